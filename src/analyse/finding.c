@@ -1,0 +1,124 @@
+#include "analyse/finding.h"
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define MAX_RANGES_SHOWN 6
+
+#define DESCRIBE_VERDICT(symbol, name, status) {name, status},
+static const struct {
+    const char *name;
+    int exit_status;
+} verdicts[] = {RS_VERDICTS(DESCRIBE_VERDICT)};
+
+#define DESCRIBE_KIND(symbol, name, verdict) {name, RS_VERDICT_##verdict},
+static const struct {
+    const char *name;
+    enum rs_verdict verdict;
+} kinds[] = {RS_FINDING_KINDS(DESCRIBE_KIND)};
+
+struct rs_finding *rs_findings_add(rs_findings *findings, enum rs_finding_kind kind)
+{
+    return RS_VEC_PUSH(findings, (struct rs_finding){.kind = kind, .lost_ns = RS_UNKNOWN, .onset_ns = RS_NO_TIME});
+}
+
+void rs_finding_free(struct rs_finding *finding)
+{
+    RS_VEC_FREE(&finding->ranks);
+    RS_VEC_FREE(&finding->reasons);
+    RS_VEC_FREE(&finding->facts);
+    RS_VEC_FREE(&finding->chain);
+}
+
+void rs_findings_free(rs_findings *findings)
+{
+    RS_VEC_FOR (finding, findings) {
+        rs_finding_free(finding);
+    }
+    RS_VEC_FREE(findings);
+}
+
+void rs_finding_add_rank(struct rs_finding *finding, int32_t rank)
+{
+    size_t at = finding->ranks.count;
+    while (at > 0 && finding->ranks.items[at - 1] > rank) {
+        at--;
+    }
+    if (at > 0 && finding->ranks.items[at - 1] == rank) {
+        return;
+    }
+    RS_VEC_RESERVE(&finding->ranks, 1);
+    int32_t *place = &finding->ranks.items[at];
+    memmove(place + 1, place, (finding->ranks.count++ - at) * sizeof *place);
+    *place = rank;
+}
+
+void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *reason = rs_vformat(format, arguments);
+    va_end(arguments);
+    RS_VEC_PUSH(&finding->reasons, rs_intern(reason));
+    free(reason);
+}
+
+void rs_finding_add_int(struct rs_finding *finding, const char *key, int64_t value)
+{
+    RS_VEC_PUSH(&finding->facts, (struct rs_fact){.key = key, .type = RS_FACT_INT, .integer = value});
+}
+
+void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double value)
+{
+    RS_VEC_PUSH(&finding->facts, (struct rs_fact){.key = key, .type = RS_FACT_DECIMAL, .decimal = value});
+}
+
+void rs_finding_add_text(struct rs_finding *finding, const char *key, const char *value)
+{
+    RS_VEC_PUSH(&finding->facts, (struct rs_fact){.key = key, .type = RS_FACT_TEXT, .text = rs_intern(value)});
+}
+
+const char *rs_finding_kind_name(enum rs_finding_kind kind)
+{
+    return kinds[kind].name;
+}
+
+enum rs_verdict rs_finding_verdict(enum rs_finding_kind kind)
+{
+    return kinds[kind].verdict;
+}
+
+const char *rs_verdict_name(enum rs_verdict verdict)
+{
+    return verdicts[verdict].name;
+}
+
+int rs_verdict_exit_status(enum rs_verdict verdict)
+{
+    return verdicts[verdict].exit_status;
+}
+
+const char *rs_show_ranks(const int32_t *ranks, size_t count)
+{
+    struct rs_out out = {0};
+    rs_printf(&out, "%srank%s", count == 0 ? "no " : "", count > 1 ? "s" : "");
+    size_t first = 0;
+    for (int shown = 0; first < count && shown < MAX_RANGES_SHOWN; shown++) {
+        size_t last = first;
+        while (last + 1 < count && ranks[last + 1] == ranks[last] + 1) {
+            last++;
+        }
+        rs_printf(&out, "%s %d", shown == 0 ? "" : ",", ranks[first]);
+        if (last > first) {
+            rs_printf(&out, "-%d", ranks[last]);
+        }
+        first = last + 1;
+    }
+    if (first < count) {
+        rs_printf(&out, " and %s more", rs_show_count((int64_t)(count - first)).text);
+    }
+    const char *text = rs_intern(rs_out_text(&out));
+    rs_out_free(&out);
+    return text;
+}

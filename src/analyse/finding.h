@@ -1,0 +1,99 @@
+/* One cause of trouble, as every analysis reports it. Its strings are interned. */
+#pragma once
+
+#include "model/job.h"
+
+/* Symbol, name and exit status, in rising order of gravity. */
+#define RS_VERDICTS(X)                 \
+    X(HEALTHY, "healthy", 0)           \
+    X(INCONCLUSIVE, "inconclusive", 3) \
+    X(SLOW, "slow", 10)                \
+    X(HUNG, "hung", 11)                \
+    X(MISMATCH, "mismatch", 12)        \
+    X(DEAD, "dead", 13)
+
+/* Symbol, name and the verdict that it brings. */
+#define RS_FINDING_KINDS(X)                       \
+    X(LATE_RANK, "late_rank", SLOW)               \
+    X(SLOW_STAGE, "slow_stage", SLOW)             \
+    X(ROTATING, "rotating", SLOW)                 \
+    X(SLOW_LINK, "slow_link", SLOW)               \
+    X(SLOW_TRANSFER, "slow_transfer", SLOW)       \
+    X(NEVER_ENQUEUED, "never_enqueued", HUNG)     \
+    X(NEVER_STARTED, "never_started", HUNG)       \
+    X(STALLED_TRANSFER, "stalled_transfer", HUNG) \
+    X(DEADLOCK, "deadlock", HUNG)                 \
+    X(MISMATCH, "mismatch", MISMATCH)             \
+    X(DEAD_RANK, "dead_rank", DEAD)
+
+#define RS_DECLARE_VERDICT(symbol, name, status) RS_VERDICT_##symbol,
+#define RS_DECLARE_FINDING_KIND(symbol, name, verdict) RS_FINDING_##symbol,
+
+enum rs_verdict {
+    RS_VERDICTS(RS_DECLARE_VERDICT) RS_VERDICT_COUNT
+};
+enum rs_finding_kind {
+    RS_FINDING_KINDS(RS_DECLARE_FINDING_KIND) RS_FINDING_KIND_COUNT
+};
+
+/* One member of a finding's `evidence` object. */
+struct rs_fact {
+    const char *key;
+    enum {
+        RS_FACT_INT,
+        RS_FACT_DECIMAL,
+        RS_FACT_TEXT
+    } type;
+    union {
+        int64_t integer;
+        double decimal;
+        const char *text;
+    };
+};
+
+/* One link of the chain from the victims back to the cause. */
+struct rs_chain_link {
+    int32_t waiter;    /* a global rank that stands for all who wait here */
+    int32_t waiters;   /* how many those are */
+    int32_t waits_for; /* a global rank, or RS_UNKNOWN */
+    const char *comm;  /* the communicator's label */
+    uint8_t kind;      /* of the operation */
+    int64_t seq;       /* RS_UNKNOWN for a link that recurs */
+    int64_t wait_ns;   /* or RS_UNKNOWN */
+};
+
+struct rs_finding {
+    enum rs_finding_kind kind;
+    RS_VEC(int32_t) ranks; /* global, ascending */
+    bool ranks_are_culprits;
+    int64_t lost_ns;              /* of the job's wall time; RS_UNKNOWN if it has no price */
+    int64_t onset_ns;             /* when it began; RS_NO_TIME if it was there from the start */
+    const char *summary;          /* one sentence */
+    const char *advice;           /* what to check next, in one sentence */
+    const char *stack;            /* as in rs_detail, or NULL */
+    RS_VEC(const char *) reasons; /* the evidence in words, strongest first, a line each */
+    RS_VEC(struct rs_fact) facts; /* the evidence in numbers */
+    RS_VEC(struct rs_chain_link) chain;
+};
+
+typedef RS_VEC(struct rs_finding) rs_findings;
+
+/* The address holds until the next finding is added. */
+struct rs_finding *rs_findings_add(rs_findings *findings, enum rs_finding_kind kind);
+void rs_findings_free(rs_findings *findings);
+void rs_finding_free(struct rs_finding *finding);
+
+/* Keeps the ranks ascending and distinct. */
+void rs_finding_add_rank(struct rs_finding *finding, int32_t rank);
+void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...) RS_PRINTF(2, 3);
+void rs_finding_add_int(struct rs_finding *finding, const char *key, int64_t value);
+void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double value);
+void rs_finding_add_text(struct rs_finding *finding, const char *key, const char *value);
+
+const char *rs_finding_kind_name(enum rs_finding_kind kind);
+enum rs_verdict rs_finding_verdict(enum rs_finding_kind kind);
+const char *rs_verdict_name(enum rs_verdict verdict);
+int rs_verdict_exit_status(enum rs_verdict verdict);
+
+/* "rank 2" or "ranks 0-3, 8 and 12 more", interned. The ranks are ascending. */
+const char *rs_show_ranks(const int32_t *ranks, size_t count);

@@ -1,0 +1,9 @@
+/* Strings that live as long as the process, one copy each: nobody frees them, and equal ones have equal addresses. */
+#pragma once
+
+#include "base/common.h"
+
+/* Thread-safe. NULL gives NULL. */
+const char *rs_intern(const char *text);
+const char *rs_intern_bytes(const char *text, size_t length);
+const char *rs_intern_format(const char *format, ...) RS_PRINTF(1, 2);

@@ -1,0 +1,44 @@
+/* A growing array of any type. A zeroed one is empty. Growing moves the items. */
+#pragma once
+
+#include "base/alloc.h"
+
+#define RS_VEC(type)             \
+    struct {                     \
+        __typeof__(type) *items; \
+        size_t count;            \
+        size_t capacity;         \
+    }
+
+/* Makes room for `extra` more items. */
+#define RS_VEC_RESERVE(vec, extra) \
+    ((vec)->items = rs_vec_reserve((vec)->items, &(vec)->capacity, (vec)->count + (extra), sizeof *(vec)->items))
+
+/* Appends an item and gives its address. */
+#define RS_VEC_PUSH(vec, ...)                                \
+    __extension__({                                          \
+        __typeof__(*(vec)->items) rs_pushed = (__VA_ARGS__); \
+        RS_VEC_RESERVE(vec, 1);                              \
+        (vec)->items[(vec)->count] = rs_pushed;              \
+        (vec)->items + (vec)->count++;                       \
+    })
+
+/* Declares `item` as a pointer to each item in turn. */
+#define RS_VEC_FOR(item, vec) \
+    for (__typeof__(*(vec)->items) *(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+#define RS_VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
+
+#define RS_VEC_SORT(vec, compare) \
+    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
+
+#define RS_VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+
+static inline void *rs_vec_reserve(void *items, size_t *capacity, size_t wanted, size_t size)
+{
+    if (RS_LIKELY(items != NULL && wanted <= *capacity)) {
+        return items;
+    }
+    *capacity = RS_MAX(wanted, *capacity * 2);
+    return rs_realloc(items, *capacity, size);
+}

@@ -1,0 +1,59 @@
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+static int print_overview(int fd, int status)
+{
+    struct rs_out out = rs_out_to_fd(fd, "the help");
+    rs_put_overview(&out);
+    return rs_finish(&out, status);
+}
+
+static int print_version(void)
+{
+    struct rs_out out = rs_stdout();
+    rs_put(&out, "rankscope " RS_VERSION "\n");
+    return rs_finish(&out, RS_EXIT_OK);
+}
+
+static const struct rs_command *find_command(const char *name)
+{
+    for (const struct rs_command *const *command = rs_commands; *command != NULL; command++) {
+        if (strcmp((*command)->name, name) == 0) {
+            return *command;
+        }
+    }
+    return NULL;
+}
+
+static int unknown_command(const char *typed)
+{
+    for (const struct rs_command *const *command = rs_commands; *command != NULL; command++) {
+        if (rs_looks_like(typed, (*command)->name)) {
+            return rs_usage_error(NULL, "there is no command '%s'; did you mean '%s'?", typed, (*command)->name);
+        }
+    }
+    return rs_usage_error(NULL, "there is no command '%s'", typed);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        return print_overview(STDERR_FILENO, RS_EXIT_USAGE);
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        return print_version();
+    }
+    bool wants_help = strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0;
+    if (wants_help && argc == 2) {
+        return print_overview(STDOUT_FILENO, RS_EXIT_OK);
+    }
+    const char *name = argv[wants_help ? 2 : 1];
+    const struct rs_command *command = find_command(name);
+    if (command == NULL) {
+        return unknown_command(name);
+    }
+    return wants_help ? rs_print_command_help(command) : rs_command_main(command, argc - 2, argv + 2);
+}

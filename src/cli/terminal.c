@@ -1,0 +1,61 @@
+#include "cli/terminal.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+#include <unistd.h>
+
+bool rs_wants_colour(int fd)
+{
+    const char *terminal = getenv("TERM");
+    const char *no_colour = getenv("NO_COLOR");
+    return isatty(fd) && (no_colour == NULL || *no_colour == '\0') && terminal != NULL && strcmp(terminal, "dumb") != 0;
+}
+
+void rs_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = rs_vformat(format, arguments);
+    va_end(arguments);
+    struct rs_out line = {0};
+    rs_put(&line, "rankscope: ");
+    rs_put_printable(&line, message);
+    rs_put_char(&line, '\n');
+    rs_write_all(STDERR_FILENO, line.data, line.length);
+    rs_out_free(&line);
+    free(message);
+}
+
+int rs_failure(const struct rs_error *error)
+{
+    rs_say("%s", error->message);
+    return RS_EXIT_FAILURE;
+}
+
+int rs_usage_error(const char *command, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = rs_vformat(format, arguments);
+    va_end(arguments);
+    if (command != NULL) {
+        rs_say("%s: %s (see 'rankscope %s --help')", command, message, command);
+    } else {
+        rs_say("%s (see 'rankscope --help')", message);
+    }
+    free(message);
+    return RS_EXIT_USAGE;
+}
+
+struct rs_out rs_stdout(void)
+{
+    return rs_out_to_fd(STDOUT_FILENO, "standard output");
+}
+
+int rs_finish(struct rs_out *out, int status)
+{
+    struct rs_error error;
+    return rs_out_close(out, &error) ? status : rs_failure(&error);
+}

@@ -1,0 +1,14 @@
+/* Records as lines of JSON, for `export` and for the plugin's live stream. Each call writes one whole line. */
+#pragma once
+
+#include "base/out.h"
+#include "format/fields.h"
+
+void rs_ndjson_put_op(struct rs_out *out, const struct rs_op_record *record);
+void rs_ndjson_put_gap(struct rs_out *out, const struct rs_identity *who, const struct rs_gap *gap);
+void rs_ndjson_put_alive(struct rs_out *out, const struct rs_identity *who, int64_t ns);
+void rs_ndjson_put_exit(struct rs_out *out, const struct rs_identity *who, int64_t ns);
+/* A `rank` record: all of the identity, of which the other records repeat only a little. */
+void rs_ndjson_put_identity(struct rs_out *out, const struct rs_identity *who);
+/* A `comm` record, which shows a member even before it has taken part in anything. */
+void rs_ndjson_put_membership(struct rs_out *out, const struct rs_identity *who, const struct rs_membership *comm);

@@ -1,0 +1,174 @@
+#include "model/comms.h"
+
+#include "base/map.h"
+
+/* Bounds the memory that a small file can claim by stating huge communicators. */
+#define MAX_TOTAL_MEMBERS (16 * (int64_t)RS_MAX_RANKS)
+
+struct builder {
+    struct rs_job *job;
+    struct rs_map places; /* interned id to place in the job's communicators */
+};
+
+static struct rs_key key_of(const char *id)
+{
+    return (struct rs_key){.low = (uintptr_t)id};
+}
+
+static void learn_size(struct rs_comm *comm, int32_t stated)
+{
+    comm->size = RS_MAX(comm->size, stated);
+    comm->size_is_stated |= stated > 0;
+}
+
+/* Until the members are seated, this counts them, which is the least size that the communicator can have. */
+static void count_member(struct builder *builder, struct rs_rank_comm *joined, struct rs_map *counts)
+{
+    struct rs_job *job = builder->job;
+    const struct rs_membership *membership = &joined->membership;
+    joined->comm = (uint32_t)*rs_map_put(&builder->places, key_of(membership->id), (int64_t)job->comms.count);
+    if (joined->comm == job->comms.count) {
+        RS_VEC_PUSH(&job->comms, (struct rs_comm){.id = membership->id});
+    }
+    struct rs_comm *comm = &job->comms.items[joined->comm];
+    int32_t seen = (int32_t)++ * rs_map_put(counts, key_of(membership->id), 0);
+    comm->name = comm->name != NULL ? comm->name : membership->name;
+    comm->size = RS_MAX(comm->size, RS_MAX(seen, membership->rank + 1));
+    learn_size(comm, membership->size);
+}
+
+static struct rs_comm *comm_of_roster(const struct builder *builder, const struct rs_roster *roster)
+{
+    const int64_t *place = rs_map_find(&builder->places, key_of(roster->id));
+    return place == NULL ? NULL : &builder->job->comms.items[*place];
+}
+
+static void find_comms(struct builder *builder)
+{
+    struct rs_map counts = {0};
+    RS_VEC_FOR (rank, &builder->job->ranks) {
+        RS_VEC_FOR (joined, &(*rank)->comms) {
+            if (joined->membership.id != NULL) {
+                count_member(builder, joined, &counts);
+            }
+        }
+    }
+    rs_map_free(&counts);
+    RS_VEC_FOR (roster, &builder->job->rosters) {
+        struct rs_comm *comm = comm_of_roster(builder, roster);
+        if (comm != NULL) {
+            learn_size(comm, (int32_t)roster->ranks.count);
+        }
+    }
+}
+
+static void make_seats(struct rs_job *job)
+{
+    int64_t total = 0;
+    RS_VEC_FOR (comm, &job->comms) {
+        job->world_size = RS_MAX(job->world_size, comm->size);
+        if (total + comm->size > MAX_TOTAL_MEMBERS) {
+            rs_job_note(job, RS_NOTE_DOUBT,
+                        "the communicators have more than %d members in all; the rest are not joined",
+                        (int)MAX_TOTAL_MEMBERS);
+            comm->size = 0;
+        }
+        total += comm->size;
+        comm->members = rs_alloc(comm->size, sizeof *comm->members);
+        for (int32_t i = 0; i < comm->size; i++) {
+            comm->members[i] = (struct rs_member){RS_UNKNOWN, RS_UNKNOWN};
+        }
+    }
+}
+
+static void seat_roster(struct rs_job *job, struct rs_comm *comm, const struct rs_roster *roster)
+{
+    for (int32_t i = 0; i < comm->size && (size_t)i < roster->ranks.count; i++) {
+        int32_t rank = roster->ranks.items[i];
+        comm->members[i] = (struct rs_member){rank, rs_job_slot(job, rank)};
+        job->world_size = RS_MAX(job->world_size, rank + 1);
+    }
+}
+
+/* The seat of a member that does not know its own: the roster's, else its global rank's, else the first free one. */
+static int32_t find_seat(const struct rs_job *job, const struct rs_comm *comm, int32_t slot)
+{
+    int32_t rank = job->ranks.items[slot]->who.rank;
+    if (comm->size == job->world_size && rank >= 0 && comm->members[rank].slot == RS_UNKNOWN &&
+        comm->members[rank].rank == RS_UNKNOWN) {
+        return rank;
+    }
+    int32_t first_free = RS_UNKNOWN;
+    for (int32_t i = comm->size; i-- > 0;) {
+        if (comm->members[i].slot == slot) {
+            return i;
+        }
+        if (comm->members[i].slot == RS_UNKNOWN && comm->members[i].rank == RS_UNKNOWN) {
+            first_free = i;
+        }
+    }
+    return first_free;
+}
+
+static void seat_members(struct rs_job *job, bool those_who_know)
+{
+    for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
+        struct rs_rank *rank = job->ranks.items[slot];
+        RS_VEC_FOR (joined, &rank->comms) {
+            if (joined->comm == RS_NO_COMM || (joined->membership.rank >= 0) != those_who_know) {
+                continue;
+            }
+            struct rs_comm *comm = &job->comms.items[joined->comm];
+            int32_t seat = those_who_know ? joined->membership.rank : find_seat(job, comm, slot);
+            if (seat >= 0 && seat < comm->size) {
+                comm->members[seat] = (struct rs_member){rank->who.rank, slot};
+            }
+        }
+    }
+}
+
+/* An empty seat in a communicator of the whole job has a name when every other member sits at its global rank. */
+static void name_absent_members(const struct rs_job *job, struct rs_comm *comm)
+{
+    if (comm->size != job->world_size) {
+        return;
+    }
+    for (int32_t i = 0; i < comm->size; i++) {
+        if (comm->members[i].rank != RS_UNKNOWN && comm->members[i].rank != i) {
+            return;
+        }
+    }
+    for (int32_t i = 0; i < comm->size; i++) {
+        if (comm->members[i].slot == RS_UNKNOWN) {
+            comm->members[i] = (struct rs_member){i, rs_job_slot(job, i)};
+        }
+    }
+}
+
+void rs_comms_derive(struct rs_job *job)
+{
+    struct builder builder = {.job = job};
+    rs_comms_free(job);
+    find_comms(&builder);
+    make_seats(job);
+    RS_VEC_FOR (roster, &job->rosters) {
+        struct rs_comm *comm = comm_of_roster(&builder, roster);
+        if (comm != NULL) {
+            seat_roster(job, comm, roster);
+        }
+    }
+    seat_members(job, true);
+    seat_members(job, false);
+    RS_VEC_FOR (comm, &job->comms) {
+        name_absent_members(job, comm);
+    }
+    rs_map_free(&builder.places);
+}
+
+void rs_comms_free(struct rs_job *job)
+{
+    RS_VEC_FOR (comm, &job->comms) {
+        free(comm->members);
+    }
+    RS_VEC_FREE(&job->comms);
+}

@@ -1,0 +1,168 @@
+#include "model/rank.h"
+
+#include "base/intern.h"
+
+#include <string.h>
+
+struct rs_rank *rs_rank_new(void)
+{
+    struct rs_rank *rank = rs_alloc(1, sizeof *rank);
+    rank->who = rs_blank_identity();
+    rank->alive_ns = RS_NO_TIME;
+    rank->exit_ns = RS_NO_TIME;
+    return rank;
+}
+
+void rs_rank_free(struct rs_rank *rank)
+{
+    if (rank == NULL) {
+        return;
+    }
+    RS_VEC_FREE(&rank->comms);
+    RS_VEC_FREE(&rank->ops);
+    RS_VEC_FREE(&rank->details);
+    RS_VEC_FREE(&rank->children);
+    RS_VEC_FREE(&rank->gaps);
+    RS_VEC_FREE(&rank->compute);
+    free(rank);
+}
+
+static bool same_id(const char *a, const char *b)
+{
+    return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
+}
+
+static void learn_membership(struct rs_membership *known, const struct rs_membership *news)
+{
+    known->name = known->name != NULL ? known->name : rs_intern(news->name);
+    known->rank = known->rank != RS_UNKNOWN ? known->rank : news->rank;
+    known->size = known->size != RS_UNKNOWN ? known->size : news->size;
+}
+
+uint32_t rs_rank_join(struct rs_rank *rank, const struct rs_membership *membership)
+{
+    /* Newest first, since a job that makes many communicators uses the recent ones. */
+    for (size_t i = rank->comms.count; i-- > 0;) {
+        struct rs_membership *known = &rank->comms.items[i].membership;
+        if (same_id(known->id, membership->id)) {
+            learn_membership(known, membership);
+            return (uint32_t)i;
+        }
+    }
+    struct rs_rank_comm joined = {.membership = *membership, .comm = RS_NO_COMM};
+    joined.membership.id = rs_intern(membership->id);
+    joined.membership.name = rs_intern(membership->name);
+    RS_VEC_PUSH(&rank->comms, joined);
+    return (uint32_t)rank->comms.count - 1;
+}
+
+uint32_t rs_rank_add_detail(struct rs_rank *rank, const struct rs_detail *detail)
+{
+    struct rs_stored_detail stored = {
+        .first_child = (uint32_t)rank->children.count,
+        .child_count = (uint32_t)detail->child_count,
+        .user_tag = detail->user_tag,
+        .stack = rs_intern(detail->stack),
+        .stream = rs_intern(detail->stream),
+    };
+    for (size_t i = 0; i < detail->child_count; i++) {
+        RS_VEC_PUSH(&rank->children, detail->children[i]);
+    }
+    RS_VEC_PUSH(&rank->details, stored);
+    return (uint32_t)rank->details.count;
+}
+
+static void learn_identity(struct rs_identity *known, const struct rs_identity *news)
+{
+#define LEARN_NUMBER(member, key, unknown) known->member = known->member != (unknown) ? known->member : news->member;
+#define LEARN_TEXT(member, key) LEARN_NUMBER(member, key, NULL)
+    RS_IDENTITY_NUMBERS(LEARN_NUMBER)
+    RS_IDENTITY_TEXTS(LEARN_TEXT)
+}
+
+static void absorb_ops(struct rs_rank *rank, const struct rs_rank *other)
+{
+    uint32_t *comms = rs_alloc(other->comms.count, sizeof *comms);
+    for (size_t i = 0; i < other->comms.count; i++) {
+        comms[i] = rs_rank_join(rank, &other->comms.items[i].membership);
+    }
+    RS_VEC_RESERVE(&rank->ops, other->ops.count);
+    RS_VEC_FOR (op, &other->ops) {
+        struct rs_op *copy = RS_VEC_PUSH(&rank->ops, *op);
+        copy->comm = comms[op->comm];
+        if (op->detail != 0) {
+            struct rs_detail detail = rs_op_detail(other, op);
+            copy->detail = rs_rank_add_detail(rank, &detail);
+        }
+    }
+    free(comms);
+}
+
+void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other)
+{
+    learn_identity(&rank->who, &other->who);
+    absorb_ops(rank, other);
+    RS_VEC_FOR (gap, &other->gaps) {
+        RS_VEC_PUSH(&rank->gaps, *gap);
+    }
+    RS_VEC_FOR (compute, &other->compute) {
+        RS_VEC_PUSH(&rank->compute, *compute);
+    }
+    rank->alive_ns = RS_MAX(rank->alive_ns, other->alive_ns);
+    rank->exit_ns = RS_MAX(rank->exit_ns, other->exit_ns);
+    rs_rank_free(other);
+}
+
+/* Merges the ordered halves [0, middle) and [middle, count). */
+static void merge(struct rs_op *ops, size_t middle, size_t count)
+{
+    /* Only the overlap moves, which is short when the input is nearly in order. */
+    size_t first = middle;
+    while (first > 0 && rs_op_time(&ops[first - 1]) > rs_op_time(&ops[middle])) {
+        first--;
+    }
+    if (first == middle) {
+        return;
+    }
+    size_t left_count = middle - first;
+    struct rs_op *left = memcpy(rs_realloc(NULL, left_count, sizeof *left), &ops[first], left_count * sizeof *left);
+    size_t right = middle;
+    for (size_t taken = 0; taken < left_count; first++) {
+        bool take_right = right < count && rs_op_time(&ops[right]) < rs_op_time(&left[taken]);
+        ops[first] = take_right ? ops[right++] : left[taken++];
+    }
+    free(left);
+}
+
+static void sort_ops(struct rs_op *ops, size_t count)
+{
+    size_t ordered = 1;
+    while (ordered < count && rs_op_time(&ops[ordered - 1]) <= rs_op_time(&ops[ordered])) {
+        ordered++;
+    }
+    if (ordered >= count) {
+        return;
+    }
+    size_t middle = RS_MAX(ordered, count / 2);
+    if (ordered < middle) {
+        sort_ops(ops, middle);
+    }
+    sort_ops(ops + middle, count - middle);
+    merge(ops, middle, count);
+}
+
+void rs_rank_sort_ops(struct rs_rank *rank)
+{
+    sort_ops(rank->ops.items, rank->ops.count);
+}
+
+int64_t rs_rank_dropped(const struct rs_rank *rank)
+{
+    int64_t dropped = 0;
+    RS_VEC_FOR (gap, &rank->gaps) {
+        if (gap->count > 0 && __builtin_add_overflow(dropped, gap->count, &dropped)) {
+            return INT64_MAX;
+        }
+    }
+    return dropped;
+}

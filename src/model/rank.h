@@ -1,0 +1,79 @@
+/* Everything known about one rank. All strings in the model are interned. */
+#pragma once
+
+#include "base/vec.h"
+#include "format/fields.h"
+
+#define RS_NO_COMM UINT32_MAX
+
+struct rs_rank_comm {
+    struct rs_membership membership;
+    uint32_t comm; /* its place in the job's list once the job is sealed; RS_NO_COMM if it has no id */
+};
+
+/* An rs_detail whose children are a range of the rank's list. */
+struct rs_stored_detail {
+    uint32_t first_child;
+    uint32_t child_count;
+    uint64_t user_tag;
+    const char *stack;
+    const char *stream;
+};
+
+/* Work other than communication, from sources that show it. */
+struct rs_compute {
+    int64_t start_ns;
+    int64_t end_ns;
+    const char *name;
+    const char *stream;
+};
+
+struct rs_rank {
+    struct rs_identity who;
+    const char *path;   /* the first file that it came from */
+    const char *source; /* the name of that file's reader */
+    RS_VEC(struct rs_rank_comm) comms;
+    RS_VEC(struct rs_op) ops; /* in order of rs_op_time() once the job is sealed */
+    RS_VEC(struct rs_stored_detail) details;
+    RS_VEC(struct rs_child) children;
+    RS_VEC(struct rs_gap) gaps;
+    RS_VEC(struct rs_compute) compute;
+    int64_t alive_ns; /* the last heartbeat; RS_NO_TIME if the source has none */
+    int64_t exit_ns;  /* an orderly end; RS_NO_TIME if none was seen */
+};
+
+struct rs_rank *rs_rank_new(void);
+void rs_rank_free(struct rs_rank *rank);
+
+/* The value for rs_op.comm. A communicator is added when its id is new, and learns what it did not know. */
+uint32_t rs_rank_join(struct rs_rank *rank, const struct rs_membership *membership);
+/* Copies the detail with its children, and gives the value for rs_op.detail. */
+uint32_t rs_rank_add_detail(struct rs_rank *rank, const struct rs_detail *detail);
+/* Appends all that `other` holds, such as a later segment of the same trace, and frees it. */
+void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other);
+/* Stable, and one pass when they are in order already. */
+void rs_rank_sort_ops(struct rs_rank *rank);
+
+/* The operations that its gaps are known to have lost. */
+int64_t rs_rank_dropped(const struct rs_rank *rank);
+
+static inline const struct rs_membership *rs_op_membership(const struct rs_rank *rank, const struct rs_op *op)
+{
+    return &rank->comms.items[op->comm].membership;
+}
+
+/* Zeroed if the operation has none. The children hold until the rank next gains a detail. */
+static inline struct rs_detail rs_op_detail(const struct rs_rank *rank, const struct rs_op *op)
+{
+    if (op->detail == 0) {
+        return (struct rs_detail){0};
+    }
+    const struct rs_stored_detail *stored = &rank->details.items[op->detail - 1];
+    return (struct rs_detail){
+        .children = stored->child_count > 0 ? &rank->children.items[stored->first_child] : NULL,
+        .child_count = stored->child_count,
+        .user_tag = stored->user_tag,
+        .stack = stored->stack,
+        .stream = stored->stream,
+    };
+}

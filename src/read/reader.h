@@ -1,0 +1,34 @@
+/* What every input format implements. The loader reads each file into a job of its own, then merges those. */
+#pragma once
+
+#include "base/error.h"
+#include "model/job.h"
+
+struct rs_input;
+
+struct rs_read_options {
+    /* Unix times, or RS_NO_TIME. The loader cuts exactly; a reader may use them to skip work. */
+    int64_t since_ns;
+    int64_t until_ns;
+    bool keep_compute;        /* fill in rs_rank.compute */
+    int32_t device_offset;    /* to take from AMD device ids; RS_UNKNOWN to work it out */
+    const char *kfd_topology; /* a copy of /sys/class/kfd/kfd/topology, or NULL */
+};
+
+/* One file being read. Files are read in parallel, so a reader keeps no state outside this. */
+struct rs_source {
+    const char *path;       /* interned */
+    struct rs_input *input; /* its bytes from the first, already decompressed */
+    const struct rs_read_options *options;
+    struct rs_job *job; /* empty at first; receives ranks, rosters and notes */
+};
+
+struct rs_reader {
+    const char *name; /* ends up in rs_rank.source */
+    /* Judges by the start of the content. */
+    bool (*recognises)(const char *head, size_t length);
+    /* Fails only if nothing can be made of the file. Whatever is skipped becomes a note with its offset. */
+    bool (*read)(struct rs_source *source, struct rs_error *error);
+    /* Optional. Settles what takes all of a run's files to know, after they are merged and before sealing. */
+    void (*finish)(struct rs_job *job, const struct rs_read_options *options);
+};

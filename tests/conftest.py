@@ -1,0 +1,20 @@
+import pytest
+from support import builds
+
+
+@pytest.fixture(scope="session")
+def rankscope():
+    """The command, built with ASan and UBSan. TEST_BUILD=build swaps in the optimised one."""
+    return builds.ASAN
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not builds.SHARED.is_dir():
+        pytest.skip("needs the recordings and traces in ../shared")
+    return builds.SHARED
+
+
+@pytest.fixture(scope="session")
+def traces(shared):
+    return shared / "data" / "traces"
