@@ -90,12 +90,17 @@ static void seat_roster(struct rs_job *job, struct rs_comm *comm, const struct r
     }
 }
 
+static bool is_free(struct rs_member seat)
+{
+    return seat.slot == RS_UNKNOWN && seat.rank == RS_UNKNOWN;
+}
+
 /* The seat of a member that does not know its own: the roster's, else its global rank's, else the first free one. */
 static int32_t find_seat(const struct rs_job *job, const struct rs_comm *comm, int32_t slot)
 {
     int32_t rank = job->ranks.items[slot]->who.rank;
-    if (comm->size == job->world_size && rank >= 0 && comm->members[rank].slot == RS_UNKNOWN &&
-        comm->members[rank].rank == RS_UNKNOWN) {
+    if (comm->size == job->world_size && rank >= 0 &&
+        (comm->members[rank].slot == slot || is_free(comm->members[rank]))) {
         return rank;
     }
     int32_t first_free = RS_UNKNOWN;
@@ -103,7 +108,7 @@ static int32_t find_seat(const struct rs_job *job, const struct rs_comm *comm, i
         if (comm->members[i].slot == slot) {
             return i;
         }
-        if (comm->members[i].slot == RS_UNKNOWN && comm->members[i].rank == RS_UNKNOWN) {
+        if (is_free(comm->members[i])) {
             first_free = i;
         }
     }
@@ -145,6 +150,13 @@ static void name_absent_members(const struct rs_job *job, struct rs_comm *comm)
     }
 }
 
+static void count_left_out(const struct rs_job *job, struct rs_comm *comm)
+{
+    for (int32_t i = 0; i < comm->size; i++) {
+        comm->left_out += comm->members[i].slot == RS_UNKNOWN && rs_job_left_out(job, comm->members[i].rank);
+    }
+}
+
 void rs_comms_derive(struct rs_job *job)
 {
     struct builder builder = {.job = job};
@@ -161,6 +173,7 @@ void rs_comms_derive(struct rs_job *job)
     seat_members(job, false);
     RS_VEC_FOR (comm, &job->comms) {
         name_absent_members(job, comm);
+        count_left_out(job, comm);
     }
     rs_map_free(&builder.places);
 }

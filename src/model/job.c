@@ -27,10 +27,9 @@ void rs_job_note(struct rs_job *job, enum rs_note_kind kind, const char *format,
 void rs_job_add_roster(struct rs_job *job, const char *comm_id, const int32_t *ranks, size_t count)
 {
     struct rs_roster added = {.id = rs_intern(comm_id)};
-    RS_VEC_FOR (roster, &job->rosters) {
-        if (roster->id == added.id) {
-            return;
-        }
+    int64_t next = (int64_t)job->rosters.count;
+    if (*rs_map_put(&job->roster_places, (struct rs_key){.low = (uintptr_t)added.id}, next) != next) {
+        return;
     }
     for (size_t i = 0; i < count; i++) {
         RS_VEC_PUSH(&added.ranks, ranks[i]);
@@ -46,40 +45,68 @@ static int by_global_rank(const void *a, const void *b)
     return RS_COMPARE(left, right);
 }
 
-static void cover_time(struct rs_job *job, int64_t ns)
+void rs_job_reseal_ops(struct rs_job *job)
 {
-    if (ns != RS_NO_TIME) {
-        job->first_ns = job->first_ns == RS_NO_TIME ? ns : RS_MIN(job->first_ns, ns);
-        job->last_ns = RS_MAX(job->last_ns, ns);
+    struct rs_span span = RS_NO_SPAN;
+    job->op_count = 0;
+    RS_VEC_FOR (place, &job->ranks) {
+        struct rs_rank *rank = *place;
+        rs_rank_sort_ops(rank);
+        job->op_count += rank->ops.count;
+        rs_span_join(&span, rs_rank_op_span(rank));
+        if (!job->more_windows) {
+            rs_span_cover(&span, RS_MAX(rank->alive_ns, rank->exit_ns));
+        }
     }
-}
-
-static void take_in_rank(struct rs_job *job, struct rs_rank *rank)
-{
-    rs_rank_sort_ops(rank);
-    job->op_count += rank->ops.count;
-    job->world_size = RS_MAX(job->world_size, RS_MAX(rank->who.world_size, rank->who.rank + 1));
-    int64_t first_ns = RS_NO_TIME;
-    int64_t last_ns = RS_MAX(rank->alive_ns, rank->exit_ns);
-    RS_VEC_FOR (op, &rank->ops) {
-        first_ns = first_ns == RS_NO_TIME ? rs_op_time(op) : first_ns;
-        last_ns = RS_MAX(last_ns, RS_MAX(rs_op_time(op), op->end_ns));
-    }
-    cover_time(job, first_ns);
-    cover_time(job, last_ns);
+    job->first_ns = span.first_ns;
+    job->last_ns = span.last_ns;
 }
 
 void rs_job_seal(struct rs_job *job)
 {
     RS_VEC_SORT(&job->ranks, by_global_rank);
-    job->op_count = 0;
     job->world_size = (int32_t)job->ranks.count;
-    job->first_ns = RS_NO_TIME;
-    job->last_ns = RS_NO_TIME;
     RS_VEC_FOR (rank, &job->ranks) {
-        take_in_rank(job, *rank);
+        job->world_size = RS_MAX(job->world_size, RS_MAX((*rank)->who.world_size, (*rank)->who.rank + 1));
     }
+    rs_job_reseal_ops(job);
     rs_comms_derive(job);
+}
+
+/* Keeps what the ranks about to be left out contributed: who sits where, and the size of the job. */
+static void remember_seating(struct rs_job *job)
+{
+    RS_VEC_FOR (comm, &job->comms) {
+        rs_job_add_roster(job, comm->id, NULL, 0);
+        int64_t place = *rs_map_find(&job->roster_places, (struct rs_key){.low = (uintptr_t)comm->id});
+        struct rs_roster *roster = &job->rosters.items[place];
+        roster->ranks.count = 0;
+        for (int32_t i = 0; i < comm->size; i++) {
+            RS_VEC_PUSH(&roster->ranks, comm->members[i].rank);
+        }
+    }
+    RS_VEC_FOR (rank, &job->ranks) {
+        (*rank)->who.world_size = job->world_size;
+    }
+}
+
+void rs_job_select(struct rs_job *job, const struct rs_selection *selection)
+{
+    job->selection = *selection;
+    if (selection->range_count > 0) {
+        remember_seating(job);
+    }
+    size_t kept = 0;
+    RS_VEC_FOR (rank, &job->ranks) {
+        if (rs_selection_has_rank(selection, (*rank)->who.rank)) {
+            rs_selection_cut(selection, *rank);
+            job->ranks.items[kept++] = *rank;
+        } else {
+            rs_rank_free(*rank);
+        }
+    }
+    job->ranks.count = kept;
+    rs_job_seal(job);
 }
 
 void rs_job_free(struct rs_job *job)
@@ -93,6 +120,7 @@ void rs_job_free(struct rs_job *job)
     }
     RS_VEC_FREE(&job->ranks);
     RS_VEC_FREE(&job->rosters);
+    rs_map_free(&job->roster_places);
     RS_VEC_FREE(&job->notes);
     *job = (struct rs_job){0};
 }

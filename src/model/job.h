@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "model/rank.h"
+#include "model/selection.h"
 
 struct rs_member {
     int32_t rank; /* global; RS_UNKNOWN if nothing says who holds this place */
@@ -16,6 +18,7 @@ struct rs_comm {
     const char *name;
     int32_t size; /* the stated size, or else the least that the records imply */
     bool size_is_stated;
+    int32_t left_out;          /* members that the job's selection leaves out */
     struct rs_member *members; /* `size` of them, by rank within the communicator */
 };
 
@@ -39,7 +42,13 @@ struct rs_note {
 struct rs_job {
     RS_VEC(struct rs_rank *) ranks; /* a rank's place here is its slot; in order of global rank once sealed */
     RS_VEC(struct rs_roster) rosters;
+    struct rs_map roster_places; /* interned id to place in `rosters` */
     RS_VEC(struct rs_note) notes;
+    struct rs_selection selection; /* what the user asked for, if not everything */
+
+    /* A long job comes in windows, which differ only in their operations. */
+    size_t window;
+    bool more_windows;
 
     /* Derived by rs_job_seal(). */
     RS_VEC(struct rs_comm) comms;
@@ -56,6 +65,10 @@ void rs_job_note(struct rs_job *job, enum rs_note_kind kind, const char *format,
 void rs_job_add_roster(struct rs_job *job, const char *comm_id, const int32_t *ranks, size_t count);
 /* May be called again after more is added. Slots and the places of operations may then change. */
 void rs_job_seal(struct rs_job *job);
+/* Sealing, for a sealed job of which only the operations have changed. */
+void rs_job_reseal_ops(struct rs_job *job);
+/* Cuts a sealed job down to a selection, which it records, and seals it again. */
+void rs_job_select(struct rs_job *job, const struct rs_selection *selection);
 void rs_job_free(struct rs_job *job);
 
 /* The rest need a sealed job. */
@@ -64,6 +77,12 @@ void rs_job_free(struct rs_job *job);
 int32_t rs_job_slot(const struct rs_job *job, int32_t rank);
 /* Its name if it has one, else its id. */
 const char *rs_comm_label(const struct rs_comm *comm);
+
+/* Whether a global rank is missing only because the user did not ask for it. */
+static inline bool rs_job_left_out(const struct rs_job *job, int32_t rank)
+{
+    return !rs_selection_has_rank(&job->selection, rank);
+}
 
 /* A place in the job's communicators, or RS_NO_COMM. */
 static inline uint32_t rs_op_comm(const struct rs_rank *rank, const struct rs_op *op)

@@ -10,6 +10,8 @@ struct rs_rank *rs_rank_new(void)
     rank->who = rs_blank_identity();
     rank->alive_ns = RS_NO_TIME;
     rank->exit_ns = RS_NO_TIME;
+    rank->local_rank = RS_UNKNOWN;
+    rank->segment = RS_UNKNOWN;
     return rank;
 }
 
@@ -72,12 +74,29 @@ uint32_t rs_rank_add_detail(struct rs_rank *rank, const struct rs_detail *detail
     return (uint32_t)rank->details.count;
 }
 
-static void learn_identity(struct rs_identity *known, const struct rs_identity *news)
+struct rs_op *rs_rank_copy_op(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *op)
+{
+    struct rs_op *copy = RS_VEC_PUSH(&rank->ops, *op);
+    if (copy->detail != 0) {
+        struct rs_detail detail = rs_op_detail(from, copy);
+        copy->detail = rs_rank_add_detail(rank, &detail);
+    }
+    return copy;
+}
+
+void rs_identity_learn(struct rs_identity *known, const struct rs_identity *news)
 {
 #define LEARN_NUMBER(member, key, unknown) known->member = known->member != (unknown) ? known->member : news->member;
 #define LEARN_TEXT(member, key) LEARN_NUMBER(member, key, NULL)
     RS_IDENTITY_NUMBERS(LEARN_NUMBER)
     RS_IDENTITY_TEXTS(LEARN_TEXT)
+}
+
+bool rs_identities_agree(const struct rs_identity *a, const struct rs_identity *b)
+{
+#define AGREE(member, unknown) (a->member == b->member || a->member == (unknown) || b->member == (unknown))
+    return AGREE(host, NULL) && AGREE(job, NULL) && AGREE(pid, RS_UNKNOWN) && AGREE(attempt, RS_UNKNOWN) &&
+           AGREE(began_ns, RS_NO_TIME);
 }
 
 static void absorb_ops(struct rs_rank *rank, const struct rs_rank *other)
@@ -88,19 +107,14 @@ static void absorb_ops(struct rs_rank *rank, const struct rs_rank *other)
     }
     RS_VEC_RESERVE(&rank->ops, other->ops.count);
     RS_VEC_FOR (op, &other->ops) {
-        struct rs_op *copy = RS_VEC_PUSH(&rank->ops, *op);
-        copy->comm = comms[op->comm];
-        if (op->detail != 0) {
-            struct rs_detail detail = rs_op_detail(other, op);
-            copy->detail = rs_rank_add_detail(rank, &detail);
-        }
+        rs_rank_copy_op(rank, other, op)->comm = comms[op->comm];
     }
     free(comms);
 }
 
 void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other)
 {
-    learn_identity(&rank->who, &other->who);
+    rs_identity_learn(&rank->who, &other->who);
     absorb_ops(rank, other);
     RS_VEC_FOR (gap, &other->gaps) {
         RS_VEC_PUSH(&rank->gaps, *gap);
@@ -111,6 +125,22 @@ void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other)
     rank->alive_ns = RS_MAX(rank->alive_ns, other->alive_ns);
     rank->exit_ns = RS_MAX(rank->exit_ns, other->exit_ns);
     rs_rank_free(other);
+}
+
+void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *op, const void *context),
+                        const void *context)
+{
+    struct rs_rank before = *rank;
+    rank->details = (__typeof__(rank->details)){0};
+    rank->children = (__typeof__(rank->children)){0};
+    rank->ops.count = 0;
+    RS_VEC_FOR (op, &before.ops) {
+        if (keep(op, context)) {
+            rs_rank_copy_op(rank, &before, op);
+        }
+    }
+    RS_VEC_FREE(&before.details);
+    RS_VEC_FREE(&before.children);
 }
 
 /* Merges the ordered halves [0, middle) and [middle, count). */
@@ -154,6 +184,18 @@ static void sort_ops(struct rs_op *ops, size_t count)
 void rs_rank_sort_ops(struct rs_rank *rank)
 {
     sort_ops(rank->ops.items, rank->ops.count);
+}
+
+struct rs_span rs_rank_op_span(const struct rs_rank *rank)
+{
+    struct rs_span span = {INT64_MAX, RS_NO_TIME};
+    RS_VEC_FOR (op, &rank->ops) {
+        if (rs_op_is_dated(op)) {
+            span.first_ns = RS_MIN(span.first_ns, rs_op_time(op));
+            span.last_ns = RS_MAX(span.last_ns, RS_MAX(rs_op_time(op), op->end_ns));
+        }
+    }
+    return span.last_ns == RS_NO_TIME ? RS_NO_SPAN : span;
 }
 
 int64_t rs_rank_dropped(const struct rs_rank *rank)

@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "format/fields.h"
+#include "model/span.h"
 
 #define RS_NO_COMM UINT32_MAX
 
@@ -38,8 +39,11 @@ struct rs_rank {
     RS_VEC(struct rs_child) children;
     RS_VEC(struct rs_gap) gaps;
     RS_VEC(struct rs_compute) compute;
-    int64_t alive_ns; /* the last heartbeat; RS_NO_TIME if the source has none */
-    int64_t exit_ns;  /* an orderly end; RS_NO_TIME if none was seen */
+    int64_t alive_ns;   /* the last heartbeat; RS_NO_TIME if the source has none */
+    int64_t exit_ns;    /* an orderly end; RS_NO_TIME if none was seen */
+    int32_t local_rank; /* among the ranks of its process; RS_UNKNOWN if the source does not say */
+    int32_t segment;    /* of a trace that is split over files; RS_UNKNOWN otherwise */
+    size_t earlier_ops; /* how many it had in the windows before this one */
 };
 
 struct rs_rank *rs_rank_new(void);
@@ -49,13 +53,31 @@ void rs_rank_free(struct rs_rank *rank);
 uint32_t rs_rank_join(struct rs_rank *rank, const struct rs_membership *membership);
 /* Copies the detail with its children, and gives the value for rs_op.detail. */
 uint32_t rs_rank_add_detail(struct rs_rank *rank, const struct rs_detail *detail);
+/* Appends an operation of `from` with its detail, and leaves its `comm` as it was. */
+struct rs_op *rs_rank_copy_op(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *op);
 /* Appends all that `other` holds, such as a later segment of the same trace, and frees it. */
 void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other);
+/* Removes each operation for which `keep` is false, and its detail. */
+void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *op, const void *context),
+                        const void *context);
 /* Stable, and one pass when they are in order already. */
 void rs_rank_sort_ops(struct rs_rank *rank);
 
+/* Fills in what `known` does not know. */
+void rs_identity_learn(struct rs_identity *known, const struct rs_identity *news);
+/* Whether the two could be one process: nothing that both know of it differs. */
+bool rs_identities_agree(const struct rs_identity *a, const struct rs_identity *b);
+
+/* From its first dated operation to the end of its last. */
+struct rs_span rs_rank_op_span(const struct rs_rank *rank);
 /* The operations that its gaps are known to have lost. */
 int64_t rs_rank_dropped(const struct rs_rank *rank);
+
+/* Whether rs_op_time() is a time on a clock. A bare duration is stored as if it began at zero. */
+static inline bool rs_op_is_dated(const struct rs_op *op)
+{
+    return rs_op_time(op) != RS_NO_TIME && !((op->flags & RS_FLAG_DURATION_ONLY) && op->start_ns == 0);
+}
 
 static inline const struct rs_membership *rs_op_membership(const struct rs_rank *rank, const struct rs_op *op)
 {

@@ -1,0 +1,114 @@
+#include "model/selection.h"
+
+#include <ctype.h>
+
+static bool take_rank(const char **text, int32_t *rank)
+{
+    char *end = NULL;
+    *text += strspn(*text, " ");
+    long value = isdigit((unsigned char)**text) ? strtol(*text, &end, 10) : RS_UNKNOWN;
+    if (value < 0 || value >= RS_MAX_RANKS) {
+        return false;
+    }
+    *rank = (int32_t)value;
+    *text = end + strspn(end, " ");
+    return true;
+}
+
+static bool take_range(const char **text, struct rs_rank_range *range)
+{
+    if (!take_rank(text, &range->first)) {
+        return false;
+    }
+    range->last = range->first;
+    if (**text != '-') {
+        return true;
+    }
+    ++*text;
+    return take_rank(text, &range->last) && range->first <= range->last;
+}
+
+bool rs_selection_parse_ranks(struct rs_selection *selection, const char *text, struct rs_error *error)
+{
+    selection->range_count = 0;
+    for (const char *at = text; selection->range_count < RS_MAX_RANK_RANGES; at++) {
+        if (!take_range(&at, &selection->ranges[selection->range_count]) || (*at != ',' && *at != '\0')) {
+            selection->range_count = 0;
+            return rs_fail(error, "expected ranks such as 0,4-7, not '%s'", text);
+        }
+        selection->range_count++;
+        if (*at == '\0') {
+            return true;
+        }
+    }
+    selection->range_count = 0;
+    return rs_fail(error, "expected at most %d ranks or ranges", RS_MAX_RANK_RANGES);
+}
+
+void rs_selection_put_ranks(struct rs_out *out, const struct rs_selection *selection)
+{
+    for (size_t i = 0; i < selection->range_count; i++) {
+        const struct rs_rank_range *range = &selection->ranges[i];
+        rs_printf(out, "%s%d", i > 0 ? "," : "", range->first);
+        if (range->last > range->first) {
+            rs_printf(out, "-%d", range->last);
+        }
+    }
+}
+
+bool rs_selection_has_rank(const struct rs_selection *selection, int32_t rank)
+{
+    for (size_t i = 0; i < selection->range_count; i++) {
+        if (rank >= selection->ranges[i].first && rank <= selection->ranges[i].last) {
+            return true;
+        }
+    }
+    return selection->range_count == 0;
+}
+
+static bool is_before(const struct rs_selection *selection, int64_t ns)
+{
+    return selection->has_since && ns != RS_NO_TIME && ns < selection->since_ns;
+}
+
+static bool is_after(const struct rs_selection *selection, int64_t ns)
+{
+    return selection->has_until && ns > selection->until_ns;
+}
+
+bool rs_selection_has_op(const struct rs_selection *selection, const struct rs_op *op)
+{
+    int64_t ns = rs_op_is_dated(op) ? rs_op_time(op) : RS_NO_TIME;
+    return !is_after(selection, ns) && (op->state != RS_STATE_DONE || !is_before(selection, ns));
+}
+
+static bool keeps_op(const struct rs_op *op, const void *selection)
+{
+    return rs_selection_has_op(selection, op);
+}
+
+void rs_selection_cut(const struct rs_selection *selection, struct rs_rank *rank)
+{
+    if (!selection->has_since && !selection->has_until) {
+        return;
+    }
+    rs_rank_filter_ops(rank, keeps_op, selection);
+    size_t kept = 0;
+    RS_VEC_FOR (gap, &rank->gaps) {
+        if (!is_before(selection, gap->to_ns) && !is_after(selection, gap->from_ns)) {
+            rank->gaps.items[kept++] = *gap;
+        }
+    }
+    rank->gaps.count = kept;
+    kept = 0;
+    RS_VEC_FOR (compute, &rank->compute) {
+        if (!is_before(selection, compute->end_ns) && !is_after(selection, compute->start_ns)) {
+            rank->compute.items[kept++] = *compute;
+        }
+    }
+    rank->compute.count = kept;
+    if (is_after(selection, RS_MAX(rank->alive_ns, rank->exit_ns))) {
+        rank->alive_ns = selection->until_ns;
+        rank->exit_ns = RS_NO_TIME;
+    }
+}
