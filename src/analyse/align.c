@@ -1,0 +1,5 @@
+#include "analyse/align.h"
+
+void rs_align(RS_UNUSED struct rs_job *job)
+{
+}

@@ -1,0 +1,42 @@
+/*
+ * The content of a file, of standard input or of memory, as a stream. Gzip and zstd are found by content and undone,
+ * a byte-order mark is dropped and UTF-16 becomes UTF-8. Offsets count bytes of the content.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdatomic.h>
+
+#define RS_INPUT_HEAD_BYTES (64 * RS_KIB)
+/* Content beyond the allowance plus this many times the compressed bytes is refused as a compression bomb. */
+#define RS_INPUT_MAX_RATIO 400
+#define RS_INPUT_ALLOWANCE (128 * RS_MIB)
+
+enum rs_compression {
+    RS_COMPRESSION_NONE,
+    RS_COMPRESSION_GZIP,
+    RS_COMPRESSION_ZSTD,
+};
+
+struct rs_input;
+
+/* "-" is standard input. NULL on failure. */
+struct rs_input *rs_input_open(const char *path, struct rs_error *error);
+/* The memory must outlive the input. */
+struct rs_input *rs_input_from_memory(const void *data, size_t length);
+void rs_input_close(struct rs_input *input);
+
+/* The first RS_INPUT_HEAD_BYTES, or all if there are fewer, and then a NUL. Consumes nothing; holds until closing. */
+const char *rs_input_head(const struct rs_input *input, size_t *length);
+/* Gives fewer than `length` only at the end. Plain files are read straight into `buffer`. */
+size_t rs_input_read(struct rs_input *input, void *buffer, size_t length);
+/* Moves forward, by seeking where it can. Gives fewer than `length` only at the end. */
+int64_t rs_input_skip(struct rs_input *input, int64_t length);
+int64_t rs_input_offset(const struct rs_input *input);
+
+/* Why the content ends early, such as "the gzip stream is cut off", or NULL. Final once the end has been read. */
+const char *rs_input_problem(const struct rs_input *input);
+enum rs_compression rs_input_compression(const struct rs_input *input);
+/* Adds to `counter` the bytes taken from the file, so far and from now on, for another thread's progress bar. */
+void rs_input_count_into(struct rs_input *input, _Atomic int64_t *counter);

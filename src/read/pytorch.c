@@ -1,0 +1,115 @@
+#include "read/pytorch.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+/* By how the name begins, in lower case without underscores. The first that fits stands. */
+static const struct {
+    const char *prefix;
+    uint8_t kind;
+} kinds[] = {
+    {"allreducebarrier", RS_OP_BARRIER},
+    {"allreduce", RS_OP_ALL_REDUCE},
+    {"sparseallreduce", RS_OP_ALL_REDUCE},
+    {"allgather", RS_OP_ALL_GATHER},
+    {"reducescatter", RS_OP_REDUCE_SCATTER},
+    {"alltoall", RS_OP_ALL_TO_ALL},
+    {"broadcast", RS_OP_BROADCAST},
+    {"reduce", RS_OP_REDUCE},
+    {"gather", RS_OP_GATHER},
+    {"scatter", RS_OP_SCATTER},
+    {"sendrecv", RS_OP_SENDRECV},
+    {"send", RS_OP_SEND},
+    {"recv", RS_OP_RECV},
+    {"barrier", RS_OP_BARRIER},
+    {"monitoredbarrier", RS_OP_BARRIER},
+    {"coalesced", RS_OP_UNKNOWN},
+};
+
+/* Gives RS_UNKNOWN, and stays in place, unless a possible rank is there. */
+static int32_t take_rank(const char **text)
+{
+    const char *at = *text + strspn(*text, " ");
+    char *end;
+    long rank = isdigit((unsigned char)*at) ? strtol(at, &end, 10) : RS_MAX_RANKS;
+    if (rank >= RS_MAX_RANKS) {
+        return RS_UNKNOWN;
+    }
+    *text = end + strspn(end, " ");
+    return (int32_t)rank;
+}
+
+static void parse_ends(const char *text, struct rs_torch_name *parsed)
+{
+    int32_t own = take_rank(&text);
+    if (own != RS_UNKNOWN && (rs_starts_with(text, "->") || rs_starts_with(text, "<-"))) {
+        text += strlen("->");
+        parsed->group_rank = own;
+        parsed->peer = take_rank(&text);
+    }
+}
+
+struct rs_torch_name rs_torch_parse_name(const char *name)
+{
+    struct rs_torch_name parsed = {.peer = RS_UNKNOWN, .group_rank = RS_UNKNOWN};
+    const char *backend_end = strrchr(name, ':');
+    char plain[RS_NAME_BYTES] = {0};
+    name = backend_end != NULL ? backend_end + 1 : name;
+    for (size_t length = 0; *name != '\0' && *name != ' ' && length + 1 < sizeof plain; name++) {
+        if (*name != '_') {
+            plain[length++] = (char)tolower((unsigned char)*name);
+        }
+    }
+    for (size_t i = 0; i < RS_COUNT_OF(kinds) && !parsed.communicates; i++) {
+        parsed.communicates = rs_starts_with(plain, kinds[i].prefix);
+        parsed.kind = parsed.communicates ? kinds[i].kind : RS_OP_UNKNOWN;
+    }
+    if (rs_kind_has_peer(parsed.kind)) {
+        parse_ends(name, &parsed);
+    }
+    return parsed;
+}
+
+struct rs_torch_ranks rs_torch_parse_ranks(const char *text)
+{
+    struct rs_torch_ranks list = {.last = RS_UNKNOWN};
+    text += strspn(text, " [");
+    for (int32_t rank; list.ranks.count < RS_MAX_RANKS && (rank = take_rank(&text)) != RS_UNKNOWN;) {
+        RS_VEC_PUSH(&list.ranks, rank);
+        text += strspn(text, ", ");
+    }
+    list.truncated = rs_starts_with(text, "...");
+    if (list.truncated) {
+        text += strspn(text, "., ");
+        list.last = take_rank(&text);
+    }
+    if (*text != ']') {
+        RS_VEC_FREE(&list.ranks);
+    }
+    return list;
+}
+
+bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size)
+{
+    if (!list->truncated || list->ranks.count < 2) {
+        return !list->truncated && list->ranks.count > 0;
+    }
+    int64_t first = list->ranks.items[0];
+    int64_t stride = list->ranks.items[1] - first;
+    for (size_t i = 1; i < list->ranks.count; i++) {
+        if (stride <= 0 || list->ranks.items[i] - list->ranks.items[i - 1] != stride) {
+            return false;
+        }
+    }
+    int64_t count = size != RS_UNKNOWN ? size : (list->last - first) / stride + 1;
+    int64_t last = first + (count - 1) * stride;
+    if (count < (int64_t)list->ranks.count || last >= RS_MAX_RANKS || (list->last != RS_UNKNOWN && list->last != last)) {
+        return false;
+    }
+    while ((int64_t)list->ranks.count < count) {
+        RS_VEC_PUSH(&list->ranks, (int32_t)(first + (int64_t)list->ranks.count * stride));
+    }
+    list->truncated = false;
+    return true;
+}

@@ -1,0 +1,25 @@
+/* How PyTorch names collectives and lists ranks, in its traces and its Flight Recorder dumps alike. */
+#pragma once
+
+#include "base/vec.h"
+#include "format/records.h"
+
+struct rs_torch_name {
+    uint8_t kind;       /* RS_OP_UNKNOWN if the name does not say, as in "nccl:coalesced" */
+    bool communicates;  /* false for "wait", "init" and other bookkeeping */
+    int32_t peer;       /* within the group, from "send 0->1" or "recv 1<-0"; else RS_UNKNOWN */
+    int32_t group_rank; /* the caller's own, likewise */
+};
+
+struct rs_torch_ranks {
+    RS_VEC(int32_t) ranks;
+    bool truncated; /* "..." stood for some; `ranks` holds those before it */
+    int32_t last;   /* the one after "...", or RS_UNKNOWN */
+};
+
+/* Takes "allreduce_coalesced", "nccl:_all_gather_base", "gloo:barrier", "nccl:send 0->1" and the like. */
+struct rs_torch_name rs_torch_parse_name(const char *name);
+/* Takes "[0, 1, 2]" and "[0, 1, ..., 63]". Gives no ranks for anything else. The caller frees `ranks`. */
+struct rs_torch_ranks rs_torch_parse_ranks(const char *text);
+/* Fills in a truncated list if it is evenly spaced. `size` may be RS_UNKNOWN. Gives whether the list is whole. */
+bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size);
