@@ -1,0 +1,255 @@
+/*
+ * Spreads outwards from one rank. Each rank that is on the common clock stamps a sample of its groups with their
+ * common end, and each neighbour fits a line to how far its own ends lie from those stamps.
+ */
+#include "analyse/clocks.h"
+
+#include "analyse/robust.h"
+
+#include <math.h>
+
+#define SAMPLES_PER_TRACK 24
+#define MAX_SAMPLES 256
+#define MIN_SAMPLES_FOR_DRIFT 8
+#define MAX_DRIFT 1e-3
+/* An estimate counts when it is this many standard errors from zero. */
+#define SIGNIFICANT 4.0
+/* Beyond this an offset is a broken stamp, and sums of offsets could overflow. */
+#define MAX_OFFSET_NS ((double)(RS_MAX_TIME / 2))
+
+/* Collectives tie clocks better than pairs do, since a buffered send ends before its receive. */
+enum tie {
+    TIE_COLLECTIVE,
+    TIE_PAIR,
+    TIES
+};
+
+struct ending {
+    uint32_t group;
+    int64_t ns;
+};
+
+struct queue {
+    RS_VEC(int32_t) slots;
+    size_t next;
+};
+
+struct fitter {
+    const struct rs_match *match;
+    struct rs_clock *clocks;
+    uint32_t *stamp_of;     /* by group: 1 plus a place in `stamps`, or 0 if it is not sampled */
+    RS_VEC(int64_t) stamps; /* common ends, RS_NO_TIME until known */
+    bool *visited;          /* by slot */
+    bool *spread;           /* by track: its members have been queued */
+    struct queue queues[TIES];
+    RS_VEC(struct ending) endings; /* the sampled ones of the rank in hand */
+};
+
+static bool ends_together(const struct rs_match *match, const struct rs_group *group)
+{
+    /* If either end of a pair had to wait, the transfer released both. */
+    return rs_group_splits(match, group) &&
+           (rs_group_track(match, group)->synchronises || group->longest_ns / 2 > group->shortest_ns);
+}
+
+static void choose_samples(struct fitter *fitter)
+{
+    const struct rs_match *match = fitter->match;
+    RS_VEC_FOR (track, &match->tracks) {
+        uint32_t stride = track->group_count / SAMPLES_PER_TRACK + 1;
+        uint32_t end = track->first_group + track->group_count;
+        for (uint32_t group = track->first_group; group < end; group++) {
+            if (ends_together(match, &match->groups.items[group])) {
+                RS_VEC_PUSH(&fitter->stamps, RS_NO_TIME);
+                fitter->stamp_of[group] = (uint32_t)fitter->stamps.count;
+                group += stride - 1;
+            }
+        }
+    }
+}
+
+static void gather_child_endings(struct fitter *fitter, int32_t slot, const struct rs_op *op)
+{
+    const struct rs_rank *rank = fitter->match->job->ranks.items[slot];
+    const struct rs_stored_detail *detail = &rank->details.items[op->detail - 1];
+    for (uint32_t i = detail->first_child; i < detail->first_child + detail->child_count; i++) {
+        uint32_t group = fitter->match->child_groups[slot][i];
+        if (group != RS_NO_GROUP && fitter->stamp_of[group] != 0) {
+            int64_t end_ns = rank->children.items[i].end_ns;
+            RS_VEC_PUSH(&fitter->endings, (struct ending){group, end_ns != RS_NO_TIME ? end_ns : op->end_ns});
+        }
+    }
+}
+
+static void gather_endings(struct fitter *fitter, int32_t slot)
+{
+    const struct rs_rank *rank = fitter->match->job->ranks.items[slot];
+    const uint32_t *groups = fitter->match->op_groups[slot];
+    fitter->endings.count = 0;
+    for (size_t i = 0; i < rank->ops.count; i++) {
+        const struct rs_op *op = &rank->ops.items[i];
+        if (groups[i] == RS_NO_GROUP) {
+            if (op->detail != 0 && rs_op_is_placed(op)) {
+                gather_child_endings(fitter, slot, op);
+            }
+        } else if (fitter->stamp_of[groups[i]] != 0 && rs_op_is_placed(op)) {
+            RS_VEC_PUSH(&fitter->endings, (struct ending){groups[i], op->end_ns});
+        }
+    }
+}
+
+/* Offsets against times, both relative to the first sample so that doubles keep every nanosecond. */
+struct samples {
+    double times[MAX_SAMPLES];
+    double offsets[MAX_SAMPLES];
+    size_t count;
+    int64_t first_ns;
+};
+
+static void take_samples(const struct fitter *fitter, enum tie tie, struct samples *samples)
+{
+    size_t stride = fitter->endings.count / MAX_SAMPLES + 1;
+    for (size_t i = 0; i < fitter->endings.count && samples->count < MAX_SAMPLES; i++) {
+        const struct ending *ending = &fitter->endings.items[i];
+        int64_t stamp = fitter->stamps.items[fitter->stamp_of[ending->group] - 1];
+        const struct rs_track *track = rs_group_track(fitter->match, &fitter->match->groups.items[ending->group]);
+        if (stamp == RS_NO_TIME || track->synchronises != (tie == TIE_COLLECTIVE) ||
+            fabs((double)ending->ns - (double)stamp) > MAX_OFFSET_NS) {
+            continue;
+        }
+        samples->first_ns = samples->count == 0 ? ending->ns : samples->first_ns;
+        samples->times[samples->count] = (double)(ending->ns - samples->first_ns);
+        samples->offsets[samples->count++] = (double)(ending->ns - stamp);
+        i += stride - 1;
+    }
+}
+
+/* The median slope between samples half the trace apart, or 0 if the slopes do not agree. */
+static double fit_drift(const struct samples *samples)
+{
+    double slopes[MAX_SAMPLES];
+    size_t half = samples->count / 2;
+    size_t count = 0;
+    for (size_t i = 0; samples->count >= MIN_SAMPLES_FOR_DRIFT && i < half; i++) {
+        double apart = samples->times[i + half] - samples->times[i];
+        if (apart > 0) {
+            slopes[count++] = (samples->offsets[i + half] - samples->offsets[i]) / apart;
+        }
+    }
+    double drift = rs_median(slopes, count);
+    bool clear = fabs(drift) * sqrt((double)count) > SIGNIFICANT * rs_spread(slopes, count, drift);
+    return clear && fabs(drift) <= MAX_DRIFT ? drift : 0;
+}
+
+static struct rs_clock fit_line(struct samples *samples)
+{
+    double drift = fit_drift(samples);
+    for (size_t i = 0; i < samples->count; i++) {
+        samples->offsets[i] -= drift * samples->times[i];
+    }
+    double offset = rs_median(samples->offsets, samples->count);
+    double error = rs_spread(samples->offsets, samples->count, offset);
+    bool clear = drift != 0 || fabs(offset) * sqrt((double)samples->count) > SIGNIFICANT * error;
+    return (struct rs_clock){.at_ns = samples->first_ns,
+                             .offset_ns = clear ? (int64_t)offset : 0,
+                             .drift = drift,
+                             .error_ns = (int64_t)fmin(error, MAX_OFFSET_NS),
+                             .aligned = true};
+}
+
+static void enqueue(struct fitter *fitter, enum tie tie, int32_t slot)
+{
+    if (slot >= 0 && !fitter->visited[slot]) {
+        RS_VEC_PUSH(&fitter->queues[tie].slots, slot);
+    }
+}
+
+static void enqueue_members(struct fitter *fitter, const struct rs_track *track)
+{
+    if (!track->synchronises) {
+        enqueue(fitter, TIE_PAIR, track->sender);
+        enqueue(fitter, TIE_PAIR, track->receiver);
+        return;
+    }
+    const struct rs_comm *comm = &fitter->match->job->comms.items[track->comm];
+    for (int32_t i = 0; i < comm->size; i++) {
+        enqueue(fitter, TIE_COLLECTIVE, comm->members[i].slot);
+    }
+}
+
+static void stamp_endings(struct fitter *fitter, int32_t slot)
+{
+    fitter->visited[slot] = true;
+    RS_VEC_FOR (ending, &fitter->endings) {
+        int64_t *stamp = &fitter->stamps.items[fitter->stamp_of[ending->group] - 1];
+        if (*stamp != RS_NO_TIME) {
+            continue;
+        }
+        *stamp = rs_common_time(&fitter->clocks[slot], ending->ns);
+        uint32_t track = fitter->match->groups.items[ending->group].track;
+        if (!fitter->spread[track]) {
+            fitter->spread[track] = true;
+            enqueue_members(fitter, &fitter->match->tracks.items[track]);
+        }
+    }
+}
+
+static void align(struct fitter *fitter, int32_t slot)
+{
+    struct samples samples;
+    samples.count = 0;
+    gather_endings(fitter, slot);
+    for (enum tie tie = 0; tie < TIES && samples.count == 0; tie++) {
+        take_samples(fitter, tie, &samples);
+    }
+    if (samples.count > 0) {
+        fitter->clocks[slot] = fit_line(&samples);
+        stamp_endings(fitter, slot);
+    }
+}
+
+static int32_t next_in_queue(struct fitter *fitter)
+{
+    for (struct queue *queue = fitter->queues; queue < fitter->queues + TIES; queue++) {
+        while (queue->next < queue->slots.count) {
+            int32_t slot = queue->slots.items[queue->next++];
+            if (!fitter->visited[slot]) {
+                return slot;
+            }
+        }
+    }
+    return RS_UNKNOWN;
+}
+
+struct rs_clock *rs_clocks_fit(const struct rs_match *match)
+{
+    size_t slots = match->job->ranks.count;
+    struct fitter fitter = {
+        .match = match,
+        .clocks = rs_alloc(slots, sizeof *fitter.clocks),
+        .stamp_of = rs_alloc(match->groups.count, sizeof *fitter.stamp_of),
+        .visited = rs_alloc(slots, sizeof *fitter.visited),
+        .spread = rs_alloc(match->tracks.count, sizeof *fitter.spread),
+    };
+    choose_samples(&fitter);
+    for (int32_t root = 0; (size_t)root < slots; root++) {
+        if (fitter.visited[root]) {
+            continue;
+        }
+        gather_endings(&fitter, root);
+        fitter.clocks[root].aligned = fitter.endings.count > 0;
+        stamp_endings(&fitter, root);
+        for (int32_t slot = next_in_queue(&fitter); slot != RS_UNKNOWN; slot = next_in_queue(&fitter)) {
+            align(&fitter, slot);
+        }
+    }
+    for (enum tie tie = 0; tie < TIES; tie++) {
+        RS_VEC_FREE(&fitter.queues[tie].slots);
+    }
+    RS_VEC_FREE(&fitter.stamps);
+    RS_VEC_FREE(&fitter.endings);
+    free(fitter.stamp_of);
+    free(fitter.visited);
+    free(fitter.spread);
+    return fitter.clocks;
+}
