@@ -1,6 +1,7 @@
 #include "analyse/finding.h"
 
 #include "base/intern.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -29,6 +30,8 @@ void rs_finding_free(struct rs_finding *finding)
     RS_VEC_FREE(&finding->reasons);
     RS_VEC_FREE(&finding->facts);
     RS_VEC_FREE(&finding->chain);
+    RS_VEC_FREE(&finding->places);
+    RS_VEC_FREE(&finding->hosts);
 }
 
 void rs_findings_free(rs_findings *findings)
@@ -77,6 +80,28 @@ void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double 
 void rs_finding_add_text(struct rs_finding *finding, const char *key, const char *value)
 {
     RS_VEC_PUSH(&finding->facts, (struct rs_fact){.key = key, .type = RS_FACT_TEXT, .text = rs_intern(value)});
+}
+
+void rs_finding_locate(struct rs_finding *finding, const struct rs_job *job)
+{
+    struct rs_map seen = {0};
+    finding->places.count = 0;
+    finding->hosts.count = 0;
+    RS_VEC_FOR (rank, &finding->ranks) {
+        int32_t slot = rs_job_slot(job, *rank);
+        struct rs_identity who = slot == RS_UNKNOWN ? rs_blank_identity() : job->ranks.items[slot]->who;
+        who.rank = *rank;
+        RS_VEC_PUSH(&finding->places, who);
+        if (who.host != NULL && (*rs_map_put(&seen, (struct rs_key){.low = (uintptr_t)who.host}, 0))++ == 0) {
+            RS_VEC_PUSH(&finding->hosts, who.host);
+        }
+    }
+    rs_map_free(&seen);
+}
+
+bool rs_finding_blames_hosts(const struct rs_finding *finding)
+{
+    return finding->ranks_are_culprits && finding->kind != RS_FINDING_MISMATCH && finding->kind != RS_FINDING_DEADLOCK;
 }
 
 const char *rs_finding_kind_name(enum rs_finding_kind kind)

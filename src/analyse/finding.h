@@ -74,6 +74,10 @@ struct rs_finding {
     RS_VEC(const char *) reasons; /* the evidence in words, strongest first, a line each */
     RS_VEC(struct rs_fact) facts; /* the evidence in numbers */
     RS_VEC(struct rs_chain_link) chain;
+
+    /* Filled in by rs_finding_locate(). */
+    RS_VEC(struct rs_identity) places; /* one for each of `ranks`; blank but for the rank if it left no record */
+    RS_VEC(const char *) hosts;        /* distinct, in the order of `ranks` */
 };
 
 typedef RS_VEC(struct rs_finding) rs_findings;
@@ -89,6 +93,10 @@ void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...) 
 void rs_finding_add_int(struct rs_finding *finding, const char *key, int64_t value);
 void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double value);
 void rs_finding_add_text(struct rs_finding *finding, const char *key, const char *value);
+/* Copies where its ranks ran from a sealed job. */
+void rs_finding_locate(struct rs_finding *finding, const struct rs_job *job);
+/* Whether taking its hosts out of service could help, which it cannot when the fault is in the program. */
+bool rs_finding_blames_hosts(const struct rs_finding *finding);
 
 const char *rs_finding_kind_name(enum rs_finding_kind kind);
 enum rs_verdict rs_finding_verdict(enum rs_finding_kind kind);

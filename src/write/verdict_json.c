@@ -1,0 +1,152 @@
+/* The verdict for programs: the JSON of `why --json`, and the list of hosts. */
+#include "base/map.h"
+#include "base/text.h"
+#include "write/verdict.h"
+
+#define SCHEMA 1
+#define DECIMALS 4
+
+static void put_ints(struct rs_json_writer *json, const char *key, const int32_t *values, size_t count)
+{
+    rs_json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        rs_json_put_int(json, NULL, values[i]);
+    }
+    rs_json_end_array(json);
+}
+
+static void put_texts(struct rs_json_writer *json, const char *key, const char *const *texts, size_t count)
+{
+    rs_json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        rs_json_put_string(json, NULL, texts[i]);
+    }
+    rs_json_end_array(json);
+}
+
+static void put_evidence(struct rs_json_writer *json, const struct rs_finding *finding)
+{
+    rs_json_begin_object(json, "evidence");
+    RS_VEC_FOR (fact, &finding->facts) {
+        switch (fact->type) {
+        case RS_FACT_INT:
+            rs_json_put_int(json, fact->key, fact->integer);
+            break;
+        case RS_FACT_DECIMAL:
+            rs_json_put_decimal(json, fact->key, fact->decimal, DECIMALS);
+            break;
+        case RS_FACT_TEXT:
+            rs_json_put_string(json, fact->key, fact->text);
+            break;
+        }
+    }
+    rs_json_end_object(json);
+}
+
+static void put_chain(struct rs_json_writer *json, const struct rs_finding *finding)
+{
+    rs_json_begin_array(json, "chain");
+    RS_VEC_FOR (link, &finding->chain) {
+        rs_json_begin_object(json, NULL);
+        rs_json_put_int_or_null(json, "rank", link->waiter, RS_UNKNOWN);
+        rs_json_put_int(json, "waiters", link->waiters);
+        rs_json_put_int_or_null(json, "waits_for", link->waits_for, RS_UNKNOWN);
+        rs_json_put_string(json, "comm", link->comm);
+        rs_json_put_string(json, "op", rs_op_kind_name(link->kind));
+        rs_json_put_int_or_null(json, "seq", link->seq, RS_UNKNOWN);
+        rs_json_put_int_or_null(json, "wait_ns", link->wait_ns, RS_UNKNOWN);
+        rs_json_end_object(json);
+    }
+    rs_json_end_array(json);
+}
+
+static void put_gpus(struct rs_json_writer *json, const struct rs_finding *finding)
+{
+    rs_json_begin_array(json, "gpus");
+    RS_VEC_FOR (who, &finding->places) {
+        rs_json_begin_object(json, NULL);
+        rs_json_put_int(json, "rank", who->rank);
+        rs_json_put_string(json, "host", who->host);
+        rs_json_put_int_or_null(json, "device", who->device, RS_UNKNOWN);
+        rs_json_put_string(json, "pci", who->gpu_pci);
+        rs_json_put_string(json, "uuid", who->gpu_uuid);
+        rs_json_end_object(json);
+    }
+    rs_json_end_array(json);
+}
+
+void rs_json_put_finding_members(struct rs_json_writer *json, const struct rs_finding *finding)
+{
+    rs_json_put_string(json, "kind", rs_finding_kind_name(finding->kind));
+    put_ints(json, "ranks", finding->ranks.items, finding->ranks.count);
+    put_texts(json, "hosts", finding->hosts.items, finding->hosts.count);
+    rs_json_put_int_or_null(json, "lost_ns", finding->lost_ns, RS_UNKNOWN);
+    rs_json_put_string(json, "summary", finding->summary);
+    put_evidence(json, finding);
+    rs_json_put_bool(json, "ranks_are_culprits", finding->ranks_are_culprits);
+    rs_json_put_int_or_null(json, "onset_ns", finding->onset_ns, RS_NO_TIME);
+    put_gpus(json, finding);
+    put_chain(json, finding);
+    put_texts(json, "reasons", finding->reasons.items, finding->reasons.count);
+    rs_json_put_string(json, "stack", finding->stack);
+    rs_json_put_string(json, "advice", finding->advice);
+}
+
+static void put_coverage(struct rs_json_writer *json, const struct rs_coverage *coverage)
+{
+    rs_json_begin_object(json, "coverage");
+    rs_json_put_int(json, "ranks_seen", coverage->ranks_seen);
+    rs_json_put_int(json, "ranks_expected", coverage->ranks_expected);
+    rs_json_put_int(json, "dropped", coverage->dropped);
+    rs_json_put_int(json, "ops", coverage->ops);
+    rs_json_put_int(json, "span_ns", coverage->span_ns);
+    rs_json_begin_array(json, "notes");
+    RS_VEC_FOR (note, &coverage->notes) {
+        rs_json_put_string(json, NULL, note->text);
+    }
+    rs_json_end_array(json);
+    rs_json_end_object(json);
+}
+
+void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_diagnosis *diagnosis)
+{
+    rs_json_put_int(json, "schema", SCHEMA);
+    rs_json_put_string(json, "verdict", rs_verdict_name(diagnosis->verdict));
+    put_ints(json, "culprits", diagnosis->culprits.items, diagnosis->culprits.count);
+    rs_json_put_decimal(json, "slowdown", diagnosis->slowdown, DECIMALS);
+    rs_json_put_string(json, "summary", diagnosis->summary);
+    put_coverage(json, &diagnosis->coverage);
+    rs_json_begin_array(json, "findings");
+    RS_VEC_FOR (finding, &diagnosis->findings) {
+        rs_json_begin_object(json, NULL);
+        rs_json_put_finding_members(json, finding);
+        rs_json_end_object(json);
+    }
+    rs_json_end_array(json);
+}
+
+void rs_put_verdict_json(struct rs_out *out, const struct rs_diagnosis *diagnosis)
+{
+    struct rs_json_writer json = {.out = out};
+    rs_json_begin_object(&json, NULL);
+    rs_json_put_diagnosis_members(&json, diagnosis);
+    rs_json_end_object(&json);
+    rs_put_char(out, '\n');
+}
+
+void rs_put_verdict_hostlist(struct rs_out *out, const struct rs_diagnosis *diagnosis)
+{
+    struct rs_map seen = {0};
+    RS_VEC_FOR (finding, &diagnosis->findings) {
+        if (!rs_finding_blames_hosts(finding)) {
+            continue;
+        }
+        RS_VEC_FOR (host, &finding->hosts) {
+            if ((*rs_map_put(&seen, (struct rs_key){.low = (uintptr_t)*host}, 0))++ == 0) {
+                rs_put_printable(out, *host);
+                rs_put_char(out, '\n');
+            }
+        }
+    }
+    rs_map_free(&seen);
+}

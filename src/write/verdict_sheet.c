@@ -1,0 +1,90 @@
+#include "write/verdict_sheet.h"
+
+#include "base/text.h"
+
+#define LABEL_COLUMNS 10
+#define LABEL_GAP 2
+#define ELLIPSIS "..."
+#define RESET "\033[0m"
+
+/* The bytes of the most of `text` that fits `width`, ending at a space where there is one. */
+static size_t line_length(const char *text, size_t width)
+{
+    size_t length = 0;
+    size_t last_space = 0;
+    for (size_t used = 0; used < width && text[length] != '\0'; used++) {
+        length += RS_MAX(rs_utf8_length(text + length), 1);
+        last_space = text[length] == ' ' ? length : last_space;
+    }
+    return text[length] == '\0' || last_space == 0 ? length : last_space;
+}
+
+static void put_coloured(struct rs_out *out, const char *colour, const char *text, size_t length)
+{
+    rs_put(out, colour != NULL ? colour : "");
+    rs_put_bytes(out, text, length);
+    rs_put(out, colour != NULL ? RESET : "");
+}
+
+static void put_row(struct rs_out *out, const struct rs_sheet *sheet, const struct rs_sheet_row *row, bool labelled)
+{
+    size_t indent = RS_MAX(LABEL_COLUMNS, strlen(row->label) + LABEL_GAP);
+    size_t width = sheet->columns - indent;
+    struct rs_out printable = {0};
+    rs_put_printable(&printable, row->text);
+    const char *text = rs_out_text(&printable);
+    for (int line = 1; line <= row->max_lines && *text != '\0'; line++) {
+        const char *label = labelled && line == 1 ? row->label : "";
+        put_coloured(out, sheet->colour && *label != '\0' ? row->label_colour : NULL, label, strlen(label));
+        rs_printf(out, "%*s", (int)(indent - strlen(label)), "");
+        bool cut = line == row->max_lines && rs_text_width(text) > width;
+        size_t length = line_length(text, cut ? width - strlen(ELLIPSIS) : width);
+        put_coloured(out, sheet->colour ? row->text_colour : NULL, text, length);
+        rs_put(out, cut ? ELLIPSIS "\n" : "\n");
+        text += length + strspn(text + length, " ");
+    }
+    rs_out_free(&printable);
+}
+
+static void put_rows(struct rs_out *out, const struct rs_sheet *sheet)
+{
+    const struct rs_sheet_row *rows = sheet->rows.items;
+    for (size_t i = 0; i < sheet->rows.count; i++) {
+        rs_put(out, i == 1 ? "\n" : "");
+        put_row(out, sheet, &rows[i], i == 0 || strcmp(rows[i].label, rows[i - 1].label) != 0);
+    }
+}
+
+static bool fits(const struct rs_sheet *sheet)
+{
+    struct rs_out trial = {0};
+    put_rows(&trial, sheet);
+    int lines = 0;
+    for (size_t i = 0; i < trial.length; i++) {
+        lines += trial.data[i] == '\n';
+    }
+    rs_out_free(&trial);
+    return lines <= sheet->max_lines;
+}
+
+static bool drop_a_row(struct rs_sheet *sheet)
+{
+    struct rs_sheet_row *least = sheet->rows.items;
+    RS_VEC_FOR (row, &sheet->rows) {
+        least = row->expendable >= least->expendable ? row : least;
+    }
+    if (least->expendable == 0) {
+        return false;
+    }
+    memmove(least, least + 1, (size_t)(RS_VEC_LAST(&sheet->rows) - least) * sizeof *least);
+    sheet->rows.count--;
+    return true;
+}
+
+void rs_put_sheet(struct rs_out *out, struct rs_sheet *sheet)
+{
+    while (!fits(sheet) && drop_a_row(sheet)) {
+    }
+    put_rows(out, sheet);
+    RS_VEC_FREE(&sheet->rows);
+}

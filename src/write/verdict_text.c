@@ -1,0 +1,277 @@
+/* The verdict for people: what to say, in which order, and what to give up first when the screen is full. */
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "write/verdict.h"
+#include "write/verdict_sheet.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define MIN_COLUMNS 60
+#define DEFAULT_COLUMNS 80
+#define MAX_COLUMNS 100
+#define HEADLINE_LINES 4
+#define PARAGRAPH_LINES 3
+#define MAX_PLACES 3
+#define MAX_HOSTS 4
+#define MAX_LINKS 5
+#define MAX_REASONS 5
+#define MAX_FRAMES 4
+#define MAX_OTHER_FINDINGS 3
+#define MAX_NOTES 3
+
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define CYAN "\033[36m"
+#define BOLD_RED "\033[1;31m"
+#define BOLD_GREEN "\033[1;32m"
+#define BOLD_YELLOW "\033[1;33m"
+
+/* How readily a section's first row is given up. Each further row goes one step sooner. */
+enum {
+    ESSENTIAL,
+    IMPORTANT,
+    USEFUL,
+    INCIDENTAL = 5
+};
+
+static struct rs_sheet_row *add(struct rs_sheet *sheet, const char *label, size_t expendable, const char *text)
+{
+    return RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = label,
+                                                           .text = text,
+                                                           .label_colour = CYAN,
+                                                           .max_lines = PARAGRAPH_LINES,
+                                                           .expendable = (int)expendable});
+}
+
+/* Frees `out`. */
+static const char *interned(struct rs_out *out)
+{
+    const char *text = rs_intern(rs_out_text(out));
+    rs_out_free(out);
+    return text;
+}
+
+const char *rs_show_place(const struct rs_identity *who)
+{
+    struct rs_out out = {0};
+    rs_printf(&out, "rank %d", who->rank);
+    if (who->host != NULL) {
+        rs_printf(&out, " on %s", who->host);
+    }
+    if (who->device != RS_UNKNOWN) {
+        rs_printf(&out, ", GPU %d", who->device);
+    }
+    const char *address = who->gpu_pci != NULL ? who->gpu_pci : who->gpu_uuid;
+    if (address != NULL) {
+        rs_printf(&out, " (%s)", address);
+    }
+    if (who->pid != RS_UNKNOWN) {
+        rs_printf(&out, ", pid %d", who->pid);
+    }
+    return interned(&out);
+}
+
+const char *rs_show_chain_link(const struct rs_chain_link *link)
+{
+    struct rs_out out = {0};
+    rs_printf(&out, "rank %d ", link->waiter);
+    if (link->waiters > 1) {
+        rs_printf(&out, "and %s more wait", rs_show_count(link->waiters - 1).text);
+    } else {
+        rs_put(&out, "waits");
+    }
+    if (link->wait_ns != RS_UNKNOWN) {
+        rs_printf(&out, " %s", rs_show_duration(link->wait_ns).text);
+    }
+    if (link->waits_for != RS_UNKNOWN) {
+        rs_printf(&out, " for rank %d", link->waits_for);
+    }
+    rs_printf(&out, " in %s", rs_op_kind_name(link->kind));
+    if (link->seq != RS_UNKNOWN) {
+        rs_printf(&out, " #%" PRId64, link->seq);
+    }
+    if (link->comm != NULL) {
+        rs_printf(&out, " on %s", link->comm);
+    }
+    return interned(&out);
+}
+
+const char *rs_show_coverage(const struct rs_coverage *coverage)
+{
+    struct rs_out out = {0};
+    rs_printf(&out, "%s of %s rank%s, %s operation%s", rs_show_count(coverage->ranks_seen).text,
+              rs_show_count(coverage->ranks_expected).text, rs_plural(coverage->ranks_expected),
+              rs_show_count(coverage->ops).text, rs_plural(coverage->ops));
+    if (coverage->span_ns > 0) {
+        rs_printf(&out, " over %s", rs_show_duration(coverage->span_ns).text);
+    }
+    if (coverage->dropped > 0) {
+        rs_printf(&out, ", %s dropped", rs_show_count(coverage->dropped).text);
+    }
+    return interned(&out);
+}
+
+static const char *colour_of(enum rs_verdict verdict)
+{
+    if (verdict == RS_VERDICT_HEALTHY) {
+        return BOLD_GREEN;
+    }
+    return verdict <= RS_VERDICT_SLOW ? BOLD_YELLOW : BOLD_RED;
+}
+
+static void add_headline(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
+{
+    struct rs_out capitals = {0};
+    for (const char *letter = rs_verdict_name(diagnosis->verdict); *letter != '\0'; letter++) {
+        rs_put_char(&capitals, (char)toupper(*letter));
+    }
+    RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = interned(&capitals),
+                                                    .text = diagnosis->summary,
+                                                    .label_colour = colour_of(diagnosis->verdict),
+                                                    .text_colour = BOLD,
+                                                    .max_lines = HEADLINE_LINES});
+}
+
+static const char *show_crowd(const struct rs_finding *finding)
+{
+    struct rs_out out = {0};
+    rs_put(&out, rs_show_ranks(finding->ranks.items, finding->ranks.count));
+    for (size_t i = 0; i < RS_MIN(finding->hosts.count, MAX_HOSTS); i++) {
+        rs_printf(&out, "%s %s", i == 0 ? " on" : ",", finding->hosts.items[i]);
+    }
+    if (finding->hosts.count > MAX_HOSTS) {
+        int64_t more = (int64_t)finding->hosts.count - MAX_HOSTS;
+        rs_printf(&out, " and %s more host%s", rs_show_count(more).text, rs_plural(more));
+    }
+    return interned(&out);
+}
+
+static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
+{
+    const char *kind = rs_finding_kind_name(finding->kind);
+    if (!finding->ranks_are_culprits || finding->ranks.count == 0) {
+        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: no particular rank is at fault", kind));
+        if (finding->ranks.count > 0) {
+            add(sheet, "Involved", IMPORTANT, show_crowd(finding));
+        }
+    } else if (finding->places.count > MAX_PLACES) {
+        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_crowd(finding)))->text_colour = BOLD;
+    } else {
+        RS_VEC_FOR (who, &finding->places) {
+            add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, rs_show_place(who)))->text_colour = BOLD;
+        }
+    }
+}
+
+static void add_cost(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis, const struct rs_finding *finding)
+{
+    if (rs_finding_verdict(finding->kind) == RS_VERDICT_SLOW && finding->lost_ns != RS_UNKNOWN) {
+        struct rs_out out = {0};
+        rs_printf(&out, "%s lost", rs_show_duration(finding->lost_ns).text);
+        if (diagnosis->slowdown > 1) {
+            rs_printf(&out, "; the job takes %.2f times as long as it need", diagnosis->slowdown);
+        }
+        add(sheet, "Cost", IMPORTANT, interned(&out));
+    }
+    if (finding->onset_ns != RS_NO_TIME) {
+        add(sheet, "Since", USEFUL, rs_intern(rs_show_time(finding->onset_ns).text));
+    }
+}
+
+/* Of a long chain, the links nearest the cause say the most. */
+static void add_chain(struct rs_sheet *sheet, const struct rs_finding *finding)
+{
+    size_t count = finding->chain.count;
+    for (size_t i = count - RS_MIN(count, MAX_LINKS); i < count; i++) {
+        add(sheet, "Chain", IMPORTANT + (count - 1 - i), rs_show_chain_link(&finding->chain.items[i]));
+    }
+}
+
+/* The frames inside PyTorch are the same for everyone, so the stack is shown from the first that is not. */
+static const char *first_own_frame(const char *stack)
+{
+    for (const char *frame = stack; *frame != '\0';) {
+        size_t length = strcspn(frame, "\n");
+        if (memmem(frame, length, "/torch/", strlen("/torch/")) == NULL) {
+            return frame;
+        }
+        frame += length + (frame[length] == '\n');
+    }
+    return stack;
+}
+
+static void add_stack(struct rs_sheet *sheet, const char *stack)
+{
+    const char *frame = first_own_frame(stack);
+    for (size_t i = 0; i < MAX_FRAMES && *frame != '\0'; i++) {
+        size_t length = strcspn(frame, "\n");
+        add(sheet, "Stack", IMPORTANT + i, rs_intern_bytes(frame, length));
+        frame += length + (frame[length] == '\n');
+    }
+}
+
+static void add_first_finding(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
+{
+    const struct rs_finding *finding = &diagnosis->findings.items[0];
+    add_cause(sheet, finding);
+    add_cost(sheet, diagnosis, finding);
+    add_chain(sheet, finding);
+    for (size_t i = 0; i < RS_MIN(finding->reasons.count, MAX_REASONS); i++) {
+        add(sheet, "Evidence", IMPORTANT + i, finding->reasons.items[i]);
+    }
+    if (finding->stack != NULL) {
+        add_stack(sheet, finding->stack);
+    }
+}
+
+static void add_other_findings(struct rs_sheet *sheet, const rs_findings *findings)
+{
+    size_t shown = RS_MIN(findings->count, 1 + MAX_OTHER_FINDINGS);
+    for (size_t i = 1; i < shown; i++) {
+        const struct rs_finding *finding = &findings->items[i];
+        const char *kind = rs_finding_kind_name(finding->kind);
+        const char *text = finding->ranks_are_culprits && finding->hosts.count > 0
+                               ? rs_intern_format("%s, %s: %s", kind, show_crowd(finding), finding->summary)
+                               : rs_intern_format("%s: %s", kind, finding->summary);
+        add(sheet, "Also", IMPORTANT + (i - 1), text);
+    }
+    if (findings->count > shown) {
+        add(sheet, "Also", ESSENTIAL, rs_intern_format("%zu findings in all; --json lists them", findings->count));
+    }
+}
+
+static void add_coverage(struct rs_sheet *sheet, const struct rs_coverage *coverage)
+{
+    add(sheet, "Coverage", ESSENTIAL, rs_show_coverage(coverage));
+    size_t shown = RS_MIN(coverage->notes.count, MAX_NOTES);
+    for (size_t i = 0; i < shown; i++) {
+        const struct rs_note *note = &coverage->notes.items[i];
+        bool doubt = note->kind == RS_NOTE_DOUBT;
+        add(sheet, "Coverage", (doubt ? IMPORTANT : INCIDENTAL) + i, note->text)->text_colour = doubt ? NULL : DIM;
+    }
+    if (coverage->notes.count > shown) {
+        const char *text = rs_intern_format("%zu notes in all; --json lists them", coverage->notes.count);
+        add(sheet, "Coverage", USEFUL, text)->text_colour = DIM;
+    }
+}
+
+void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosis, struct rs_verdict_style style)
+{
+    struct rs_sheet sheet = {
+        .columns = style.columns == 0 ? DEFAULT_COLUMNS : RS_MAX(MIN_COLUMNS, RS_MIN(style.columns, MAX_COLUMNS)),
+        .max_lines = RS_VERDICT_MAX_LINES,
+        .colour = style.colour,
+    };
+    add_headline(&sheet, diagnosis);
+    if (diagnosis->findings.count > 0) {
+        add_first_finding(&sheet, diagnosis);
+        add_other_findings(&sheet, &diagnosis->findings);
+    }
+    add_coverage(&sheet, &diagnosis->coverage);
+    if (diagnosis->advice != NULL) {
+        add(&sheet, "Next", ESSENTIAL, diagnosis->advice);
+    }
+    rs_put_sheet(out, &sheet);
+}
