@@ -242,14 +242,17 @@ static void add_other_findings(struct rs_sheet *sheet, const rs_findings *findin
     }
 }
 
-static void add_coverage(struct rs_sheet *sheet, const struct rs_coverage *coverage)
+static void add_coverage(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
 {
+    const struct rs_coverage *coverage = &diagnosis->coverage;
     add(sheet, "Coverage", ESSENTIAL, rs_show_coverage(coverage));
     size_t shown = RS_MIN(coverage->notes.count, MAX_NOTES);
     for (size_t i = 0; i < shown; i++) {
         const struct rs_note *note = &coverage->notes.items[i];
         bool doubt = note->kind == RS_NOTE_DOUBT;
-        add(sheet, "Coverage", (doubt ? IMPORTANT : INCIDENTAL) + i, note->text)->text_colour = doubt ? NULL : DIM;
+        if (strstr(diagnosis->summary, note->text) == NULL) {
+            add(sheet, "Coverage", (doubt ? IMPORTANT : INCIDENTAL) + i, note->text)->text_colour = doubt ? NULL : DIM;
+        }
     }
     if (coverage->notes.count > shown) {
         const char *text = rs_intern_format("%zu notes in all; --json lists them", coverage->notes.count);
@@ -269,7 +272,7 @@ void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosi
         add_first_finding(&sheet, diagnosis);
         add_other_findings(&sheet, &diagnosis->findings);
     }
-    add_coverage(&sheet, &diagnosis->coverage);
+    add_coverage(&sheet, diagnosis);
     if (diagnosis->advice != NULL) {
         add(&sheet, "Next", ESSENTIAL, diagnosis->advice);
     }

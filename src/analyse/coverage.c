@@ -1,0 +1,179 @@
+#include "analyse/coverage.h"
+
+#include "analyse/finding.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+
+/* A fault could hide in a rank that lost more than this share of its operations, or of its time. */
+#define MAX_LOST_SHARE 0.25
+#define MIN_MATCHED_SHARE 0.5
+
+typedef RS_VEC(int32_t) rank_list;
+
+static const char *show(const rank_list *ranks)
+{
+    return rs_show_ranks(ranks->items, ranks->count);
+}
+
+/* The operations are in order, so the ends of the list are enough. */
+static void cover_ops(struct rs_span *span, const struct rs_rank *rank)
+{
+    size_t first = 0;
+    while (first < rank->ops.count && !rs_op_is_dated(&rank->ops.items[first])) {
+        first++;
+    }
+    if (first < rank->ops.count) {
+        rs_span_cover(span, rs_op_time(&rank->ops.items[first]));
+        rs_span_cover(span, RS_MAX(rs_op_time(RS_VEC_LAST(&rank->ops)), RS_VEC_LAST(&rank->ops)->end_ns));
+    }
+}
+
+void rs_census_add(struct rs_census *census, const struct rs_match *window)
+{
+    const struct rs_job *job = window->job;
+    while (census->spans.count < job->ranks.count) {
+        RS_VEC_PUSH(&census->spans, RS_NO_SPAN);
+    }
+    for (size_t slot = 0; slot < job->ranks.count; slot++) {
+        cover_ops(&census->spans.items[slot], job->ranks.items[slot]);
+    }
+    RS_VEC_FOR (group, &window->groups) {
+        const struct rs_track *track = rs_group_track(window, group);
+        bool counts = group->joined > 0 && track->synchronises;
+        census->collectives += counts;
+        census->matched += counts && group->joined >= track->size;
+    }
+}
+
+void rs_census_free(struct rs_census *census)
+{
+    RS_VEC_FREE(&census->spans);
+}
+
+void rs_coverage_note(struct rs_coverage *coverage, enum rs_note_kind kind, const char *text)
+{
+    RS_VEC_FOR (note, &coverage->notes) {
+        if (strcmp(note->text, text) == 0) {
+            return;
+        }
+    }
+    RS_VEC_RESERVE(&coverage->notes, 1);
+    size_t at = coverage->notes.count++;
+    for (; at > 0 && kind == RS_NOTE_DOUBT && coverage->notes.items[at - 1].kind != RS_NOTE_DOUBT; at--) {
+        coverage->notes.items[at] = coverage->notes.items[at - 1];
+    }
+    coverage->notes.items[at] = (struct rs_note){kind, text};
+}
+
+static int64_t length_of(struct rs_span span)
+{
+    return rs_span_is_empty(span) ? 0 : span.last_ns - span.first_ns;
+}
+
+static size_t ops_of(const struct rs_rank *rank)
+{
+    return rank->earlier_ops + rank->ops.count;
+}
+
+/* What the quota removed is old history, which says nothing against what remains. */
+static bool lost_much(const struct rs_rank *rank, int64_t span_ns)
+{
+    double lost_ops = 0;
+    double lost_ns = 0;
+    RS_VEC_FOR (gap, &rank->gaps) {
+        if (gap->cause == RS_GAP_ROTATED) {
+            continue;
+        }
+        if (gap->count != RS_UNKNOWN) {
+            lost_ops += (double)gap->count;
+        } else if (gap->from_ns != RS_NO_TIME && gap->to_ns != RS_NO_TIME) {
+            lost_ns += (double)gap->to_ns - (double)gap->from_ns;
+        }
+    }
+    return lost_ops > MAX_LOST_SHARE * (lost_ops + (double)ops_of(rank)) || lost_ns > MAX_LOST_SHARE * (double)span_ns;
+}
+
+static void count_totals(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
+{
+    coverage->ranks_seen = (int32_t)job->ranks.count;
+    coverage->ranks_expected = job->world_size;
+    RS_VEC_FOR (rank, &job->ranks) {
+        coverage->ops += (int64_t)ops_of(*rank);
+        coverage->dropped += RS_MIN(rs_rank_dropped(*rank), INT64_MAX - coverage->dropped);
+    }
+    RS_VEC_FOR (span, &census->spans) {
+        coverage->span_ns = RS_MAX(coverage->span_ns, length_of(*span));
+    }
+}
+
+static const char *check_ranks(struct rs_coverage *coverage, const struct rs_job *job)
+{
+    if (coverage->ranks_seen >= coverage->ranks_expected) {
+        return NULL;
+    }
+    rank_list missing = {0};
+    for (int32_t rank = 0; rank < job->world_size; rank++) {
+        if (rs_job_slot(job, rank) == RS_UNKNOWN && !rs_job_left_out(job, rank)) {
+            RS_VEC_PUSH(&missing, rank);
+        }
+    }
+    const char *reason = "only some of the ranks were selected";
+    if (missing.count > 0) {
+        reason = rs_intern_format("there is no record of %s", show(&missing));
+    }
+    rs_coverage_note(coverage, RS_NOTE_DOUBT, reason);
+    RS_VEC_FREE(&missing);
+    return reason;
+}
+
+static const char *check_gaps(struct rs_coverage *coverage, const struct rs_job *job)
+{
+    rank_list gapped = {0};
+    rank_list blind = {0};
+    RS_VEC_FOR (rank, &job->ranks) {
+        if ((*rank)->gaps.count > 0) {
+            RS_VEC_PUSH(&gapped, (*rank)->who.rank);
+        }
+        if (lost_much(*rank, coverage->span_ns) || ops_of(*rank) == 0) {
+            RS_VEC_PUSH(&blind, (*rank)->who.rank);
+        }
+    }
+    if (gapped.count > 0) {
+        rs_coverage_note(coverage, RS_NOTE_DOUBT, rs_intern_format("the record of %s has gaps", show(&gapped)));
+    }
+    const char *reason = blind.count > 0 ? rs_intern_format("too little was recorded on %s", show(&blind)) : NULL;
+    RS_VEC_FREE(&gapped);
+    RS_VEC_FREE(&blind);
+    return reason;
+}
+
+static const char *check_matches(const struct rs_census *census)
+{
+    if ((double)census->matched >= MIN_MATCHED_SHARE * (double)census->collectives) {
+        return NULL;
+    }
+    return rs_intern_format("only %s of %s collective%s could be joined across all their members",
+                            rs_show_count(census->matched).text, rs_show_count(census->collectives).text,
+                            rs_plural(census->collectives));
+}
+
+const char *rs_coverage_measure(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
+{
+    count_totals(coverage, census, job);
+    const char *reasons[] = {
+        coverage->ops == 0 ? "no collective, send or receive was recorded" : NULL,
+        check_ranks(coverage, job),
+        check_gaps(coverage, job),
+        check_matches(census),
+    };
+    RS_VEC_FOR (note, &job->notes) {
+        rs_coverage_note(coverage, note->kind, note->text);
+    }
+    for (size_t i = 0; i < RS_COUNT_OF(reasons); i++) {
+        if (reasons[i] != NULL) {
+            return reasons[i];
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,27 @@
+/* How much of a job its records show, and whether that is enough to call it healthy. */
+#pragma once
+
+#include "analyse/match.h"
+
+struct rs_coverage {
+    int32_t ranks_seen;
+    int32_t ranks_expected;
+    int64_t ops;
+    int64_t dropped;
+    int64_t span_ns;              /* the longest that any one rank's operations cover */
+    RS_VEC(struct rs_note) notes; /* doubts first */
+};
+
+/* What is counted across windows. A zeroed one is empty. */
+struct rs_census {
+    RS_VEC(struct rs_span) spans; /* by slot */
+    int64_t collectives;
+    int64_t matched;
+};
+
+void rs_census_add(struct rs_census *census, const struct rs_match *window);
+void rs_census_free(struct rs_census *census);
+
+/* Takes the last window. Gives the reason why too much is missing to call the job healthy, or NULL. */
+const char *rs_coverage_measure(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job);
+void rs_coverage_note(struct rs_coverage *coverage, enum rs_note_kind kind, const char *text);

@@ -1,0 +1,145 @@
+#include "analyse/diagnose.h"
+
+#include "analyse/hang/hang.h"
+#include "base/intern.h"
+
+#include <math.h>
+
+#define PERCENT 100
+
+struct rs_diagnoser {
+    struct rs_diagnose_options options;
+    struct rs_census census;
+    struct rs_slow *slow;
+    struct rs_hang_result hang;
+    rs_findings findings;
+};
+
+struct rs_diagnoser *rs_diagnoser_new(const struct rs_diagnose_options *options)
+{
+    struct rs_diagnoser *diagnoser = rs_alloc(1, sizeof *diagnoser);
+    diagnoser->options = *options;
+    diagnoser->slow = rs_slow_new(options->min_loss);
+    return diagnoser;
+}
+
+void rs_diagnoser_free(struct rs_diagnoser *diagnoser)
+{
+    rs_census_free(&diagnoser->census);
+    rs_slow_free(diagnoser->slow);
+    rs_findings_free(&diagnoser->findings);
+    free(diagnoser);
+}
+
+void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window)
+{
+    struct rs_match match;
+    rs_match_build(&match, window);
+    rs_census_add(&diagnoser->census, &match);
+    rs_slow_add(diagnoser->slow, &match);
+    rs_match_free(&match);
+}
+
+static bool outranks(const struct rs_finding *a, const struct rs_finding *b)
+{
+    if (rs_finding_verdict(a->kind) != rs_finding_verdict(b->kind)) {
+        return rs_finding_verdict(a->kind) > rs_finding_verdict(b->kind);
+    }
+    return a->lost_ns != b->lost_ns ? a->lost_ns > b->lost_ns : a->ranks_are_culprits && !b->ranks_are_culprits;
+}
+
+/* Stable, so that equals stay as their analysis listed them. */
+static void sort_findings(rs_findings *findings)
+{
+    for (size_t i = 1; i < findings->count; i++) {
+        struct rs_finding moved = findings->items[i];
+        size_t at = i;
+        for (; at > 0 && outranks(&moved, &findings->items[at - 1]); at--) {
+            findings->items[at] = findings->items[at - 1];
+        }
+        findings->items[at] = moved;
+    }
+}
+
+static void judge_by_findings(struct rs_diagnosis *diagnosis, const struct rs_job *job)
+{
+    struct rs_finding all = {0};
+    sort_findings(&diagnosis->findings);
+    RS_VEC_FOR (finding, &diagnosis->findings) {
+        rs_finding_locate(finding, job);
+        for (size_t i = 0; finding->ranks_are_culprits && i < finding->ranks.count; i++) {
+            rs_finding_add_rank(&all, finding->ranks.items[i]);
+        }
+    }
+    RS_VEC_FOR (rank, &all.ranks) {
+        RS_VEC_PUSH(&diagnosis->culprits, *rank);
+    }
+    rs_finding_free(&all);
+    const struct rs_finding *first = &diagnosis->findings.items[0];
+    diagnosis->verdict = rs_finding_verdict(first->kind);
+    diagnosis->summary = first->summary;
+    diagnosis->advice = first->advice;
+}
+
+static void give_up(struct rs_diagnosis *diagnosis, const char *reason, const char *advice)
+{
+    diagnosis->verdict = RS_VERDICT_INCONCLUSIVE;
+    diagnosis->summary = rs_intern_format("No verdict, because %s.", reason);
+    diagnosis->advice = advice;
+    diagnosis->slowdown = NAN;
+    rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, reason);
+}
+
+static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct rs_diagnoser *diagnoser,
+                                   const char *shortfall)
+{
+    if (diagnosis->coverage.ops == 0) {
+        give_up(diagnosis, shortfall, "Check that the job reached its first collective, and run 'rankscope doctor'.");
+    } else if (diagnoser->hang.unjudged != NULL) {
+        give_up(diagnosis, diagnoser->hang.unjudged, "Look again later, with records from every rank.");
+    } else if (shortfall != NULL) {
+        give_up(diagnosis, shortfall, "Collect the whole record of every rank, and ask again.");
+    } else if (diagnosis->pace.unjudged != NULL) {
+        give_up(diagnosis, diagnosis->pace.unjudged, "Record more steps of every rank, with their GPU times.");
+    } else {
+        diagnosis->verdict = RS_VERDICT_HEALTHY;
+        diagnosis->summary = rs_intern_format("Nothing is stuck, and nothing holds the job up by %g%% or more.",
+                                              diagnoser->options.min_loss * PERCENT);
+    }
+}
+
+void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *job, struct rs_diagnosis *diagnosis)
+{
+    *diagnosis = (struct rs_diagnosis){.findings = diagnoser->findings};
+    diagnoser->findings = (rs_findings){0};
+    rs_slow_finish(diagnoser->slow, &diagnosis->findings, &diagnosis->pace);
+    diagnosis->slowdown = diagnosis->pace.unjudged == NULL ? diagnosis->pace.slowdown : NAN;
+    if (diagnoser->hang.note != NULL) {
+        rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, diagnoser->hang.note);
+    }
+    const char *shortfall = rs_coverage_measure(&diagnosis->coverage, &diagnoser->census, job);
+    RS_VEC_FOR (note, &diagnosis->pace.notes) {
+        rs_coverage_note(&diagnosis->coverage, note->kind, note->text);
+    }
+    if (diagnosis->findings.count > 0) {
+        judge_by_findings(diagnosis, job);
+    } else {
+        judge_without_findings(diagnosis, diagnoser, shortfall);
+    }
+}
+
+void rs_diagnose(const struct rs_job *job, const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis)
+{
+    struct rs_diagnoser *diagnoser = rs_diagnoser_new(options);
+    rs_diagnoser_add(diagnoser, job);
+    rs_diagnoser_finish(diagnoser, job, diagnosis);
+    rs_diagnoser_free(diagnoser);
+}
+
+void rs_diagnosis_free(struct rs_diagnosis *diagnosis)
+{
+    RS_VEC_FREE(&diagnosis->culprits);
+    RS_VEC_FREE(&diagnosis->coverage.notes);
+    rs_findings_free(&diagnosis->findings);
+    rs_slow_result_free(&diagnosis->pace);
+}
