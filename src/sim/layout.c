@@ -1,0 +1,49 @@
+#include "sim/layout.h"
+
+#include "base/intern.h"
+#include "sim/chance.h"
+
+#include <inttypes.h>
+
+struct rs_sim_group rs_sim_group_of(const struct rs_sim_spec *spec, enum rs_axis axis, int32_t rank)
+{
+    int32_t tensor = (int32_t)spec->tensor;
+    int32_t expert = (int32_t)spec->expert;
+    int32_t stage_ranks = rs_sim_stage_ranks(spec);
+    switch (axis) {
+    case RS_AXIS_TENSOR:
+        return (struct rs_sim_group){axis, rank - rank % tensor, 1, tensor};
+    case RS_AXIS_DATA:
+        return (struct rs_sim_group){axis, rank - rs_sim_replica(spec, rank) * tensor, tensor, (int32_t)spec->data};
+    case RS_AXIS_EXPERT:
+        return (struct rs_sim_group){axis, rank - rs_sim_replica(spec, rank) % expert * tensor, tensor, expert};
+    case RS_AXIS_NEXT:
+        return (struct rs_sim_group){axis, rank, stage_ranks, rank + stage_ranks < rs_sim_ranks(spec) ? 2 : 1};
+    case RS_AXIS_PREVIOUS:
+        return rank >= stage_ranks ? (struct rs_sim_group){RS_AXIS_NEXT, rank - stage_ranks, stage_ranks, 2}
+                                   : (struct rs_sim_group){RS_AXIS_NEXT, rank, stage_ranks, 1};
+    default:
+        return (struct rs_sim_group){axis, 0, 1, rs_sim_ranks(spec)};
+    }
+}
+
+struct rs_sim_group rs_sim_group_comm(const struct rs_sim_spec *spec, struct rs_sim_group group)
+{
+    if (group.axis == RS_AXIS_NEXT && spec->p2p != RS_SIM_PAIRS) {
+        group.first %= group.stride;
+        group.size = (int32_t)spec->pipeline;
+    }
+    return group;
+}
+
+struct rs_membership rs_sim_group_membership(const struct rs_sim_spec *spec, struct rs_sim_group group, int32_t rank)
+{
+    struct rs_sim_group comm = rs_sim_group_comm(spec, group);
+    /* Like NCCL's, the id says nothing of what the communicator is for, and is new in every run. */
+    struct rs_dice dice = rs_dice_for(spec->seed ^ spec->start_ns, RS_CHANCE_NAMES, comm.axis, comm.first);
+    return (struct rs_membership){
+        .id = rs_intern_format("0x%016" PRIx64, rs_roll(&dice)),
+        .rank = rs_sim_group_place(comm, rank),
+        .size = comm.size,
+    };
+}

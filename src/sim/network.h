@@ -1,0 +1,37 @@
+/* How long transfers take, and what their links between hosts show. */
+#pragma once
+
+#include "sim/plan.h"
+
+#define RS_MAX_ROUTES 16
+
+/* A member's traffic with one peer on another host. */
+struct rs_route {
+    int32_t peer; /* a global rank */
+    int32_t channel;
+    int64_t bytes;
+};
+
+/* One operation of a group, as the network sees it. */
+struct rs_transfer {
+    struct rs_sim_group group;
+    const struct rs_instruction *instruction;
+    int64_t step;
+    int64_t number;   /* among the group's operations */
+    int64_t begin_ns; /* when the last member arrived */
+};
+
+typedef RS_VEC(struct rs_child) rs_sim_children;
+
+/* Rings run one way on channel 0 and the other way on channel 1. Small operations have no routes worth recording. */
+size_t rs_routes_of(struct rs_sim_group group, const struct rs_instruction *instruction, int32_t rank,
+                    enum rs_direction direction, struct rs_route routes[RS_MAX_ROUTES]);
+int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *transfer);
+bool rs_transfer_changed_algo(const struct rs_plan *plan, enum rs_axis axis, int64_t step);
+
+/* Adds a member's proxy operations and their steps. */
+void rs_add_link_children(const struct rs_plan *plan, const struct rs_transfer *transfer, int32_t rank,
+                          const struct rs_op *op, rs_sim_children *children);
+/* The same for an operation that never ends. `stalled` says that all members arrived. */
+void rs_add_stuck_children(const struct rs_plan *plan, const struct rs_transfer *transfer, int32_t rank,
+                           const struct rs_op *op, bool stalled, rs_sim_children *children);

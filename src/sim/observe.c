@@ -1,0 +1,209 @@
+#include "sim/observe.h"
+
+#include "base/intern.h"
+#include "sim/chance.h"
+
+#define FLUSH_NS (250 * RS_MS) /* what a killed process may not have written */
+#define HEARTBEAT_NS RS_SECOND
+#define TEARDOWN_NS (2 * RS_SECOND)
+#define MAX_DRIFT 50e-6
+#define MOST_GAPS 3
+#define FIRST_PID 41000
+
+struct clock {
+    int64_t offset_ns;
+    double drift;
+};
+
+int32_t *rs_sim_numbering(const struct rs_sim_spec *spec)
+{
+    int32_t *numbers = rs_alloc(rs_sim_ranks(spec), sizeof *numbers);
+    struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_NAMES, RS_AXES, 0);
+    for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
+        int64_t other = spec->renumber ? rs_roll_int(&dice, 0, rank) : rank;
+        numbers[rank] = numbers[other];
+        numbers[other] = rank;
+    }
+    return numbers;
+}
+
+static void identify(const struct rs_sim_spec *spec, int32_t rank, int32_t number, struct rs_rank *record)
+{
+    record->source = rs_intern("simulator");
+    record->path = record->source;
+    record->who.rank = number;
+    record->who.world_size = rs_sim_ranks(spec);
+    record->who.host = rs_intern_format("%s%03d", spec->host_prefix, rs_sim_host(rank));
+    record->who.job = rs_intern(spec->job);
+    record->who.device = rank % RS_SIM_HOST_RANKS;
+    record->who.pid = FIRST_PID + record->who.device;
+    record->who.began_ns = 0;
+}
+
+static void forget_links(struct rs_rank *record, const struct rs_op *op)
+{
+    if (op->detail != 0) {
+        struct rs_stored_detail *detail = &record->details.items[op->detail - 1];
+        uint32_t kept = 0;
+        while (kept < detail->child_count && record->children.items[detail->first_child + kept].kind == RS_CHILD_PEER) {
+            kept++;
+        }
+        detail->child_count = kept;
+    }
+}
+
+/* Leaves the record as it stood at that time. */
+static void cut(struct rs_rank *record, int64_t ns)
+{
+    while (record->ops.count > 0 && RS_VEC_LAST(&record->ops)->enqueue_ns > ns) {
+        record->ops.count--;
+    }
+    RS_VEC_FOR (op, &record->ops) {
+        if (op->end_ns > ns || op->start_ns > ns) {
+            op->end_ns = RS_NO_TIME;
+            op->start_ns = op->start_ns > ns ? RS_NO_TIME : op->start_ns;
+            op->state = op->start_ns == RS_NO_TIME ? RS_STATE_ENQUEUED : RS_STATE_STARTED;
+            forget_links(record, op);
+        }
+    }
+    record->alive_ns = ns;
+}
+
+/* Ranks with work in flight time out and leave. The launcher then kills the rest. */
+static void abort_rank(struct rs_rank *record, int64_t ns)
+{
+    RS_VEC_FOR (op, &record->ops) {
+        if (op->state != RS_STATE_DONE) {
+            op->state = op->state == RS_STATE_STARTED ? RS_STATE_ABORTED : op->state;
+            record->exit_ns = ns;
+        }
+    }
+    record->alive_ns = record->exit_ns != RS_NO_TIME ? ns : ns + TEARDOWN_NS;
+}
+
+static void end_rank(const struct rs_plan *plan, int64_t end_ns, int32_t rank, struct rs_rank *record)
+{
+    const struct rs_sim_spec *spec = &plan->spec;
+    struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_ENDING, ~(uint64_t)rank, 0);
+    if (spec->fault == RS_SIM_STOPPED || (rs_sim_kills(spec->fault) && plan->struck[rank])) {
+        int64_t unwritten_ns = rs_roll_int(&dice, 0, RS_MIN(FLUSH_NS, plan->kill_ns));
+        cut(record, plan->kill_ns - unwritten_ns);
+    } else if (!rs_sim_hangs(spec->fault)) {
+        record->exit_ns = end_ns + rs_roll_int(&dice, RS_MS, FLUSH_NS);
+        record->alive_ns = record->exit_ns;
+    } else if (spec->aborts) {
+        abort_rank(record, end_ns + spec->hang_ns + rs_roll_int(&dice, 0, TEARDOWN_NS));
+    } else {
+        record->alive_ns = end_ns + spec->hang_ns + rs_roll_int(&dice, 0, HEARTBEAT_NS);
+    }
+    if (!spec->heartbeats) {
+        record->alive_ns = RS_NO_TIME;
+        record->exit_ns = RS_NO_TIME;
+    }
+}
+
+static void lose_records(struct rs_rank *record, struct rs_gap gap)
+{
+    size_t kept = 0;
+    RS_VEC_FOR (op, &record->ops) {
+        if (op->state == RS_STATE_DONE && op->enqueue_ns >= gap.from_ns && op->enqueue_ns <= gap.to_ns) {
+            gap.count++;
+        } else {
+            record->ops.items[kept++] = *op;
+        }
+    }
+    record->ops.count = kept;
+    if (gap.count > 0) {
+        RS_VEC_PUSH(&record->gaps, gap);
+    }
+}
+
+/* Gaps last a step or two, and fall on culprits as on anyone. */
+static void add_gaps(const struct rs_plan *plan, int64_t end_ns, struct rs_job *job)
+{
+    struct rs_dice dice = rs_dice_for(plan->spec.seed, RS_CHANCE_GAPS, 0, 0);
+    for (int64_t left = rs_roll_int(&dice, 1, MOST_GAPS); left > 0; left--) {
+        int64_t rank = rs_roll_int(&dice, 0, (int64_t)job->ranks.count - 1);
+        struct rs_gap gap = {.cause = RS_GAP_OVERLOAD};
+        gap.from_ns = (int64_t)((double)end_ns * rs_roll_real(&dice, 0.1, 0.6));
+        gap.to_ns = gap.from_ns + (int64_t)((double)plan->step_ns * rs_roll_real(&dice, 1, 2));
+        lose_records(job->ranks.items[rank], gap);
+    }
+}
+
+/* Such a source sees only kernels, so it knows nothing of what never started. */
+static void drop_enqueues(struct rs_rank *record)
+{
+    size_t kept = 0;
+    RS_VEC_FOR (op, &record->ops) {
+        op->enqueue_ns = RS_NO_TIME;
+        if (op->start_ns != RS_NO_TIME) {
+            record->ops.items[kept++] = *op;
+        }
+    }
+    record->ops.count = kept;
+}
+
+static struct clock clock_of(const struct rs_sim_spec *spec, int32_t host)
+{
+    struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_CLOCK, host, 0);
+    /* The first two hosts are as far apart as any may be. */
+    double share = host < 2 ? host : rs_roll_real(&dice, 0, 1);
+    return (struct clock){
+        .offset_ns = spec->start_ns + (int64_t)(share * (double)spec->clock_spread_ns),
+        .drift = spec->clock_spread_ns > 0 ? rs_roll_real(&dice, -MAX_DRIFT, MAX_DRIFT) : 0,
+    };
+}
+
+static void read_clock(struct clock clock, int64_t *ns)
+{
+    if (*ns != RS_NO_TIME) {
+        *ns += clock.offset_ns + (int64_t)((double)*ns * clock.drift);
+    }
+}
+
+static void apply_clock(struct clock clock, struct rs_rank *record)
+{
+    RS_VEC_FOR (op, &record->ops) {
+        read_clock(clock, &op->enqueue_ns);
+        read_clock(clock, &op->start_ns);
+        read_clock(clock, &op->end_ns);
+    }
+    RS_VEC_FOR (child, &record->children) {
+        read_clock(clock, &child->start_ns);
+        read_clock(clock, &child->end_ns);
+    }
+    RS_VEC_FOR (gap, &record->gaps) {
+        read_clock(clock, &gap->from_ns);
+        read_clock(clock, &gap->to_ns);
+    }
+    read_clock(clock, &record->who.began_ns);
+    read_clock(clock, &record->alive_ns);
+    read_clock(clock, &record->exit_ns);
+}
+
+void rs_sim_observe(const struct rs_plan *plan, const struct rs_outcome *outcome, const int32_t *numbers,
+                    struct rs_job *job)
+{
+    const struct rs_sim_spec *spec = &plan->spec;
+    if (spec->gaps) {
+        add_gaps(plan, RS_MIN(outcome->end_ns, plan->kill_ns), job);
+    }
+    size_t kept = 0;
+    for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
+        struct rs_rank *record = job->ranks.items[rank];
+        if (spec->no_file && rs_sim_hangs(spec->fault) && plan->struck[rank]) {
+            rs_rank_free(record);
+            continue;
+        }
+        identify(spec, rank, numbers[rank], record);
+        end_rank(plan, outcome->end_ns, rank, record);
+        if (!spec->enqueue_times) {
+            drop_enqueues(record);
+        }
+        apply_clock(clock_of(spec, rs_sim_host(rank)), record);
+        job->ranks.items[kept++] = record;
+    }
+    job->ranks.count = kept;
+    rs_job_seal(job);
+}

@@ -1,0 +1,131 @@
+#include "sim/sim.h"
+
+#include "sim/chance.h"
+#include "sim/observe.h"
+
+#include <math.h>
+
+#define TRIAL_STEPS 3
+#define RANDOM_TRIAL_STEPS 16
+#define MOST_TRIALS 12
+#define CLOSE_ENOUGH 0.03
+#define LINK_SEVERITY 2.0 /* a third of its speed */
+#define MOST_SEVERE 30.0
+#define MOST_UNEVEN 2.5 /* keeps the shortest batch's time positive */
+#define HIDDEN_LOSS 0.005
+
+static int64_t duration_ns(struct rs_plan plan, enum rs_sim_fault fault, int64_t steps)
+{
+    plan.spec.fault = fault;
+    plan.spec.steps = steps;
+    return rs_engine_run(&plan, NULL).end_ns;
+}
+
+/* A few steps with the fault, to measure what a severity costs. */
+struct trial {
+    struct rs_plan plan;
+    int64_t steps;
+    int64_t healthy_ns;
+};
+
+static struct trial begin_trial(const struct rs_plan *plan)
+{
+    bool is_random = plan->spec.fault == RS_SIM_GARBAGE || plan->spec.fault == RS_SIM_UNEVEN_DATA;
+    struct trial trial = {.plan = *plan, .steps = is_random ? RANDOM_TRIAL_STEPS : TRIAL_STEPS};
+    /* The first step is unlike the others, because it connects. */
+    trial.plan.onset = 1;
+    trial.healthy_ns = duration_ns(trial.plan, RS_SIM_NONE, 1 + trial.steps);
+    return trial;
+}
+
+static double lost_per_step_ns(struct trial *trial, double severity)
+{
+    trial->plan.severity = severity;
+    int64_t ns = duration_ns(trial->plan, trial->plan.spec.fault, 1 + trial->steps);
+    return (double)(ns - trial->healthy_ns) / (double)trial->steps;
+}
+
+/* Loss is flat while slack hides the fault and then about linear, so this interpolates within a bracket. */
+static double severity_that_loses(const struct rs_plan *plan, double wanted_ns)
+{
+    struct trial trial = begin_trial(plan);
+    double limit = plan->spec.fault == RS_SIM_UNEVEN_DATA ? MOST_UNEVEN : MOST_SEVERE;
+    double low = 0;
+    double low_ns = 0;
+    double high = INFINITY;
+    double high_ns = 0;
+    double severity = fmin(2 * wanted_ns / (double)plan->step_ns, limit);
+    for (int i = 0; i < MOST_TRIALS && low < limit; i++) {
+        double ns = lost_per_step_ns(&trial, severity);
+        if (fabs(ns - wanted_ns) < CLOSE_ENOUGH * wanted_ns) {
+            break;
+        }
+        *(ns < wanted_ns ? &low : &high) = severity;
+        *(ns < wanted_ns ? &low_ns : &high_ns) = ns;
+        double share = fmin(fmax((wanted_ns - low_ns) / (high_ns - low_ns), 0.2), 0.8);
+        severity = isinf(high) ? fmin(3 * low, limit) : low + (high - low) * share;
+    }
+    return severity;
+}
+
+static double severity_that_hides(const struct rs_plan *plan)
+{
+    struct trial trial = begin_trial(plan);
+    double severity = 2.0 * (double)plan->spec.layer_ns / (double)plan->step_ns;
+    for (int i = 0; i < MOST_TRIALS && lost_per_step_ns(&trial, severity) > HIDDEN_LOSS * (double)plan->step_ns; i++) {
+        severity *= 0.6;
+    }
+    return severity;
+}
+
+static void set_severity(struct rs_plan *plan, int64_t healthy_ns)
+{
+    const struct rs_sim_spec *spec = &plan->spec;
+    if (spec->fault == RS_SIM_HIDDEN) {
+        plan->severity = severity_that_hides(plan);
+    } else if (rs_sim_slows_links(spec->fault)) {
+        plan->severity = LINK_SEVERITY;
+    } else {
+        double lost_ns = (double)healthy_ns * spec->cost / (1 - spec->cost);
+        plan->severity = severity_that_loses(plan, lost_ns / (double)(spec->steps - plan->onset));
+    }
+}
+
+static void set_times(struct rs_plan *plan)
+{
+    const struct rs_sim_spec *spec = &plan->spec;
+    int64_t first_step_ns = duration_ns(*plan, RS_SIM_NONE, 1);
+    plan->step_ns = duration_ns(*plan, RS_SIM_NONE, 2) - first_step_ns;
+    if (rs_sim_kills(spec->fault) || spec->fault == RS_SIM_STOPPED) {
+        struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_FAULT, 1, 0);
+        double steps = fmax((double)plan->onset - 1, 0) + rs_roll_real(&dice, 0, 1);
+        plan->kill_ns = first_step_ns + (int64_t)(steps * (double)plan->step_ns);
+    }
+}
+
+bool rs_simulate(const struct rs_sim_spec *spec, struct rs_job *job, struct rs_sim_truth *truth, struct rs_error *error)
+{
+    struct rs_plan plan;
+    if (!rs_plan_make(&plan, spec, error)) {
+        return false;
+    }
+    set_times(&plan);
+    bool has_price = rs_sim_slows(spec->fault) || spec->fault == RS_SIM_HIDDEN;
+    int64_t healthy_ns = has_price ? duration_ns(plan, RS_SIM_NONE, spec->steps) : 0;
+    if (has_price) {
+        set_severity(&plan, healthy_ns);
+    }
+    struct rs_outcome outcome = rs_engine_run(&plan, job);
+    int64_t onset_ns = plan.kill_ns != RS_SIM_NEVER ? plan.kill_ns : outcome.onset_ns;
+    *truth = (struct rs_sim_truth){
+        .slowdown = has_price ? (double)outcome.end_ns / (double)healthy_ns : 1,
+        .lost_ns = has_price ? outcome.end_ns - healthy_ns : 0,
+        .onset_ns = onset_ns > 0 ? spec->start_ns + onset_ns : RS_NO_TIME,
+    };
+    int32_t *numbers = rs_sim_numbering(spec);
+    rs_sim_observe(&plan, &outcome, numbers, job);
+    rs_sim_tell_truth(&plan, numbers, job, truth);
+    free(numbers);
+    rs_plan_free(&plan);
+    return true;
+}

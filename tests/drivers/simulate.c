@@ -1,0 +1,125 @@
+/*
+ * Writes a simulated job, and prints its truth and its spec as JSON.
+ *
+ *     simulate [--draw] [--format ndjson|rsc] [-o OUT] [--OPTION VALUE]...
+ *
+ * The options are rs_sim_options. --draw takes the job that the scorecard would for --seed and --fault, and other
+ * options then change that.
+ */
+#include "format/ndjson.h"
+#include "sim/sim.h"
+
+#include <stdio.h>
+
+struct request {
+    struct rs_sim_spec spec;
+    bool draws;
+    const char *format;
+    const char *output;
+};
+
+static bool parse(struct request *request, char **arguments, struct rs_error *error)
+{
+    for (; *arguments != NULL; arguments++) {
+        const char *name = *arguments + strspn(*arguments, "-");
+        const struct rs_option *option = rs_options_find(rs_sim_options, name);
+        bool has_value = arguments[1] != NULL && strncmp(arguments[1], "--", 2) != 0 && strcmp(arguments[1], "-o") != 0;
+        const char *value = has_value ? *++arguments : "1";
+        if (strcmp(name, "draw") == 0) {
+            request->draws = true;
+        } else if (strcmp(name, "format") == 0) {
+            request->format = value;
+        } else if (strcmp(name, "o") == 0) {
+            request->output = value;
+        } else if (option == NULL) {
+            return rs_fail(error, "there is no option --%s", name);
+        } else if (!rs_option_set(option, &request->spec, value, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void put_rank(struct rs_out *out, const struct rs_rank *rank)
+{
+    rs_ndjson_put_identity(out, &rank->who);
+    RS_VEC_FOR (comm, &rank->comms) {
+        rs_ndjson_put_membership(out, &rank->who, &comm->membership);
+    }
+    RS_VEC_FOR (op, &rank->ops) {
+        struct rs_detail detail = rs_op_detail(rank, op);
+        rs_ndjson_put_op(out, &(struct rs_op_record){&rank->who, rs_op_membership(rank, op), op, &detail});
+    }
+    RS_VEC_FOR (gap, &rank->gaps) {
+        rs_ndjson_put_gap(out, &rank->who, gap);
+    }
+    if (rank->alive_ns != RS_NO_TIME) {
+        rs_ndjson_put_alive(out, &rank->who, rank->alive_ns);
+    }
+    if (rank->exit_ns != RS_NO_TIME) {
+        rs_ndjson_put_exit(out, &rank->who, rank->exit_ns);
+    }
+}
+
+static bool write_job(const struct request *request, const struct rs_job *job, struct rs_error *error)
+{
+    if (request->output == NULL) {
+        return true;
+    }
+    if (strcmp(request->format, "ndjson") != 0) {
+        return rs_fail(error, "there is no format %s", request->format);
+    }
+    struct rs_out out;
+    if (!rs_out_open(&out, request->output, error)) {
+        return false;
+    }
+    RS_VEC_FOR (rank, &job->ranks) {
+        put_rank(&out, *rank);
+    }
+    return rs_out_close(&out, error);
+}
+
+static bool print_truth(const struct rs_sim_spec *spec, const struct rs_job *job, const struct rs_sim_truth *truth,
+                        struct rs_error *error)
+{
+    struct rs_out out = rs_out_to_fd(fileno(stdout), "standard output");
+    struct rs_json_writer json = {.out = &out};
+    rs_json_begin_object(&json, NULL);
+    rs_sim_put_truth(&json, truth);
+    rs_json_put_int(&json, "ranks", rs_sim_ranks(spec));
+    rs_json_put_uint(&json, "ops", job->op_count);
+    rs_json_put_int(&json, "duration_ns", job->last_ns - job->first_ns);
+    rs_sim_put_spec(&json, "spec", spec);
+    rs_json_end_object(&json);
+    rs_put_char(&out, '\n');
+    return rs_out_close(&out, error);
+}
+
+static bool simulate(char **arguments, struct rs_error *error)
+{
+    struct request request = {.spec = rs_sim_default_spec(), .format = "ndjson"};
+    if (!parse(&request, arguments, error)) {
+        return false;
+    }
+    if (request.draws) {
+        request.spec = rs_sim_draw_spec(request.spec.seed, request.spec.fault);
+        parse(&request, arguments, error);
+    }
+    struct rs_job job = {0};
+    struct rs_sim_truth truth = {0};
+    bool done = rs_simulate(&request.spec, &job, &truth, error) && write_job(&request, &job, error) &&
+                print_truth(&request.spec, &job, &truth, error);
+    rs_sim_truth_free(&truth);
+    rs_job_free(&job);
+    return done;
+}
+
+int main(int count RS_UNUSED, char **arguments)
+{
+    struct rs_error error;
+    if (!simulate(arguments + 1, &error)) {
+        fprintf(stderr, "simulate: %s\n", error.message);
+        return 1;
+    }
+    return 0;
+}
