@@ -14,12 +14,14 @@ struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns);
 void rs_rsc_close(struct rs_rsc_file *file);
 
 /*
- * Reads on to the end of the file, or to the first block whose operations are all at or after `until_ns` (or
- * RS_NO_TIME). Operations come in whole blocks, in order of finishing, so some may lie on either side of a limit.
+ * Reads on to the end of the file, to the first block whose operations are all at or after `until_ns` (or
+ * RS_NO_TIME), or until `enough` operations (or SIZE_MAX) have been added.
+ * Operations come in whole blocks, in order of finishing, so some may lie on either side of a limit.
  * A block that is still being written is left for the next call. Damage becomes a gap, and a note in `notes`.
  */
-bool rs_rsc_advance(struct rs_rsc_file *file, int64_t until_ns, struct rs_job *notes, struct rs_error *error);
-/* Whether the last call stopped at `until_ns` rather than at the end. */
+bool rs_rsc_advance(struct rs_rsc_file *file, int64_t until_ns, size_t enough, struct rs_job *notes,
+                    struct rs_error *error);
+/* Whether the last call stopped at a limit rather than at the end. */
 bool rs_rsc_has_more(const struct rs_rsc_file *file);
 /* Says that the file will not grow, so that a partial last block is reported. */
 void rs_rsc_finish(struct rs_rsc_file *file, struct rs_job *notes);
@@ -30,6 +32,8 @@ void rs_rsc_finish(struct rs_rsc_file *file, struct rs_job *notes);
  */
 size_t rs_rsc_rank_count(const struct rs_rsc_file *file);
 struct rs_rank *rs_rsc_rank(const struct rs_rsc_file *file, size_t index);
+/* Hands a rank over to the caller, after which the file can only be closed or have its other ranks taken. */
+struct rs_rank *rs_rsc_take_rank(struct rs_rsc_file *file, size_t index);
 /* Appends to `into` (that rank, or any other) the operations that the rank had in flight at the place reached. */
 void rs_rsc_add_in_flight(const struct rs_rsc_file *file, size_t index, struct rs_rank *into);
 

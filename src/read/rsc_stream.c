@@ -70,12 +70,14 @@ static void keep_in_flight(struct rs_rsc_stream *stream, const struct rs_block_h
 static bool apply_identity(struct rs_rank *rank, struct rs_wire *wire)
 {
     struct rs_identity who;
-    if (!rs_rsc_get_identity(wire, &who)) {
+    int32_t segment = 0;
+    if (!rs_rsc_get_identity(wire, &segment, &who)) {
         return false;
     }
 #define INTERN(member, key) who.member = rs_intern(who.member);
     RS_IDENTITY_TEXTS(INTERN)
     rank->who = who;
+    rank->segment = segment;
     return true;
 }
 
@@ -100,8 +102,8 @@ static bool apply_gap(struct rs_rank *rank, struct rs_wire *wire, const struct r
     /* A gap that lasts is written in pieces, so that it is on disk however the job ends. */
     struct rs_gap *last = rank->gaps.count > 0 ? RS_VEC_LAST(&rank->gaps) : NULL;
     int64_t total = 0;
-    if (last != NULL && last->cause == gap.cause && last->to_ns == gap.from_ns && (last->count < 0) == (gap.count < 0) &&
-        !__builtin_add_overflow(last->count, gap.count, &total)) {
+    if (last != NULL && last->cause == gap.cause && last->to_ns == gap.from_ns &&
+        (last->count < 0) == (gap.count < 0) && !__builtin_add_overflow(last->count, gap.count, &total)) {
         last->to_ns = gap.to_ns;
         last->count = RS_MAX(total, RS_UNKNOWN);
     } else {

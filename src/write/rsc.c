@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* Small enough that a reader working in time windows decodes little past its window's end. */
-#define OPS_PER_BLOCK 1024
+#define OPS_PER_BLOCK 256
 
 static void put_ops(struct rs_out *out, const struct rs_rank *rank)
 {
@@ -27,7 +27,7 @@ static void put_ops(struct rs_out *out, const struct rs_rank *rank)
 
 void rs_put_rsc(struct rs_out *out, const struct rs_rank *rank)
 {
-    rs_rsc_put_identity(out, 0, &rank->who);
+    rs_rsc_put_identity(out, 0, 0, &rank->who);
     for (uint32_t i = 0; i < rank->comms.count; i++) {
         rs_rsc_put_membership(out, 0, i, &rank->comms.items[i].membership);
     }

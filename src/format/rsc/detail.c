@@ -88,7 +88,8 @@ static void get_child(struct rs_wire *wire, struct rs_child *child)
     }
     RS_CHILD_NUMBERS(GET_CHANGE)
     if (changed & 1U << BIT_nature) {
-        int64_t nature = rs_wire_check(wire, (int64_t)rs_wire_get(wire), 0, RS_CHILD_KINDS * RS_DIRECTIONS * RS_WAITS - 1);
+        int64_t nature =
+            rs_wire_check(wire, (int64_t)rs_wire_get(wire), 0, RS_CHILD_KINDS * RS_DIRECTIONS * RS_WAITS - 1);
         child->waits_on = nature % RS_WAITS;
         child->direction = nature / RS_WAITS % RS_DIRECTIONS;
         child->kind = nature / RS_WAITS / RS_DIRECTIONS;

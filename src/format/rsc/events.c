@@ -2,7 +2,8 @@
 
 static void end_description(struct rs_out *out, size_t begin, uint16_t stream, enum rs_block_type type)
 {
-    rs_block_end(out, begin, (struct rs_block_head){.type = type, .stream = stream, .first_ns = RS_NO_TIME, .last_ns = RS_NO_TIME});
+    rs_block_end(out, begin,
+                 (struct rs_block_head){.type = type, .stream = stream, .first_ns = RS_NO_TIME, .last_ns = RS_NO_TIME});
     size_t length = out->length - begin;
     if (rs_out_reserve(out, length) != NULL) {
         rs_put_bytes(out, out->data + begin, length);
@@ -10,7 +11,7 @@ static void end_description(struct rs_out *out, size_t begin, uint16_t stream, e
 }
 
 /* A later version may append to any of these payloads, so the decoders ignore what is left over. */
-void rs_rsc_put_identity(struct rs_out *out, uint16_t stream, const struct rs_identity *who)
+void rs_rsc_put_identity(struct rs_out *out, uint16_t stream, int32_t segment, const struct rs_identity *who)
 {
     size_t begin = rs_block_begin(out);
 #define PUT_NUMBER(member, key, unknown) rs_wire_put_signed(out, who->member);
@@ -18,16 +19,18 @@ void rs_rsc_put_identity(struct rs_out *out, uint16_t stream, const struct rs_id
     RS_IDENTITY_NUMBERS(PUT_NUMBER)
     RS_IDENTITY_TEXTS(PUT_TEXT)
     rs_wire_put_signed(out, who->rank_source);
+    rs_wire_put_signed(out, segment);
     end_description(out, begin, stream, RS_BLOCK_IDENTITY);
 }
 
-bool rs_rsc_get_identity(struct rs_wire *wire, struct rs_identity *who)
+bool rs_rsc_get_identity(struct rs_wire *wire, int32_t *segment, struct rs_identity *who)
 {
 #define GET_NUMBER(member, key, unknown) who->member = (__typeof__(who->member))rs_wire_get_signed(wire);
 #define GET_TEXT(member, key) who->member = rs_wire_get_text(wire);
     RS_IDENTITY_NUMBERS(GET_NUMBER)
     RS_IDENTITY_TEXTS(GET_TEXT)
     who->rank_source = rs_wire_check(wire, rs_wire_get_signed(wire), 0, RS_RANK_SOURCES - 1);
+    *segment = rs_wire_check(wire, rs_wire_get_signed(wire), 0, INT32_MAX);
     rs_wire_check(wire, who->rank, RS_UNKNOWN, RS_MAX_RANKS - 1);
     rs_wire_check(wire, who->world_size, RS_UNKNOWN, RS_MAX_RANKS);
     return !wire->broken && rs_time_is_sane(who->began_ns);
@@ -59,7 +62,9 @@ void rs_rsc_put_gap(struct rs_out *out, uint16_t stream, const struct rs_gap *ga
     size_t begin = rs_block_begin(out);
     rs_wire_put_signed(out, gap->count);
     rs_wire_put(out, gap->cause);
-    rs_block_end(out, begin, (struct rs_block_head){.type = RS_BLOCK_GAP, .stream = stream, .first_ns = gap->from_ns, .last_ns = gap->to_ns});
+    rs_block_end(out, begin,
+                 (struct rs_block_head){
+                     .type = RS_BLOCK_GAP, .stream = stream, .first_ns = gap->from_ns, .last_ns = gap->to_ns});
 }
 
 bool rs_rsc_get_gap(struct rs_wire *wire, const struct rs_block_head *head, struct rs_gap *gap)

@@ -35,7 +35,8 @@ __attribute__((noinline)) static struct rs_wire get_shape(struct decoder *decode
     return wire;
 }
 
-__attribute__((noinline)) static struct rs_wire get_detail(struct decoder *decoder, struct rs_wire wire, struct rs_op *op)
+__attribute__((noinline)) static struct rs_wire get_detail(struct decoder *decoder, struct rs_wire wire,
+                                                           struct rs_op *op)
 {
     struct rs_detail detail = rs_rsc_get_detail(&wire, rs_op_time(op), &decoder->children);
     if (!wire.broken) {

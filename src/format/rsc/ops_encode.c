@@ -5,7 +5,7 @@
 
 /* A block ends after the operation that takes it past this, which bounds what one damaged byte costs. */
 #define USUAL_PAYLOAD ((size_t)(256 * RS_KIB))
-#define NUMBERS_PER_ROW 4
+#define TIMES_PER_ROW 3
 #define LOOKUP_SLOTS 1024
 
 /* A shape's members, packed for comparing. */
@@ -72,32 +72,38 @@ static uint8_t *find_shape(struct encoder *encoder, const struct shape_key *key)
 }
 
 /* A row opens with its shape's number, doubled, plus one if its sequence number is not the next of its series. */
-static unsigned put_shape_and_seq(struct encoder *encoder, const struct rs_op *op, unsigned parts)
+static void put_opening(struct encoder *encoder, unsigned number, int64_t seq)
 {
-    struct rs_shapes *shapes = &encoder->shapes;
+    const struct rs_shapes *shapes = &encoder->shapes;
+    rs_wire_put(encoder->out, number * 2 + (seq != shapes->next_seq[shapes->series[number]]));
+}
+
+static unsigned put_opening_and_shape(struct encoder *encoder, const struct rs_op *op, unsigned parts)
+{
     struct shape_key key = key_of(op, parts);
     uint8_t *slot = find_shape(encoder, &key);
-    unsigned number = *slot - 1U;
-    bool is_new = *slot == 0;
-    struct rs_op previous;
-    if (RS_UNLIKELY(is_new)) {
-        struct rs_op shape = *op;
-        shape.detail = parts;
-        previous = shapes->last_defined;
-        number = rs_shapes_define(shapes, &shape);
-        encoder->keys[number] = key;
-        *slot = (uint8_t)(number < shapes->count ? number + 1 : 0);
+    if (RS_LIKELY(*slot != 0)) {
+        put_opening(encoder, *slot - 1U, op->seq);
+        return *slot - 1U;
     }
-    int64_t *next_seq = &shapes->next_seq[shapes->series[number]];
-    rs_wire_put(encoder->out, number * 2 + (op->seq != *next_seq));
-    if (RS_UNLIKELY(is_new)) {
-        put_shape(encoder->out, &shapes->last_defined, &previous);
-    }
-    if (RS_UNLIKELY(op->seq != *next_seq)) {
-        rs_wire_put_signed(encoder->out, rs_wrapping_sub(op->seq, *next_seq));
-    }
-    *next_seq = rs_wrapping_add(op->seq, op->seq != RS_UNKNOWN);
+    struct rs_op previous = encoder->shapes.last_defined;
+    struct rs_op shape = *op;
+    shape.detail = parts;
+    unsigned number = rs_shapes_define(&encoder->shapes, &shape);
+    encoder->keys[number] = key;
+    *slot = (uint8_t)(number < encoder->shapes.count ? number + 1 : 0);
+    put_opening(encoder, number, op->seq);
+    put_shape(encoder->out, &shape, &previous);
     return number;
+}
+
+static void put_seq(struct encoder *encoder, unsigned number, int64_t seq)
+{
+    int64_t *next_seq = &encoder->shapes.next_seq[encoder->shapes.series[number]];
+    if (RS_UNLIKELY(seq != *next_seq)) {
+        rs_wire_put_signed(encoder->out, rs_wrapping_sub(seq, *next_seq));
+    }
+    *next_seq = rs_wrapping_add(seq, seq != RS_UNKNOWN);
 }
 
 static char *write_time(char *to, int64_t ns, int64_t *predicted)
@@ -110,7 +116,7 @@ static char *write_time(char *to, int64_t ns, int64_t *predicted)
 static void put_times(struct encoder *encoder, const struct rs_op *op, unsigned parts, unsigned number)
 {
     struct rs_shapes *shapes = &encoder->shapes;
-    char *room = rs_out_reserve(encoder->out, NUMBERS_PER_ROW * RS_WIRE_MAX_NUMBER);
+    char *room = rs_out_reserve(encoder->out, TIMES_PER_ROW * RS_WIRE_MAX_NUMBER);
     if (room == NULL) {
         return;
     }
@@ -149,7 +155,9 @@ static size_t put_block(struct rs_out *out, struct rs_block_head head, struct rs
     for (; head.count < most && out->length - begin < USUAL_PAYLOAD; head.count++) {
         const struct rs_op *op = &batch.ops[head.count];
         unsigned parts = parts_of(op);
-        put_times(&encoder, op, parts, put_shape_and_seq(&encoder, op, parts));
+        unsigned number = put_opening_and_shape(&encoder, op, parts);
+        put_seq(&encoder, number, op->seq);
+        put_times(&encoder, op, parts, number);
         if (parts & RS_HAS_DETAIL) {
             rs_rsc_put_detail(out, &batch.details[op->detail - 1], rs_op_time(op));
         }

@@ -11,18 +11,18 @@
 
 /* Member, least value, greatest value and, for a name, its set. In `detail` a shape holds enum rs_shape_part. */
 #define RS_NOT_A_NAME RS_NAME_SETS
-#define RS_SHAPE_MEMBERS(X)                               \
-    X(bytes, RS_UNKNOWN, RS_MAX_BYTES, RS_NOT_A_NAME)     \
-    X(kind, 0, UINT8_MAX, RS_NAMES_OP)                    \
-    X(comm, 0, UINT32_MAX, RS_NOT_A_NAME)                 \
-    X(peer, RS_UNKNOWN, RS_MAX_RANKS - 1, RS_NOT_A_NAME)  \
-    X(dtype, 0, UINT8_MAX, RS_NAMES_DTYPE)                \
-    X(proto, 0, UINT8_MAX, RS_NAMES_PROTO)                \
-    X(channels, 0, UINT16_MAX, RS_NOT_A_NAME)             \
-    X(algo, 0, UINT8_MAX, RS_NAMES_ALGO)                  \
-    X(detail, 0, RS_HAS_DETAIL * 2 - 1, RS_NOT_A_NAME)    \
-    X(state, 0, RS_STATES - 1, RS_NOT_A_NAME)             \
-    X(timing, 0, RS_TIMINGS - 1, RS_NOT_A_NAME)           \
+#define RS_SHAPE_MEMBERS(X)                              \
+    X(bytes, RS_UNKNOWN, RS_MAX_BYTES, RS_NOT_A_NAME)    \
+    X(kind, 0, UINT8_MAX, RS_NAMES_OP)                   \
+    X(comm, 0, UINT32_MAX, RS_NOT_A_NAME)                \
+    X(peer, RS_UNKNOWN, RS_MAX_RANKS - 1, RS_NOT_A_NAME) \
+    X(dtype, 0, UINT8_MAX, RS_NAMES_DTYPE)               \
+    X(proto, 0, UINT8_MAX, RS_NAMES_PROTO)               \
+    X(channels, 0, UINT16_MAX, RS_NOT_A_NAME)            \
+    X(algo, 0, UINT8_MAX, RS_NAMES_ALGO)                 \
+    X(detail, 0, RS_HAS_DETAIL * 2 - 1, RS_NOT_A_NAME)   \
+    X(state, 0, RS_STATES - 1, RS_NOT_A_NAME)            \
+    X(timing, 0, RS_TIMINGS - 1, RS_NOT_A_NAME)          \
     X(flags, 0, UINT16_MAX, RS_NOT_A_NAME)
 
 enum rs_shape_part {
