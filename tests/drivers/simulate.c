@@ -8,6 +8,7 @@
  */
 #include "format/ndjson.h"
 #include "sim/sim.h"
+#include "write/rsc.h"
 
 #include <stdio.h>
 
@@ -65,6 +66,9 @@ static bool write_job(const struct request *request, const struct rs_job *job, s
 {
     if (request->output == NULL) {
         return true;
+    }
+    if (strcmp(request->format, "rsc") == 0) {
+        return rs_write_rsc(job, request->output, error);
     }
     if (strcmp(request->format, "ndjson") != 0) {
         return rs_fail(error, "there is no format %s", request->format);

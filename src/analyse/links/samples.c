@@ -1,0 +1,195 @@
+#include "analyse/links/samples.h"
+
+#include "analyse/robust.h"
+#include "base/hash.h"
+
+/* Smaller steps measure latency. */
+#define LEAST_STEP_BYTES (16 * RS_KIB)
+/* Above the middle, so that of two links the sound one is the standard. */
+#define LIKE_QUANTILE 0.6
+
+struct step {
+    int32_t peer;
+    bool by_kernel;
+    int64_t bytes;
+    double rate;
+};
+
+struct sampler {
+    struct rs_links *links;
+    const struct rs_match *match;
+    rs_link_samples samples;
+    RS_VEC(struct step) steps;
+    RS_VEC(double) rates;
+};
+
+/* A proxy operation carries the sums of its steps, and stands in for them where they were not kept. */
+static void gather_steps(struct sampler *sampler, const struct rs_detail *detail, bool from_proxies)
+{
+    for (size_t i = 0; i < detail->child_count; i++) {
+        const struct rs_child *child = &detail->children[i];
+        bool by_kernel = child->kind == RS_CHILD_KERNEL_STEP;
+        bool wanted = from_proxies ? child->kind == RS_CHILD_PROXY : by_kernel || child->kind == RS_CHILD_STEP;
+        if (wanted && child->direction == RS_DIRECTION_SEND && child->bytes > 0 && child->wire_ns > 0) {
+            double rate = (double)child->bytes / (double)child->wire_ns;
+            RS_VEC_PUSH(&sampler->steps, (struct step){child->peer, by_kernel, child->bytes, rate});
+        }
+    }
+}
+
+static int by_link(const void *a, const void *b)
+{
+    const struct step *left = a;
+    const struct step *right = b;
+    return left->peer != right->peer ? RS_COMPARE(left->peer, right->peer) : left->by_kernel - right->by_kernel;
+}
+
+/* A fused operation's sends each join a group of their own. */
+static uint32_t group_towards(const struct rs_match *match, int32_t slot, const struct rs_op *op, int32_t peer)
+{
+    const struct rs_rank *rank = match->job->ranks.items[slot];
+    uint32_t group = match->op_groups[slot][op - rank->ops.items];
+    struct rs_detail detail = rs_op_detail(rank, op);
+    for (size_t i = 0; group == RS_NO_GROUP && i < detail.child_count; i++) {
+        const struct rs_child *child = &detail.children[i];
+        if (child->kind == RS_CHILD_PEER && child->direction == RS_DIRECTION_SEND && child->peer == peer) {
+            group = match->child_groups[slot][child - rank->children.items];
+        }
+    }
+    return group;
+}
+
+static uint32_t place_of(struct rs_links *links, struct rs_link link)
+{
+    struct rs_key key = {(uint64_t)link.from.rank << 1 | link.by_kernel, link.to.rank};
+    size_t place = *rs_map_put(&links->places, key, (int64_t)links->list.count);
+    if (place == links->list.count) {
+        RS_VEC_PUSH(&links->list, link);
+    }
+    return (uint32_t)place;
+}
+
+/* 0 for steps that are too small to compare. */
+static uint64_t like_of(const struct rs_link *link, const struct rs_op *op, int32_t comm_size, int64_t step_bytes)
+{
+    bool is_pair = op->kind == RS_OP_SEND || op->kind == RS_OP_SENDRECV;
+    const uint64_t traits[] = {
+        link->by_kernel,
+        link->from.host != NULL && link->from.host == link->to.host,
+        is_pair ? 0 : op->kind,
+        is_pair ? 0 : comm_size,
+        op->algo,
+        op->proto,
+        __builtin_clzll(step_bytes),
+    };
+    return step_bytes < LEAST_STEP_BYTES ? 0 : rs_hash_bytes(traits, sizeof traits);
+}
+
+/* The steps are those of one operation to one peer. */
+static void take_sample(struct sampler *sampler, int32_t slot, const struct rs_op *op, const struct step *steps,
+                        size_t count)
+{
+    const struct rs_job *job = sampler->match->job;
+    const struct rs_rank *rank = job->ranks.items[slot];
+    const struct rs_comm *comm = &job->comms.items[rs_op_comm(rank, op)];
+    struct rs_member peer = rs_comm_member(comm, steps->peer);
+    if (peer.rank == RS_UNKNOWN || peer.rank == rank->who.rank) {
+        return;
+    }
+    struct rs_link link = {
+        .from = {rank->who.rank, rank->who.host},
+        .to = {peer.rank, peer.slot >= 0 ? job->ranks.items[peer.slot]->who.host : NULL},
+        .by_kernel = steps->by_kernel,
+        .slow_since_ns = RS_NO_TIME,
+        .comm = comm->id,
+    };
+    struct rs_link_sample sample = {
+        .link = place_of(sampler->links, link),
+        .group = group_towards(sampler->match, slot, op, steps->peer),
+        .comm = comm->id,
+        .at_ns = rs_op_time(op),
+    };
+    int64_t largest = 1;
+    for (size_t i = 0; i < count; i++) {
+        sample.bytes += (double)steps[i].bytes;
+        largest = RS_MAX(largest, steps[i].bytes);
+    }
+    sampler->rates.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (steps[i].bytes >= largest / 2) {
+            RS_VEC_PUSH(&sampler->rates, -steps[i].rate);
+        }
+    }
+    /* Negated, so that of the middle two it is the faster. */
+    sample.rate = -rs_median(sampler->rates.items, sampler->rates.count);
+    sample.like = like_of(&link, op, comm->size, largest);
+    RS_VEC_PUSH(&sampler->samples, sample);
+}
+
+static void sample_op(struct sampler *sampler, int32_t slot, const struct rs_op *op)
+{
+    struct rs_detail detail = rs_op_detail(sampler->match->job->ranks.items[slot], op);
+    sampler->steps.count = 0;
+    gather_steps(sampler, &detail, false);
+    if (sampler->steps.count == 0) {
+        gather_steps(sampler, &detail, true);
+    }
+    RS_VEC_SORT(&sampler->steps, by_link);
+    const struct step *steps = sampler->steps.items;
+    for (size_t first = 0, end = 0; first < sampler->steps.count; first = end) {
+        while (end < sampler->steps.count && by_link(&steps[first], &steps[end]) == 0) {
+            end++;
+        }
+        take_sample(sampler, slot, op, &steps[first], end - first);
+    }
+}
+
+struct like {
+    RS_VEC(double) rates;
+    uint32_t first_link;
+    bool has_others;
+    double rate;
+};
+
+static void compare_with_likes(rs_link_samples *samples)
+{
+    RS_VEC(struct like) likes = {0};
+    struct rs_map places = {0};
+    RS_VEC_FOR (sample, samples) {
+        size_t place = *rs_map_put(&places, (struct rs_key){sample->like, 0}, (int64_t)likes.count);
+        if (place == likes.count) {
+            RS_VEC_PUSH(&likes, (struct like){.first_link = sample->link});
+        }
+        RS_VEC_PUSH(&likes.items[place].rates, sample->rate);
+        likes.items[place].has_others |= sample->like != 0 && sample->link != likes.items[place].first_link;
+    }
+    RS_VEC_FOR (like, &likes) {
+        like->rate = like->has_others ? rs_quantile(like->rates.items, like->rates.count, LIKE_QUANTILE) : 0;
+        RS_VEC_FREE(&like->rates);
+    }
+    RS_VEC_FOR (sample, samples) {
+        sample->like_rate = likes.items[*rs_map_find(&places, (struct rs_key){sample->like, 0})].rate;
+    }
+    RS_VEC_FREE(&likes);
+    rs_map_free(&places);
+}
+
+rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_match *window)
+{
+    struct sampler sampler = {.links = links, .match = window};
+    for (size_t slot = 0; slot < window->job->ranks.count; slot++) {
+        const struct rs_rank *rank = window->job->ranks.items[slot];
+        if (rank->children.count == 0 || rank->who.rank == RS_UNKNOWN) {
+            continue;
+        }
+        RS_VEC_FOR (op, &rank->ops) {
+            if (op->detail != 0 && op->state == RS_STATE_DONE && rs_op_comm(rank, op) != RS_NO_COMM) {
+                sample_op(&sampler, (int32_t)slot, op);
+            }
+        }
+    }
+    RS_VEC_FREE(&sampler.steps);
+    RS_VEC_FREE(&sampler.rates);
+    compare_with_likes(&sampler.samples);
+    return sampler.samples;
+}

@@ -1,0 +1,20 @@
+/* One measurement of a link for each operation that sends over it. */
+#pragma once
+
+#include "analyse/links/links.h"
+
+struct rs_link_sample {
+    uint32_t link;  /* a place in the list of links */
+    uint32_t group; /* of the match, or RS_NO_GROUP */
+    const char *comm;
+    uint64_t like; /* equal where rates should be: the path, the operation, its algorithm and the size of its steps */
+    int64_t at_ns;
+    double bytes;
+    double rate;      /* of its middling step, so that a few which waited for the peer do not count */
+    double like_rate; /* 0 if no other link is like it, or its steps are too small to tell */
+};
+
+typedef RS_VEC(struct rs_link_sample) rs_link_samples;
+
+/* Adds the links that are new. Each link's samples come in order of time. */
+rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_match *window);
