@@ -45,6 +45,28 @@ static int by_global_rank(const void *a, const void *b)
     return RS_COMPARE(left, right);
 }
 
+static void complete_sizes(struct rs_rank *rank)
+{
+    RS_VEC_FOR (op, &rank->ops) {
+        int32_t size = RS_UNLIKELY(op->flags & RS_FLAG_BYTES_PER_RANK) ? rs_op_membership(rank, op)->size : RS_UNKNOWN;
+        if (size > 0 && op->bytes >= 0) {
+            op->bytes = op->bytes <= RS_MAX_BYTES / size ? op->bytes * size : RS_UNKNOWN;
+            op->flags &= ~RS_FLAG_BYTES_PER_RANK;
+        }
+    }
+}
+
+void rs_job_infer_comm_sizes(struct rs_job *job)
+{
+    for (size_t slot = 0; slot < job->ranks.count && job->ranks.count == (size_t)job->world_size; slot++) {
+        RS_VEC_FOR (joined, &job->ranks.items[slot]->comms) {
+            if (joined->comm != RS_NO_COMM && joined->membership.size == RS_UNKNOWN) {
+                joined->membership.size = job->comms.items[joined->comm].size;
+            }
+        }
+    }
+}
+
 void rs_job_reseal_ops(struct rs_job *job)
 {
     struct rs_span span = RS_NO_SPAN;
@@ -52,6 +74,7 @@ void rs_job_reseal_ops(struct rs_job *job)
     RS_VEC_FOR (place, &job->ranks) {
         struct rs_rank *rank = *place;
         rs_rank_sort_ops(rank);
+        complete_sizes(rank);
         job->op_count += rank->ops.count;
         rs_span_join(&span, rs_rank_op_span(rank));
         if (!job->more_windows) {

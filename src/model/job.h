@@ -65,6 +65,8 @@ void rs_job_note(struct rs_job *job, enum rs_note_kind kind, const char *format,
 void rs_job_add_roster(struct rs_job *job, const char *comm_id, const int32_t *ranks, size_t count);
 /* May be called again after more is added. Slots and the places of operations may then change. */
 void rs_job_seal(struct rs_job *job);
+/* For a sealed job with no rank absent: a communicator whose size nobody stated has the members that were seen. */
+void rs_job_infer_comm_sizes(struct rs_job *job);
 /* Sealing, for a sealed job of which only the operations have changed. */
 void rs_job_reseal_ops(struct rs_job *job);
 /* Cuts a sealed job down to a selection, which it records, and seals it again. */

@@ -51,7 +51,7 @@ uint32_t rs_rank_join(struct rs_rank *rank, const struct rs_membership *membersh
             return (uint32_t)i;
         }
     }
-    struct rs_rank_comm joined = {.membership = *membership, .comm = RS_NO_COMM};
+    struct rs_rank_comm joined = {.membership = *membership, .comm = RS_NO_COMM, .finished_seq = RS_UNKNOWN};
     joined.membership.id = rs_intern(membership->id);
     joined.membership.name = rs_intern(membership->name);
     RS_VEC_PUSH(&rank->comms, joined);
@@ -99,11 +99,13 @@ bool rs_identities_agree(const struct rs_identity *a, const struct rs_identity *
            AGREE(began_ns, RS_NO_TIME);
 }
 
-static void absorb_ops(struct rs_rank *rank, const struct rs_rank *other)
+void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other)
 {
     uint32_t *comms = rs_alloc(other->comms.count, sizeof *comms);
     for (size_t i = 0; i < other->comms.count; i++) {
         comms[i] = rs_rank_join(rank, &other->comms.items[i].membership);
+        int64_t *finished_seq = &rank->comms.items[comms[i]].finished_seq;
+        *finished_seq = RS_MAX(*finished_seq, other->comms.items[i].finished_seq);
     }
     RS_VEC_RESERVE(&rank->ops, other->ops.count);
     RS_VEC_FOR (op, &other->ops) {
@@ -115,13 +117,14 @@ static void absorb_ops(struct rs_rank *rank, const struct rs_rank *other)
 void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other)
 {
     rs_identity_learn(&rank->who, &other->who);
-    absorb_ops(rank, other);
+    rs_rank_copy_ops(rank, other);
     RS_VEC_FOR (gap, &other->gaps) {
         RS_VEC_PUSH(&rank->gaps, *gap);
     }
     RS_VEC_FOR (compute, &other->compute) {
         RS_VEC_PUSH(&rank->compute, *compute);
     }
+    rank->listed_devices = RS_MAX(rank->listed_devices, other->listed_devices);
     rank->alive_ns = RS_MAX(rank->alive_ns, other->alive_ns);
     rank->exit_ns = RS_MAX(rank->exit_ns, other->exit_ns);
     rs_rank_free(other);

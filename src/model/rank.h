@@ -9,7 +9,8 @@
 
 struct rs_rank_comm {
     struct rs_membership membership;
-    uint32_t comm; /* its place in the job's list once the job is sealed; RS_NO_COMM if it has no id */
+    uint32_t comm;        /* its place in the job's list once the job is sealed; RS_NO_COMM if it has no id */
+    int64_t finished_seq; /* the last collective that the source says finished here, listed or not; or RS_UNKNOWN */
 };
 
 /* An rs_detail whose children are a range of the rank's list. */
@@ -39,11 +40,12 @@ struct rs_rank {
     RS_VEC(struct rs_child) children;
     RS_VEC(struct rs_gap) gaps;
     RS_VEC(struct rs_compute) compute;
-    int64_t alive_ns;   /* the last heartbeat; RS_NO_TIME if the source has none */
-    int64_t exit_ns;    /* an orderly end; RS_NO_TIME if none was seen */
-    int32_t local_rank; /* among the ranks of its process; RS_UNKNOWN if the source does not say */
-    int32_t segment;    /* of a trace that is split over files; RS_UNKNOWN otherwise */
-    size_t earlier_ops; /* how many it had in the windows before this one */
+    int64_t alive_ns;       /* the last heartbeat; RS_NO_TIME if the source has none */
+    int64_t exit_ns;        /* an orderly end; RS_NO_TIME if none was seen */
+    int32_t local_rank;     /* among the ranks of its process; RS_UNKNOWN if the source does not say */
+    int32_t segment;        /* of a trace that is split over files; RS_UNKNOWN otherwise */
+    int32_t listed_devices; /* the GPUs that its file lists; 0 if it does not say */
+    size_t earlier_ops;     /* how many it had in the windows before this one */
 };
 
 struct rs_rank *rs_rank_new(void);
@@ -55,6 +57,8 @@ uint32_t rs_rank_join(struct rs_rank *rank, const struct rs_membership *membersh
 uint32_t rs_rank_add_detail(struct rs_rank *rank, const struct rs_detail *detail);
 /* Appends an operation of `from` with its detail, and leaves its `comm` as it was. */
 struct rs_op *rs_rank_copy_op(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *op);
+/* Appends the operations of `other`, joining its communicators. */
+void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other);
 /* Appends all that `other` holds, such as a later segment of the same trace, and frees it. */
 void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other);
 /* Removes each operation for which `keep` is false, and its detail. */
@@ -77,6 +81,12 @@ int64_t rs_rank_dropped(const struct rs_rank *rank);
 static inline bool rs_op_is_dated(const struct rs_op *op)
 {
     return rs_op_time(op) != RS_NO_TIME && !((op->flags & RS_FLAG_DURATION_ONLY) && op->start_ns == 0);
+}
+
+/* Within one communicator of one rank, operations with the same value here are numbered together. */
+static inline uint32_t rs_op_series(const struct rs_op *op)
+{
+    return (uint32_t)(rs_kind_has_peer(op->kind) ? op->peer + 1 : 0) << 8 | op->kind;
 }
 
 static inline const struct rs_membership *rs_op_membership(const struct rs_rank *rank, const struct rs_op *op)

@@ -5,7 +5,7 @@
 #include "base/out.h"
 #include "model/rank.h"
 
-#define RS_MAX_RANK_RANGES 256
+#define RS_MAX_RANK_RANGES 128
 
 struct rs_rank_range {
     int32_t first;

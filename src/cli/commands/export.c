@@ -1,0 +1,115 @@
+/* rankscope export: all ranks in one output. */
+#include "cli/input.h"
+#include "cli/terminal.h"
+#include "write/csv.h"
+#include "write/ndjson.h"
+#include "write/rsc.h"
+
+#include <sys/stat.h>
+
+enum format {
+    NDJSON,
+    CSV,
+    RSC,
+};
+
+static const char *const format_names[] = {"ndjson", "csv", "rsc", NULL};
+
+struct settings {
+    int format;
+    const char *output;
+    struct rs_job_input input;
+};
+
+static const struct rs_option options[] = {
+    {"format", RS_OPTION_CHOICE, offsetof(struct settings, format), "what to write", "FORMAT", "ndjson", format_names,
+     'f'},
+    {"output", RS_OPTION_PATH, offsetof(struct settings, output),
+     "the file to write, or for rsc the folder; else standard output", "OUT", .letter = 'o'},
+    {0},
+};
+
+/* The output is opened only once the input has loaded, so that a mistyped path costs no earlier export. */
+struct conversion {
+    const struct settings *settings;
+    struct rs_out out;
+    bool failed;
+    struct rs_error error;
+};
+
+static void write_window(void *context, const struct rs_job *job)
+{
+    struct conversion *conversion = context;
+    const struct settings *settings = conversion->settings;
+    if (conversion->failed ||
+        (job->window == 0 && !rs_out_open(&conversion->out, settings->output, &conversion->error))) {
+        conversion->failed = true;
+    } else if (settings->format == NDJSON) {
+        rs_write_ndjson(&conversion->out, job);
+    } else {
+        rs_write_csv(&conversion->out, job);
+    }
+}
+
+static int export_stream(const struct settings *settings, struct rs_operands paths, struct rs_job *job)
+{
+    struct conversion conversion = {.settings = settings};
+    int status = rs_load_windows(&settings->input, "export", paths, job, write_window, &conversion);
+    if (status != RS_EXIT_OK) {
+        return status;
+    }
+    return conversion.failed ? rs_failure(&conversion.error) : rs_finish(&conversion.out, status);
+}
+
+static int export_folder(const struct settings *settings, struct rs_operands paths, struct rs_job *job)
+{
+    if (settings->output == NULL || strcmp(settings->output, "-") == 0) {
+        return rs_usage_error("export", "--format rsc writes a folder, which -o must name");
+    }
+    struct rs_error error;
+    int status = rs_load_job(&settings->input, "export", paths, job);
+    return status != RS_EXIT_OK || rs_write_rsc(job, settings->output, &error) ? status : rs_failure(&error);
+}
+
+static bool would_overwrite_input(const char *output, struct rs_operands paths)
+{
+    struct stat written;
+    if (output == NULL || stat(output, &written) != 0 || !S_ISREG(written.st_mode)) {
+        return false;
+    }
+    for (int i = 0; i < paths.count; i++) {
+        struct stat given;
+        if (stat(paths.items[i], &given) == 0 && given.st_dev == written.st_dev && given.st_ino == written.st_ino) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int run(const void *given, struct rs_operands paths)
+{
+    const struct settings *settings = given;
+    if (would_overwrite_input(settings->output, paths)) {
+        return rs_usage_error("export", "%s is also an input; write somewhere else", settings->output);
+    }
+    struct rs_job job = {0};
+    int status = settings->format == RSC ? export_folder(settings, paths, &job) : export_stream(settings, paths, &job);
+    rs_say_notes(&job);
+    rs_job_free(&job);
+    return status;
+}
+
+const struct rs_command rs_command_export = {
+    .name = "export",
+    .topic = RS_TOPIC_CONVERT,
+    .summary = "write all ranks as records, a table or a timeline",
+    .description =
+        "Reads any input and writes all of its ranks in one output. Every command reads ndjson and rsc back.",
+    .operands = "PATH...",
+    .min_operands = 1,
+    .max_operands = RS_ANY_NUMBER,
+    .groups = {{options, 0}, {rs_job_input_options, offsetof(struct settings, input)}},
+    .examples = {{"rankscope export --format csv -o ops.csv DIR", "one row for each operation"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,103 @@
+#include "cli/input.h"
+
+#include "analyse/align.h"
+#include "base/units.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+#define AT(member) offsetof(struct rs_job_input, member)
+
+const struct rs_option rs_job_input_options[] = {
+    {"since", RS_OPTION_TEXT, AT(since), "start here: +30s into the run, -5m from its end, an ISO time or a Unix time",
+     "TIME"},
+    {"until", RS_OPTION_TEXT, AT(until), "stop here, given like --since", "TIME"},
+    {"ranks", RS_OPTION_TEXT, AT(ranks), "only these ranks, such as 0,4-7", "LIST"},
+    {"run", RS_OPTION_TEXT, AT(run), "of several runs take this number or job id, not the newest; 'list' shows them",
+     "RUN"},
+    {"source", RS_OPTION_TEXT, AT(source),
+     "of several formats read only this one, such as rsc, pytorch or flight-pickle", "FORMAT"},
+    {"device-offset", RS_OPTION_TEXT, AT(device_offset), "take this from the device ids in AMD traces", "N"},
+    {"kfd-topology", RS_OPTION_PATH, AT(kfd_topology),
+     "a copy of /sys/class/kfd/kfd/topology, to work that offset out from", "DIR"},
+    {"window-ops", RS_OPTION_INT, AT(window_ops), "hold about this many operations of a long .rsc trace at once", "N"},
+    {0},
+};
+
+static bool parse_moment(const char *option, const char *text, struct rs_moment *moment, struct rs_error *error)
+{
+    return text == NULL || rs_moment_parse(text, moment, error) || rs_fail(error, "--%s: %s", option, error->message);
+}
+
+static bool parse_request(const struct rs_job_input *input, struct rs_load_request *request, struct rs_error *error)
+{
+    int64_t offset = RS_UNKNOWN;
+    if (input->device_offset != NULL &&
+        (!rs_parse_int(input->device_offset, &offset) || offset < 0 || offset >= RS_MAX_RANKS)) {
+        return rs_fail(error, "--device-offset: expected a whole number from 0, not '%s'", input->device_offset);
+    }
+    request->read.device_offset = (int32_t)offset;
+    if (input->window_ops < 0) {
+        return rs_fail(error, "--window-ops: expected a positive number");
+    }
+    if (input->source != NULL && (request->source = rs_format_named(input->source)) == NULL) {
+        return rs_fail(error, "--source: expected one of %s, not '%s'", rs_format_names(), input->source);
+    }
+    if (input->ranks != NULL && !rs_selection_parse_ranks(&request->selection, input->ranks, error)) {
+        return rs_fail(error, "--ranks: %s", error->message);
+    }
+    return parse_moment("since", input->since, &request->since, error) &&
+           parse_moment("until", input->until, &request->until, error);
+}
+
+static int list_runs(const struct rs_load_request *request)
+{
+    struct rs_out out = rs_stdout();
+    struct rs_error error;
+    return rs_finish(&out, rs_list_runs(request, &out, &error) ? RS_EXIT_OK : rs_failure(&error));
+}
+
+int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
+                    rs_window_visitor *visit, void *context)
+{
+    struct rs_load_request request = {
+        .paths = paths.items,
+        .path_count = paths.count,
+        .read = {.keep_compute = input->keep_compute, .kfd_topology = input->kfd_topology},
+        .run = input->run,
+        .prepare = rs_align,
+        .visit = visit,
+        .context = context,
+        .window_ops = input->window_ops,
+    };
+    struct rs_error error;
+    if (!parse_request(input, &request, &error)) {
+        return rs_usage_error(command, "%s", error.message);
+    }
+    if (input->kfd_topology != NULL && access(input->kfd_topology, R_OK) != 0) {
+        rs_fail_errno(&error, "cannot read %s", input->kfd_topology);
+        return rs_failure(&error);
+    }
+    if (input->run != NULL && strcmp(input->run, "list") == 0) {
+        exit(list_runs(&request));
+    }
+    struct rs_progress progress = {0};
+    request.progress = &progress;
+    struct rs_progress_bar *bar = rs_progress_bar_start(&progress);
+    bool loaded = rs_load(&request, job, &error);
+    rs_progress_bar_stop(bar);
+    return loaded ? RS_EXIT_OK : rs_failure(&error);
+}
+
+int rs_load_job(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job)
+{
+    return rs_load_windows(input, command, paths, job, NULL, NULL);
+}
+
+void rs_say_notes(const struct rs_job *job)
+{
+    RS_VEC_FOR (note, &job->notes) {
+        rs_say("%s: %s", note->kind == RS_NOTE_DOUBT ? "warning" : "note", note->text);
+    }
+}

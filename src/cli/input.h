@@ -1,0 +1,32 @@
+/* How every command turns its PATH operands into a job: the options that they share, and the loading. */
+#pragma once
+
+#include "cli/command.h"
+#include "read/load/load.h"
+
+/* Zeroed, it takes all of the newest run. */
+struct rs_job_input {
+    const char *since;
+    const char *until;
+    const char *ranks;
+    const char *run;
+    const char *source;
+    const char *device_offset;
+    const char *kfd_topology;
+    int64_t window_ops;
+    bool keep_compute; /* for the command to set */
+};
+
+extern const struct rs_option rs_job_input_options[];
+
+/*
+ * Each gives an exit status, and has said what went wrong unless that is RS_EXIT_OK. The job starts empty, and comes
+ * back sealed and aligned. `--run list` prints the runs and ends the process, as --help does.
+ */
+int rs_load_job(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job);
+/* Shows `visit` each window, the last included, which then stays in `job`. A short job is one window. */
+int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
+                    rs_window_visitor *visit, void *context);
+
+/* Prints the job's notes to standard error. */
+void rs_say_notes(const struct rs_job *job);

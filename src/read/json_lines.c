@@ -1,0 +1,61 @@
+#include "read/json_lines.h"
+
+#include "base/units.h"
+
+/* Tools that keep numbers as doubles quote the large ones. */
+static bool read_number(struct rs_json *json, int decimals, int64_t *value)
+{
+    enum rs_json_type type = rs_json_peek(json);
+    if (type == RS_JSON_NUMBER) {
+        return rs_json_scaled(json, decimals, value) || rs_json_fail(json, "a number is out of range");
+    }
+    if (type == RS_JSON_NULL) {
+        rs_json_skip(json);
+        return false;
+    }
+    const char *quoted = rs_json_c_string(json);
+    return (quoted != NULL && decimals == 0 && rs_parse_int(quoted, value)) || rs_json_fail(json, "expected a number");
+}
+
+int64_t rs_read_time(struct rs_json *json, int decimals)
+{
+    int64_t ns = 0;
+    bool fine = read_number(json, decimals, &ns) &&
+                ((ns > -RS_MAX_TIME && ns < RS_MAX_TIME) || rs_json_fail(json, "a time is out of range"));
+    return fine ? ns : RS_NO_TIME;
+}
+
+int64_t rs_read_amount(struct rs_json *json, int64_t most)
+{
+    int64_t amount = 0;
+    bool fine = read_number(json, 0, &amount) && (amount <= most || rs_json_fail(json, "a number is out of range"));
+    return fine && amount >= 0 ? amount : RS_UNKNOWN;
+}
+
+bool rs_some_json_line(const char *head, size_t length, bool (*test)(struct rs_json *json))
+{
+    struct rs_json json;
+    bool found = false;
+    rs_json_open_text(&json, head, length);
+    while (!found && rs_json_next_record(&json)) {
+        found = rs_json_enter_object(&json) && test(&json);
+    }
+    rs_json_close(&json);
+    return found;
+}
+
+bool rs_finish_json_lines(struct rs_json *json, struct rs_source *source, struct rs_error *error)
+{
+    struct rs_json_damage damage = json->damage;
+    rs_json_note_damage(json, source->job, source->path, "record");
+    rs_json_close(json);
+    if (source->job->ranks.count > 0) {
+        return true;
+    }
+    if (damage.count > 0) {
+        return rs_fail(error, "%s: no record is valid: at byte %lld, %s", source->path, (long long)damage.first_offset,
+                       damage.first_cause);
+    }
+    return rs_fail(error, "%s: %s", source->path,
+                   damage.cut_off ? "it is cut off in its first record" : "it holds no rank");
+}

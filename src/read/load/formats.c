@@ -1,0 +1,40 @@
+#include "read/load/formats.h"
+
+#include "base/intern.h"
+#include "read/ndjson/reader.h"
+#include "read/rsc.h"
+
+const struct rs_format rs_formats[] = {
+    {&rs_reader_rsc, "rsc", "rankscope traces", "rankscope", RS_SPLIT_IN_SEGMENTS, true},
+    {&rs_reader_ndjson, "ndjson", "NDJSON records", "rankscope", RS_SPLIT_ANYWHERE, true},
+    {0},
+};
+
+const struct rs_format *rs_format_of_content(const char *head, size_t length)
+{
+    for (const struct rs_format *format = rs_formats; format->reader != NULL; format++) {
+        if (format->reader->recognises(head, length)) {
+            return format;
+        }
+    }
+    return NULL;
+}
+
+const struct rs_format *rs_format_named(const char *name)
+{
+    for (const struct rs_format *format = rs_formats; format->reader != NULL; format++) {
+        if (strcmp(format->name, name) == 0) {
+            return format;
+        }
+    }
+    return NULL;
+}
+
+const char *rs_format_names(void)
+{
+    const char *names = rs_formats[0].name;
+    for (const struct rs_format *format = rs_formats + 1; format->reader != NULL; format++) {
+        names = rs_intern_format("%s, %s", names, format->name);
+    }
+    return names;
+}

@@ -1,0 +1,180 @@
+#include "read/load/processes.h"
+
+#include "model/supersede.h"
+
+#define COMPARE_BY(member)                       \
+    if (a->member != b->member) {                \
+        return RS_COMPARE(a->member, b->member); \
+    }
+
+static int compare_texts(const char *a, const char *b)
+{
+    return a == NULL || b == NULL ? RS_COMPARE(a != NULL, b != NULL) : strcmp(a, b);
+}
+
+/* Zero for pieces that may belong together. */
+static int compare_owners(const struct rs_piece *a, const struct rs_piece *b)
+{
+    COMPARE_BY(file->format)
+    if (a->file->format->splitting != RS_SPLIT_IN_SEGMENTS) {
+        return RS_COMPARE(a->rank->who.rank, b->rank->who.rank);
+    }
+    COMPARE_BY(rank->who.began_ns)
+    COMPARE_BY(rank->who.pid)
+    COMPARE_BY(rank->local_rank)
+    return compare_texts(a->rank->who.host, b->rank->who.host);
+}
+
+static int by_owner_then_time(const void *left, const void *right)
+{
+    const struct rs_piece *a = *(struct rs_piece *const *)left;
+    const struct rs_piece *b = *(struct rs_piece *const *)right;
+    int order = compare_owners(a, b);
+    if (order != 0) {
+        return order;
+    }
+    COMPARE_BY(rank->segment)
+    COMPARE_BY(span.first_ns)
+    COMPARE_BY(file)
+    return RS_COMPARE(a, b);
+}
+
+static bool is_next_segment(const struct rs_process *process, const struct rs_piece *piece)
+{
+    const struct rs_rank *previous = (*RS_VEC_LAST(&process->pieces))->rank;
+    return previous->who.pid != RS_UNKNOWN && previous->segment < piece->rank->segment;
+}
+
+static struct rs_key series_of(size_t process, const struct rs_rank *rank, const struct rs_op *op)
+{
+    return (struct rs_key){(uintptr_t)rs_op_membership(rank, op)->id, (uint64_t)process << 32 | rs_op_series(op)};
+}
+
+static void learn_sequence_numbers(struct rs_map *highest, size_t process, const struct rs_rank *rank)
+{
+    RS_VEC_FOR (op, &rank->ops) {
+        int64_t *seq = rs_map_put(highest, series_of(process, rank, op), RS_UNKNOWN);
+        *seq = op->state == RS_STATE_DONE ? RS_MAX(*seq, op->seq) : *seq;
+    }
+}
+
+/* Records go on from others if they repeat no sequence number and something ties the two together. */
+static bool goes_on_from(const struct rs_process *process, size_t place, const struct rs_map *highest,
+                         const struct rs_piece *piece)
+{
+    const struct rs_identity *who = &piece->rank->who;
+    if (who->rank == RS_UNKNOWN || !rs_identities_agree(&process->who, who) ||
+        (*RS_VEC_LAST(&process->pieces))->file == piece->file) {
+        return false;
+    }
+    bool tied = (who->pid != RS_UNKNOWN && process->who.pid != RS_UNKNOWN) || process->op_count == 0 ||
+                piece->op_count == 0 || rs_span_distance(process->span, piece->span) == 0;
+    RS_VEC_FOR (op, &piece->rank->ops) {
+        const int64_t *seq = rs_map_find(highest, series_of(place, piece->rank, op));
+        if (seq != NULL && op->state == RS_STATE_DONE && op->seq != RS_UNKNOWN && op->seq <= *seq) {
+            return false;
+        }
+        tied |= seq != NULL;
+    }
+    RS_VEC_FOR (joined, &piece->rank->comms) {
+        RS_VEC_FOR (earlier, &(*RS_VEC_LAST(&process->pieces))->rank->comms) {
+            tied |= joined->membership.id == earlier->membership.id;
+        }
+    }
+    return tied;
+}
+
+static void add_piece(struct rs_process *process, struct rs_piece *piece)
+{
+    /* A process learns who it is as it goes, so the later word stands. */
+    struct rs_identity earlier = process->who;
+    process->who = piece->rank->who;
+    rs_identity_learn(&process->who, &earlier);
+    RS_VEC_PUSH(&process->pieces, piece);
+    rs_span_join(&process->span, piece->span);
+    process->op_count += piece->op_count;
+}
+
+/* Takes pieces that may all belong together. */
+static void gather_group(struct rs_piece **pieces, size_t count, rs_processes *processes)
+{
+    enum rs_splitting splitting = pieces[0]->file->format->splitting;
+    size_t first = processes->count;
+    struct rs_map highest = {0};
+    for (size_t i = 0; i < count; i++) {
+        size_t place = processes->count;
+        if (splitting == RS_SPLIT_IN_SEGMENTS && i > 0 && is_next_segment(RS_VEC_LAST(processes), pieces[i])) {
+            place--;
+        }
+        for (size_t at = processes->count; splitting == RS_SPLIT_ANYWHERE && at-- > first;) {
+            if (goes_on_from(&processes->items[at], at, &highest, pieces[i])) {
+                place = at;
+                break;
+            }
+        }
+        if (place == processes->count) {
+            RS_VEC_PUSH(processes,
+                        (struct rs_process){.file = pieces[i]->file, .who = rs_blank_identity(), .span = RS_NO_SPAN});
+        }
+        add_piece(&processes->items[place], pieces[i]);
+        if (splitting == RS_SPLIT_ANYWHERE && i + 1 < count) {
+            learn_sequence_numbers(&highest, place, pieces[i]->rank);
+        }
+    }
+    rs_map_free(&highest);
+}
+
+void rs_processes_gather(rs_files *files, rs_processes *processes)
+{
+    RS_VEC(struct rs_piece *) pieces = {0};
+    RS_VEC_FOR (file, files) {
+        RS_VEC_FOR (piece, &file->pieces) {
+            RS_VEC_PUSH(&pieces, piece);
+        }
+    }
+    RS_VEC_SORT(&pieces, by_owner_then_time);
+    for (size_t first = 0, end = 0; first < pieces.count; first = end) {
+        while (end < pieces.count && compare_owners(pieces.items[first], pieces.items[end]) == 0) {
+            end++;
+        }
+        gather_group(&pieces.items[first], end - first, processes);
+    }
+    RS_VEC_FREE(&pieces);
+}
+
+/* What was in flight at the end of a segment turns up again in the next. */
+static bool has_ended(const struct rs_op *op, const void *context RS_UNUSED)
+{
+    return op->state == RS_STATE_DONE || op->state == RS_STATE_ABORTED;
+}
+
+struct rs_rank *rs_process_take_rank(struct rs_process *process)
+{
+    enum rs_splitting splitting = process->file->format->splitting;
+    struct rs_rank *merged = NULL;
+    RS_VEC_FOR (place, &process->pieces) {
+        struct rs_rank *rank = (*place)->rank;
+        (*place)->rank = NULL;
+        if (splitting == RS_SPLIT_IN_SEGMENTS && place != RS_VEC_LAST(&process->pieces)) {
+            rs_rank_filter_ops(rank, has_ended, NULL);
+        }
+        if (merged == NULL) {
+            merged = rank;
+        } else {
+            rs_rank_absorb(merged, rank);
+        }
+    }
+    if (splitting == RS_SPLIT_ANYWHERE && process->pieces.count > 1) {
+        rs_rank_drop_superseded(merged);
+    }
+    merged->who = process->who;
+    return merged;
+}
+
+void rs_processes_free(rs_processes *processes)
+{
+    RS_VEC_FOR (process, processes) {
+        RS_VEC_FREE(&process->pieces);
+    }
+    RS_VEC_FREE(processes);
+}

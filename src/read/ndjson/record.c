@@ -1,0 +1,299 @@
+#include "read/ndjson/record.h"
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "read/json_lines.h"
+
+#include <stddef.h>
+
+enum value_type {
+    TEXT,
+    TIME,     /* int64_t */
+    AMOUNT,   /* int64_t, not negative */
+    PLACE,    /* int32_t, below RS_MAX_RANKS */
+    SIZE,     /* int32_t, up to RS_MAX_RANKS */
+    ID,       /* int32_t */
+    BYTES,    /* int64_t */
+    CHANNELS, /* uint16_t */
+    TAG,      /* uint64_t */
+    NAME,     /* uint8_t, in the set of names `argument` */
+    WORD,     /* uint8_t, a place in `words` */
+    CHOICE,   /* int, a place in `words` */
+    TYPE,
+    FLAG, /* the bit `argument` */
+    RANKS,
+};
+
+struct rs_record_key {
+    const char *name;
+    size_t length;
+    enum value_type type;
+    size_t offset;
+    int argument;
+    const char *const *words;
+};
+
+#define NAMED(name) name, sizeof(name) - 1
+#define AT(member) offsetof(struct rs_record, member)
+#define IDENTITY_TEXT(member, key) {NAMED(key), TEXT, AT(who.member)},
+#define OP_FLAG(symbol, key) {NAMED(key), FLAG, AT(op.flags), RS_FLAG_##symbol},
+#define NAME_OF_TYPE(symbol, name) name,
+
+static const char *const type_names[] = {RS_RECORD_TYPES(NAME_OF_TYPE) NULL};
+
+static const struct rs_record_key record_keys[] = {
+    {NAMED("type"), TYPE, AT(type), .words = type_names},
+    {NAMED("rank"), PLACE, AT(who.rank)},
+    {NAMED("world_size"), SIZE, AT(who.world_size)},
+    {NAMED("device"), PLACE, AT(who.device)},
+    {NAMED("raw_device"), PLACE, AT(who.raw_device)},
+    {NAMED("pid"), ID, AT(who.pid)},
+    {NAMED("attempt"), ID, AT(who.attempt)},
+    {NAMED("began_ns"), TIME, AT(who.began_ns)},
+    {NAMED("rank_source"), WORD, AT(who.rank_source), .words = rs_rank_source_names},
+    {NAMED("comm"), TEXT, AT(comm.id)},
+    {NAMED("comm_name"), TEXT, AT(comm.name)},
+    {NAMED("comm_rank"), PLACE, AT(comm.rank)},
+    {NAMED("comm_size"), SIZE, AT(comm.size)},
+    {NAMED("op"), NAME, AT(op.kind), RS_NAMES_OP},
+    {NAMED("dtype"), NAME, AT(op.dtype), RS_NAMES_DTYPE},
+    {NAMED("algo"), NAME, AT(op.algo), RS_NAMES_ALGO},
+    {NAMED("proto"), NAME, AT(op.proto), RS_NAMES_PROTO},
+    {NAMED("seq"), AMOUNT, AT(op.seq)},
+    {NAMED("peer"), PLACE, AT(peer)},
+    {NAMED("root"), PLACE, AT(root)},
+    {NAMED("bytes"), BYTES, AT(op.bytes)},
+    {NAMED("enqueue_ns"), TIME, AT(op.enqueue_ns)},
+    {NAMED("start_ns"), TIME, AT(op.start_ns)},
+    {NAMED("end_ns"), TIME, AT(op.end_ns)},
+    {NAMED("dur_ns"), AMOUNT, AT(dur_ns)},
+    {NAMED("state"), CHOICE, AT(state), .words = rs_state_names},
+    {NAMED("timing"), CHOICE, AT(timing), .words = rs_timing_names},
+    {NAMED("channels"), CHANNELS, AT(op.channels)},
+    {NAMED("user_tag"), TAG, AT(detail.user_tag)},
+    {NAMED("stream"), TEXT, AT(detail.stream)},
+    {NAMED("stack"), TEXT, AT(detail.stack)},
+    {NAMED("ns"), TIME, AT(ns)},
+    {NAMED("from_ns"), TIME, AT(gap.from_ns)},
+    {NAMED("to_ns"), TIME, AT(gap.to_ns)},
+    {NAMED("count"), AMOUNT, AT(gap.count)},
+    {NAMED("cause"), WORD, AT(gap.cause), .words = rs_gap_cause_names},
+    {NAMED("text"), TEXT, AT(text)},
+    {NAMED("ranks"), RANKS},
+    RS_IDENTITY_TEXTS(IDENTITY_TEXT) RS_OP_FLAGS(OP_FLAG)};
+
+static bool text_is(struct rs_json_text text, const char *word)
+{
+    return strlen(word) == text.length && memcmp(word, text.data, text.length) == 0;
+}
+
+static int place_among(struct rs_json_text text, const char *const *words)
+{
+    for (int i = 0; words[i] != NULL; i++) {
+        if (text_is(text, words[i])) {
+            return i;
+        }
+    }
+    return RS_UNKNOWN;
+}
+
+/* The slot that holds the key, or the empty one where it would go. */
+static const struct rs_record_key **key_slot(struct rs_record_parser *parser, struct rs_json_text name)
+{
+    const unsigned char *bytes = (const unsigned char *)name.data;
+    size_t at = name.length == 0 ? 0 : (bytes[0] * 31U + bytes[name.length - 1]) * 7U + name.length * 13U;
+    for (;; at++) {
+        const struct rs_record_key **slot = &parser->keys[at % RS_RECORD_KEY_SLOTS];
+        if (*slot == NULL || ((*slot)->length == name.length && memcmp((*slot)->name, name.data, name.length) == 0)) {
+            return slot;
+        }
+    }
+}
+
+struct rs_record_parser *rs_record_parser_new(void)
+{
+    struct rs_record_parser *parser = rs_alloc(1, sizeof *parser);
+    for (const struct rs_record_key *key = record_keys; key < record_keys + RS_COUNT_OF(record_keys); key++) {
+        *key_slot(parser, (struct rs_json_text){key->name, key->length}) = key;
+    }
+    return parser;
+}
+
+void rs_record_parser_free(struct rs_record_parser *parser)
+{
+    RS_VEC_FREE(&parser->children);
+    RS_VEC_FREE(&parser->ranks);
+    free(parser);
+}
+
+static struct rs_cached_text *read_cached(struct rs_record_parser *parser, struct rs_json *json)
+{
+    struct rs_json_text text;
+    if (!rs_json_string(json, &text)) {
+        return NULL;
+    }
+    struct rs_cached_text *cached = &parser->texts[rs_hash_bytes(text.data, text.length) % RS_RECORD_CACHED_TEXTS];
+    if (cached->text == NULL || cached->length != text.length || memcmp(cached->text, text.data, text.length) != 0) {
+        const char *interned = rs_intern_bytes(text.data, text.length);
+        *cached = (struct rs_cached_text){interned, strlen(interned)};
+    }
+    return cached;
+}
+
+/* Other tools give ids as numbers. */
+static const char *read_text(struct rs_record_parser *parser, struct rs_json *json)
+{
+    uint64_t number = 0;
+    if (rs_json_peek(json) == RS_JSON_NUMBER) {
+        return rs_json_uint(json, &number) ? rs_intern_format("%llu", (unsigned long long)number) : NULL;
+    }
+    const struct rs_cached_text *cached = read_cached(parser, json);
+    return cached != NULL ? cached->text : NULL;
+}
+
+static uint8_t read_name(struct rs_record_parser *parser, struct rs_json *json, enum rs_name_set set)
+{
+    struct rs_cached_text *cached = read_cached(parser, json);
+    if (cached != NULL && cached->name_ids[set] == 0) {
+        cached->name_ids[set] = (int16_t)(1 + rs_name_id(set, cached->text));
+    }
+    return cached != NULL ? cached->name_ids[set] - 1 : 0;
+}
+
+static int read_word(struct rs_json *json, const char *const *words, int otherwise)
+{
+    struct rs_json_text text;
+    int place = rs_json_string(json, &text) ? place_among(text, words) : RS_UNKNOWN;
+    return place != RS_UNKNOWN ? place : otherwise;
+}
+
+static void read_child_value(struct rs_json *json, struct rs_json_text key, struct rs_child *child)
+{
+#define READ_NUMBER(member, name, unknown)                                                                \
+    if (RS_JSON_IS(key, name)) {                                                                          \
+        child->member = (unknown) == RS_NO_TIME                  ? rs_read_time(json, 0)                  \
+                        : sizeof child->member < sizeof(int64_t) ? rs_read_amount(json, RS_MAX_RANKS - 1) \
+                                                                 : rs_read_amount(json, RS_MAX_TIME - 1); \
+        return;                                                                                           \
+    }
+    RS_CHILD_NUMBERS(READ_NUMBER)
+    if (RS_JSON_IS(key, "dir")) {
+        child->direction = read_word(json, rs_direction_names, RS_DIRECTION_NONE);
+    } else if (RS_JSON_IS(key, "waits_on")) {
+        child->waits_on = read_word(json, rs_wait_names, RS_WAIT_NONE);
+    }
+}
+
+static void read_children(struct rs_record_parser *parser, struct rs_json *json, enum rs_child_kind kind)
+{
+    for (bool more = rs_json_enter_array(json); more && rs_json_next_item(json);) {
+        if (!rs_json_enter_object(json)) {
+            continue;
+        }
+        struct rs_child *child = RS_VEC_PUSH(&parser->children, rs_blank_child(kind));
+        for (struct rs_json_text key; rs_json_next_key(json, &key);) {
+            read_child_value(json, key, child);
+        }
+        if (child->bytes > RS_MAX_BYTES) {
+            rs_json_fail(json, "a size is out of range");
+        }
+    }
+}
+
+static void read_ranks(struct rs_record_parser *parser, struct rs_json *json)
+{
+    for (bool more = rs_json_enter_array(json); more && rs_json_next_item(json);) {
+        RS_VEC_PUSH(&parser->ranks, (int32_t)rs_read_amount(json, RS_MAX_RANKS - 1));
+        if (parser->ranks.count > RS_MAX_RANKS) {
+            rs_json_fail(json, "a list of ranks is too long");
+        }
+    }
+}
+
+static void read_number(struct rs_json *json, enum value_type type, void *to)
+{
+    switch (type) {
+    case TIME:
+        *(int64_t *)to = rs_read_time(json, 0);
+        break;
+    case AMOUNT:
+    case BYTES:
+        *(int64_t *)to = rs_read_amount(json, type == BYTES ? RS_MAX_BYTES : RS_MAX_TIME - 1);
+        break;
+    case PLACE:
+    case SIZE:
+        *(int32_t *)to = (int32_t)rs_read_amount(json, RS_MAX_RANKS - (type == PLACE));
+        break;
+    case ID:
+        *(int32_t *)to = (int32_t)rs_read_amount(json, INT32_MAX);
+        break;
+    case CHANNELS: {
+        int64_t channels = rs_read_amount(json, UINT16_MAX);
+        *(uint16_t *)to = RS_MAX(channels, 0);
+        break;
+    }
+    default:
+        rs_json_uint(json, to);
+    }
+}
+
+static void read_value(struct rs_record_parser *parser, struct rs_json *json, const struct rs_record_key *key)
+{
+    void *to = (char *)&parser->record + key->offset;
+    bool set = false;
+    switch (key->type) {
+    case TEXT:
+        *(const char **)to = read_text(parser, json);
+        break;
+    case NAME:
+        *(uint8_t *)to = read_name(parser, json, key->argument);
+        break;
+    case WORD:
+        *(uint8_t *)to = read_word(json, key->words, 0);
+        break;
+    case CHOICE:
+    case TYPE:
+        *(int *)to = read_word(json, key->words, key->type == TYPE ? RS_RECORD_FOREIGN : RS_UNKNOWN);
+        break;
+    case FLAG:
+        *(uint16_t *)to |= rs_json_bool(json, &set) && set ? key->argument : 0;
+        break;
+    case RANKS:
+        read_ranks(parser, json);
+        break;
+    default:
+        read_number(json, key->type, to);
+    }
+}
+
+void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json)
+{
+    parser->record = (struct rs_record){
+        .type = RS_UNKNOWN,
+        .who = rs_blank_identity(),
+        .comm = {.rank = RS_UNKNOWN, .size = RS_UNKNOWN},
+        .op = RS_BLANK_OP,
+        .gap = {RS_NO_TIME, RS_NO_TIME, RS_UNKNOWN},
+        .ns = RS_NO_TIME,
+        .dur_ns = RS_UNKNOWN,
+        .peer = RS_UNKNOWN,
+        .root = RS_UNKNOWN,
+        .state = RS_UNKNOWN,
+        .timing = RS_UNKNOWN,
+    };
+    parser->children.count = 0;
+    parser->ranks.count = 0;
+    rs_json_enter_object(json);
+    /* A foreign record may use our keys in its own way. */
+    for (struct rs_json_text name; parser->record.type != RS_RECORD_FOREIGN && rs_json_next_key(json, &name);) {
+        const struct rs_record_key *key = *key_slot(parser, name);
+        int child_kind = key == NULL ? place_among(name, rs_child_list_names) : RS_UNKNOWN;
+        if (key != NULL) {
+            read_value(parser, json, key);
+        } else if (child_kind != RS_UNKNOWN) {
+            read_children(parser, json, child_kind);
+        }
+    }
+    parser->record.detail.children = parser->children.items;
+    parser->record.detail.child_count = parser->children.count;
+}

@@ -1,0 +1,55 @@
+/* One NDJSON record as it was written, before anything is made of it. */
+#pragma once
+
+#include "model/job.h"
+#include "read/json/json.h"
+
+/* Symbol and the value of "type". Those up to COMM are about one rank. */
+#define RS_RECORD_TYPES(X)                                                                              \
+    X(OP, "op")                                                                                         \
+    X(ALIVE, "alive") X(GAP, "gap") X(EXIT, "exit") X(RANK, "rank") X(COMM, "comm") X(ROSTER, "roster") \
+        X(NOTE, "note") X(SELECTION, "selection")
+
+#define RS_DECLARE_RECORD_TYPE(symbol, name) RS_RECORD_##symbol,
+enum rs_record_type {
+    RS_RECORD_TYPES(RS_DECLARE_RECORD_TYPE) RS_RECORD_FOREIGN
+};
+
+/* Texts are interned. A number that is absent has its usual value for unknown. */
+struct rs_record {
+    int type; /* enum rs_record_type, or RS_UNKNOWN if it has none */
+    struct rs_identity who;
+    struct rs_membership comm;
+    struct rs_op op;
+    struct rs_detail detail;
+    struct rs_gap gap;
+    int64_t ns;
+    int64_t dur_ns;
+    int32_t peer;
+    int32_t root;
+    int state; /* these two are RS_UNKNOWN if absent */
+    int timing;
+    const char *text;
+};
+
+#define RS_RECORD_KEY_SLOTS 256
+#define RS_RECORD_CACHED_TEXTS 1024
+
+/* What parsing reuses from record to record. */
+struct rs_record_parser {
+    struct rs_record record;
+    RS_VEC(struct rs_child) children; /* of the record */
+    RS_VEC(int32_t) ranks;            /* of a roster */
+    const struct rs_record_key *keys[RS_RECORD_KEY_SLOTS];
+    /* Values repeat, and interning them afresh would take a lock that every thread wants. */
+    struct rs_cached_text {
+        const char *text;
+        size_t length;
+        int16_t name_ids[RS_NAME_SETS]; /* 1 plus the text's number in each set of names; 0 if not looked up */
+    } texts[RS_RECORD_CACHED_TEXTS];
+};
+
+struct rs_record_parser *rs_record_parser_new(void);
+void rs_record_parser_free(struct rs_record_parser *parser);
+/* Parses the object at the scanner into parser->record. A value that is out of range fails the scanner. */
+void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json);

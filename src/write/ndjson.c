@@ -1,0 +1,98 @@
+#include "write/ndjson.h"
+
+#include "base/json_writer.h"
+#include "format/ndjson.h"
+
+static struct rs_json_writer begin_record(struct rs_out *out, const char *type)
+{
+    struct rs_json_writer json = {.out = out};
+    rs_json_begin_object(&json, NULL);
+    rs_json_put_string(&json, "type", type);
+    return json;
+}
+
+static void end_record(struct rs_json_writer *json)
+{
+    rs_json_end_object(json);
+    rs_put_char(json->out, '\n');
+}
+
+static void put_text_record(struct rs_out *out, const char *type, const char *text)
+{
+    struct rs_json_writer json = begin_record(out, type);
+    rs_json_put_string(&json, "text", text);
+    end_record(&json);
+}
+
+static void put_roster(struct rs_out *out, const struct rs_roster *roster)
+{
+    struct rs_json_writer json = begin_record(out, "roster");
+    rs_json_put_string(&json, "comm", roster->id);
+    rs_json_begin_array(&json, "ranks");
+    RS_VEC_FOR (rank, &roster->ranks) {
+        rs_json_put_int_or_null(&json, NULL, *rank, RS_UNKNOWN);
+    }
+    rs_json_end_array(&json);
+    end_record(&json);
+}
+
+/* What a reader needs so that it trusts the records no more than we did. */
+static void put_job(struct rs_out *out, const struct rs_job *job)
+{
+    RS_VEC_FOR (roster, &job->rosters) {
+        put_roster(out, roster);
+    }
+    RS_VEC_FOR (note, &job->notes) {
+        if (note->kind == RS_NOTE_DOUBT) {
+            put_text_record(out, "note", note->text);
+        }
+    }
+    if (job->selection.range_count > 0) {
+        struct rs_out ranks = {0};
+        rs_selection_put_ranks(&ranks, &job->selection);
+        put_text_record(out, "selection", rs_out_text(&ranks));
+        rs_out_free(&ranks);
+    }
+}
+
+static void put_description(struct rs_out *out, const struct rs_rank *rank)
+{
+    rs_ndjson_put_identity(out, &rank->who);
+    RS_VEC_FOR (joined, &rank->comms) {
+        rs_ndjson_put_membership(out, &rank->who, &joined->membership);
+    }
+}
+
+static void put_ending(struct rs_out *out, const struct rs_rank *rank)
+{
+    RS_VEC_FOR (gap, &rank->gaps) {
+        rs_ndjson_put_gap(out, &rank->who, gap);
+    }
+    if (rank->alive_ns != RS_NO_TIME) {
+        rs_ndjson_put_alive(out, &rank->who, rank->alive_ns);
+    }
+    if (rank->exit_ns != RS_NO_TIME) {
+        rs_ndjson_put_exit(out, &rank->who, rank->exit_ns);
+    }
+}
+
+void rs_write_ndjson(struct rs_out *out, const struct rs_job *job)
+{
+    for (size_t slot = 0; slot < job->ranks.count && out->error == 0; slot++) {
+        const struct rs_rank *rank = job->ranks.items[slot];
+        /* Only its description says whose the records of a rank with no number are. */
+        if (job->window == 0 || rank->who.rank == RS_UNKNOWN) {
+            put_description(out, rank);
+        }
+        RS_VEC_FOR (op, &rank->ops) {
+            struct rs_detail detail = rs_op_detail(rank, op);
+            rs_ndjson_put_op(out, &(struct rs_op_record){&rank->who, rs_op_membership(rank, op), op, &detail});
+        }
+        if (!job->more_windows) {
+            put_ending(out, rank);
+        }
+    }
+    if (!job->more_windows) {
+        put_job(out, job);
+    }
+}
