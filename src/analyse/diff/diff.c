@@ -1,0 +1,163 @@
+#include "analyse/diff/diff.h"
+
+#include "base/intern.h"
+
+#include <math.h>
+
+/* Counts differ this much by the steps that either end of a recording cuts through. */
+#define COUNT_TOLERANCE 0.25
+#define SIZE_TOLERANCE 0.05
+#define RARE_SHARE 0.01
+
+static bool is_near(double a, double b, double tolerance)
+{
+    return fabs(a - b) <= tolerance * fmax(a, b);
+}
+
+static double per_rank(const struct rs_profile *profile, double sum)
+{
+    return sum / profile->ranks;
+}
+
+/* 0 if the run shows no steps. */
+static double steps_of(const struct rs_diff_run *run)
+{
+    const struct rs_slow_result *pace = &run->diagnosis.pace;
+    if (pace->step_starts.count < 2 || run->profile.durations_only) {
+        return 0;
+    }
+    double span_ns = (double)(*RS_VEC_LAST(&pace->step_starts) - pace->step_starts.items[0]);
+    double step_ns = span_ns / (double)(pace->step_starts.count - 1);
+    return step_ns > 0 ? per_rank(&run->profile, rs_time_split_sum(run->profile.total.time)) / step_ns : 0;
+}
+
+static struct rs_profile_row op_row(const struct rs_profile *profile, size_t kind)
+{
+    const rs_profile_rows *rows = &profile->rows[RS_BY_OP];
+    return kind < rows->count ? rows->items[kind] : (struct rs_profile_row){0};
+}
+
+/* Whether both have the same operations, of the same sizes, in the same proportions. */
+static bool run_same_program(const struct rs_profile *a, const struct rs_profile *b)
+{
+    for (size_t kind = 0; kind < RS_NAMES_PER_SET; kind++) {
+        struct rs_profile_row left = op_row(a, kind);
+        struct rs_profile_row right = op_row(b, kind);
+        double left_share = left.ops / a->total.ops;
+        double right_share = right.ops / b->total.ops;
+        if (fmax(left_share, right_share) > RARE_SHARE &&
+            (!is_near(left_share, right_share, COUNT_TOLERANCE) ||
+             !is_near(left.bytes / left.ops, right.bytes / right.ops, SIZE_TOLERANCE))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Steps measure work best, unless counting the same program's operations shows that the two runs' steps are unlike. */
+static void measure_work(struct rs_diff *diff)
+{
+    const struct rs_profile *before = &diff->runs[RS_BEFORE].profile;
+    const struct rs_profile *after = &diff->runs[RS_AFTER].profile;
+    double steps_before = steps_of(&diff->runs[RS_BEFORE]);
+    double steps_after = steps_of(&diff->runs[RS_AFTER]);
+    double count_ratio = per_rank(after, after->total.ops) / per_rank(before, before->total.ops);
+    bool same_program = run_same_program(before, after);
+    bool by_steps = steps_before > 0 && steps_after > 0 &&
+                    (!same_program || is_near(steps_after / steps_before, count_ratio, COUNT_TOLERANCE));
+    diff->is_per_step = steps_before > 0;
+    diff->units[RS_BEFORE] = diff->is_per_step ? steps_before : 1;
+    diff->units[RS_AFTER] = by_steps ? steps_after : diff->units[RS_BEFORE] * count_ratio;
+    if (!by_steps && !same_program) {
+        RS_VEC_PUSH(&diff->notes, "the runs' operations differ and steps were not found in both, so equal numbers of "
+                                  "operations are taken for equal work");
+    }
+}
+
+static void set_side(struct rs_diff_row *row, enum rs_side side, struct rs_profile_row source, double divisor,
+                     bool has_outside)
+{
+    source.time.outside_ns = has_outside ? source.time.outside_ns / divisor : 0;
+    source.time.wait_ns /= divisor;
+    source.time.transfer_ns /= divisor;
+    source.ops /= divisor;
+    source.bytes /= divisor;
+    row->sides[side] = source;
+    row->label = source.label;
+    row->rank = source.rank;
+    struct rs_time_split before = row->sides[RS_BEFORE].time;
+    struct rs_time_split after = row->sides[RS_AFTER].time;
+    row->change = (struct rs_time_split){after.outside_ns - before.outside_ns, after.wait_ns - before.wait_ns,
+                                         after.transfer_ns - before.transfer_ns};
+}
+
+static int by_size_of_change(const void *a, const void *b)
+{
+    const struct rs_diff_row *left = a;
+    const struct rs_diff_row *right = b;
+    return RS_COMPARE(fabs(rs_time_split_sum(right->change)), fabs(rs_time_split_sum(left->change)));
+}
+
+static int by_own_change(const void *a, const void *b)
+{
+    const struct rs_diff_row *left = a;
+    const struct rs_diff_row *right = b;
+    int order = RS_COMPARE(fabs(right->change.outside_ns), fabs(left->change.outside_ns));
+    return order != 0 ? order : RS_COMPARE(left->change.wait_ns, right->change.wait_ns);
+}
+
+static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outside)
+{
+    rs_diff_rows *rows = &diff->rows[by];
+    struct rs_map places = {0};
+    for (int side = 0; side < RS_SIDES; side++) {
+        const struct rs_profile *profile = &diff->runs[side].profile;
+        double divisor = diff->units[side] * (by == RS_BY_RANK ? 1 : profile->ranks);
+        RS_VEC_FOR (source, &profile->rows[by]) {
+            if (source->ops == 0) {
+                continue;
+            }
+            size_t place = *rs_map_put(&places, (struct rs_key){source->key, 0}, (int64_t)rows->count);
+            if (place == rows->count) {
+                RS_VEC_PUSH(rows, (struct rs_diff_row){0});
+            }
+            set_side(&rows->items[place], side, *source, divisor, has_outside);
+        }
+    }
+    rs_map_free(&places);
+    RS_VEC_SORT(rows, by == RS_BY_RANK ? by_own_change : by_size_of_change);
+}
+
+void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDES])
+{
+    *diff = (struct rs_diff){.runs = runs};
+    const struct rs_profile *before = &runs[RS_BEFORE].profile;
+    const struct rs_profile *after = &runs[RS_AFTER].profile;
+    bool has_outside = !before->durations_only && !after->durations_only;
+    measure_work(diff);
+    for (int side = 0; side < RS_SIDES; side++) {
+        const struct rs_profile *profile = &runs[side].profile;
+        set_side(&diff->total, side, profile->total, diff->units[side] * profile->ranks, has_outside);
+    }
+    for (int by = 0; by < RS_BREAKDOWNS; by++) {
+        pair_rows(diff, by, has_outside);
+    }
+    double change_ns = rs_time_split_sum(diff->total.change);
+    diff->change = change_ns == 0 ? 0 : change_ns / rs_time_split_sum(diff->total.sides[RS_BEFORE].time);
+    if (!has_outside) {
+        RS_VEC_PUSH(&diff->notes, "the input gives durations without times, so only time in operations is compared");
+    }
+    if (before->ranks != after->ranks) {
+        RS_VEC_PUSH(&diff->notes,
+                    rs_intern_format("the runs show %d and %d ranks, so their steps may not be equal work",
+                                     before->ranks, after->ranks));
+    }
+}
+
+void rs_diff_free(struct rs_diff *diff)
+{
+    for (int by = 0; by < RS_BREAKDOWNS; by++) {
+        RS_VEC_FREE(&diff->rows[by]);
+    }
+    RS_VEC_FREE(&diff->notes);
+}

@@ -1,0 +1,54 @@
+/* Where one run's time went. Each moment of each rank is counted once, however many operations overlap in it. */
+#pragma once
+
+#include "analyse/match.h"
+
+struct rs_time_split {
+    double outside_ns; /* with no operation under way */
+    double wait_ns;
+    double transfer_ns;
+};
+
+/* A kind of operation, a communicator or a rank. */
+struct rs_profile_row {
+    uint64_t key; /* equal in every run of the same job, which a communicator's id is not */
+    const char *label;
+    int32_t rank; /* for a rank's row */
+    struct rs_time_split time;
+    double ops;
+    double bytes;
+    uint8_t algo; /* of its longest transfer */
+    uint8_t proto;
+    int64_t longest_ns;
+};
+
+enum rs_breakdown {
+    RS_BY_OP,
+    RS_BY_COMM,
+    RS_BY_RANK,
+    RS_BREAKDOWNS
+};
+
+typedef RS_VEC(struct rs_profile_row) rs_profile_rows;
+
+/* A zeroed one is empty. */
+struct rs_profile {
+    rs_profile_rows rows[RS_BREAKDOWNS]; /* sums over the ranks; a row without operations means nothing */
+    struct rs_profile_row total;
+    int32_t ranks;       /* that had a timed operation */
+    bool durations_only; /* so the time outside operations is not known */
+
+    RS_VEC(int64_t) covered_ns; /* by slot: up to when its time has been counted */
+    RS_VEC(uint32_t) comms_by_first_use;
+};
+
+/* Windows come in order of time. What comes before a rank has connected its communicators is left out. */
+void rs_profile_add(struct rs_profile *profile, const struct rs_match *window);
+/* Names the rows. Takes the last window's job. */
+void rs_profile_finish(struct rs_profile *profile, const struct rs_job *job);
+void rs_profile_free(struct rs_profile *profile);
+
+static inline double rs_time_split_sum(struct rs_time_split time)
+{
+    return time.outside_ns + time.wait_ns + time.transfer_ns;
+}

@@ -1,0 +1,170 @@
+#include "analyse/incidents.h"
+
+/* A hang has already lasted for its timer, so a second look is enough: it rules out one file read ahead of another. */
+#define HANG_OPENS_NS (200 * RS_MS)
+#define HANG_RESOLVES_NS (2 * RS_SECOND)
+#define SLOW_OPENS_NS (2 * RS_SECOND)
+/* Of the loss that opens an incident, the share that keeps it open. */
+#define HOLDING_SHARE 0.6
+
+static bool is_slow(enum rs_finding_kind kind)
+{
+    return rs_finding_verdict(kind) == RS_VERDICT_SLOW;
+}
+
+static size_t shared_ranks(const struct rs_incident *incident, const struct rs_finding *finding)
+{
+    size_t shared = 0;
+    for (size_t i = 0, j = 0; i < incident->ranks.count && j < finding->ranks.count;) {
+        int order = RS_COMPARE(incident->ranks.items[i], finding->ranks.items[j]);
+        shared += order == 0;
+        i += order <= 0;
+        j += order >= 0;
+    }
+    return shared;
+}
+
+static bool keeps_alive(const struct rs_incident *incident, const struct rs_finding *finding)
+{
+    bool blames_nobody = !incident->ranks_are_culprits && !finding->ranks_are_culprits;
+    return incident->kind == finding->kind && (blames_nobody || shared_ranks(incident, finding) > 0);
+}
+
+/* A finding that blames a rank which the incident did not is news. */
+static bool accounts_for(const struct rs_incident *incident, const struct rs_finding *finding)
+{
+    return keeps_alive(incident, finding) &&
+           (!finding->ranks_are_culprits || shared_ranks(incident, finding) == finding->ranks.count);
+}
+
+static void describe(struct rs_incident *incident, const struct rs_finding *finding, const struct rs_job *job)
+{
+    incident->ranks.count = 0;
+    RS_VEC_FOR (rank, &finding->ranks) {
+        RS_VEC_PUSH(&incident->ranks, *rank);
+    }
+    incident->hosts.count = 0;
+    RS_VEC_FOR (host, &finding->hosts) {
+        RS_VEC_PUSH(&incident->hosts, *host);
+    }
+    incident->ranks_are_culprits = finding->ranks_are_culprits;
+    free(incident->summary);
+    incident->summary = rs_format("%s", finding->summary);
+    incident->job = job->ranks.count > 0 ? job->ranks.items[0]->who.job : NULL;
+}
+
+static void free_incident(struct rs_incident *incident)
+{
+    RS_VEC_FREE(&incident->ranks);
+    RS_VEC_FREE(&incident->hosts);
+    free(incident->summary);
+}
+
+struct look {
+    const struct rs_job *job;
+    int64_t now_ns;
+    bool is_final;
+    double opening_loss_ns;
+};
+
+static void take_finding(struct rs_incidents *incidents, const struct rs_finding *finding, const struct look *look)
+{
+    bool could_open = !is_slow(finding->kind) || (double)finding->lost_ns >= look->opening_loss_ns;
+    struct rs_incident *own = NULL;
+    RS_VEC_FOR (incident, &incidents->list) {
+        if (keeps_alive(incident, finding) && (incident->id != 0 || could_open)) {
+            incident->last_seen_ns = look->now_ns;
+        }
+        own = own == NULL && accounts_for(incident, finding) ? incident : own;
+    }
+    if (!could_open || (own != NULL && own->id != 0)) {
+        return;
+    }
+    if (own == NULL) {
+        struct rs_incident added = {.kind = finding->kind, .first_seen_ns = look->now_ns, .last_seen_ns = look->now_ns};
+        own = RS_VEC_PUSH(&incidents->list, added);
+    }
+    describe(own, finding, look->job);
+    if (look->is_final || look->now_ns - own->first_seen_ns >= (is_slow(own->kind) ? SLOW_OPENS_NS : HANG_OPENS_NS)) {
+        own->id = ++incidents->last_id;
+        own->opened_ns = look->now_ns;
+        incidents->visit(incidents->context, own, finding, NULL);
+    }
+}
+
+/* Too little data to judge speed by is no sign that a slow job has recovered. */
+static void drop_the_gone(struct rs_incidents *incidents, int64_t now_ns, bool can_judge_speed)
+{
+    size_t kept = 0;
+    RS_VEC_FOR (incident, &incidents->list) {
+        if (incident->id != 0 && is_slow(incident->kind) && !can_judge_speed) {
+            incident->last_seen_ns = now_ns;
+        }
+        int64_t gone_ns = now_ns - incident->last_seen_ns;
+        int64_t grace_ns = is_slow(incident->kind) ? incidents->settle_ns : HANG_RESOLVES_NS;
+        if (gone_ns == 0 || (incident->id != 0 && gone_ns < grace_ns)) {
+            incidents->list.items[kept++] = *incident;
+            continue;
+        }
+        if (incident->id != 0) {
+            incidents->visit(incidents->context, incident, NULL, "gone");
+        }
+        free_incident(incident);
+    }
+    incidents->list.count = kept;
+}
+
+enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_job *job, int64_t now_ns,
+                                  bool is_final)
+{
+    struct rs_diagnose_options options = incidents->options;
+    bool holds = false;
+    RS_VEC_FOR (incident, &incidents->list) {
+        holds |= incident->id != 0 && is_slow(incident->kind);
+    }
+    options.min_loss *= holds ? HOLDING_SHARE : 1;
+    struct rs_diagnosis diagnosis;
+    rs_diagnose(job, &options, &diagnosis);
+    double opening_loss_ns = holds ? incidents->options.min_loss * (double)diagnosis.pace.judged_ns : RS_UNKNOWN;
+    RS_VEC_FOR (finding, &diagnosis.findings) {
+        take_finding(incidents, finding, &(struct look){job, now_ns, is_final, opening_loss_ns});
+    }
+    drop_the_gone(incidents, now_ns, diagnosis.pace.unjudged == NULL);
+    enum rs_verdict verdict = diagnosis.verdict;
+    rs_diagnosis_free(&diagnosis);
+    return verdict;
+}
+
+bool rs_incidents_are_pending(const struct rs_incidents *incidents, int64_t last_look_ns)
+{
+    RS_VEC_FOR (incident, &incidents->list) {
+        if (incident->id == 0 || incident->last_seen_ns < last_look_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void rs_incidents_resolve(struct rs_incidents *incidents, enum rs_verdict gravest, const char *reason)
+{
+    size_t kept = 0;
+    RS_VEC_FOR (incident, &incidents->list) {
+        if (rs_finding_verdict(incident->kind) > gravest) {
+            incidents->list.items[kept++] = *incident;
+            continue;
+        }
+        if (incident->id != 0) {
+            incidents->visit(incidents->context, incident, NULL, reason);
+        }
+        free_incident(incident);
+    }
+    incidents->list.count = kept;
+}
+
+void rs_incidents_free(struct rs_incidents *incidents)
+{
+    RS_VEC_FOR (incident, &incidents->list) {
+        free_incident(incident);
+    }
+    RS_VEC_FREE(&incidents->list);
+}

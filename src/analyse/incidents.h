@@ -1,0 +1,43 @@
+/*
+ * Turns a series of diagnoses of a running job into incidents, each opened once and resolved once. A finding must
+ * last to open one and stay away to resolve it, and an open one holds at a lower cost than it took to open.
+ */
+#pragma once
+
+#include "analyse/diagnose.h"
+
+struct rs_incident {
+    int64_t id; /* from 1; 0 until it opens */
+    enum rs_finding_kind kind;
+    RS_VEC(int32_t) ranks;
+    RS_VEC(const char *) hosts;
+    bool ranks_are_culprits;
+    char *summary; /* as it opened */
+    const char *job;
+    int64_t first_seen_ns;
+    int64_t last_seen_ns;
+    int64_t opened_ns;
+};
+
+/* `finding` is given when an incident opens, and `reason` when it resolves. */
+typedef void rs_incident_visitor(void *context, const struct rs_incident *incident, const struct rs_finding *finding,
+                                 const char *reason);
+
+struct rs_incidents {
+    struct rs_diagnose_options options;
+    int64_t settle_ns; /* how long a slow finding must be gone to resolve */
+    rs_incident_visitor *visit;
+    void *context;
+
+    RS_VEC(struct rs_incident) list;
+    int64_t last_id;
+};
+
+/* Diagnoses the job. With `is_final` no later look will come, so findings open at once. Times may be on any clock. */
+enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_job *job, int64_t now_ns,
+                                  bool is_final);
+/* Whether time alone, with no new records, could open or resolve one. */
+bool rs_incidents_are_pending(const struct rs_incidents *incidents, int64_t last_look_ns);
+/* Resolves those whose verdict is no graver than `gravest`. */
+void rs_incidents_resolve(struct rs_incidents *incidents, enum rs_verdict gravest, const char *reason);
+void rs_incidents_free(struct rs_incidents *incidents);

@@ -1,0 +1,99 @@
+#include "cli/following.h"
+
+#include "base/clock.h"
+#include "cli/terminal.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+/* Rest this many times as long as a round took, so that a huge job takes a bounded share of a core. */
+#define REST_FACTOR 2
+#define LONGEST_REST_NS (10 * RS_SECOND)
+
+#define FIELD(member) .offset = offsetof(struct rs_following_input, member)
+
+const struct rs_option rs_following_options[] = {
+    {"listen", RS_OPTION_FLAG, FIELD(listen), .help = "PATH is a socket to make, for RANKSCOPE_SOCKET"},
+    {"window", RS_OPTION_DURATION, FIELD(window_ns), .help = "how much of the past to judge by", .value_name = "T",
+     .fallback = "60s"},
+    {"for", RS_OPTION_DURATION, FIELD(for_ns), .help = "stop after this long", .value_name = "T"},
+    {0},
+};
+
+static volatile sig_atomic_t is_told_to_stop;
+
+static void note_stop(int number RS_UNUSED)
+{
+    is_told_to_stop = true;
+}
+
+/* A signal that is ignored, as under nohup, stays so. */
+static void catch_stops(void)
+{
+    const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < RS_COUNT_OF(signals); i++) {
+        struct sigaction before;
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
+            sigaction(signals[i], &(struct sigaction){.sa_handler = note_stop, .sa_flags = SA_RESTART}, NULL);
+        }
+    }
+}
+
+int rs_following_begin(struct rs_following *following, const struct rs_following_input *input,
+                       struct rs_follow_options options)
+{
+    if (strcmp(options.path, "-") == 0) {
+        return rs_usage_error(NULL, "standard input cannot be followed; give a folder, a file or a socket");
+    }
+    struct stat status;
+    bool exists = stat(options.path, &status) == 0;
+    const char *extension = strrchr(options.path, '.');
+    bool is_socket = exists ? S_ISSOCK(status.st_mode) : extension != NULL && strcmp(extension, ".sock") == 0;
+    options.listens = input->listen || is_socket;
+    options.window_ns = input->window_ns;
+    catch_stops();
+    struct rs_error error;
+    *following = (struct rs_following){
+        .follower = rs_follow_open(&options, &error),
+        .until_ns = input->for_ns > 0 ? rs_monotonic_ns() + RS_MIN(input->for_ns, RS_MAX_TIME) : INT64_MAX,
+        .woke_ns = RS_NO_TIME,
+    };
+    if (following->follower == NULL) {
+        return rs_failure(&error);
+    }
+    if (!exists && !options.listens) {
+        rs_say("%s does not exist yet; waiting for it", options.path);
+    }
+    return RS_EXIT_OK;
+}
+
+bool rs_following_next(struct rs_following *following, int64_t interval_ns, int wake_fd)
+{
+    int64_t now_ns = rs_monotonic_ns();
+    int64_t wait_ns = 0;
+    if (following->woke_ns != RS_NO_TIME) {
+        if (is_told_to_stop || now_ns >= following->until_ns) {
+            return false;
+        }
+        int64_t rest_ns = RS_MIN(REST_FACTOR * (now_ns - following->woke_ns), LONGEST_REST_NS);
+        wait_ns = RS_MIN(RS_MAX(interval_ns, rest_ns), following->until_ns - now_ns);
+    }
+    following->has_news = rs_follow_poll(following->follower, wait_ns, wake_fd);
+    following->woke_ns = RS_MIN(now_ns + wait_ns, rs_monotonic_ns());
+    return true;
+}
+
+void rs_following_end(struct rs_following *following)
+{
+    rs_follow_close(following->follower);
+}
+
+bool rs_job_has_ended(const struct rs_job *job)
+{
+    RS_VEC_FOR (rank, &job->ranks) {
+        if ((*rank)->exit_ns == RS_NO_TIME) {
+            return false;
+        }
+    }
+    return job->ranks.count > 0 && job->ranks.count >= (size_t)job->world_size;
+}

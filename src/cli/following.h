@@ -1,0 +1,33 @@
+/* What the commands that follow a running job share: their options, their pace, and stopping cleanly on a signal. */
+#pragma once
+
+#include "cli/command.h"
+#include "read/follow/follow.h"
+
+struct rs_following_input {
+    bool listen;
+    int64_t window_ns;
+    int64_t for_ns;
+};
+
+extern const struct rs_option rs_following_options[];
+
+struct rs_following {
+    struct rs_follower *follower;
+    int64_t until_ns; /* these are on the monotonic clock */
+    int64_t woke_ns;
+    bool has_news;
+};
+
+/* `options` needs only its path and its visitor. Gives an exit status, and has said what went wrong unless it is 0. */
+int rs_following_begin(struct rs_following *following, const struct rs_following_input *input,
+                       struct rs_follow_options options);
+/*
+ * Waits out the interval, or longer after a costly round, and reads what is new. The first call does not wait.
+ * False once --for has run out, or SIGINT, SIGTERM or SIGHUP has come.
+ */
+bool rs_following_next(struct rs_following *following, int64_t interval_ns, int wake_fd);
+void rs_following_end(struct rs_following *following);
+
+/* Whether every rank that the job is known to have has ended in good order. */
+bool rs_job_has_ended(const struct rs_job *job);

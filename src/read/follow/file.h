@@ -1,0 +1,23 @@
+/* One file that may be growing: .rsc, NDJSON, or something else, which is left alone. */
+#pragma once
+
+#include "read/follow/lines.h"
+#include "read/rsc.h"
+
+struct rs_live_file {
+    char *path;
+    uint64_t inode;
+    int64_t size;
+    int64_t read_size; /* its size when it was last dealt with */
+    bool is_ignored;
+    struct rs_rsc_file *rsc; /* at most one of these two */
+    struct rs_live_lines *lines;
+};
+
+/* Finds the format of a file that has none yet. */
+void rs_live_file_identify(struct rs_live_file *file, struct rs_live_window *window);
+/* Tells the window whose a .rsc file is. Done for all before any is read, it lets old history be skipped. */
+void rs_live_file_announce(struct rs_live_file *file, struct rs_live_window *window);
+void rs_live_file_read(struct rs_live_file *file, struct rs_live_window *window);
+/* Frees its reader for good. */
+void rs_live_file_ignore(struct rs_live_file *file);

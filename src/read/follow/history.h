@@ -1,0 +1,15 @@
+/* Keeps one rank's record to its recent past. */
+#pragma once
+
+#include "model/rank.h"
+
+struct rs_history_limits {
+    int64_t window_ns;
+    size_t most_ops;
+};
+
+/* Copies in what `news` holds, and trims if the rank has grown well past its limit. */
+void rs_history_append(struct rs_rank *rank, const struct rs_rank *news, struct rs_history_limits limits);
+/* Time is counted back from the rank's own last finished operation, so a hung job keeps what led up to the hang. */
+void rs_history_trim(struct rs_rank *rank, struct rs_history_limits limits);
+void rs_history_drop_in_flight(struct rs_rank *rank);

@@ -1,0 +1,51 @@
+#include "write/incident.h"
+
+#include "write/verdict.h"
+
+#define SCHEMA 1
+
+static void put_ranks(struct rs_json_writer *json, const char *key, const struct rs_incident *incident, bool wanted)
+{
+    rs_json_begin_array(json, key);
+    for (size_t i = 0; wanted && i < incident->ranks.count; i++) {
+        rs_json_put_int(json, NULL, incident->ranks.items[i]);
+    }
+    rs_json_end_array(json);
+}
+
+static void put_resolution(struct rs_json_writer *json, const struct rs_incident *incident, const char *reason,
+                           int64_t now_ns)
+{
+    rs_json_put_string(json, "kind", rs_finding_kind_name(incident->kind));
+    put_ranks(json, "ranks", incident, true);
+    rs_json_begin_array(json, "hosts");
+    RS_VEC_FOR (host, &incident->hosts) {
+        rs_json_put_string(json, NULL, *host);
+    }
+    rs_json_end_array(json);
+    rs_json_put_string(json, "summary", incident->summary);
+    rs_json_put_string(json, "reason", reason);
+    rs_json_put_int(json, "lasted_ns", now_ns - incident->opened_ns);
+}
+
+void rs_put_incident(struct rs_out *out, const struct rs_incident *incident, const struct rs_finding *finding,
+                     const char *reason, int64_t now_ns, int64_t unix_ns)
+{
+    struct rs_json_writer json = {.out = out};
+    rs_json_begin_object(&json, NULL);
+    rs_json_put_int(&json, "schema", SCHEMA);
+    rs_json_put_string(&json, "type", "finding");
+    rs_json_put_string(&json, "event", finding != NULL ? "open" : "resolve");
+    rs_json_put_int(&json, "id", incident->id);
+    rs_json_put_int(&json, "ns", unix_ns);
+    rs_json_put_string(&json, "job", incident->job);
+    rs_json_put_string(&json, "verdict", rs_verdict_name(rs_finding_verdict(incident->kind)));
+    put_ranks(&json, "culprits", incident, incident->ranks_are_culprits);
+    if (finding != NULL) {
+        rs_json_put_finding_members(&json, finding);
+    } else {
+        put_resolution(&json, incident, reason, now_ns);
+    }
+    rs_json_end_object(&json);
+    rs_put_char(out, '\n');
+}
