@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* A fault could hide in a rank that lost more than this share of its operations, or of its time. */
-#define MAX_LOST_SHARE 0.25
 #define MIN_MATCHED_SHARE 0.5
 
 typedef RS_VEC(int32_t) rank_list;
@@ -77,21 +75,14 @@ static size_t ops_of(const struct rs_rank *rank)
 }
 
 /* What the quota removed is old history, which says nothing against what remains. */
-static bool lost_much(const struct rs_rank *rank, int64_t span_ns)
+static bool has_gaps(const struct rs_rank *rank)
 {
-    double lost_ops = 0;
-    double lost_ns = 0;
     RS_VEC_FOR (gap, &rank->gaps) {
-        if (gap->cause == RS_GAP_ROTATED) {
-            continue;
-        }
-        if (gap->count != RS_UNKNOWN) {
-            lost_ops += (double)gap->count;
-        } else if (gap->from_ns != RS_NO_TIME && gap->to_ns != RS_NO_TIME) {
-            lost_ns += (double)gap->to_ns - (double)gap->from_ns;
+        if (gap->cause != RS_GAP_ROTATED) {
+            return true;
         }
     }
-    return lost_ops > MAX_LOST_SHARE * (lost_ops + (double)ops_of(rank)) || lost_ns > MAX_LOST_SHARE * (double)span_ns;
+    return false;
 }
 
 static void count_totals(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
@@ -127,24 +118,34 @@ static const char *check_ranks(struct rs_coverage *coverage, const struct rs_job
     return reason;
 }
 
+static bool has_no_ops(const struct rs_rank *rank)
+{
+    return ops_of(rank) == 0;
+}
+
+/* The ranks that fail a test, in words, or NULL. */
+static const char *show_those(const struct rs_job *job, bool (*fails)(const struct rs_rank *rank))
+{
+    rank_list ranks = {0};
+    RS_VEC_FOR (rank, &job->ranks) {
+        if (fails(*rank)) {
+            RS_VEC_PUSH(&ranks, (*rank)->who.rank);
+        }
+    }
+    const char *shown = ranks.count > 0 ? show(&ranks) : NULL;
+    RS_VEC_FREE(&ranks);
+    return shown;
+}
+
 static const char *check_gaps(struct rs_coverage *coverage, const struct rs_job *job)
 {
-    rank_list gapped = {0};
-    rank_list blind = {0};
-    RS_VEC_FOR (rank, &job->ranks) {
-        if ((*rank)->gaps.count > 0) {
-            RS_VEC_PUSH(&gapped, (*rank)->who.rank);
-        }
-        if (lost_much(*rank, coverage->span_ns) || ops_of(*rank) == 0) {
-            RS_VEC_PUSH(&blind, (*rank)->who.rank);
-        }
+    const char *gapped = show_those(job, has_gaps);
+    if (gapped == NULL) {
+        const char *empty = show_those(job, has_no_ops);
+        return empty == NULL ? NULL : rs_intern_format("no operation was recorded on %s", empty);
     }
-    if (gapped.count > 0) {
-        rs_coverage_note(coverage, RS_NOTE_DOUBT, rs_intern_format("the record of %s has gaps", show(&gapped)));
-    }
-    const char *reason = blind.count > 0 ? rs_intern_format("too little was recorded on %s", show(&blind)) : NULL;
-    RS_VEC_FREE(&gapped);
-    RS_VEC_FREE(&blind);
+    const char *reason = rs_intern_format("the record of %s has gaps", gapped);
+    rs_coverage_note(coverage, RS_NOTE_DOUBT, reason);
     return reason;
 }
 

@@ -35,6 +35,9 @@ void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *windo
 {
     struct rs_match match;
     rs_match_build(&match, window);
+    if (!window->more_windows) {
+        diagnoser->hang = rs_find_hangs(&match, diagnoser->options.hang_after_ns, &diagnoser->findings);
+    }
     rs_census_add(&diagnoser->census, &match);
     rs_slow_add(diagnoser->slow, &match);
     rs_match_free(&match);

@@ -21,7 +21,7 @@ struct rs_diagnosis {
     RS_VEC(int32_t) culprits; /* ascending */
     double slowdown;          /* NaN if it could not be measured */
     struct rs_coverage coverage;
-    rs_findings findings; /* gravest first, then costliest */
+    rs_findings findings;       /* gravest first, then costliest */
     struct rs_slow_result pace; /* roles, steps and each rank's cost over time */
 };
 

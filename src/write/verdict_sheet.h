@@ -5,8 +5,8 @@
 #include "base/vec.h"
 
 struct rs_sheet_row {
-    const char *label; /* shown once for a run of rows that share it */
-    const char *text;  /* anyone's text */
+    const char *label;        /* shown once for a run of rows that share it */
+    const char *text;         /* anyone's text */
     const char *label_colour; /* escape sequences, or NULL */
     const char *text_colour;
     int max_lines;

@@ -1,0 +1,211 @@
+#include "analyse/hang/cause.h"
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <inttypes.h>
+
+#define MAX_CHAIN_LINKS 16
+
+struct rs_cause *rs_causes_add(rs_causes *causes, enum rs_finding_kind kind, enum rs_grade grade)
+{
+    struct rs_finding finding = {.kind = kind, .lost_ns = RS_UNKNOWN, .onset_ns = RS_NO_TIME};
+    return RS_VEC_PUSH(causes, (struct rs_cause){.finding = finding, .grade = grade});
+}
+
+void rs_cause_free(struct rs_cause *cause)
+{
+    rs_finding_free(&cause->finding);
+    RS_VEC_FREE(&cause->nodes);
+}
+
+const char *rs_subject(const struct rs_finding *finding)
+{
+    return rs_intern_format("R%s", rs_show_ranks(finding->ranks.items, finding->ranks.count) + 1);
+}
+
+/* PyTorch names its groups "0", "1" and so on, which read badly alone. */
+static const char *show_comm(const struct rs_waits *waits, uint32_t comm)
+{
+    const char *label = rs_comm_label(&waits->scene.job->comms.items[comm]);
+    return label[strspn(label, "0123456789")] == '\0' ? rs_intern_format("group %s", label) : label;
+}
+
+const char *rs_show_call(const struct rs_waits *waits, uint32_t comm, uint8_t kind, int64_t seq)
+{
+    const char *number = seq == RS_UNKNOWN ? "" : rs_intern_format(" #%" PRId64, seq);
+    if (comm == RS_NO_COMM) {
+        return rs_intern_format("%s%s", rs_op_kind_name(kind), number);
+    }
+    return rs_intern_format("%s%s on %s", rs_op_kind_name(kind), number, show_comm(waits, comm));
+}
+
+const char *rs_show_meeting(const struct rs_waits *waits, const struct rs_meeting *meeting)
+{
+    uint8_t kind = rs_attendee_kind(meeting, rs_meeting_waiter(meeting));
+    return rs_show_call(waits, meeting->lane->comm, kind, meeting->call->seq);
+}
+
+const char *rs_show_op(const struct rs_waits *waits, int32_t slot, const struct rs_op *op)
+{
+    return rs_show_call(waits, rs_op_comm(waits->scene.actors[slot].rank, op), op->kind, op->seq);
+}
+
+const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const rs_nodes *nodes)
+{
+    const struct rs_adjacency *backward = &waits->graph.backward;
+    bool *counted = rs_alloc(waits->graph.node_count, sizeof *counted);
+    const struct rs_meeting *busiest = NULL;
+    int32_t most = -1;
+    RS_VEC_FOR (node, nodes) {
+        for (uint32_t edge = backward->first[*node]; edge < backward->first[*node + 1]; edge++) {
+            const struct rs_meeting *meeting = rs_node_meeting(waits, backward->nodes[edge]);
+            if (meeting == NULL || counted[backward->nodes[edge]]) {
+                continue;
+            }
+            counted[backward->nodes[edge]] = true;
+            int32_t arrived = rs_meeting_count_if(meeting, rs_attendee_has_arrived);
+            busiest = arrived > most ? meeting : busiest;
+            most = RS_MAX(most, arrived);
+        }
+    }
+    free(counted);
+    return busiest;
+}
+
+struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_meeting *meeting, int32_t waits_for)
+{
+    struct rs_chain_link link = {.waits_for = waits_for, .comm = show_comm(waits, meeting->lane->comm)};
+    const struct rs_attendee *waiter = rs_meeting_waiter(meeting);
+    bool any_arrived = rs_attendee_has_arrived(waiter);
+    RS_VEC_FOR (attendee, &meeting->attendees) {
+        bool is_waiting = any_arrived ? rs_attendee_has_arrived(attendee) : rs_attendee_is_unfinished(attendee);
+        if (is_waiting && attendee->who.rank != waits_for && link.waiters++ == 0) {
+            waiter = attendee;
+        }
+    }
+    link.waiter = waiter->who.rank;
+    link.kind = rs_attendee_kind(meeting, waiter);
+    link.seq = waiter->call->seq;
+    link.wait_ns = rs_actor_stall(&waits->scene, &waits->scene.actors[waiter->who.slot]);
+    return link;
+}
+
+/* The first of the finding's ranks that a meeting waits for, else the first member with no record, else RS_UNKNOWN. */
+static int32_t awaited_at(const struct rs_waits *waits, const struct rs_cause *cause)
+{
+    uint32_t node = rs_meeting_node(waits, cause->meeting);
+    if (!cause->finding.ranks_are_culprits) {
+        return RS_UNKNOWN;
+    }
+    struct rs_map awaited = {0};
+    RS_VEC_FOR (attendee, &cause->meeting->attendees) {
+        if (attendee->progress != RS_PROGRESS_FINISHED || cause->meeting->is_disputed) {
+            rs_map_put(&awaited, (struct rs_key){node, (uint64_t)attendee->who.rank}, 0);
+        }
+    }
+    int32_t first = cause->finding.ranks.items[0];
+    for (size_t i = cause->finding.ranks.count; i-- > 0;) {
+        int32_t rank = cause->finding.ranks.items[i];
+        first = rs_map_find(&awaited, (struct rs_key){node, (uint64_t)rank}) != NULL ? rank : first;
+    }
+    rs_map_free(&awaited);
+    return first;
+}
+
+static bool is_waited_in(const struct rs_meeting *meeting)
+{
+    return meeting != NULL && rs_attendee_has_arrived(rs_meeting_waiter(meeting));
+}
+
+static void add_link(struct rs_finding *finding, struct rs_chain_link link)
+{
+    if (link.waiters > 0) {
+        RS_VEC_PUSH(&finding->chain, link);
+    }
+}
+
+/* From the victims who are furthest from the cause. */
+static void trace_chain(struct rs_cause *cause, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &cause->finding;
+    uint32_t goal = rs_meeting_node(waits, cause->meeting);
+    struct rs_approach approach = rs_graph_approach(&waits->graph, &goal, 1);
+    size_t furthest = approach.nodes.count - 1;
+    while (furthest > 0 && !is_waited_in(rs_node_meeting(waits, approach.nodes.items[furthest]))) {
+        furthest--;
+    }
+    for (uint32_t node = approach.nodes.items[furthest]; node != goal; node = approach.next[node]) {
+        const struct rs_meeting *meeting = rs_node_meeting(waits, node);
+        if (meeting != NULL) {
+            add_link(finding,
+                     rs_link_at(waits, meeting, rs_slot_rank(waits, rs_node_slot(waits, approach.next[node]))));
+        }
+    }
+    add_link(finding, rs_link_at(waits, cause->meeting, awaited_at(waits, cause)));
+    rs_approach_free(&approach);
+}
+
+static void shorten_chain(struct rs_finding *finding)
+{
+    if (finding->chain.count > MAX_CHAIN_LINKS) {
+        struct rs_chain_link *kept = &finding->chain.items[finding->chain.count - MAX_CHAIN_LINKS];
+        memmove(finding->chain.items, kept, MAX_CHAIN_LINKS * sizeof *kept);
+        finding->chain.count = MAX_CHAIN_LINKS;
+    }
+}
+
+static void count_the_blocked(struct rs_cause *cause, const struct rs_waits *waits)
+{
+    const struct rs_scene *scene = &waits->scene;
+    struct rs_finding *finding = &cause->finding;
+    struct rs_approach approach = rs_graph_approach(&waits->graph, cause->nodes.items, cause->nodes.count);
+    int64_t blocked = 0;
+    for (int32_t slot = 0; slot < scene->actor_count; slot++) {
+        const struct rs_actor *actor = &scene->actors[slot];
+        size_t count = actor->unfinished.count;
+        if (count > 0 && actor->fate != RS_FATE_DEAD &&
+            approach.next[waits->first_op[slot] + count - 1] != RS_NO_NODE) {
+            blocked++;
+            finding->lost_ns = RS_MAX(finding->lost_ns, rs_actor_stall(scene, actor));
+        }
+    }
+    rs_approach_free(&approach);
+    rs_finding_add_int(finding, "blocked_ranks", blocked);
+    if (blocked > 0) {
+        bool is_timed = finding->lost_ns != RS_UNKNOWN;
+        finding->summary = rs_intern_format("%s %s rank%s %s stuck%s%s.", finding->summary, rs_show_count(blocked).text,
+                                            rs_plural(blocked), blocked == 1 ? "is" : "are", is_timed ? ", for " : "",
+                                            is_timed ? rs_show_duration(finding->lost_ns).text : "");
+    }
+}
+
+static void describe_meeting(struct rs_cause *cause, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &cause->finding;
+    const struct rs_meeting *meeting = cause->meeting;
+    const struct rs_attendee *waiter = rs_meeting_waiter(meeting);
+    const struct rs_comm *comm = &waits->scene.job->comms.items[meeting->lane->comm];
+    rs_finding_add_text(finding, "comm", comm->id);
+    rs_finding_add_text(finding, "op", rs_op_kind_name(rs_attendee_kind(meeting, waiter)));
+    if (waiter->call->seq != RS_UNKNOWN) {
+        rs_finding_add_int(finding, "seq", waiter->call->seq);
+    }
+    finding->onset_ns = rs_op_time(waiter->call->op);
+    if (finding->stack == NULL) {
+        finding->stack = rs_op_detail(waits->scene.actors[waiter->who.slot].rank, waiter->call->op).stack;
+    }
+}
+
+void rs_cause_complete(struct rs_cause *cause, const struct rs_waits *waits)
+{
+    if (cause->meeting != NULL) {
+        describe_meeting(cause, waits);
+        if (cause->finding.chain.count == 0) {
+            trace_chain(cause, waits);
+        }
+    }
+    shorten_chain(&cause->finding);
+    count_the_blocked(cause, waits);
+}

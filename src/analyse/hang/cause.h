@@ -1,0 +1,45 @@
+/* A place where the waiting ends, on its way to becoming a finding, and the words that all causes share. */
+#pragma once
+
+#include "analyse/hang/waits.h"
+
+/* Only the causes of the best grade are reported: the others are likely to be their effects. */
+enum rs_grade {
+    RS_GRADE_PLAIN,
+    RS_GRADE_LIKELY,   /* the rank may be held up in an operation whose end is never reported */
+    RS_GRADE_POSSIBLE, /* lost records would look the same */
+    RS_GRADE_UNSEEN,   /* the job is hung, and the records do not show why */
+};
+
+struct rs_cause {
+    struct rs_finding finding;
+    enum rs_grade grade;
+    rs_nodes nodes;
+    const struct rs_meeting *meeting; /* the one to tell the story from, or NULL */
+};
+
+typedef RS_VEC(struct rs_cause) rs_causes;
+
+/* The address holds until the next cause is added. */
+struct rs_cause *rs_causes_add(rs_causes *causes, enum rs_finding_kind kind, enum rs_grade grade);
+void rs_cause_free(struct rs_cause *cause);
+
+/* Of the meetings that lead straight to these nodes, the one at which the most have arrived; NULL if none does. */
+const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const rs_nodes *nodes);
+/* Adds the chain, if it has none, and what can be said of any hang: how many wait, since when and in what. */
+void rs_cause_complete(struct rs_cause *cause, const struct rs_waits *waits);
+struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_meeting *meeting, int32_t waits_for);
+
+/* These are interned. */
+
+/* "Rank 2" or "Ranks 2, 5", to begin a sentence. */
+const char *rs_subject(const struct rs_finding *finding);
+/* "all_reduce #5 on tp" */
+const char *rs_show_call(const struct rs_waits *waits, uint32_t comm, uint8_t kind, int64_t seq);
+const char *rs_show_meeting(const struct rs_waits *waits, const struct rs_meeting *meeting);
+const char *rs_show_op(const struct rs_waits *waits, int32_t slot, const struct rs_op *op);
+
+static inline const char *rs_one_or_many(const struct rs_finding *finding, const char *one, const char *many)
+{
+    return finding->ranks.count == 1 ? one : many;
+}

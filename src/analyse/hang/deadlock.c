@@ -1,0 +1,218 @@
+#include "analyse/hang/deadlock.h"
+
+#include "analyse/hang/habit.h"
+#include "base/intern.h"
+
+#define ADVICE "Make every rank call these in the same order; the hardware is not at fault."
+
+struct circle {
+    const struct rs_waits *waits;
+    RS_VEC(const struct rs_meeting *) meetings; /* those at which someone has arrived */
+    struct rs_map inside;                       /* its nodes */
+    struct rs_finding members;                  /* only for its list of ranks */
+};
+
+static bool is_inside(const struct circle *circle, uint32_t node)
+{
+    return rs_map_find(&circle->inside, (struct rs_key){.low = node}) != NULL;
+}
+
+static bool is_in_circle(const struct circle *circle, const struct rs_attendee *attendee)
+{
+    return rs_attendee_has_arrived(attendee) &&
+           is_inside(circle, circle->waits->first_op[attendee->who.slot] + attendee->place);
+}
+
+/* When most of them do something new, the program has moved on, and those who did not are the odd ones. */
+static bool blame_habit_breakers(struct rs_cause *cause, const struct circle *circle)
+{
+    struct rs_finding *finding = &cause->finding;
+    size_t arrived = 0;
+    RS_VEC_FOR (meeting, &circle->meetings) {
+        RS_VEC_FOR (attendee, &(*meeting)->attendees) {
+            if (!rs_attendee_has_arrived(attendee)) {
+                continue;
+            }
+            arrived++;
+            const struct rs_actor *actor = &circle->waits->scene.actors[attendee->who.slot];
+            struct rs_habit habit = rs_habit_at(actor, attendee->call->turn, RS_LIKE_IN_SHAPE);
+            if (!habit.broken || !is_in_circle(circle, attendee)) {
+                continue;
+            }
+            if (finding->ranks.count == 0) {
+                const struct rs_op *usual = actor->program.items[attendee->call->turn - habit.period];
+                cause->meeting = *meeting;
+                rs_finding_add_reason(
+                    finding, "at this point rank %d used to call %s", attendee->who.rank,
+                    rs_show_call(circle->waits, rs_op_comm(actor->rank, usual), usual->kind, RS_UNKNOWN));
+            }
+            rs_finding_add_rank(finding, attendee->who.rank);
+        }
+    }
+    if (2 * finding->ranks.count > arrived) {
+        finding->ranks.count = 0;
+        finding->reasons.count = 0;
+    }
+    return finding->ranks.count > 0;
+}
+
+/* Whether, the last time round, its next operation began while all that it is now running were still running. */
+static bool was_free_to_go_on(const struct rs_actor *actor)
+{
+    size_t running = 0;
+    while (running < actor->unfinished.count && actor->unfinished.items[running].progress == RS_PROGRESS_RUNNING) {
+        running++;
+    }
+    uint32_t next =
+        running < actor->unfinished.count ? actor->unfinished.items[running].turn : (uint32_t)actor->program.count;
+    struct rs_habit habit = rs_habit_at(actor, next, RS_LIKE_IN_SHAPE);
+    if (running == 0 || habit.period == 0 || habit.broken) {
+        return false;
+    }
+    int64_t began_ns = actor->program.items[next - habit.period]->start_ns;
+    for (size_t place = 0; place < running; place++) {
+        uint32_t turn = actor->unfinished.items[place].turn;
+        if (turn < habit.period || began_ns == RS_NO_TIME ||
+            began_ns >= actor->program.items[turn - habit.period]->end_ns) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool find_free_ranks(rs_nodes *roots, const struct circle *circle)
+{
+    size_t before = roots->count;
+    RS_VEC_FOR (rank, &circle->members.ranks) {
+        int32_t slot = rs_job_slot(circle->waits->scene.job, *rank);
+        if (slot != RS_UNKNOWN && was_free_to_go_on(&circle->waits->scene.actors[slot])) {
+            RS_VEC_PUSH(roots, (uint32_t)slot);
+        }
+    }
+    return roots->count > before;
+}
+
+static bool is_outnumbered(const struct rs_meeting *meeting)
+{
+    return rs_meeting_count_if(meeting, rs_attendee_has_arrived) <= rs_meeting_count_if(meeting, rs_attendee_holds_up);
+}
+
+/* Those who are missing where most have come, and wait where most have not. */
+static bool blame_odd_ones_out(struct rs_cause *cause, const struct circle *circle)
+{
+    struct rs_map missed = {0};
+    RS_VEC_FOR (meeting, &circle->meetings) {
+        size_t count = is_outnumbered(*meeting) ? 0 : (*meeting)->attendees.count;
+        for (size_t i = 0; i < count; i++) {
+            const struct rs_attendee *attendee = &(*meeting)->attendees.items[i];
+            if (rs_attendee_holds_up(attendee)) {
+                rs_map_put(&missed, (struct rs_key){.low = (uint64_t)attendee->who.slot}, 0);
+            }
+        }
+    }
+    RS_VEC_FOR (meeting, &circle->meetings) {
+        size_t count = is_outnumbered(*meeting) ? (*meeting)->attendees.count : 0;
+        for (size_t i = 0; i < count; i++) {
+            const struct rs_attendee *attendee = &(*meeting)->attendees.items[i];
+            if (is_in_circle(circle, attendee) &&
+                rs_map_find(&missed, (struct rs_key){.low = (uint64_t)attendee->who.slot}) != NULL) {
+                cause->meeting = cause->finding.ranks.count == 0 ? *meeting : cause->meeting;
+                rs_finding_add_rank(&cause->finding, attendee->who.rank);
+            }
+        }
+    }
+    rs_map_free(&missed);
+    if (cause->finding.ranks.count > 0) {
+        rs_finding_add_reason(&cause->finding, "most members of the other operation have arrived there");
+    }
+    return cause->finding.ranks.count > 0;
+}
+
+/* In a plain ring, each rank is as much the cause as any other. */
+static void blame_all_or_none(struct rs_cause *cause, const struct circle *circle)
+{
+    struct rs_finding *finding = &cause->finding;
+    RS_VEC_FOR (meeting, &circle->meetings) {
+        finding->ranks_are_culprits &= (*meeting)->attendees.count == 2 && !circle->waits->scene.is_snapshot;
+    }
+    RS_VEC_FOR (rank, &circle->members.ranks) {
+        rs_finding_add_rank(finding, *rank);
+    }
+    cause->meeting = circle->meetings.items[0];
+    finding->summary = rs_intern_format("%s wait for each other in a circle.", rs_subject(finding));
+    rs_finding_add_reason(finding, "neither a majority nor their earlier calls show which order is the right one");
+}
+
+/* The shortest way from the cause's meeting round to itself. */
+static void trace_circle(struct rs_cause *cause, const struct rs_waits *waits)
+{
+    uint32_t first = rs_meeting_node(waits, cause->meeting);
+    struct rs_approach approach = rs_graph_approach(&waits->graph, &first, 1);
+    struct rs_map exits = {0};
+    for (uint32_t edge = waits->graph.forward.first[first]; edge < waits->graph.forward.first[first + 1]; edge++) {
+        rs_map_put(&exits, (struct rs_key){.low = waits->graph.forward.nodes[edge]}, 0);
+    }
+    size_t nearest = 0;
+    while (rs_map_find(&exits, (struct rs_key){.low = approach.nodes.items[nearest]}) == NULL) {
+        nearest++;
+    }
+    approach.next[first] = approach.nodes.items[nearest];
+    uint32_t node = first;
+    do {
+        const struct rs_meeting *meeting = rs_node_meeting(waits, node);
+        node = approach.next[node];
+        if (meeting != NULL) {
+            RS_VEC_PUSH(&cause->finding.chain,
+                        rs_link_at(waits, meeting, rs_slot_rank(waits, rs_node_slot(waits, node))));
+        }
+    } while (node != first);
+    rs_map_free(&exits);
+    rs_approach_free(&approach);
+}
+
+static struct circle survey(const struct rs_waits *waits, const uint32_t *nodes, size_t count)
+{
+    struct circle circle = {.waits = waits};
+    const struct rs_meeting *any = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct rs_meeting *meeting = rs_node_meeting(waits, nodes[i]);
+        rs_map_put(&circle.inside, (struct rs_key){.low = nodes[i]}, 0);
+        any = meeting != NULL ? meeting : any;
+        if (meeting == NULL) {
+            rs_finding_add_rank(&circle.members, rs_slot_rank(waits, rs_node_slot(waits, nodes[i])));
+        } else if (rs_meeting_count_if(meeting, rs_attendee_has_arrived) > 0) {
+            RS_VEC_PUSH(&circle.meetings, meeting);
+        }
+    }
+    if (circle.meetings.count == 0) {
+        RS_VEC_PUSH(&circle.meetings, any);
+    }
+    return circle;
+}
+
+void rs_explain_cycle(rs_causes *causes, rs_nodes *roots, const struct rs_waits *waits, const uint32_t *nodes,
+                      size_t count)
+{
+    struct circle circle = survey(waits, nodes, count);
+    struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_DEADLOCK, RS_GRADE_PLAIN);
+    struct rs_finding *finding = &cause->finding;
+    bool has_culprit = blame_habit_breakers(cause, &circle);
+    if (!has_culprit && find_free_ranks(roots, &circle)) {
+        rs_cause_free(cause);
+        causes->count--;
+    } else {
+        finding->ranks_are_culprits = true;
+        finding->advice = ADVICE;
+        if (has_culprit || blame_odd_ones_out(cause, &circle)) {
+            finding->summary = rs_intern_format("%s called %s out of order, and closed a circle of waiting.",
+                                                rs_subject(finding), rs_show_meeting(waits, cause->meeting));
+        } else {
+            blame_all_or_none(cause, &circle);
+        }
+        RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, cause->meeting));
+        trace_circle(cause, waits);
+    }
+    RS_VEC_FREE(&circle.meetings);
+    rs_map_free(&circle.inside);
+    rs_finding_free(&circle.members);
+}

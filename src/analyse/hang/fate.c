@@ -1,0 +1,138 @@
+#include "analyse/hang/fate.h"
+
+#include "analyse/clocks.h"
+
+/* Ranks that die together may have last written a heartbeat this far apart. */
+#define HEARTBEAT_SPREAD_NS (1500 * RS_MS)
+
+typedef RS_VEC(int64_t) time_list;
+
+/* When the typical stuck rank last moved and was last seen, on the common clock. */
+struct standstill {
+    int64_t began_ns;
+    int64_t ended_ns;
+};
+
+static int64_t first_unfinished_turn(const struct rs_actor *actor)
+{
+    int64_t first = (int64_t)actor->program.count;
+    RS_VEC_FOR (unfinished, &actor->unfinished) {
+        first = RS_MIN(first, unfinished->turn);
+    }
+    return first;
+}
+
+/* A host may go on calling long after its GPU has stopped, so a call behind an unfinished one is not progress. */
+static void measure(struct rs_actor *actor)
+{
+    int64_t first_unfinished = first_unfinished_turn(actor);
+    bool *is_unfinished = rs_alloc(actor->program.count, sizeof *is_unfinished);
+    RS_VEC_FOR (unfinished, &actor->unfinished) {
+        is_unfinished[unfinished->turn] = true;
+    }
+    actor->seen_ns = rs_last_heartbeat(actor->rank);
+    actor->moved_ns = RS_NO_TIME;
+    int64_t sure_since_ns = RS_NO_TIME;
+    for (int64_t turn = 0; turn < (int64_t)actor->program.count; turn++) {
+        const struct rs_op *op = actor->program.items[turn];
+        int64_t moved_ns = RS_MAX(op->start_ns, turn <= first_unfinished ? op->enqueue_ns : RS_NO_TIME);
+        if (!is_unfinished[turn]) {
+            moved_ns = RS_MAX(moved_ns, op->end_ns);
+            sure_since_ns = RS_MAX(sure_since_ns, rs_op_time(op));
+        }
+        actor->moved_ns = RS_MAX(actor->moved_ns, moved_ns);
+        actor->seen_ns = RS_MAX(actor->seen_ns, RS_MAX(op->enqueue_ns, RS_MAX(op->start_ns, op->end_ns)));
+    }
+    free(is_unfinished);
+    RS_VEC_FOR (gap, &actor->rank->gaps) {
+        bool is_open = gap->to_ns == RS_NO_TIME || gap->to_ns >= sure_since_ns;
+        actor->blind |= is_open && gap->cause != RS_GAP_ROTATED;
+    }
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return RS_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/* Frees the list. */
+static int64_t median(time_list *times)
+{
+    RS_VEC_SORT(times, ascending);
+    int64_t middle = times->count == 0 ? RS_NO_TIME : times->items[times->count / 2];
+    RS_VEC_FREE(times);
+    return middle;
+}
+
+static struct standstill find_standstill(const struct rs_scene *scene, const struct rs_clock *clocks)
+{
+    time_list moved = {0};
+    time_list seen = {0};
+    for (int32_t slot = 0; slot < scene->actor_count; slot++) {
+        const struct rs_actor *actor = &scene->actors[slot];
+        if (rs_actor_is_stuck(scene, actor)) {
+            RS_VEC_PUSH(&moved, rs_common_time(&clocks[slot], actor->moved_ns));
+            RS_VEC_PUSH(&seen, rs_common_time(&clocks[slot], actor->seen_ns));
+        }
+    }
+    return (struct standstill){median(&moved), median(&seen)};
+}
+
+/* A rank that waited for a good while before it went was ended by the hang, and is not its cause. */
+static enum rs_fate fate_of(const struct rs_scene *scene, const struct rs_actor *actor, struct standstill standstill)
+{
+    int64_t patience_ns = scene->hang_after_ns / 2;
+    int64_t standstill_ns = standstill.ended_ns - standstill.began_ns;
+    int64_t stall_ns = rs_actor_stall(scene, actor);
+    bool has_waited = stall_ns >= patience_ns;
+    if (actor->silent_ns <= standstill_ns / 2) {
+        return has_waited || stall_ns == RS_UNKNOWN ? RS_FATE_NONE : RS_FATE_BUSY;
+    }
+    if (actor->blind || (has_waited && actor->unfinished.count > 0)) {
+        return RS_FATE_NONE;
+    }
+    bool long_before = actor->silent_ns - standstill_ns > RS_MAX(scene->hang_after_ns, 2 * HEARTBEAT_SPREAD_NS);
+    return long_before ? RS_FATE_FADED : RS_FATE_DEAD;
+}
+
+/* A death breaks connections, and the ranks at their other ends fail in turn, in the middle of an operation. */
+static void spare_later_deaths(struct rs_scene *scene)
+{
+    const struct rs_actor *first = NULL;
+    bool one_was_killed = false;
+    for (int32_t slot = 0; slot < scene->actor_count; slot++) {
+        const struct rs_actor *actor = &scene->actors[slot];
+        if (actor->fate == RS_FATE_DEAD) {
+            first = first == NULL || actor->silent_ns > first->silent_ns ? actor : first;
+            one_was_killed |= actor->rank->exit_ns == RS_NO_TIME || actor->unfinished.count == 0;
+        }
+    }
+    for (int32_t slot = 0; first != NULL && slot < scene->actor_count; slot++) {
+        struct rs_actor *actor = &scene->actors[slot];
+        bool gave_up = one_was_killed && actor->rank->exit_ns != RS_NO_TIME;
+        bool later = first->silent_ns - actor->silent_ns > HEARTBEAT_SPREAD_NS;
+        if (actor->fate == RS_FATE_DEAD && actor->unfinished.count > 0 && (gave_up || later)) {
+            actor->fate = RS_FATE_NONE;
+        }
+    }
+}
+
+void rs_judge_fates(struct rs_scene *scene, const struct rs_match *match)
+{
+    for (int32_t slot = 0; slot < scene->actor_count; slot++) {
+        measure(&scene->actors[slot]);
+    }
+    if (scene->is_snapshot) {
+        return;
+    }
+    struct rs_clock *clocks = rs_clocks_fit(match);
+    struct standstill standstill = find_standstill(scene, clocks);
+    for (int32_t slot = 0; standstill.began_ns != RS_NO_TIME && slot < scene->actor_count; slot++) {
+        struct rs_actor *actor = &scene->actors[slot];
+        int64_t seen_ns = rs_common_time(&clocks[slot], actor->seen_ns);
+        actor->silent_ns = standstill.ended_ns - (seen_ns == RS_NO_TIME ? standstill.began_ns : seen_ns);
+        actor->fate = fate_of(scene, actor, standstill);
+    }
+    spare_later_deaths(scene);
+    free(clocks);
+}

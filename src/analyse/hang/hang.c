@@ -1,0 +1,191 @@
+#include "analyse/hang/hang.h"
+
+#include "analyse/hang/deadlock.h"
+#include "analyse/hang/laggard.h"
+#include "analyse/hang/mismatch.h"
+#include "analyse/hang/presume.h"
+#include "analyse/hang/roots.h"
+#include "analyse/hang/stall.h"
+#include "analyse/hang/unrecorded.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define MAX_REASONS 8
+
+/* What one pass over the operations shows, which for most jobs is that there is nothing to look into. */
+struct glance {
+    int64_t unfinished;
+    int64_t oldest_ns;
+    bool has_heartbeats;
+    bool may_be_stuck;
+};
+
+static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, int64_t hang_after_ns)
+{
+    int64_t heartbeat_ns = rs_last_heartbeat(rank);
+    glance->has_heartbeats |= heartbeat_ns != RS_NO_TIME;
+    RS_VEC_FOR (op, &rank->ops) {
+        bool is_done = op->state == RS_STATE_DONE;
+        if (is_done && !rs_end_is_doubtful(rank, op, hang_after_ns)) {
+            continue;
+        }
+        bool has_age = heartbeat_ns != RS_NO_TIME && rs_op_is_dated(op);
+        int64_t age_ns = has_age ? heartbeat_ns - rs_op_time(op) : 0;
+        glance->may_be_stuck |= rs_op_is_dumped(rank, op) || (has_age && age_ns >= hang_after_ns);
+        glance->unfinished += !is_done;
+        glance->oldest_ns = RS_MAX(glance->oldest_ns, is_done ? 0 : age_ns);
+    }
+}
+
+struct inquiry {
+    struct rs_waits waits;
+    rs_causes causes;
+    rs_nodes roots;
+    bool reaches_no_record;
+    bool reaches_left_out;
+};
+
+static void look_at_end(void *context, const uint32_t *nodes, size_t count)
+{
+    struct inquiry *inquiry = context;
+    const struct rs_waits *waits = &inquiry->waits;
+    const struct rs_meeting *meeting = rs_node_meeting(waits, nodes[0]);
+    if (count > 1) {
+        rs_explain_cycle(&inquiry->causes, &inquiry->roots, waits, nodes, count);
+    } else if (meeting != NULL && meeting->is_disputed) {
+        rs_explain_mismatch(&inquiry->causes, waits, meeting);
+    } else if (meeting != NULL && !rs_meeting_has_just_ended(&waits->scene, meeting)) {
+        rs_explain_stall(&inquiry->causes, waits, meeting);
+    } else if (nodes[0] < (uint32_t)waits->scene.actor_count) {
+        RS_VEC_PUSH(&inquiry->roots, nodes[0]);
+    }
+    inquiry->reaches_no_record |= nodes[0] == waits->no_record;
+    inquiry->reaches_left_out |= nodes[0] == waits->left_out;
+}
+
+/* A rank that was killed is part of the cause even if nobody has come to wait for it yet. */
+static rs_nodes find_starts(const struct rs_waits *waits)
+{
+    rs_nodes starts = {0};
+    for (int32_t slot = 0; slot < waits->scene.actor_count; slot++) {
+        const struct rs_actor *actor = &waits->scene.actors[slot];
+        if (rs_actor_is_stuck(&waits->scene, actor)) {
+            RS_VEC_PUSH(&starts, waits->first_op[slot] + (uint32_t)actor->unfinished.count - 1);
+        } else if (actor->fate == RS_FATE_DEAD && actor->rank->exit_ns == RS_NO_TIME) {
+            RS_VEC_PUSH(&starts, (uint32_t)slot);
+        }
+    }
+    return starts;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return RS_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static void find_causes(struct inquiry *inquiry)
+{
+    rs_nodes starts = find_starts(&inquiry->waits);
+    rs_graph_find_ends(&inquiry->waits.graph, &starts, look_at_end, inquiry);
+    RS_VEC_FREE(&starts);
+    RS_VEC_SORT(&inquiry->roots, ascending);
+    rs_explain_roots(&inquiry->causes, &inquiry->waits, &inquiry->roots);
+    if (inquiry->reaches_no_record) {
+        rs_explain_unrecorded(&inquiry->causes, &inquiry->waits);
+    }
+    if (inquiry->reaches_left_out) {
+        rs_explain_left_out(&inquiry->causes, &inquiry->waits);
+    }
+}
+
+/* The first of a kind tells the story, and the rest add their ranks to it. */
+static void absorb(struct rs_cause *first, const struct rs_cause *other)
+{
+    size_t before = first->finding.ranks.count;
+    RS_VEC_FOR (rank, &other->finding.ranks) {
+        rs_finding_add_rank(&first->finding, *rank);
+    }
+    RS_VEC_FOR (node, &other->nodes) {
+        RS_VEC_PUSH(&first->nodes, *node);
+    }
+    if (first->finding.ranks.count > before && first->finding.reasons.count < MAX_REASONS) {
+        rs_finding_add_reason(&first->finding, "likewise: %s", other->finding.summary);
+    }
+}
+
+static void report(struct inquiry *inquiry, rs_findings *findings)
+{
+    enum rs_grade best = RS_GRADE_UNSEEN;
+    RS_VEC_FOR (cause, &inquiry->causes) {
+        best = RS_MIN(best, cause->grade);
+    }
+    struct rs_cause *firsts[RS_FINDING_KIND_COUNT][2] = {0};
+    RS_VEC(struct rs_cause *) told = {0};
+    RS_VEC_FOR (cause, &inquiry->causes) {
+        struct rs_cause **first = &firsts[cause->finding.kind][cause->finding.ranks_are_culprits];
+        if (cause->grade == best && *first != NULL) {
+            absorb(*first, cause);
+        } else if (cause->grade == best) {
+            *first = *RS_VEC_PUSH(&told, cause);
+        }
+    }
+    RS_VEC_FOR (cause, &told) {
+        rs_cause_complete(*cause, &inquiry->waits);
+        RS_VEC_PUSH(findings, (*cause)->finding);
+        (*cause)->finding = (struct rs_finding){0};
+    }
+    RS_VEC_FREE(&told);
+}
+
+/* Gives why it could not be judged, or NULL. */
+static const char *inquire(const struct rs_match *match, int64_t hang_after_ns, rs_findings *findings)
+{
+    struct inquiry inquiry = {0};
+    const char *unjudged = NULL;
+    rs_waits_build(&inquiry.waits, match, hang_after_ns);
+    if (inquiry.waits.scene.is_skewed) {
+        unjudged = "the dumps were taken at different moments while the job was still running";
+    } else {
+        find_causes(&inquiry);
+        report(&inquiry, findings);
+    }
+    if (inquiry.causes.count == 0 && inquiry.roots.count > 0) {
+        unjudged = rs_intern_format("some ranks have waited for %s or more, but rank %d, for which they wait, was "
+                                    "still making progress",
+                                    rs_show_duration(hang_after_ns).text,
+                                    rs_slot_rank(&inquiry.waits, (int32_t)inquiry.roots.items[0]));
+    }
+    RS_VEC_FOR (cause, &inquiry.causes) {
+        rs_cause_free(cause);
+    }
+    RS_VEC_FREE(&inquiry.causes);
+    RS_VEC_FREE(&inquiry.roots);
+    rs_waits_free(&inquiry.waits);
+    return unjudged;
+}
+
+struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_after_ns, rs_findings *findings)
+{
+    struct glance glance = {0};
+    RS_VEC_FOR (rank, &match->job->ranks) {
+        glance_at_rank(&glance, *rank, hang_after_ns);
+    }
+    struct rs_hang_result result = {0};
+    size_t before = findings->count;
+    if (glance.may_be_stuck) {
+        result.unjudged = inquire(match, hang_after_ns, findings);
+    } else if (glance.unfinished > 0 && !glance.has_heartbeats) {
+        result.unjudged =
+            "operations are unfinished, and without heartbeats a hung job looks like one that was stopped";
+    }
+    if (findings->count > before) {
+        result.note =
+            glance.has_heartbeats ? NULL : "dumps do not say how long they waited, so they are taken as a hang";
+    } else if (result.unjudged == NULL && glance.unfinished > 0) {
+        result.note = rs_intern_format("%s operation%s unfinished when the records end, the oldest for %s",
+                                       rs_show_count(glance.unfinished).text, glance.unfinished == 1 ? " is" : "s are",
+                                       rs_show_duration(glance.oldest_ns).text);
+    }
+    return result;
+}

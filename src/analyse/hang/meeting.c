@@ -1,0 +1,209 @@
+#include "analyse/hang/meeting.h"
+
+/* Keeps the work linear in the ranks. Members that are stuck at all are stuck at very few places of a communicator. */
+#define MAX_MEETINGS_PER_COMM 16
+
+static const struct rs_call *first_unfinished(const struct rs_lane *lane)
+{
+    for (size_t i = 0; lane != NULL && i < lane->calls.count; i++) {
+        if (lane->calls.items[i].progress != RS_PROGRESS_FINISHED) {
+            return &lane->calls.items[i];
+        }
+    }
+    return NULL;
+}
+
+static const struct rs_rank_comm *membership_of(const struct rs_rank *rank, uint32_t comm)
+{
+    RS_VEC_FOR (joined, &rank->comms) {
+        if (joined->comm == comm) {
+            return joined;
+        }
+    }
+    return NULL;
+}
+
+/* The number of the last call that a member is known to have finished, or RS_UNKNOWN. */
+static int64_t finished_up_to(const struct rs_scene *scene, const struct rs_meeting *meeting,
+                              const struct rs_attendee *attendee)
+{
+    uint8_t series = rs_call_series(meeting->call);
+    int64_t finished = RS_UNKNOWN;
+    for (size_t i = attendee->lane == NULL ? 0 : attendee->lane->calls.count; i-- > 0 && finished == RS_UNKNOWN;) {
+        const struct rs_call *call = &attendee->lane->calls.items[i];
+        if (call->progress == RS_PROGRESS_FINISHED && call->op->end_ns != RS_NO_TIME &&
+            rs_call_series(call) == series) {
+            finished = call->seq;
+        }
+    }
+    if (!scene->is_snapshot || rs_meeting_is_transfer(meeting)) {
+        return finished;
+    }
+    /* A dump may list only what is unfinished. */
+    const struct rs_call *front = first_unfinished(attendee->lane);
+    if (front != NULL) {
+        return front->seq - 1;
+    }
+    /* PyTorch's own count is of sends and receives in a group that has any, which shows as a number out of reach. */
+    const struct rs_rank_comm *joined = membership_of(scene->actors[attendee->who.slot].rank, meeting->lane->comm);
+    bool is_credible = joined != NULL && joined->finished_seq <= RS_VEC_LAST(&meeting->lane->calls)->seq;
+    return is_credible ? RS_MAX(finished, joined->finished_seq) : finished;
+}
+
+static void find_numbered_call(struct rs_scene *scene, const struct rs_meeting *meeting, struct rs_attendee *attendee)
+{
+    uint8_t series = rs_call_series(meeting->call);
+    int64_t seq = meeting->call->seq;
+    const struct rs_call *call = rs_lane_at_or_before(attendee->lane, series, seq);
+    const struct rs_call *last = rs_lane_at_or_before(attendee->lane, series, INT64_MAX);
+    int64_t finished = finished_up_to(scene, meeting, attendee);
+    attendee->went_further = finished > seq;
+    if (call != NULL && call->seq == seq) {
+        attendee->call = call;
+    } else if (finished >= seq) {
+        attendee->progress = RS_PROGRESS_FINISHED;
+    } else if (last != NULL && last->seq > seq) {
+        attendee->progress = RS_PROGRESS_LOST;
+    }
+    /* Nobody finishes what a member has yet to call, unless that member's dump is older. */
+    scene->is_skewed |= scene->is_snapshot && rs_kind_synchronises(meeting->call->op->kind) &&
+                        finished > RS_VEC_LAST(&meeting->lane->calls)->seq;
+}
+
+static void attend(struct rs_scene *scene, struct rs_meeting *meeting, struct rs_member who, const struct rs_lane *lane)
+{
+    struct rs_attendee attendee = {.who = who, .lane = lane, .progress = RS_PROGRESS_ABSENT};
+    if (who.slot == RS_UNKNOWN) {
+        bool left_out =
+            who.rank == RS_UNKNOWN ? scene->job->selection.range_count > 0 : rs_job_left_out(scene->job, who.rank);
+        attendee.progress = left_out ? RS_PROGRESS_LEFT_OUT : RS_PROGRESS_NO_RECORD;
+        RS_VEC_PUSH(&meeting->attendees, attendee);
+        return;
+    }
+    if (lane == meeting->lane) {
+        attendee.call = meeting->call;
+    } else if (meeting->call->seq == RS_UNKNOWN) {
+        attendee.call = first_unfinished(lane);
+    } else {
+        find_numbered_call(scene, meeting, &attendee);
+    }
+    const struct rs_actor *actor = &scene->actors[who.slot];
+    attendee.place = (uint32_t)actor->unfinished.count;
+    if (attendee.call != NULL) {
+        attendee.progress = attendee.call->progress;
+        attendee.place = (uint32_t)rs_actor_place(actor, attendee.call);
+    }
+    RS_VEC_PUSH(&meeting->attendees, attendee);
+}
+
+static void gather_collective(struct rs_scene *scene, struct rs_meeting *meeting)
+{
+    uint32_t comm = meeting->lane->comm;
+    const struct rs_comm *whole = &scene->job->comms.items[comm];
+    bool is_seated = false;
+    for (int32_t seat = 0; seat < whole->size; seat++) {
+        struct rs_member who = whole->members[seat];
+        is_seated |= who.slot == meeting->lane->slot;
+        attend(scene, meeting, who, who.slot == RS_UNKNOWN ? NULL : rs_scene_collectives(scene, who.slot, comm));
+    }
+    if (!is_seated) {
+        int32_t slot = meeting->lane->slot;
+        attend(scene, meeting, (struct rs_member){scene->actors[slot].rank->who.rank, slot}, meeting->lane);
+    }
+}
+
+static int32_t seat_of(const struct rs_scene *scene, const struct rs_lane *lane, const struct rs_call *call)
+{
+    int32_t stated = rs_op_membership(scene->actors[lane->slot].rank, call->op)->rank;
+    const struct rs_comm *comm = &scene->job->comms.items[lane->comm];
+    for (int32_t seat = 0; stated == RS_UNKNOWN && seat < comm->size; seat++) {
+        if (comm->members[seat].slot == lane->slot) {
+            return seat;
+        }
+    }
+    return stated;
+}
+
+static void gather_transfer(struct rs_scene *scene, struct rs_meeting *meeting)
+{
+    const struct rs_lane *own = meeting->lane;
+    bool sends = own->direction == RS_DIRECTION_SEND;
+    struct rs_member self = {scene->actors[own->slot].rank->who.rank, own->slot};
+    struct rs_member peer = rs_comm_member(&scene->job->comms.items[own->comm], own->peer);
+    const struct rs_lane *theirs = rs_scene_lane(scene, peer.slot, own->comm, seat_of(scene, own, meeting->call),
+                                                 sends ? RS_DIRECTION_RECV : RS_DIRECTION_SEND);
+    attend(scene, meeting, sends ? self : peer, sends ? own : theirs);
+    attend(scene, meeting, sends ? peer : self, sends ? theirs : own);
+}
+
+void rs_meetings_gather(rs_meetings *meetings, struct rs_scene *scene)
+{
+    struct rs_map gathered = {0};
+    int *per_comm = rs_alloc(scene->job->comms.count, sizeof *per_comm);
+    RS_VEC_FOR (lane, &scene->lanes) {
+        const struct rs_call *call = first_unfinished(lane);
+        bool is_collective = lane->direction == RS_DIRECTION_NONE;
+        if (call == NULL || call->progress == RS_PROGRESS_QUEUED || (!is_collective && lane->peer == RS_UNKNOWN) ||
+            rs_map_find(&gathered, (struct rs_key){.low = (uintptr_t)call}) != NULL ||
+            (is_collective && per_comm[lane->comm]++ >= MAX_MEETINGS_PER_COMM)) {
+            continue;
+        }
+        struct rs_meeting *meeting = RS_VEC_PUSH(meetings, (struct rs_meeting){.lane = lane, .call = call});
+        if (is_collective) {
+            gather_collective(scene, meeting);
+        } else {
+            gather_transfer(scene, meeting);
+        }
+        RS_VEC_FOR (attendee, &meeting->attendees) {
+            rs_map_put(&gathered, (struct rs_key){.low = (uintptr_t)attendee->call}, 0);
+        }
+    }
+    free(per_comm);
+    rs_map_free(&gathered);
+}
+
+void rs_meetings_free(rs_meetings *meetings)
+{
+    RS_VEC_FOR (meeting, meetings) {
+        RS_VEC_FREE(&meeting->attendees);
+    }
+    RS_VEC_FREE(meetings);
+}
+
+int32_t rs_meeting_count(const struct rs_meeting *meeting, enum rs_call_progress progress)
+{
+    int32_t count = 0;
+    RS_VEC_FOR (attendee, &meeting->attendees) {
+        count += attendee->progress == progress;
+    }
+    return count;
+}
+
+int32_t rs_meeting_count_if(const struct rs_meeting *meeting, bool (*test)(const struct rs_attendee *attendee))
+{
+    int32_t count = 0;
+    RS_VEC_FOR (attendee, &meeting->attendees) {
+        count += test(attendee);
+    }
+    return count;
+}
+
+const struct rs_attendee *rs_meeting_waiter(const struct rs_meeting *meeting)
+{
+    const struct rs_attendee *unfinished = NULL;
+    RS_VEC_FOR (attendee, &meeting->attendees) {
+        if (rs_attendee_has_arrived(attendee)) {
+            return attendee;
+        }
+        unfinished = unfinished == NULL && rs_attendee_is_unfinished(attendee) ? attendee : unfinished;
+    }
+    return unfinished;
+}
+
+uint8_t rs_attendee_kind(const struct rs_meeting *meeting, const struct rs_attendee *attendee)
+{
+    if (rs_meeting_is_transfer(meeting)) {
+        return attendee == meeting->attendees.items ? RS_OP_SEND : RS_OP_RECV;
+    }
+    return (attendee->call != NULL ? attendee->call : meeting->call)->op->kind;
+}

@@ -1,0 +1,17 @@
+/*
+ * Corrects what a record says of an operation's end by what must be true. An end can be lost. And a collective can pass
+ * for finished because its source never reports ends, or because a timeout ended it.
+ */
+#pragma once
+
+#include "analyse/hang/scene.h"
+
+/* Whether an operation that is marked as done may not be. */
+bool rs_end_is_doubtful(const struct rs_rank *rank, const struct rs_op *op, int64_t hang_after_ns);
+
+/* These two are part of rs_scene_build(). */
+
+/* Marks the calls that the job has left behind it. */
+void rs_presume_finished(struct rs_scene *scene);
+/* Marks the doubtful ones that a member never called, or called differently. */
+void rs_presume_unfinished(struct rs_scene *scene);
