@@ -46,6 +46,8 @@ struct rs_job {
     RS_VEC(struct rs_note) notes;
     struct rs_selection selection; /* what the user asked for, if not everything */
 
+    size_t run_count; /* how many runs the input held, this one included */
+
     /* A long job comes in windows, which differ only in their operations. */
     size_t window;
     bool more_windows;

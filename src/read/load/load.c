@@ -141,6 +141,7 @@ static bool load_run(struct survey *survey, const struct rs_run *run, const stru
                      struct rs_job *job, struct rs_error *error)
 {
     rs_chosen_processes chosen = {0};
+    job->run_count = survey->runs.count;
     rs_run_choose_processes(run, &chosen, job);
     assemble(survey, &chosen, job);
     if (request->prepare != NULL) {
