@@ -17,10 +17,10 @@ static bool read_number(struct rs_json *json, int decimals, int64_t *value)
     return (quoted != NULL && decimals == 0 && rs_parse_int(quoted, value)) || rs_json_fail(json, "expected a number");
 }
 
-int64_t rs_read_time(struct rs_json *json, int decimals)
+int64_t rs_read_time(struct rs_json *json, enum rs_time_unit unit)
 {
     int64_t ns = 0;
-    bool fine = read_number(json, decimals, &ns) &&
+    bool fine = read_number(json, (int)unit, &ns) &&
                 ((ns > -RS_MAX_TIME && ns < RS_MAX_TIME) || rs_json_fail(json, "a time is out of range"));
     return fine ? ns : RS_NO_TIME;
 }
@@ -32,13 +32,29 @@ int64_t rs_read_amount(struct rs_json *json, int64_t most)
     return fine && amount >= 0 ? amount : RS_UNKNOWN;
 }
 
+int64_t rs_read_duration(struct rs_json *json, enum rs_time_unit unit)
+{
+    int64_t ns = rs_read_time(json, unit);
+    return ns < 0 ? RS_UNKNOWN : ns;
+}
+
+int32_t rs_read_rank(struct rs_json *json)
+{
+    return (int32_t)rs_read_amount(json, RS_MAX_RANKS - 1);
+}
+
+bool rs_check_place(struct rs_json *json, const struct rs_membership *comm)
+{
+    return comm->size == RS_UNKNOWN || comm->rank < comm->size || rs_json_fail(json, "the rank is outside its communicator");
+}
+
 bool rs_some_json_line(const char *head, size_t length, bool (*test)(struct rs_json *json))
 {
     struct rs_json json;
     bool found = false;
     rs_json_open_text(&json, head, length);
     while (!found && rs_json_next_record(&json)) {
-        found = rs_json_enter_object(&json) && test(&json);
+        found = test(&json);
     }
     rs_json_close(&json);
     return found;

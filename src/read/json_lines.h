@@ -4,14 +4,29 @@
 #include "read/json/json.h"
 #include "read/reader.h"
 
-/* Whether `test`, which starts just inside a record, holds for any record in the head of a file. */
+/* Each runs its body for every member of the next value, which is skipped if it is of another type. */
+#define RS_JSON_FOR_KEYS(key, json) \
+    for (struct rs_json_text key, *rs_entered = rs_json_enter_object(json) ? &(key) : NULL; \
+         rs_entered != NULL && rs_json_next_key(json, &(key));)
+#define RS_JSON_FOR_ITEMS(json) for (bool rs_in_array = rs_json_enter_array(json); rs_in_array && rs_json_next_item(json);)
+
+/* The decimal places that turn each into nanoseconds. */
+enum rs_time_unit {
+    RS_NANOSECONDS = 0,
+    RS_MICROSECONDS = 3,
+};
+
+/* Whether `test`, which starts at a record, holds for any record in the head of a file. */
 bool rs_some_json_line(const char *head, size_t length, bool (*test)(struct rs_json *json));
 /* Notes the damage and closes the scanner. Fails, with the first cause, if no record gave a rank. */
 bool rs_finish_json_lines(struct rs_json *json, struct rs_source *source, struct rs_error *error);
 
-/* These two fail the scanner on a value that is no number or is beyond the model's limits. */
+/* These fail the scanner on a value that is no number or is beyond the model's limits. */
 
-/* `decimals` is 0 for nanoseconds and 3 for microseconds. RS_NO_TIME for null. */
-int64_t rs_read_time(struct rs_json *json, int decimals);
+/* RS_NO_TIME for null. */
+int64_t rs_read_time(struct rs_json *json, enum rs_time_unit unit);
 /* RS_UNKNOWN for null, and for a negative number, which other tools use to say the same. */
 int64_t rs_read_amount(struct rs_json *json, int64_t most);
+int64_t rs_read_duration(struct rs_json *json, enum rs_time_unit unit);
+int32_t rs_read_rank(struct rs_json *json);
+bool rs_check_place(struct rs_json *json, const struct rs_membership *comm);

@@ -55,11 +55,23 @@ static void put_job(struct rs_out *out, const struct rs_job *job)
     }
 }
 
+static void put_finished_seq(struct rs_out *out, const struct rs_rank *rank, const struct rs_rank_comm *joined)
+{
+    struct rs_json_writer json = begin_record(out, "comm");
+    rs_json_put_int_or_null(&json, "rank", rank->who.rank, RS_UNKNOWN);
+    rs_json_put_string(&json, "comm", joined->membership.id);
+    rs_json_put_int(&json, "finished_seq", joined->finished_seq);
+    end_record(&json);
+}
+
 static void put_description(struct rs_out *out, const struct rs_rank *rank)
 {
     rs_ndjson_put_identity(out, &rank->who);
     RS_VEC_FOR (joined, &rank->comms) {
         rs_ndjson_put_membership(out, &rank->who, &joined->membership);
+        if (joined->finished_seq != RS_UNKNOWN) {
+            put_finished_seq(out, rank, joined);
+        }
     }
 }
 

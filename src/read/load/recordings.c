@@ -1,5 +1,6 @@
 #include "read/load/recordings.h"
 
+#include "base/order.h"
 #include "base/hash.h"
 #include "read/load/cliques.h"
 
@@ -181,13 +182,9 @@ static int by_turn(const void *left, const void *right)
         RS_COMPARE(b->appearances, a->appearances),
         RS_COMPARE((uint32_t)a->first->who.rank, (uint32_t)b->first->who.rank),
         RS_COMPARE(a->clique->span.first_ns, b->clique->span.first_ns),
+        RS_COMPARE(a->first, b->first),
     };
-    for (size_t i = 0; i < RS_COUNT_OF(orders); i++) {
-        if (orders[i] != 0) {
-            return orders[i];
-        }
-    }
-    return RS_COMPARE(a->first, b->first);
+    return RS_FIRST_ORDER(orders);
 }
 
 static int64_t *appearances_of(struct rs_map *counts, const struct rs_process *process)

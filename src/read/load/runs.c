@@ -1,5 +1,6 @@
 #include "read/load/runs.h"
 
+#include "base/order.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -31,13 +32,9 @@ static int by_usefulness(const void *left, const void *right)
         RS_COMPARE(b->tells_the_end, a->tells_the_end),
         RS_COMPARE(b->recording->processes.count, a->recording->processes.count),
         RS_COMPARE(a->recording->format, b->recording->format),
+        RS_COMPARE(a->recording, b->recording),
     };
-    for (size_t i = 0; i < RS_COUNT_OF(orders); i++) {
-        if (orders[i] != 0) {
-            return orders[i];
-        }
-    }
-    return RS_COMPARE(a->recording, b->recording);
+    return RS_FIRST_ORDER(orders);
 }
 
 static bool shows_same_run(const struct rs_run *run, const struct rs_recording *recording)

@@ -64,8 +64,7 @@ static bool complete_op(struct rs_record *record, struct rs_json *json)
     if (op->start_ns != RS_NO_TIME && op->end_ns != RS_NO_TIME && op->end_ns < op->start_ns) {
         return rs_json_fail(json, "the operation ends before it starts");
     }
-    return record->comm.size == RS_UNKNOWN || record->comm.rank < record->comm.size ||
-           rs_json_fail(json, "comm_rank is not below comm_size");
+    return rs_check_place(json, &record->comm);
 }
 
 static void add_op(struct rs_rank *rank, const struct rs_record *record)
@@ -78,6 +77,13 @@ static void add_op(struct rs_rank *rank, const struct rs_record *record)
     }
 }
 
+static void add_membership(struct rs_rank *rank, const struct rs_record *record)
+{
+    uint32_t place = rs_rank_join(rank, &record->comm);
+    struct rs_rank_comm *joined = &rank->comms.items[place];
+    joined->finished_seq = RS_MAX(joined->finished_seq, record->finished_seq);
+}
+
 static void add_to_rank(struct rs_rank *rank, const struct rs_record *record)
 {
     switch (record->type) {
@@ -85,7 +91,7 @@ static void add_to_rank(struct rs_rank *rank, const struct rs_record *record)
         add_op(rank, record);
         break;
     case RS_RECORD_COMM:
-        rs_rank_join(rank, &record->comm);
+        add_membership(rank, record);
         break;
     case RS_RECORD_GAP:
         RS_VEC_PUSH(&rank->gaps, record->gap);
@@ -186,7 +192,7 @@ static bool is_ours(struct rs_json *json)
     bool has_op = false;
     bool has_time = false;
     struct rs_json_text text;
-    for (struct rs_json_text key; rs_json_next_key(json, &key);) {
+    RS_JSON_FOR_KEYS (key, json) {
         has_op |= RS_JSON_IS(key, "op");
         has_time |= RS_JSON_IS(key, "start_ns") || RS_JSON_IS(key, "enqueue_ns");
         has_our_key |= RS_JSON_IS(key, "rank") || RS_JSON_IS(key, "rank_source") || RS_JSON_IS(key, "comm") || has_op;

@@ -60,6 +60,7 @@ static const struct rs_record_key record_keys[] = {
     {NAMED("algo"), NAME, AT(op.algo), RS_NAMES_ALGO},
     {NAMED("proto"), NAME, AT(op.proto), RS_NAMES_PROTO},
     {NAMED("seq"), AMOUNT, AT(op.seq)},
+    {NAMED("finished_seq"), AMOUNT, AT(finished_seq)},
     {NAMED("peer"), PLACE, AT(peer)},
     {NAMED("root"), PLACE, AT(root)},
     {NAMED("bytes"), BYTES, AT(op.bytes)},
@@ -171,8 +172,8 @@ static void read_child_value(struct rs_json *json, struct rs_json_text key, stru
 {
 #define READ_NUMBER(member, name, unknown)                                                                \
     if (RS_JSON_IS(key, name)) {                                                                          \
-        child->member = (unknown) == RS_NO_TIME                  ? rs_read_time(json, 0)                  \
-                        : sizeof child->member < sizeof(int64_t) ? rs_read_amount(json, RS_MAX_RANKS - 1) \
+        child->member = (unknown) == RS_NO_TIME                  ? rs_read_time(json, RS_NANOSECONDS)                  \
+                        : sizeof child->member < sizeof(int64_t) ? rs_read_rank(json) \
                                                                  : rs_read_amount(json, RS_MAX_TIME - 1); \
         return;                                                                                           \
     }
@@ -186,7 +187,7 @@ static void read_child_value(struct rs_json *json, struct rs_json_text key, stru
 
 static void read_children(struct rs_record_parser *parser, struct rs_json *json, enum rs_child_kind kind)
 {
-    for (bool more = rs_json_enter_array(json); more && rs_json_next_item(json);) {
+    RS_JSON_FOR_ITEMS (json) {
         if (!rs_json_enter_object(json)) {
             continue;
         }
@@ -202,8 +203,8 @@ static void read_children(struct rs_record_parser *parser, struct rs_json *json,
 
 static void read_ranks(struct rs_record_parser *parser, struct rs_json *json)
 {
-    for (bool more = rs_json_enter_array(json); more && rs_json_next_item(json);) {
-        RS_VEC_PUSH(&parser->ranks, (int32_t)rs_read_amount(json, RS_MAX_RANKS - 1));
+    RS_JSON_FOR_ITEMS (json) {
+        RS_VEC_PUSH(&parser->ranks, rs_read_rank(json));
         if (parser->ranks.count > RS_MAX_RANKS) {
             rs_json_fail(json, "a list of ranks is too long");
         }
@@ -214,7 +215,7 @@ static void read_number(struct rs_json *json, enum value_type type, void *to)
 {
     switch (type) {
     case TIME:
-        *(int64_t *)to = rs_read_time(json, 0);
+        *(int64_t *)to = rs_read_time(json, RS_NANOSECONDS);
         break;
     case AMOUNT:
     case BYTES:
@@ -276,6 +277,7 @@ void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json)
         .gap = {RS_NO_TIME, RS_NO_TIME, RS_UNKNOWN},
         .ns = RS_NO_TIME,
         .dur_ns = RS_UNKNOWN,
+.finished_seq = RS_UNKNOWN,
         .peer = RS_UNKNOWN,
         .root = RS_UNKNOWN,
         .state = RS_UNKNOWN,

@@ -25,6 +25,7 @@ struct rs_record {
     struct rs_gap gap;
     int64_t ns;
     int64_t dur_ns;
+    int64_t finished_seq;
     int32_t peer;
     int32_t root;
     int state; /* these two are RS_UNKNOWN if absent */

@@ -1,0 +1,217 @@
+#include "read/inspector.h"
+
+#include "read/json_lines.h"
+#include "read/seating.h"
+
+/* A kernel cannot outlast the time from its enqueue to its end by more than this, unless its stamps are stale. */
+#define STAMP_SLACK (2 * RS_MS)
+
+struct entry {
+    struct rs_identity process;
+    struct rs_membership comm;
+    struct rs_op op;
+    int64_t dumped_ns;
+    int64_t duration_ns;
+    bool has_op;
+};
+
+struct log {
+    struct rs_json json;
+    struct entry entry;
+    RS_VEC(struct rs_child) channels;
+    struct rs_seating seating;
+};
+
+static void read_header(struct rs_json *json, struct rs_membership *comm)
+{
+    RS_JSON_FOR_KEYS (key, json) {
+        if (RS_JSON_IS(key, "id")) {
+            comm->id = rs_json_interned(json);
+        } else if (RS_JSON_IS(key, "comm_name")) {
+            const char *name = rs_json_interned(json);
+            comm->name = name != NULL && *name != '\0' && strcmp(name, "unknown") != 0 ? name : NULL;
+        } else if (RS_JSON_IS(key, "rank")) {
+            comm->rank = rs_read_rank(json);
+        } else if (RS_JSON_IS(key, "n_ranks")) {
+            comm->size = (int32_t)rs_read_amount(json, RS_MAX_RANKS);
+        }
+    }
+}
+
+static void read_metadata(struct rs_json *json, struct entry *entry)
+{
+    RS_JSON_FOR_KEYS (key, json) {
+        if (RS_JSON_IS(key, "hostname")) {
+            entry->process.host = rs_json_interned(json);
+        } else if (RS_JSON_IS(key, "pid")) {
+            entry->process.pid = (int32_t)rs_read_amount(json, INT32_MAX);
+        } else if (RS_JSON_IS(key, "dump_timestamp_us")) {
+            entry->dumped_ns = rs_read_time(json, RS_MICROSECONDS);
+        }
+    }
+}
+
+static void read_channel(struct rs_json *json, struct rs_child *channel)
+{
+    RS_JSON_FOR_KEYS (key, json) {
+        if (RS_JSON_IS(key, "channel_id")) {
+            channel->channel = rs_read_rank(json);
+        } else if (RS_JSON_IS(key, "kernel_start_ts")) {
+            channel->start_ns = rs_read_time(json, RS_MICROSECONDS);
+        } else if (RS_JSON_IS(key, "kernel_stop_ts")) {
+            channel->end_ns = rs_read_time(json, RS_MICROSECONDS);
+        }
+    }
+}
+
+/* The keys of a collective begin with "coll" where those of a send or receive begin with "p2p". */
+static struct rs_json_text without_prefix(struct rs_json_text key)
+{
+    static const char *const prefixes[] = {"coll", "p2p"};
+    for (size_t i = 0; i < RS_COUNT_OF(prefixes); i++) {
+        size_t length = strlen(prefixes[i]);
+        if (key.length >= length && memcmp(key.data, prefixes[i], length) == 0) {
+            return (struct rs_json_text){key.data + length, key.length - length};
+        }
+    }
+    return key;
+}
+
+static void read_timestamps(struct log *log)
+{
+    struct rs_json *json = &log->json;
+    RS_JSON_FOR_KEYS (key, json) {
+        if (RS_JSON_IS(without_prefix(key), "_start_ts")) {
+            log->entry.op.enqueue_ns = rs_read_time(json, RS_MICROSECONDS);
+        } else if (RS_JSON_IS(key, "kernel_events")) {
+            RS_JSON_FOR_ITEMS (json) {
+                read_channel(json, RS_VEC_PUSH(&log->channels, rs_blank_child(RS_CHILD_CHANNEL)));
+            }
+        }
+    }
+}
+
+static void read_timing(struct rs_json *json, struct rs_op *op)
+{
+    struct rs_json_text source = {0};
+    rs_json_string(json, &source);
+    if (RS_JSON_IS(source, "kernel_gpu")) {
+        op->timing = RS_TIMING_GPU;
+    } else if (RS_JSON_IS(source, "kernel_cpu")) {
+        op->timing = RS_TIMING_KERNEL_HOST;
+    } else if (RS_JSON_IS(source, "collective_cpu")) {
+        op->timing = RS_TIMING_HOST;
+        op->flags |= RS_FLAG_SUSPECT; /* it timed the enqueue alone */
+    }
+}
+
+static void read_performance(struct log *log)
+{
+    struct rs_json *json = &log->json;
+    struct rs_op *op = &log->entry.op;
+    RS_JSON_FOR_KEYS (whole_key, json) {
+        struct rs_json_text key = without_prefix(whole_key);
+        log->entry.has_op = true;
+        if (key.length == 0) {
+            op->kind = rs_name_id(RS_NAMES_OP, rs_json_c_string(json));
+        } else if (RS_JSON_IS(whole_key, "coll_sn")) {
+            /* p2p_sn counts all of a rank's sends and receives together, so it joins nothing. */
+            op->seq = rs_read_amount(json, RS_MAX_TIME - 1);
+        } else if (RS_JSON_IS(key, "_peer")) {
+            op->peer = rs_read_rank(json);
+        } else if (RS_JSON_IS(key, "_msg_size_bytes")) {
+            op->bytes = rs_read_amount(json, RS_MAX_BYTES);
+        } else if (RS_JSON_IS(key, "_exec_time_us")) {
+            log->entry.duration_ns = rs_read_duration(json, RS_MICROSECONDS);
+        } else if (RS_JSON_IS(key, "_timing_source")) {
+            read_timing(json, op);
+        } else if (RS_JSON_IS(key, "event_trace_ts")) {
+            read_timestamps(log);
+        }
+    }
+}
+
+/* The duration is the GPU's. The host saw the end promptly, but the start only once it came to look. */
+static void place_in_time(struct log *log)
+{
+    struct rs_op *op = &log->entry.op;
+    int64_t duration_ns = log->entry.duration_ns;
+    RS_VEC_FOR (channel, &log->channels) {
+        op->end_ns = RS_MAX(op->end_ns, channel->end_ns);
+    }
+    if (duration_ns == RS_UNKNOWN) {
+        op->timing = RS_TIMING_NONE;
+    } else if (op->end_ns > 0) {
+        op->start_ns = op->end_ns - duration_ns;
+        op->flags |= op->enqueue_ns != RS_NO_TIME && op->start_ns + STAMP_SLACK < op->enqueue_ns ? RS_FLAG_SUSPECT : 0;
+    } else {
+        /* The time of writing keeps the operations in the log's order, and the log near its run. */
+        op->start_ns = RS_MIN(RS_MAX(log->entry.dumped_ns, 0), RS_MAX_TIME - 1 - duration_ns);
+        op->end_ns = op->start_ns + duration_ns;
+        op->flags |= RS_FLAG_DURATION_ONLY;
+    }
+}
+
+static void add_entry(struct log *log, struct rs_job *job)
+{
+    struct entry *entry = &log->entry;
+    struct rs_rank *rank = rs_seat(&log->seating, job, &entry->process, &entry->comm);
+    place_in_time(log);
+    entry->op.flags |= rs_kind_counts_per_rank(entry->op.kind) ? RS_FLAG_BYTES_PER_RANK : 0;
+    entry->op.comm = rs_rank_join(rank, &entry->comm);
+    if (log->channels.count > 0) {
+        entry->op.channels = RS_MIN(log->channels.count, UINT16_MAX);
+        entry->op.detail = rs_rank_add_detail(rank, &(struct rs_detail){log->channels.items, log->channels.count});
+    }
+    RS_VEC_PUSH(&rank->ops, entry->op);
+}
+
+static void read_entry(struct log *log)
+{
+    struct rs_json *json = &log->json;
+    log->entry = (struct entry){rs_blank_identity(), {.rank = RS_UNKNOWN, .size = RS_UNKNOWN}, RS_BLANK_OP, RS_NO_TIME, RS_UNKNOWN};
+    log->entry.op.timing = RS_TIMING_UNSTATED;
+    log->channels.count = 0;
+    RS_JSON_FOR_KEYS (key, json) {
+        if (RS_JSON_IS(key, "header")) {
+            read_header(json, &log->entry.comm);
+        } else if (RS_JSON_IS(key, "metadata")) {
+            read_metadata(json, &log->entry);
+        } else if (RS_JSON_IS(without_prefix(key), "_perf")) {
+            read_performance(log);
+        }
+    }
+}
+
+static bool read_log(struct rs_source *source, struct rs_error *error)
+{
+    struct log log = {0};
+    rs_json_open(&log.json, source->input);
+    while (rs_json_next_record(&log.json)) {
+        read_entry(&log);
+        if (!rs_json_failed(&log.json) && log.entry.has_op && rs_check_place(&log.json, &log.entry.comm)) {
+            add_entry(&log, source->job);
+        }
+    }
+    RS_VEC_FREE(&log.channels);
+    rs_seating_finish(&log.seating, source->job);
+    return rs_finish_json_lines(&log.json, source, error);
+}
+
+static bool is_entry(struct rs_json *json)
+{
+    bool has_header = false;
+    bool has_performance = false;
+    RS_JSON_FOR_KEYS (key, json) {
+        has_header |= RS_JSON_IS(key, "header");
+        has_performance |= RS_JSON_IS(without_prefix(key), "_perf");
+    }
+    return has_header && has_performance;
+}
+
+static bool recognises_log(const char *head, size_t length)
+{
+    return rs_some_json_line(head, length, is_entry);
+}
+
+const struct rs_reader rs_reader_inspector = {.name = "inspector", .recognises = recognises_log, .read = read_log};
