@@ -52,7 +52,7 @@ struct rs_json_damage {
     bool cut_off; /* the content ends inside a value, which is not in `count` */
 };
 
-/* Only `damage` is for callers to read. */
+/* Callers may read `damage`, and the text at the cursor, `at`. */
 struct rs_json {
     const char *at;
     const char *end; /* of the window, where a NUL stands */
@@ -89,6 +89,7 @@ void rs_json_close(struct rs_json *json);
 
 /* The type of the next value. Moves to its first byte. */
 enum rs_json_type rs_json_peek(struct rs_json *json);
+bool rs_json_at_end(struct rs_json *json);
 bool rs_json_enter_object(struct rs_json *json);
 bool rs_json_enter_array(struct rs_json *json);
 /* Each leaves the container when it gives false. */
@@ -138,6 +139,8 @@ static inline int64_t rs_json_offset(const struct rs_json *json)
 
 /* Also for callers, to have a valid record that makes no sense counted as damage. `cause` must outlive the scanner. */
 bool rs_json_fail(struct rs_json *json, const char *cause);
+/* Counts a value that was valid JSON, and has been read, as skipped. */
+void rs_json_count_damage(struct rs_json *json, int64_t offset, const char *cause);
 /*
  * Moves to the next object at the top level, whether they are one a line, run together, pretty-printed or the items
  * of an array. What is left of the last one is skipped; if it failed, it is counted as damage.
@@ -170,4 +173,19 @@ static inline const char *rs_json_after_space(const char *text)
         text++;
     }
     return text;
+}
+
+/* The first quote, backslash or control character in the scanner's own text, found a word at a time. */
+static inline const char *rs_json_find_special(const char *text)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (;; text += sizeof ones) {
+        uint64_t word;
+        memcpy(&word, text, sizeof word);
+        uint64_t borrows = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ');
+        uint64_t found = borrows & ~word & ones * 0x80;
+        if (found != 0) {
+            return text + __builtin_ctzll(found) / 8;
+        }
+    }
 }

@@ -7,15 +7,21 @@
 
 #include <inttypes.h>
 
-/* Clears the failure, and moves back to just after the mark: a broken value may have swallowed good ones. */
-static void count_damage(struct rs_json *json)
+void rs_json_count_damage(struct rs_json *json, int64_t offset, const char *cause)
 {
-    struct rs_json_damage *damage = &json->damage;
+    if (json->damage.count++ == 0) {
+        json->damage.first_offset = offset;
+        json->damage.first_cause = cause;
+    }
+}
+
+/* Clears the failure, and moves back to just after the mark: a broken value may have swallowed good ones. */
+static void step_back(struct rs_json *json)
+{
     if (json->failure == rs_json_cut_off) {
-        damage->cut_off = true;
-    } else if (damage->count++ == 0) {
-        damage->first_offset = json->failure_offset;
-        damage->first_cause = json->failure;
+        json->damage.cut_off = true;
+    } else {
+        rs_json_count_damage(json, json->failure_offset, json->failure);
     }
     json->failure = NULL;
     /* No byte is gone back over twice, which keeps the work linear. */
@@ -29,7 +35,7 @@ static void count_damage(struct rs_json *json)
 
 bool rs_json_recover(struct rs_json *json, bool (*fits)(const char *text))
 {
-    count_damage(json);
+    step_back(json);
     for (;; json->at++) {
         rs_json_mark(json);
         rs_json_want(json, RS_JSON_LOOKAHEAD);
@@ -53,7 +59,7 @@ static void find_record_after_damage(struct rs_json *json)
 {
     size_t indent = SIZE_MAX;
     char previous = '\0';
-    count_damage(json);
+    step_back(json);
     for (; json->at < json->end || rs_json_refill(json); json->at++) {
         char character = *json->at;
         if (character == '{' && (previous == '}' || indent <= json->record_indent)) {

@@ -5,21 +5,6 @@
 
 #define UNICODE_ESCAPE_BYTES 6
 
-/* The first quote, backslash or control character, found a word at a time. */
-static inline const char *find_special(const char *text)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    for (;; text += sizeof ones) {
-        uint64_t word;
-        memcpy(&word, text, sizeof word);
-        uint64_t borrows = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ');
-        uint64_t found = borrows & ~word & ones * 0x80;
-        if (found != 0) {
-            return text + __builtin_ctzll(found) / 8;
-        }
-    }
-}
-
 static bool read_unicode_escape(const char *text, uint32_t *unit)
 {
     static const char digits[] = "0123456789abcdef";
@@ -67,7 +52,7 @@ static bool unescape(struct rs_json *json, struct rs_json_text *text)
     const char *end = text->data + text->length;
     out->length = 0;
     for (const char *at = text->data; at < end;) {
-        const char *special = find_special(at);
+        const char *special = rs_json_find_special(at);
         rs_put_bytes(out, at, (size_t)(special - at));
         size_t length = special == end ? 1 : undo_escape(special, out);
         if (length == 0) {
@@ -85,7 +70,7 @@ static bool scan_slowly(struct rs_json *json, struct rs_json_text *text)
     bool escaped = false;
     size_t length = 1;
     for (;;) {
-        const char *special = find_special(json->at + length);
+        const char *special = rs_json_find_special(json->at + length);
         length = (size_t)(special - json->at);
         if (*special == '"') {
             break;
@@ -111,7 +96,7 @@ static bool scan_slowly(struct rs_json *json, struct rs_json_text *text)
 
 bool rs_json_scan_string(struct rs_json *json, struct rs_json_text *text)
 {
-    const char *special = find_special(json->at + 1);
+    const char *special = rs_json_find_special(json->at + 1);
     struct rs_json_text found = {json->at + 1, (size_t)(special - json->at - 1)};
     if (RS_LIKELY(*special == '"')) {
         json->at = special + 1;

@@ -15,6 +15,12 @@ enum rs_json_type rs_json_peek(struct rs_json *json)
     return rs_json_failed(json) ? RS_JSON_NONE : type_by_first_byte[(uint8_t)rs_json_token(json)];
 }
 
+bool rs_json_at_end(struct rs_json *json)
+{
+    rs_json_token(json);
+    return json->at == json->end;
+}
+
 static bool enter(struct rs_json *json, enum rs_json_type type, char closer)
 {
     if (!rs_json_expect(json, type)) {

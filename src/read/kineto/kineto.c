@@ -1,0 +1,222 @@
+#include "read/kineto/kineto.h"
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "read/kineto/devices.h"
+#include "read/kineto/ops.h"
+
+struct builder {
+    struct rs_source *source;
+    const struct rs_kineto_trace *trace;
+    struct rs_rank **of_lane; /* NULL for a lane of a merged file that is nobody's */
+    struct rs_map slots;
+};
+
+static bool has(const char *head, size_t length, const char *text)
+{
+    return memmem(head, length, text, strlen(text)) != NULL;
+}
+
+/* With many groups or devices listed first, the events may begin after the head. */
+static bool recognises(const char *head, size_t length)
+{
+    size_t space = 0;
+    while (space < length && head[space] != '\0' && strchr(" \t\r\n", head[space]) != NULL) {
+        space++;
+    }
+    if (space == length || (head[space] != '{' && head[space] != '[')) {
+        return false;
+    }
+    if (head[space] == '[') {
+        return has(head, length, "\"ph\"") && has(head, length, "\"pid\"") && !has(head, length, "\"seq_num\"");
+    }
+    return has(head, length, "\"" RS_KINETO_EVENTS "\"") || has(head, length, "\"distributedInfo\"") ||
+           has(head, length, "\"deviceProperties\"");
+}
+
+static struct rs_rank *add_rank(const struct builder *builder, int32_t number)
+{
+    const struct rs_kineto_trace *trace = builder->trace;
+    const struct rs_kineto_header *header = &trace->header;
+    struct rs_rank *rank = rs_job_add_rank(builder->source->job);
+    rank->path = builder->source->path;
+    rank->source = rs_reader_kineto.name;
+    rank->listed_devices = header->listed_devices;
+    rank->who.rank = number;
+    rank->who.world_size = header->world_size > number ? header->world_size : RS_UNKNOWN;
+    rank->who.host = !trace->merged || number == header->rank ? header->host : NULL;
+    rank->who.gpu_name = header->gpu_name;
+    rank->who.began_ns = rs_kineto_unix_ns(trace, trace->began_ns);
+    if (header->nccl_version != NULL) {
+        rank->who.library = rs_intern_format("%s %s", trace->from_rocm ? "RCCL" : "NCCL", header->nccl_version);
+    }
+    return rank;
+}
+
+static struct rs_rank *find_rank(struct builder *builder, struct rs_key key, int32_t number)
+{
+    struct rs_job *job = builder->source->job;
+    size_t slot = (size_t)*rs_map_put(&builder->slots, key, (int64_t)job->ranks.count);
+    return slot < job->ranks.count ? job->ranks.items[slot] : add_rank(builder, number);
+}
+
+/* A file that states no rank may still hold several, each with operations in a process or on a GPU of its own. */
+static struct rs_rank *find_owner(struct builder *builder, const struct rs_kineto_lane *lane)
+{
+    int32_t number = builder->trace->merged ? lane->merged_rank : builder->trace->header.rank;
+    if (number != RS_UNKNOWN) {
+        return find_rank(builder, (struct rs_key){.low = (uint64_t)number}, number);
+    }
+    struct rs_key process = {1, (uint64_t)lane->pid};
+    if (lane->has_ops && (lane->on_gpu || !builder->trace->saw_kernel)) {
+        return find_rank(builder, process, RS_UNKNOWN);
+    }
+    const int64_t *slot = rs_map_find(&builder->slots, process);
+    struct rs_job *job = builder->source->job;
+    if (slot == NULL && job->ranks.count == 0) {
+        return find_rank(builder, process, RS_UNKNOWN);
+    }
+    return slot != NULL ? job->ranks.items[*slot] : lane->has_ops || job->ranks.count == 1 ? job->ranks.items[0] : NULL;
+}
+
+static void learn_lane(const struct rs_kineto_trace *trace, const struct rs_kineto_lane *lane, struct rs_identity *who)
+{
+    if (lane->on_gpu && who->device == RS_UNKNOWN && lane->device != RS_UNKNOWN) {
+        int32_t taken = trace->header.device_offset;
+        who->device = lane->device;
+        who->raw_device = taken > 0 ? lane->device + taken : trace->from_rocm ? lane->device : RS_UNKNOWN;
+    } else if (!lane->on_gpu && !trace->merged && lane->pid > 0 && lane->pid <= INT32_MAX) {
+        who->pid = (int32_t)lane->pid;
+    }
+}
+
+/* The GPU on which a rank communicates is its own, so those lanes go first. */
+static void add_ranks(struct builder *builder)
+{
+    const struct rs_kineto_trace *trace = builder->trace;
+    for (int pass = 0; pass < 2; pass++) {
+        RS_VEC_FOR (lane, &trace->lanes) {
+            bool first = lane->has_ops && (lane->on_gpu || !trace->saw_kernel);
+            struct rs_rank *rank = first == (pass == 0) ? find_owner(builder, lane) : NULL;
+            if (rank != NULL) {
+                builder->of_lane[lane - trace->lanes.items] = rank;
+                learn_lane(trace, lane, &rank->who);
+            }
+        }
+    }
+    if (builder->source->job->ranks.count == 0) {
+        add_rank(builder, trace->header.rank);
+    }
+}
+
+static void add_ops(const struct builder *builder)
+{
+    struct rs_kineto_ops ops = {.trace = builder->trace, .job = builder->source->job};
+    rs_kineto_begin_ops(&ops);
+    RS_VEC_FOR (op, &builder->trace->ops) {
+        rs_kineto_add_op(&ops, builder->of_lane[op->lane], op);
+    }
+    rs_kineto_end_ops(&ops);
+}
+
+static int by_lane_and_time(const void *a, const void *b)
+{
+    const struct rs_kineto_work *left = a;
+    const struct rs_kineto_work *right = b;
+    if (left->lane != right->lane) {
+        return RS_COMPARE(left->lane, right->lane);
+    }
+    return left->start_ns != right->start_ns ? RS_COMPARE(left->start_ns, right->start_ns)
+                                             : RS_COMPARE(right->end_ns, left->end_ns);
+}
+
+/* The GPU's kernels and copies; in a trace without a GPU, each thread's outermost operators. */
+static void add_compute(const struct builder *builder, struct rs_kineto_trace *trace)
+{
+    const struct rs_kineto_work *outer = NULL;
+    RS_VEC_SORT(&trace->work, by_lane_and_time);
+    RS_VEC_FOR (work, &trace->work) {
+        const struct rs_kineto_lane *lane = &trace->lanes.items[work->lane];
+        bool nested = outer != NULL && outer->lane == work->lane && work->end_ns <= outer->end_ns;
+        if (builder->of_lane[work->lane] != NULL && (lane->on_gpu || (!trace->saw_kernel && !nested))) {
+            outer = work;
+            RS_VEC_PUSH(&builder->of_lane[work->lane]->compute,
+                        (struct rs_compute){rs_kineto_unix_ns(trace, work->start_ns),
+                                            rs_kineto_unix_ns(trace, work->end_ns), work->name, lane->label});
+        }
+    }
+}
+
+/* These name no file, so that a thousand ranks make one note. */
+static void note_what_is_unseen(const struct rs_kineto_trace *trace, struct rs_job *job)
+{
+    if (trace->bypass_count > 0) {
+        rs_job_note(job, RS_NOTE_DOUBT, "a trace has %s kernel%s, such as %s, that communicate%s without NCCL; "
+                    "communication that bypasses NCCL is not counted",
+                    rs_show_count(trace->bypass_count).text, rs_plural(trace->bypass_count), trace->bypass_name,
+                    trace->bypass_count == 1 ? "s" : "");
+    }
+    if (trace->ops.count == 0 && trace->calls.count > 0) {
+        rs_job_note(job, RS_NOTE_INFO, "the host called collectives that ran no kernel: %s",
+                    trace->saw_kernel ? "a group of one rank needs none"
+                                      : "profile with ProfilerActivity.CUDA to record the GPU's side");
+    }
+}
+
+static bool read_trace(struct rs_source *source, struct rs_error *error)
+{
+    struct rs_json json;
+    struct rs_kineto_trace trace;
+    rs_json_open(&json, source->input);
+    rs_kineto_read_trace(&json, source->options->keep_compute, &trace);
+    bool usable = trace.saw_host || trace.lanes.count > 0 || trace.header.rank != RS_UNKNOWN;
+    if (usable) {
+        struct builder builder = {source, &trace, rs_alloc(trace.lanes.count, sizeof *builder.of_lane)};
+        add_ranks(&builder);
+        add_ops(&builder);
+        add_compute(&builder, &trace);
+        rs_json_note_damage(&json, source->job, source->path, "event");
+        note_what_is_unseen(&trace, source->job);
+        rs_map_free(&builder.slots);
+        free(builder.of_lane);
+    } else {
+        const char *problem = rs_input_problem(source->input);
+        problem = problem != NULL ? problem : json.damage.cut_off ? "it is cut off" : json.damage.first_cause;
+        rs_fail(error, "%s: no event of PyTorch's profiler was found in this trace%s%s", source->path,
+                problem != NULL ? "; " : "", problem != NULL ? problem : "");
+    }
+    rs_kineto_free_trace(&trace);
+    rs_json_close(&json);
+    return usable;
+}
+
+static void note_silent_traces(struct rs_job *job)
+{
+    const char *first = NULL;
+    int64_t count = 0;
+    RS_VEC_FOR (rank, &job->ranks) {
+        if ((*rank)->source == rs_reader_kineto.name && (*rank)->ops.count == 0 && count++ == 0) {
+            first = (*rank)->path;
+        }
+    }
+    if (count == 1) {
+        rs_job_note(job, RS_NOTE_DOUBT, "%s: no NCCL or RCCL kernel and no gloo operation was found", first);
+    } else if (count > 1) {
+        rs_job_note(job, RS_NOTE_DOUBT, "no NCCL or RCCL kernel and no gloo operation was found in %s traces, such as %s",
+                    rs_show_count(count).text, first);
+    }
+}
+
+static void finish(struct rs_job *job, const struct rs_read_options *options)
+{
+    note_silent_traces(job);
+    rs_kineto_settle_devices(job, options);
+}
+
+const struct rs_reader rs_reader_kineto = {
+    .name = "pytorch",
+    .recognises = recognises,
+    .read = read_trace,
+    .finish = finish,
+};

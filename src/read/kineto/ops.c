@@ -1,0 +1,246 @@
+#include "read/kineto/ops.h"
+
+static struct rs_key name_key(const char *name)
+{
+    return (struct rs_key){.low = (uintptr_t)name};
+}
+
+static int32_t as_place(int64_t number)
+{
+    return number >= 0 && number < RS_MAX_RANKS ? (int32_t)number : RS_UNKNOWN;
+}
+
+/* A trace lists the groups that its rank is in. If only one of them has a backend, that is where its work ran. */
+static const char *find_only_group(const struct rs_kineto_header *header, const char *backend)
+{
+    const char *found = NULL;
+    RS_VEC_FOR (group, &header->groups) {
+        if (group->backends == NULL || strstr(group->backends, backend) != NULL) {
+            if (found != NULL) {
+                return NULL;
+            }
+            found = group->name;
+        }
+    }
+    return found;
+}
+
+static void add_roster(struct rs_kineto_ops *ops, const char *name, const struct rs_torch_ranks *members)
+{
+    if (members->ranks.count > 0 && rs_map_find(&ops->rosters, name_key(name)) == NULL) {
+        rs_map_put(&ops->rosters, name_key(name), (int64_t)ops->job->rosters.count);
+        rs_job_add_roster(ops->job, name, members->ranks.items, members->ranks.count);
+    }
+}
+
+void rs_kineto_begin_ops(struct rs_kineto_ops *ops)
+{
+    const struct rs_kineto_header *header = &ops->trace->header;
+    RS_VEC_FOR (group, &header->groups) {
+        rs_map_put(&ops->listed, name_key(group->name), group - header->groups.items);
+        add_roster(ops, group->name, &group->members);
+    }
+    if (!ops->trace->merged) {
+        ops->only_group[false] = find_only_group(header, "gloo");
+        ops->only_group[true] = find_only_group(header, "ccl");
+    }
+}
+
+void rs_kineto_end_ops(struct rs_kineto_ops *ops)
+{
+    rs_map_free(&ops->listed);
+    rs_map_free(&ops->rosters);
+    rs_map_free(&ops->joined);
+    rs_map_free(&ops->details);
+}
+
+/* From the list of ranks, which is cut short past 30, or else from the first rank and the stride. */
+static void add_roster_of_call(struct rs_kineto_ops *ops, const char *name, const struct rs_kineto_collective *call)
+{
+    int32_t size = as_place(call->group_size);
+    struct rs_torch_ranks members = rs_torch_parse_ranks(call->group_ranks != NULL ? call->group_ranks : "");
+    int32_t start = as_place(call->rank_start);
+    int32_t stride = as_place(call->rank_stride);
+    if (members.ranks.count == 0 && start != RS_UNKNOWN && stride > 0 && size > 1) {
+        RS_VEC_PUSH(&members.ranks, start);
+        RS_VEC_PUSH(&members.ranks, start + stride);
+        members.truncated = true;
+    }
+    if (rs_torch_complete_ranks(&members, size)) {
+        add_roster(ops, name, &members);
+    }
+    RS_VEC_FREE(&members.ranks);
+}
+
+static const struct rs_roster *find_roster(const struct rs_kineto_ops *ops, const char *name)
+{
+    const int64_t *place = rs_map_find(&ops->rosters, name_key(name));
+    return place != NULL ? &ops->job->rosters.items[*place] : NULL;
+}
+
+static int32_t place_in(const struct rs_roster *roster, int64_t rank)
+{
+    for (size_t i = 0; roster != NULL && i < roster->ranks.count; i++) {
+        if (roster->ranks.items[i] == rank) {
+            return (int32_t)i;
+        }
+    }
+    return RS_UNKNOWN;
+}
+
+static struct rs_membership describe_group(struct rs_kineto_ops *ops, const struct rs_rank *rank, const char *name,
+                                           const struct rs_kineto_collective *call)
+{
+    struct rs_membership membership = {name, call->group_description, RS_UNKNOWN, RS_UNKNOWN};
+    if (name == NULL) {
+        return (struct rs_membership){.rank = RS_UNKNOWN, .size = RS_UNKNOWN};
+    }
+    add_roster_of_call(ops, name, call);
+    const int64_t *listed = rs_map_find(&ops->listed, name_key(name));
+    const struct rs_roster *roster = find_roster(ops, name);
+    membership.size = call->group_size > 0 ? as_place(call->group_size) : RS_UNKNOWN;
+    if (listed != NULL && ops->trace->header.groups.items[*listed].description != NULL) {
+        membership.name = ops->trace->header.groups.items[*listed].description;
+    }
+    if (membership.name != NULL && strcmp(membership.name, "undefined") == 0) {
+        membership.name = NULL;
+    }
+    if (roster != NULL) {
+        membership.size = (int32_t)roster->ranks.count;
+        membership.rank = place_in(roster, rank->who.rank);
+    }
+    return membership;
+}
+
+/* Before April 2024 a group had no name, but its list of ranks tells it from most others. */
+static const char *name_group(const struct rs_kineto_ops *ops, const struct rs_kineto_collective *call, bool on_gpu)
+{
+    if (call->group != NULL || ops->only_group[on_gpu] != NULL) {
+        return call->group != NULL ? call->group : ops->only_group[on_gpu];
+    }
+    return call->group_ranks != NULL && strpbrk(call->group_ranks, "0123456789") != NULL ? call->group_ranks : NULL;
+}
+
+static uint32_t join(struct rs_kineto_ops *ops, struct rs_rank *rank, const struct rs_kineto_collective *call,
+                     bool on_gpu)
+{
+    const char *name = name_group(ops, call, on_gpu);
+    /* A call that states the size may teach more than those before it. */
+    struct rs_key key = {(uintptr_t)rank | (call->group_size != RS_UNKNOWN), (uintptr_t)name};
+    int64_t *comm = rs_map_put(&ops->joined, key, RS_UNKNOWN);
+    if (*comm == RS_UNKNOWN) {
+        struct rs_membership membership = describe_group(ops, rank, name, call);
+        *comm = rs_rank_join(rank, &membership);
+    }
+    return (uint32_t)*comm;
+}
+
+static int64_t to_bytes(int64_t elements, uint8_t dtype)
+{
+    bool known = elements >= 0 && rs_dtype_bytes(dtype) > 0 && elements < RS_MAX_BYTES / rs_dtype_bytes(dtype);
+    return known ? elements * rs_dtype_bytes(dtype) : RS_UNKNOWN;
+}
+
+/* A shape is that of one rank's input, which for these is only a share of the size. */
+static int64_t elements_from_shape(const struct rs_kineto_comm *comm, uint8_t kind, int32_t size)
+{
+    if (comm->input_type == NULL || kind == RS_OP_SCATTER || kind == RS_OP_BARRIER) {
+        return RS_UNKNOWN;
+    }
+    if (kind != RS_OP_ALL_GATHER && kind != RS_OP_GATHER) {
+        return comm->input_elements;
+    }
+    return size > 0 && comm->input_elements < RS_MAX_BYTES / size ? comm->input_elements * size : RS_UNKNOWN;
+}
+
+static void set_size(struct rs_op *op, const struct rs_kineto_comm *comm, int32_t group_size)
+{
+    const struct rs_kineto_collective *call = &comm->collective;
+    int64_t elements = RS_MAX(call->in_elements, call->out_elements);
+    op->dtype = rs_name_id(RS_NAMES_DTYPE, call->dtype != NULL ? call->dtype : comm->input_type);
+    op->bytes = to_bytes(elements >= 0 ? elements : elements_from_shape(comm, op->kind, group_size), op->dtype);
+}
+
+static int32_t find_peer(const struct rs_kineto_ops *ops, const struct rs_membership *membership,
+                         const struct rs_kineto_comm *comm)
+{
+    const struct rs_kineto_collective *call = &comm->collective;
+    int32_t peer = call->subject != RS_UNKNOWN ? as_place(call->subject) : comm->named.peer;
+    return peer != RS_UNKNOWN ? peer : place_in(find_roster(ops, membership->id), call->global_peer);
+}
+
+/* Fills in all that the host's call says. */
+static void describe(struct rs_kineto_ops *ops, struct rs_rank *rank, const struct rs_kineto_comm *comm,
+                     struct rs_op *op)
+{
+    const struct rs_kineto_collective *call = &comm->collective;
+    uint8_t called = call->name != NULL ? rs_torch_parse_name(call->name).kind : RS_OP_UNKNOWN;
+    op->kind = called != RS_OP_UNKNOWN ? called : comm->named.kind;
+    op->comm = join(ops, rank, call, comm->role != RS_KINETO_GLOO_WORK);
+    const struct rs_membership *membership = rs_op_membership(rank, op);
+    set_size(op, comm, membership->size > 0 ? membership->size : as_place(call->group_size));
+    if (rs_kind_has_peer(op->kind)) {
+        op->peer = find_peer(ops, membership, comm);
+    } else if (rs_kind_has_root(op->kind)) {
+        op->root = as_place(call->subject);
+    }
+    /* The two ends of a send count differently, so their Seq joins nothing. */
+    if (call->seq != RS_UNKNOWN && !rs_kind_has_peer(op->kind) && op->kind != RS_OP_SENDRECV) {
+        op->seq = call->seq;
+        op->flags |= RS_FLAG_SEQ_SHARED;
+    }
+}
+
+/* A batch of one is that send or receive; a larger one is a parent with a child for each. */
+static void describe_batch(struct rs_kineto_ops *ops, struct rs_rank *rank, const struct rs_kineto_comm *comm,
+                           struct rs_op *op)
+{
+    RS_VEC(struct rs_child) children = {0};
+    int64_t moved[RS_DIRECTIONS] = {0};
+    const struct rs_op bare = *op;
+    for (size_t i = comm->batch_first; i < comm->batch_end; i++) {
+        if (ops->trace->calls.items[i].role == RS_KINETO_PARAMETERS) {
+            *op = bare;
+            describe(ops, rank, &ops->trace->calls.items[i], op);
+            struct rs_child *child = RS_VEC_PUSH(&children, rs_blank_child(RS_CHILD_PEER));
+            child->direction = op->kind == RS_OP_SEND ? RS_DIRECTION_SEND : RS_DIRECTION_RECV;
+            child->peer = op->peer;
+            child->bytes = op->bytes;
+            moved[child->direction] = RS_MIN(moved[child->direction] + RS_MAX(op->bytes, 0), RS_MAX_BYTES);
+        }
+    }
+    if (children.count > 1) {
+        const char *stream = ops->trace->lanes.items[comm->lane].label;
+        op->kind = RS_OP_SENDRECV;
+        op->peer = RS_UNKNOWN;
+        op->bytes = op->bytes != RS_UNKNOWN ? RS_MAX(moved[RS_DIRECTION_SEND], moved[RS_DIRECTION_RECV]) : RS_UNKNOWN;
+        op->detail = rs_rank_add_detail(rank, &(struct rs_detail){children.items, children.count, .stream = stream});
+    }
+    RS_VEC_FREE(&children);
+}
+
+static uint32_t detail_of_lane(struct rs_kineto_ops *ops, struct rs_rank *rank, uint32_t lane)
+{
+    int64_t *detail = rs_map_put(&ops->details, (struct rs_key){(uintptr_t)rank, lane}, 0);
+    if (*detail == 0) {
+        *detail = rs_rank_add_detail(rank, &(struct rs_detail){.stream = ops->trace->lanes.items[lane].label});
+    }
+    return (uint32_t)*detail;
+}
+
+void rs_kineto_add_op(struct rs_kineto_ops *ops, struct rs_rank *rank, const struct rs_kineto_comm *comm)
+{
+    struct rs_op op = RS_BLANK_OP;
+    op.enqueue_ns = rs_kineto_unix_ns(ops->trace, comm->launch_ns);
+    op.start_ns = rs_kineto_unix_ns(ops->trace, comm->start_ns);
+    op.end_ns = rs_kineto_unix_ns(ops->trace, comm->end_ns);
+    op.timing = comm->role == RS_KINETO_GLOO_WORK ? RS_TIMING_HOST : RS_TIMING_GPU;
+    op.flags = comm->from_graph ? RS_FLAG_GRAPH : 0;
+    op.detail = detail_of_lane(ops, rank, comm->lane);
+    if (comm->batch_first < comm->batch_end) {
+        describe_batch(ops, rank, comm, &op);
+    } else {
+        describe(ops, rank, comm, &op);
+    }
+    RS_VEC_PUSH(&rank->ops, op);
+}

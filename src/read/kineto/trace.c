@@ -1,0 +1,310 @@
+#include "read/kineto/trace.h"
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#define BEGINS(name, literal) (strncmp(name, literal, sizeof(literal) - 1) == 0)
+/* Template arguments make a kernel's name long, and this much of it says what it is. */
+#define KERNEL_NAME_BYTES 120
+/* Early in 2001. A later time is already counted from the Unix epoch, whatever base the file states. */
+#define EARLIEST_UNIX_NS (1000000000 * RS_SECOND)
+
+static bool is_nccl_kernel(const char *name)
+{
+    name += BEGINS(name, "void ") ? strlen("void ") : 0;
+    return BEGINS(name, "nccl") || BEGINS(name, "rccl") || BEGINS(name, "mscclKernel");
+}
+
+/* The mark of a kernel that communicates without NCCL, or NULL. */
+static const char *find_bypass(struct rs_kineto_trace *trace, const char *name, size_t length)
+{
+    static const char *const marks[] = {
+        "multimem_all_reduce", "multimem_all_gather", "one_shot_all_reduce", "two_shot_all_reduce",
+        "cross_device_reduce", "allreduce_fusion",    "AllReduceKernel",     "quick_reduce",
+        "deep_ep::",           "internode",           "intranode::",         "nvshmem",
+        "rocshmem",            "userbuffers_",        "mscclpp",
+    };
+    length = RS_MIN(length, KERNEL_NAME_BYTES);
+    uint64_t hash = rs_hash_bytes(name, length);
+    __typeof__(*trace->kernel_names) *cached = &trace->kernel_names[hash % RS_KINETO_NAME_CACHE];
+    if (cached->hash != hash) {
+        cached->hash = hash;
+        cached->bypass = NULL;
+        for (size_t i = 0; i < RS_COUNT_OF(marks) && cached->bypass == NULL; i++) {
+            cached->bypass = memmem(name, length, marks[i], strlen(marks[i])) != NULL ? marks[i] : NULL;
+        }
+    }
+    return cached->bypass;
+}
+
+static bool find_host_role(const char *name, enum rs_kineto_role *role)
+{
+    if (*name == 'r' && BEGINS(name, "record_param_comms")) {
+        *role = RS_KINETO_PARAMETERS;
+    } else if (*name == 'n' && BEGINS(name, "nccl:")) {
+        *role = RS_KINETO_ANNOTATION;
+    } else if (*name == 'g' && BEGINS(name, "gloo:")) {
+        *role = RS_KINETO_GLOO_WORK;
+    } else if (*name == 'c' && (BEGINS(name, "c10d::send") || BEGINS(name, "c10d::recv"))) {
+        *role = RS_KINETO_P2P_CALL;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool is_launch(const char *name, size_t length)
+{
+    for (size_t at = 0; at + strlen("Launch") <= length; at++) {
+        if (memcmp(name + at, "Launch", strlen("Launch")) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool wants(void *context, enum rs_kineto_category category, const char *name)
+{
+    struct rs_kineto_trace *trace = context;
+    enum rs_kineto_role role;
+    switch (category) {
+    case RS_KINETO_HOST:
+        return find_host_role(name, &role) || !trace->saw_host ||
+               (trace->keep_compute && !trace->saw_kernel);
+    case RS_KINETO_RUNTIME:
+        return is_launch(name, (size_t)(rs_json_find_special(name) - name));
+    case RS_KINETO_KERNEL:
+        return !trace->saw_kernel || trace->merged || trace->keep_compute || is_nccl_kernel(name) ||
+               find_bypass(trace, name, (size_t)(strchr(name, '"') - name)) != NULL;
+    case RS_KINETO_COPY:
+        return trace->keep_compute;
+    default:
+        return category == RS_KINETO_WINDOW;
+    }
+}
+
+static int32_t as_rank(int64_t number)
+{
+    return number >= 0 && number < RS_MAX_RANKS ? (int32_t)number : RS_UNKNOWN;
+}
+
+static struct rs_kineto_lane new_lane(const struct rs_kineto_event *event)
+{
+    struct rs_kineto_lane lane = {.pid = event->pid.value, .tid = event->tid, .device = RS_UNKNOWN};
+    lane.merged_rank = as_rank(event->merged_rank);
+    lane.on_gpu = rs_kineto_on_gpu(event->category);
+    if (lane.on_gpu) {
+        int64_t device = event->devices[RS_KINETO_DEVICE].value;
+        lane.device = as_rank(device != RS_UNKNOWN ? device : lane.pid);
+        lane.label = rs_intern_format("stream %" PRId64, event->stream != RS_UNKNOWN ? event->stream : lane.tid);
+    } else {
+        lane.label = rs_intern_format("thread %" PRId64, lane.tid);
+    }
+    return lane;
+}
+
+static uint32_t find_lane(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    uint64_t owner = (uint64_t)event->merged_rank * 2 + rs_kineto_on_gpu(event->category);
+    struct rs_key key = {rs_hash_mix(rs_hash_mix(0, owner), (uint64_t)event->pid.value), (uint64_t)event->tid};
+    size_t place = (size_t)*rs_map_put(&trace->lane_places, key, (int64_t)trace->lanes.count);
+    if (place == trace->lanes.count) {
+        RS_VEC_PUSH(&trace->lanes, new_lane(event));
+    }
+    return (uint32_t)place;
+}
+
+/* "ncclDevKernel_AllReduce_Sum_f32_RING_LL" names its collective after "Kernel_", or in 2020 before "Kernel". */
+static struct rs_torch_name parse_kernel_name(const char *name)
+{
+    const char *library = strstr(name, "ccl") + strlen("ccl");
+    struct rs_torch_name named = rs_torch_parse_name(rs_intern_bytes(library, strcspn(library, "_(<")));
+    const char *after = strstr(name, "Kernel_");
+    if (!named.communicates && after != NULL) {
+        after += strlen("Kernel_");
+        named = rs_torch_parse_name(rs_intern_bytes(after, strcspn(after, "_(<")));
+    }
+    return named;
+}
+
+static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_event *event, enum rs_kineto_role role)
+{
+    const char *name = role == RS_KINETO_PARAMETERS ? event->collective.name : event->name;
+    struct rs_kineto_comm comm = {
+        .role = role,
+        .lane = find_lane(trace, event),
+        .offset = event->offset,
+        .start_ns = event->start_ns,
+        .end_ns = event->start_ns + event->duration_ns,
+        .external_id = event->external_id,
+        .correlation = event->correlation,
+        .named = role == RS_KINETO_NCCL_KERNEL ? parse_kernel_name(name) : rs_torch_parse_name(name ? name : ""),
+        .input_elements = event->input_elements,
+        .input_type = event->input_type,
+        .collective = event->collective,
+        .launch_ns = RS_NO_TIME,
+    };
+    if (role == RS_KINETO_P2P_CALL && strstr(name, "any_source") == NULL) {
+        comm.collective.subject = event->third_input;
+    }
+    if (role == RS_KINETO_NCCL_KERNEL || role == RS_KINETO_GLOO_WORK) {
+        trace->lanes.items[comm.lane].has_ops = true;
+        trace->merged |= event->merged_rank != RS_UNKNOWN;
+        RS_VEC_PUSH(&trace->ops, comm);
+    } else if (comm.named.communicates || name == NULL) {
+        RS_VEC_PUSH(&trace->calls, comm);
+    }
+}
+
+static void keep_work(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    if (trace->keep_compute) {
+        RS_VEC_PUSH(&trace->work, (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns,
+                                                          rs_intern(event->name), find_lane(trace, event)});
+    }
+}
+
+static void keep_kernel(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    trace->saw_kernel = true;
+    trace->from_rocm |= event->from_rocm;
+    trace->merged |= event->merged_rank != RS_UNKNOWN;
+    if (is_nccl_kernel(event->name)) {
+        keep_comm(trace, event, RS_KINETO_NCCL_KERNEL);
+        return;
+    }
+    const char *bypass = find_bypass(trace, event->name, strlen(event->name));
+    if (bypass != NULL && trace->bypass_count++ == 0) {
+        trace->bypass_name = bypass;
+    }
+    find_lane(trace, event);
+    keep_work(trace, event);
+}
+
+static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    trace->from_rocm |= BEGINS(event->name, "hip");
+    if (event->correlation != RS_UNKNOWN && is_launch(event->name, strlen(event->name))) {
+        RS_VEC_PUSH(&trace->launches, (struct rs_kineto_launch){event->correlation, event->start_ns,
+                                                                find_lane(trace, event),
+                                                                strstr(event->name, "Graph") != NULL});
+    }
+}
+
+/* Tools that merge traces name each process after its rank: "RANK 3 - GPU", "[rank3] python". */
+static void keep_process_name(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    const char *word = strcasestr(event->label, "rank");
+    if (word != NULL && (strcmp(event->name, "process_name") == 0 || strcmp(event->name, "process_labels") == 0)) {
+        const char *digits = word + strlen("rank");
+        digits += strspn(digits, " _-:=");
+        int32_t rank = isdigit((unsigned char)*digits) ? as_rank(strtoll(digits, NULL, 10)) : RS_UNKNOWN;
+        rs_map_put(&trace->named_ranks, (struct rs_key){.low = (uint64_t)event->pid.value}, rank);
+    }
+}
+
+static void keep_earliest(int64_t *earliest_ns, int64_t ns)
+{
+    *earliest_ns = *earliest_ns == RS_NO_TIME ? ns : RS_MIN(*earliest_ns, ns);
+}
+
+static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    enum rs_kineto_role role;
+    trace->has_unix_times |= event->start_ns >= EARLIEST_UNIX_NS;
+    trace->saw_host |= event->category == RS_KINETO_HOST;
+    if (event->category == RS_KINETO_WINDOW) {
+        keep_earliest(&trace->began_ns, event->start_ns);
+    } else if (event->category == RS_KINETO_KERNEL) {
+        keep_kernel(trace, event);
+    } else if (event->category == RS_KINETO_RUNTIME) {
+        keep_launch(trace, event);
+    } else if (event->category == RS_KINETO_COPY) {
+        keep_work(trace, event);
+    } else if (event->category == RS_KINETO_HOST && find_host_role(event->name, &role)) {
+        keep_comm(trace, event, role);
+    } else if (event->category == RS_KINETO_HOST && !trace->saw_kernel && !BEGINS(event->name, "ProfilerStep")) {
+        keep_work(trace, event);
+    }
+}
+
+static bool is_communication(const struct rs_kineto_event *event)
+{
+    enum rs_kineto_role role;
+    return (event->category == RS_KINETO_KERNEL && is_nccl_kernel(event->name)) ||
+           (event->category == RS_KINETO_HOST && find_host_role(event->name, &role));
+}
+
+static const char *visit(void *context, const struct rs_kineto_event *event)
+{
+    struct rs_kineto_trace *trace = context;
+    bool placed = event->start_ns >= 0 && event->start_ns < RS_MAX_TIME;
+    bool timed = placed && event->duration_ns >= 0 && event->duration_ns < RS_MAX_TIME - event->start_ns;
+    if (event->phase == 'M') {
+        keep_process_name(trace, event);
+    } else if (event->phase == 'i' && placed && BEGINS(event->name, "Iteration Start")) {
+        keep_earliest(&trace->began_ns, event->start_ns);
+    } else if (event->phase == 'X' && timed) {
+        keep_timed(trace, event);
+    } else if (event->phase == 'X' && is_communication(event)) {
+        return "a communication has no usable time or duration";
+    }
+    return NULL;
+}
+
+/* A file is merged if its kernels state their ranks, or its operations lie in processes named after several. */
+static void settle_lane_ranks(struct rs_kineto_trace *trace)
+{
+    int32_t first_named = RS_UNKNOWN;
+    RS_VEC_FOR (lane, &trace->lanes) {
+        const int64_t *named = rs_map_find(&trace->named_ranks, (struct rs_key){.low = (uint64_t)lane->pid});
+        if (lane->merged_rank == RS_UNKNOWN && named != NULL) {
+            lane->merged_rank = (int32_t)*named;
+        }
+        if (lane->has_ops && lane->merged_rank != RS_UNKNOWN) {
+            first_named = first_named == RS_UNKNOWN ? lane->merged_rank : first_named;
+            trace->merged |= lane->merged_rank != first_named || trace->header.rank == RS_UNKNOWN;
+        }
+    }
+    RS_VEC_FOR (lane, &trace->lanes) {
+        lane->merged_rank = trace->merged ? lane->merged_rank : RS_UNKNOWN;
+    }
+}
+
+void rs_kineto_read_trace(struct rs_json *json, bool keep_compute, struct rs_kineto_trace *trace)
+{
+    *trace = (struct rs_kineto_trace){
+        .header = rs_kineto_blank_header(),
+        .keep_compute = keep_compute,
+        .began_ns = RS_NO_TIME,
+    };
+    rs_kineto_walk(json, &trace->header, &(struct rs_kineto_visitor){trace, wants, visit});
+    trace->from_rocm |= trace->header.gpu_name != NULL && strstr(trace->header.gpu_name, "AMD") != NULL;
+    settle_lane_ranks(trace);
+    rs_kineto_link(trace);
+}
+
+void rs_kineto_free_trace(struct rs_kineto_trace *trace)
+{
+    rs_kineto_free_header(&trace->header);
+    RS_VEC_FREE(&trace->lanes);
+    RS_VEC_FREE(&trace->ops);
+    RS_VEC_FREE(&trace->calls);
+    RS_VEC_FREE(&trace->launches);
+    RS_VEC_FREE(&trace->work);
+    rs_map_free(&trace->lane_places);
+    rs_map_free(&trace->named_ranks);
+}
+
+int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns)
+{
+    if (ns == RS_NO_TIME) {
+        return ns;
+    }
+    int64_t unix_ns = ns + (trace->has_unix_times ? 0 : trace->header.base_ns);
+    return RS_MIN(unix_ns, RS_MAX_TIME - 1);
+}

@@ -1,0 +1,101 @@
+/* All that is kept of one Kineto trace while it streams by. Events come in any order, so they are linked at the end. */
+#pragma once
+
+#include "base/map.h"
+#include "read/kineto/walk.h"
+
+#define RS_KINETO_NAME_CACHE 256
+
+/* A host thread or a GPU stream. */
+struct rs_kineto_lane {
+    int64_t pid;
+    int64_t tid;
+    int32_t merged_rank; /* RS_UNKNOWN outside a merged file */
+    int32_t device;      /* RS_UNKNOWN for a host thread */
+    bool on_gpu;
+    bool has_ops;
+    const char *label; /* "stream 7" */
+};
+
+enum rs_kineto_role {
+    RS_KINETO_NCCL_KERNEL,
+    RS_KINETO_GLOO_WORK,
+    RS_KINETO_PARAMETERS, /* record_param_comms */
+    RS_KINETO_ANNOTATION, /* nccl:all_reduce and the like */
+    RS_KINETO_P2P_CALL,   /* c10d::send and c10d::recv_ */
+};
+
+/* An event that is a communication, or describes one. */
+struct rs_kineto_comm {
+    enum rs_kineto_role role;
+    uint32_t lane;
+    int64_t offset;
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t external_id;
+    int64_t correlation;
+    struct rs_torch_name named; /* by the event's own name */
+    int64_t input_elements;
+    const char *input_type;
+    struct rs_kineto_collective collective;
+
+    /* Filled in by linking. */
+    int64_t launch_ns;
+    uint32_t launch_lane;
+    bool from_graph;
+    bool linked;        /* an operation has its call, or a call its operation */
+    size_t batch_first; /* the sends and receives that one kernel carries out: a range of the calls */
+    size_t batch_end;
+};
+
+struct rs_kineto_launch {
+    int64_t correlation;
+    int64_t start_ns;
+    uint32_t lane;
+    bool of_graph;
+};
+
+struct rs_kineto_work {
+    int64_t start_ns;
+    int64_t end_ns;
+    const char *name;
+    uint32_t lane;
+};
+
+struct rs_kineto_trace {
+    struct rs_kineto_header header;
+    RS_VEC(struct rs_kineto_lane) lanes;
+    RS_VEC(struct rs_kineto_comm) ops; /* NCCL kernels and gloo's work, in the order of the file */
+    RS_VEC(struct rs_kineto_comm) calls;
+    RS_VEC(struct rs_kineto_launch) launches;
+    RS_VEC(struct rs_kineto_work) work; /* only if `keep_compute` */
+    bool keep_compute;
+    bool from_rocm;
+    bool merged;
+    bool saw_kernel;
+    bool saw_host;
+    bool has_unix_times;
+    int64_t began_ns;     /* of the profiling window; RS_NO_TIME if the trace does not say */
+    int64_t bypass_count; /* kernels that communicate without NCCL */
+    const char *bypass_name;
+
+    struct rs_map lane_places;
+    struct rs_map named_ranks; /* pid to the rank in its process's name */
+    struct {
+        uint64_t hash;
+        const char *bypass;
+    } kernel_names[RS_KINETO_NAME_CACHE];
+};
+
+/* Reads and links. */
+void rs_kineto_read_trace(struct rs_json *json, bool keep_compute, struct rs_kineto_trace *trace);
+/* Gives each operation what its launch and the calls around that know. Part of reading. */
+void rs_kineto_link(struct rs_kineto_trace *trace);
+void rs_kineto_free_trace(struct rs_kineto_trace *trace);
+/* A time of the file as Unix time, or RS_NO_TIME. */
+int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns);
+
+static inline int32_t rs_kineto_rank_of(const struct rs_kineto_trace *trace, uint32_t lane)
+{
+    return trace->lanes.items[lane].merged_rank;
+}
