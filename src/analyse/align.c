@@ -1,5 +1,75 @@
 #include "analyse/align.h"
 
-void rs_align(RS_UNUSED struct rs_job *job)
+#include "analyse/align/groups.h"
+#include "analyse/align/peers.h"
+#include "analyse/align/tracks.h"
+#include "base/text.h"
+#include "base/units.h"
+
+struct lacks {
+    bool seq;
+    bool group; /* a collective's */
+    bool peer;  /* or a pair's group */
+};
+
+static struct lacks find_lacks(const struct rs_job *job)
 {
+    struct lacks lacks = {0};
+    RS_VEC_FOR (rank, &job->ranks) {
+        RS_VEC_FOR (op, &(*rank)->ops) {
+            if (RS_UNLIKELY(op->seq == RS_UNKNOWN)) {
+                bool no_comm = rs_op_comm(*rank, op) == RS_NO_COMM;
+                lacks.seq = true;
+                lacks.group |= no_comm && !rs_kind_has_peer(op->kind);
+                lacks.peer |= rs_kind_has_peer(op->kind) && (no_comm || op->peer == RS_UNKNOWN);
+            }
+        }
+    }
+    return lacks;
+}
+
+static void infer_memberships(struct rs_aligner *aligner, struct lacks lacks)
+{
+    struct rs_circles circles = rs_circles_new(aligner->job);
+    if (lacks.group) {
+        rs_infer_groups(aligner, &circles);
+    }
+    if (lacks.peer) {
+        rs_infer_peers(aligner, &circles);
+    }
+    rs_circles_free(&circles);
+    rs_job_seal(aligner->job);
+}
+
+static void note_outcome(const struct rs_aligner *aligner)
+{
+    struct rs_job *job = aligner->job;
+    if (aligner->numbered > 0) {
+        rs_job_note(job, RS_NOTE_INFO, "the sequence numbers of %s operation%s were inferred by aligning the ranks%s",
+                    rs_show_count(aligner->numbered).text, rs_plural(aligner->numbered),
+                    aligner->grouped > 0 ? ", as were the communicators that the files do not name" : "");
+    }
+    if (aligner->outside > 0) {
+        rs_job_note(job, RS_NOTE_INFO, "left %s operation%s unmatched that no other member was recording",
+                    rs_show_count(aligner->outside).text, rs_plural(aligner->outside));
+    }
+    if (aligner->unsure > 0) {
+        rs_job_note(job, RS_NOTE_DOUBT, "left %s operation%s unmatched for want of a sure counterpart on another rank",
+                    rs_show_count(aligner->unsure).text, rs_plural(aligner->unsure));
+    }
+}
+
+void rs_align(struct rs_job *job)
+{
+    struct lacks lacks = job->ranks.count > 1 ? find_lacks(job) : (struct lacks){0};
+    if (!lacks.seq) {
+        return;
+    }
+    struct rs_aligner aligner = rs_aligner_new(job);
+    if (lacks.group || lacks.peer) {
+        infer_memberships(&aligner, lacks);
+    }
+    rs_number_tracks(&aligner);
+    note_outcome(&aligner);
+    rs_aligner_free(&aligner);
 }

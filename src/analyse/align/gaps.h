@@ -1,0 +1,7 @@
+/* Pairs what time cannot: a broadcast, a buffered send or an unfinished operation, by its place between anchors. */
+#pragma once
+
+#include "analyse/align/fit.h"
+
+/* Adds to pairs that are in order, and keeps them so. */
+void rs_pair_gaps(const struct rs_list *first, const struct rs_list *second, struct rs_fit *fit);

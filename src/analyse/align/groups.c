@@ -1,0 +1,264 @@
+#include "analyse/align/groups.h"
+
+#include "analyse/align/lanes.h"
+#include "analyse/align/search.h"
+
+#define SAMPLE_LENGTH 96
+/* Shares of a sample that find a partner on another rank. Holes in the recordings lower them. */
+#define MIN_SHARE 0.4
+#define GOOD_SHARE 0.8
+#define CIRCLE_SHARE_SLACK 0.1
+#define RANK_SHARE_SLACK 0.25
+/* Groups that run side by side overlap too, but their ends are this many times further apart. */
+#define LOOSER 10
+#define STAMP_ERROR_NS (20 * RS_US)
+/* Closeness for each pair, below which two ranks' clocks are not taken to be known. */
+#define MIN_CLOCK_CLOSENESS 1.5
+/* Comparisons of a sample with a rank, for each rank and in all, after which the rest is left unmatched. */
+#define TRIALS_PER_RANK 1024
+#define TRIALS (256 * 1024)
+#define TRIALS_PER_SEARCH 64
+
+/* How well a sample goes with one rank, or on average with a circle. */
+struct vote {
+    double share; /* negative if they were not recording at the same time */
+    double error_ns;
+    double transfer_ns;
+};
+
+struct grouping {
+    struct rs_aligner *aligner;
+    struct rs_circles *circles;
+    struct rs_lanes *ranks; /* by slot */
+    size_t rank_count;
+    struct rs_list sample; /* of the lane in hand */
+    bool searching;        /* for each rank's clock afresh */
+    int64_t trials_left;
+};
+
+/* Without this, a clock's error could not be told from another group's being out of step. */
+static void compare_clocks(struct grouping *grouping)
+{
+    const struct rs_list *longest = &grouping->ranks[0].all;
+    for (size_t slot = 0; slot < grouping->rank_count; slot++) {
+        const struct rs_list *list = &grouping->ranks[slot].all;
+        longest = list->anchors.count > longest->anchors.count ? list : longest;
+    }
+    for (size_t slot = 0; slot < grouping->rank_count; slot++) {
+        struct rs_fit fit = rs_fit_search(longest, &grouping->ranks[slot].all, 0);
+        bool beyond_error = llabs(fit.shift.ns) / 2 > fit.error_ns;
+        if (fit.pairs.count > 1 && fit.score >= MIN_CLOCK_CLOSENESS * (double)fit.pairs.count) {
+            rs_aligner_learn_lead(grouping->aligner, longest->slot, (int32_t)slot, beyond_error ? fit.shift.ns : 0);
+        }
+        rs_fit_free(&fit);
+    }
+}
+
+static struct rs_fit fit_sample(struct grouping *grouping, int32_t slot)
+{
+    const struct rs_list *list = &grouping->ranks[slot].all;
+    int64_t lead_ns = rs_aligner_lead(grouping->aligner, slot, grouping->sample.slot);
+    grouping->trials_left -= grouping->searching ? TRIALS_PER_SEARCH : 1;
+    return (grouping->searching ? rs_fit_search : rs_fit_overlapping)(list, &grouping->sample, lead_ns);
+}
+
+static struct vote ask_rank(struct grouping *grouping, int32_t slot)
+{
+    if (slot < 0 || slot == grouping->sample.slot) {
+        return (struct vote){.share = -1};
+    }
+    struct rs_fit fit = fit_sample(grouping, slot);
+    struct vote vote = {rs_fit_share(&fit), (double)fit.error_ns, (double)fit.transfer_ns};
+    rs_fit_free(&fit);
+    return vote;
+}
+
+static struct vote ask_circle(struct grouping *grouping, const struct rs_circle *circle)
+{
+    const size_t max_asked = 32;
+    /* An odd stride does not fall in with groups whose sizes are powers of two. */
+    size_t stride = circle->slots.count / max_asked | 1;
+    struct vote sum = {0};
+    int asked = 0;
+    for (size_t i = 0; i < circle->slots.count && grouping->trials_left > 0; i += asked > 0 ? stride : 1) {
+        struct vote vote = ask_rank(grouping, circle->slots.items[i]);
+        if (vote.share >= 0) {
+            sum = (struct vote){sum.share + vote.share, sum.error_ns + vote.error_ns, sum.transfer_ns + vote.transfer_ns};
+            asked++;
+        }
+    }
+    return asked > 0 ? (struct vote){sum.share / asked, sum.error_ns / asked, sum.transfer_ns / asked} : sum;
+}
+
+/* The highest share, with the least error among those that come near it. */
+static struct vote find_standard(const struct vote *votes, size_t count, double slack)
+{
+    struct vote standard = {.error_ns = (double)INT64_MAX};
+    for (size_t i = 0; i < count; i++) {
+        standard.share = RS_MAX(standard.share, votes[i].share);
+    }
+    standard.share = RS_MAX(standard.share - slack, MIN_SHARE);
+    for (size_t i = 0; i < count; i++) {
+        standard.error_ns = votes[i].share >= standard.share ? RS_MIN(standard.error_ns, votes[i].error_ns) : standard.error_ns;
+    }
+    return standard;
+}
+
+static bool ends_together(struct vote vote)
+{
+    return vote.error_ns * LOOSER <= vote.transfer_ns;
+}
+
+static bool meets(struct vote vote, struct vote standard)
+{
+    bool tight = vote.error_ns <= LOOSER * standard.error_ns + STAMP_ERROR_NS || vote.error_ns * LOOSER * 2 <= vote.transfer_ns;
+    return vote.share >= standard.share && tight;
+}
+
+/* A collective of a large group looks like one of each smaller group inside it, so the largest that fits is right. */
+static struct rs_circle *choose_listed(struct grouping *grouping, const rs_seats *seats)
+{
+    struct vote *votes = rs_alloc(seats->count, sizeof *votes);
+    struct rs_circle *chosen = NULL;
+    for (size_t i = 0; i < seats->count; i++) {
+        votes[i] = ask_circle(grouping, seats->items[i].circle);
+    }
+    struct vote standard = find_standard(votes, seats->count, CIRCLE_SHARE_SLACK);
+    for (size_t i = 0; i < seats->count && chosen == NULL; i++) {
+        chosen = meets(votes[i], standard) ? seats->items[i].circle : NULL;
+    }
+    free(votes);
+    return chosen;
+}
+
+static struct rs_circle *discover(struct grouping *grouping)
+{
+    struct vote *votes = rs_alloc(grouping->rank_count, sizeof *votes);
+    RS_VEC(int32_t) slots = {0};
+    for (size_t slot = 0; slot < grouping->rank_count; slot++) {
+        votes[slot] = ask_rank(grouping, (int32_t)slot);
+        votes[slot].share = votes[slot].share >= GOOD_SHARE || ends_together(votes[slot]) ? votes[slot].share : 0;
+    }
+    struct vote standard = find_standard(votes, grouping->rank_count, RANK_SHARE_SLACK);
+    for (int32_t slot = 0; (size_t)slot < grouping->rank_count; slot++) {
+        if (slot == grouping->sample.slot || meets(votes[slot], standard)) {
+            RS_VEC_PUSH(&slots, slot);
+        }
+    }
+    struct rs_circle *circle = slots.count > 1 ? rs_circles_infer(grouping->circles, slots.items, slots.count) : NULL;
+    RS_VEC_FREE(&slots);
+    free(votes);
+    return circle;
+}
+
+static void settle(struct grouping *grouping, struct rs_lane *lane, struct rs_seat seat)
+{
+    if (!lane->settled && seat.place != RS_UNKNOWN) {
+        grouping->aligner->grouped += rs_lane_settle(lane, rs_circle_join(grouping->aligner->job, seat));
+    }
+}
+
+/* Settles the member's lanes that hold a fair part of the sample's partners. */
+static void settle_member(struct grouping *grouping, struct rs_seat seat)
+{
+    struct rs_lanes *member = &grouping->ranks[seat.circle->slots.items[seat.place]];
+    struct rs_fit fit = fit_sample(grouping, member->all.slot);
+    size_t *partners = rs_alloc(member->lanes.count, sizeof *partners);
+    RS_VEC_FOR (pair, &fit.pairs) {
+        int32_t lane = member->lane_of[member->all.items.items[pair->first].op - member->rank->ops.items];
+        if (lane != RS_UNKNOWN && 3 * ++partners[lane] > fit.pairs.count) {
+            settle(grouping, &member->lanes.items[lane], seat);
+        }
+    }
+    free(partners);
+    rs_fit_free(&fit);
+}
+
+/* The middle of a lane is the likeliest to have been recorded by all. */
+static void take_sample(struct grouping *grouping, int32_t slot, const struct rs_lane *lane)
+{
+    size_t count = RS_MIN(lane->items.count, SAMPLE_LENGTH);
+    grouping->sample.slot = slot;
+    grouping->sample.items.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        RS_VEC_PUSH(&grouping->sample.items, lane->items.items[(lane->items.count - count) / 2 + i]);
+    }
+    rs_list_sort(&grouping->sample);
+}
+
+static void place_lane(struct grouping *grouping, int32_t slot, struct rs_lane *lane)
+{
+    const rs_seats *listed = &grouping->circles->listed[slot];
+    take_sample(grouping, slot, lane);
+    if (grouping->sample.anchors.count == 0 || !rs_item_is_anchor(&grouping->sample.anchors.items[0])) {
+        return;
+    }
+    struct rs_circle *circle = listed->count > 0 ? choose_listed(grouping, listed) : discover(grouping);
+    if (circle == NULL) {
+        return;
+    }
+    settle(grouping, lane, (struct rs_seat){circle, rs_circle_place(circle, slot)});
+    RS_VEC_FOR (member, &circle->slots) {
+        if (*member >= 0 && *member != slot) {
+            settle_member(grouping, (struct rs_seat){circle, (int32_t)(member - circle->slots.items)});
+        }
+    }
+}
+
+static void place_lanes(struct grouping *grouping)
+{
+    for (int32_t slot = 0; (size_t)slot < grouping->rank_count; slot++) {
+        RS_VEC_FOR (lane, &grouping->ranks[slot].lanes) {
+            if (!lane->settled && grouping->trials_left > 0) {
+                place_lane(grouping, slot, lane);
+            }
+        }
+    }
+}
+
+static void follow_streams(struct grouping *grouping)
+{
+    for (size_t slot = 0; slot < grouping->rank_count; slot++) {
+        grouping->aligner->grouped += rs_lanes_follow_streams(&grouping->ranks[slot]);
+    }
+}
+
+/* What time cannot place belongs to the only group that its rank is known to be in; the world, if there is none. */
+static void place_the_rest(struct grouping *grouping, int32_t slot)
+{
+    struct rs_lanes *lanes = &grouping->ranks[slot];
+    const rs_seats *listed = &grouping->circles->listed[slot];
+    struct rs_circle *only = listed->count > 0 ? listed->items[0].circle : rs_circles_world(grouping->circles);
+    bool alone = listed->count <= 1;
+    RS_VEC_FOR (joined, &lanes->rank->comms) {
+        alone &= joined->membership.id == NULL || joined->membership.id == only->id;
+    }
+    RS_VEC_FOR (lane, &lanes->lanes) {
+        if (alone && !lane->settled && !rs_item_is_anchor(&lane->items.items[0])) {
+            settle(grouping, lane, (struct rs_seat){only, rs_circle_place(only, slot)});
+        }
+    }
+}
+
+void rs_infer_groups(struct rs_aligner *aligner, struct rs_circles *circles)
+{
+    size_t count = aligner->job->ranks.count;
+    struct grouping grouping = {aligner, circles, rs_alloc(count, sizeof *grouping.ranks), count};
+    grouping.trials_left = TRIALS + TRIALS_PER_RANK * (int64_t)count;
+    for (size_t slot = 0; slot < count; slot++) {
+        grouping.ranks[slot] = rs_lanes_new(aligner->job, (int32_t)slot);
+    }
+    follow_streams(&grouping);
+    compare_clocks(&grouping);
+    place_lanes(&grouping);
+    follow_streams(&grouping);
+    grouping.searching = true;
+    place_lanes(&grouping);
+    follow_streams(&grouping);
+    for (size_t slot = 0; slot < count; slot++) {
+        place_the_rest(&grouping, (int32_t)slot);
+        rs_lanes_free(&grouping.ranks[slot]);
+    }
+    rs_list_free(&grouping.sample);
+    free(grouping.ranks);
+}
