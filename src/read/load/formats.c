@@ -3,12 +3,14 @@
 #include "base/intern.h"
 #include "read/comma/comma.h"
 #include "read/inspector.h"
+#include "read/kineto/kineto.h"
 #include "read/ndjson/reader.h"
 #include "read/rsc.h"
 
 const struct rs_format rs_formats[] = {
     {&rs_reader_rsc, "rsc", "rankscope traces", "rankscope", RS_SPLIT_IN_SEGMENTS, true},
     {&rs_reader_ndjson, "ndjson", "NDJSON records", "rankscope", RS_SPLIT_ANYWHERE, true},
+    {&rs_reader_kineto, "pytorch", "PyTorch traces", "pytorch", RS_SPLIT_NEVER},
     {&rs_reader_inspector, "inspector", "NCCL Inspector logs", "inspector", RS_SPLIT_NEVER},
     {&rs_reader_comma, "comma", "CoMMA latency files", "comma", RS_SPLIT_NEVER},
     {0},
