@@ -1,0 +1,172 @@
+#include "base/intern.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "write/diff.h"
+#include "write/table.h"
+
+#include <math.h>
+
+#define PERCENT 100
+/* Of the total. Less is shown as no change. */
+#define NOTICEABLE 0.0005
+#define NOTICEABLE_SIZE 0.05
+
+struct page {
+    struct rs_out *out;
+    const struct rs_diff *diff;
+    int64_t top;
+    bool colour;
+};
+
+static const char *show_time(double ns)
+{
+    return rs_intern(rs_show_duration((int64_t)fmin(fabs(ns), (double)RS_MAX_TIME)).text);
+}
+
+static bool is_noticeable(const struct page *page, double ns)
+{
+    return fabs(ns) > NOTICEABLE * rs_time_split_sum(page->diff->total.sides[RS_BEFORE].time);
+}
+
+static const char *show_change(const struct page *page, double ns)
+{
+    return is_noticeable(page, ns) ? rs_intern_format("%c%s", ns < 0 ? '-' : '+', show_time(ns)) : NULL;
+}
+
+static void put_headline(const struct page *page)
+{
+    const struct rs_diff *diff = page->diff;
+    if (fabs(diff->change) > NOTICEABLE) {
+        rs_printf(page->out, "AFTER takes %.1f%% %s", PERCENT * fabs(diff->change),
+                  diff->change > 0 ? "longer" : "less time");
+    } else {
+        rs_put(page->out, "No change");
+    }
+    rs_printf(page->out, ": %s %s, against %s.\n\n", show_time(rs_time_split_sum(diff->total.sides[RS_AFTER].time)),
+              diff->is_per_step ? "a step" : "for the work that BEFORE did",
+              show_time(rs_time_split_sum(diff->total.sides[RS_BEFORE].time)));
+    for (int side = 0; side < RS_SIDES; side++) {
+        const struct rs_diff_run *run = &diff->runs[side];
+        rs_put(page->out, side == RS_BEFORE ? "before  " : "after   ");
+        rs_put_printable(page->out, run->path);
+        rs_printf(page->out, ": %s rank%s, ", rs_show_count(run->profile.ranks).text, rs_plural(run->profile.ranks));
+        if (diff->is_per_step) {
+            rs_printf(page->out, "%.0f steps, ", diff->units[side]);
+        }
+        rs_printf(page->out, "%s\n", rs_verdict_name(run->diagnosis.verdict));
+        if (run->diagnosis.findings.count > 0) {
+            rs_put(page->out, "        ");
+            rs_put_printable(page->out, run->diagnosis.summary);
+            rs_put_char(page->out, '\n');
+        }
+    }
+}
+
+static struct rs_table begin_table(const char *subject, const char *const *figures, size_t count)
+{
+    struct rs_table table = {0};
+    rs_table_column(&table, subject, RS_TABLE_LEFT);
+    for (size_t i = 0; i < count; i++) {
+        rs_table_column(&table, figures[i], RS_TABLE_RIGHT);
+    }
+    return table;
+}
+
+static void add_part(const struct page *page, struct rs_table *table, const char *name, double before_ns,
+                     double after_ns)
+{
+    rs_table_cell(table, name);
+    rs_table_cell(table, before_ns > 0 ? show_time(before_ns) : NULL);
+    rs_table_cell(table, after_ns > 0 ? show_time(after_ns) : NULL);
+    rs_table_cell(table, show_change(page, after_ns - before_ns));
+}
+
+static void put_total(const struct page *page)
+{
+    static const char *const figures[] = {"before", "after", "change"};
+    struct rs_time_split before = page->diff->total.sides[RS_BEFORE].time;
+    struct rs_time_split after = page->diff->total.sides[RS_AFTER].time;
+    struct rs_table table = begin_table("mean of all ranks", figures, RS_COUNT_OF(figures));
+    add_part(page, &table, "outside communication", before.outside_ns, after.outside_ns);
+    add_part(page, &table, "waiting for other ranks", before.wait_ns, after.wait_ns);
+    add_part(page, &table, "transfer", before.transfer_ns, after.transfer_ns);
+    rs_put_char(page->out, '\n');
+    rs_table_finish(&table, page->out, page->colour);
+}
+
+static const char *show_name_change(enum rs_name_set set, uint8_t before, uint8_t after)
+{
+    bool changed = before != after && before != 0 && after != 0;
+    return changed ? rs_intern_format("%s to %s", rs_name_text(set, before), rs_name_text(set, after)) : NULL;
+}
+
+/* The likeliest reason for a change in transfer time, if the records show one. */
+static const char *show_remark(const struct rs_diff_row *row)
+{
+    const struct rs_profile_row *before = &row->sides[RS_BEFORE];
+    const struct rs_profile_row *after = &row->sides[RS_AFTER];
+    if (before->ops == 0 || after->ops == 0) {
+        return before->ops == 0 ? "new" : "gone";
+    }
+    if (before->bytes > 0 && after->bytes > 0 && fabs(after->bytes / before->bytes - 1) > NOTICEABLE_SIZE) {
+        return rs_intern_format("%.2fx the bytes", after->bytes / before->bytes);
+    }
+    if (fabs(after->ops / before->ops - 1) > NOTICEABLE_SIZE) {
+        return rs_intern_format("%.2fx as many", after->ops / before->ops);
+    }
+    const char *algo = show_name_change(RS_NAMES_ALGO, before->algo, after->algo);
+    return algo != NULL ? algo : show_name_change(RS_NAMES_PROTO, before->proto, after->proto);
+}
+
+static void add_operations(const struct page *page, struct rs_table *table, const struct rs_diff_row *row)
+{
+    add_part(page, table, row->label, rs_time_split_sum(row->sides[RS_BEFORE].time),
+             rs_time_split_sum(row->sides[RS_AFTER].time));
+    rs_table_cell(table, show_change(page, row->change.wait_ns));
+    rs_table_cell(table, show_change(page, row->change.transfer_ns));
+    const char *remark = show_remark(row);
+    rs_table_cell(table, remark != NULL ? remark : "");
+}
+
+static void add_rank(const struct page *page, struct rs_table *table, const struct rs_diff_row *row)
+{
+    const char *number = row->rank != RS_UNKNOWN ? rs_intern_format("%d", row->rank) : "?";
+    rs_table_cell(table, row->label != NULL ? rs_intern_format("%s (%s)", number, row->label) : number);
+    rs_table_cell(table, show_change(page, row->change.outside_ns));
+    rs_table_cell(table, show_change(page, row->change.wait_ns));
+    rs_table_cell(table, show_change(page, row->change.transfer_ns));
+    rs_table_cell(table, row->sides[RS_BEFORE].ops == 0 ? "new" : row->sides[RS_AFTER].ops == 0 ? "gone" : "");
+}
+
+static void put_breakdown(const struct page *page, enum rs_breakdown by)
+{
+    static const char *const subjects[] = {"operation", "communicator", "rank"};
+    static const char *const of_operations[] = {"before", "after", "change", "waiting", "transfer"};
+    static const char *const of_ranks[] = {"outside", "waiting", "transfer"};
+    const rs_diff_rows *rows = &page->diff->rows[by];
+    struct rs_table table = by == RS_BY_RANK ? begin_table(subjects[by], of_ranks, RS_COUNT_OF(of_ranks))
+                                             : begin_table(subjects[by], of_operations, RS_COUNT_OF(of_operations));
+    rs_table_column(&table, "", RS_TABLE_LEFT);
+    size_t shown = page->top > 0 ? RS_MIN((size_t)page->top, rows->count) : rows->count;
+    for (size_t i = 0; i < shown; i++) {
+        (by == RS_BY_RANK ? add_rank : add_operations)(page, &table, &rows->items[i]);
+    }
+    rs_put_char(page->out, '\n');
+    rs_table_finish(&table, page->out, page->colour);
+    if (shown < rows->count) {
+        rs_printf(page->out, "and %s more\n", rs_show_count((int64_t)(rows->count - shown)).text);
+    }
+}
+
+void rs_write_diff_text(struct rs_out *out, const struct rs_diff *diff, int64_t top, bool colour)
+{
+    struct page page = {out, diff, top, colour};
+    put_headline(&page);
+    put_total(&page);
+    for (int by = 0; by < RS_BREAKDOWNS; by++) {
+        put_breakdown(&page, by);
+    }
+    RS_VEC_FOR (note, &diff->notes) {
+        rs_printf(out, "%sNote: %s.\n", note == diff->notes.items ? "\n" : "", *note);
+    }
+}
