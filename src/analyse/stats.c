@@ -35,7 +35,8 @@ static int64_t power_of_two_above(int64_t bytes)
     return bytes <= 1 ? bytes : INT64_C(2) << (63 - __builtin_clzll(bytes - 1));
 }
 
-static struct rs_stats_row *row_of(struct rs_stats *stats, int32_t slot, const struct rs_rank *rank, const struct rs_op *op)
+static struct rs_stats_row *row_of(struct rs_stats *stats, int32_t slot, const struct rs_rank *rank,
+                                   const struct rs_op *op)
 {
     uint8_t kind = stats->by & RS_BY_OP ? op->kind : 0;
     uint32_t comm = stats->by & RS_BY_COMM ? rs_op_comm(rank, op) : 0;

@@ -189,6 +189,18 @@ void rs_rank_sort_ops(struct rs_rank *rank)
     sort_ops(rank->ops.items, rank->ops.count);
 }
 
+bool rs_ranks_share_a_comm(const struct rs_rank *a, const struct rs_rank *b)
+{
+    RS_VEC_FOR (ours, &a->comms) {
+        RS_VEC_FOR (theirs, &b->comms) {
+            if (ours->membership.id != NULL && ours->membership.id == theirs->membership.id) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 struct rs_span rs_rank_op_span(const struct rs_rank *rank)
 {
     struct rs_span span = {INT64_MAX, RS_NO_TIME};

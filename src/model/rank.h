@@ -72,6 +72,7 @@ void rs_identity_learn(struct rs_identity *known, const struct rs_identity *news
 /* Whether the two could be one process: nothing that both know of it differs. */
 bool rs_identities_agree(const struct rs_identity *a, const struct rs_identity *b);
 
+bool rs_ranks_share_a_comm(const struct rs_rank *a, const struct rs_rank *b);
 /* From its first dated operation to the end of its last. */
 struct rs_span rs_rank_op_span(const struct rs_rank *rank);
 /* The operations that its gaps are known to have lost. */
@@ -86,8 +87,8 @@ static inline bool rs_op_is_dated(const struct rs_op *op)
 /* Whether NCCL's count for this kind is one rank's share, so that S is that times the communicator's size. */
 static inline bool rs_kind_counts_per_rank(uint8_t kind)
 {
-    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL || kind == RS_OP_GATHER ||
-           kind == RS_OP_SCATTER;
+    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL ||
+           kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
 }
 
 /* Within one communicator of one rank, operations with the same value here are numbered together. */

@@ -45,7 +45,8 @@ int32_t rs_read_rank(struct rs_json *json)
 
 bool rs_check_place(struct rs_json *json, const struct rs_membership *comm)
 {
-    return comm->size == RS_UNKNOWN || comm->rank < comm->size || rs_json_fail(json, "the rank is outside its communicator");
+    return comm->size == RS_UNKNOWN || comm->rank < comm->size ||
+           rs_json_fail(json, "the rank is outside its communicator");
 }
 
 bool rs_some_json_line(const char *head, size_t length, bool (*test)(struct rs_json *json))

@@ -97,7 +97,8 @@ static void put_rows(const struct page *page)
             rs_table_column(&table, rs_stats_key_names[i], (1U << i) < RS_BY_SIZE ? RS_TABLE_LEFT : RS_TABLE_RIGHT);
         }
     }
-    add_right_columns(&table, (const char *[]){"count", "total", "p50", "p99", "max", "alg GB/s", "bus GB/s", "waiting", NULL});
+    add_right_columns(&table,
+                      (const char *[]){"count", "total", "p50", "p99", "max", "alg GB/s", "bus GB/s", "waiting", NULL});
     size_t shown = shown_of(page, stats->rows.count);
     for (const struct rs_stats_row *row = stats->rows.items; row < stats->rows.items + shown; row++) {
         add_keys(&table, page, row);
@@ -113,7 +114,8 @@ static void put_rows(const struct page *page)
     rs_put_char(page->out, '\n');
     rs_table_finish(&table, page->out, page->colour);
     if (shown < stats->rows.count) {
-        rs_printf(page->out, "and %s more with less time; --top 0 shows all\n", rs_show_count(stats->rows.count - shown).text);
+        rs_printf(page->out, "and %s more with less time; --top 0 shows all\n",
+                  rs_show_count(stats->rows.count - shown).text);
     }
 }
 
@@ -121,7 +123,8 @@ static int by_least_time(const void *left, const void *right)
 {
     const struct rank_line *a = left;
     const struct rank_line *b = right;
-    return a->sums->time_ns != b->sums->time_ns ? RS_COMPARE(a->sums->time_ns, b->sums->time_ns) : RS_COMPARE(a->sums, b->sums);
+    return a->sums->time_ns != b->sums->time_ns ? RS_COMPARE(a->sums->time_ns, b->sums->time_ns)
+                                                : RS_COMPARE(a->sums, b->sums);
 }
 
 static void add_rank_line(struct rs_table *table, const struct rank_line *line)
@@ -174,10 +177,12 @@ static void put_summary(struct rs_out *out, const struct rs_stats *stats, const 
     if (!rs_span_is_empty(stats->span)) {
         rs_printf(out, " over %s", rs_show_duration(stats->span.last_ns - stats->span.first_ns).text);
     }
-    rs_printf(out, "; %s collective%s matched across ranks\n", rs_show_count(stats->matched).text, rs_plural(stats->matched));
+    rs_printf(out, "; %s collective%s matched across ranks\n", rs_show_count(stats->matched).text,
+              rs_plural(stats->matched));
 }
 
-void rs_write_stats_text(struct rs_out *out, const struct rs_stats *stats, const struct rs_job *job, size_t top, bool colour)
+void rs_write_stats_text(struct rs_out *out, const struct rs_stats *stats, const struct rs_job *job, size_t top,
+                         bool colour)
 {
     struct page page = {out, stats, job, top, colour};
     put_summary(out, stats, job);

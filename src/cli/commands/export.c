@@ -4,16 +4,27 @@
 #include "write/csv.h"
 #include "write/ndjson.h"
 #include "write/rsc.h"
+#include "write/timeline/timeline.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum format {
     NDJSON,
     CSV,
+    CHROME,
+    PERFETTO,
     RSC,
 };
 
-static const char *const format_names[] = {"ndjson", "csv", "rsc", NULL};
+static const char *const format_names[] = {"ndjson", "csv", "chrome", "perfetto", "rsc", NULL};
+
+static void (*const writers[])(struct rs_out *out, const struct rs_job *job) = {
+    [NDJSON] = rs_write_ndjson,
+    [CSV] = rs_write_csv,
+    [CHROME] = rs_write_chrome,
+    [PERFETTO] = rs_write_perfetto,
+};
 
 struct settings {
     int format;
@@ -26,6 +37,8 @@ static const struct rs_option options[] = {
      'f'},
     {"output", RS_OPTION_PATH, offsetof(struct settings, output),
      "the file to write, or for rsc the folder; else standard output", "OUT", .letter = 'o'},
+    {"compute", RS_OPTION_FLAG, offsetof(struct settings, input.keep_compute),
+     "in a timeline, keep the compute events of PyTorch traces"},
     {0},
 };
 
@@ -44,28 +57,33 @@ static void write_window(void *context, const struct rs_job *job)
     if (conversion->failed ||
         (job->window == 0 && !rs_out_open(&conversion->out, settings->output, &conversion->error))) {
         conversion->failed = true;
-    } else if (settings->format == NDJSON) {
-        rs_write_ndjson(&conversion->out, job);
     } else {
-        rs_write_csv(&conversion->out, job);
+        writers[settings->format](&conversion->out, job);
     }
+}
+
+static bool is_timeline(const struct settings *settings)
+{
+    return settings->format == CHROME || settings->format == PERFETTO;
 }
 
 static int export_stream(const struct settings *settings, struct rs_operands paths, struct rs_job *job)
 {
     struct conversion conversion = {.settings = settings};
-    int status = rs_load_windows(&settings->input, "export", paths, job, write_window, &conversion);
+    bool needs_whole_job = is_timeline(settings);
+    int status =
+        rs_load_windows(&settings->input, "export", paths, job, needs_whole_job ? NULL : write_window, &conversion);
     if (status != RS_EXIT_OK) {
         return status;
+    }
+    if (needs_whole_job) {
+        write_window(&conversion, job);
     }
     return conversion.failed ? rs_failure(&conversion.error) : rs_finish(&conversion.out, status);
 }
 
 static int export_folder(const struct settings *settings, struct rs_operands paths, struct rs_job *job)
 {
-    if (settings->output == NULL || strcmp(settings->output, "-") == 0) {
-        return rs_usage_error("export", "--format rsc writes a folder, which -o must name");
-    }
     struct rs_error error;
     int status = rs_load_job(&settings->input, "export", paths, job);
     return status != RS_EXIT_OK || rs_write_rsc(job, settings->output, &error) ? status : rs_failure(&error);
@@ -74,7 +92,7 @@ static int export_folder(const struct settings *settings, struct rs_operands pat
 static bool would_overwrite_input(const char *output, struct rs_operands paths)
 {
     struct stat written;
-    if (output == NULL || stat(output, &written) != 0 || !S_ISREG(written.st_mode)) {
+    if (stat(output, &written) != 0 || !S_ISREG(written.st_mode)) {
         return false;
     }
     for (int i = 0; i < paths.count; i++) {
@@ -86,11 +104,28 @@ static bool would_overwrite_input(const char *output, struct rs_operands paths)
     return false;
 }
 
+/* What is wrong with the options, or NULL. */
+static const char *misuse(const struct settings *settings, struct rs_operands paths)
+{
+    bool to_stdout = settings->output == NULL || strcmp(settings->output, "-") == 0;
+    if (settings->format == RSC && to_stdout) {
+        return "--format rsc writes a folder, which -o must name";
+    }
+    if (settings->format == PERFETTO && to_stdout && isatty(STDOUT_FILENO)) {
+        return "--format perfetto is binary; name a file with -o";
+    }
+    if (settings->input.keep_compute && !is_timeline(settings)) {
+        return "--compute needs --format chrome or perfetto";
+    }
+    return !to_stdout && would_overwrite_input(settings->output, paths) ? "the output is also an input" : NULL;
+}
+
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    if (would_overwrite_input(settings->output, paths)) {
-        return rs_usage_error("export", "%s is also an input; write somewhere else", settings->output);
+    const char *problem = misuse(settings, paths);
+    if (problem != NULL) {
+        return rs_usage_error("export", "%s", problem);
     }
     struct rs_job job = {0};
     int status = settings->format == RSC ? export_folder(settings, paths, &job) : export_stream(settings, paths, &job);
@@ -104,12 +139,22 @@ const struct rs_command rs_command_export = {
     .topic = RS_TOPIC_CONVERT,
     .summary = "write all ranks as records, a table or a timeline",
     .description =
-        "Reads any input and writes all of its ranks in one output. Every command reads ndjson and rsc back.",
+        "Reads any input and writes all of its ranks in one output. Every command reads ndjson and rsc back.\n\n"
+        "chrome and perfetto are timelines for ui.perfetto.dev or chrome://tracing: clocks aligned, a track for each "
+        "rank and "
+        "communicator, waiting apart from transfer, and arrows from the last to arrive to those who waited.",
     .operands = "PATH...",
     .min_operands = 1,
     .max_operands = RS_ANY_NUMBER,
     .groups = {{options, 0}, {rs_job_input_options, offsetof(struct settings, input)}},
-    .examples = {{"rankscope export --format csv -o ops.csv DIR", "one row for each operation"}},
+    .examples =
+        {
+            {"rankscope export --format perfetto --since -30s -o job.pftrace DIR",
+             "the last half minute as a timeline"},
+            {"rankscope export --format chrome --compute --ranks 0-7 -o job.json traces/",
+             "eight PyTorch traces side by side"},
+            {"rankscope export --format csv -o ops.csv DIR", "one row for each operation"},
+        },
     .settings_size = sizeof(struct settings),
     .run = run,
 };

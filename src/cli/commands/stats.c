@@ -1,7 +1,7 @@
 /* rankscope stats: durations, bandwidth and waiting. */
+#include "write/stats.h"
 #include "cli/input.h"
 #include "cli/terminal.h"
-#include "write/stats.h"
 
 #include <unistd.h>
 
@@ -14,7 +14,8 @@ struct settings {
 
 static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "write JSON, with every row"},
-    {"by", RS_OPTION_CHOICES, offsetof(struct settings, by), "group the rows by these", "KEYS", "op,size", rs_stats_key_names},
+    {"by", RS_OPTION_CHOICES, offsetof(struct settings, by), "group the rows by these", "KEYS", "op,size",
+     rs_stats_key_names},
     {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most rows that a table shows; 0 for all", "N", "20"},
     {0},
 };

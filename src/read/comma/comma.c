@@ -64,7 +64,8 @@ static void count_members(struct rs_job *job, const struct rs_read_options *opti
     }
     if (complete) {
         rs_job_infer_comm_sizes(job);
-        rs_job_note(job, RS_NOTE_INFO, "CoMMA gives no rank counts; each communicator is taken to have the members seen");
+        rs_job_note(job, RS_NOTE_INFO,
+                    "CoMMA gives no rank counts; each communicator is taken to have the members seen");
     } else {
         rs_job_note(job, RS_NOTE_DOUBT, "CoMMA gives no rank counts, and the files of some ranks seem to be missing");
     }
@@ -74,7 +75,8 @@ static bool is_event(struct rs_json *json)
 {
     bool has_comm = false;
     bool has_category = false;
-    RS_JSON_FOR_KEYS (key, json) {
+    RS_JSON_FOR_KEYS(key, json)
+    {
         has_comm |= RS_JSON_IS(key, "comm_hash");
         has_category |= RS_JSON_IS(key, "cat");
     }

@@ -75,7 +75,8 @@ static struct rs_child read_step(struct rs_json *json, enum rs_child_kind kind)
     int unit = kind == RS_CHILD_STEP ? RS_MICROSECONDS : RS_NANOSECONDS;
     struct rs_child step = rs_blank_child(kind);
     int64_t ready_ns = RS_NO_TIME;
-    RS_JSON_FOR_KEYS (key, json) {
+    RS_JSON_FOR_KEYS(key, json)
+    {
         if (RS_JSON_IS(key, "step")) {
             step.index = rs_read_amount(json, INT32_MAX);
         } else if (RS_JSON_IS(key, "size")) {
@@ -100,7 +101,8 @@ static struct rs_child read_step(struct rs_json *json, enum rs_child_kind kind)
 
 static void read_steps(struct rs_json *json, struct rs_comma_event *event, enum rs_child_kind kind)
 {
-    RS_JSON_FOR_ITEMS (json) {
+    RS_JSON_FOR_ITEMS(json)
+    {
         RS_VEC_PUSH(&event->children, read_step(json, kind));
     }
 }
@@ -110,7 +112,8 @@ static void read_proxy_op(struct rs_json *json, struct rs_comma_event *event)
     struct rs_child proxy = rs_blank_child(RS_CHILD_PROXY);
     struct times times = NO_TIMES;
     size_t first_step = event->children.count;
-    RS_JSON_FOR_KEYS (key, json) {
+    RS_JSON_FOR_KEYS(key, json)
+    {
         if (RS_JSON_IS(key, "n_steps")) {
             proxy.index = rs_read_amount(json, INT32_MAX);
         } else if (RS_JSON_IS(key, "steps")) {
@@ -135,7 +138,8 @@ static void read_proxy_op(struct rs_json *json, struct rs_comma_event *event)
 
 static int64_t shifted(int64_t ns, int64_t from_ns, int64_t to_ns)
 {
-    return ns == RS_NO_TIME || from_ns - ns >= RS_MAX_TIME ? RS_NO_TIME : RS_MAX(to_ns - (from_ns - ns), 1 - RS_MAX_TIME);
+    return ns == RS_NO_TIME || from_ns - ns >= RS_MAX_TIME ? RS_NO_TIME
+                                                           : RS_MAX(to_ns - (from_ns - ns), 1 - RS_MAX_TIME);
 }
 
 /* Moves the kernel steps onto the host's clock by having the last of them end with the operation. */
@@ -143,7 +147,8 @@ static void place_kernel_steps(struct rs_comma_event *event)
 {
     int64_t last_ns = RS_NO_TIME;
     RS_VEC_FOR (child, &event->children) {
-        last_ns = child->kind == RS_CHILD_KERNEL_STEP ? RS_MAX(last_ns, RS_MAX(child->start_ns, child->end_ns)) : last_ns;
+        last_ns =
+            child->kind == RS_CHILD_KERNEL_STEP ? RS_MAX(last_ns, RS_MAX(child->start_ns, child->end_ns)) : last_ns;
     }
     int64_t end_ns = RS_MAX(event->op.end_ns, event->op.enqueue_ns);
     if (last_ns == RS_NO_TIME || end_ns == RS_NO_TIME || llabs(last_ns - end_ns) < SAME_CLOCK) {
@@ -171,7 +176,8 @@ static void place_op(struct rs_op *op, struct times times)
 
 static void read_size(struct rs_json *json, struct rs_op *op)
 {
-    RS_JSON_FOR_KEYS (key, json) {
+    RS_JSON_FOR_KEYS(key, json)
+    {
         if (RS_JSON_IS(key, "size")) {
             op->bytes = rs_read_amount(json, RS_MAX_BYTES);
         }
@@ -211,7 +217,8 @@ static void read_member(struct rs_json *json, struct rs_json_text key, struct rs
     } else if (RS_JSON_IS(key, "kernel_steps")) {
         read_steps(json, event, RS_CHILD_KERNEL_STEP);
     } else if (RS_JSON_IS(key, "proxyops")) {
-        RS_JSON_FOR_ITEMS (json) {
+        RS_JSON_FOR_ITEMS(json)
+        {
             read_proxy_op(json, event);
         }
     }
@@ -224,7 +231,8 @@ void rs_comma_read_event(struct rs_json *json, struct rs_comma_event *event)
     event->children.count = 0;
     struct times times = NO_TIMES;
     const char *name = NULL;
-    RS_JSON_FOR_KEYS (key, json) {
+    RS_JSON_FOR_KEYS(key, json)
+    {
         if (!read_times(json, key, &times) && !read_tuning(json, key, &event->op)) {
             read_member(json, key, event, &name);
         }

@@ -26,7 +26,8 @@ static int by_group(const void *left, const void *right)
 static int by_group_then_place(const void *a, const void *b)
 {
     int order = by_group(a, b);
-    return order != 0 ? order : RS_COMPARE(((const struct rs_comma_member *)a)->op, ((const struct rs_comma_member *)b)->op);
+    return order != 0 ? order
+                      : RS_COMPARE(((const struct rs_comma_member *)a)->op, ((const struct rs_comma_member *)b)->op);
 }
 
 static int64_t earlier(int64_t a, int64_t b)

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "read/input.h"
 #include "read/load/scan.h"
 
@@ -44,13 +45,19 @@ static bool read_whole(struct rs_file *file, struct rs_input *input, const struc
     return true;
 }
 
+/* A timeline that was exported into the folder looks like a PyTorch trace. */
+static bool is_our_timeline(const char *head)
+{
+    return rs_starts_with(head, "{\"writer\":\"rankscope\"");
+}
+
 static bool read_content(struct rs_file *file, struct rs_input *input, const struct rs_reading *reading,
                          struct rs_error *error)
 {
     size_t length = 0;
     const char *head = rs_input_head(input, &length);
     file->is_empty = length == 0;
-    file->format = rs_format_of_content(head, length);
+    file->format = is_our_timeline(head) ? NULL : rs_format_of_content(head, length);
     if (file->format == NULL) {
         const char *problem = rs_input_problem(input);
         return problem == NULL || rs_fail(error, "%s: %s", rs_file_name(file), problem);

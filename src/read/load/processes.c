@@ -7,6 +7,12 @@
         return RS_COMPARE(a->member, b->member); \
     }
 
+struct gathering {
+    rs_processes *processes;
+    struct rs_map highest; /* a process's series to the highest sequence number finished in it */
+    struct rs_map rivals;  /* pairs of files that repeat a rank's numbers, and so are of different runs */
+};
+
 static int compare_texts(const char *a, const char *b)
 {
     return a == NULL || b == NULL ? RS_COMPARE(a != NULL, b != NULL) : strcmp(a, b);
@@ -58,30 +64,40 @@ static void learn_sequence_numbers(struct rs_map *highest, size_t process, const
     }
 }
 
-/* Records go on from others if they repeat no sequence number and something ties the two together. */
-static bool goes_on_from(const struct rs_process *process, size_t place, const struct rs_map *highest,
-                         const struct rs_piece *piece)
+static bool repeats_a_number(const struct gathering *gathering, size_t process, const struct rs_rank *rank)
 {
+    RS_VEC_FOR (op, &rank->ops) {
+        const int64_t *seq = rs_map_find(&gathering->highest, series_of(process, rank, op));
+        if (seq != NULL && op->state == RS_STATE_DONE && op->seq != RS_UNKNOWN && op->seq <= *seq) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct rs_key pair_of(const struct rs_file *a, const struct rs_file *b)
+{
+    return (struct rs_key){(uintptr_t)RS_MIN(a, b), (uintptr_t)RS_MAX(a, b)};
+}
+
+/* Records go on from others if they repeat no sequence number and something ties the two together. */
+static bool goes_on_from(struct gathering *gathering, size_t place, const struct rs_piece *piece)
+{
+    const struct rs_process *process = &gathering->processes->items[place];
+    const struct rs_piece *last = *RS_VEC_LAST(&process->pieces);
     const struct rs_identity *who = &piece->rank->who;
-    if (who->rank == RS_UNKNOWN || !rs_identities_agree(&process->who, who) ||
-        (*RS_VEC_LAST(&process->pieces))->file == piece->file) {
+    struct rs_key files = pair_of(process->file, piece->file);
+    if (who->rank == RS_UNKNOWN || !rs_identities_agree(&process->who, who) || last->file == piece->file ||
+        rs_map_find(&gathering->rivals, files) != NULL) {
         return false;
     }
-    bool tied = (who->pid != RS_UNKNOWN && process->who.pid != RS_UNKNOWN) || process->op_count == 0 ||
-                piece->op_count == 0 || rs_span_distance(process->span, piece->span) == 0;
-    RS_VEC_FOR (op, &piece->rank->ops) {
-        const int64_t *seq = rs_map_find(highest, series_of(place, piece->rank, op));
-        if (seq != NULL && op->state == RS_STATE_DONE && op->seq != RS_UNKNOWN && op->seq <= *seq) {
-            return false;
-        }
-        tied |= seq != NULL;
+    if (repeats_a_number(gathering, place, piece->rank)) {
+        rs_map_put(&gathering->rivals, files, 0);
+        return false;
     }
-    RS_VEC_FOR (joined, &piece->rank->comms) {
-        RS_VEC_FOR (earlier, &(*RS_VEC_LAST(&process->pieces))->rank->comms) {
-            tied |= joined->membership.id == earlier->membership.id;
-        }
-    }
-    return tied;
+    return (who->pid != RS_UNKNOWN && process->who.pid != RS_UNKNOWN) || process->op_count == 0 ||
+           piece->op_count == 0 || rs_span_distance(process->span, piece->span) == 0 ||
+           rs_ranks_share_a_comm(last->rank, piece->rank);
 }
 
 static void add_piece(struct rs_process *process, struct rs_piece *piece)
@@ -95,33 +111,38 @@ static void add_piece(struct rs_process *process, struct rs_piece *piece)
     process->op_count += piece->op_count;
 }
 
-/* Takes pieces that may all belong together. */
-static void gather_group(struct rs_piece **pieces, size_t count, rs_processes *processes)
+/* The process, from `first` on, that the piece belongs to; a new one if there is none. */
+static size_t process_for(struct gathering *gathering, size_t first, const struct rs_piece *piece)
 {
-    enum rs_splitting splitting = pieces[0]->file->format->splitting;
-    size_t first = processes->count;
-    struct rs_map highest = {0};
-    for (size_t i = 0; i < count; i++) {
-        size_t place = processes->count;
-        if (splitting == RS_SPLIT_IN_SEGMENTS && i > 0 && is_next_segment(RS_VEC_LAST(processes), pieces[i])) {
-            place--;
-        }
-        for (size_t at = processes->count; splitting == RS_SPLIT_ANYWHERE && at-- > first;) {
-            if (goes_on_from(&processes->items[at], at, &highest, pieces[i])) {
-                place = at;
-                break;
-            }
-        }
-        if (place == processes->count) {
-            RS_VEC_PUSH(processes,
-                        (struct rs_process){.file = pieces[i]->file, .who = rs_blank_identity(), .span = RS_NO_SPAN});
-        }
-        add_piece(&processes->items[place], pieces[i]);
-        if (splitting == RS_SPLIT_ANYWHERE && i + 1 < count) {
-            learn_sequence_numbers(&highest, place, pieces[i]->rank);
+    rs_processes *processes = gathering->processes;
+    enum rs_splitting splitting = piece->file->format->splitting;
+    if (splitting == RS_SPLIT_IN_SEGMENTS && processes->count > first &&
+        is_next_segment(RS_VEC_LAST(processes), piece)) {
+        return processes->count - 1;
+    }
+    for (size_t at = processes->count; splitting == RS_SPLIT_ANYWHERE && at-- > first;) {
+        if (goes_on_from(gathering, at, piece)) {
+            return at;
         }
     }
-    rs_map_free(&highest);
+    RS_VEC_PUSH(processes, (struct rs_process){.file = piece->file, .who = rs_blank_identity(), .span = RS_NO_SPAN});
+    return processes->count - 1;
+}
+
+/* The pieces are in the order of by_owner_then_time(). */
+static void gather(struct gathering *gathering, struct rs_piece **pieces, size_t count)
+{
+    size_t first = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t place = process_for(gathering, first, pieces[i]);
+        add_piece(&gathering->processes->items[place], pieces[i]);
+        if (i + 1 == count || compare_owners(pieces[i], pieces[i + 1]) != 0) {
+            first = gathering->processes->count;
+            rs_map_free(&gathering->highest);
+        } else if (pieces[i]->file->format->splitting == RS_SPLIT_ANYWHERE) {
+            learn_sequence_numbers(&gathering->highest, place, pieces[i]->rank);
+        }
+    }
 }
 
 void rs_processes_gather(rs_files *files, rs_processes *processes)
@@ -133,12 +154,14 @@ void rs_processes_gather(rs_files *files, rs_processes *processes)
         }
     }
     RS_VEC_SORT(&pieces, by_owner_then_time);
-    for (size_t first = 0, end = 0; first < pieces.count; first = end) {
-        while (end < pieces.count && compare_owners(pieces.items[first], pieces.items[end]) == 0) {
-            end++;
-        }
-        gather_group(&pieces.items[first], end - first, processes);
+    struct gathering gathering = {.processes = processes};
+    gather(&gathering, pieces.items, pieces.count);
+    /* What one rank showed of two files holds for the ranks that were gathered before it. */
+    if (gathering.rivals.count > 0) {
+        rs_processes_free(processes);
+        gather(&gathering, pieces.items, pieces.count);
     }
+    rs_map_free(&gathering.rivals);
     RS_VEC_FREE(&pieces);
 }
 

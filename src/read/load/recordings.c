@@ -1,7 +1,7 @@
 #include "read/load/recordings.h"
 
-#include "base/order.h"
 #include "base/hash.h"
+#include "base/order.h"
 #include "read/load/cliques.h"
 
 /* How far hosts' clocks are taken to differ at most. */
@@ -45,18 +45,6 @@ static int32_t stated_world_size(const struct rs_process *process)
     return process->who.rank_source == RS_RANK_STATED ? process->who.world_size : RS_UNKNOWN;
 }
 
-static bool share_a_comm(const struct rs_process *a, const struct rs_process *b)
-{
-    RS_VEC_FOR (ours, &(*RS_VEC_LAST(&a->pieces))->rank->comms) {
-        RS_VEC_FOR (theirs, &(*RS_VEC_LAST(&b->pieces))->rank->comms) {
-            if (ours->membership.id != NULL && ours->membership.id == theirs->membership.id) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 /* Two processes that ran side by side may have been given one number if it was only inferred. */
 static bool may_share_number(const struct rs_process *a, const struct rs_process *b)
 {
@@ -65,7 +53,8 @@ static bool may_share_number(const struct rs_process *a, const struct rs_process
     bool timed = !rs_span_is_empty(a->span) && !rs_span_is_empty(b->span);
     int64_t slack_ns = other_host ? CLOCK_SKEW : 0;
     bool side_by_side = timed && rs_span_distance(a->span, b->span) <= slack_ns;
-    return side_by_side && !both_stated && !share_a_comm(a, b) &&
+    return side_by_side && !both_stated &&
+           !rs_ranks_share_a_comm((*RS_VEC_LAST(&a->pieces))->rank, (*RS_VEC_LAST(&b->pieces))->rank) &&
            (other_host || a->who.pid != b->who.pid || a->who.pid == RS_UNKNOWN);
 }
 

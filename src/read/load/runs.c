@@ -1,7 +1,7 @@
 #include "read/load/runs.h"
 
-#include "base/order.h"
 #include "base/intern.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -172,8 +172,8 @@ static void read_child_value(struct rs_json *json, struct rs_json_text key, stru
 {
 #define READ_NUMBER(member, name, unknown)                                                                \
     if (RS_JSON_IS(key, name)) {                                                                          \
-        child->member = (unknown) == RS_NO_TIME                  ? rs_read_time(json, RS_NANOSECONDS)                  \
-                        : sizeof child->member < sizeof(int64_t) ? rs_read_rank(json) \
+        child->member = (unknown) == RS_NO_TIME                  ? rs_read_time(json, RS_NANOSECONDS)     \
+                        : sizeof child->member < sizeof(int64_t) ? rs_read_rank(json)                     \
                                                                  : rs_read_amount(json, RS_MAX_TIME - 1); \
         return;                                                                                           \
     }
@@ -187,7 +187,8 @@ static void read_child_value(struct rs_json *json, struct rs_json_text key, stru
 
 static void read_children(struct rs_record_parser *parser, struct rs_json *json, enum rs_child_kind kind)
 {
-    RS_JSON_FOR_ITEMS (json) {
+    RS_JSON_FOR_ITEMS(json)
+    {
         if (!rs_json_enter_object(json)) {
             continue;
         }
@@ -203,7 +204,8 @@ static void read_children(struct rs_record_parser *parser, struct rs_json *json,
 
 static void read_ranks(struct rs_record_parser *parser, struct rs_json *json)
 {
-    RS_JSON_FOR_ITEMS (json) {
+    RS_JSON_FOR_ITEMS(json)
+    {
         RS_VEC_PUSH(&parser->ranks, rs_read_rank(json));
         if (parser->ranks.count > RS_MAX_RANKS) {
             rs_json_fail(json, "a list of ranks is too long");
@@ -277,7 +279,7 @@ void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json)
         .gap = {RS_NO_TIME, RS_NO_TIME, RS_UNKNOWN},
         .ns = RS_NO_TIME,
         .dur_ns = RS_UNKNOWN,
-.finished_seq = RS_UNKNOWN,
+        .finished_seq = RS_UNKNOWN,
         .peer = RS_UNKNOWN,
         .root = RS_UNKNOWN,
         .state = RS_UNKNOWN,

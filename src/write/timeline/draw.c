@@ -1,0 +1,282 @@
+/* Lays a job out as processes, tracks, slices and arrows. */
+#include "base/intern.h"
+#include "base/order.h"
+#include "base/out.h"
+#include "write/timeline/arguments.h"
+#include "write/timeline/arrows.h"
+#include "write/timeline/lanes.h"
+#include "write/timeline/placing.h"
+
+struct drawing {
+    struct rs_canvas *canvas;
+    struct rs_match match;
+    struct rs_placing placing;
+    struct rs_lanes lanes;
+    struct rs_arrows arrows;
+    size_t next_departure; /* places in the two lists of arrows */
+    size_t next_arrival;
+    RS_VEC(struct rs_arrow_end) departures;
+    RS_VEC(struct rs_arrow_end) arrivals;
+    struct rs_arguments arguments;
+
+    /* The rank being drawn. */
+    int32_t slot;
+    const struct rs_rank *rank;
+    const char **comm_tracks; /* by place in its communicators */
+};
+
+/* A child with its parent, for sorting. */
+struct placed_child {
+    const struct rs_op *parent;
+    const struct rs_child *child;
+    struct rs_span span;
+};
+
+static struct rs_slice slice_on(struct drawing *drawing, const char *track, struct rs_span span, const char *name,
+                                const char *category)
+{
+    return (struct rs_slice){
+        .on = rs_lane_for(&drawing->lanes, track, span.first_ns, span.last_ns),
+        .name = name,
+        .category = category,
+        .start_ns = span.first_ns,
+        .end_ns = span.last_ns,
+        .arguments = drawing->arguments.items,
+        .argument_count = drawing->arguments.count,
+    };
+}
+
+static void close_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
+{
+    if (canvas->close_slice != NULL) {
+        canvas->close_slice(canvas, slice);
+    }
+}
+
+static void draw_slice(struct rs_canvas *canvas, struct rs_slice slice)
+{
+    canvas->open_slice(canvas, &slice);
+    close_slice(canvas, &slice);
+}
+
+static struct rs_span span_of(const struct drawing *drawing, struct rs_part part)
+{
+    return drawing->placing.spans[part.slot][part.op];
+}
+
+/* Viewers drop an arrow that points back in time, as one can when a send is buffered. */
+static bool points_forward(const struct drawing *drawing, const struct rs_arrow *arrow)
+{
+    return span_of(drawing, arrow->from).first_ns < span_of(drawing, arrow->to).last_ns;
+}
+
+static bool is_at(const struct drawing *drawing, struct rs_part end, size_t op)
+{
+    return end.slot == drawing->slot && end.op == op;
+}
+
+static void collect_arrows(struct drawing *drawing, size_t op, int64_t released_ns)
+{
+    const rs_arrow_list *leaving = &drawing->arrows.by_source;
+    const rs_arrow_list *coming = &drawing->arrows.by_target;
+    drawing->departures.count = 0;
+    drawing->arrivals.count = 0;
+    while (drawing->next_departure < leaving->count &&
+           is_at(drawing, leaving->items[drawing->next_departure].from, op)) {
+        const struct rs_arrow *arrow = &leaving->items[drawing->next_departure++];
+        if (points_forward(drawing, arrow)) {
+            RS_VEC_PUSH(&drawing->departures, (struct rs_arrow_end){arrow->id, span_of(drawing, arrow->from).first_ns});
+        }
+    }
+    while (drawing->next_arrival < coming->count && is_at(drawing, coming->items[drawing->next_arrival].to, op)) {
+        const struct rs_arrow *arrow = &coming->items[drawing->next_arrival++];
+        if (points_forward(drawing, arrow)) {
+            int64_t ns = RS_MAX(released_ns, span_of(drawing, arrow->from).first_ns + 1);
+            RS_VEC_PUSH(&drawing->arrivals, (struct rs_arrow_end){arrow->id, ns});
+        }
+    }
+}
+
+static void draw_split(struct drawing *drawing, const struct rs_slice *whole, int64_t released_ns)
+{
+    if (released_ns > whole->start_ns) {
+        draw_slice(drawing->canvas, (struct rs_slice){whole->on, "waiting", "waiting", whole->start_ns, released_ns});
+    }
+    draw_slice(drawing->canvas,
+               (struct rs_slice){whole->on, "transfer", "transfer", released_ns, whole->end_ns,
+                                 .arrivals = drawing->arrivals.items, .arrival_count = drawing->arrivals.count});
+}
+
+static void draw_op(struct drawing *drawing, size_t place)
+{
+    const struct rs_op *op = &drawing->rank->ops.items[place];
+    struct rs_span span = drawing->placing.spans[drawing->slot][place];
+    int64_t wait_ns = rs_match_wait(&drawing->match, drawing->slot, place);
+    int64_t drawn_wait_ns = wait_ns < RS_LEAST_DRAWN_WAIT ? 0 : RS_MIN(wait_ns, span.last_ns - span.first_ns);
+    const char *name = rs_op_kind_name(op->kind);
+    bool finished = op->state == RS_STATE_DONE;
+    rs_arguments_of_op(&drawing->arguments, drawing->rank, op, wait_ns);
+    collect_arrows(drawing, place, span.first_ns + drawn_wait_ns);
+    struct rs_slice slice = slice_on(drawing, drawing->comm_tracks[op->comm], span,
+                                     finished ? name : rs_intern_format("%s (%s)", name, rs_state_names[op->state]),
+                                     finished ? "op" : "unfinished");
+    slice.departures = drawing->departures.items;
+    slice.departure_count = drawing->departures.count;
+    drawing->canvas->open_slice(drawing->canvas, &slice);
+    if (wait_ns != RS_UNKNOWN) {
+        draw_split(drawing, &slice, span.first_ns + drawn_wait_ns);
+    }
+    close_slice(drawing->canvas, &slice);
+}
+
+static int by_kind_then_start(const void *left, const void *right)
+{
+    const struct placed_child *a = left;
+    const struct placed_child *b = right;
+    const int orders[] = {RS_COMPARE(a->child->kind, b->child->kind), RS_COMPARE(a->span.first_ns, b->span.first_ns),
+                          RS_COMPARE(a->child, b->child)};
+    return RS_FIRST_ORDER(orders);
+}
+
+static void draw_child(struct drawing *drawing, const struct placed_child *placed)
+{
+    static const char *const nouns[RS_CHILD_KINDS] = {
+        [RS_CHILD_PEER] = "peer",           [RS_CHILD_CHANNEL] = "channel", [RS_CHILD_PHASE] = "phase",
+        [RS_CHILD_PROXY] = "proxy",         [RS_CHILD_STEP] = "step",       [RS_CHILD_KERNEL_STEP] = "kernel step",
+        [RS_CHILD_NET_EVENT] = "net event",
+    };
+    const struct rs_child *child = placed->child;
+    const char *noun = nouns[child->kind];
+    const char *name = noun;
+    if (child->direction != RS_DIRECTION_NONE && child->peer != RS_UNKNOWN) {
+        name = rs_intern_format("%s %d", child->direction == RS_DIRECTION_SEND ? "send to" : "recv from", child->peer);
+    } else if (child->kind == RS_CHILD_CHANNEL && child->channel != RS_UNKNOWN) {
+        name = rs_intern_format("channel %d", child->channel);
+    }
+    const char *track = rs_intern_format("%s: %s", drawing->comm_tracks[placed->parent->comm], noun);
+    rs_arguments_of_child(&drawing->arguments, placed->parent, child);
+    draw_slice(drawing->canvas, slice_on(drawing, track, placed->span, name, rs_child_list_names[child->kind]));
+}
+
+static void draw_children(struct drawing *drawing)
+{
+    const struct rs_rank *rank = drawing->rank;
+    RS_VEC(struct placed_child) children = {0};
+    RS_VEC_FOR (op, &rank->ops) {
+        struct rs_detail detail = rs_op_detail(rank, op);
+        struct rs_span parent = drawing->placing.spans[drawing->slot][op - rank->ops.items];
+        for (size_t i = 0; i < detail.child_count; i++) {
+            const struct rs_child *child = &detail.children[i];
+            int64_t end_ns = child->end_ns != RS_NO_TIME ? child->end_ns : op->end_ns;
+            bool has_times = child->start_ns != RS_NO_TIME || child->end_ns != RS_NO_TIME;
+            struct rs_span span =
+                has_times ? rs_place(&drawing->placing, drawing->slot, child->start_ns, end_ns) : parent;
+            RS_VEC_PUSH(&children, (struct placed_child){op, child, span});
+        }
+    }
+    RS_VEC_SORT(&children, by_kind_then_start);
+    RS_VEC_FOR (placed, &children) {
+        draw_child(drawing, placed);
+    }
+    RS_VEC_FREE(&children);
+}
+
+static void draw_gaps(struct drawing *drawing)
+{
+    RS_VEC_FOR (gap, &drawing->rank->gaps) {
+        struct rs_span span = rs_place(&drawing->placing, drawing->slot, gap->from_ns, gap->to_ns);
+        rs_arguments_of_gap(&drawing->arguments, gap);
+        draw_slice(drawing->canvas, slice_on(drawing, rs_intern("gaps"), span, "not recorded", "gap"));
+    }
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct rs_compute *a = *(const struct rs_compute *const *)left;
+    const struct rs_compute *b = *(const struct rs_compute *const *)right;
+    return a->start_ns != b->start_ns ? RS_COMPARE(a->start_ns, b->start_ns) : RS_COMPARE(a, b);
+}
+
+static void draw_compute(struct drawing *drawing)
+{
+    RS_VEC(const struct rs_compute *) ordered = {0};
+    RS_VEC_FOR (compute, &drawing->rank->compute) {
+        RS_VEC_PUSH(&ordered, compute);
+    }
+    RS_VEC_SORT(&ordered, by_start);
+    drawing->arguments.count = 0;
+    RS_VEC_FOR (next, &ordered) {
+        const struct rs_compute *compute = *next;
+        const char *track =
+            compute->stream != NULL ? rs_intern_format("compute: %s", compute->stream) : rs_intern("compute");
+        struct rs_span span = rs_place(&drawing->placing, drawing->slot, compute->start_ns, compute->end_ns);
+        draw_slice(drawing->canvas,
+                   slice_on(drawing, track, span, compute->name != NULL ? compute->name : "compute", "compute"));
+    }
+    RS_VEC_FREE(&ordered);
+}
+
+static const char *track_of(const struct rs_membership *comm)
+{
+    if (comm->id == NULL) {
+        return rs_intern("communication");
+    }
+    return comm->name != NULL ? rs_intern_format("%s [%s]", comm->name, comm->id)
+                              : rs_intern_format("comm %s", comm->id);
+}
+
+static void add_process(struct drawing *drawing)
+{
+    const struct rs_identity *who = &drawing->rank->who;
+    struct rs_out name = {0};
+    if (who->rank != RS_UNKNOWN) {
+        rs_printf(&name, "rank %d", who->rank);
+    } else {
+        rs_put(&name, "unknown rank");
+    }
+    if (who->host != NULL) {
+        rs_printf(&name, ", %s", who->host);
+    }
+    if (who->device != RS_UNKNOWN) {
+        rs_printf(&name, ", GPU %d", who->device);
+    }
+    drawing->lanes.process = drawing->slot + 1;
+    drawing->canvas->add_process(drawing->canvas, drawing->lanes.process, rs_out_text(&name));
+    rs_out_free(&name);
+}
+
+static void draw_rank(struct drawing *drawing)
+{
+    const struct rs_rank *rank = drawing->rank;
+    drawing->comm_tracks = rs_alloc(rank->comms.count, sizeof *drawing->comm_tracks);
+    for (size_t i = 0; i < rank->comms.count; i++) {
+        drawing->comm_tracks[i] = track_of(&rank->comms.items[i].membership);
+    }
+    add_process(drawing);
+    for (size_t i = 0; i < rank->ops.count; i++) {
+        draw_op(drawing, i);
+    }
+    draw_children(drawing);
+    draw_gaps(drawing);
+    draw_compute(drawing);
+    rs_lanes_end_rank(&drawing->lanes);
+    free(drawing->comm_tracks);
+}
+
+void rs_draw_timeline(struct rs_canvas *canvas, const struct rs_job *job)
+{
+    struct drawing drawing = {.canvas = canvas, .lanes = {.canvas = canvas}};
+    rs_match_build(&drawing.match, job);
+    rs_placing_build(&drawing.placing, &drawing.match);
+    rs_arrows_find(&drawing.arrows, &drawing.match);
+    canvas->begin(canvas, drawing.placing.whole.first_ns);
+    for (; (size_t)drawing.slot < job->ranks.count; drawing.slot++) {
+        drawing.rank = job->ranks.items[drawing.slot];
+        draw_rank(&drawing);
+    }
+    RS_VEC_FREE(&drawing.departures);
+    RS_VEC_FREE(&drawing.arrivals);
+    rs_arrows_free(&drawing.arrows);
+    rs_placing_free(&drawing.placing);
+    rs_match_free(&drawing.match);
+}

@@ -1,0 +1,102 @@
+#include "write/timeline/placing.h"
+
+/* So that what never finished can be seen even if it was the last thing to happen. */
+#define LEAST_UNFINISHED_LENGTH RS_MS
+#define UNFINISHED_SHARE 20
+
+static int64_t bounded(int64_t ns)
+{
+    return RS_MAX(RS_MIN(ns, RS_MAX_TIME - 1), 1 - RS_MAX_TIME);
+}
+
+static int64_t common_time(const struct rs_placing *placing, int32_t slot, int64_t ns)
+{
+    return ns == RS_NO_TIME ? ns : bounded(rs_common_time(&placing->clocks[slot], ns));
+}
+
+static void cover(struct rs_placing *placing, int32_t slot, int64_t start_ns, int64_t end_ns)
+{
+    rs_span_join(&placing->whole,
+                 (struct rs_span){common_time(placing, slot, start_ns), common_time(placing, slot, end_ns)});
+}
+
+static void cover_rank(struct rs_placing *placing, int32_t slot)
+{
+    const struct rs_rank *rank = placing->match->job->ranks.items[slot];
+    RS_VEC_FOR (op, &rank->ops) {
+        if (rs_op_is_dated(op)) {
+            cover(placing, slot, rs_op_time(op), op->end_ns);
+        }
+    }
+    RS_VEC_FOR (child, &rank->children) {
+        cover(placing, slot, child->start_ns, child->end_ns);
+    }
+    RS_VEC_FOR (compute, &rank->compute) {
+        cover(placing, slot, compute->start_ns, compute->end_ns);
+    }
+    cover(placing, slot, RS_NO_TIME, rank->alive_ns);
+}
+
+struct rs_span rs_place(const struct rs_placing *placing, int32_t slot, int64_t start_ns, int64_t end_ns)
+{
+    int64_t first_ns = common_time(placing, slot, start_ns != RS_NO_TIME ? start_ns : end_ns);
+    int64_t last_ns = end_ns != RS_NO_TIME ? common_time(placing, slot, end_ns) : placing->whole.last_ns;
+    first_ns = RS_MAX(first_ns, placing->whole.first_ns);
+    return (struct rs_span){first_ns, RS_MAX(first_ns, last_ns)};
+}
+
+/* Bare durations go end to end, each given the room of its longest member so that the members end together. */
+static struct rs_span lay_out(const struct rs_placing *placing, int32_t slot, size_t place, int64_t *reached_ns)
+{
+    const struct rs_op *op = &placing->match->job->ranks.items[slot]->ops.items[place];
+    const struct rs_group *group = rs_match_group(placing->match, slot, place);
+    int64_t duration = RS_MAX(rs_op_duration(op), 0);
+    int64_t room = group != NULL && group->timed > 0 ? RS_MAX(group->longest_ns, duration) : duration;
+    *reached_ns = bounded(*reached_ns + bounded(room));
+    return (struct rs_span){RS_MAX(*reached_ns - bounded(duration), placing->whole.first_ns), *reached_ns};
+}
+
+static struct rs_span *place_ops(const struct rs_placing *placing, int32_t slot)
+{
+    const struct rs_rank *rank = placing->match->job->ranks.items[slot];
+    struct rs_span *spans = rs_alloc(rank->ops.count, sizeof *spans);
+    int64_t reached_ns = placing->whole.first_ns;
+    for (size_t i = 0; i < rank->ops.count; i++) {
+        const struct rs_op *op = &rank->ops.items[i];
+        bool untimed = op->state == RS_STATE_DONE && op->end_ns == RS_NO_TIME;
+        int64_t start_ns = op->start_ns != RS_NO_TIME || op->end_ns == RS_NO_TIME ? rs_op_time(op) : op->end_ns;
+        if ((op->flags & RS_FLAG_DURATION_ONLY) || start_ns == RS_NO_TIME) {
+            spans[i] = lay_out(placing, slot, i, &reached_ns);
+        } else {
+            spans[i] = rs_place(placing, slot, start_ns, untimed ? start_ns : op->end_ns);
+        }
+    }
+    return spans;
+}
+
+void rs_placing_build(struct rs_placing *placing, const struct rs_match *match)
+{
+    size_t count = match->job->ranks.count;
+    *placing = (struct rs_placing){match, rs_clocks_fit(match), RS_NO_SPAN, rs_alloc(count, sizeof *placing->spans)};
+    for (int32_t slot = 0; (size_t)slot < count; slot++) {
+        cover_rank(placing, slot);
+    }
+    struct rs_span *whole = &placing->whole;
+    if (rs_span_is_empty(*whole)) {
+        rs_span_cover(whole, 0);
+    }
+    whole->last_ns = bounded(whole->last_ns +
+                             RS_MAX((whole->last_ns - whole->first_ns) / UNFINISHED_SHARE, LEAST_UNFINISHED_LENGTH));
+    for (int32_t slot = 0; (size_t)slot < count; slot++) {
+        placing->spans[slot] = place_ops(placing, slot);
+    }
+}
+
+void rs_placing_free(struct rs_placing *placing)
+{
+    for (size_t slot = 0; slot < placing->match->job->ranks.count; slot++) {
+        free(placing->spans[slot]);
+    }
+    free(placing->spans);
+    free(placing->clocks);
+}
