@@ -1,0 +1,7 @@
+/* Turns a dump, in whichever form it came, into one rank. */
+#pragma once
+
+#include "read/flight_recorder/tree.h"
+#include "read/reader.h"
+
+bool rs_read_dump(struct rs_source *source, const struct rs_tree *tree, struct rs_error *error);
