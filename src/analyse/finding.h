@@ -66,6 +66,7 @@ struct rs_finding {
     enum rs_finding_kind kind;
     RS_VEC(int32_t) ranks; /* global, ascending */
     bool ranks_are_culprits;
+    int32_t stuck_ranks;          /* how many a hang has stopped */
     int64_t lost_ns;              /* of the job's wall time; RS_UNKNOWN if it has no price */
     int64_t onset_ns;             /* when it began; RS_NO_TIME if it was there from the start */
     const char *summary;          /* one sentence */

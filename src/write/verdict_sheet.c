@@ -4,6 +4,7 @@
 
 #define LABEL_COLUMNS 10
 #define LABEL_GAP 2
+#define HANGING_INDENT 2
 #define ELLIPSIS "..."
 #define RESET "\033[0m"
 
@@ -29,11 +30,12 @@ static void put_coloured(struct rs_out *out, const char *colour, const char *tex
 static void put_row(struct rs_out *out, const struct rs_sheet *sheet, const struct rs_sheet_row *row, bool labelled)
 {
     size_t indent = RS_MAX(LABEL_COLUMNS, strlen(row->label) + LABEL_GAP);
-    size_t width = sheet->columns - indent;
     struct rs_out printable = {0};
     rs_put_printable(&printable, row->text);
     const char *text = rs_out_text(&printable);
     for (int line = 1; line <= row->max_lines && *text != '\0'; line++) {
+        indent += line == 2 && row != sheet->rows.items ? HANGING_INDENT : 0;
+        size_t width = sheet->columns - indent;
         const char *label = labelled && line == 1 ? row->label : "";
         put_coloured(out, sheet->colour && *label != '\0' ? row->label_colour : NULL, label, strlen(label));
         rs_printf(out, "%*s", (int)(indent - strlen(label)), "");

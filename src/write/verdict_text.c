@@ -156,7 +156,7 @@ static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
         if (finding->ranks.count > 0) {
             add(sheet, "Involved", IMPORTANT, show_crowd(finding));
         }
-    } else if (finding->places.count > MAX_PLACES) {
+    } else if (finding->places.count > MAX_PLACES || (finding->places.count > 1 && finding->hosts.count == 0)) {
         add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_crowd(finding)))->text_colour = BOLD;
     } else {
         RS_VEC_FOR (who, &finding->places) {
@@ -167,17 +167,24 @@ static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
 
 static void add_cost(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis, const struct rs_finding *finding)
 {
-    if (rs_finding_verdict(finding->kind) == RS_VERDICT_SLOW && finding->lost_ns != RS_UNKNOWN) {
-        struct rs_out out = {0};
+    struct rs_out out = {0};
+    bool is_priced = finding->lost_ns != RS_UNKNOWN;
+    if (finding->stuck_ranks > 0) {
+        rs_printf(&out, "%s of %s ranks%s%s", rs_show_count(finding->stuck_ranks).text,
+                  rs_show_count(diagnosis->coverage.ranks_expected).text, is_priced ? ", for " : "",
+                  is_priced ? rs_show_duration(finding->lost_ns).text : "");
+    } else if (is_priced) {
         rs_printf(&out, "%s lost", rs_show_duration(finding->lost_ns).text);
-        if (diagnosis->slowdown > 1) {
-            rs_printf(&out, "; the job takes %.2f times as long as it need", diagnosis->slowdown);
-        }
-        add(sheet, "Cost", IMPORTANT, interned(&out));
+    } else {
+        return;
     }
     if (finding->onset_ns != RS_NO_TIME) {
-        add(sheet, "Since", USEFUL, rs_intern(rs_show_time(finding->onset_ns).text));
+        rs_printf(&out, ", since %s", rs_show_time(finding->onset_ns).text);
     }
+    if (diagnosis->verdict == RS_VERDICT_SLOW && diagnosis->slowdown > 1) {
+        rs_printf(&out, "; the job is slowed %.2f times", diagnosis->slowdown);
+    }
+    add(sheet, finding->stuck_ranks > 0 ? "Stuck" : "Cost", IMPORTANT, interned(&out));
 }
 
 /* Of a long chain, the links nearest the cause say the most. */

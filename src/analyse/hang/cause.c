@@ -1,8 +1,6 @@
 #include "analyse/hang/cause.h"
 
 #include "base/intern.h"
-#include "base/text.h"
-#include "base/units.h"
 
 #include <inttypes.h>
 
@@ -92,23 +90,22 @@ struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_me
     return link;
 }
 
-/* The first of the finding's ranks that a meeting waits for, else the first member with no record, else RS_UNKNOWN. */
+/* The first culprit that the cause's meeting waits for; RS_UNKNOWN if there are no culprits. */
 static int32_t awaited_at(const struct rs_waits *waits, const struct rs_cause *cause)
 {
-    uint32_t node = rs_meeting_node(waits, cause->meeting);
     if (!cause->finding.ranks_are_culprits) {
         return RS_UNKNOWN;
     }
     struct rs_map awaited = {0};
     RS_VEC_FOR (attendee, &cause->meeting->attendees) {
         if (attendee->progress != RS_PROGRESS_FINISHED || cause->meeting->is_disputed) {
-            rs_map_put(&awaited, (struct rs_key){node, (uint64_t)attendee->who.rank}, 0);
+            rs_map_put(&awaited, (struct rs_key){.low = (uint64_t)attendee->who.rank}, 0);
         }
     }
     int32_t first = cause->finding.ranks.items[0];
     for (size_t i = cause->finding.ranks.count; i-- > 0;) {
         int32_t rank = cause->finding.ranks.items[i];
-        first = rs_map_find(&awaited, (struct rs_key){node, (uint64_t)rank}) != NULL ? rank : first;
+        first = rs_map_find(&awaited, (struct rs_key){.low = (uint64_t)rank}) != NULL ? rank : first;
     }
     rs_map_free(&awaited);
     return first;
@@ -156,29 +153,21 @@ static void shorten_chain(struct rs_finding *finding)
     }
 }
 
-static void count_the_blocked(struct rs_cause *cause, const struct rs_waits *waits)
+static void count_the_stuck(struct rs_cause *cause, const struct rs_waits *waits)
 {
     const struct rs_scene *scene = &waits->scene;
     struct rs_finding *finding = &cause->finding;
     struct rs_approach approach = rs_graph_approach(&waits->graph, cause->nodes.items, cause->nodes.count);
-    int64_t blocked = 0;
     for (int32_t slot = 0; slot < scene->actor_count; slot++) {
         const struct rs_actor *actor = &scene->actors[slot];
-        size_t count = actor->unfinished.count;
-        if (count > 0 && actor->fate != RS_FATE_DEAD &&
-            approach.next[waits->first_op[slot] + count - 1] != RS_NO_NODE) {
-            blocked++;
+        size_t count = actor->fate == RS_FATE_DEAD ? 0 : actor->unfinished.count;
+        if (count > 0 && approach.next[waits->first_op[slot] + count - 1] != RS_NO_NODE) {
+            finding->stuck_ranks++;
             finding->lost_ns = RS_MAX(finding->lost_ns, rs_actor_stall(scene, actor));
         }
     }
     rs_approach_free(&approach);
-    rs_finding_add_int(finding, "blocked_ranks", blocked);
-    if (blocked > 0) {
-        bool is_timed = finding->lost_ns != RS_UNKNOWN;
-        finding->summary = rs_intern_format("%s %s rank%s %s stuck%s%s.", finding->summary, rs_show_count(blocked).text,
-                                            rs_plural(blocked), blocked == 1 ? "is" : "are", is_timed ? ", for " : "",
-                                            is_timed ? rs_show_duration(finding->lost_ns).text : "");
-    }
+    rs_finding_add_int(finding, "stuck_ranks", finding->stuck_ranks);
 }
 
 static void describe_meeting(struct rs_cause *cause, const struct rs_waits *waits)
@@ -207,5 +196,5 @@ void rs_cause_complete(struct rs_cause *cause, const struct rs_waits *waits)
         }
     }
     shorten_chain(&cause->finding);
-    count_the_blocked(cause, waits);
+    count_the_stuck(cause, waits);
 }

@@ -19,6 +19,7 @@ struct glance {
     int64_t oldest_ns;
     bool has_heartbeats;
     bool may_be_stuck;
+    bool cannot_follow;
 };
 
 static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, int64_t hang_after_ns)
@@ -32,7 +33,9 @@ static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, in
         }
         bool has_age = heartbeat_ns != RS_NO_TIME && rs_op_is_dated(op);
         int64_t age_ns = has_age ? heartbeat_ns - rs_op_time(op) : 0;
-        glance->may_be_stuck |= rs_op_is_dumped(rank, op) || (has_age && age_ns >= hang_after_ns);
+        bool is_overdue = rs_op_is_dumped(rank, op) || (has_age && age_ns >= hang_after_ns);
+        glance->may_be_stuck |= is_overdue;
+        glance->cannot_follow |= is_overdue && !is_done && !rs_op_is_joinable(rank, op);
         glance->unfinished += !is_done;
         glance->oldest_ns = RS_MAX(glance->oldest_ns, is_done ? 0 : age_ns);
     }
@@ -178,6 +181,9 @@ struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_a
     } else if (glance.unfinished > 0 && !glance.has_heartbeats) {
         result.unjudged =
             "operations are unfinished, and without heartbeats a hung job looks like one that was stopped";
+    }
+    if (result.unjudged == NULL && glance.cannot_follow) {
+        result.unjudged = "overdue operations lack the communicator, number or peer that would tie them to other ranks";
     }
     if (findings->count > before) {
         result.note =

@@ -143,7 +143,7 @@ void rs_meetings_gather(rs_meetings *meetings, struct rs_scene *scene)
     RS_VEC_FOR (lane, &scene->lanes) {
         const struct rs_call *call = first_unfinished(lane);
         bool is_collective = lane->direction == RS_DIRECTION_NONE;
-        if (call == NULL || call->progress == RS_PROGRESS_QUEUED || (!is_collective && lane->peer == RS_UNKNOWN) ||
+        if (call == NULL || call->progress == RS_PROGRESS_QUEUED ||
             rs_map_find(&gathered, (struct rs_key){.low = (uintptr_t)call}) != NULL ||
             (is_collective && per_comm[lane->comm]++ >= MAX_MEETINGS_PER_COMM)) {
             continue;

@@ -108,14 +108,16 @@ static bool add_children(struct rs_scene *scene, struct rs_lane lane, struct rs_
 
 static void add_calls(struct rs_scene *scene, int32_t slot, uint32_t turn)
 {
-    const struct rs_actor *actor = &scene->actors[slot];
+    struct rs_actor *actor = &scene->actors[slot];
     const struct rs_op *op = actor->program.items[turn];
     struct rs_lane lane = {.slot = slot, .comm = rs_op_comm(actor->rank, op), .peer = RS_UNKNOWN};
     struct rs_call call = {.op = op, .seq = op->seq, .bytes = op->bytes, .turn = turn, .progress = progress_of(op)};
-    if (lane.comm == RS_NO_COMM) {
+    if (!rs_op_is_joinable(actor->rank, op)) {
+        actor->blind |= op->state != RS_STATE_DONE;
         return;
     }
     if (rs_kind_has_peer(op->kind)) {
+        call.seq = op->flags & RS_FLAG_SEQ_INFERRED ? RS_UNKNOWN : op->seq;
         lane.peer = op->peer;
         lane.direction = op->kind == RS_OP_SEND ? RS_DIRECTION_SEND : RS_DIRECTION_RECV;
         add_call(scene, lane, call);

@@ -106,6 +106,13 @@ static inline bool rs_op_is_dumped(const struct rs_rank *rank, const struct rs_o
     return (op->flags & RS_FLAG_SEQ_SHARED) && rs_last_heartbeat(rank) == RS_NO_TIME;
 }
 
+/* Whether its record says enough to find the other members' parts in it. */
+static inline bool rs_op_is_joinable(const struct rs_rank *rank, const struct rs_op *op)
+{
+    bool is_numbered = op->seq != RS_UNKNOWN || rs_op_detail(rank, op).child_count > 0;
+    return rs_op_comm(rank, op) != RS_NO_COMM && (rs_kind_has_peer(op->kind) ? op->peer != RS_UNKNOWN : is_numbered);
+}
+
 /* For how long it made no progress; RS_UNKNOWN in a snapshot. */
 static inline int64_t rs_actor_stall(const struct rs_scene *scene, const struct rs_actor *actor)
 {

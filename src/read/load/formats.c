@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "read/comma/comma.h"
+#include "read/flight_recorder.h"
 #include "read/inspector.h"
 #include "read/kineto/kineto.h"
 #include "read/ndjson/reader.h"
@@ -13,6 +14,8 @@ const struct rs_format rs_formats[] = {
     {&rs_reader_kineto, "pytorch", "PyTorch traces", "pytorch", RS_SPLIT_NEVER},
     {&rs_reader_inspector, "inspector", "NCCL Inspector logs", "inspector", RS_SPLIT_NEVER},
     {&rs_reader_comma, "comma", "CoMMA latency files", "comma", RS_SPLIT_NEVER},
+    {&rs_reader_flight_pickle, "flight-pickle", "Flight Recorder pickles", "flight", RS_SPLIT_NEVER},
+    {&rs_reader_flight_json, "flight-json", "Flight Recorder JSON dumps", "flight", RS_SPLIT_NEVER},
     {0},
 };
 
