@@ -99,6 +99,21 @@ bool rs_identities_agree(const struct rs_identity *a, const struct rs_identity *
            AGREE(began_ns, RS_NO_TIME);
 }
 
+static void append_details(struct rs_rank *rank, const struct rs_rank *other)
+{
+    if (other->details.count == 0) {
+        return;
+    }
+    RS_VEC_RESERVE(&rank->details, other->details.count);
+    RS_VEC_FOR (detail, &other->details) {
+        RS_VEC_PUSH(&rank->details, *detail)->first_child += (uint32_t)rank->children.count;
+    }
+    RS_VEC_RESERVE(&rank->children, other->children.count);
+    RS_VEC_FOR (child, &other->children) {
+        rank->children.items[rank->children.count++] = *child;
+    }
+}
+
 void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other)
 {
     uint32_t *comms = rs_alloc(other->comms.count, sizeof *comms);
@@ -107,10 +122,17 @@ void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other)
         int64_t *finished_seq = &rank->comms.items[comms[i]].finished_seq;
         *finished_seq = RS_MAX(*finished_seq, other->comms.items[i].finished_seq);
     }
+    uint32_t earlier_details = (uint32_t)rank->details.count;
+    append_details(rank, other);
     RS_VEC_RESERVE(&rank->ops, other->ops.count);
+    struct rs_op *copy = rank->ops.items + rank->ops.count;
     RS_VEC_FOR (op, &other->ops) {
-        rs_rank_copy_op(rank, other, op)->comm = comms[op->comm];
+        *copy = *op;
+        copy->comm = comms[op->comm];
+        copy->detail = op->detail != 0 ? op->detail + earlier_details : 0;
+        copy++;
     }
+    rank->ops.count += other->ops.count;
     free(comms);
 }
 
