@@ -49,6 +49,11 @@ static void note_outcome(const struct rs_aligner *aligner)
                     rs_show_count(aligner->numbered).text, rs_plural(aligner->numbered),
                     aligner->grouped > 0 ? ", as were the communicators that the files do not name" : "");
     }
+    if (aligner->guessed_members) {
+        rs_job_note(job, RS_NOTE_DOUBT,
+                    "the files list no groups, so the members of those named inferred-N are the "
+                    "ranks whose operations ended together");
+    }
     if (aligner->outside > 0) {
         rs_job_note(job, RS_NOTE_INFO, "left %s operation%s unmatched that no other member was recording",
                     rs_show_count(aligner->outside).text, rs_plural(aligner->outside));

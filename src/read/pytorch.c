@@ -104,7 +104,8 @@ bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size)
     }
     int64_t count = size != RS_UNKNOWN ? size : (list->last - first) / stride + 1;
     int64_t last = first + (count - 1) * stride;
-    if (count < (int64_t)list->ranks.count || last >= RS_MAX_RANKS || (list->last != RS_UNKNOWN && list->last != last)) {
+    if (count < (int64_t)list->ranks.count || last >= RS_MAX_RANKS ||
+        (list->last != RS_UNKNOWN && list->last != last)) {
         return false;
     }
     while ((int64_t)list->ranks.count < count) {

@@ -13,13 +13,15 @@ struct rs_aligner {
     struct rs_job *job;
     struct rs_clock_link *clocks; /* by slot */
     int64_t numbered;
-    int64_t grouped; /* operations whose communicator was inferred */
-    int64_t unsure;  /* left without a number although other ranks were recording */
-    int64_t outside; /* left without one because no other rank was */
+    int64_t grouped;      /* operations whose communicator was inferred */
+    int64_t unsure;       /* left without a number although other ranks were recording */
+    int64_t outside;      /* left without one because no other rank was */
+    bool guessed_members; /* of a group that no file lists */
 };
 
 struct rs_aligner rs_aligner_new(struct rs_job *job);
 void rs_aligner_free(struct rs_aligner *aligner);
+bool rs_aligner_has_compared(struct rs_aligner *aligner, int32_t first, int32_t second);
 /* How far the first's clock is ahead of the second's; 0 if they have not been compared. */
 int64_t rs_aligner_lead(struct rs_aligner *aligner, int32_t first, int32_t second);
 /* What was learnt first stands. */

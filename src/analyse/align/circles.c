@@ -50,7 +50,8 @@ struct rs_circles rs_circles_new(struct rs_job *job)
     RS_VEC_FOR (circle, &circles.all) {
         RS_VEC_FOR (slot, &(*circle)->slots) {
             if (*slot >= 0) {
-                RS_VEC_PUSH(&circles.listed[*slot], (struct rs_seat){*circle, (int32_t)(slot - (*circle)->slots.items)});
+                RS_VEC_PUSH(&circles.listed[*slot],
+                            (struct rs_seat){*circle, (int32_t)(slot - (*circle)->slots.items)});
             }
         }
     }

@@ -18,6 +18,7 @@
 struct limits {
     int64_t error_ns; /* between the ends of a pair that barely overlaps */
     int64_t apart_ns; /* between a pair that does not overlap at all */
+    int64_t firm_ns;  /* an overlap that is good however long the two are */
 };
 
 /* The best chain of pairs so far, by its last link. */
@@ -61,13 +62,14 @@ static double weigh(const struct pairing *pairing, const struct rs_item *a, cons
     int64_t overlap_ns = RS_MIN(a->end_ns, end_ns) - RS_MAX(a->start_ns, start_ns);
     int64_t error_ns = llabs(a->end_ns - end_ns);
     bool close = overlap_ns >= -pairing->limits.apart_ns && error_ns <= pairing->limits.error_ns;
-    if ((close || overlap_ns > shorter(a, b) / PACE_SHARE) && rs_items_agree(a, b)) {
+    if ((close || overlap_ns > RS_MIN(shorter(a, b) / PACE_SHARE, pairing->limits.firm_ns)) && rs_items_agree(a, b)) {
         return rs_closeness(error_ns, pairing->second->pace_ns);
     }
     return 0;
 }
 
-/* A longest common subsequence within a band. best[i] is the best chain that uses only the anchors before `from` + i. */
+/* A longest common subsequence within a band. best[i] is the best chain that uses only the anchors before `from` + i.
+ */
 static struct chain find_best_chain(struct pairing *pairing)
 {
     const rs_items *anchors = &pairing->first->anchors;
@@ -159,7 +161,8 @@ static struct rs_fit pair_up(struct pairing *pairing)
 
 struct rs_fit rs_fit_overlapping(const struct rs_list *first, const struct rs_list *second, int64_t shift_ns)
 {
-    return pair_up(&(struct pairing){first, second, {shift_ns}, {INT64_MAX, STAMP_ERROR_NS}});
+    const struct limits limits = {2 * STAMP_ERROR_NS, STAMP_ERROR_NS, STAMP_ERROR_NS};
+    return pair_up(&(struct pairing){first, second, {shift_ns}, limits});
 }
 
 static int64_t middle_end(const struct pairing *pairing, const struct rs_pair *pairs, size_t count)
@@ -186,13 +189,13 @@ static void improve_shift(struct pairing *pairing, const rs_pairs *pairs)
 struct rs_fit rs_fit_from(const struct rs_list *first, const struct rs_list *second, int64_t shift_ns)
 {
     int64_t near_ns = second->pace_ns / PACE_SHARE;
-    struct pairing pairing = {first, second, {shift_ns}, {INT64_MAX, near_ns}};
+    struct pairing pairing = {first, second, {shift_ns}, {near_ns, near_ns, INT64_MAX}};
     struct rs_fit fit = pair_up(&pairing);
     for (int i = 0; i < REFINEMENTS && fit.pairs.count > 0; i++) {
         improve_shift(&pairing, &fit.pairs);
         int64_t error_ns = median_of(&pairing, fit.pairs.items, fit.pairs.count, ERROR);
         error_ns = RS_MIN(error_ns, RS_MAX_SHIFT_NS) * USUAL_ERRORS + RS_US;
-        pairing.limits = (struct limits){error_ns, RS_MIN(error_ns, near_ns)};
+        pairing.limits = (struct limits){error_ns, RS_MIN(error_ns, near_ns), INT64_MAX};
         struct rs_fit better = pair_up(&pairing);
         bool settled = better.pairs.count <= fit.pairs.count;
         rs_fit_free(&fit);

@@ -1,10 +1,14 @@
 #include "analyse/align/gaps.h"
 
+#define MOST 0.7
+#define MAX_COMPARED 64
+
 typedef RS_VEC(const struct rs_item *) loose_items;
 
 struct filler {
     const struct rs_list *first;
     const struct rs_list *second;
+    bool by_time_alone; /* the lists have no collective that synchronises, yet most of their ends coincide */
     loose_items a;
     loose_items b;
     rs_pairs pairs;
@@ -37,7 +41,9 @@ static bool pair_run(struct filler *filler, size_t a, size_t b, size_t count)
     for (size_t i = 0; i < count; i++) {
         const struct rs_item *left = filler->a.items[a + i];
         const struct rs_item *right = filler->b.items[b + i];
-        if (!rs_items_agree(left, right) || (rs_item_is_anchor(left) && rs_item_is_anchor(right))) {
+        bool timed = left->end_ns != RS_NO_TIME && right->end_ns != RS_NO_TIME;
+        bool time_decides = timed && (filler->by_time_alone || (rs_item_is_anchor(left) && rs_item_is_anchor(right)));
+        if (time_decides || !rs_items_agree(left, right)) {
             return false;
         }
     }
@@ -65,9 +71,8 @@ static int64_t find_only(const loose_items *loose, const struct rs_item *item)
 /* With a hole on one side, only those that their kind and size single out can be told. */
 static void pair_distinct(struct filler *filler)
 {
-    const size_t max_compared = 64;
     int64_t last = RS_UNKNOWN;
-    for (size_t a = 0; a < filler->a.count && RS_MAX(filler->a.count, filler->b.count) <= max_compared; a++) {
+    for (size_t a = 0; a < filler->a.count && RS_MAX(filler->a.count, filler->b.count) <= MAX_COMPARED; a++) {
         int64_t b = find_only(&filler->b, filler->a.items[a]);
         if (b > last && find_only(&filler->a, filler->b.items[b]) == (int64_t)a && pair_run(filler, a, (size_t)b, 1)) {
             last = b;
@@ -78,8 +83,10 @@ static void pair_distinct(struct filler *filler)
 /* `before` and `after` are the pairs around the gap, or NULL at either end of the lists. */
 static void fill(struct filler *filler, const struct rs_pair *before, const struct rs_pair *after)
 {
-    struct rs_pair from = before != NULL ? (struct rs_pair){before->first + 1, before->second + 1} : (struct rs_pair){0};
-    struct rs_pair to = after != NULL ? *after : (struct rs_pair){filler->first->items.count, filler->second->items.count};
+    struct rs_pair from =
+        before != NULL ? (struct rs_pair){before->first + 1, before->second + 1} : (struct rs_pair){0};
+    struct rs_pair to =
+        after != NULL ? *after : (struct rs_pair){filler->first->items.count, filler->second->items.count};
     if (from.first == to.first || from.second == to.second) {
         return;
     }
@@ -107,6 +114,8 @@ static void fill(struct filler *filler, const struct rs_pair *before, const stru
 void rs_pair_gaps(const struct rs_list *first, const struct rs_list *second, struct rs_fit *fit)
 {
     struct filler filler = {first, second};
+    bool same_length = first->items.count == second->items.count;
+    filler.by_time_alone = !same_length && rs_fit_share(fit) >= MOST && !rs_item_is_anchor(&second->anchors.items[0]);
     const struct rs_pair *before = NULL;
     RS_VEC_FOR (pair, &fit->pairs) {
         fill(&filler, before, pair);

@@ -83,7 +83,8 @@ static struct vote ask_circle(struct grouping *grouping, const struct rs_circle 
     for (size_t i = 0; i < circle->slots.count && grouping->trials_left > 0; i += asked > 0 ? stride : 1) {
         struct vote vote = ask_rank(grouping, circle->slots.items[i]);
         if (vote.share >= 0) {
-            sum = (struct vote){sum.share + vote.share, sum.error_ns + vote.error_ns, sum.transfer_ns + vote.transfer_ns};
+            sum =
+                (struct vote){sum.share + vote.share, sum.error_ns + vote.error_ns, sum.transfer_ns + vote.transfer_ns};
             asked++;
         }
     }
@@ -99,7 +100,8 @@ static struct vote find_standard(const struct vote *votes, size_t count, double 
     }
     standard.share = RS_MAX(standard.share - slack, MIN_SHARE);
     for (size_t i = 0; i < count; i++) {
-        standard.error_ns = votes[i].share >= standard.share ? RS_MIN(standard.error_ns, votes[i].error_ns) : standard.error_ns;
+        standard.error_ns =
+            votes[i].share >= standard.share ? RS_MIN(standard.error_ns, votes[i].error_ns) : standard.error_ns;
     }
     return standard;
 }
@@ -111,7 +113,8 @@ static bool ends_together(struct vote vote)
 
 static bool meets(struct vote vote, struct vote standard)
 {
-    bool tight = vote.error_ns <= LOOSER * standard.error_ns + STAMP_ERROR_NS || vote.error_ns * LOOSER * 2 <= vote.transfer_ns;
+    bool tight =
+        vote.error_ns <= LOOSER * standard.error_ns + STAMP_ERROR_NS || vote.error_ns * LOOSER * 2 <= vote.transfer_ns;
     return vote.share >= standard.share && tight;
 }
 
@@ -146,6 +149,7 @@ static struct rs_circle *discover(struct grouping *grouping)
         }
     }
     struct rs_circle *circle = slots.count > 1 ? rs_circles_infer(grouping->circles, slots.items, slots.count) : NULL;
+    grouping->aligner->guessed_members |= circle != NULL && slots.count < grouping->rank_count;
     RS_VEC_FREE(&slots);
     free(votes);
     return circle;
@@ -193,7 +197,10 @@ static void place_lane(struct grouping *grouping, int32_t slot, struct rs_lane *
     if (grouping->sample.anchors.count == 0 || !rs_item_is_anchor(&grouping->sample.anchors.items[0])) {
         return;
     }
-    struct rs_circle *circle = listed->count > 0 ? choose_listed(grouping, listed) : discover(grouping);
+    /* With both the clocks and the members free, some ranks would always be found to fit. */
+    struct rs_circle *circle = listed->count > 0     ? choose_listed(grouping, listed)
+                               : grouping->searching ? NULL
+                                                     : discover(grouping);
     if (circle == NULL) {
         return;
     }

@@ -19,7 +19,8 @@ struct rs_lanes rs_lanes_new(struct rs_job *job, int32_t slot)
         RS_VEC_PUSH(&lanes.all.items, item)->order = item.end_ns;
         if (op->seq == RS_UNKNOWN && rs_op_membership(rank, op)->id == NULL) {
             const char *stream = rs_op_detail(rank, op).stream;
-            struct rs_key key = {op->kind * 2 + (stream != NULL), stream != NULL ? (uintptr_t)stream : (uint64_t)item.bytes};
+            struct rs_key key = {op->kind * 2 + (stream != NULL),
+                                 stream != NULL ? (uintptr_t)stream : (uint64_t)item.bytes};
             *lane = (int32_t)*rs_map_put(&places, key, (int64_t)lanes.lanes.count);
             if ((size_t)*lane == lanes.lanes.count) {
                 RS_VEC_PUSH(&lanes.lanes, (struct rs_lane){.stream = stream});

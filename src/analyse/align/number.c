@@ -138,7 +138,8 @@ static bool run_round(struct numbering *numbering)
 {
     const struct rs_list *longest = NULL;
     for (size_t i = 0; i < numbering->count; i++) {
-        if (numbering->entry_of[i] == NULL && (longest == NULL || numbering->lists[i].items.count > longest->items.count)) {
+        if (numbering->entry_of[i] == NULL &&
+            (longest == NULL || numbering->lists[i].items.count > longest->items.count)) {
             longest = &numbering->lists[i];
         }
     }

@@ -5,6 +5,8 @@
 /* A receiver is singled out when this share of the sends overlap its receives, and clearly fewer any other's. */
 #define SURE_SHARE 0.8
 #define CLEAR_MARGIN 0.3
+/* Unless the clocks are known, their ends must also lie within this part of the transfer. */
+#define TIGHT_SHARE 10
 #define MAX_RANKS_COMPARED 1024
 
 static bool is_open(const struct rs_op *op)
@@ -134,7 +136,9 @@ static void find_receiver(struct rs_aligner *aligner, struct rs_circles *circles
         }
     }
     double count = (double)sends->anchors.count;
-    if (receiver != NULL && (double)best.pairs.count >= SURE_SHARE * count &&
+    bool ends_together = best.error_ns <= best.transfer_ns / TIGHT_SHARE;
+    bool telling = receiver != NULL && (ends_together || rs_aligner_has_compared(aligner, receiver->slot, sends->slot));
+    if (telling && (double)best.pairs.count >= SURE_SHARE * count &&
         (double)(best.pairs.count - runner_up) >= CLEAR_MARGIN * count) {
         connect(aligner, circles, receiver, sends, &best);
     }

@@ -16,9 +16,11 @@
 #define EXACT_SHARE 0.9
 #define MIN_SHARE 0.4
 #define MIN_PAIRS 3
+/* Ends that scatter by more than this part of the pace could be laid against anything. */
+#define SHARP_PACE_SHARE 8
 /* In closeness: what each pair, and all together, must gain for one fit to be clearly tighter than another. */
 #define CLEAR_GAIN_EACH 0.5
-#define CLEAR_GAIN 6.0
+#define CLEAR_GAIN 9.0
 
 struct proposal {
     double score;
@@ -75,7 +77,8 @@ static void try_run(struct search *search, size_t run, int64_t expected_ns)
     size_t end = RS_MIN(middle + MAX_PLACES / 2, search->first->anchors.count);
     for (size_t place = middle - RS_MIN(middle, MAX_PLACES / 2); place < end; place++) {
         struct proposal proposal = {.shift_ns = search->first->anchors.items[place].end_ns - anchor->end_ns};
-        if (llabs(proposal.shift_ns) > RS_MAX_SHIFT_NS || !rs_items_agree(&search->first->anchors.items[place], anchor)) {
+        if (llabs(proposal.shift_ns) > RS_MAX_SHIFT_NS ||
+            !rs_items_agree(&search->first->anchors.items[place], anchor)) {
             continue;
         }
         proposal.score = score_run(search, run, place, proposal.shift_ns);
@@ -109,12 +112,17 @@ static double mean_closeness(const struct rs_fit *fit)
     return fit->score / (double)RS_MAX(fit->pairs.count, 1);
 }
 
+static bool tighter(const struct rs_fit *fit, const struct rs_fit *other)
+{
+    return fit->pairs.count >= MIN_PAIRS && 2 * fit->pairs.count >= other->pairs.count &&
+           mean_closeness(fit) - mean_closeness(other) > CLEAR_GAIN_EACH && 2 * fit->error_ns < other->error_ns;
+}
+
 /* One pair of each fit is close only because the shift was chosen to make it so. */
 static bool clearly_tighter(const struct rs_fit *fit, const struct rs_fit *other)
 {
-    double gain = mean_closeness(fit) - mean_closeness(other);
-    return fit->pairs.count >= MIN_PAIRS && 2 * fit->pairs.count >= other->pairs.count && gain > CLEAR_GAIN_EACH &&
-           gain * (double)(fit->pairs.count - 1) > CLEAR_GAIN && 2 * fit->error_ns < other->error_ns;
+    double gain = (mean_closeness(fit) - mean_closeness(other)) * ((double)fit->pairs.count - 1);
+    return tighter(fit, other) && gain > CLEAR_GAIN;
 }
 
 static bool is_whole(const struct search *search, const struct rs_fit *fit)
@@ -133,19 +141,22 @@ static bool beats(const struct search *search, const struct rs_fit *fit, const s
     if (!is_credible(rival) || same_solution(search, fit, rival->shift.ns)) {
         return true;
     }
-    if (clearly_tighter(rival, fit)) {
+    if (clearly_tighter(rival, fit) || (tighter(rival, fit) && 4 * rival->pairs.count >= 3 * fit->pairs.count)) {
         return false;
     }
     /* A rival that is as tight and as dense, and only covers less, is another step of the same loop. */
     bool sparser = rs_fit_share(rival) < rs_fit_share(fit) * 3 / 4;
-    return is_whole(search, fit) || clearly_tighter(fit, rival) || sparser || 4 * rival->pairs.count < fit->pairs.count;
+    bool ahead = tighter(fit, rival) && fit->pairs.count > rival->pairs.count;
+    return is_whole(search, fit) || clearly_tighter(fit, rival) || ahead || sparser ||
+           2 * rival->pairs.count < fit->pairs.count;
 }
 
 static struct rs_fit *find_undisputed(struct search *search)
 {
     struct rs_fit *found = NULL;
     for (struct rs_fit *fit = search->fits; fit < search->fits + search->count; fit++) {
-        bool stands = is_credible(fit);
+        bool sharp = fit->error_ns <= search->second->pace_ns / SHARP_PACE_SHARE;
+        bool stands = is_credible(fit) && (sharp || is_whole(search, fit));
         for (size_t i = 0; i < search->count && stands; i++) {
             stands = beats(search, fit, &search->fits[i]);
         }
@@ -156,12 +167,12 @@ static struct rs_fit *find_undisputed(struct search *search)
 
 static bool is_overruled(const struct search *search, const struct rs_fit *expected)
 {
-    bool overruled = expected->pairs.count == 0;
+    bool overruled = expected->pairs.count < MIN_PAIRS && rs_fit_share(expected) < MIN_SHARE;
     for (const struct rs_fit *fit = search->fits; fit < search->fits + search->count; fit++) {
         bool fuller = fit->pairs.count > expected->pairs.count && rs_fit_share(expected) < rs_fit_share(fit) * 3 / 4;
         bool thin = expected->pairs.count < MIN_PAIRS && is_whole(search, fit) && !is_whole(search, expected);
-        overruled |= is_credible(fit) && (clearly_tighter(fit, expected) || thin ||
-                                          (fuller && !clearly_tighter(expected, fit)));
+        overruled |=
+            is_credible(fit) && (clearly_tighter(fit, expected) || thin || (fuller && !clearly_tighter(expected, fit)));
     }
     return overruled;
 }
@@ -183,7 +194,8 @@ struct rs_fit rs_fit_search(const struct rs_list *first, const struct rs_list *s
     struct rs_fit chosen = fit_as_expected(&search, expected_ns);
     size_t count = second->anchors.count;
     size_t fewest = RS_MIN(first->anchors.count, count);
-    if (fewest == 0 || (chosen.error_ns <= EXACT_ERROR_NS && (double)chosen.pairs.count >= EXACT_SHARE * fewest)) {
+    bool exact = chosen.error_ns <= EXACT_ERROR_NS && (double)chosen.pairs.count >= EXACT_SHARE * (double)fewest;
+    if (fewest == 0 || exact || is_whole(&search, &chosen)) {
         return chosen;
     }
     if (first->anchors.count == count) {

@@ -21,6 +21,7 @@
 
 #include "base/out.h"
 #include "read/input.h"
+#include "read/json/text.h"
 
 #define RS_JSON_MAX_DEPTH 128
 #define RS_JSON_MAX_TOKEN (16 * RS_MIB)
@@ -165,27 +166,3 @@ void rs_json_resume(struct rs_json *json, const char *openers);
 struct rs_job;
 /* Notes what was skipped, and where and why the content ended early. `unit` is a singular such as "record". */
 void rs_json_note_damage(const struct rs_json *json, struct rs_job *job, const char *path, const char *unit);
-
-/* For looking at raw text: the first byte that is not white space. */
-static inline const char *rs_json_after_space(const char *text)
-{
-    while (*text == ' ' || *text == '\n' || *text == '\r' || *text == '\t') {
-        text++;
-    }
-    return text;
-}
-
-/* The first quote, backslash or control character in the scanner's own text, found a word at a time. */
-static inline const char *rs_json_find_special(const char *text)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    for (;; text += sizeof ones) {
-        uint64_t word;
-        memcpy(&word, text, sizeof word);
-        uint64_t borrows = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * ' ');
-        uint64_t found = borrows & ~word & ones * 0x80;
-        if (found != 0) {
-            return text + __builtin_ctzll(found) / 8;
-        }
-    }
-}

@@ -24,9 +24,23 @@ static inline bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
+/* Neighbouring digits are joined within one word, first into pairs and then into the whole. */
+static inline bool take_four_digits(const char *at, uint32_t *value)
+{
+    uint32_t word;
+    memcpy(&word, at, sizeof word);
+    uint32_t digits = word - 0x30303030;
+    uint32_t pairs = (digits * 10 + (digits >> 8)) & 0x00ff00ff;
+    *value = (pairs * 100 + (pairs >> 16)) & 0xffff;
+    return ((digits | (word + 0x46464646)) & 0x80808080) == 0;
+}
+
 static inline const char *take_digits(const char *at, uint64_t *mantissa)
 {
     uint64_t value = *mantissa;
+    for (uint32_t four; take_four_digits(at, &four); at += sizeof four) {
+        value = value * 10000 + four;
+    }
     for (; is_digit(*at); at++) {
         value = value * 10 + (uint64_t)(*at - '0');
     }
@@ -78,7 +92,7 @@ static bool scan_special(struct rs_json *json, struct number *number)
     return true;
 }
 
-static inline bool scan(struct rs_json *json, struct number *number)
+static inline __attribute__((always_inline)) bool scan(struct rs_json *json, struct number *number)
 {
     for (;;) {
         bool valid;

@@ -64,8 +64,7 @@ static bool unescape(struct rs_json *json, struct rs_json_text *text)
     return true;
 }
 
-/* For a string that has escapes or runs past the window. */
-static bool scan_slowly(struct rs_json *json, struct rs_json_text *text)
+bool rs_json_scan_awkward_string(struct rs_json *json, struct rs_json_text *text)
 {
     bool escaped = false;
     size_t length = 1;
@@ -86,26 +85,12 @@ static bool scan_slowly(struct rs_json *json, struct rs_json_text *text)
             return rs_json_fail(json, "a string has a control character or no closing quote");
         }
     }
-    *text = (struct rs_json_text){json->at + 1, length - 1};
-    if (escaped && !unescape(json, text)) {
+    struct rs_json_text found = {json->at + 1, length - 1};
+    if (escaped && !unescape(json, &found)) {
         return false;
     }
+    *text = found;
     json->at += length + 1;
-    return true;
-}
-
-bool rs_json_scan_string(struct rs_json *json, struct rs_json_text *text)
-{
-    const char *special = rs_json_find_special(json->at + 1);
-    struct rs_json_text found = {json->at + 1, (size_t)(special - json->at - 1)};
-    if (RS_LIKELY(*special == '"')) {
-        json->at = special + 1;
-    } else if (!scan_slowly(json, &found)) {
-        return false;
-    }
-    if (text != NULL) {
-        *text = found;
-    }
     return true;
 }
 

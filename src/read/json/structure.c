@@ -4,7 +4,7 @@
 /* A value that begins this near the window's end gets a fresh window before it is skimmed. */
 #define SKIM_MARGIN (2 * RS_KIB)
 
-static const uint8_t type_by_first_byte[UINT8_MAX + 1] = {
+const uint8_t rs_json_type_by_first_byte[UINT8_MAX + 1] = {
     ['{'] = RS_JSON_OBJECT, ['['] = RS_JSON_ARRAY,  ['"'] = RS_JSON_STRING,         ['t'] = RS_JSON_BOOL,
     ['f'] = RS_JSON_BOOL,   ['n'] = RS_JSON_NULL,   ['0' ... '9'] = RS_JSON_NUMBER, ['-'] = RS_JSON_NUMBER,
     ['N'] = RS_JSON_NUMBER, ['I'] = RS_JSON_NUMBER,
@@ -12,7 +12,7 @@ static const uint8_t type_by_first_byte[UINT8_MAX + 1] = {
 
 enum rs_json_type rs_json_peek(struct rs_json *json)
 {
-    return rs_json_failed(json) ? RS_JSON_NONE : type_by_first_byte[(uint8_t)rs_json_token(json)];
+    return rs_json_next_type(json);
 }
 
 bool rs_json_at_end(struct rs_json *json)
@@ -110,7 +110,7 @@ void rs_json_leave(struct rs_json *json)
 
 struct rs_json_text rs_json_preview(struct rs_json *json)
 {
-    enum rs_json_type type = rs_json_peek(json);
+    enum rs_json_type type = rs_json_next_type(json);
     if ((type != RS_JSON_OBJECT && type != RS_JSON_ARRAY) || rs_json_offset(json) < json->skim_from) {
         return (struct rs_json_text){0};
     }
@@ -142,7 +142,7 @@ static bool take_literal(struct rs_json *json, const char *word)
 
 void rs_json_skip(struct rs_json *json)
 {
-    enum rs_json_type type = rs_json_peek(json);
+    enum rs_json_type type = rs_json_next_type(json);
     json->value_due = false;
     switch (type) {
     case RS_JSON_OBJECT:
@@ -150,7 +150,7 @@ void rs_json_skip(struct rs_json *json)
         skip_container(json, type);
         break;
     case RS_JSON_STRING:
-        rs_json_scan_string(json, NULL);
+        rs_json_scan_string(json, &(struct rs_json_text){0});
         break;
     case RS_JSON_NUMBER:
         rs_json_skip_number(json);

@@ -152,7 +152,8 @@ static void add_compute(const struct builder *builder, struct rs_kineto_trace *t
 static void note_what_is_unseen(const struct rs_kineto_trace *trace, struct rs_job *job)
 {
     if (trace->bypass_count > 0) {
-        rs_job_note(job, RS_NOTE_DOUBT, "a trace has %s kernel%s, such as %s, that communicate%s without NCCL; "
+        rs_job_note(job, RS_NOTE_DOUBT,
+                    "a trace has %s kernel%s, such as %s, that communicate%s without NCCL; "
                     "communication that bypasses NCCL is not counted",
                     rs_show_count(trace->bypass_count).text, rs_plural(trace->bypass_count), trace->bypass_name,
                     trace->bypass_count == 1 ? "s" : "");
@@ -203,7 +204,8 @@ static void note_silent_traces(struct rs_job *job)
     if (count == 1) {
         rs_job_note(job, RS_NOTE_DOUBT, "%s: no NCCL or RCCL kernel and no gloo operation was found", first);
     } else if (count > 1) {
-        rs_job_note(job, RS_NOTE_DOUBT, "no NCCL or RCCL kernel and no gloo operation was found in %s traces, such as %s",
+        rs_job_note(job, RS_NOTE_DOUBT,
+                    "no NCCL or RCCL kernel and no gloo operation was found in %s traces, such as %s",
                     rs_show_count(count).text, first);
     }
 }

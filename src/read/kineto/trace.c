@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#define BEGINS(name, literal) (strncmp(name, literal, sizeof(literal) - 1) == 0)
+#define BEGINS(name, literal) (*(name) == *(literal) && strncmp(name, literal, sizeof(literal) - 1) == 0)
 /* Template arguments make a kernel's name long, and this much of it says what it is. */
 #define KERNEL_NAME_BYTES 120
 /* Early in 2001. A later time is already counted from the Unix epoch, whatever base the file states. */
@@ -19,17 +19,43 @@ static bool is_nccl_kernel(const char *name)
     return BEGINS(name, "nccl") || BEGINS(name, "rccl") || BEGINS(name, "mscclKernel");
 }
 
+/* Unlike rs_hash_bytes(), the words do not wait for each other, and this runs for every kernel. */
+static uint64_t hash_kernel_name(const char *name, size_t length)
+{
+    uint64_t hash = 0;
+    uint64_t word;
+    if (length < sizeof word) {
+        return rs_hash_bytes(name, length);
+    }
+    for (size_t at = 0; at < length; at += sizeof word) {
+        memcpy(&word, name + RS_MIN(at, length - sizeof word), sizeof word);
+        hash += rs_hash_mix(at, word);
+    }
+    return hash;
+}
+
 /* The mark of a kernel that communicates without NCCL, or NULL. */
 static const char *find_bypass(struct rs_kineto_trace *trace, const char *name, size_t length)
 {
     static const char *const marks[] = {
-        "multimem_all_reduce", "multimem_all_gather", "one_shot_all_reduce", "two_shot_all_reduce",
-        "cross_device_reduce", "allreduce_fusion",    "AllReduceKernel",     "quick_reduce",
-        "deep_ep::",           "internode",           "intranode::",         "nvshmem",
-        "rocshmem",            "userbuffers_",        "mscclpp",
+        "multimem_all_reduce",
+        "multimem_all_gather",
+        "one_shot_all_reduce",
+        "two_shot_all_reduce",
+        "cross_device_reduce",
+        "allreduce_fusion",
+        "AllReduceKernel",
+        "quick_reduce",
+        "deep_ep::",
+        "internode",
+        "intranode::",
+        "nvshmem",
+        "rocshmem",
+        "userbuffers_",
+        "mscclpp",
     };
     length = RS_MIN(length, KERNEL_NAME_BYTES);
-    uint64_t hash = rs_hash_bytes(name, length);
+    uint64_t hash = hash_kernel_name(name, length);
     __typeof__(*trace->kernel_names) *cached = &trace->kernel_names[hash % RS_KINETO_NAME_CACHE];
     if (cached->hash != hash) {
         cached->hash = hash;
@@ -43,13 +69,13 @@ static const char *find_bypass(struct rs_kineto_trace *trace, const char *name, 
 
 static bool find_host_role(const char *name, enum rs_kineto_role *role)
 {
-    if (*name == 'r' && BEGINS(name, "record_param_comms")) {
+    if (BEGINS(name, "record_param_comms")) {
         *role = RS_KINETO_PARAMETERS;
-    } else if (*name == 'n' && BEGINS(name, "nccl:")) {
+    } else if (BEGINS(name, "nccl:")) {
         *role = RS_KINETO_ANNOTATION;
-    } else if (*name == 'g' && BEGINS(name, "gloo:")) {
+    } else if (BEGINS(name, "gloo:")) {
         *role = RS_KINETO_GLOO_WORK;
-    } else if (*name == 'c' && (BEGINS(name, "c10d::send") || BEGINS(name, "c10d::recv"))) {
+    } else if (BEGINS(name, "c10d::send") || BEGINS(name, "c10d::recv")) {
         *role = RS_KINETO_P2P_CALL;
     } else {
         return false;
@@ -73,8 +99,7 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
     enum rs_kineto_role role;
     switch (category) {
     case RS_KINETO_HOST:
-        return find_host_role(name, &role) || !trace->saw_host ||
-               (trace->keep_compute && !trace->saw_kernel);
+        return find_host_role(name, &role) || !trace->saw_host || (trace->keep_compute && !trace->saw_kernel);
     case RS_KINETO_RUNTIME:
         return is_launch(name, (size_t)(rs_json_find_special(name) - name));
     case RS_KINETO_KERNEL:
@@ -189,9 +214,9 @@ static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_ev
 {
     trace->from_rocm |= BEGINS(event->name, "hip");
     if (event->correlation != RS_UNKNOWN && is_launch(event->name, strlen(event->name))) {
-        RS_VEC_PUSH(&trace->launches, (struct rs_kineto_launch){event->correlation, event->start_ns,
-                                                                find_lane(trace, event),
-                                                                strstr(event->name, "Graph") != NULL});
+        RS_VEC_PUSH(&trace->launches,
+                    (struct rs_kineto_launch){event->correlation, event->start_ns, find_lane(trace, event),
+                                              strstr(event->name, "Graph") != NULL});
     }
 }
 
