@@ -1,6 +1,7 @@
 #include "analyse/diagnose.h"
 
 #include "analyse/hang/hang.h"
+#include "analyse/links/links.h"
 #include "base/intern.h"
 
 #include <math.h>
@@ -11,6 +12,7 @@ struct rs_diagnoser {
     struct rs_diagnose_options options;
     struct rs_census census;
     struct rs_slow *slow;
+    struct rs_links links;
     struct rs_hang_result hang;
     rs_findings findings;
 };
@@ -27,6 +29,7 @@ void rs_diagnoser_free(struct rs_diagnoser *diagnoser)
 {
     rs_census_free(&diagnoser->census);
     rs_slow_free(diagnoser->slow);
+    rs_links_free(&diagnoser->links);
     rs_findings_free(&diagnoser->findings);
     free(diagnoser);
 }
@@ -39,7 +42,7 @@ void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *windo
         diagnoser->hang = rs_find_hangs(&match, diagnoser->options.hang_after_ns, &diagnoser->findings);
     }
     rs_census_add(&diagnoser->census, &match);
-    rs_slow_add(diagnoser->slow, &match);
+    rs_slow_add(diagnoser->slow, &match, rs_links_add(&diagnoser->links, &match));
     rs_match_free(&match);
 }
 
@@ -116,6 +119,9 @@ void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *jo
     *diagnosis = (struct rs_diagnosis){.findings = diagnoser->findings};
     diagnoser->findings = (rs_findings){0};
     rs_slow_finish(diagnoser->slow, &diagnosis->findings, &diagnosis->pace);
+    if (diagnosis->pace.link_lost_ns > 0) {
+        rs_links_report(&diagnoser->links, diagnosis->pace.link_lost_ns, &diagnosis->findings);
+    }
     diagnosis->slowdown = diagnosis->pace.unjudged == NULL ? diagnosis->pace.slowdown : NAN;
     if (diagnoser->hang.note != NULL) {
         rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, diagnoser->hang.note);

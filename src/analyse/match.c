@@ -110,7 +110,7 @@ static struct rs_track describe_track(const struct rs_job *job, const struct mem
         return (struct rs_track){.comm = member->comm,
                                  .kind = member->kind,
                                  .synchronises = exchange || rs_kind_synchronises(member->kind),
-                                 .size = comm->size,
+                                 .size = comm->size - comm->left_out,
                                  .sender = RS_UNKNOWN,
                                  .receiver = RS_UNKNOWN};
     }
@@ -128,9 +128,7 @@ static uint32_t find_track(struct builder *builder, const struct member *member)
 {
     struct rs_match *match = builder->match;
     struct rs_track track = describe_track(match->job, member);
-    struct rs_key key = {(uint64_t)track.comm << 8 | track.kind,
-                         (uint64_t)(uint32_t)track.sender << 32 | (uint32_t)track.receiver};
-    uint32_t place = (uint32_t)*rs_map_put(&builder->tracks, key, (int64_t)match->tracks.count);
+    uint32_t place = (uint32_t)*rs_map_put(&builder->tracks, rs_track_key(&track), (int64_t)match->tracks.count);
     if (place == match->tracks.count) {
         RS_VEC_PUSH(&match->tracks, track);
         RS_VEC_PUSH(&builder->numberings, (struct numbering){.lowest = INT64_MAX});
@@ -275,7 +273,8 @@ static void make_links(struct rs_match *match)
 static void count_matched(struct rs_match *match)
 {
     RS_VEC_FOR (track, &match->tracks) {
-        for (uint32_t i = 0; track->kind != RS_OP_SEND && i < track->group_count; i++) {
+        bool knowable = track->size > 1 || match->job->comms.items[track->comm].size_is_stated;
+        for (uint32_t i = 0; knowable && track->kind != RS_OP_SEND && i < track->group_count; i++) {
             match->matched += match->groups.items[track->first_group + i].joined == track->size;
         }
     }

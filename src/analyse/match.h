@@ -78,6 +78,13 @@ static inline const struct rs_track *rs_group_track(const struct rs_match *match
     return &match->tracks.items[group->track];
 }
 
+/* Tells a track from all others, in any window of its job. */
+static inline struct rs_key rs_track_key(const struct rs_track *track)
+{
+    return (struct rs_key){(uint64_t)track->comm << 8 | track->kind,
+                           (uint64_t)(uint32_t)track->sender << 32 | (uint32_t)track->receiver};
+}
+
 /* Whether its duration may be used for blame. */
 static inline bool rs_op_is_timed(const struct rs_op *op)
 {

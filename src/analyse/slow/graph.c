@@ -1,0 +1,232 @@
+#include "analyse/slow/graph.h"
+
+#include "analyse/slow/arrivals.h"
+#include "analyse/slow/overlap.h"
+
+struct builder {
+    struct rs_graph *graph;
+    const struct rs_window *window;
+    struct rs_arrivals arrivals;
+    bool *overlaps; /* by instance */
+
+    /* The rank in hand. */
+    int32_t slot;
+    const struct rs_rank *rank;
+    int64_t origin_ns;
+    struct rs_walk walk;
+    RS_VEC(struct rs_node) endings; /* a run for each running operation, up to one that does not await */
+    size_t compute;                 /* the first of the rank's compute spans that may still matter */
+};
+
+static void push(struct rs_graph *graph, struct rs_node node, float own)
+{
+    RS_VEC_PUSH(&graph->nodes, node);
+    RS_VEC_PUSH(&graph->own, own);
+}
+
+/* Adds an operation's arrival at each of its groups, and its endings. Gives the longest that it waited. */
+static double add_links(struct builder *builder, size_t place)
+{
+    const struct rs_op *op = &builder->rank->ops.items[place];
+    struct rs_links links = rs_op_links(builder->window->match, builder->slot, builder->rank, place);
+    double start = (double)(op->start_ns - builder->origin_ns);
+    double longest = 0;
+    for (const uint32_t *group = links.groups; group < links.groups + links.count; group++) {
+        if (*group == RS_NO_GROUP) {
+            continue;
+        }
+        struct rs_arrival arrival = rs_arrival_at(&builder->arrivals, builder->slot, op, *group);
+        struct rs_node node = {.ready_ns = start + arrival.lead_ns, .group = *group, .instance = RS_NO_NODE_INSTANCE};
+        struct rs_meeting *meeting = &builder->graph->meetings.items[*group];
+        meeting->instance = builder->window->instances[builder->window->first_op[builder->slot] + place];
+        if (arrival.waits) {
+            RS_VEC_PUSH(&builder->endings, node)->awaits = true;
+            longest = RS_MAX(longest, arrival.lead_ns);
+        }
+        if (arrival.holds_up) {
+            node.arrives = true;
+            meeting->arrivals++;
+            push(builder->graph, node, 0);
+        }
+    }
+    return longest;
+}
+
+static bool compute_runs_through(struct builder *builder, int64_t ns)
+{
+    const struct rs_compute *spans = builder->rank->compute.items;
+    while (builder->compute < builder->rank->compute.count && spans[builder->compute].end_ns <= ns) {
+        builder->compute++;
+    }
+    return builder->compute < builder->rank->compute.count && spans[builder->compute].start_ns < ns;
+}
+
+static enum rs_overlap overlap_of(struct builder *builder, const struct rs_op *op, uint32_t instance)
+{
+    bool overlaps = instance != RS_NO_INSTANCE && builder->overlaps[instance];
+    return overlaps || compute_runs_through(builder, op->end_ns) ? RS_OVERLAP_ALWAYS : rs_kind_overlap(op->kind);
+}
+
+/* Operations with the same times ran as one kernel, which ends a tail after the last of their groups is complete. */
+static size_t add_kernel(struct builder *builder, size_t first, float own, int64_t stride_ns)
+{
+    struct rs_graph *graph = builder->graph;
+    const struct rs_op *ops = builder->rank->ops.items;
+    const struct rs_op *op = &ops[first];
+    size_t first_node = graph->nodes.count;
+    size_t first_ending = builder->endings.count;
+    double lead = 0;
+    size_t end = first;
+    do {
+        double waited = add_links(builder, end++);
+        lead = RS_MAX(lead, waited);
+    } while (end < builder->rank->ops.count && ops[end].start_ns == op->start_ns && ops[end].end_ns == op->end_ns &&
+             rs_op_is_placed(&ops[end]));
+
+    struct rs_node alone = {(double)(op->start_ns - builder->origin_ns), .group = RS_NO_GROUP};
+    if (graph->nodes.count == first_node) {
+        push(graph, alone, 0);
+    }
+    if (builder->endings.count == first_ending) {
+        RS_VEC_PUSH(&builder->endings, alone)->awaits = true;
+    }
+    for (size_t i = first_ending; i < builder->endings.count; i++) {
+        builder->endings.items[i].tail_ns = (float)((double)rs_op_duration(op) - lead);
+        builder->endings.items[i].instance = RS_NO_NODE_INSTANCE;
+    }
+    RS_VEC_PUSH(&builder->endings, (struct rs_node){.group = (uint32_t)graph->nodes.count});
+
+    size_t measured = builder->window->first_op[builder->slot] + first;
+    uint32_t instance = builder->window->instances[measured];
+    struct rs_node *node = &graph->nodes.items[first_node];
+    node->instance = isnan(builder->window->own[measured]) ? RS_NO_NODE_INSTANCE : instance;
+    node->stride_ns = (float)stride_ns;
+    node->queued = builder->walk.awaited_count > 0 && own <= RS_QUEUED_NS;
+    graph->own.items[first_node] = own;
+    rs_walk_launch(&builder->walk, op->end_ns, overlap_of(builder, op, instance), (uint32_t)first_ending);
+    return end;
+}
+
+/* The mark after a run of endings holds the count of nodes when it was made. */
+static void add_endings(struct builder *builder, uint32_t first, size_t nodes_before)
+{
+    struct rs_graph *graph = builder->graph;
+    const struct rs_node *mark = &builder->endings.items[first];
+    while (mark->awaits) {
+        mark++;
+    }
+    bool prompt = mark->group == nodes_before;
+    for (struct rs_node *ending = &builder->endings.items[first]; ending < mark; ending++) {
+        struct rs_node *last = RS_VEC_LAST(&graph->nodes);
+        ending->prompt = prompt;
+        if (prompt && !last->awaits && last->group == ending->group) {
+            last->awaits = last->prompt = true;
+            last->tail_ns = ending->tail_ns;
+        } else if (prompt || ending->group != RS_NO_GROUP) {
+            push(graph, *ending, 0);
+        }
+    }
+}
+
+/* Gives the own time before `start_ns`. */
+static float reach(struct builder *builder, int64_t start_ns)
+{
+    float own = rs_walk_reach(&builder->walk, start_ns);
+    size_t nodes_before = builder->graph->nodes.count;
+    for (size_t i = builder->walk.awaited_count; i-- > 0;) {
+        add_endings(builder, builder->walk.awaited[i], nodes_before);
+    }
+    if (builder->walk.running_count == 0) {
+        builder->endings.count = 0;
+    }
+    return isnan(own) ? 0 : own;
+}
+
+static void add_rank(struct builder *builder, int32_t slot)
+{
+    builder->slot = slot;
+    builder->rank = builder->window->match->job->ranks.items[slot];
+    builder->origin_ns = RS_NO_TIME;
+    builder->walk = (struct rs_walk){.start_ns = RS_NO_TIME};
+    builder->compute = 0;
+    int64_t end_ns = RS_NO_TIME;
+    for (size_t i = 0; i < builder->rank->ops.count;) {
+        const struct rs_op *op = &builder->rank->ops.items[i];
+        if (!rs_op_is_placed(op)) {
+            i++;
+            continue;
+        }
+        int64_t stride_ns = builder->origin_ns == RS_NO_TIME ? 0 : op->start_ns - builder->walk.start_ns;
+        builder->origin_ns = builder->origin_ns == RS_NO_TIME ? op->start_ns : builder->origin_ns;
+        end_ns = RS_MAX(end_ns, op->end_ns);
+        i = add_kernel(builder, i, reach(builder, op->start_ns), stride_ns);
+    }
+    if (end_ns != RS_NO_TIME) {
+        reach(builder, end_ns);
+        builder->graph->ends_ns[slot] = (double)(end_ns - builder->origin_ns);
+    }
+    builder->graph->first_node[slot + 1] = builder->graph->nodes.count;
+}
+
+static void add_meetings(struct rs_graph *graph, const struct rs_window *window)
+{
+    const struct rs_match *match = window->match;
+    RS_VEC_RESERVE(&graph->meetings, match->groups.count);
+    RS_VEC_FOR (group, &match->groups) {
+        int64_t link_ns = rs_window_link_excess(window, graph->meetings.count);
+        graph->link_ns += (double)link_ns;
+        graph->meetings.items[graph->meetings.count++] = (struct rs_meeting){
+            .route = window->routes[group->track],
+            .instance = RS_NO_INSTANCE,
+            .last_slot = rs_group_last(match, group),
+            .wait_ns = (float)(group->longest_ns - group->shortest_ns),
+            .transfer_ns = (float)group->shortest_ns,
+            .link_ns = (float)link_ns,
+        };
+    }
+}
+
+static void copy_times(struct rs_graph *graph, const struct rs_window *window)
+{
+    graph->from_ns = INT64_MAX;
+    graph->to_ns = INT64_MIN;
+    for (uint32_t i = 0; i < window->instance_count; i++) {
+        int64_t ns = *RS_VEC_PUSH(&graph->instance_ns, window->instance_ns[i]);
+        graph->from_ns = ns == RS_NO_TIME ? graph->from_ns : RS_MIN(graph->from_ns, ns);
+        graph->to_ns = RS_MAX(graph->to_ns, ns);
+    }
+}
+
+void rs_graph_build(struct rs_graph *graph, const struct rs_window *window, const struct rs_ledger *ledger)
+{
+    const struct rs_job *job = window->match->job;
+    rs_graph_free(graph);
+    *graph = (struct rs_graph){.slots = job->ranks.count,
+                               .first_node = rs_alloc(job->ranks.count + 1, sizeof *graph->first_node),
+                               .ends_ns = rs_alloc(job->ranks.count, sizeof *graph->ends_ns),
+                               .judged_ns = window->judged_ns,
+                               .ops = job->op_count};
+    RS_VEC_RESERVE(&graph->nodes, 2 * job->op_count);
+    RS_VEC_RESERVE(&graph->own, 2 * job->op_count);
+    add_meetings(graph, window);
+    copy_times(graph, window);
+    struct builder builder = {.graph = graph, .window = window, .overlaps = rs_find_overlaps(window, ledger)};
+    rs_arrivals_find(&builder.arrivals, window);
+    for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
+        add_rank(&builder, slot);
+    }
+    rs_arrivals_free(&builder.arrivals);
+    RS_VEC_FREE(&builder.endings);
+    free(builder.overlaps);
+}
+
+void rs_graph_free(struct rs_graph *graph)
+{
+    free(graph->first_node);
+    free(graph->ends_ns);
+    RS_VEC_FREE(&graph->nodes);
+    RS_VEC_FREE(&graph->own);
+    RS_VEC_FREE(&graph->meetings);
+    RS_VEC_FREE(&graph->instance_ns);
+    *graph = (struct rs_graph){0};
+}

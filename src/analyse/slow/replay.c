@@ -1,0 +1,145 @@
+/*
+ * Runs a graph again with other times. Each rank keeps its own clock, and a group passes on only how much sooner than
+ * before it is complete, so the replay needs no common clock. Each rank runs until it must wait for another.
+ */
+#include "analyse/robust.h"
+#include "analyse/slow/graph.h"
+
+#include <math.h>
+
+struct runner {
+    double now_ns;
+    double arrived_ns; /* when it last started an operation */
+    size_t node;
+    int32_t next_waiter; /* 1 plus the slot of another that waits for the same group, or 0 */
+    bool has_arrived;    /* at its node, which it has yet to see end */
+};
+
+struct gathering {
+    double gain_ns;
+    int32_t missing;
+    int32_t first_waiter; /* 1 plus a slot, or 0 */
+};
+
+struct replay {
+    const struct rs_graph *graph;
+    const float *own;
+    const float *savings;
+    struct runner *runners;
+    struct gathering *gatherings;
+    int32_t *ready; /* a stack of slots */
+    size_t ready_count;
+};
+
+static void release(struct replay *replay, struct gathering *gathering)
+{
+    for (int32_t waiter = gathering->first_waiter; waiter != 0; waiter = replay->runners[waiter - 1].next_waiter) {
+        replay->ready[replay->ready_count++] = waiter - 1;
+    }
+    gathering->first_waiter = 0;
+    gathering->missing = 0;
+}
+
+static inline void arrive(struct replay *replay, struct runner *runner, const struct rs_node *node)
+{
+    runner->now_ns += replay->own[runner->node];
+    if (node->arrives || node->stride_ns > 0) {
+        runner->arrived_ns = runner->now_ns;
+    }
+    if (node->arrives) {
+        struct gathering *gathering = &replay->gatherings[node->group];
+        gathering->gain_ns = RS_MIN(gathering->gain_ns, node->ready_ns - runner->now_ns);
+        if (--gathering->missing == 0) {
+            release(replay, gathering);
+        }
+    }
+}
+
+static inline void see_end(const struct replay *replay, struct runner *runner, const struct rs_node *node)
+{
+    double tail = node->tail_ns;
+    double ready = node->prompt ? runner->arrived_ns : -INFINITY;
+    if (node->group != RS_NO_GROUP) {
+        tail -= RS_MIN(replay->savings[node->group], tail);
+        ready = RS_MAX(ready, node->ready_ns - replay->gatherings[node->group].gain_ns);
+    }
+    runner->now_ns = RS_MAX(runner->now_ns, ready + tail);
+}
+
+static void run(struct replay *replay, int32_t slot)
+{
+    struct runner *runner = &replay->runners[slot];
+    for (size_t end = replay->graph->first_node[slot + 1]; runner->node < end; runner->node++) {
+        const struct rs_node *node = &replay->graph->nodes.items[runner->node];
+        if (!runner->has_arrived) {
+            __builtin_prefetch(node + 4);
+            arrive(replay, runner, node);
+        }
+        runner->has_arrived = node->awaits && node->group != RS_NO_GROUP && replay->gatherings[node->group].missing > 0;
+        if (runner->has_arrived) {
+            runner->next_waiter = replay->gatherings[node->group].first_waiter;
+            replay->gatherings[node->group].first_waiter = slot + 1;
+            return;
+        }
+        if (node->awaits) {
+            see_end(replay, runner, node);
+        }
+    }
+}
+
+static void run_to_the_end(struct replay *replay)
+{
+    const struct rs_graph *graph = replay->graph;
+    for (size_t unfinished = 0; unfinished < graph->slots;) {
+        while (replay->ready_count > 0) {
+            run(replay, replay->ready[--replay->ready_count]);
+        }
+        size_t node = replay->runners[unfinished].node;
+        if (node == graph->first_node[unfinished + 1]) {
+            unfinished++;
+        } else {
+            /* Wrongly matched operations can wait for each other in a circle. Those who have arrived go on. */
+            release(replay, &replay->gatherings[graph->nodes.items[node].group]);
+        }
+    }
+}
+
+static double median_gain(const struct replay *replay)
+{
+    const struct rs_graph *graph = replay->graph;
+    double *gains = rs_alloc(graph->slots, sizeof *gains);
+    size_t count = 0;
+    for (size_t slot = 0; slot < graph->slots; slot++) {
+        if (graph->first_node[slot + 1] > graph->first_node[slot]) {
+            gains[count++] = graph->ends_ns[slot] - replay->runners[slot].now_ns;
+        }
+    }
+    double gain = rs_median(gains, count);
+    free(gains);
+    return gain;
+}
+
+double rs_graph_replay(const struct rs_graph *graph, const float *own, const float *savings)
+{
+    struct replay replay = {
+        .graph = graph,
+        .own = own,
+        .savings = savings,
+        .runners = rs_alloc(graph->slots, sizeof *replay.runners),
+        .gatherings = rs_alloc(graph->meetings.count, sizeof *replay.gatherings),
+        .ready = rs_alloc(graph->slots, sizeof *replay.ready),
+    };
+    for (size_t i = 0; i < graph->meetings.count; i++) {
+        replay.gatherings[i] = (struct gathering){INFINITY, graph->meetings.items[i].arrivals};
+    }
+    for (size_t slot = graph->slots; slot-- > 0;) {
+        replay.runners[slot].node = graph->first_node[slot];
+        replay.ready[replay.ready_count++] = (int32_t)slot;
+    }
+    run_to_the_end(&replay);
+    double gain = median_gain(&replay);
+    free(replay.runners);
+    free(replay.gatherings);
+    free(replay.ready);
+    return gain;
+}

@@ -1,0 +1,72 @@
+/* rankscope why: the verdict. */
+#include "cli/diagnosis.h"
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+enum format {
+    TEXT,
+    JSON,
+    HOSTLIST,
+};
+
+static const char *const format_names[] = {"text", "json", "hostlist", NULL};
+
+struct settings {
+    bool json;
+    int format;
+    struct rs_diagnose_options diagnose;
+    struct rs_job_input input;
+};
+
+static const struct rs_option options[] = {
+    {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "the same as --format json"},
+    {"format", RS_OPTION_CHOICE, offsetof(struct settings, format), "what to print; hostlist is the hosts to drain",
+     "FORMAT", "text", format_names, 'f'},
+    {0},
+};
+
+static int run(const void *given, struct rs_operands paths)
+{
+    const struct settings *settings = given;
+    if (settings->json && settings->format == HOSTLIST) {
+        return rs_usage_error("why", "--json and --format hostlist cannot both be printed");
+    }
+    struct rs_diagnosis diagnosis;
+    int status = rs_diagnose_paths(&settings->input, &settings->diagnose, "why", paths, &diagnosis);
+    if (status != RS_EXIT_OK) {
+        return status;
+    }
+    struct rs_out out = rs_stdout();
+    if (settings->json || settings->format == JSON) {
+        rs_put_verdict_json(&out, &diagnosis);
+    } else if (settings->format == HOSTLIST) {
+        rs_put_verdict_hostlist(&out, &diagnosis);
+    } else {
+        rs_put_verdict_text(&out, &diagnosis, rs_verdict_style_for(STDOUT_FILENO));
+    }
+    status = rs_verdict_exit_status(diagnosis.verdict);
+    rs_diagnosis_free(&diagnosis);
+    return rs_finish(&out, status);
+}
+
+const struct rs_command rs_command_why = {
+    .name = "why",
+    .topic = RS_TOPIC_DIAGNOSE,
+    .summary = "say which rank made the job slow or hang, or that none did",
+    .description = "Reads rankscope's traces, PyTorch's traces and Flight Recorder dumps, or any other input, and "
+                   "follows the waiting back to its cause. It needs no description of the job and no common clock.\n"
+                   "Exit status: 0 healthy, 3 inconclusive, 10 slow, 11 hung, 12 mismatch, 13 dead; 1 and 2 are errors.",
+    .operands = "PATH...",
+    .min_operands = 1,
+    .max_operands = RS_ANY_NUMBER,
+    .groups = {{options, 0},
+               {rs_diagnose_option_table, offsetof(struct settings, diagnose)},
+               {rs_job_input_options, offsetof(struct settings, input)}},
+    .examples = {{"rankscope why rankscope-4711", "the verdict on a traced job"},
+                 {"rankscope why ~/.cache/torch", "the same from PyTorch's dumps of a hang"},
+                 {"rankscope why --hang-after 10s DIR", "judge a job that stopped only a moment ago"},
+                 {"rankscope why --format hostlist DIR", "only the hosts to drain"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};
