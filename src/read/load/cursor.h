@@ -11,6 +11,8 @@ struct rs_cursor {
     int64_t offset_ns;         /* how far its clock is ahead of the others' */
 };
 
+typedef RS_VEC(struct rs_cursor) rs_cursors;
+
 /*
  * Reads the blocks that begin before `until_ns` (or RS_NO_TIME), stopping once it has `enough` operations. At the
  * end of the last segment it adds those that were in flight. The job gives the selection and takes the notes.

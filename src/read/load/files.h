@@ -5,7 +5,7 @@
 
 struct rs_file;
 
-/* How many operations had ended by a time, since the mark before. */
+/* Some consecutive blocks: when their first operation began, and how many they hold. */
 struct rs_mark {
     int64_t ns;
     size_t op_count;

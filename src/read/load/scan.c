@@ -29,9 +29,8 @@ static void count_block(void *context, const struct rs_block_head *head)
     piece->op_count += head->count;
     rs_span_join(&piece->span, (struct rs_span){head->first_ns, head->last_ns});
     if (piece->marks.count == 0 || RS_VEC_LAST(&piece->marks)->op_count >= OPS_PER_MARK) {
-        RS_VEC_PUSH(&piece->marks, (struct rs_mark){0});
+        RS_VEC_PUSH(&piece->marks, (struct rs_mark){head->first_ns});
     }
-    RS_VEC_LAST(&piece->marks)->ns = piece->span.last_ns;
     RS_VEC_LAST(&piece->marks)->op_count += head->count;
 }
 

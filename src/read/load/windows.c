@@ -1,82 +1,19 @@
 #include "read/load/windows.h"
 
 #include "read/load/links.h"
-#include "read/load/offsets.h"
+#include "read/load/plan.h"
 
-/* A window must show each rank for several steps, and should be small enough for its memory to be reused often. */
-#define LEAST_OPS_PER_RANK 256
-#define LEAST_OPS_PER_WINDOW (1 << 20)
 /* How far either side of a cut the operations are checked for having members on the other side. */
 #define EDGE_OPS 24
 
 struct windows {
     const struct rs_load_request *request;
     struct rs_job *job;
-    RS_VEC(struct rs_cursor) cursors;
-    RS_VEC(int64_t) cuts;     /* where each window but the last ends, on the common clock */
+    rs_cursors cursors;
+    rs_cuts cuts;     /* where each window but the last ends, on the common clock */
     struct rs_map first_held; /* a series to the lowest sequence number that any rank keeps for later */
     rs_links links;
 };
-
-static int by_time(const void *a, const void *b)
-{
-    return RS_COMPARE(((const struct rs_mark *)a)->ns, ((const struct rs_mark *)b)->ns);
-}
-
-static bool is_selected(const struct rs_selection *selection, int64_t ns)
-{
-    return ns != RS_NO_TIME && !(selection->has_since && ns < selection->since_ns) &&
-           !(selection->has_until && ns > selection->until_ns);
-}
-
-/* Shares the operations evenly among the windows. */
-static void plan_cuts(struct windows *windows, size_t window_ops)
-{
-    RS_VEC(struct rs_mark) marks = {0};
-    size_t total = 0;
-    RS_VEC_FOR (cursor, &windows->cursors) {
-        RS_VEC_FOR (piece, &cursor->process->pieces) {
-            RS_VEC_FOR (mark, &(*piece)->marks) {
-                if (is_selected(&windows->job->selection, mark->ns)) {
-                    RS_VEC_PUSH(&marks, (struct rs_mark){mark->ns - cursor->offset_ns, mark->op_count});
-                    total += mark->op_count;
-                }
-            }
-        }
-    }
-    RS_VEC_SORT(&marks, by_time);
-    size_t share = total / RS_MAX(total / window_ops, 1);
-    size_t passed = 0;
-    size_t due = share;
-    RS_VEC_FOR (mark, &marks) {
-        passed += mark->op_count;
-        if (passed >= due && total - passed > share / 2) {
-            RS_VEC_PUSH(&windows->cuts, mark->ns);
-            due = passed + share;
-        }
-    }
-    RS_VEC_FREE(&marks);
-}
-
-static void plan_windows(struct windows *windows)
-{
-    size_t total = 0;
-    RS_VEC_FOR (cursor, &windows->cursors) {
-        RS_VEC_FOR (piece, &cursor->process->pieces) {
-            total += (*piece)->file->is_scanned ? (*piece)->op_count : 0;
-        }
-    }
-    size_t suited = RS_MAX(LEAST_OPS_PER_WINDOW, LEAST_OPS_PER_RANK * windows->cursors.count);
-    size_t window_ops = windows->request->window_ops > 0 ? windows->request->window_ops : suited;
-    if (windows->request->visit == NULL || total / window_ops < 2) {
-        return;
-    }
-    RS_VEC_FOR (cursor, &windows->cursors) {
-        rs_cursor_read(cursor, RS_NO_TIME, 1, windows->job);
-    }
-    rs_estimate_offsets(windows->cursors.items, windows->cursors.count);
-    plan_cuts(windows, window_ops);
-}
 
 static void publish_held(struct windows *windows, const struct rs_rank *rank, const struct rs_op *op)
 {
@@ -186,7 +123,9 @@ void rs_read_windows(const rs_chosen_processes *processes, const struct rs_load_
     RS_VEC_FOR (process, processes) {
         RS_VEC_PUSH(&windows.cursors, (struct rs_cursor){.process = *process});
     }
-    plan_windows(&windows);
+    if (request->visit != NULL) {
+        rs_plan_windows(&windows.cursors, request->window_ops, job, &windows.cuts);
+    }
     if (request->progress != NULL) {
         request->progress->done = 0;
         request->progress->total = (int64_t)((windows.cuts.count + 1) * windows.cursors.count);
