@@ -19,7 +19,7 @@ struct toll {
 static void take_tolls(const struct rs_inquiry *inquiry, const bool *reached, struct toll *tolls)
 {
     memset(tolls, 0, inquiry->ledger->routes.count * sizeof *tolls);
-    RS_VEC_FOR (meeting, &inquiry->graph->meetings) {
+    RS_VEC_FOR (meeting, &inquiry->dag->meetings) {
         if (meeting->route == RS_NO_ROUTE || meeting->last_slot == RS_UNKNOWN) {
             continue;
         }

@@ -17,7 +17,7 @@ double rs_inquiry_price(struct rs_inquiry *inquiry, struct rs_stretch stretch, d
 {
     double lost_ns = excess_ns;
     if (rs_inquiry_can_replay(inquiry)) {
-        bool whole = (int64_t)inquiry->graph->ops == inquiry->ledger->ops;
+        bool whole = (int64_t)inquiry->dag->ops == inquiry->ledger->ops;
         double coverage = whole ? 1 : rs_pricer_coverage(&inquiry->pricer, stretch);
         double gain_ns = rs_pricer_replay(&inquiry->pricer);
         bool enough = coverage * (double)rs_stretch_length(stretch) >= LEAST_COVERAGE_BLOCKS;

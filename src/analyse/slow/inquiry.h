@@ -9,7 +9,7 @@
 
 struct rs_inquiry {
     const struct rs_ledger *ledger;
-    const struct rs_graph *graph; /* empty if the input allows no replay */
+    const struct rs_dag *dag; /* empty if the input allows no replay */
     const struct rs_blocks *blocks;
     struct rs_pricer pricer;
     double min_loss;
@@ -26,7 +26,7 @@ void rs_find_rotating(struct rs_inquiry *inquiry);
 
 static inline bool rs_inquiry_can_replay(const struct rs_inquiry *inquiry)
 {
-    return inquiry->graph->nodes.count > 0;
+    return inquiry->dag->nodes.count > 0;
 }
 
 /*

@@ -15,12 +15,12 @@ struct baseline {
     uint32_t unqueued;
 };
 
-void rs_pricer_open(struct rs_pricer *pricer, const struct rs_graph *graph, const struct rs_blocks *blocks)
+void rs_pricer_open(struct rs_pricer *pricer, const struct rs_dag *dag, const struct rs_blocks *blocks)
 {
-    *pricer = (struct rs_pricer){.graph = graph, .blocks = blocks};
-    pricer->block_of_instance = rs_alloc(graph->instance_ns.count, sizeof *pricer->block_of_instance);
-    for (size_t i = 0; i < graph->instance_ns.count; i++) {
-        pricer->block_of_instance[i] = (uint8_t)rs_block_at(blocks, graph->instance_ns.items[i]);
+    *pricer = (struct rs_pricer){.dag = dag, .blocks = blocks};
+    pricer->block_of_instance = rs_alloc(dag->instance_ns.count, sizeof *pricer->block_of_instance);
+    for (size_t i = 0; i < dag->instance_ns.count; i++) {
+        pricer->block_of_instance[i] = (uint8_t)rs_block_at(blocks, dag->instance_ns.items[i]);
     }
 }
 
@@ -41,11 +41,11 @@ static float *copy_of(const float *values, size_t count, float *room)
 
 static void begin_trial(struct rs_pricer *pricer)
 {
-    const struct rs_graph *graph = pricer->graph;
+    const struct rs_dag *dag = pricer->dag;
     if (!pricer->trying) {
-        const float *own = pricer->kept.own != NULL ? pricer->kept.own : graph->own.items;
-        pricer->trial.own = copy_of(own, graph->nodes.count, pricer->trial.own);
-        pricer->trial.savings = copy_of(pricer->kept.savings, graph->meetings.count, pricer->trial.savings);
+        const float *own = pricer->kept.own != NULL ? pricer->kept.own : dag->own.items;
+        pricer->trial.own = copy_of(own, dag->nodes.count, pricer->trial.own);
+        pricer->trial.savings = copy_of(pricer->kept.savings, dag->meetings.count, pricer->trial.savings);
         pricer->trying = true;
     }
 }
@@ -57,11 +57,11 @@ static bool is_flagged(const struct rs_pricer *pricer, const bool *cells, size_t
 
 static struct baseline *measure_baselines(const struct rs_pricer *pricer, const bool *left_out)
 {
-    const struct rs_graph *graph = pricer->graph;
-    struct baseline *baselines = rs_alloc(graph->instance_ns.count, sizeof *baselines);
-    for (size_t slot = 0; slot < graph->slots; slot++) {
-        for (size_t i = graph->first_node[slot]; i < graph->first_node[slot + 1]; i++) {
-            const struct rs_node *node = &graph->nodes.items[i];
+    const struct rs_dag *dag = pricer->dag;
+    struct baseline *baselines = rs_alloc(dag->instance_ns.count, sizeof *baselines);
+    for (size_t slot = 0; slot < dag->slots; slot++) {
+        for (size_t i = dag->first_node[slot]; i < dag->first_node[slot + 1]; i++) {
+            const struct rs_node *node = &dag->nodes.items[i];
             if (node->instance == RS_NO_NODE_INSTANCE || is_flagged(pricer, left_out, slot, node)) {
                 continue;
             }
@@ -88,13 +88,13 @@ static const struct baseline *baseline_for(const struct rs_pricer *pricer, const
 static double share_in_excess(const struct rs_pricer *pricer, const struct baseline *baselines, const bool *cells,
                               size_t slot)
 {
-    const struct rs_graph *graph = pricer->graph;
+    const struct rs_dag *dag = pricer->dag;
     double own = 0;
     double usual = 0;
     double elapsed = 0;
-    for (size_t i = graph->first_node[slot]; i < graph->first_node[slot + 1]; i++) {
-        const struct baseline *baseline = baseline_for(pricer, baselines, cells, slot, &graph->nodes.items[i]);
-        elapsed += baseline != NULL ? graph->nodes.items[i].stride_ns : 0;
+    for (size_t i = dag->first_node[slot]; i < dag->first_node[slot + 1]; i++) {
+        const struct baseline *baseline = baseline_for(pricer, baselines, cells, slot, &dag->nodes.items[i]);
+        elapsed += baseline != NULL ? dag->nodes.items[i].stride_ns : 0;
         if (baseline != NULL && baseline->unqueued > 0) {
             own += pricer->trial.own[i];
             usual += baseline->unqueued_own_ns / baseline->unqueued;
@@ -109,10 +109,10 @@ static double share_in_excess(const struct rs_pricer *pricer, const struct basel
  */
 static void level_rank(struct rs_pricer *pricer, const struct baseline *baselines, const bool *cells, size_t slot)
 {
-    const struct rs_graph *graph = pricer->graph;
+    const struct rs_dag *dag = pricer->dag;
     double share = share_in_excess(pricer, baselines, cells, slot);
-    for (size_t i = graph->first_node[slot]; i < graph->first_node[slot + 1]; i++) {
-        const struct rs_node *node = &graph->nodes.items[i];
+    for (size_t i = dag->first_node[slot]; i < dag->first_node[slot + 1]; i++) {
+        const struct rs_node *node = &dag->nodes.items[i];
         const struct baseline *baseline = baseline_for(pricer, baselines, cells, slot, node);
         float *own = &pricer->trial.own[i];
         if (baseline == NULL || node->queued) {
@@ -132,7 +132,7 @@ void rs_pricer_level(struct rs_pricer *pricer, const bool *cells)
 {
     begin_trial(pricer);
     struct baseline *baselines = measure_baselines(pricer, cells);
-    for (size_t slot = 0; slot < pricer->graph->slots; slot++) {
+    for (size_t slot = 0; slot < pricer->dag->slots; slot++) {
         if (memchr(&cells[slot * pricer->blocks->count], true, pricer->blocks->count) != NULL) {
             level_rank(pricer, baselines, cells, slot);
         }
@@ -144,8 +144,8 @@ void rs_pricer_balance(struct rs_pricer *pricer)
 {
     begin_trial(pricer);
     struct baseline *baselines = measure_baselines(pricer, NULL);
-    for (size_t i = 0; i < pricer->graph->nodes.count; i++) {
-        const struct rs_node *node = &pricer->graph->nodes.items[i];
+    for (size_t i = 0; i < pricer->dag->nodes.count; i++) {
+        const struct rs_node *node = &pricer->dag->nodes.items[i];
         if (node->instance != RS_NO_NODE_INSTANCE) {
             const struct baseline *baseline = &baselines[node->instance];
             double mean = baseline->unqueued > 0 ? baseline->unqueued_own_ns / baseline->unqueued : 0;
@@ -157,11 +157,11 @@ void rs_pricer_balance(struct rs_pricer *pricer)
 
 void rs_pricer_scale(struct rs_pricer *pricer, const struct rs_role *role, struct rs_stretch stretch, double factor)
 {
-    const struct rs_graph *graph = pricer->graph;
+    const struct rs_dag *dag = pricer->dag;
     begin_trial(pricer);
     RS_VEC_FOR (slot, &role->slots) {
-        for (size_t i = graph->first_node[*slot]; i < graph->first_node[*slot + 1]; i++) {
-            uint32_t instance = graph->nodes.items[i].instance;
+        for (size_t i = dag->first_node[*slot]; i < dag->first_node[*slot + 1]; i++) {
+            uint32_t instance = dag->nodes.items[i].instance;
             if (instance != RS_NO_NODE_INSTANCE && rs_stretch_has(stretch, pricer->block_of_instance[instance])) {
                 pricer->trial.own[i] *= (float)factor;
             }
@@ -172,8 +172,8 @@ void rs_pricer_scale(struct rs_pricer *pricer, const struct rs_role *role, struc
 void rs_pricer_hasten(struct rs_pricer *pricer, const struct rs_route_change *changes)
 {
     begin_trial(pricer);
-    for (size_t i = 0; i < pricer->graph->meetings.count; i++) {
-        const struct rs_meeting *meeting = &pricer->graph->meetings.items[i];
+    for (size_t i = 0; i < pricer->dag->meetings.count; i++) {
+        const struct rs_meeting *meeting = &pricer->dag->meetings.items[i];
         if (meeting->route != RS_NO_ROUTE && meeting->instance != RS_NO_INSTANCE &&
             rs_stretch_has(changes[meeting->route].stretch, pricer->block_of_instance[meeting->instance])) {
             pricer->trial.savings[i] += (float)changes[meeting->route].share * (meeting->transfer_ns - meeting->link_ns);
@@ -184,14 +184,14 @@ void rs_pricer_hasten(struct rs_pricer *pricer, const struct rs_route_change *ch
 void rs_pricer_mend_links(struct rs_pricer *pricer)
 {
     begin_trial(pricer);
-    for (size_t i = 0; i < pricer->graph->meetings.count; i++) {
-        pricer->trial.savings[i] += pricer->graph->meetings.items[i].link_ns;
+    for (size_t i = 0; i < pricer->dag->meetings.count; i++) {
+        pricer->trial.savings[i] += pricer->dag->meetings.items[i].link_ns;
     }
 }
 
 double rs_pricer_replay(struct rs_pricer *pricer)
 {
-    pricer->trial.gain_ns = rs_graph_replay(pricer->graph, pricer->trial.own, pricer->trial.savings);
+    pricer->trial.gain_ns = rs_dag_replay(pricer->dag, pricer->trial.own, pricer->trial.savings);
     return pricer->trial.gain_ns - pricer->kept.gain_ns;
 }
 
@@ -199,7 +199,7 @@ double rs_pricer_coverage(const struct rs_pricer *pricer, struct rs_stretch stre
 {
     double from = (double)pricer->blocks->starts[stretch.first];
     double to = (double)pricer->blocks->starts[stretch.end];
-    double covered = fmin(to, (double)pricer->graph->to_ns) - fmax(from, (double)pricer->graph->from_ns);
+    double covered = fmin(to, (double)pricer->dag->to_ns) - fmax(from, (double)pricer->dag->from_ns);
     return covered > 0 ? covered / (to - from) : 0;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analyse/slow/blocks.h"
-#include "analyse/slow/graph.h"
+#include "analyse/slow/dag.h"
 
 struct rs_timings {
     float *own;     /* by node */
@@ -14,7 +14,7 @@ struct rs_timings {
 };
 
 struct rs_pricer {
-    const struct rs_graph *graph;
+    const struct rs_dag *dag;
     const struct rs_blocks *blocks;
     uint8_t *block_of_instance;
     struct rs_timings kept;
@@ -27,7 +27,7 @@ struct rs_route_change {
     double share; /* of each transfer, to take off */
 };
 
-void rs_pricer_open(struct rs_pricer *pricer, const struct rs_graph *graph, const struct rs_blocks *blocks);
+void rs_pricer_open(struct rs_pricer *pricer, const struct rs_dag *dag, const struct rs_blocks *blocks);
 void rs_pricer_close(struct rs_pricer *pricer);
 
 /* Gives each flagged cell (by slot and block) the own time of the peers that are not flagged. */

@@ -3,7 +3,7 @@
  * before it is complete, so the replay needs no common clock. Each rank runs until it must wait for another.
  */
 #include "analyse/robust.h"
-#include "analyse/slow/graph.h"
+#include "analyse/slow/dag.h"
 
 #include <math.h>
 
@@ -22,7 +22,7 @@ struct gathering {
 };
 
 struct replay {
-    const struct rs_graph *graph;
+    const struct rs_dag *dag;
     const float *own;
     const float *savings;
     struct runner *runners;
@@ -69,8 +69,8 @@ static inline void see_end(const struct replay *replay, struct runner *runner, c
 static void run(struct replay *replay, int32_t slot)
 {
     struct runner *runner = &replay->runners[slot];
-    for (size_t end = replay->graph->first_node[slot + 1]; runner->node < end; runner->node++) {
-        const struct rs_node *node = &replay->graph->nodes.items[runner->node];
+    for (size_t end = replay->dag->first_node[slot + 1]; runner->node < end; runner->node++) {
+        const struct rs_node *node = &replay->dag->nodes.items[runner->node];
         if (!runner->has_arrived) {
             __builtin_prefetch(node + 4);
             arrive(replay, runner, node);
@@ -89,29 +89,29 @@ static void run(struct replay *replay, int32_t slot)
 
 static void run_to_the_end(struct replay *replay)
 {
-    const struct rs_graph *graph = replay->graph;
-    for (size_t unfinished = 0; unfinished < graph->slots;) {
+    const struct rs_dag *dag = replay->dag;
+    for (size_t unfinished = 0; unfinished < dag->slots;) {
         while (replay->ready_count > 0) {
             run(replay, replay->ready[--replay->ready_count]);
         }
         size_t node = replay->runners[unfinished].node;
-        if (node == graph->first_node[unfinished + 1]) {
+        if (node == dag->first_node[unfinished + 1]) {
             unfinished++;
         } else {
             /* Wrongly matched operations can wait for each other in a circle. Those who have arrived go on. */
-            release(replay, &replay->gatherings[graph->nodes.items[node].group]);
+            release(replay, &replay->gatherings[dag->nodes.items[node].group]);
         }
     }
 }
 
 static double median_gain(const struct replay *replay)
 {
-    const struct rs_graph *graph = replay->graph;
-    double *gains = rs_alloc(graph->slots, sizeof *gains);
+    const struct rs_dag *dag = replay->dag;
+    double *gains = rs_alloc(dag->slots, sizeof *gains);
     size_t count = 0;
-    for (size_t slot = 0; slot < graph->slots; slot++) {
-        if (graph->first_node[slot + 1] > graph->first_node[slot]) {
-            gains[count++] = graph->ends_ns[slot] - replay->runners[slot].now_ns;
+    for (size_t slot = 0; slot < dag->slots; slot++) {
+        if (dag->first_node[slot + 1] > dag->first_node[slot]) {
+            gains[count++] = dag->ends_ns[slot] - replay->runners[slot].now_ns;
         }
     }
     double gain = rs_median(gains, count);
@@ -119,21 +119,21 @@ static double median_gain(const struct replay *replay)
     return gain;
 }
 
-double rs_graph_replay(const struct rs_graph *graph, const float *own, const float *savings)
+double rs_dag_replay(const struct rs_dag *dag, const float *own, const float *savings)
 {
     struct replay replay = {
-        .graph = graph,
+        .dag = dag,
         .own = own,
         .savings = savings,
-        .runners = rs_alloc(graph->slots, sizeof *replay.runners),
-        .gatherings = rs_alloc(graph->meetings.count, sizeof *replay.gatherings),
-        .ready = rs_alloc(graph->slots, sizeof *replay.ready),
+        .runners = rs_alloc(dag->slots, sizeof *replay.runners),
+        .gatherings = rs_alloc(dag->meetings.count, sizeof *replay.gatherings),
+        .ready = rs_alloc(dag->slots, sizeof *replay.ready),
     };
-    for (size_t i = 0; i < graph->meetings.count; i++) {
-        replay.gatherings[i] = (struct gathering){INFINITY, graph->meetings.items[i].arrivals};
+    for (size_t i = 0; i < dag->meetings.count; i++) {
+        replay.gatherings[i] = (struct gathering){INFINITY, dag->meetings.items[i].arrivals};
     }
-    for (size_t slot = graph->slots; slot-- > 0;) {
-        replay.runners[slot].node = graph->first_node[slot];
+    for (size_t slot = dag->slots; slot-- > 0;) {
+        replay.runners[slot].node = dag->first_node[slot];
         replay.ready[replay.ready_count++] = (int32_t)slot;
     }
     run_to_the_end(&replay);

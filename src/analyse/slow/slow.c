@@ -17,7 +17,7 @@
 struct rs_slow {
     double min_loss;
     struct rs_ledger ledger;
-    struct rs_graph graph;
+    struct rs_dag dag;
     double link_ns;
 };
 
@@ -31,11 +31,11 @@ struct rs_slow *rs_slow_new(double min_loss)
 void rs_slow_free(struct rs_slow *slow)
 {
     rs_ledger_free(&slow->ledger);
-    rs_graph_free(&slow->graph);
+    rs_dag_free(&slow->dag);
     free(slow);
 }
 
-static bool is_worth_keeping(const struct rs_graph *kept, const struct rs_window *window)
+static bool is_worth_keeping(const struct rs_dag *kept, const struct rs_window *window)
 {
     double ops = (double)window->match->job->op_count;
     if (window->has_bare_durations || window->judged_ns == 0 || window->instance_count >= RS_NO_NODE_INSTANCE) {
@@ -78,8 +78,8 @@ void rs_slow_add(struct rs_slow *slow, const struct rs_match *match, const int64
     for (size_t group = 0; link_excess_ns != NULL && group < match->groups.count; group++) {
         slow->link_ns += (double)rs_window_link_excess(&window, group);
     }
-    if (is_worth_keeping(&slow->graph, &window)) {
-        rs_graph_build(&slow->graph, &window, &slow->ledger);
+    if (is_worth_keeping(&slow->dag, &window)) {
+        rs_dag_build(&slow->dag, &window, &slow->ledger);
     }
     free_window(&window);
 }
@@ -100,9 +100,9 @@ static const char *why_unjudged(const struct rs_ledger *ledger)
 
 static void price_links(struct rs_inquiry *inquiry, double link_ns)
 {
-    if (inquiry->graph->link_ns > 0) {
+    if (inquiry->dag->link_ns > 0) {
         rs_pricer_mend_links(&inquiry->pricer);
-        double lost_ns = rs_pricer_replay(&inquiry->pricer) * link_ns / inquiry->graph->link_ns;
+        double lost_ns = rs_pricer_replay(&inquiry->pricer) * link_ns / inquiry->dag->link_ns;
         lost_ns = rs_inquiry_bound(inquiry, lost_ns);
         if (rs_inquiry_settle(inquiry, (struct rs_stretch){0, inquiry->blocks->count}, lost_ns)) {
             inquiry->result->link_lost_ns = (int64_t)lost_ns;
@@ -138,14 +138,14 @@ static void find_causes(const struct rs_slow *slow, const rs_times *steps, rs_fi
     struct rs_blocks blocks;
     rs_findings found = {0};
     struct rs_inquiry inquiry = {.ledger = &slow->ledger,
-                                 .graph = &slow->graph,
+                                 .dag = &slow->dag,
                                  .blocks = &blocks,
                                  .min_loss = slow->min_loss,
                                  .findings = &found,
                                  .result = result,
                                  .named = rs_alloc(slow->ledger.ranks.count, sizeof *inquiry.named)};
     rs_blocks_cut(&blocks, &slow->ledger, steps);
-    rs_pricer_open(&inquiry.pricer, &slow->graph, &blocks);
+    rs_pricer_open(&inquiry.pricer, &slow->dag, &blocks);
     rs_find_late_ranks(&inquiry);
     price_links(&inquiry, slow->link_ns);
     rs_find_slow_transfers(&inquiry);

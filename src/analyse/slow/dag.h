@@ -29,7 +29,7 @@ struct rs_meeting {
     float link_ns; /* the part of that which slow links added */
 };
 
-struct rs_graph {
+struct rs_dag {
     size_t slots;
     size_t *first_node; /* by slot, with one more at the end */
     double *ends_ns;    /* by slot: when it was last free, on the nodes' clock */
@@ -44,12 +44,12 @@ struct rs_graph {
     double link_ns;
 };
 
-/* Replaces what the graph held. A zeroed graph is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances. */
-void rs_graph_build(struct rs_graph *graph, const struct rs_window *window, const struct rs_ledger *ledger);
-void rs_graph_free(struct rs_graph *graph);
+/* Replaces what the graph held. A zeroed dag is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances. */
+void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_ledger *ledger);
+void rs_dag_free(struct rs_dag *dag);
 
 /*
  * How much sooner the job would end if each node's own time were `own`, and each group's transfer were shorter by
  * `savings`.
  */
-double rs_graph_replay(const struct rs_graph *graph, const float *own, const float *savings);
+double rs_dag_replay(const struct rs_dag *dag, const float *own, const float *savings);

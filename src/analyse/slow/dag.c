@@ -1,10 +1,10 @@
-#include "analyse/slow/graph.h"
+#include "analyse/slow/dag.h"
 
 #include "analyse/slow/arrivals.h"
 #include "analyse/slow/overlap.h"
 
 struct builder {
-    struct rs_graph *graph;
+    struct rs_dag *dag;
     const struct rs_window *window;
     struct rs_arrivals arrivals;
     bool *overlaps; /* by instance */
@@ -18,10 +18,10 @@ struct builder {
     size_t compute;                 /* the first of the rank's compute spans that may still matter */
 };
 
-static void push(struct rs_graph *graph, struct rs_node node, float own)
+static void push(struct rs_dag *dag, struct rs_node node, float own)
 {
-    RS_VEC_PUSH(&graph->nodes, node);
-    RS_VEC_PUSH(&graph->own, own);
+    RS_VEC_PUSH(&dag->nodes, node);
+    RS_VEC_PUSH(&dag->own, own);
 }
 
 /* Adds an operation's arrival at each of its groups, and its endings. Gives the longest that it waited. */
@@ -37,7 +37,7 @@ static double add_links(struct builder *builder, size_t place)
         }
         struct rs_arrival arrival = rs_arrival_at(&builder->arrivals, builder->slot, op, *group);
         struct rs_node node = {.ready_ns = start + arrival.lead_ns, .group = *group, .instance = RS_NO_NODE_INSTANCE};
-        struct rs_meeting *meeting = &builder->graph->meetings.items[*group];
+        struct rs_meeting *meeting = &builder->dag->meetings.items[*group];
         meeting->instance = builder->window->instances[builder->window->first_op[builder->slot] + place];
         if (arrival.waits) {
             RS_VEC_PUSH(&builder->endings, node)->awaits = true;
@@ -46,7 +46,7 @@ static double add_links(struct builder *builder, size_t place)
         if (arrival.holds_up) {
             node.arrives = true;
             meeting->arrivals++;
-            push(builder->graph, node, 0);
+            push(builder->dag, node, 0);
         }
     }
     return longest;
@@ -70,10 +70,10 @@ static enum rs_overlap overlap_of(struct builder *builder, const struct rs_op *o
 /* Operations with the same times ran as one kernel, which ends a tail after the last of their groups is complete. */
 static size_t add_kernel(struct builder *builder, size_t first, float own, int64_t stride_ns)
 {
-    struct rs_graph *graph = builder->graph;
+    struct rs_dag *dag = builder->dag;
     const struct rs_op *ops = builder->rank->ops.items;
     const struct rs_op *op = &ops[first];
-    size_t first_node = graph->nodes.count;
+    size_t first_node = dag->nodes.count;
     size_t first_ending = builder->endings.count;
     double lead = 0;
     size_t end = first;
@@ -84,8 +84,8 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
              rs_op_is_placed(&ops[end]));
 
     struct rs_node alone = {(double)(op->start_ns - builder->origin_ns), .group = RS_NO_GROUP};
-    if (graph->nodes.count == first_node) {
-        push(graph, alone, 0);
+    if (dag->nodes.count == first_node) {
+        push(dag, alone, 0);
     }
     if (builder->endings.count == first_ending) {
         RS_VEC_PUSH(&builder->endings, alone)->awaits = true;
@@ -94,15 +94,15 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
         builder->endings.items[i].tail_ns = (float)((double)rs_op_duration(op) - lead);
         builder->endings.items[i].instance = RS_NO_NODE_INSTANCE;
     }
-    RS_VEC_PUSH(&builder->endings, (struct rs_node){.group = (uint32_t)graph->nodes.count});
+    RS_VEC_PUSH(&builder->endings, (struct rs_node){.group = (uint32_t)dag->nodes.count});
 
     size_t measured = builder->window->first_op[builder->slot] + first;
     uint32_t instance = builder->window->instances[measured];
-    struct rs_node *node = &graph->nodes.items[first_node];
+    struct rs_node *node = &dag->nodes.items[first_node];
     node->instance = isnan(builder->window->own[measured]) ? RS_NO_NODE_INSTANCE : instance;
     node->stride_ns = (float)stride_ns;
     node->queued = builder->walk.awaited_count > 0 && own <= RS_QUEUED_NS;
-    graph->own.items[first_node] = own;
+    dag->own.items[first_node] = own;
     rs_walk_launch(&builder->walk, op->end_ns, overlap_of(builder, op, instance), (uint32_t)first_ending);
     return end;
 }
@@ -110,20 +110,20 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
 /* The mark after a run of endings holds the count of nodes when it was made. */
 static void add_endings(struct builder *builder, uint32_t first, size_t nodes_before)
 {
-    struct rs_graph *graph = builder->graph;
+    struct rs_dag *dag = builder->dag;
     const struct rs_node *mark = &builder->endings.items[first];
     while (mark->awaits) {
         mark++;
     }
     bool prompt = mark->group == nodes_before;
     for (struct rs_node *ending = &builder->endings.items[first]; ending < mark; ending++) {
-        struct rs_node *last = RS_VEC_LAST(&graph->nodes);
+        struct rs_node *last = RS_VEC_LAST(&dag->nodes);
         ending->prompt = prompt;
         if (prompt && !last->awaits && last->group == ending->group) {
             last->awaits = last->prompt = true;
             last->tail_ns = ending->tail_ns;
         } else if (prompt || ending->group != RS_NO_GROUP) {
-            push(graph, *ending, 0);
+            push(dag, *ending, 0);
         }
     }
 }
@@ -132,7 +132,7 @@ static void add_endings(struct builder *builder, uint32_t first, size_t nodes_be
 static float reach(struct builder *builder, int64_t start_ns)
 {
     float own = rs_walk_reach(&builder->walk, start_ns);
-    size_t nodes_before = builder->graph->nodes.count;
+    size_t nodes_before = builder->dag->nodes.count;
     for (size_t i = builder->walk.awaited_count; i-- > 0;) {
         add_endings(builder, builder->walk.awaited[i], nodes_before);
     }
@@ -163,19 +163,19 @@ static void add_rank(struct builder *builder, int32_t slot)
     }
     if (end_ns != RS_NO_TIME) {
         reach(builder, end_ns);
-        builder->graph->ends_ns[slot] = (double)(end_ns - builder->origin_ns);
+        builder->dag->ends_ns[slot] = (double)(end_ns - builder->origin_ns);
     }
-    builder->graph->first_node[slot + 1] = builder->graph->nodes.count;
+    builder->dag->first_node[slot + 1] = builder->dag->nodes.count;
 }
 
-static void add_meetings(struct rs_graph *graph, const struct rs_window *window)
+static void add_meetings(struct rs_dag *dag, const struct rs_window *window)
 {
     const struct rs_match *match = window->match;
-    RS_VEC_RESERVE(&graph->meetings, match->groups.count);
+    RS_VEC_RESERVE(&dag->meetings, match->groups.count);
     RS_VEC_FOR (group, &match->groups) {
-        int64_t link_ns = rs_window_link_excess(window, graph->meetings.count);
-        graph->link_ns += (double)link_ns;
-        graph->meetings.items[graph->meetings.count++] = (struct rs_meeting){
+        int64_t link_ns = rs_window_link_excess(window, dag->meetings.count);
+        dag->link_ns += (double)link_ns;
+        dag->meetings.items[dag->meetings.count++] = (struct rs_meeting){
             .route = window->routes[group->track],
             .instance = RS_NO_INSTANCE,
             .last_slot = rs_group_last(match, group),
@@ -186,31 +186,31 @@ static void add_meetings(struct rs_graph *graph, const struct rs_window *window)
     }
 }
 
-static void copy_times(struct rs_graph *graph, const struct rs_window *window)
+static void copy_times(struct rs_dag *dag, const struct rs_window *window)
 {
-    graph->from_ns = INT64_MAX;
-    graph->to_ns = INT64_MIN;
+    dag->from_ns = INT64_MAX;
+    dag->to_ns = INT64_MIN;
     for (uint32_t i = 0; i < window->instance_count; i++) {
-        int64_t ns = *RS_VEC_PUSH(&graph->instance_ns, window->instance_ns[i]);
-        graph->from_ns = ns == RS_NO_TIME ? graph->from_ns : RS_MIN(graph->from_ns, ns);
-        graph->to_ns = RS_MAX(graph->to_ns, ns);
+        int64_t ns = *RS_VEC_PUSH(&dag->instance_ns, window->instance_ns[i]);
+        dag->from_ns = ns == RS_NO_TIME ? dag->from_ns : RS_MIN(dag->from_ns, ns);
+        dag->to_ns = RS_MAX(dag->to_ns, ns);
     }
 }
 
-void rs_graph_build(struct rs_graph *graph, const struct rs_window *window, const struct rs_ledger *ledger)
+void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_ledger *ledger)
 {
     const struct rs_job *job = window->match->job;
-    rs_graph_free(graph);
-    *graph = (struct rs_graph){.slots = job->ranks.count,
-                               .first_node = rs_alloc(job->ranks.count + 1, sizeof *graph->first_node),
-                               .ends_ns = rs_alloc(job->ranks.count, sizeof *graph->ends_ns),
+    rs_dag_free(dag);
+    *dag = (struct rs_dag){.slots = job->ranks.count,
+                               .first_node = rs_alloc(job->ranks.count + 1, sizeof *dag->first_node),
+                               .ends_ns = rs_alloc(job->ranks.count, sizeof *dag->ends_ns),
                                .judged_ns = window->judged_ns,
                                .ops = job->op_count};
-    RS_VEC_RESERVE(&graph->nodes, 2 * job->op_count);
-    RS_VEC_RESERVE(&graph->own, 2 * job->op_count);
-    add_meetings(graph, window);
-    copy_times(graph, window);
-    struct builder builder = {.graph = graph, .window = window, .overlaps = rs_find_overlaps(window, ledger)};
+    RS_VEC_RESERVE(&dag->nodes, 2 * job->op_count);
+    RS_VEC_RESERVE(&dag->own, 2 * job->op_count);
+    add_meetings(dag, window);
+    copy_times(dag, window);
+    struct builder builder = {.dag = dag, .window = window, .overlaps = rs_find_overlaps(window, ledger)};
     rs_arrivals_find(&builder.arrivals, window);
     for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
         add_rank(&builder, slot);
@@ -220,13 +220,13 @@ void rs_graph_build(struct rs_graph *graph, const struct rs_window *window, cons
     free(builder.overlaps);
 }
 
-void rs_graph_free(struct rs_graph *graph)
+void rs_dag_free(struct rs_dag *dag)
 {
-    free(graph->first_node);
-    free(graph->ends_ns);
-    RS_VEC_FREE(&graph->nodes);
-    RS_VEC_FREE(&graph->own);
-    RS_VEC_FREE(&graph->meetings);
-    RS_VEC_FREE(&graph->instance_ns);
-    *graph = (struct rs_graph){0};
+    free(dag->first_node);
+    free(dag->ends_ns);
+    RS_VEC_FREE(&dag->nodes);
+    RS_VEC_FREE(&dag->own);
+    RS_VEC_FREE(&dag->meetings);
+    RS_VEC_FREE(&dag->instance_ns);
+    *dag = (struct rs_dag){0};
 }
