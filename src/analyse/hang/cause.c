@@ -91,7 +91,7 @@ struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_me
 }
 
 /* The first culprit that the cause's meeting waits for; RS_UNKNOWN if there are no culprits. */
-static int32_t awaited_at(const struct rs_waits *waits, const struct rs_cause *cause)
+static int32_t awaited_at(const struct rs_cause *cause)
 {
     if (!cause->finding.ranks_are_culprits) {
         return RS_UNKNOWN;
@@ -140,7 +140,7 @@ static void trace_chain(struct rs_cause *cause, const struct rs_waits *waits)
                      rs_link_at(waits, meeting, rs_slot_rank(waits, rs_node_slot(waits, approach.next[node]))));
         }
     }
-    add_link(finding, rs_link_at(waits, cause->meeting, awaited_at(waits, cause)));
+    add_link(finding, rs_link_at(waits, cause->meeting, awaited_at(cause)));
     rs_approach_free(&approach);
 }
 
