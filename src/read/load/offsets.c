@@ -20,6 +20,7 @@ struct sighting {
 
 struct estimate {
     struct clock *clocks;
+    size_t trees;
     struct rs_map seen; /* an operation to its first sighting */
     RS_VEC(struct sighting) sightings;
     rs_links links;
@@ -45,11 +46,13 @@ static struct clock root_of(struct clock *clocks, size_t at)
 }
 
 /* The members of an operation end at about the same instant. */
-static void tie(struct clock *clocks, struct sighting first, struct sighting second)
+static void tie(struct estimate *estimate, struct sighting first, struct sighting second)
 {
+    struct clock *clocks = estimate->clocks;
     struct clock a = root_of(clocks, first.clock);
     struct clock b = root_of(clocks, second.clock);
     if (a.parent != b.parent) {
+        estimate->trees--;
         clocks[b.parent] = (struct clock){a.parent, bounded(second.end_ns - first.end_ns) - b.ahead_ns + a.ahead_ns};
     }
 }
@@ -58,7 +61,8 @@ static void examine(struct estimate *estimate, size_t clock, const struct rs_ran
 {
     for (size_t i = 0; i < RS_MIN(rank->ops.count, OPS_EXAMINED); i++) {
         const struct rs_op *op = &rank->ops.items[i];
-        if (op->end_ns == RS_NO_TIME || rs_kind_synchronises(op->kind) != synchronising) {
+        bool may_be_sampled = op->seq % SAMPLE_EVERY == 0 || !synchronising;
+        if (!may_be_sampled || op->end_ns == RS_NO_TIME || rs_kind_synchronises(op->kind) != synchronising) {
             continue;
         }
         rs_links_of(rank, op, &estimate->links);
@@ -71,7 +75,7 @@ static void examine(struct estimate *estimate, size_t clock, const struct rs_ran
             if (first == estimate->sightings.count) {
                 RS_VEC_PUSH(&estimate->sightings, (struct sighting){clock, op->end_ns});
             } else {
-                tie(estimate->clocks, estimate->sightings.items[first], (struct sighting){clock, op->end_ns});
+                tie(estimate, estimate->sightings.items[first], (struct sighting){clock, op->end_ns});
             }
         }
     }
@@ -79,7 +83,7 @@ static void examine(struct estimate *estimate, size_t clock, const struct rs_ran
 
 void rs_estimate_offsets(struct rs_cursor *cursors, size_t count)
 {
-    struct estimate estimate = {.clocks = rs_alloc(count, sizeof *estimate.clocks)};
+    struct estimate estimate = {.clocks = rs_alloc(count, sizeof *estimate.clocks), .trees = count};
     for (size_t i = 0; i < count; i++) {
         estimate.clocks[i].parent = i;
     }
@@ -87,8 +91,8 @@ void rs_estimate_offsets(struct rs_cursor *cursors, size_t count)
     for (size_t i = 0; i < count; i++) {
         examine(&estimate, i, cursors[i].process->rank, true);
     }
-    for (size_t i = 0; i < count; i++) {
-        examine(&estimate, i, cursors[i].process->rank, false);
+    for (size_t i = 0; i < count && estimate.trees > 1; i++) {
+ examine(&estimate, i, cursors[i].process->rank, false);
     }
     for (size_t i = 0; i < count; i++) {
         cursors[i].offset_ns = root_of(estimate.clocks, i).ahead_ns;

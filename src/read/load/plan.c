@@ -12,7 +12,7 @@
 /* What is left joins the window before it if it is less than this part of a window. */
 #define LEAST_LAST_WINDOW 4
 /* Room in a rank for what it carries over from the window before. */
-#define SPARE_OPS 64
+#define SPARE_OPS 32
 /* An operation with its share of details and of the analyses' tables. */
 #define HEAP_BYTES_PER_OP 160
 

@@ -18,7 +18,7 @@ struct rs_arrow_end {
 };
 
 struct rs_track_id {
-    int32_t process; /* from 1 */
+    int32_t process; /* the rank, if it is known */
     int32_t track;   /* from 1, and unique in the whole timeline */
 };
 

@@ -153,7 +153,7 @@ static void draw_child(struct drawing *drawing, const struct placed_child *place
     } else if (child->kind == RS_CHILD_CHANNEL && child->channel != RS_UNKNOWN) {
         name = rs_intern_format("channel %d", child->channel);
     }
-    const char *track = rs_intern_format("%s: %s", drawing->comm_tracks[placed->parent->comm], noun);
+    const char *track = rs_intern_format("%s: %s", noun, drawing->comm_tracks[placed->parent->comm]);
     rs_arguments_of_child(&drawing->arguments, placed->parent, child);
     draw_slice(drawing->canvas, slice_on(drawing, track, placed->span, name, rs_child_list_names[child->kind]));
 }
@@ -240,7 +240,7 @@ static void add_process(struct drawing *drawing)
     if (who->device != RS_UNKNOWN) {
         rs_printf(&name, ", GPU %d", who->device);
     }
-    drawing->lanes.process = drawing->slot + 1;
+    drawing->lanes.process = who->rank != RS_UNKNOWN ? who->rank : RS_MAX_RANKS + drawing->slot;
     drawing->canvas->add_process(drawing->canvas, drawing->lanes.process, rs_out_text(&name));
     rs_out_free(&name);
 }

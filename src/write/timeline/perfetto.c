@@ -84,7 +84,7 @@ static uint64_t uuid_of(struct rs_track_id id)
 
 static uint64_t uuid_of_process(int32_t process)
 {
-    return (uint64_t)process << 1;
+    return (uint64_t)(process + 1) << 1;
 }
 
 static void begin(struct rs_canvas *canvas, int64_t origin_ns)
@@ -99,7 +99,7 @@ static void add_process(struct rs_canvas *canvas, int32_t process, const char *n
     struct packet packet = begin_packet(out, PACKET_TRACK);
     rs_protobuf_put_int(out, TRACK_UUID, uuid_of_process(process));
     size_t descriptor = rs_protobuf_begin(out, TRACK_PROCESS);
-    rs_protobuf_put_int(out, PROCESS_PID, process);
+    rs_protobuf_put_int(out, PROCESS_PID, process + 1); /* Perfetto takes 0 for the kernel's idle task */
     rs_protobuf_put_text(out, PROCESS_NAME, name);
     rs_protobuf_end(out, descriptor);
     end_packet(perfetto, packet, RS_NO_TIME);
