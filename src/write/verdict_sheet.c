@@ -2,11 +2,26 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
+
 #define LABEL_COLUMNS 10
 #define LABEL_GAP 2
 #define HANGING_INDENT 2
+#define LONGEST_UNIT 3
 #define ELLIPSIS "..."
 #define RESET "\033[0m"
+
+/* "rank 2" and "80 ms" stay whole. */
+static bool may_break_at(const char *text, size_t at)
+{
+    if (text[at] != ' ') {
+        return false;
+    }
+    const char *word = text + at + 1;
+    bool begins_number = *word == '#' || (isdigit((unsigned char)*word) && text[at - 1] != ',');
+    bool is_unit = isdigit((unsigned char)text[at - 1]) && strcspn(word, " ,.;") <= LONGEST_UNIT;
+    return !begins_number && !is_unit;
+}
 
 /* The bytes of the most of `text` that fits `width`, ending at a space where there is one. */
 static size_t line_length(const char *text, size_t width)
@@ -15,7 +30,7 @@ static size_t line_length(const char *text, size_t width)
     size_t last_space = 0;
     for (size_t used = 0; used < width && text[length] != '\0'; used++) {
         length += RS_MAX(rs_utf8_length(text + length), 1);
-        last_space = text[length] == ' ' ? length : last_space;
+        last_space = may_break_at(text, length) ? length : last_space;
     }
     return text[length] == '\0' || last_space == 0 ? length : last_space;
 }

@@ -238,10 +238,10 @@ static void add_other_findings(struct rs_sheet *sheet, const rs_findings *findin
     size_t shown = RS_MIN(findings->count, 1 + MAX_OTHER_FINDINGS);
     for (size_t i = 1; i < shown; i++) {
         const struct rs_finding *finding = &findings->items[i];
-        const char *kind = rs_finding_kind_name(finding->kind);
-        const char *text = finding->ranks_are_culprits && finding->hosts.count > 0
-                               ? rs_intern_format("%s, %s: %s", kind, show_crowd(finding), finding->summary)
-                               : rs_intern_format("%s: %s", kind, finding->summary);
+        const char *text = rs_intern_format("%s: %s", rs_finding_kind_name(finding->kind), finding->summary);
+        if (finding->ranks_are_culprits && finding->hosts.count == 1) {
+            text = rs_intern_format("%s (%s)", text, finding->hosts.items[0]);
+        }
         add(sheet, "Also", IMPORTANT + (i - 1), text);
     }
     if (findings->count > shown) {

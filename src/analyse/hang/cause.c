@@ -182,8 +182,10 @@ static void describe_meeting(struct rs_cause *cause, const struct rs_waits *wait
         rs_finding_add_int(finding, "seq", waiter->call->seq);
     }
     finding->onset_ns = rs_op_time(waiter->call->op);
-    if (finding->stack == NULL) {
-        finding->stack = rs_op_detail(waits->scene.actors[waiter->who.slot].rank, waiter->call->op).stack;
+    const char *stack = rs_op_detail(waits->scene.actors[waiter->who.slot].rank, waiter->call->op).stack;
+    if (finding->stack == NULL && stack != NULL) {
+        finding->stack = stack;
+        rs_finding_add_reason(finding, "the stack is where rank %d waits", waiter->who.rank);
     }
 }
 

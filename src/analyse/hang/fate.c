@@ -7,9 +7,9 @@
 
 typedef RS_VEC(int64_t) time_list;
 
-/* When the typical stuck rank last moved and was last seen, on the common clock. */
+/* For how long the typical stuck rank had not moved, and when it was last seen, on the common clock. */
 struct standstill {
-    int64_t began_ns;
+    int64_t length_ns;
     int64_t ended_ns;
 };
 
@@ -66,32 +66,31 @@ static int64_t median(time_list *times)
 
 static struct standstill find_standstill(const struct rs_scene *scene, const struct rs_clock *clocks)
 {
-    time_list moved = {0};
+    time_list stalls = {0};
     time_list seen = {0};
     for (int32_t slot = 0; slot < scene->actor_count; slot++) {
         const struct rs_actor *actor = &scene->actors[slot];
         if (rs_actor_is_stuck(scene, actor)) {
-            RS_VEC_PUSH(&moved, rs_common_time(&clocks[slot], actor->moved_ns));
+            RS_VEC_PUSH(&stalls, rs_actor_stall(scene, actor));
             RS_VEC_PUSH(&seen, rs_common_time(&clocks[slot], actor->seen_ns));
         }
     }
-    return (struct standstill){median(&moved), median(&seen)};
+    return (struct standstill){median(&stalls), median(&seen)};
 }
 
 /* A rank that waited for a good while before it went was ended by the hang, and is not its cause. */
 static enum rs_fate fate_of(const struct rs_scene *scene, const struct rs_actor *actor, struct standstill standstill)
 {
     int64_t patience_ns = scene->hang_after_ns / 2;
-    int64_t standstill_ns = standstill.ended_ns - standstill.began_ns;
     int64_t stall_ns = rs_actor_stall(scene, actor);
     bool has_waited = stall_ns >= patience_ns;
-    if (actor->silent_ns <= standstill_ns / 2) {
+    if (actor->silent_ns <= standstill.length_ns / 2) {
         return has_waited || stall_ns == RS_UNKNOWN ? RS_FATE_NONE : RS_FATE_BUSY;
     }
     if (actor->blind || (has_waited && actor->unfinished.count > 0)) {
         return RS_FATE_NONE;
     }
-    bool long_before = actor->silent_ns - standstill_ns > RS_MAX(scene->hang_after_ns, 2 * HEARTBEAT_SPREAD_NS);
+    bool long_before = actor->silent_ns - standstill.length_ns > RS_MAX(scene->hang_after_ns, 2 * HEARTBEAT_SPREAD_NS);
     return long_before ? RS_FATE_FADED : RS_FATE_DEAD;
 }
 
@@ -127,10 +126,14 @@ void rs_judge_fates(struct rs_scene *scene, const struct rs_match *match)
     }
     struct rs_clock *clocks = rs_clocks_fit(match);
     struct standstill standstill = find_standstill(scene, clocks);
-    for (int32_t slot = 0; standstill.began_ns != RS_NO_TIME && slot < scene->actor_count; slot++) {
+    for (int32_t slot = 0; standstill.ended_ns != RS_NO_TIME && slot < scene->actor_count; slot++) {
         struct rs_actor *actor = &scene->actors[slot];
         int64_t seen_ns = rs_common_time(&clocks[slot], actor->seen_ns);
-        actor->silent_ns = standstill.ended_ns - (seen_ns == RS_NO_TIME ? standstill.began_ns : seen_ns);
+        actor->silent_ns = seen_ns == RS_NO_TIME ? standstill.length_ns : standstill.ended_ns - seen_ns;
+        if (!clocks[slot].aligned && actor->moved_ns != RS_NO_TIME) {
+            /* Its clock may be anywhere, so the length of its own record must agree. */
+            actor->silent_ns = RS_MIN(actor->silent_ns, standstill.length_ns - rs_actor_stall(scene, actor));
+        }
         actor->fate = fate_of(scene, actor, standstill);
     }
     spare_later_deaths(scene);

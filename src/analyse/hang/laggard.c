@@ -3,12 +3,24 @@
 /* A host that is further ahead of its GPU may have been stopped by the driver's queue, at no particular call. */
 #define MAX_COMPARABLE_LEAD 64
 
+static bool has_just_left(const struct rs_scene *scene, const struct rs_attendee *attendee)
+{
+    if (attendee->progress != RS_PROGRESS_FINISHED && attendee->progress != RS_PROGRESS_CALLED) {
+        return false;
+    }
+    if (scene->is_snapshot) {
+        return attendee->progress == RS_PROGRESS_CALLED;
+    }
+    const struct rs_actor *actor = &scene->actors[attendee->who.slot];
+    bool was_its_last = attendee->call != NULL && attendee->call->op->end_ns == actor->moved_ns;
+    bool came_late = was_its_last && rs_op_duration(attendee->call->op) < scene->hang_after_ns;
+    return actor->fate == RS_FATE_BUSY && (came_late || attendee->went_further);
+}
+
 bool rs_meeting_has_just_ended(const struct rs_scene *scene, const struct rs_meeting *meeting)
 {
     RS_VEC_FOR (attendee, &meeting->attendees) {
-        if (attendee->progress == RS_PROGRESS_FINISHED && scene->actors[attendee->who.slot].fate == RS_FATE_BUSY &&
-            (attendee->call == NULL || attendee->call->op->end_ns == scene->actors[attendee->who.slot].moved_ns ||
-             attendee->went_further)) {
+        if (has_just_left(scene, attendee)) {
             return true;
         }
     }

@@ -1,5 +1,7 @@
 #include "analyse/hang/meeting.h"
 
+#include "analyse/hang/presume.h"
+
 /* Keeps the work linear in the ranks. Members that are stuck at all are stuck at very few places of a communicator. */
 #define MAX_MEETINGS_PER_COMM 16
 
@@ -63,7 +65,7 @@ static void find_numbered_call(struct rs_scene *scene, const struct rs_meeting *
     } else if (finished >= seq) {
         attendee->progress = RS_PROGRESS_FINISHED;
     } else if (last != NULL && last->seq > seq) {
-        attendee->progress = RS_PROGRESS_LOST;
+        attendee->progress = RS_PROGRESS_CALLED;
     }
     /* Nobody finishes what a member has yet to call, unless that member's dump is older. */
     scene->is_skewed |= scene->is_snapshot && rs_kind_synchronises(meeting->call->op->kind) &&
@@ -90,7 +92,9 @@ static void attend(struct rs_scene *scene, struct rs_meeting *meeting, struct rs
     const struct rs_actor *actor = &scene->actors[who.slot];
     attendee.place = (uint32_t)actor->unfinished.count;
     if (attendee.call != NULL) {
-        attendee.progress = attendee.call->progress;
+        bool is_doubtful = attendee.call->progress == RS_PROGRESS_FINISHED && !attendee.went_further &&
+                           rs_end_is_doubtful(actor->rank, attendee.call->op, scene->hang_after_ns);
+        attendee.progress = is_doubtful ? RS_PROGRESS_CALLED : attendee.call->progress;
         attendee.place = (uint32_t)rs_actor_place(actor, attendee.call);
     }
     RS_VEC_PUSH(&meeting->attendees, attendee);

@@ -32,7 +32,7 @@ static inline bool rs_meeting_is_transfer(const struct rs_meeting *meeting)
 
 static inline bool rs_attendee_is_unfinished(const struct rs_attendee *attendee)
 {
-    return attendee->call != NULL && attendee->progress != RS_PROGRESS_FINISHED;
+    return attendee->call != NULL && attendee->call->progress != RS_PROGRESS_FINISHED;
 }
 
 /* Whether it is in the operation, with nothing of its own to hold it back. */

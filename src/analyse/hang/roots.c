@@ -58,7 +58,7 @@ static void tell_never_enqueued(struct rs_cause *cause, const struct rs_waits *w
     } else if (actor->unfinished.count > 0) {
         rs_finding_add_reason(finding, "what rank %d has unfinished did not hold it back in earlier steps", rank);
     } else if (idle_ns != RS_UNKNOWN) {
-        rs_finding_add_reason(finding, "rank %d is alive and waits for nobody, but has called nothing for %s", rank,
+        rs_finding_add_reason(finding, "rank %d is alive and waits for nobody, but has been idle for %s", rank,
                               rs_show_duration(idle_ns).text);
     } else {
         rs_finding_add_reason(finding, "rank %d has nothing unfinished, so it waits for nobody", rank);

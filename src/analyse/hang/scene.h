@@ -9,9 +9,9 @@ enum rs_call_progress {
     RS_PROGRESS_RUNNING,
     RS_PROGRESS_QUEUED,  /* known not to have started */
     RS_PROGRESS_PENDING, /* unfinished, from a source that cannot see a start */
+    RS_PROGRESS_CALLED,  /* nothing more is known: the end is doubtful, or the call is in a gap */
     /* The rest describe a member that has no record of a call. */
     RS_PROGRESS_ABSENT,    /* it never made the call */
-    RS_PROGRESS_LOST,      /* it made the call, in a gap */
     RS_PROGRESS_NO_RECORD, /* it left no file */
     RS_PROGRESS_LEFT_OUT,  /* the user did not ask for it */
 };

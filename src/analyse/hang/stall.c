@@ -27,6 +27,11 @@ static struct rs_key starved_key(int32_t rank)
     return (struct rs_key){(uint64_t)rank, RS_DIRECTION_NONE};
 }
 
+static struct rs_key backed_up_key(int32_t rank)
+{
+    return (struct rs_key){(uint64_t)rank, RS_DIRECTIONS};
+}
+
 static void add_strands(struct strands *strands, const struct rs_waits *waits, const struct rs_meeting *meeting,
                         const struct rs_attendee *attendee)
 {
@@ -44,6 +49,8 @@ static void add_strands(struct strands *strands, const struct rs_waits *waits, c
         rs_map_put(&strands->seen, edge_key(strand.sender, strand.receiver, strand.direction), 0);
         if (!sends && child->waits_on == RS_WAIT_WIRE) {
             rs_map_put(&strands->seen, starved_key(attendee->who.rank), 0);
+        } else if (sends && child->waits_on != RS_WAIT_GPU) {
+            rs_map_put(&strands->seen, backed_up_key(attendee->who.rank), 0);
         }
     }
 }
@@ -69,11 +76,15 @@ static enum suspicion suspicion_of(const struct strands *strands, const struct s
 {
     bool sends = strand->direction == RS_DIRECTION_SEND;
     if (strand->waits_on == RS_WAIT_GPU) {
-        return is_seen(strands, starved_key(sends ? strand->sender : strand->receiver)) ? NOT_SUSPECT
-                                                                                        : GPU_HAS_ALL_IT_NEEDS;
+        int32_t owner = sends ? strand->sender : strand->receiver;
+        bool has_excuse = is_seen(strands, starved_key(owner)) || is_seen(strands, backed_up_key(owner));
+        return has_excuse ? NOT_SUSPECT : GPU_HAS_ALL_IT_NEEDS;
+    }
+    if (sends && strand->waits_on == RS_WAIT_PEER) {
+        return is_seen(strands, backed_up_key(strand->receiver)) ? NOT_SUSPECT : PEER_GIVES_NO_ROOM;
     }
     if (sends) {
-        return strand->waits_on == RS_WAIT_WIRE ? SEND_NEVER_COMPLETES : PEER_GIVES_NO_ROOM;
+        return SEND_NEVER_COMPLETES;
     }
     bool is_unsent = is_seen(strands, edge_key(strand->sender, strand->receiver, RS_DIRECTION_SEND));
     return is_unsent ? NOT_SUSPECT : SENT_DATA_IS_MISSING;
@@ -104,7 +115,7 @@ static void name_edge(struct rs_cause *cause, const struct rs_waits *waits, cons
                                         strand->sender, strand->receiver, rs_show_meeting(waits, cause->meeting),
                                         strand->waits_on == RS_WAIT_GPU ? "GPU" : waits_on);
     finding->advice = advice[strand->waits_on];
-    rs_finding_add_reason(finding, "every other unfinished transfer waits for data or for room that this one holds up");
+    rs_finding_add_reason(finding, "every other transfer waits for data or for room from this one");
     rs_finding_add_int(finding, "sender", strand->sender);
     rs_finding_add_int(finding, "receiver", strand->receiver);
     rs_finding_add_text(finding, "waits_on", waits_on);
@@ -155,7 +166,7 @@ static void blame_nobody(struct rs_cause *cause, const struct rs_waits *waits, b
     finding->advice = has_strands ? "Check the network and the GPUs of these hosts."
                                   : "Check the network and the GPUs of these hosts. With RANKSCOPE_LEVEL=step, "
                                     "the next hang will name the link.";
-    rs_finding_add_reason(finding, "their calls agree, so the fault is in the transfer and not in the program");
+    rs_finding_add_reason(finding, "their calls agree, so the fault is not in the program");
     if (!saw_starts) {
         rs_finding_add_reason(finding, "this source does not show starts, so a GPU that never began looks the same");
     }
@@ -164,8 +175,10 @@ static void blame_nobody(struct rs_cause *cause, const struct rs_waits *waits, b
 void rs_explain_stall(rs_causes *causes, const struct rs_waits *waits, const struct rs_meeting *meeting)
 {
     int32_t finished = rs_meeting_count(meeting, RS_PROGRESS_FINISHED);
-    struct rs_cause *cause =
-        rs_causes_add(causes, RS_FINDING_STALLED_TRANSFER, finished > 0 ? RS_GRADE_POSSIBLE : RS_GRADE_PLAIN);
+    /* One of a group of transfers may be over, and only seem stuck because another of the group is. */
+    bool is_plain = finished == 0 && meeting->call->progress == RS_PROGRESS_RUNNING &&
+                    meeting->call->op->kind != RS_OP_SENDRECV;
+    struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_STALLED_TRANSFER, is_plain ? RS_GRADE_PLAIN : RS_GRADE_POSSIBLE);
     cause->meeting = meeting;
     RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, meeting));
     struct strands strands = {0};

@@ -69,7 +69,11 @@ static void suspect_unnamed(struct rs_cause *cause, const struct alibis *alibis,
     RS_VEC_FOR (comm, &job->comms) {
         size_is_known |= comm->size_is_stated && comm->size == job->world_size;
     }
-    if (waits->missing.count == 0 && !size_is_known) {
+    bool one_is_idle = false;
+    for (int32_t slot = 0; slot < waits->scene.actor_count; slot++) {
+        one_is_idle |= waits->scene.actors[slot].unfinished.count == 0;
+    }
+    if (waits->missing.count == 0 && !size_is_known && !one_is_idle) {
         suspect(cause, alibis, job->world_size);
     }
     RS_VEC_FOR (rank, &waits->missing) {

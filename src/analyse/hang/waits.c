@@ -61,7 +61,8 @@ static void connect_to_holder(struct rs_waits *waits, uint32_t node, const struc
     bool holds_up = rs_attendee_holds_up(attendee);
     if (holds_up && attendee->place > 0 && !stopped_by_itself(actor)) {
         connect(waits, node, waits->first_op[slot] + attendee->place - 1);
-    } else if (holds_up || (actor->fate != RS_FATE_NONE && attendee->progress != RS_PROGRESS_FINISHED)) {
+    } else if (holds_up || (stopped_by_itself(actor) && attendee->progress != RS_PROGRESS_FINISHED) ||
+               (actor->fate == RS_FATE_BUSY && rs_attendee_is_unfinished(attendee))) {
         connect(waits, node, slot);
     }
 }

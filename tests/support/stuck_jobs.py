@@ -1,0 +1,79 @@
+"""Hand-made jobs that end badly, as NDJSON with only the keys that any tool would write."""
+
+import json
+from collections import Counter
+
+MS = 1_000_000
+SECOND = 1000 * MS
+EPOCH = 1_766_630_000 * SECOND
+STALL = 120 * SECOND
+
+
+class Job:
+    """Calls are made in turn on one true clock. Each host of two ranks reads it `skew` later than the last."""
+
+    def __init__(self, size, skew=0, **comms):
+        self.size = size
+        self.skew = skew
+        self.comms = {"world": list(range(size))} | comms
+        self.now = 0
+        self.records = []
+        self.numbers = Counter()
+
+    def clock(self, rank, ns):
+        return EPOCH + ns + self.skew * (rank // 2 % 2)
+
+    def add(self, rank, kind, **keys):
+        self.records.append({"type": kind, "rank": rank, "host": f"gpu-{rank // 2:02}"} | keys)
+
+    def call(self, ranks, op="all_reduce", comm="world", reach="end", took=MS, **keys):
+        """`reach` is the last time that the call has: "enqueue", "start" or "end"."""
+        members = self.comms[comm]
+        times = {"enqueue": self.now, "start": self.now + 1000, "end": self.now + took}
+        reached = list(times)[: list(times).index(reach) + 1]
+        for rank in ranks:
+            series = (rank, comm, op, keys.get("peer"))
+            record = {"comm": comm, "comm_rank": members.index(rank), "comm_size": len(members), "op": op}
+            record |= {"seq": self.numbers[series], "bytes": 4096}
+            record |= {f"{name}_ns": self.clock(rank, ns) if name in reached else None for name, ns in times.items()}
+            self.add(rank, "op", **record | keys)
+            self.numbers[series] += 1
+        self.now += 10 * MS
+        return self
+
+    def stick(self, ranks, op="all_reduce", comm="world", **keys):
+        return self.call(ranks, op, comm, "start", **keys)
+
+    def queue(self, ranks, op="all_reduce", comm="world", **keys):
+        return self.call(ranks, op, comm, "enqueue", **keys)
+
+    def train(self, steps=8):
+        """Each step is an all-reduce on each communicator, the world's last."""
+        for _ in range(steps):
+            for comm, members in reversed(self.comms.items()):
+                self.call(members, comm=comm)
+        return self
+
+    def gap(self, rank, start, end):
+        self.add(rank, "gap", from_ns=self.clock(rank, start), to_ns=self.clock(rank, end), count=3)
+        return self
+
+    def end(self, after=STALL, early=None, kind="alive"):
+        """`early` gives the ranks that were last seen sooner, and how long after the last call."""
+        for rank in range(self.size):
+            self.add(rank, kind, ns=self.clock(rank, self.now + (early or {}).get(rank, after)))
+        return self
+
+    def lose_file(self, *ranks):
+        self.records = [record for record in self.records if record["rank"] not in ranks]
+        return self
+
+    def write(self, folder):
+        path = folder / "job.ndjson"
+        path.write_text("".join(json.dumps(record) + "\n" for record in self.records))
+        return path
+
+
+def outcome(answer):
+    """The verdict, the kind of the first finding and the culprits."""
+    return answer["verdict"], answer["findings"][0]["kind"] if answer["findings"] else None, answer["culprits"]
