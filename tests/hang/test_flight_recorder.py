@@ -125,6 +125,10 @@ MADE = {
         lambda: Dumps(4, g1=[0, 1], g2=[2, 3]).train().call([2], group="2").call([3], group="2", state="completed"),
         ("hung", "stalled_transfer", [2]),
     ),
+    "the peer of a failed GPU goes on to finish a broadcast alone": (
+        lambda: Dumps(2).train().call([1]).call([0], state="completed").call([0], "broadcast", state="completed").call([0]),
+        ("hung", "stalled_transfer", [1]),
+    ),
     "a host stops while its work is unfinished": (
         lambda: Dumps(4).train().call(range(4)).call([0, 1, 3], "all_gather"),
         ("hung", "never_enqueued", [2]),
@@ -158,7 +162,7 @@ MADE = {
         ("inconclusive", None, []),
     ),
     "dumps taken at different moments of a running job": (
-        lambda: Dumps(2).train().call([0]).call([1] * 5, state="completed").call([1]),
+        lambda: Dumps(2).train().call([0]).call([1] * 20, state="completed").call([1]),
         ("inconclusive", None, []),
     ),
 }

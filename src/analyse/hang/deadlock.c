@@ -92,40 +92,35 @@ static bool find_free_ranks(rs_nodes *roots, const struct circle *circle)
     return roots->count > before;
 }
 
-static bool is_outnumbered(const struct rs_meeting *meeting)
+static size_t count_in_circle(const struct circle *circle, const struct rs_meeting *meeting)
 {
-    return rs_meeting_count_if(meeting, rs_attendee_has_arrived) <= rs_meeting_count_if(meeting, rs_attendee_holds_up);
+    size_t count = 0;
+    RS_VEC_FOR (attendee, &meeting->attendees) {
+        count += is_in_circle(circle, attendee);
+    }
+    return count;
 }
 
-/* Those who are missing where most have come, and wait where most have not. */
-static bool blame_odd_ones_out(struct rs_cause *cause, const struct circle *circle)
+/* Of two operations, only the ranks that owe the other one have a vote: the rest would be there in either order. */
+static bool blame_the_outvoted(struct rs_cause *cause, const struct circle *circle)
 {
-    struct rs_map missed = {0};
-    RS_VEC_FOR (meeting, &circle->meetings) {
-        size_t count = is_outnumbered(*meeting) ? 0 : (*meeting)->attendees.count;
-        for (size_t i = 0; i < count; i++) {
-            const struct rs_attendee *attendee = &(*meeting)->attendees.items[i];
-            if (rs_attendee_holds_up(attendee)) {
-                rs_map_put(&missed, (struct rs_key){.low = (uint64_t)attendee->who.slot}, 0);
-            }
+    if (circle->meetings.count != 2) {
+        return false;
+    }
+    const struct rs_meeting *const *meetings = circle->meetings.items;
+    size_t votes[] = {count_in_circle(circle, meetings[0]), count_in_circle(circle, meetings[1])};
+    size_t fewer = votes[1] < votes[0];
+    if (votes[0] == votes[1] || votes[fewer] == 0) {
+        return false;
+    }
+    cause->meeting = meetings[fewer];
+    RS_VEC_FOR (attendee, &cause->meeting->attendees) {
+        if (is_in_circle(circle, attendee)) {
+            rs_finding_add_rank(&cause->finding, attendee->who.rank);
         }
     }
-    RS_VEC_FOR (meeting, &circle->meetings) {
-        size_t count = is_outnumbered(*meeting) ? (*meeting)->attendees.count : 0;
-        for (size_t i = 0; i < count; i++) {
-            const struct rs_attendee *attendee = &(*meeting)->attendees.items[i];
-            if (is_in_circle(circle, attendee) &&
-                rs_map_find(&missed, (struct rs_key){.low = (uint64_t)attendee->who.slot}) != NULL) {
-                cause->meeting = cause->finding.ranks.count == 0 ? *meeting : cause->meeting;
-                rs_finding_add_rank(&cause->finding, attendee->who.rank);
-            }
-        }
-    }
-    rs_map_free(&missed);
-    if (cause->finding.ranks.count > 0) {
-        rs_finding_add_reason(&cause->finding, "most members of the other operation have arrived there");
-    }
-    return cause->finding.ranks.count > 0;
+    rs_finding_add_reason(&cause->finding, "%zu other ranks that take part in both chose the other order", votes[!fewer]);
+    return true;
 }
 
 /* In a plain ring, each rank is as much the cause as any other. */
@@ -203,7 +198,7 @@ void rs_explain_cycle(rs_causes *causes, rs_nodes *roots, const struct rs_waits 
     } else {
         finding->ranks_are_culprits = true;
         finding->advice = ADVICE;
-        if (has_culprit || blame_odd_ones_out(cause, &circle)) {
+        if (has_culprit || blame_the_outvoted(cause, &circle)) {
             finding->summary = rs_intern_format("%s called %s out of order, and closed a circle of waiting.",
                                                 rs_subject(finding), rs_show_meeting(waits, cause->meeting));
         } else {

@@ -51,8 +51,7 @@ static void mark_left_behind(struct rs_scene *scene, const struct rs_meeting *me
     int32_t finished = rs_meeting_count(meeting, RS_PROGRESS_FINISHED);
     int32_t unfinished = rs_meeting_count_if(meeting, rs_attendee_is_unfinished);
     bool synchronises = rs_kind_synchronises(meeting->call->op->kind);
-    bool is_plain = unfinished == 1 || (synchronises && rs_meeting_count_if(meeting, went_further) > 0) ||
-                    (synchronises && rs_meeting_count(meeting, RS_PROGRESS_RUNNING) == 0 && unfinished <= finished);
+    bool is_plain = unfinished == 1 || (synchronises && rs_meeting_count_if(meeting, went_further) > 0);
     if (finished == 0 || !is_plain || rs_meeting_count_if(meeting, has_yet_to_come) > 0 ||
         rs_meeting_has_just_ended(scene, meeting)) {
         return;

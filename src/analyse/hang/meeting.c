@@ -4,6 +4,8 @@
 
 /* Keeps the work linear in the ranks. Members that are stuck at all are stuck at very few places of a communicator. */
 #define MAX_MEETINGS_PER_COMM 16
+/* A root can finish a few broadcasts that the other members have yet to call. */
+#define MAX_UNLISTED_LEAD 8
 
 static const struct rs_call *first_unfinished(const struct rs_lane *lane)
 {
@@ -48,8 +50,18 @@ static int64_t finished_up_to(const struct rs_scene *scene, const struct rs_meet
     }
     /* PyTorch's own count is of sends and receives in a group that has any, which shows as a number out of reach. */
     const struct rs_rank_comm *joined = membership_of(scene->actors[attendee->who.slot].rank, meeting->lane->comm);
-    bool is_credible = joined != NULL && joined->finished_seq <= RS_VEC_LAST(&meeting->lane->calls)->seq;
+    int64_t reach = RS_VEC_LAST(&meeting->lane->calls)->seq + MAX_UNLISTED_LEAD;
+    bool is_credible = joined != NULL && joined->finished_seq <= reach;
     return is_credible ? RS_MAX(finished, joined->finished_seq) : finished;
+}
+
+/* Nobody finishes what another member has yet to call, unless that member's dump is the older. */
+static bool is_impossibly_far(const struct rs_meeting *meeting, const struct rs_attendee *attendee, int64_t finished)
+{
+    int64_t last_called = RS_VEC_LAST(&meeting->lane->calls)->seq;
+    const struct rs_call *listed = rs_lane_at_or_before(attendee->lane, rs_call_series(meeting->call), finished);
+    return finished > last_called + MAX_UNLISTED_LEAD || (listed != NULL && listed->seq > last_called &&
+                                                          listed->op->end_ns != RS_NO_TIME && rs_kind_synchronises(listed->op->kind));
 }
 
 static void find_numbered_call(struct rs_scene *scene, const struct rs_meeting *meeting, struct rs_attendee *attendee)
@@ -67,9 +79,7 @@ static void find_numbered_call(struct rs_scene *scene, const struct rs_meeting *
     } else if (last != NULL && last->seq > seq) {
         attendee->progress = RS_PROGRESS_CALLED;
     }
-    /* Nobody finishes what a member has yet to call, unless that member's dump is older. */
-    scene->is_skewed |= scene->is_snapshot && rs_kind_synchronises(meeting->call->op->kind) &&
-                        finished > RS_VEC_LAST(&meeting->lane->calls)->seq;
+    scene->is_skewed |= scene->is_snapshot && !rs_meeting_is_transfer(meeting) && is_impossibly_far(meeting, attendee, finished);
 }
 
 static void attend(struct rs_scene *scene, struct rs_meeting *meeting, struct rs_member who, const struct rs_lane *lane)

@@ -62,12 +62,13 @@ static bool is_seen(const struct strands *strands, struct rs_key key)
 
 /*
  * One stuck edge stops every other: those after it have no data, and those before it no room. These are the waits
- * that no other edge explains, from the surest down.
+ * that no other edge explains, the surest last.
  */
 enum suspicion {
     NOT_SUSPECT,
     PEER_GIVES_NO_ROOM,
     SENT_DATA_IS_MISSING,
+    PEER_DOES_NOTHING,
     GPU_HAS_ALL_IT_NEEDS,
     SEND_NEVER_COMPLETES,
 };
@@ -81,7 +82,10 @@ static enum suspicion suspicion_of(const struct strands *strands, const struct s
         return has_excuse ? NOT_SUSPECT : GPU_HAS_ALL_IT_NEEDS;
     }
     if (sends && strand->waits_on == RS_WAIT_PEER) {
-        return is_seen(strands, backed_up_key(strand->receiver)) ? NOT_SUSPECT : PEER_GIVES_NO_ROOM;
+        if (is_seen(strands, backed_up_key(strand->receiver))) {
+            return NOT_SUSPECT;
+        }
+        return is_seen(strands, starved_key(strand->receiver)) ? PEER_GIVES_NO_ROOM : PEER_DOES_NOTHING;
     }
     if (sends) {
         return SEND_NEVER_COMPLETES;
