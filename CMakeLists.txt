@@ -22,7 +22,7 @@ endfunction()
 
 rs_add_layer(base Threads::Threads m)
 rs_add_layer(format rs_base)
-include(cmake/plugin.cmake OPTIONAL)
+include(cmake/plugin.cmake)
 
 if(NOT RS_PLUGIN_ONLY)
     include(cmake/libraries.cmake)

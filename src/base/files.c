@@ -52,7 +52,7 @@ bool rs_replace_file(const char *path, const void *data, size_t length, struct r
     return false;
 }
 
-static bool read_all(int fd, size_t limit, struct rs_out *content)
+bool rs_read_all(int fd, size_t limit, struct rs_out *content)
 {
     for (size_t total = 0; total <= limit;) {
         char *room = rs_out_reserve(content, READ_BYTES);
@@ -70,7 +70,7 @@ static bool read_all(int fd, size_t limit, struct rs_out *content)
 bool rs_read_file(const char *path, size_t limit, struct rs_out *content, struct rs_error *error)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    bool done = (fd >= 0 && read_all(fd, limit, content)) || rs_fail_errno(error, "cannot read %s", path);
+    bool done = (fd >= 0 && rs_read_all(fd, limit, content)) || rs_fail_errno(error, "cannot read %s", path);
     if (fd >= 0) {
         close(fd);
     }

@@ -1,10 +1,10 @@
 #include "read/rsc.h"
 
 #include "base/intern.h"
+#include "format/rsc/events.h"
 #include "read/input.h"
 #include "read/rsc_stream.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -24,6 +24,7 @@ struct rs_rsc_file {
     int64_t damaged_at;  /* where the stretch being skipped began */
     bool damage_has_gap; /* its block's head was intact, and said what was lost */
     int damage_notes;
+    int32_t segment;
     bool has_more;
     RS_VEC(struct rs_rsc_stream) streams;
 };
@@ -54,6 +55,7 @@ static struct rs_rsc_stream *stream_of(struct rs_rsc_file *file, uint16_t number
     rank->path = file->path;
     rank->source = rs_reader_rsc.name;
     rank->local_rank = number;
+    rank->segment = file->segment;
     return RS_VEC_PUSH(&file->streams, (struct rs_rsc_stream){.number = number, .rank = rank});
 }
 
@@ -117,6 +119,9 @@ static bool take_block(struct pass *pass, const struct rs_block_head *head, cons
         end_damage(file, pass->notes, head->last_ns, "damaged");
     }
     file->latest_ns = RS_MAX(file->latest_ns, head->last_ns);
+    if (head->type == RS_BLOCK_SEGMENT) {
+        return rs_rsc_get_segment(&(struct rs_wire){payload, payload + head->length}, &file->segment);
+    }
     struct rs_rsc_stream *stream = stream_of(file, head->stream);
     if (head->type == RS_BLOCK_OPS) {
         if (head->last_ns < file->since_ns || is_past_until(pass, head)) {

@@ -70,14 +70,12 @@ static void keep_in_flight(struct rs_rsc_stream *stream, const struct rs_block_h
 static bool apply_identity(struct rs_rank *rank, struct rs_wire *wire)
 {
     struct rs_identity who;
-    int32_t segment = 0;
-    if (!rs_rsc_get_identity(wire, &segment, &who)) {
+    if (!rs_rsc_get_identity(wire, &who)) {
         return false;
     }
 #define INTERN(member, key) who.member = rs_intern(who.member);
     RS_IDENTITY_TEXTS(INTERN)
     rank->who = who;
-    rank->segment = segment;
     return true;
 }
 

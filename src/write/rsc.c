@@ -27,7 +27,7 @@ static void put_ops(struct rs_out *out, const struct rs_rank *rank)
 
 void rs_put_rsc(struct rs_out *out, const struct rs_rank *rank)
 {
-    rs_rsc_put_identity(out, 0, 0, &rank->who);
+    rs_rsc_put_identity(out, 0, &rank->who);
     for (uint32_t i = 0; i < rank->comms.count; i++) {
         rs_rsc_put_membership(out, 0, i, &rank->comms.items[i].membership);
     }

@@ -18,6 +18,7 @@ enum rs_block_type {
     RS_BLOCK_GAP,
     RS_BLOCK_ALIVE,
     RS_BLOCK_EXIT,
+    RS_BLOCK_SEGMENT, /* opens a file, and numbers it among its process's */
 };
 
 struct rs_block_head {

@@ -11,7 +11,7 @@ static void end_description(struct rs_out *out, size_t begin, uint16_t stream, e
 }
 
 /* A later version may append to any of these payloads, so the decoders ignore what is left over. */
-void rs_rsc_put_identity(struct rs_out *out, uint16_t stream, int32_t segment, const struct rs_identity *who)
+void rs_rsc_put_identity(struct rs_out *out, uint16_t stream, const struct rs_identity *who)
 {
     size_t begin = rs_block_begin(out);
 #define PUT_NUMBER(member, key, unknown) rs_wire_put_signed(out, who->member);
@@ -19,18 +19,16 @@ void rs_rsc_put_identity(struct rs_out *out, uint16_t stream, int32_t segment, c
     RS_IDENTITY_NUMBERS(PUT_NUMBER)
     RS_IDENTITY_TEXTS(PUT_TEXT)
     rs_wire_put_signed(out, who->rank_source);
-    rs_wire_put_signed(out, segment);
     end_description(out, begin, stream, RS_BLOCK_IDENTITY);
 }
 
-bool rs_rsc_get_identity(struct rs_wire *wire, int32_t *segment, struct rs_identity *who)
+bool rs_rsc_get_identity(struct rs_wire *wire, struct rs_identity *who)
 {
 #define GET_NUMBER(member, key, unknown) who->member = (__typeof__(who->member))rs_wire_get_signed(wire);
 #define GET_TEXT(member, key) who->member = rs_wire_get_text(wire);
     RS_IDENTITY_NUMBERS(GET_NUMBER)
     RS_IDENTITY_TEXTS(GET_TEXT)
     who->rank_source = rs_wire_check(wire, rs_wire_get_signed(wire), 0, RS_RANK_SOURCES - 1);
-    *segment = rs_wire_check(wire, rs_wire_get_signed(wire), 0, INT32_MAX);
     rs_wire_check(wire, who->rank, RS_UNKNOWN, RS_MAX_RANKS - 1);
     rs_wire_check(wire, who->world_size, RS_UNKNOWN, RS_MAX_RANKS);
     return !wire->broken && rs_time_is_sane(who->began_ns);
@@ -54,6 +52,19 @@ bool rs_rsc_get_membership(struct rs_wire *wire, uint32_t *number, struct rs_mem
     comm->name = rs_wire_get_text(wire);
     comm->rank = rs_wire_check(wire, rs_wire_get_signed(wire), RS_UNKNOWN, RS_MAX_RANKS - 1);
     comm->size = rs_wire_check(wire, rs_wire_get_signed(wire), RS_UNKNOWN, RS_MAX_RANKS);
+    return !wire->broken;
+}
+
+void rs_rsc_put_segment(struct rs_out *out, int32_t segment)
+{
+    size_t begin = rs_block_begin(out);
+    rs_wire_put_signed(out, segment);
+    end_description(out, begin, 0, RS_BLOCK_SEGMENT);
+}
+
+bool rs_rsc_get_segment(struct rs_wire *wire, int32_t *segment)
+{
+    *segment = rs_wire_check(wire, rs_wire_get_signed(wire), 0, INT32_MAX);
     return !wire->broken;
 }
 

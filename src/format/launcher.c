@@ -1,0 +1,82 @@
+#include "format/launcher.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "format/records.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define LONGEST_JOB_IN_NAME 96
+
+/* The innermost launcher comes first: torchrun under srun has both. */
+static const struct {
+    const char *rank;
+    const char *size;
+} rank_variables[] = {
+    {"RANK", "WORLD_SIZE"},       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},     {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+    {"SLURM_PROCID", "SLURM_NTASKS"}, {"PMIX_RANK", "PMIX_SIZE"},
+};
+static const char *const job_variables[] = {
+    "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE",
+};
+static const char *const attempt_variables[] = {"TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT"};
+
+static int32_t read_count(const char *name)
+{
+    const char *text = getenv(name);
+    int64_t value = 0;
+    return text != NULL && rs_parse_int(text, &value) && value >= 0 && value < RS_MAX_RANKS ? (int32_t)value : RS_UNKNOWN;
+}
+
+static const char *read_job(void)
+{
+    for (size_t i = 0; i < RS_COUNT_OF(job_variables); i++) {
+        const char *job = getenv(job_variables[i]);
+        /* "none" is torchrun's default. */
+        if (job != NULL && *job != '\0' && strcmp(job, "none") != 0) {
+            return job;
+        }
+    }
+    return NULL;
+}
+
+struct rs_launcher rs_launcher_read(const struct rs_settings *settings)
+{
+    struct rs_launcher launcher = {.attempt = RS_UNKNOWN, .rank = RS_UNKNOWN, .world_size = RS_UNKNOWN};
+    launcher.job = settings->job != NULL ? settings->job : read_job();
+    for (size_t i = 0; i < RS_COUNT_OF(attempt_variables) && launcher.attempt == RS_UNKNOWN; i++) {
+        launcher.attempt = read_count(attempt_variables[i]);
+    }
+    for (size_t i = 0; i < RS_COUNT_OF(rank_variables); i++) {
+        launcher.rank = read_count(rank_variables[i].rank);
+        if (launcher.rank != RS_UNKNOWN) {
+            launcher.world_size = read_count(rank_variables[i].size);
+            launcher.rank_may_be_inherited =
+                launcher.rank == 0 && rs_starts_with(rank_variables[i].rank, "SLURM") && getenv("SLURM_STEP_ID") == NULL;
+            break;
+        }
+    }
+    return launcher;
+}
+
+void rs_file_name_part(char *to, size_t size, const char *text)
+{
+    static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    rs_text_copy(to, size, text);
+    for (to += strspn(to, safe); *to != '\0'; to += strspn(to, safe)) {
+        *to = '_';
+    }
+}
+
+void rs_trace_folder(const struct rs_settings *settings, const struct rs_launcher *launcher, char *path, size_t size)
+{
+    if (settings->dir != NULL) {
+        rs_text_copy(path, size, settings->dir);
+        return;
+    }
+    char job[LONGEST_JOB_IN_NAME];
+    rs_file_name_part(job, sizeof job, launcher->job != NULL ? launcher->job : "local");
+    snprintf(path, size, "rankscope-%s", job);
+}

@@ -1,0 +1,19 @@
+/* What schedulers and launchers tell a process through its environment. */
+#pragma once
+
+#include "format/settings.h"
+
+/* Numbers are RS_UNKNOWN and texts NULL where nothing says. */
+struct rs_launcher {
+    const char *job;
+    int32_t attempt;
+    int32_t rank;
+    int32_t world_size;
+    bool rank_may_be_inherited; /* from a batch script, so that every process that it starts has the same */
+};
+
+struct rs_launcher rs_launcher_read(const struct rs_settings *settings);
+/* The folder that the traces go to. */
+void rs_trace_folder(const struct rs_settings *settings, const struct rs_launcher *launcher, char *path, size_t size);
+/* Copies text for use as one part of a file name. */
+void rs_file_name_part(char *to, size_t size, const char *text);

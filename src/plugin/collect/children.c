@@ -1,0 +1,120 @@
+#include "plugin/collect/children.h"
+
+#include "plugin/collect/stamps.h"
+
+#include <stdlib.h>
+
+#define FIRST_CAPACITY 64
+
+static void add(struct rs_child_list *list, const struct rs_child *child)
+{
+    if (list->count == list->capacity) {
+        size_t capacity = RS_MAX(FIRST_CAPACITY, list->capacity * 2);
+        struct rs_child *items = realloc(list->items, capacity * sizeof *items);
+        if (items == NULL) {
+            return;
+        }
+        list->items = items;
+        list->capacity = capacity;
+    }
+    list->items[list->count++] = *child;
+}
+
+void rs_children_add_peer(struct rs_child_list *list, const struct rs_task *task, const struct rs_outcome *outcome)
+{
+    struct rs_child child = rs_blank_child(RS_CHILD_PEER);
+    child.direction = task->call->kind == RS_OP_RECV ? RS_DIRECTION_RECV : RS_DIRECTION_SEND;
+    child.peer = rs_sane_rank(task->call->peer);
+    child.index = task->call->seq;
+    child.bytes = rs_call_bytes(task->call);
+    child.start_ns = rs_time_to_unix(outcome->start_ns);
+    child.end_ns = rs_time_to_unix(outcome->end_ns);
+    add(list, &child);
+}
+
+static void time_on_gpu(struct rs_child *child, const struct rs_ledger *ledger, const struct rs_part *part,
+                        const struct rs_outcome *outcome)
+{
+    uint64_t start = RS_LOAD(part->start);
+    uint64_t end = RS_LOAD(part->end);
+    int64_t start_ns = rs_stamp_to_host(ledger, start);
+    /* A channel that starts before its operation is one that was judged stale. */
+    bool is_stale = RS_LOAD(part->is_stale) || outcome->start_ns == RS_NO_TIME || end < start ||
+                    (child->kind == RS_CHILD_CHANNEL && start_ns < outcome->start_ns);
+    int64_t waited_ticks = RS_LOAD(part->waited[RS_WAIT_PEER - 1]);
+    if (is_stale) {
+        return;
+    }
+    child->start_ns = rs_to_unix(start_ns);
+    child->end_ns = end == RS_NO_STAMP ? RS_NO_TIME : rs_to_unix(rs_stamp_to_host(ledger, end));
+    if (waited_ticks >= 0) {
+        child->peer_wait_ns = rs_gpu_clock_span(&ledger->rank->clock, waited_ticks);
+        child->wire_ns = end == RS_NO_STAMP ? RS_UNKNOWN : RS_MAX(child->end_ns - child->start_ns - child->peer_wait_ns, 0);
+    }
+}
+
+static void time_on_host(struct rs_child *child, const struct rs_part *part, const struct rs_outcome *outcome)
+{
+    uint64_t end = RS_ACQUIRE(part->end);
+    child->start_ns = rs_to_unix((int64_t)RS_LOAD(part->start));
+    child->end_ns = end == RS_NO_STAMP ? RS_NO_TIME : rs_to_unix((int64_t)end);
+    child->gpu_wait_ns = RS_LOAD(part->waited[RS_WAIT_GPU - 1]);
+    child->peer_wait_ns = RS_LOAD(part->waited[RS_WAIT_PEER - 1]);
+    child->wire_ns = RS_LOAD(part->waited[RS_WAIT_WIRE - 1]);
+    /* Some releases never stop a receive's last steps, which then wait for nothing. */
+    child->waits_on = outcome->state == RS_STATE_DONE ? RS_WAIT_NONE : RS_LOAD(part->waits_on);
+}
+
+static void add_part(struct rs_child_list *list, const struct rs_ledger *ledger, const struct rs_part *part,
+                     const struct rs_outcome *outcome)
+{
+    struct rs_child child = rs_blank_child(RS_LOAD(part->kind));
+    child.direction = RS_LOAD(part->direction);
+    child.peer = RS_LOAD(part->peer);
+    child.channel = RS_LOAD(part->channel);
+    child.index = RS_LOAD(part->index);
+    child.bytes = RS_MIN(RS_LOAD(part->bytes), RS_MAX_BYTES);
+    if (child.kind == RS_CHILD_PROXY || child.kind == RS_CHILD_STEP || child.kind == RS_CHILD_NET_EVENT) {
+        time_on_host(&child, part, outcome);
+    } else {
+        time_on_gpu(&child, ledger, part, outcome);
+    }
+    add(list, &child);
+}
+
+static void reverse(struct rs_child *children, size_t count)
+{
+    for (size_t i = 0; i < count / 2; i++) {
+        struct rs_child swapped = children[i];
+        children[i] = children[count - 1 - i];
+        children[count - 1 - i] = swapped;
+    }
+}
+
+static void add_open_channels(struct rs_child_list *list, const struct rs_task *task, int64_t start_ns)
+{
+    struct rs_child child = rs_blank_child(RS_CHILD_CHANNEL);
+    child.start_ns = rs_to_unix(start_ns);
+    for (uint64_t open = RS_LOAD(rs_op_slot(task->slot)->kernel.open_channels); open != 0; open &= open - 1) {
+        child.channel = __builtin_ctzll(open);
+        add(list, &child);
+    }
+}
+
+void rs_children_add_parts(struct rs_child_list *list, const struct rs_ledger *ledger, const struct rs_task *task,
+                           const struct rs_outcome *outcome)
+{
+    size_t first = list->count;
+    RS_FOR_PARTS (index, task->slot) {
+        /* Old releases are timed by their proxy operations, which are not thereby asked for. */
+        if (RS_LOAD(rs_part(index)->kind) != RS_CHILD_PROXY || (task->details & RS_DETAIL_PROXY)) {
+            add_part(list, ledger, rs_part(index), outcome);
+        }
+    }
+    if (list->count > first) {
+        reverse(&list->items[first], list->count - first);
+    }
+    if (outcome->state == RS_STATE_STARTED && task->started > 0 && !(task->details & RS_DETAIL_CHANNEL)) {
+        add_open_channels(list, task, outcome->start_ns);
+    }
+}

@@ -1,0 +1,243 @@
+#include "plugin/collect/collector.h"
+
+#include "plugin/collect/settle.h"
+#include "plugin/collect/survey.h"
+#include "plugin/control/details.h"
+#include "plugin/host/log.h"
+#include "plugin/host/process.h"
+#include "plugin/host/thread.h"
+
+#include <stdlib.h>
+
+#define LONGEST_FLUSH_NS (3 * RS_SECOND)
+
+struct collector {
+    struct rs_ledger *ledgers[RS_MAX_COMMS];
+    uint32_t ledger_limit; /* none lies past this */
+    uint32_t comms_numbered;
+    uint32_t open_ledgers;
+    struct rs_local_ranks ranks;
+    struct rs_recorder recorder;
+    int64_t last_round_ns;
+    bool has_unidentified; /* a communicator that will say who it is only with its first operation */
+
+    _Atomic uint32_t flushes_asked;
+    _Atomic uint32_t flushes_done;
+    _Atomic bool is_exiting;
+    struct rs_bell flushed;
+};
+
+static struct collector *the_collector;
+
+static struct rs_ledger *open_ledger(struct collector *collector, uint32_t index)
+{
+    struct rs_plugin_comm *comm = rs_comm_at(index);
+    if (RS_ACQUIRE(comm->state) == RS_COMM_FREE || !RS_ACQUIRE(comm->is_identified)) {
+        return NULL;
+    }
+    struct rs_local_rank *rank = rs_local_rank_for(&collector->ranks, comm, collector->ledgers, collector->ledger_limit);
+    struct rs_ledger *ledger = rank != NULL ? rs_ledger_new(comm, rank, collector->comms_numbered++) : NULL;
+    if (ledger == NULL) {
+        RS_WARN_ONCE("out of memory or of local ranks; a communicator is not being recorded");
+        return NULL;
+    }
+    collector->ledgers[index] = ledger;
+    collector->ledger_limit = RS_MAX(collector->ledger_limit, index + 1);
+    collector->open_ledgers++;
+    rank->open_comms++;
+    rs_recorder_join(&collector->recorder, &rank->stream, &ledger->described);
+    return ledger;
+}
+
+static void close_ledger(struct collector *collector, uint32_t index)
+{
+    struct rs_ledger *ledger = collector->ledgers[index];
+    ledger->rank->open_comms--;
+    rs_recorder_leave(&collector->recorder, &ledger->rank->stream, &ledger->described);
+    RS_RELEASE(ledger->comm->state, RS_COMM_FREE);
+    collector->ledgers[index] = NULL;
+    collector->open_ledgers--;
+    free(ledger);
+}
+
+static void look_at_comms(struct collector *collector)
+{
+    uint32_t count = RS_ACQUIRE(rs_tables.comm_count);
+    collector->has_unidentified = false;
+    for (uint32_t index = 0; index < count; index++) {
+        struct rs_plugin_comm *comm = rs_comm_at(index);
+        uint8_t state = RS_ACQUIRE(comm->state);
+        struct rs_ledger *ledger = collector->ledgers[index];
+        ledger = ledger != NULL ? ledger : open_ledger(collector, index);
+        if (ledger != NULL) {
+            ledger->is_closing = state == RS_COMM_CLOSING;
+            ledger->ended_launch = RS_ACQUIRE(comm->ended_launch);
+        } else if (state == RS_COMM_CLOSING) {
+            RS_RELEASE(comm->state, RS_COMM_FREE);
+        } else {
+            collector->has_unidentified |= state == RS_COMM_OPEN;
+        }
+    }
+}
+
+/* False if a callback was caught between claiming a slot and publishing it, which hides the later ones. */
+static bool adopt_slots(struct collector *collector, int64_t now_ns)
+{
+    /* A part is claimed after its operation, so every part before this mark has its operation before the next. */
+    uint32_t parts_end = RS_ACQUIRE(rs_tables.parts.next_ticket);
+    uint32_t ops_end = RS_ACQUIRE(rs_tables.ops.next_ticket);
+    for (uint32_t slot = 0; (slot = rs_pool_adopt(&rs_tables.ops, ops_end)) != RS_NO_SLOT;) {
+        uint32_t index = RS_LOAD(rs_op_slot(slot)->call.comm);
+        struct rs_ledger *ledger = collector->ledgers[index];
+        ledger = ledger != NULL ? ledger : open_ledger(collector, index);
+        if (ledger != NULL) {
+            rs_ledger_adopt(ledger, slot, now_ns);
+        } else {
+            rs_pool_give_back(&rs_tables.ops, slot);
+        }
+    }
+    if (rs_tables.ops.adopted != ops_end) {
+        return false;
+    }
+    for (uint32_t slot = 0; (slot = rs_pool_adopt(&rs_tables.parts, parts_end)) != RS_NO_SLOT;) {
+        rs_ledger_adopt_part(slot);
+    }
+    return rs_tables.parts.adopted == parts_end;
+}
+
+/* Such a callback lasts nanoseconds unless its thread has been descheduled, so it is given a little time. */
+static bool adopt_patiently(struct collector *collector, int64_t now_ns)
+{
+    const int tries = 20;
+    for (int i = 0; i < tries; i++) {
+        if (adopt_slots(collector, now_ns)) {
+            return true;
+        }
+        rs_sleep_ns(i * 100 * RS_US);
+    }
+    return false;
+}
+
+static void count_drops(struct collector *collector, struct rs_ledger *ledger)
+{
+    uint32_t dropped = RS_LOAD(ledger->comm->dropped);
+    if (dropped != ledger->drops_counted) {
+        rs_stream_lose(&ledger->rank->stream, RS_GAP_OVERLOAD, rs_to_unix(collector->last_round_ns),
+                       rs_to_unix(rs_monotonic_ns()), dropped - ledger->drops_counted);
+        ledger->drops_counted = dropped;
+        RS_WARN_ONCE("too many operations are waiting to be recorded; some are dropped, and counted");
+    }
+}
+
+static void note_time_off(struct collector *collector, int64_t now_ns)
+{
+    int64_t from_ns = 0;
+    int64_t to_ns = 0;
+    if (!rs_details_were_off(collector->last_round_ns, now_ns, &from_ns, &to_ns)) {
+        return;
+    }
+    for (int i = 0; i < collector->ranks.count; i++) {
+        struct rs_local_rank *rank = collector->ranks.items[i];
+        if (rank->open_comms > 0) {
+            rs_stream_lose(&rank->stream, RS_GAP_OFF, rs_to_unix(from_ns), rs_to_unix(to_ns), 0);
+        }
+    }
+}
+
+/* Returns whether a communicator was torn down. */
+static bool settle_ledgers(struct collector *collector, struct rs_moment moment, bool may_close)
+{
+    bool is_exiting = moment.is_last;
+    bool tore_down = false;
+    for (uint32_t index = 0; index < collector->ledger_limit; index++) {
+        struct rs_ledger *ledger = collector->ledgers[index];
+        if (ledger == NULL) {
+            continue;
+        }
+        ledger->is_closing &= may_close;
+        moment.is_last = is_exiting || ledger->is_closing;
+        count_drops(collector, ledger);
+        rs_survey(ledger, &moment);
+        rs_settle(ledger, &moment, &collector->recorder);
+        if (ledger->is_closing) {
+            close_ledger(collector, index);
+            tore_down = true;
+        }
+    }
+    return tore_down;
+}
+
+static void run_round(struct collector *collector, bool is_flush, bool is_exiting)
+{
+    struct rs_moment moment = {.now_ns = rs_monotonic_ns(), .is_last = is_exiting};
+    uint32_t adopted_before = rs_tables.ops.adopted;
+    rs_recorder_begin_round(&collector->recorder);
+    look_at_comms(collector);
+    bool adopted_all = adopt_patiently(collector, moment.now_ns);
+    moment.is_hurried = rs_pool_is_filling(&rs_tables.ops) || rs_pool_is_filling(&rs_tables.parts);
+    note_time_off(collector, moment.now_ns);
+    bool tore_down = settle_ledgers(collector, moment, adopted_all);
+    rs_pool_announce(&rs_tables.ops);
+    rs_pool_announce(&rs_tables.parts);
+    for (int i = 0; i < collector->ranks.count; i++) {
+        struct rs_local_rank *rank = collector->ranks.items[i];
+        rs_watchdog_report(&rank->watchdog, &rank->stream.who, moment.now_ns, tore_down || is_exiting);
+    }
+    if (RS_LOAD(rs_tables.lost_parts)) {
+        RS_WARN_ONCE("too much detail is waiting to be recorded; some operations lack part of theirs");
+    }
+    struct rs_round_end end = {moment.now_ns, rs_tables.ops.adopted != adopted_before, is_flush, is_exiting};
+    rs_recorder_end_round(&collector->recorder, &end);
+    collector->last_round_ns = moment.now_ns;
+}
+
+static void *run(void *argument)
+{
+    struct collector *collector = argument;
+    for (bool is_exiting = false; !is_exiting;) {
+        uint32_t rings = RS_ACQUIRE(rs_tables.bell.rings);
+        uint32_t asked = RS_ACQUIRE(collector->flushes_asked);
+        is_exiting = RS_ACQUIRE(collector->is_exiting);
+        bool is_flush = is_exiting || asked != RS_LOAD(collector->flushes_done);
+        run_round(collector, is_flush, is_exiting);
+        if (is_flush) {
+            RS_RELEASE(collector->flushes_done, is_exiting ? UINT32_MAX : asked);
+            rs_bell_ring(&collector->flushed);
+        }
+        bool has_work = collector->open_ledgers > 0 || collector->has_unidentified;
+        int64_t due_ns = rs_recorder_next_round(&collector->recorder, collector->last_round_ns, has_work);
+        rs_bell_wait(&rs_tables.bell, rings, is_exiting ? 0 : due_ns);
+    }
+    return NULL;
+}
+
+bool rs_collector_start(struct rs_error *error)
+{
+    struct collector *collector = calloc(1, sizeof *collector);
+    the_collector = collector;
+    if (collector == NULL || !rs_ledgers_create()) {
+        return rs_fail(error, "out of memory");
+    }
+    collector->last_round_ns = rs_monotonic_ns();
+    return rs_recorder_start(&collector->recorder, error) && rs_thread_start("rankscope", run, collector, error);
+}
+
+void rs_collector_flush(bool is_exit)
+{
+    struct collector *collector = the_collector;
+    int64_t deadline_ns = rs_monotonic_ns() + LONGEST_FLUSH_NS;
+    uint32_t ticket = atomic_fetch_add(&collector->flushes_asked, 1) + 1;
+    if (is_exit) {
+        ticket = UINT32_MAX;
+        RS_RELEASE(collector->is_exiting, true);
+    }
+    rs_bell_ring(&rs_tables.bell);
+    for (;;) {
+        uint32_t rings = RS_ACQUIRE(collector->flushed.rings);
+        if (RS_ACQUIRE(collector->flushes_done) >= ticket || rs_monotonic_ns() >= deadline_ns) {
+            break;
+        }
+        rs_bell_wait(&collector->flushed, rings, deadline_ns);
+    }
+    rs_recorder_drain(&collector->recorder, deadline_ns);
+}

@@ -1,0 +1,31 @@
+/* The ranks that this process holds: usually one, and one for each GPU that it drives. */
+#pragma once
+
+#include "plugin/collect/gpu_clock.h"
+#include "plugin/collect/watchdog.h"
+#include "plugin/output/stream.h"
+#include "plugin/table/comm.h"
+
+struct rs_ledger;
+
+struct rs_local_rank {
+    struct rs_stream stream;
+    struct rs_gpu gpu;
+    struct rs_gpu_clock clock;
+    struct rs_watchdog watchdog;
+    int open_comms;
+    /* Its place in the largest communicator so far, which stands in for a global rank. */
+    int32_t widest_rank;
+    int32_t widest_size;
+    bool has_kernel_events;
+    bool has_proxy_events;
+};
+
+struct rs_local_ranks {
+    struct rs_local_rank *items[RS_RSC_MAX_STREAMS];
+    int count;
+};
+
+/* The rank that a new communicator belongs to, judged among the ledgers that exist. NULL if there is no room. */
+struct rs_local_rank *rs_local_rank_for(struct rs_local_ranks *ranks, const struct rs_plugin_comm *comm,
+                                        struct rs_ledger *const *ledgers, uint32_t ledger_count);

@@ -1,0 +1,136 @@
+#include "plugin/collect/settle.h"
+
+#include "plugin/collect/teardown.h"
+#include "plugin/control/details.h"
+
+/* An operation this young is not listed as in flight: it will have finished by the next round, or be listed then. */
+#define YOUNG_NS (30 * RS_MS)
+/* A healthy job enqueues hundreds ahead. While it is moving, the first few are evidence enough. */
+#define LISTED_WHILE_MOVING 4
+/* The live stream hears of an operation before it finishes only if it has been waiting this long. */
+#define WORTH_ANNOUNCING_NS RS_SECOND
+
+struct round {
+    struct rs_ledger *ledger;
+    const struct rs_moment *moment;
+    struct rs_recorder *recorder;
+    struct rs_court court;
+    struct rs_teardown teardown;
+    uint32_t api_only_counts[RS_COUNTED_KINDS]; /* run ahead of the ledger's, for what is not final yet */
+    int waiting_listed;
+};
+
+static struct rs_child_list children;
+
+static struct rs_op_record record_of(const struct round *round, const struct rs_draft *draft, struct rs_detail *detail)
+{
+    *detail = (struct rs_detail){children.items, children.count, draft->user_tag};
+    bool has_detail = detail->child_count > 0 || detail->user_tag != 0;
+    return (struct rs_op_record){&round->ledger->rank->stream.who, &round->ledger->described.membership, &draft->op, has_detail ? detail : NULL};
+}
+
+/* On NCCL 2.29 and 2.30, broadcasts from several roots in one group leave the host waiting for stamps that never come. */
+static void note_api_only(struct rs_ledger *ledger, const struct rs_call *call)
+{
+    ledger->api_only_counts[rs_counted_kind(call->kind)]++;
+    if (call->kind != RS_OP_BROADCAST || ledger->comm->abi != RS_ABI_COPY_ENGINES) {
+        return;
+    }
+    if (call->api_group != 0 && call->api_group == ledger->broadcast_api_group && call->peer != ledger->broadcast_root) {
+        ledger->is_blind = true;
+        rs_details_warn_of_broadcasts();
+    }
+    ledger->broadcast_api_group = call->api_group;
+    ledger->broadcast_root = call->peer;
+}
+
+/* False if the call has just become a task after all. */
+static bool close_call(uint32_t unit)
+{
+    uint8_t expected = RS_STAGE_CALLED;
+    return atomic_compare_exchange_strong(&rs_op_slot(unit)->call.stage, &expected, RS_STAGE_RETIRED);
+}
+
+static void record(struct round *round, uint32_t unit, const struct rs_draft *draft)
+{
+    struct rs_ledger *ledger = round->ledger;
+    struct rs_stream *stream = &ledger->rank->stream;
+    if (draft->stage != RS_STAGE_TASK) {
+        note_api_only(ledger, &rs_op_slot(unit)->call);
+    }
+    ledger->horizon = round->court.horizon;
+    if (draft->is_empty) {
+        return;
+    }
+    if (!draft->is_recorded) {
+        rs_stream_lose(stream, RS_GAP_OFF, draft->op.enqueue_ns, draft->op.enqueue_ns, 1);
+        return;
+    }
+    struct rs_detail detail;
+    struct rs_op_record whole = record_of(round, draft, &detail);
+    rs_recorder_add(round->recorder, stream, &whole);
+}
+
+static void list_in_flight(struct round *round, uint32_t unit, const struct rs_draft *draft)
+{
+    struct rs_ledger *ledger = round->ledger;
+    int64_t now_ns = round->moment->now_ns;
+    int64_t enqueue_ns = rs_op_slot(unit)->call.enqueue_ns;
+    bool is_moving = now_ns - ledger->progress_ns < YOUNG_NS;
+    bool is_one_of_many = is_moving && draft->op.state == RS_STATE_ENQUEUED && round->waiting_listed++ >= LISTED_WHILE_MOVING;
+    if (!draft->is_recorded || draft->is_empty || now_ns - enqueue_ns < YOUNG_NS || is_one_of_many) {
+        return;
+    }
+    struct rs_detail detail;
+    struct rs_op_record whole = record_of(round, draft, &detail);
+    rs_stream_add_in_flight(&ledger->rank->stream, &whole);
+    if (draft->op.state == RS_STATE_DONE) {
+        return;
+    }
+    int64_t since_ns = RS_MAX(enqueue_ns, draft->outcome.start_ns);
+    since_ns = draft->outcome.is_overtaken ? since_ns : RS_MAX(since_ns, ledger->progress_ns);
+    rs_watchdog_see(&ledger->rank->watchdog, &whole, since_ns, now_ns, draft->outcome.is_overtaken);
+    struct rs_live *live = &round->recorder->live;
+    uint8_t news = (uint8_t)(live->epoch * RS_STATES + draft->op.state);
+    if (now_ns - since_ns >= WORTH_ANNOUNCING_NS && rs_entries[unit].announced != news) {
+        rs_entries[unit].announced = news;
+        rs_live_announce(live, &ledger->rank->stream, &whole);
+    }
+}
+
+/* True if the unit is finished with. */
+static bool settle_unit(struct round *round, uint32_t unit)
+{
+    struct rs_draft draft;
+    draft.children = &children;
+    if (!rs_unit_draft(&round->court, unit, round->api_only_counts, &draft)) {
+        return false;
+    }
+    rs_teardown_review(&round->teardown, &draft, rs_op_slot(unit)->call.enqueue_ns);
+    rs_draft_apply(&draft);
+    if (!draft.outcome.is_final) {
+        list_in_flight(round, unit, &draft);
+        return false;
+    }
+    if (draft.stage == RS_STAGE_CALLED && !close_call(unit)) {
+        round->api_only_counts[rs_counted_kind(draft.op.kind)] -= draft.op.state == RS_STATE_DONE;
+        return settle_unit(round, unit);
+    }
+    record(round, unit, &draft);
+    return true;
+}
+
+void rs_settle(struct rs_ledger *ledger, const struct rs_moment *moment, struct rs_recorder *recorder)
+{
+    struct round round = {ledger, moment, recorder, rs_court_open(ledger, moment), {ledger, moment, ledger->is_closing}};
+    memcpy(round.api_only_counts, ledger->api_only_counts, sizeof round.api_only_counts);
+    uint32_t previous = RS_NO_SLOT;
+    for (uint32_t unit = ledger->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
+        if (settle_unit(&round, unit)) {
+            rs_ledger_retire(ledger, previous, unit);
+        } else {
+            previous = unit;
+        }
+    }
+    ledger->abandoned = round.court.abandoned;
+}

@@ -1,0 +1,122 @@
+#include "plugin/collect/stamps.h"
+
+#include "plugin/abi/nccl.h"
+
+/*
+ * How long before its enqueue a kernel may seem to start. It is reported just after its launch, but the thread can
+ * be descheduled in between. Without a known cause of stale stamps, only the absurd is rejected.
+ */
+#define EARLIEST_WHEN_LAGGING (50 * RS_MS)
+#define EARLIEST_OTHERWISE RS_SECOND
+
+int64_t rs_stamp_to_host(const struct rs_ledger *ledger, uint64_t stamp)
+{
+    return ledger->comm->abi >= RS_ABI_GPU_STAMPS ? rs_gpu_clock_to_host(&ledger->rank->clock, stamp) : (int64_t)stamp;
+}
+
+/* The end of the launches before this task's; 0 if that is not known. */
+static uint64_t floor_of(const struct rs_horizon *horizon, uint32_t launch)
+{
+    if (rs_launch_is_after(launch, horizon->launch)) {
+        return RS_MAX(horizon->end, horizon->earlier_end);
+    }
+    return launch == horizon->launch ? horizon->earlier_end : 0;
+}
+
+static void raise_horizon(struct rs_horizon *horizon, const struct rs_task *task)
+{
+    if (rs_launch_is_after(task->launch, horizon->launch)) {
+        *horizon = (struct rs_horizon){task->launch, task->last_end, floor_of(horizon, task->launch)};
+    } else if (task->launch == horizon->launch) {
+        horizon->end = RS_MAX(horizon->end, task->last_end);
+    }
+}
+
+static void distrust_first_channel(const struct rs_ledger *ledger, const struct rs_task *task)
+{
+    uint8_t channel = RS_LOAD(rs_op_slot(task->slot)->kernel.first_channel);
+    RS_STORE(ledger->comm->channels[channel].is_distrusted, true);
+}
+
+/* Healthy channels start within moments of each other, so the latest start stands in for a stale earliest one. */
+static uint64_t start_after_floor(const struct rs_court *court, const struct rs_task *task)
+{
+    uint64_t floor = floor_of(&court->horizon, task->launch);
+    if (task->first_start >= floor) {
+        return task->first_start;
+    }
+    uint64_t middle = task->latest_start / 2 + task->last_end / 2;
+    if (task->latest_start < floor && (!(task->kernel_flags & RS_KERNEL_HAS_END) || middle >= floor)) {
+        /* Too close to call, or too soon to. */
+        return task->first_start;
+    }
+    /* Without stamps these are the times at which the host noticed, and those can cross. */
+    if (court->ledger->comm->abi >= RS_ABI_GPU_STAMPS) {
+        distrust_first_channel(court->ledger, task);
+    }
+    return task->latest_start >= floor ? task->latest_start : RS_NO_STAMP;
+}
+
+static uint64_t trusted_start(const struct rs_court *court, const struct rs_task *task)
+{
+    const struct rs_ledger *ledger = court->ledger;
+    if (!(task->kernel_flags & RS_KERNEL_HAS_START) || rs_entries[task->slot].is_overwritten ||
+        (ledger->comm->abi >= RS_ABI_GPU_STAMPS && !ledger->rank->clock.has_samples)) {
+        return RS_NO_STAMP;
+    }
+    bool may_lag = RS_LOAD(ledger->comm->may_lag);
+    uint64_t start = may_lag ? start_after_floor(court, task) : task->first_start;
+    if (start == RS_NO_STAMP || (!ledger->rank->clock.rate_is_known && ledger->comm->abi >= RS_ABI_GPU_STAMPS)) {
+        return start;
+    }
+    int64_t earliest_ns = task->call->enqueue_ns - (may_lag ? EARLIEST_WHEN_LAGGING : EARLIEST_OTHERWISE);
+    if (RS_LIKELY(rs_stamp_to_host(ledger, start) >= earliest_ns)) {
+        return start;
+    }
+    return rs_stamp_to_host(ledger, task->latest_start) >= earliest_ns ? task->latest_start : RS_NO_STAMP;
+}
+
+int64_t rs_stamps_start(struct rs_court *court, const struct rs_task *task)
+{
+    uint64_t start = trusted_start(court, task);
+    if (start != RS_NO_STAMP) {
+        return rs_stamp_to_host(court->ledger, start);
+    }
+    /* A channel that is open and does not lag is running, whenever it began. */
+    bool is_running = (task->kernel_flags & RS_KERNEL_HAS_START) && !RS_LOAD(court->ledger->comm->may_lag);
+    return is_running ? task->call->enqueue_ns : RS_NO_TIME;
+}
+
+/* Two rejections running, with no cause for stale stamps, mean that it is the offset that is wrong. */
+static bool clock_was_wrong(const struct rs_court *court, const struct rs_task *task)
+{
+    struct rs_gpu_clock *clock = &court->ledger->rank->clock;
+    if (RS_LOAD(court->ledger->comm->may_lag) || rs_entries[task->slot].is_overwritten || !rs_task_is_balanced(task)) {
+        return false;
+    }
+    if (!clock->last_was_too_early) {
+        clock->last_was_too_early = true;
+        return false;
+    }
+    rs_gpu_clock_restart(clock, task->last_end, task->noticed_ns);
+    return true;
+}
+
+bool rs_stamps_span(struct rs_court *court, const struct rs_task *task, bool is_final, int64_t *start_ns, int64_t *end_ns)
+{
+    if (!(task->kernel_flags & RS_KERNEL_HAS_END)) {
+        return false;
+    }
+    uint64_t start = trusted_start(court, task);
+    if (RS_UNLIKELY(start == RS_NO_STAMP) && is_final && clock_was_wrong(court, task)) {
+        start = task->first_start;
+    }
+    if (start == RS_NO_STAMP || task->last_end < start) {
+        return false;
+    }
+    court->ledger->rank->clock.last_was_too_early = false;
+    raise_horizon(&court->horizon, task);
+    *start_ns = rs_stamp_to_host(court->ledger, start);
+    *end_ns = RS_MAX(*start_ns, rs_stamp_to_host(court->ledger, task->last_end));
+    return true;
+}

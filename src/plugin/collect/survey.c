@@ -1,0 +1,111 @@
+#include "plugin/collect/survey.h"
+
+/* Channels are polled one by one, so events of neighbouring operations can cross by about this much. */
+#define CROSSING_NS (50 * RS_MS)
+/* Twice NCCL's ring of stamps, since a send and a receive can share one. */
+#define REMEMBERED_TASKS 128
+
+struct survey {
+    struct rs_ledger *ledger;
+    struct rs_milestone latest;
+    uint32_t earlier[REMEMBERED_TASKS];
+    uint32_t seen;
+};
+
+static void mark_overwritten(const struct survey *survey, uint64_t true_start)
+{
+    for (uint32_t i = 0; i < RS_MIN(survey->seen, REMEMBERED_TASKS); i++) {
+        struct rs_task earlier = rs_task_read(survey->earlier[i]);
+        rs_entries[earlier.slot].is_overwritten |= earlier.last_end > true_start;
+    }
+}
+
+static void note_finish(struct survey *survey, uint32_t launch, uint64_t start, int64_t noticed_ns)
+{
+    survey->ledger->progress_ns = RS_MAX(survey->ledger->progress_ns, noticed_ns);
+    if (!survey->latest.exists || rs_launch_is_after(launch, survey->latest.launch)) {
+        survey->latest = (struct rs_milestone){true, launch, start, noticed_ns};
+    }
+}
+
+static void survey_kernel(struct survey *survey, const struct rs_task *task, int64_t now_ns)
+{
+    struct rs_local_rank *rank = survey->ledger->rank;
+    bool has_stamps = survey->ledger->comm->abi >= RS_ABI_GPU_STAMPS;
+    rank->has_kernel_events = true;
+    if (task->kernel_flags & RS_KERNEL_WENT_BACK) {
+        mark_overwritten(survey, task->first_start);
+    }
+    survey->earlier[survey->seen++ % REMEMBERED_TASKS] = task->slot;
+    if (rs_task_is_balanced(task) && (task->kernel_flags & RS_KERNEL_HAS_END)) {
+        note_finish(survey, task->launch, task->latest_start, task->noticed_ns);
+        if (has_stamps) {
+            rs_gpu_clock_observe(&rank->clock, task->last_end, task->noticed_ns);
+        }
+    } else if (has_stamps && !rank->clock.has_samples && (task->kernel_flags & RS_KERNEL_HAS_START)) {
+        rs_gpu_clock_observe(&rank->clock, task->first_start, now_ns);
+    }
+}
+
+static void survey_network(struct survey *survey, const struct rs_task *task)
+{
+    struct rs_network_span span = rs_task_network(task->slot);
+    survey->ledger->rank->has_proxy_events |= span.count > 0;
+    bool gives_the_time = survey->ledger->comm->abi < RS_ABI_KERNEL_EVENTS || !(task->details & RS_DETAIL_KERNEL);
+    if (gives_the_time && span.count > 0 && span.open == 0) {
+        note_finish(survey, task->launch, 0, span.end_ns);
+    }
+}
+
+static void survey_task(struct survey *survey, const struct rs_task *task, int64_t now_ns)
+{
+    struct rs_ledger *ledger = survey->ledger;
+    if (task->call_flags == 0 && task->call->enqueue_ns > ledger->latest_task_called_ns) {
+        ledger->latest_task_called_ns = task->call->enqueue_ns;
+        ledger->latest_task_api_group = task->call->api_group;
+    }
+    /* NCCL reports a task at capture only when it has been told to send no kernel events. */
+    ledger->is_blind |= (task->call_flags & RS_CALL_CAPTURE) && !ledger->rank->has_kernel_events;
+    if (task->started > 0) {
+        survey_kernel(survey, task, now_ns);
+    } else if (rs_entries[task->slot].newest_part != RS_NO_SLOT) {
+        survey_network(survey, task);
+    }
+}
+
+static void advance_milestones(struct rs_ledger *ledger, struct rs_milestone latest, const struct rs_moment *moment)
+{
+    if (ledger->recent.exists && rs_has_waited(moment, ledger->recent.noticed_ns, CROSSING_NS)) {
+        ledger->proven = ledger->recent;
+        ledger->recent.exists = false;
+    }
+    if (!latest.exists || (ledger->proven.exists && !rs_launch_is_after(latest.launch, ledger->proven.launch))) {
+        return;
+    }
+    if (rs_has_waited(moment, latest.noticed_ns, CROSSING_NS)) {
+        ledger->proven = latest;
+        ledger->recent.exists = false;
+        return;
+    }
+    /* Under load the first stands, or it would never grow old enough. */
+    ledger->recent = ledger->recent.exists ? ledger->recent : latest;
+    ledger->newest = latest;
+}
+
+void rs_survey(struct rs_ledger *ledger, const struct rs_moment *moment)
+{
+    struct survey survey;
+    survey.ledger = ledger;
+    survey.latest = ledger->newest;
+    survey.seen = 0;
+    for (uint32_t unit = ledger->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
+        RS_FOR_MEMBERS (member, unit) {
+            struct rs_task task = rs_task_read(member);
+            if (task.stage == RS_STAGE_TASK) {
+                survey_task(&survey, &task, moment->now_ns);
+            }
+        }
+    }
+    advance_milestones(ledger, survey.latest, moment);
+    rs_gpu_clock_fit_rate(&ledger->rank->clock);
+}

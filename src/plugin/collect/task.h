@@ -1,0 +1,97 @@
+/* A still picture of one slot, and the moment at which it is judged. */
+#pragma once
+
+#include "plugin/collect/ledger.h"
+
+struct rs_moment {
+    int64_t now_ns;
+    bool is_hurried; /* a table is filling, so nothing is held longer than it must be */
+    bool is_last;    /* the communicator or the process is ending, so nothing more will come */
+};
+
+/* Long enough for a burst of callbacks to end. */
+#define RS_BURST_NS RS_MS
+/* Long enough for the rest of an operation's events to arrive, when their number is not known. */
+#define RS_QUIET_NS (20 * RS_MS)
+
+static inline bool rs_has_waited(const struct rs_moment *moment, int64_t since_ns, int64_t wait_ns)
+{
+    return moment->is_last || moment->now_ns - since_ns >= (moment->is_hurried ? RS_BURST_NS : wait_ns);
+}
+
+struct rs_task {
+    uint32_t slot;
+    const struct rs_call *call;
+    uint8_t stage;
+    uint8_t details;
+    uint8_t call_flags;
+    uint8_t kernel_flags;
+    uint16_t started;
+    uint16_t stopped;
+    uint32_t launch;
+    uint64_t first_start;
+    uint64_t latest_start;
+    uint64_t last_end;
+    int64_t noticed_ns;
+};
+
+static inline struct rs_task rs_task_read(uint32_t slot)
+{
+    const struct rs_op_slot *op = rs_op_slot(slot);
+    struct rs_task task = {.slot = slot, .call = &op->call, .stage = RS_ACQUIRE(op->call.stage)};
+    task.details = RS_LOAD(op->call.details);
+    task.call_flags = RS_LOAD(op->call.flags);
+    task.launch = RS_LOAD(op->call.launch);
+    if (RS_ACQUIRE(op->kernel.generation) == RS_LOAD(op->call.head.generation)) {
+        task.stopped = RS_ACQUIRE(op->kernel.stopped);
+        task.kernel_flags = RS_ACQUIRE(op->kernel.flags);
+        task.started = RS_LOAD(op->kernel.started);
+        task.first_start = RS_LOAD(op->kernel.first_start);
+        task.latest_start = RS_LOAD(op->kernel.latest_start);
+        task.last_end = RS_LOAD(op->kernel.last_end);
+        task.noticed_ns = RS_LOAD(op->kernel.noticed_ns);
+    }
+    return task;
+}
+
+/* Whether every channel that started has stopped. */
+static inline bool rs_task_is_balanced(const struct rs_task *task)
+{
+    return task->started > 0 && task->stopped >= task->started;
+}
+
+static inline bool rs_task_is_self_copy(const struct rs_ledger *ledger, const struct rs_call *call)
+{
+    return (RS_LOAD(call->flags) & RS_CALL_P2P) && call->peer == ledger->comm->rank;
+}
+
+/* The bytes of `count` elements, or RS_UNKNOWN. */
+static inline int64_t rs_call_bytes(const struct rs_call *call)
+{
+    int size = rs_dtype_bytes(call->dtype);
+    return size > 0 && call->count <= (uint64_t)RS_MAX_BYTES / 16 ? (int64_t)call->count * size : RS_UNKNOWN;
+}
+
+/* What a task's proxy operations add up to. */
+struct rs_network_span {
+    uint32_t count;
+    uint32_t open;
+    int64_t start_ns;
+    int64_t end_ns; /* of those that have ended */
+};
+
+static inline struct rs_network_span rs_task_network(uint32_t slot)
+{
+    struct rs_network_span span = {.start_ns = INT64_MAX};
+    RS_FOR_PARTS (index, slot) {
+        const struct rs_part *part = rs_part(index);
+        if (RS_LOAD(part->kind) == RS_CHILD_PROXY) {
+            uint64_t end = RS_ACQUIRE(part->end);
+            span.count++;
+            span.open += end == RS_NO_STAMP;
+            span.start_ns = RS_MIN(span.start_ns, (int64_t)RS_LOAD(part->start));
+            span.end_ns = RS_MAX(span.end_ns, (int64_t)end);
+        }
+    }
+    return span;
+}

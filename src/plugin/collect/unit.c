@@ -1,0 +1,140 @@
+#include "plugin/collect/unit.h"
+
+#include "plugin/collect/group.h"
+
+/* Operations that NCCL does not number count from here, clear of those of the same kind that it does. */
+#define API_ONLY_SEQ_BASE (INT64_C(1) << 32)
+
+static bool scales_with_ranks(uint8_t kind)
+{
+    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL || kind == RS_OP_GATHER ||
+           kind == RS_OP_SCATTER;
+}
+
+static void describe_size(const struct rs_ledger *ledger, const struct rs_call *call, struct rs_op *op)
+{
+    op->bytes = rs_call_bytes(call);
+    if (op->bytes == RS_UNKNOWN || !scales_with_ranks(call->kind)) {
+        return;
+    }
+    if (ledger->comm->size == RS_UNKNOWN) {
+        op->flags |= RS_FLAG_BYTES_PER_RANK;
+    } else {
+        op->bytes = op->bytes <= RS_MAX_BYTES / RS_MAX_RANKS || op->bytes <= RS_MAX_BYTES / ledger->comm->size
+                        ? op->bytes * ledger->comm->size
+                        : RS_UNKNOWN;
+    }
+}
+
+static int64_t number_unnumbered(const struct rs_ledger *ledger, const struct rs_draft *draft, uint32_t *api_only_counts)
+{
+    unsigned kind = rs_counted_kind(draft->op.kind);
+    /* Still inside its call, as when connecting to a rank that never comes, it is due to get NCCL's next number. */
+    if (draft->outcome.state != RS_STATE_DONE) {
+        return ledger->next_seq[kind];
+    }
+    /* The releases that leave broadcasts unnumbered number none of them. */
+    bool has_kind_to_itself = draft->op.kind == RS_OP_BROADCAST && ledger->next_seq[kind] == 0;
+    return (has_kind_to_itself ? 0 : API_ONLY_SEQ_BASE) + api_only_counts[kind]++;
+}
+
+static void draft_collective(struct rs_court *court, const struct rs_task *task, uint32_t *api_only_counts, struct rs_draft *draft)
+{
+    struct rs_ledger *ledger = court->ledger;
+    const struct rs_call *call = task->call;
+    struct rs_op *op = &draft->op;
+    draft->outcome = rs_judge(court, task);
+    op->kind = task->stage == RS_STAGE_TASK ? call->task_kind : call->kind;
+    op->dtype = call->dtype;
+    op->root = rs_kind_has_root(op->kind) ? rs_sane_rank(call->peer) : RS_UNKNOWN;
+    describe_size(ledger, call, op);
+    if (task->stage != RS_STAGE_TASK) {
+        op->seq = number_unnumbered(ledger, draft, api_only_counts);
+        op->algo = task->stage == RS_STAGE_COPY_ENGINE ? RS_ALGO_COPY_ENGINE : RS_ALGO_UNKNOWN;
+        return;
+    }
+    op->algo = call->algo;
+    op->proto = call->proto;
+    op->channels = ledger->comm->abi >= RS_ABI_GPU_STAMPS && RS_LOAD(call->channels) > 0 ? RS_LOAD(call->channels) : task->started;
+    /* A task reported at capture has a number that the next one will use again. */
+    if (!(task->call_flags & RS_CALL_CAPTURE) && call->seq >= 0 && call->seq < INT64_MAX) {
+        op->seq = call->seq;
+        ledger->next_seq[rs_counted_kind(op->kind)] = call->seq + 1;
+    }
+    if (rs_entries[task->slot].newest_part != RS_NO_SLOT || draft->outcome.state == RS_STATE_STARTED) {
+        rs_children_add_parts(draft->children, ledger, task, &draft->outcome);
+    }
+}
+
+static void combine(struct rs_outcome *whole, const struct rs_outcome *member)
+{
+    if (member->start_ns != RS_NO_TIME) {
+        whole->start_ns = whole->start_ns == RS_NO_TIME ? member->start_ns : RS_MIN(whole->start_ns, member->start_ns);
+        whole->is_suspect |= member->is_suspect;
+    }
+    whole->end_ns = RS_MAX(whole->end_ns, member->end_ns);
+    whole->timing = whole->timing != RS_TIMING_NONE ? whole->timing : member->timing;
+    whole->state = RS_MAX(whole->state, member->state);
+    whole->is_final &= member->is_final;
+    whole->is_overtaken |= member->is_overtaken;
+}
+
+static void draft_group(struct rs_court *court, uint32_t unit, struct rs_draft *draft)
+{
+    struct rs_outcome *whole = &draft->outcome;
+    *whole = (struct rs_outcome){RS_NO_TIME, RS_NO_TIME, RS_STATE_DONE, RS_TIMING_NONE, .is_final = true};
+    rs_group_describe(court->ledger, unit, &draft->op);
+    draft->is_empty = draft->op.kind == RS_OP_UNKNOWN;
+    bool any_suspect = false;
+    RS_FOR_MEMBERS (member, unit) {
+        struct rs_task task = rs_task_read(member);
+        if (rs_task_is_self_copy(court->ledger, task.call)) {
+            continue;
+        }
+        struct rs_outcome outcome = rs_judge(court, &task);
+        combine(whole, &outcome);
+        any_suspect |= outcome.is_suspect;
+        if (!rs_kind_has_peer(draft->op.kind)) {
+            rs_children_add_peer(draft->children, &task, &outcome);
+        }
+        rs_children_add_parts(draft->children, court->ledger, &task, &outcome);
+    }
+    if (whole->state != RS_STATE_DONE) {
+        whole->end_ns = RS_NO_TIME;
+        whole->state = whole->start_ns != RS_NO_TIME ? RS_STATE_STARTED : RS_STATE_ENQUEUED;
+    } else if (whole->timing == RS_TIMING_NONE) {
+        whole->is_suspect = any_suspect;
+    }
+}
+
+bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS], struct rs_draft *draft)
+{
+    struct rs_task task = rs_task_read(unit);
+    draft->op = RS_BLANK_OP;
+    draft->op.comm = court->ledger->described.number;
+    draft->op.enqueue_ns = rs_to_unix(task.call->enqueue_ns);
+    draft->op.flags = task.call_flags & (RS_CALL_REPLAY | RS_CALL_CAPTURE) ? RS_FLAG_GRAPH : 0;
+    draft->children->count = 0;
+    draft->user_tag = task.call->user_tag;
+    draft->stage = task.stage;
+    draft->is_recorded = task.details != 0;
+    draft->is_empty = false;
+    if (!(task.call_flags & RS_CALL_P2P)) {
+        draft_collective(court, &task, api_only_counts, draft);
+        return true;
+    }
+    if (!rs_group_close(court->ledger, unit, court->moment)) {
+        return false;
+    }
+    draft_group(court, unit, draft);
+    return true;
+}
+
+void rs_draft_apply(struct rs_draft *draft)
+{
+    draft->op.start_ns = rs_time_to_unix(draft->outcome.start_ns);
+    draft->op.end_ns = rs_time_to_unix(draft->outcome.end_ns);
+    draft->op.state = draft->outcome.state;
+    draft->op.timing = draft->outcome.timing;
+    draft->op.flags |= draft->outcome.is_suspect ? RS_FLAG_SUSPECT : 0;
+}

@@ -1,0 +1,52 @@
+#include "plugin/collect/watchdog.h"
+
+#include "base/units.h"
+#include "plugin/host/log.h"
+#include "plugin/host/process.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void describe(const struct rs_op_record *record, char *text, size_t size)
+{
+    const struct rs_op *op = record->op;
+    const char *comm = record->comm->name != NULL ? record->comm->name : record->comm->id;
+    snprintf(text, size, "%s seq %" PRId64 " (%s) on communicator %s, %s", rs_op_kind_name(op->kind), op->seq,
+             op->bytes >= 0 ? rs_show_bytes(op->bytes).text : "size unknown", comm,
+             op->state == RS_STATE_ENQUEUED ? "enqueued and not started" : "started and not finished");
+}
+
+void rs_watchdog_see(struct rs_watchdog *watchdog, const struct rs_op_record *record, int64_t since_ns, int64_t now_ns,
+                     bool is_overtaken)
+{
+    int64_t limit_ns = rs_process.settings.hang_after_ns;
+    if (limit_ns == 0 || now_ns - since_ns < limit_ns) {
+        return;
+    }
+    if (is_overtaken && !watchdog->has_reported_abandoned) {
+        char text[RS_STUCK_TEXT_BYTES];
+        describe(record, text, sizeof text);
+        rs_log("rank %d on %s seems stuck for %s in %s; later operations have finished, so NCCL may only have lost its end",
+               record->who->rank, rs_process.host, rs_show_duration(now_ns - since_ns).text, text);
+        watchdog->has_reported_abandoned = true;
+    }
+    if (!is_overtaken && (!watchdog->has_candidate || since_ns < watchdog->candidate_since_ns)) {
+        describe(record, watchdog->candidate, sizeof watchdog->candidate);
+        watchdog->candidate_since_ns = since_ns;
+        watchdog->has_candidate = true;
+    }
+}
+
+void rs_watchdog_report(struct rs_watchdog *watchdog, const struct rs_identity *who, int64_t now_ns, bool was_torn_down)
+{
+    if (watchdog->has_candidate && !watchdog->is_stuck) {
+        watchdog->stuck_since_ns = watchdog->candidate_since_ns;
+        rs_log("rank %d on %s is stuck for %s in %s; for the cause, run: rankscope why %s", who->rank, rs_process.host,
+               rs_show_duration(now_ns - watchdog->stuck_since_ns).text, watchdog->candidate, rs_process.folder);
+    } else if (!watchdog->has_candidate && watchdog->is_stuck && !was_torn_down) {
+        rs_log("rank %d on %s has recovered after %s", who->rank, rs_process.host,
+               rs_show_duration(now_ns - watchdog->stuck_since_ns).text);
+    }
+    watchdog->is_stuck = watchdog->has_candidate;
+    watchdog->has_candidate = false;
+}

@@ -1,0 +1,150 @@
+#include "plugin/control/details.h"
+
+#include "plugin/host/log.h"
+#include "plugin/host/process.h"
+#include "plugin/table/tables.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define FIRST_WITH_BROADCAST_TRAP 22900
+#define FIRST_WITHOUT_BROADCAST_TRAP 23100
+#define LOWEST_FREE_TYPE_BIT 15
+#define HIGHEST_MASK_BIT 30
+
+static struct {
+    pthread_mutex_t lock; /* guards the rest; no callback takes it */
+    int *mask;
+    bool has_kernel_bit;
+    int64_t off_since_ns; /* of the latest time off; 0 if there has been none */
+    int64_t on_since_ns;  /* INT64_MAX while that lasts */
+} state;
+
+void rs_details_warn_of_broadcasts(void)
+{
+    RS_WARN_ONCE("on NCCL 2.29 and 2.30, broadcasts have no GPU times, and grouping several can block "
+                 "ncclCommDestroy; set NCCL_ALLGATHERV_ENABLE=0, or RANKSCOPE_LEVEL=enqueue");
+}
+
+static void turn_on_kernel_bit(void)
+{
+    const struct rs_library *library = &rs_process.library;
+    const char *allgatherv = getenv("NCCL_ALLGATHERV_ENABLE");
+    bool has_trap = library->version >= FIRST_WITH_BROADCAST_TRAP && library->version < FIRST_WITHOUT_BROADCAST_TRAP;
+    if (has_trap && !library->is_rccl && (allgatherv == NULL || strcmp(allgatherv, "0") != 0)) {
+        rs_details_warn_of_broadcasts();
+    }
+    state.has_kernel_bit = true;
+}
+
+/* Even when off, calls are counted, so that both ends of a send still agree on its number afterwards. */
+static int mask_for(unsigned details)
+{
+    int abi = rs_process.abi;
+    int mask = RS_NCCL_GROUP | RS_NCCL_COLL | RS_NCCL_P2P;
+    if (abi >= RS_ABI_API_EVENTS) {
+        mask |= RS_NCCL_GROUP_API | RS_NCCL_COLL_API | RS_NCCL_P2P_API;
+    }
+    if (abi >= RS_ABI_COPY_ENGINES) {
+        mask |= RS_NCCL_CE_COLL;
+    }
+    if (abi >= RS_ABI_KERNEL_EVENTS && state.has_kernel_bit) {
+        mask |= RS_NCCL_KERNEL_CH;
+    }
+    if (abi >= RS_ABI_KERNEL_PHASES && (details & RS_DETAIL_CHANNEL) && !rs_process.library.is_rccl) {
+        mask |= RS_NCCL_KERNEL_PHASE;
+    }
+    if ((details & RS_DETAIL_PROXY) || (abi < RS_ABI_KERNEL_EVENTS && (details & RS_DETAIL_KERNEL))) {
+        mask |= RS_NCCL_PROXY_OP;
+    }
+    if (details & RS_DETAIL_STEP) {
+        mask |= RS_NCCL_PROXY_STEP | (int)RS_LOAD(rs_tables.kernel_step_type);
+        mask |= abi >= RS_ABI_KERNEL_EVENTS ? RS_NCCL_NET_PLUGIN : 0;
+    }
+    return mask;
+}
+
+static void publish_mask(unsigned details)
+{
+    if (state.mask != NULL) {
+        __atomic_store_n(state.mask, mask_for(details), __ATOMIC_SEQ_CST);
+    }
+}
+
+static void apply(unsigned details)
+{
+    unsigned before = RS_LOAD(rs_tables.details);
+    bool is_off = state.on_since_ns == INT64_MAX;
+    if (details == 0 && !is_off) {
+        state.off_since_ns = rs_monotonic_ns();
+        state.on_since_ns = INT64_MAX;
+    }
+    /* NCCL sends more before an operation asks for it, and less only after. */
+    publish_mask(before | details);
+    RS_RELEASE(rs_tables.details, (uint8_t)details);
+    publish_mask(details);
+    if (details != 0 && is_off) {
+        state.on_since_ns = rs_monotonic_ns();
+    }
+}
+
+void rs_details_begin(void)
+{
+    int64_t bit = rs_process.settings.kernel_step_bit;
+    bool is_usable = bit >= LOWEST_FREE_TYPE_BIT && bit <= HIGHEST_MASK_BIT;
+    if (bit != 0 && !is_usable) {
+        rs_log("warning: RANKSCOPE_KERNEL_STEP_BIT must be from %d to %d; kernel steps are not recorded",
+               LOWEST_FREE_TYPE_BIT, HIGHEST_MASK_BIT);
+    }
+    RS_STORE(rs_tables.kernel_step_type, is_usable ? UINT64_C(1) << bit : 0);
+    memset(&state, 0, sizeof state);
+    pthread_mutex_init(&state.lock, NULL);
+    unsigned details = rs_level_details(rs_process.settings.level);
+    if (details & RS_DETAIL_KERNEL) {
+        turn_on_kernel_bit();
+    }
+    apply(details);
+}
+
+void rs_details_attach(int *mask)
+{
+    pthread_mutex_lock(&state.lock);
+    state.mask = mask;
+    publish_mask(RS_LOAD(rs_tables.details));
+    pthread_mutex_unlock(&state.lock);
+}
+
+/*
+ * The kernel bit is never cleared, and from NCCL 2.31 it cannot be set late either: the host counts kernels only while
+ * it is on and the GPU always does, so every stamp after that would be another operation's.
+ */
+unsigned rs_details_set(unsigned details)
+{
+    pthread_mutex_lock(&state.lock);
+    unsigned wanted = rs_details_usable(details);
+    unsigned granted = wanted;
+    if ((wanted & RS_DETAIL_KERNEL) && !state.has_kernel_bit) {
+        if (rs_process.abi < RS_ABI_KERNEL_PHASES) {
+            turn_on_kernel_bit();
+        } else {
+            granted = rs_details_usable(wanted & ~RS_DETAIL_KERNEL);
+        }
+    }
+    apply(granted);
+    pthread_mutex_unlock(&state.lock);
+    return wanted & ~granted;
+}
+
+unsigned rs_details_get(void)
+{
+    return RS_LOAD(rs_tables.details);
+}
+
+bool rs_details_were_off(int64_t since_ns, int64_t now_ns, int64_t *from_ns, int64_t *to_ns)
+{
+    pthread_mutex_lock(&state.lock);
+    *from_ns = RS_MAX(state.off_since_ns, since_ns);
+    *to_ns = RS_MIN(state.on_since_ns, now_ns);
+    pthread_mutex_unlock(&state.lock);
+    return *from_ns < *to_ns;
+}

@@ -1,0 +1,20 @@
+/*
+ * What is being recorded, and the activation mask that follows from it. An operation reads the details once, when
+ * it begins, so a change never leaves one half recorded.
+ */
+#pragma once
+
+#include "base/common.h"
+
+/* Called for every communicator, with NCCL's one mask. */
+void rs_details_attach(int *mask);
+/* Returns the details that could not be switched on. */
+unsigned rs_details_set(unsigned details);
+unsigned rs_details_get(void);
+/* Whether recording was off at any time between two readings of the monotonic clock, and when. */
+bool rs_details_were_off(int64_t since_ns, int64_t now_ns, int64_t *from_ns, int64_t *to_ns);
+/* Starts from the settings. */
+void rs_details_begin(void);
+
+/* Of the trap in NCCL 2.29 and 2.30, once. */
+void rs_details_warn_of_broadcasts(void);

@@ -1,0 +1,148 @@
+#include "plugin/host/gpu.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+
+#define UUID_BYTES 16
+#define SUCCESS 0
+
+/* CUDA's driver and HIP have the same functions under different names. */
+static const struct vendor {
+    const char *library;
+    const char *current_device;
+    const char *pci;
+    const char *uuid[2]; /* the first that exists */
+    const char *name;
+} vendors[] = {
+    {"libcuda.so", "cuCtxGetDevice", "cuDeviceGetPCIBusId", {"cuDeviceGetUuid_v2", "cuDeviceGetUuid"}, "cuDeviceGetName"},
+    {"libamdhip64.so", "hipGetDevice", "hipDeviceGetPCIBusId", {"hipDeviceGetUuid", "hipDeviceGetUuid"}, "hipDeviceGetName"},
+};
+
+struct search {
+    const char *prefix;
+    char path[PATH_MAX];
+};
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
+static int match_library(struct dl_phdr_info *info, size_t size RS_UNUSED, void *context)
+{
+    struct search *search = context;
+    if (info->dlpi_name == NULL || !rs_starts_with(file_name(info->dlpi_name), search->prefix)) {
+        return 0;
+    }
+    rs_text_copy(search->path, sizeof search->path, info->dlpi_name);
+    return 1;
+}
+
+void *rs_open_if_loaded(const char *prefix)
+{
+    struct search search = {.prefix = prefix};
+    return dl_iterate_phdr(match_library, &search) != 0 ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+static void ask_text(void *library, const char *function, int device, char *text, size_t size)
+{
+    int (*ask)(char *, int, int) = dlsym(library, function);
+    if (ask == NULL || ask(text, (int)size - 1, device) != SUCCESS) {
+        text[0] = '\0';
+    }
+}
+
+/* As nvidia-smi and DCGM print it. AMD's is sixteen hexadecimal characters already, and rocminfo prints those. */
+static void format_uuid(const unsigned char *bytes, char *text, size_t size)
+{
+    int characters = 0;
+    while (characters < UUID_BYTES && isxdigit(bytes[characters])) {
+        characters++;
+    }
+    if (characters == UUID_BYTES) {
+        snprintf(text, size, "GPU-%.*s", UUID_BYTES, bytes);
+        return;
+    }
+    size_t length = snprintf(text, size, "GPU");
+    for (int i = 0; i < UUID_BYTES; i++) {
+        bool opens_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        length += snprintf(text + length, size - length, "%s%02x", opens_group ? "-" : "", bytes[i]);
+    }
+}
+
+static void ask_uuid(void *library, const struct vendor *vendor, struct rs_gpu *gpu)
+{
+    int (*ask)(unsigned char *, int) = dlsym(library, vendor->uuid[0]);
+    ask = ask != NULL ? ask : dlsym(library, vendor->uuid[1]);
+    unsigned char bytes[UUID_BYTES] = {0};
+    if (ask != NULL && ask(bytes, gpu->ordinal) == SUCCESS) {
+        format_uuid(bytes, gpu->uuid, sizeof gpu->uuid);
+    }
+}
+
+static void ask_vendor(void *library, const struct vendor *vendor, struct rs_gpu *gpu)
+{
+    int (*current_device)(int *) = dlsym(library, vendor->current_device);
+    int device = -1;
+    if (current_device == NULL || current_device(&device) != SUCCESS) {
+        return;
+    }
+    gpu->ordinal = device;
+    ask_text(library, vendor->pci, device, gpu->pci, sizeof gpu->pci);
+    ask_text(library, vendor->name, device, gpu->name, sizeof gpu->name);
+    ask_uuid(library, vendor, gpu);
+}
+
+struct rs_gpu rs_current_gpu(void)
+{
+    struct rs_gpu gpu = {.ordinal = -1};
+    for (size_t i = 0; i < RS_COUNT_OF(vendors) && gpu.ordinal < 0; i++) {
+        void *library = rs_open_if_loaded(vendors[i].library);
+        if (library != NULL) {
+            ask_vendor(library, &vendors[i], &gpu);
+            dlclose(library);
+        }
+    }
+    return gpu;
+}
+
+/* Closes the library. */
+static int ask_version(void *library)
+{
+    if (library == NULL) {
+        return 0;
+    }
+    int (*get_version)(int *) = dlsym(library, "ncclGetVersion");
+    int version = 0;
+    bool answered = get_version != NULL && get_version(&version) == SUCCESS;
+    dlclose(library);
+    return answered ? version : 0;
+}
+
+struct rs_library rs_identify_library(const void *code)
+{
+    struct rs_library found = {0};
+    Dl_info info;
+    if (code != NULL && dladdr(code, &info) != 0 && info.dli_fname != NULL) {
+        found.is_rccl = strstr(file_name(info.dli_fname), "rccl") != NULL;
+        found.version = ask_version(dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD));
+    }
+    if (found.version == 0) {
+        found.version = ask_version(rs_open_if_loaded("libnccl.so"));
+    }
+    if (found.version == 0) {
+        found.version = ask_version(rs_open_if_loaded("librccl.so"));
+        found.is_rccl |= found.version != 0;
+    }
+    if (found.version > 0) {
+        snprintf(found.name, sizeof found.name, "%s %d.%d.%d", found.is_rccl ? "RCCL" : "NCCL", found.version / 10000,
+                 found.version / 100 % 100, found.version % 100);
+    }
+    return found;
+}

@@ -1,0 +1,33 @@
+/* What the plugin knows of its process. Filled in before its threads start, and constant from then on. */
+#pragma once
+
+#include "format/launcher.h"
+#include "plugin/abi/nccl.h"
+#include "plugin/host/gpu.h"
+
+#include <limits.h>
+
+#define RS_HOST_BYTES 256
+
+struct rs_process {
+    struct rs_settings settings; /* with its own copies of the texts */
+    struct rs_launcher launcher;
+    struct rs_library library;
+    int abi;
+    int32_t pid;
+    int64_t began_ns;
+    /* Fixed at the start, so that a step of the wall clock cannot bend a trace. */
+    int64_t unix_minus_monotonic_ns;
+    char host[RS_HOST_BYTES];
+    char folder[PATH_MAX];            /* absolute */
+    char file_stem[RS_HOST_BYTES + 48]; /* unique to this process, and safe in a file name */
+};
+
+extern struct rs_process rs_process;
+
+void rs_process_discover(const struct rs_nccl_init *first_init);
+
+static inline int64_t rs_to_unix(int64_t monotonic_ns)
+{
+    return monotonic_ns + rs_process.unix_minus_monotonic_ns;
+}

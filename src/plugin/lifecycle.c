@@ -1,0 +1,115 @@
+#include "plugin/lifecycle.h"
+
+#include "plugin/collect/collector.h"
+#include "plugin/control/details.h"
+#include "plugin/control/listener.h"
+#include "plugin/host/log.h"
+#include "plugin/host/process.h"
+#include "plugin/table/tables.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+enum phase {
+    NOT_STARTED,
+    RUNNING,
+    FAILED
+};
+
+/* Guards the rest, and the opening and closing of communicators. No event callback takes it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic enum phase phase;
+static int open_comms;
+static bool watches_forks;
+/* The context of a communicator that is not recorded. It is no token, so its events are ignored. */
+static char unrecorded;
+
+/* A child has none of the threads. It records nothing of its parent's, and starts afresh if it makes a communicator. */
+static void after_fork_in_child(void)
+{
+    rs_tables_disown();
+    pthread_mutex_init(&lock, NULL);
+    phase = NOT_STARTED;
+    open_comms = 0;
+}
+
+static enum phase start(const struct rs_nccl_init *init)
+{
+    if (!watches_forks) {
+        watches_forks = pthread_atfork(NULL, NULL, after_fork_in_child) == 0;
+    }
+    rs_process_discover(init);
+    struct rs_error error;
+    if (!rs_tables_create(rs_process.settings.level > RS_LEVEL_GPU)) {
+        rs_log("warning: out of memory; nothing is recorded");
+        return FAILED;
+    }
+    rs_details_begin();
+    if (!rs_collector_start(&error)) {
+        rs_log("warning: %s; nothing is recorded", error.message);
+        return FAILED;
+    }
+    if (!rs_listener_start(&error)) {
+        rs_log("warning: %s; the level cannot be changed", error.message);
+    }
+    return RUNNING;
+}
+
+static void *open_comm(const struct rs_nccl_init *init)
+{
+    struct rs_gpu gpu = rs_current_gpu();
+    void *context = rs_tables_open_comm(init, &gpu);
+    if (context == NULL) {
+        /* Entries that have been closed are free only once the collector has seen to them. */
+        rs_collector_flush(false);
+        context = rs_tables_open_comm(init, &gpu);
+    }
+    if (context == NULL) {
+        RS_WARN_ONCE("more than %u communicators are open, or memory ran out; the rest are not recorded", RS_MAX_COMMS);
+        return &unrecorded;
+    }
+    open_comms++;
+    rs_details_attach(init->mask);
+    rs_bell_ring(&rs_tables.bell);
+    return context;
+}
+
+void *rs_plugin_open_comm(const struct rs_nccl_init *init)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    if (phase == NOT_STARTED) {
+        phase = start(init);
+    }
+    void *context = phase == RUNNING ? open_comm(init) : &unrecorded;
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return context;
+}
+
+void rs_plugin_close_comm(void *context)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    struct rs_plugin_comm *comm = rs_comm_of(context);
+    if (comm != NULL) {
+        rs_comm_close(comm);
+        /* After the last one the library may be closed, the mask freed, and the process ended without warning. */
+        if (--open_comms == 0) {
+            rs_details_attach(NULL);
+            rs_collector_flush(false);
+        } else {
+            rs_bell_ring(&rs_tables.bell);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+}
+
+/* NCCL's threads may still be calling in, so nothing is freed. */
+__attribute__((destructor)) static void at_exit(void)
+{
+    if (phase == RUNNING && rs_process.pid == getpid()) {
+        rs_collector_flush(true);
+    }
+}

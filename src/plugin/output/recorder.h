@@ -1,0 +1,40 @@
+/* Gathers the collector's records and hands them on: as blocks to the trace, and as lines to the live outputs. */
+#pragma once
+
+#include "plugin/output/live.h"
+#include "plugin/output/segments.h"
+#include "plugin/output/stream.h"
+
+struct rs_recorder {
+    struct rs_stream *streams[RS_RSC_MAX_STREAMS];
+    int stream_count;
+    struct rs_queue queue;
+    struct rs_segments segments;
+    struct rs_live live;
+    bool has_room; /* in the queue, as of this round */
+    size_t batch_limit;
+    struct rs_out blocks;    /* of finished operations, since the last commit */
+    struct rs_out departed;  /* descriptions of communicators that have ended since then */
+    int64_t committed_ns;
+    int64_t active_ns;
+};
+
+struct rs_round_end {
+    int64_t now_ns;
+    bool saw_new_ops;
+    bool is_flush;
+    bool is_exit;
+};
+
+bool rs_recorder_start(struct rs_recorder *recorder, struct rs_error *error);
+void rs_recorder_join(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
+void rs_recorder_leave(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
+
+void rs_recorder_begin_round(struct rs_recorder *recorder);
+void rs_recorder_add(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_op_record *record);
+void rs_recorder_end_round(struct rs_recorder *recorder, const struct rs_round_end *end);
+/* When the collector should next run; INT64_MAX for not until it is woken. */
+int64_t rs_recorder_next_round(const struct rs_recorder *recorder, int64_t last_round_ns, bool has_comms);
+
+/* Any thread may call this one. */
+void rs_recorder_drain(struct rs_recorder *recorder, int64_t deadline_ns);

@@ -1,0 +1,202 @@
+#include "plugin/output/segments.h"
+
+#include "base/files.h"
+#include "format/rsc/events.h"
+#include "plugin/host/log.h"
+#include "plugin/host/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define SEGMENTS_IN_QUOTA 8
+#define SMALLEST_QUOTA (16 * RS_KIB)
+#define PATH_BYTES (PATH_MAX + sizeof rs_process.file_stem + 32)
+
+static const struct rs_gap nothing_lost = {RS_NO_TIME, RS_NO_TIME, 0, RS_GAP_WRITE_FAILED};
+
+void rs_segments_begin(struct rs_segments *segments)
+{
+    segments->quota = RS_MAX(rs_process.settings.max_bytes, SMALLEST_QUOTA);
+    segments->segment_limit = segments->quota / SEGMENTS_IN_QUOTA;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)segments->segment_limit) {
+        segments->segment_limit = (int64_t)limit.rlim_cur;
+    }
+    segments->fd = -1;
+    segments->deleted_until_ns = RS_NO_TIME;
+    for (int i = 0; i < RS_RSC_MAX_STREAMS; i++) {
+        segments->unwritten[i] = nothing_lost;
+    }
+}
+
+static void path_of(int32_t number, char path[PATH_BYTES])
+{
+    snprintf(path, PATH_BYTES, "%s/%s.%04d.rsc", rs_process.folder, rs_process.file_stem, number);
+}
+
+static size_t open_place(const struct rs_segments *segments)
+{
+    return (size_t)(segments->next - 1) % RS_MAX_SEGMENTS;
+}
+
+static struct rs_block_head head_at(const char *block)
+{
+    struct rs_block_head head;
+    memcpy(&head, block, sizeof head);
+    return head;
+}
+
+static size_t size_at(const char *block)
+{
+    return sizeof(struct rs_block_head) + head_at(block).length;
+}
+
+static void delete_oldest(struct rs_segments *segments)
+{
+    char path[PATH_BYTES];
+    size_t place = (size_t)segments->oldest % RS_MAX_SEGMENTS;
+    path_of(segments->oldest++, path);
+    unlink(path);
+    segments->total -= segments->sizes[place];
+    segments->deleted_until_ns = RS_MAX(segments->deleted_until_ns, segments->last_ns[place]);
+}
+
+static bool open_segment(struct rs_segments *segments, struct rs_error *error)
+{
+    /* Room for the whole segment is made now, so that its preamble can say what is gone. */
+    while (segments->oldest < segments->next && (segments->total + segments->segment_limit > segments->quota ||
+                                                 segments->next - segments->oldest >= RS_MAX_SEGMENTS)) {
+        delete_oldest(segments);
+    }
+    char path[PATH_BYTES];
+    path_of(segments->next, path);
+    if (!rs_make_folder(rs_process.folder, error)) {
+        return false;
+    }
+    segments->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+    if (segments->fd < 0) {
+        return rs_fail_errno(error, "cannot create %s", path);
+    }
+    segments->next++;
+    segments->sizes[open_place(segments)] = 0;
+    segments->last_ns[open_place(segments)] = RS_NO_TIME;
+    segments->needs_preamble = true;
+    return true;
+}
+
+static bool append(struct rs_segments *segments, const char *blocks, size_t length, struct rs_error *error)
+{
+    int64_t *size = &segments->sizes[open_place(segments)];
+    if (rs_write_all(segments->fd, blocks, length)) {
+        *size += (int64_t)length;
+        segments->total += (int64_t)length;
+        return true;
+    }
+    rs_fail_errno(error, "cannot write to %s", rs_process.folder);
+    /* Half a block would read as damage. If it cannot be taken back, the next write starts a new file. */
+    if (ftruncate(segments->fd, *size) != 0) {
+        close(segments->fd);
+        segments->fd = -1;
+    }
+    return false;
+}
+
+static void put_losses(const struct rs_segments *segments, const struct rs_out *preamble, struct rs_out *out)
+{
+    bool is_new = segments->sizes[open_place(segments)] == 0;
+    int last_stream = -1;
+    for (size_t at = 0; at < preamble->length; at += size_at(preamble->data + at)) {
+        struct rs_block_head head = head_at(preamble->data + at);
+        if (head.type != RS_BLOCK_IDENTITY || head.stream == last_stream) {
+            continue;
+        }
+        last_stream = head.stream;
+        if (is_new && segments->deleted_until_ns != RS_NO_TIME) {
+            struct rs_gap deleted = {rs_process.began_ns, segments->deleted_until_ns, RS_UNKNOWN, RS_GAP_ROTATED};
+            rs_rsc_put_gap(out, head.stream, &deleted);
+        }
+        if (segments->unwritten[head.stream].from_ns != RS_NO_TIME) {
+            rs_rsc_put_gap(out, head.stream, &segments->unwritten[head.stream]);
+        }
+    }
+}
+
+static bool write_preamble(struct rs_segments *segments, const struct rs_out *preamble, struct rs_error *error)
+{
+    struct rs_out out = {0};
+    rs_rsc_put_segment(&out, segments->next - 1);
+    rs_put_bytes(&out, preamble->data, preamble->length);
+    put_losses(segments, preamble, &out);
+    bool written = out.error == 0 ? append(segments, out.data, out.length, error) : rs_fail(error, "out of memory");
+    segments->preamble_bytes = segments->sizes[open_place(segments)];
+    segments->needs_preamble = !written;
+    rs_out_free(&out);
+    for (int i = 0; written && i < RS_RSC_MAX_STREAMS; i++) {
+        segments->unwritten[i] = nothing_lost;
+    }
+    return written;
+}
+
+/* Leaves a segment open that has its preamble and room for a block of this size, or that holds no other. */
+static bool prepare(struct rs_segments *segments, const struct rs_out *preamble, size_t block_size, struct rs_error *error)
+{
+    if (segments->fd >= 0) {
+        int64_t size = segments->sizes[open_place(segments)];
+        int64_t adding = (int64_t)(block_size + (segments->needs_preamble ? preamble->length : 0));
+        if (size + adding > segments->segment_limit && size > segments->preamble_bytes) {
+            close(segments->fd);
+            segments->fd = -1;
+        }
+    }
+    return (segments->fd >= 0 || open_segment(segments, error)) &&
+           (!segments->needs_preamble || write_preamble(segments, preamble, error));
+}
+
+/* How much of `blocks` the open segment takes: at least one block. */
+static size_t what_fits(struct rs_segments *segments, const char *blocks, size_t length)
+{
+    size_t place = open_place(segments);
+    size_t taken = 0;
+    do {
+        segments->last_ns[place] = RS_MAX(segments->last_ns[place], head_at(blocks + taken).last_ns);
+        taken += size_at(blocks + taken);
+    } while (taken < length && segments->sizes[place] + (int64_t)(taken + size_at(blocks + taken)) <= segments->segment_limit);
+    return taken;
+}
+
+static void count_as_lost(struct rs_segments *segments, const char *blocks, size_t length)
+{
+    for (size_t at = 0; at < length; at += size_at(blocks + at)) {
+        struct rs_block_head head = head_at(blocks + at);
+        struct rs_gap gap = {.count = head.count};
+        struct rs_wire wire = {blocks + at + sizeof head, blocks + at + size_at(blocks + at)};
+        bool is_gap = head.type == RS_BLOCK_GAP && rs_rsc_get_gap(&wire, &head, &gap);
+        if (head.type == RS_BLOCK_OPS || is_gap) {
+            struct rs_gap *lost = &segments->unwritten[head.stream];
+            lost->from_ns = lost->from_ns == RS_NO_TIME ? head.first_ns : RS_MIN(lost->from_ns, head.first_ns);
+            lost->to_ns = RS_MAX(lost->to_ns, head.last_ns);
+            lost->count += RS_MAX(gap.count, 0);
+        }
+    }
+    segments->needs_preamble = true;
+}
+
+void rs_segments_write(void *context, const struct rs_chunk *chunk)
+{
+    struct rs_segments *segments = context;
+    struct rs_error error;
+    for (size_t at = 0; at < chunk->news.length;) {
+        const char *blocks = chunk->news.data + at;
+        size_t left = chunk->news.length - at;
+        size_t taken = prepare(segments, &chunk->preamble, size_at(blocks), &error) ? what_fits(segments, blocks, left) : 0;
+        if (taken == 0 || !append(segments, blocks, taken, &error)) {
+            RS_WARN_ONCE("%s; the job goes on, and so will the trace when it can", error.message);
+            count_as_lost(segments, blocks, left);
+            return;
+        }
+        at += taken;
+    }
+}
