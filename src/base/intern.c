@@ -53,3 +53,27 @@ const char *rs_intern_format(const char *format, ...)
     free(text);
     return interned;
 }
+
+size_t rs_intern_mark(void)
+{
+    pthread_mutex_lock(&lock);
+    size_t mark = strings.count;
+    pthread_mutex_unlock(&lock);
+    return mark;
+}
+
+/* Newest first, so that a string which had to pass others of its hash goes before they do. */
+void rs_intern_forget(size_t mark)
+{
+    pthread_mutex_lock(&lock);
+    while (strings.count > mark) {
+        char *text = strings.items[--strings.count];
+        struct rs_key key = {rs_hash_bytes(text, strlen(text)), 0};
+        while ((size_t)*rs_map_find(&places, key) != strings.count) {
+            key.low++;
+        }
+        rs_map_remove(&places, key);
+        free(text);
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -7,3 +7,10 @@
 const char *rs_intern(const char *text);
 const char *rs_intern_bytes(const char *text, size_t length);
 const char *rs_intern_format(const char *format, ...) RS_PRINTF(1, 2);
+
+/*
+ * For a command that runs for days and words its findings anew each second: frees every string first interned since
+ * the mark was taken. No other thread may intern in between.
+ */
+size_t rs_intern_mark(void);
+void rs_intern_forget(size_t mark);
