@@ -4,7 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define FIELD(message, member, type) {#member, RS_OPTION_##type, offsetof(struct rs_control_##message, member)}
+#define FIELD(message, member, type)                                             \
+    {                                                                            \
+#member, RS_OPTION_##type, offsetof(struct rs_control_##message, member) \
+    }
 
 static const struct rs_option request_fields[] = {
     FIELD(request, id, INT),     FIELD(request, turn_on, INT), FIELD(request, turn_off, INT),

@@ -14,8 +14,8 @@ static const struct {
     const char *rank;
     const char *size;
 } rank_variables[] = {
-    {"RANK", "WORLD_SIZE"},       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},     {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+    {"RANK", "WORLD_SIZE"},           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "PMI_SIZE"},         {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
     {"SLURM_PROCID", "SLURM_NTASKS"}, {"PMIX_RANK", "PMIX_SIZE"},
 };
 static const char *const job_variables[] = {
@@ -27,7 +27,8 @@ static int32_t read_count(const char *name)
 {
     const char *text = getenv(name);
     int64_t value = 0;
-    return text != NULL && rs_parse_int(text, &value) && value >= 0 && value < RS_MAX_RANKS ? (int32_t)value : RS_UNKNOWN;
+    return text != NULL && rs_parse_int(text, &value) && value >= 0 && value < RS_MAX_RANKS ? (int32_t)value
+                                                                                            : RS_UNKNOWN;
 }
 
 static const char *read_job(void)
@@ -53,8 +54,8 @@ struct rs_launcher rs_launcher_read(const struct rs_settings *settings)
         launcher.rank = read_count(rank_variables[i].rank);
         if (launcher.rank != RS_UNKNOWN) {
             launcher.world_size = read_count(rank_variables[i].size);
-            launcher.rank_may_be_inherited =
-                launcher.rank == 0 && rs_starts_with(rank_variables[i].rank, "SLURM") && getenv("SLURM_STEP_ID") == NULL;
+            launcher.rank_may_be_inherited = launcher.rank == 0 && rs_starts_with(rank_variables[i].rank, "SLURM") &&
+                                             getenv("SLURM_STEP_ID") == NULL;
             break;
         }
     }

@@ -39,7 +39,8 @@ static bool apply(struct rs_settings *settings, const char *name, const char *va
                              : rs_fail(error, "%s is not a setting; did you mean %s?", name, meant->name);
     }
     return *value == '\0' || rs_option_set(option, settings, value, error) ||
-           rs_fail(error, "%s: %s; using %s", name, error->message, option->fallback != NULL ? option->fallback : "none");
+           rs_fail(error, "%s: %s; using %s", name, error->message,
+                   option->fallback != NULL ? option->fallback : "none");
 }
 
 void rs_settings_read(struct rs_settings *settings, rs_complaint_handler *complain, void *context)

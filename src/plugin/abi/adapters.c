@@ -22,14 +22,15 @@ SPECIALISED const char *name_at(int abi, const void *descriptor, int offset, con
 SPECIALISED struct rs_task_event read_task(int abi, const void *descriptor, const struct rs_task_layout *layout)
 {
     return (struct rs_task_event){
-        .call = {
-            .parent = AT(void *, RS_AT_PARENT),
-            .func = NAME_AT(layout->func, rs_v1_funcs),
-            .dtype = NAME_AT(layout->dtype, rs_v1_dtypes),
-            .count = AT(uint64_t, layout->count),
-            .peer = AT(int32_t, layout->peer),
-            .user_tag = AT(uint64_t, layout->tag),
-        },
+        .call =
+            {
+                .parent = AT(void *, RS_AT_PARENT),
+                .func = NAME_AT(layout->func, rs_v1_funcs),
+                .dtype = NAME_AT(layout->dtype, rs_v1_dtypes),
+                .count = AT(uint64_t, layout->count),
+                .peer = AT(int32_t, layout->peer),
+                .user_tag = AT(uint64_t, layout->tag),
+            },
         .group = AT(void *, layout->group),
         .seq = AT(uint64_t, layout->seq),
         .algo = NAME_AT(layout->algo, rs_v1_algos),
@@ -42,7 +43,8 @@ SPECIALISED void *start_task(int abi, void *context, const void *descriptor, boo
 {
     const struct rs_task_layout *layout = is_p2p ? &rs_p2p_layouts[abi] : &rs_coll_layouts[abi];
     if (abi < RS_ABI_GPU_STAMPS) {
-        rs_on_comm_identity(context, AT(uint64_t, layout->hash), AT(const char *, layout->name), AT(int32_t, RS_AT_RANK));
+        rs_on_comm_identity(context, AT(uint64_t, layout->hash), AT(const char *, layout->name),
+                            AT(int32_t, RS_AT_RANK));
     }
     struct rs_task_event event = read_task(abi, descriptor, layout);
     return is_p2p ? rs_on_p2p(context, &event) : rs_on_coll(context, &event);
@@ -212,40 +214,39 @@ static int finalize(void *context)
         return init(context, (struct rs_nccl_init){abi, mask}); \
     }
 
-#define DEFINE_INIT_v4(abi)                                                                                        \
+#define DEFINE_INIT_v4(abi)                                                                                         \
     static int init_##abi(void **context, int *mask, const char *name, uint64_t id, int nodes, int ranks, int rank, \
-                          rs_nccl_logger *log)                                                                     \
-    {                                                                                                              \
-        return init(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                 \
+                          rs_nccl_logger *log)                                                                      \
+    {                                                                                                               \
+        return init(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                  \
     }
 
-#define DEFINE_INIT_v5(abi)                                                                                        \
+#define DEFINE_INIT_v5(abi)                                                                                         \
     static int init_##abi(void **context, uint64_t id, int *mask, const char *name, int nodes, int ranks, int rank, \
-                          rs_nccl_logger *log)                                                                     \
-    {                                                                                                              \
-        return init(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                 \
+                          rs_nccl_logger *log)                                                                      \
+    {                                                                                                               \
+        return init(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                  \
     }
 
-#define EXPORT_VERSION(abi, init_form)                                                    \
-    DEFINE_INIT_##init_form(abi)                                                          \
-    static int start_##abi(void *context, void **handle, void *descriptor)                \
-    {                                                                                     \
-        if (RS_LIKELY(handle != NULL)) {                                                  \
-            *handle = descriptor != NULL ? start_event(abi, context, descriptor) : NULL;  \
-        }                                                                                 \
-        return SUCCESS;                                                                   \
-    }                                                                                     \
-    static int stop_##abi(void *handle)                                                   \
-    {                                                                                     \
-        stop_event(abi, handle);                                                          \
-        return SUCCESS;                                                                   \
-    }                                                                                     \
-    static int state_##abi(void *handle, int state, void *arguments)                      \
-    {                                                                                     \
-        record_state(abi, handle, state, arguments);                                      \
-        return SUCCESS;                                                                   \
-    }                                                                                     \
-    __attribute__((visibility("default"))) struct rs_nccl_profiler ncclProfiler_v##abi = { \
+#define EXPORT_VERSION(abi, init_form)                                                                  \
+    DEFINE_INIT_##init_form(abi) static int start_##abi(void *context, void **handle, void *descriptor) \
+    {                                                                                                   \
+        if (RS_LIKELY(handle != NULL)) {                                                                \
+            *handle = descriptor != NULL ? start_event(abi, context, descriptor) : NULL;                \
+        }                                                                                               \
+        return SUCCESS;                                                                                 \
+    }                                                                                                   \
+    static int stop_##abi(void *handle)                                                                 \
+    {                                                                                                   \
+        stop_event(abi, handle);                                                                        \
+        return SUCCESS;                                                                                 \
+    }                                                                                                   \
+    static int state_##abi(void *handle, int state, void *arguments)                                    \
+    {                                                                                                   \
+        record_state(abi, handle, state, arguments);                                                    \
+        return SUCCESS;                                                                                 \
+    }                                                                                                   \
+    __attribute__((visibility("default"))) struct rs_nccl_profiler ncclProfiler_v##abi = {              \
         "rankscope", {.init_##init_form = init_##abi}, start_##abi, stop_##abi, state_##abi, finalize}
 
 EXPORT_VERSION(1, v1);

@@ -84,17 +84,18 @@ static const char *const rs_v1_dtypes[] = {
     "ncclInt8",   "ncclUint8",   "ncclInt32",   "ncclUint32",  "ncclInt64",
     "ncclUint64", "ncclFloat16", "ncclFloat32", "ncclFloat64", "ncclBfloat16",
 };
-static const char *const rs_v1_algos[] = {"TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
+static const char *const rs_v1_algos[] = {"TREE",      "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS",
+                                          "NVLS_TREE", "PAT"};
 static const char *const rs_v1_protos[] = {"LL", "LL128", "SIMPLE"};
 
 /* The field of this C type at this offset; zero if the offset is 0. */
-#define RS_FIELD_AT(type, descriptor, offset)                                  \
-    __extension__({                                                            \
-        __typeof__(type) rs_field = 0;                                         \
-        if ((offset) != 0) {                                                   \
+#define RS_FIELD_AT(type, descriptor, offset)                                          \
+    __extension__({                                                                    \
+        __typeof__(type) rs_field = 0;                                                 \
+        if ((offset) != 0) {                                                           \
             memcpy(&rs_field, (const char *)(descriptor) + (offset), sizeof rs_field); \
-        }                                                                      \
-        rs_field;                                                              \
+        }                                                                              \
+        rs_field;                                                                      \
     })
 
 static inline uint64_t rs_descriptor_type(int abi, const void *descriptor)

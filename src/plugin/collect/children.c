@@ -49,7 +49,8 @@ static void time_on_gpu(struct rs_child *child, const struct rs_ledger *ledger, 
     child->end_ns = end == RS_NO_STAMP ? RS_NO_TIME : rs_to_unix(rs_stamp_to_host(ledger, end));
     if (waited_ticks >= 0) {
         child->peer_wait_ns = rs_gpu_clock_span(&ledger->rank->clock, waited_ticks);
-        child->wire_ns = end == RS_NO_STAMP ? RS_UNKNOWN : RS_MAX(child->end_ns - child->start_ns - child->peer_wait_ns, 0);
+        child->wire_ns =
+            end == RS_NO_STAMP ? RS_UNKNOWN : RS_MAX(child->end_ns - child->start_ns - child->peer_wait_ns, 0);
     }
 }
 

@@ -35,7 +35,8 @@ static struct rs_ledger *open_ledger(struct collector *collector, uint32_t index
     if (RS_ACQUIRE(comm->state) == RS_COMM_FREE || !RS_ACQUIRE(comm->is_identified)) {
         return NULL;
     }
-    struct rs_local_rank *rank = rs_local_rank_for(&collector->ranks, comm, collector->ledgers, collector->ledger_limit);
+    struct rs_local_rank *rank =
+        rs_local_rank_for(&collector->ranks, comm, collector->ledgers, collector->ledger_limit);
     struct rs_ledger *ledger = rank != NULL ? rs_ledger_new(comm, rank, collector->comms_numbered++) : NULL;
     if (ledger == NULL) {
         RS_WARN_ONCE("out of memory or of local ranks; a communicator is not being recorded");

@@ -44,7 +44,10 @@ static void count_member(struct tally *tally, const struct rs_call *call)
 
 static struct tally tally_of(const struct rs_ledger *ledger, uint32_t unit)
 {
-    struct tally tally = {.own_bytes = RS_UNKNOWN, .highest_peer = ledger->comm->rank, .bytes_are_known = true, .last = &rs_op_slot(unit)->call};
+    struct tally tally = {.own_bytes = RS_UNKNOWN,
+                          .highest_peer = ledger->comm->rank,
+                          .bytes_are_known = true,
+                          .last = &rs_op_slot(unit)->call};
     RS_FOR_MEMBERS (member, unit) {
         const struct rs_call *call = &rs_op_slot(member)->call;
         if (!rs_task_is_self_copy(ledger, call)) {
@@ -86,7 +89,8 @@ static bool may_still_grow(const struct rs_ledger *ledger, uint32_t unit, const 
         return false;
     }
     const struct rs_call *last = &rs_op_slot(ledger->last_member)->call;
-    bool is_being_launched = rs_api_group_is_open(last->api_group) || ledger->ended_launch != RS_LOAD(ledger->comm->launches);
+    bool is_being_launched =
+        rs_api_group_is_open(last->api_group) || ledger->ended_launch != RS_LOAD(ledger->comm->launches);
     int64_t wait_ns = is_being_launched ? LOST_LAUNCH_END_NS : RS_QUIET_NS;
     int64_t since_ns = is_being_launched ? ledger->group_grew_ns : last->enqueue_ns;
     return !moment->is_last && moment->now_ns - since_ns < wait_ns;

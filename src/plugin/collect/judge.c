@@ -103,7 +103,8 @@ static struct rs_outcome judge_balanced(struct rs_court *court, const struct rs_
     if (!has_all && count_is_exact) {
         wait_ns = SHORT_WAIT_NS;
     }
-    if (timing == RS_TIMING_GPU && !ledger->rank->clock.rate_is_known && court->moment->now_ns - ledger->rank->clock.first_ns < SHORT_WAIT_NS) {
+    if (timing == RS_TIMING_GPU && !ledger->rank->clock.rate_is_known &&
+        court->moment->now_ns - ledger->rank->clock.first_ns < SHORT_WAIT_NS) {
         wait_ns = SHORT_WAIT_NS;
     }
     bool is_final = rs_has_waited(court->moment, task->noticed_ns, wait_ns);

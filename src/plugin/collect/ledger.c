@@ -26,7 +26,8 @@ struct rs_ledger *rs_ledger_new(struct rs_plugin_comm *comm, struct rs_local_ran
     *ledger = (struct rs_ledger){
         .comm = comm,
         .rank = rank,
-        .described = {.number = number, .membership = {ledger->id, comm->name[0] != '\0' ? comm->name : NULL, comm->rank, comm->size}},
+        .described = {.number = number,
+                      .membership = {ledger->id, comm->name[0] != '\0' ? comm->name : NULL, comm->rank, comm->size}},
         .first_unit = RS_NO_SLOT,
         .last_unit = RS_NO_SLOT,
         .open_group = RS_NO_SLOT,

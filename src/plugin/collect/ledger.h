@@ -16,10 +16,10 @@ struct rs_entry {
     uint32_t next_member;
     uint32_t newest_part;
     uint32_t group_seq;
-    uint8_t group_kind; /* what a closed group amounts to */
-    bool is_closed;     /* the group can gain no more members */
+    uint8_t group_kind;  /* what a closed group amounts to */
+    bool is_closed;      /* the group can gain no more members */
     bool is_overwritten; /* its stamps are a later operation's */
-    uint8_t announced;  /* which listener was last told of it, and in which state */
+    uint8_t announced;   /* which listener was last told of it, and in which state */
 };
 
 /* An operation that finished with trusted times. */

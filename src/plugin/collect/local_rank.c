@@ -37,8 +37,8 @@ static struct rs_local_rank *add_rank(struct rs_local_ranks *ranks, const struct
 }
 
 /* One GPU holds one place in a communicator, so a second place means a second rank even if no GPU is known. */
-static bool can_hold(const struct rs_local_rank *rank, const struct rs_plugin_comm *comm, struct rs_ledger *const *ledgers,
-                     uint32_t ledger_count)
+static bool can_hold(const struct rs_local_rank *rank, const struct rs_plugin_comm *comm,
+                     struct rs_ledger *const *ledgers, uint32_t ledger_count)
 {
     if (rank->gpu.ordinal >= 0 && comm->gpu.ordinal >= 0) {
         return rank->gpu.ordinal == comm->gpu.ordinal;
@@ -57,7 +57,8 @@ static bool launcher_applies(const struct rs_local_ranks *ranks, const struct rs
 {
     const struct rs_launcher *launcher = &rs_process.launcher;
     bool is_too_small = launcher->world_size != RS_UNKNOWN && launcher->world_size < rank->widest_size;
-    bool is_inherited = launcher->rank_may_be_inherited && launcher->world_size == rank->widest_size && rank->widest_rank != 0;
+    bool is_inherited =
+        launcher->rank_may_be_inherited && launcher->world_size == rank->widest_size && rank->widest_rank != 0;
     return launcher->rank != RS_UNKNOWN && ranks->count == 1 && !is_too_small && !is_inherited;
 }
 

@@ -26,17 +26,20 @@ static struct rs_op_record record_of(const struct round *round, const struct rs_
 {
     *detail = (struct rs_detail){children.items, children.count, draft->user_tag};
     bool has_detail = detail->child_count > 0 || detail->user_tag != 0;
-    return (struct rs_op_record){&round->ledger->rank->stream.who, &round->ledger->described.membership, &draft->op, has_detail ? detail : NULL};
+    return (struct rs_op_record){&round->ledger->rank->stream.who, &round->ledger->described.membership, &draft->op,
+                                 has_detail ? detail : NULL};
 }
 
-/* On NCCL 2.29 and 2.30, broadcasts from several roots in one group leave the host waiting for stamps that never come. */
+/* On NCCL 2.29 and 2.30, broadcasts from several roots in one group leave the host waiting for stamps that never come.
+ */
 static void note_api_only(struct rs_ledger *ledger, const struct rs_call *call)
 {
     ledger->api_only_counts[rs_counted_kind(call->kind)]++;
     if (call->kind != RS_OP_BROADCAST || ledger->comm->abi != RS_ABI_COPY_ENGINES) {
         return;
     }
-    if (call->api_group != 0 && call->api_group == ledger->broadcast_api_group && call->peer != ledger->broadcast_root) {
+    if (call->api_group != 0 && call->api_group == ledger->broadcast_api_group &&
+        call->peer != ledger->broadcast_root) {
         ledger->is_blind = true;
         rs_details_warn_of_broadcasts();
     }
@@ -77,7 +80,8 @@ static void list_in_flight(struct round *round, uint32_t unit, const struct rs_d
     int64_t now_ns = round->moment->now_ns;
     int64_t enqueue_ns = rs_op_slot(unit)->call.enqueue_ns;
     bool is_moving = now_ns - ledger->progress_ns < YOUNG_NS;
-    bool is_one_of_many = is_moving && draft->op.state == RS_STATE_ENQUEUED && round->waiting_listed++ >= LISTED_WHILE_MOVING;
+    bool is_one_of_many =
+        is_moving && draft->op.state == RS_STATE_ENQUEUED && round->waiting_listed++ >= LISTED_WHILE_MOVING;
     if (!draft->is_recorded || draft->is_empty || now_ns - enqueue_ns < YOUNG_NS || is_one_of_many) {
         return;
     }
@@ -122,7 +126,8 @@ static bool settle_unit(struct round *round, uint32_t unit)
 
 void rs_settle(struct rs_ledger *ledger, const struct rs_moment *moment, struct rs_recorder *recorder)
 {
-    struct round round = {ledger, moment, recorder, rs_court_open(ledger, moment), {ledger, moment, ledger->is_closing}};
+    struct round round = {
+        ledger, moment, recorder, rs_court_open(ledger, moment), {ledger, moment, ledger->is_closing}};
     memcpy(round.api_only_counts, ledger->api_only_counts, sizeof round.api_only_counts);
     uint32_t previous = RS_NO_SLOT;
     for (uint32_t unit = ledger->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {

@@ -102,7 +102,8 @@ static bool clock_was_wrong(const struct rs_court *court, const struct rs_task *
     return true;
 }
 
-bool rs_stamps_span(struct rs_court *court, const struct rs_task *task, bool is_final, int64_t *start_ns, int64_t *end_ns)
+bool rs_stamps_span(struct rs_court *court, const struct rs_task *task, bool is_final, int64_t *start_ns,
+                    int64_t *end_ns)
 {
     if (!(task->kernel_flags & RS_KERNEL_HAS_END)) {
         return false;

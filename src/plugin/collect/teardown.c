@@ -12,7 +12,8 @@ static bool is_in_doubt(const struct rs_teardown *teardown, const struct rs_outc
         return false;
     }
     int64_t since_ns = teardown->saw_stall ? enqueue_ns : outcome->start_ns;
-    return outcome->end_ns - since_ns >= STALL_NS && teardown->ledger->latest_enqueue_ns <= RS_MAX(outcome->end_ns, enqueue_ns) &&
+    return outcome->end_ns - since_ns >= STALL_NS &&
+           teardown->ledger->latest_enqueue_ns <= RS_MAX(outcome->end_ns, enqueue_ns) &&
            teardown->moment->now_ns - outcome->end_ns < LONGEST_ABORT_NS;
 }
 
@@ -51,8 +52,8 @@ static bool events_were_discarded(const struct rs_teardown *teardown, int64_t en
 {
     const struct rs_ledger *ledger = teardown->ledger;
     bool discards = ledger->comm->abi >= RS_ABI_KERNEL_PHASES || rs_process.library.is_rccl;
-    return discards && teardown->moment->now_ns - RS_MAX(ledger->progress_ns, enqueue_ns) < STALL_NS && !teardown->saw_stall &&
-           ledger->rank->open_comms > 1;
+    return discards && teardown->moment->now_ns - RS_MAX(ledger->progress_ns, enqueue_ns) < STALL_NS &&
+           !teardown->saw_stall && ledger->rank->open_comms > 1;
 }
 
 void rs_teardown_review(struct rs_teardown *teardown, struct rs_draft *draft, int64_t enqueue_ns)

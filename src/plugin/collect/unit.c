@@ -7,8 +7,8 @@
 
 static bool scales_with_ranks(uint8_t kind)
 {
-    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL || kind == RS_OP_GATHER ||
-           kind == RS_OP_SCATTER;
+    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL ||
+           kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
 }
 
 static void describe_size(const struct rs_ledger *ledger, const struct rs_call *call, struct rs_op *op)
@@ -26,7 +26,8 @@ static void describe_size(const struct rs_ledger *ledger, const struct rs_call *
     }
 }
 
-static int64_t number_unnumbered(const struct rs_ledger *ledger, const struct rs_draft *draft, uint32_t *api_only_counts)
+static int64_t number_unnumbered(const struct rs_ledger *ledger, const struct rs_draft *draft,
+                                 uint32_t *api_only_counts)
 {
     unsigned kind = rs_counted_kind(draft->op.kind);
     /* Still inside its call, as when connecting to a rank that never comes, it is due to get NCCL's next number. */
@@ -38,7 +39,8 @@ static int64_t number_unnumbered(const struct rs_ledger *ledger, const struct rs
     return (has_kind_to_itself ? 0 : API_ONLY_SEQ_BASE) + api_only_counts[kind]++;
 }
 
-static void draft_collective(struct rs_court *court, const struct rs_task *task, uint32_t *api_only_counts, struct rs_draft *draft)
+static void draft_collective(struct rs_court *court, const struct rs_task *task, uint32_t *api_only_counts,
+                             struct rs_draft *draft)
 {
     struct rs_ledger *ledger = court->ledger;
     const struct rs_call *call = task->call;
@@ -55,7 +57,8 @@ static void draft_collective(struct rs_court *court, const struct rs_task *task,
     }
     op->algo = call->algo;
     op->proto = call->proto;
-    op->channels = ledger->comm->abi >= RS_ABI_GPU_STAMPS && RS_LOAD(call->channels) > 0 ? RS_LOAD(call->channels) : task->started;
+    op->channels =
+        ledger->comm->abi >= RS_ABI_GPU_STAMPS && RS_LOAD(call->channels) > 0 ? RS_LOAD(call->channels) : task->started;
     /* A task reported at capture has a number that the next one will use again. */
     if (!(task->call_flags & RS_CALL_CAPTURE) && call->seq >= 0 && call->seq < INT64_MAX) {
         op->seq = call->seq;
@@ -107,7 +110,8 @@ static void draft_group(struct rs_court *court, uint32_t unit, struct rs_draft *
     }
 }
 
-bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS], struct rs_draft *draft)
+bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS],
+                   struct rs_draft *draft)
 {
     struct rs_task task = rs_task_read(unit);
     draft->op = RS_BLANK_OP;

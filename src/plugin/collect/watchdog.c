@@ -26,7 +26,8 @@ void rs_watchdog_see(struct rs_watchdog *watchdog, const struct rs_op_record *re
     if (is_overtaken && !watchdog->has_reported_abandoned) {
         char text[RS_STUCK_TEXT_BYTES];
         describe(record, text, sizeof text);
-        rs_log("rank %d on %s seems stuck for %s in %s; later operations have finished, so NCCL may only have lost its end",
+        rs_log("rank %d on %s seems stuck for %s in %s; later operations have finished, so NCCL may only have lost its "
+               "end",
                record->who->rank, rs_process.host, rs_show_duration(now_ns - since_ns).text, text);
         watchdog->has_reported_abandoned = true;
     }

@@ -19,4 +19,5 @@ struct rs_watchdog {
 void rs_watchdog_see(struct rs_watchdog *watchdog, const struct rs_op_record *record, int64_t since_ns, int64_t now_ns,
                      bool is_overtaken);
 /* Ends a round. `was_torn_down` says that operations vanished with their communicator, which is no recovery. */
-void rs_watchdog_report(struct rs_watchdog *watchdog, const struct rs_identity *who, int64_t now_ns, bool was_torn_down);
+void rs_watchdog_report(struct rs_watchdog *watchdog, const struct rs_identity *who, int64_t now_ns,
+                        bool was_torn_down);

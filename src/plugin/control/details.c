@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define FIRST_WITH_BROADCAST_TRAP 22900
 #define FIRST_WITHOUT_BROADCAST_TRAP 23100

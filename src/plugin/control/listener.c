@@ -130,7 +130,8 @@ static void wait_for_news(struct listener *listener, int64_t now_ns)
         return;
     }
     bool is_young = rs_to_unix(now_ns) - rs_process.began_ns < GIVE_UP_WATCHING_NS;
-    int64_t wait_ns = RS_MIN(wants_watch && is_young ? LOOK_UNTIL_WATCHING_NS : LOOK_EVERY_NS, listener->expires_ns - now_ns);
+    int64_t wait_ns =
+        RS_MIN(wants_watch && is_young ? LOOK_UNTIL_WATCHING_NS : LOOK_EVERY_NS, listener->expires_ns - now_ns);
     struct pollfd watch = {.fd = listener->inotify_fd, .events = POLLIN};
     char events[sizeof(struct inotify_event) + NAME_MAX + 1];
     if (poll(&watch, 1, (int)(RS_MAX(wait_ns, 0) / RS_MS) + 1) > 0 && read(watch.fd, events, sizeof events) <= 0) {

@@ -19,8 +19,16 @@ static const struct vendor {
     const char *uuid[2]; /* the first that exists */
     const char *name;
 } vendors[] = {
-    {"libcuda.so", "cuCtxGetDevice", "cuDeviceGetPCIBusId", {"cuDeviceGetUuid_v2", "cuDeviceGetUuid"}, "cuDeviceGetName"},
-    {"libamdhip64.so", "hipGetDevice", "hipDeviceGetPCIBusId", {"hipDeviceGetUuid", "hipDeviceGetUuid"}, "hipDeviceGetName"},
+    {"libcuda.so",
+     "cuCtxGetDevice",
+     "cuDeviceGetPCIBusId",
+     {"cuDeviceGetUuid_v2", "cuDeviceGetUuid"},
+     "cuDeviceGetName"},
+    {"libamdhip64.so",
+     "hipGetDevice",
+     "hipDeviceGetPCIBusId",
+     {"hipDeviceGetUuid", "hipDeviceGetUuid"},
+     "hipDeviceGetName"},
 };
 
 struct search {

@@ -19,7 +19,7 @@ struct rs_process {
     /* Fixed at the start, so that a step of the wall clock cannot bend a trace. */
     int64_t unix_minus_monotonic_ns;
     char host[RS_HOST_BYTES];
-    char folder[PATH_MAX];            /* absolute */
+    char folder[PATH_MAX];              /* absolute */
     char file_stem[RS_HOST_BYTES + 48]; /* unique to this process, and safe in a file name */
 };
 

@@ -57,7 +57,8 @@ bool rs_live_start(struct rs_live *live, struct rs_error *error)
         live->sinks[RS_SINK_FILE].lines = &live->file_lines;
     }
     live->is_wanted = live->sinks[RS_SINK_SOCKET].lines != NULL || settings->ndjson_file != NULL;
-    return settings->ndjson_file == NULL || rs_queue_start(&live->file_queue, "rankscope-text", write_to_file, live, error);
+    return settings->ndjson_file == NULL ||
+           rs_queue_start(&live->file_queue, "rankscope-text", write_to_file, live, error);
 }
 
 static bool has_room(const struct rs_line_sink *sink)
@@ -97,7 +98,8 @@ static void send_line(struct rs_live *live, const struct rs_stream *stream)
 }
 
 /* Counts `count` operations as missed wherever there is no room. Returns whether there is room anywhere. */
-static bool count_if_full(struct rs_live *live, const struct rs_stream *stream, int64_t from_ns, int64_t to_ns, int64_t count)
+static bool count_if_full(struct rs_live *live, const struct rs_stream *stream, int64_t from_ns, int64_t to_ns,
+                          int64_t count)
 {
     bool any_room = false;
     for (int i = 0; i < RS_SINKS; i++) {
@@ -161,7 +163,8 @@ void rs_live_add_gap(struct rs_live *live, struct rs_stream *stream, const struc
     }
 }
 
-static void send_signs_of_life(struct rs_live *live, struct rs_stream *stream, int64_t now_ns, bool heartbeat_is_due, bool is_exit)
+static void send_signs_of_life(struct rs_live *live, struct rs_stream *stream, int64_t now_ns, bool heartbeat_is_due,
+                               bool is_exit)
 {
     if (live->exit_is_sent[stream->number]) {
         return;
@@ -205,13 +208,15 @@ static void introduce_again(struct rs_live *live, struct rs_stream *stream)
     }
 }
 
-void rs_live_end_round(struct rs_live *live, struct rs_stream *const *streams, int stream_count, int64_t now_ns, bool is_flush, bool is_exit)
+void rs_live_end_round(struct rs_live *live, struct rs_stream *const *streams, int stream_count, int64_t now_ns,
+                       bool is_flush, bool is_exit)
 {
     if (!live->is_wanted) {
         return;
     }
     bool has_socket = live->sinks[RS_SINK_SOCKET].lines != NULL;
-    bool has_new_listener = has_socket && rs_socket_connect(&live->socket, now_ns, is_flush) && live->socket.connections > 1;
+    bool has_new_listener =
+        has_socket && rs_socket_connect(&live->socket, now_ns, is_flush) && live->socket.connections > 1;
     bool heartbeat_is_due = now_ns - live->heartbeat_ns >= HEARTBEAT_NS;
     live->heartbeat_ns = heartbeat_is_due ? now_ns : live->heartbeat_ns;
     live->epoch += has_new_listener;

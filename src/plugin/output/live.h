@@ -37,7 +37,8 @@ void rs_live_add_op(struct rs_live *live, struct rs_stream *stream, const struct
 /* An operation that has not finished. It will be sent again when it does, so missing this is no loss. */
 void rs_live_announce(struct rs_live *live, struct rs_stream *stream, const struct rs_op_record *record);
 void rs_live_add_gap(struct rs_live *live, struct rs_stream *stream, const struct rs_gap *gap);
-void rs_live_end_round(struct rs_live *live, struct rs_stream *const *streams, int stream_count, int64_t now_ns, bool is_flush, bool is_exit);
+void rs_live_end_round(struct rs_live *live, struct rs_stream *const *streams, int stream_count, int64_t now_ns,
+                       bool is_flush, bool is_exit);
 int64_t rs_live_next_round(const struct rs_live *live, int64_t last_round_ns, bool has_comms);
 /* Any thread may call this one. */
 void rs_live_drain(struct rs_live *live, int64_t deadline_ns);

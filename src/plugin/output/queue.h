@@ -18,7 +18,7 @@ struct rs_queue {
     pthread_mutex_t lock; /* guards the list, and is never held across a write */
     struct rs_chunk *first;
     struct rs_chunk *last;
-    _Atomic size_t bytes; /* including the chunk being written */
+    _Atomic size_t bytes;             /* including the chunk being written */
     _Atomic int64_t writing_since_ns; /* 0 between writes */
     struct rs_bell added;
     struct rs_bell written;

@@ -71,7 +71,8 @@ void rs_recorder_add(struct rs_recorder *recorder, struct rs_stream *stream, con
     if (RS_UNLIKELY(!recorder->has_room || !rs_batch_add(&stream->finished, record))) {
         int64_t ns = rs_op_time(record->op);
         rs_stream_lose(stream, RS_GAP_OVERLOAD, ns, RS_MAX(ns, record->op->end_ns), 1);
-        RS_WARN_ONCE("writing to %s is too slow or has stopped; operations are dropped, and counted", rs_process.folder);
+        RS_WARN_ONCE("writing to %s is too slow or has stopped; operations are dropped, and counted",
+                     rs_process.folder);
     } else if (rs_batch_weight(&stream->finished) >= recorder->batch_limit) {
         encode_finished(recorder, stream);
     }
@@ -104,7 +105,8 @@ static void put_in_flight(struct rs_stream *stream, struct rs_out *preamble, str
     size_t begin = preamble->length;
     rs_rsc_put_in_flight(preamble, stream->number, rs_batch_seal(&stream->in_flight));
     size_t length = preamble->length - begin;
-    if (preamble->error == 0 && (length != written->length || memcmp(preamble->data + begin, written->data, length) != 0)) {
+    if (preamble->error == 0 &&
+        (length != written->length || memcmp(preamble->data + begin, written->data, length) != 0)) {
         rs_put_bytes(news, preamble->data + begin, length);
         written->length = 0;
         rs_put_bytes(written, preamble->data + begin, is_empty ? 0 : length);
@@ -122,7 +124,8 @@ static void put_gaps(struct rs_recorder *recorder, struct rs_stream *stream, str
     }
 }
 
-static void put_signs_of_life(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_round_end *end, struct rs_out *news)
+static void put_signs_of_life(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_round_end *end,
+                              struct rs_out *news)
 {
     bool has_ended = end->is_exit || stream->comms == NULL;
     bool is_idle = end->now_ns - recorder->active_ns > IDLE_AFTER_NS && stream->in_flight.ops.length == 0;
@@ -174,13 +177,15 @@ void rs_recorder_end_round(struct rs_recorder *recorder, const struct rs_round_e
     if (end->saw_new_ops || recorder->active_ns == 0) {
         recorder->active_ns = end->now_ns;
     }
-    bool is_due = end->is_flush || end->now_ns - recorder->committed_ns >= COMMIT_EVERY_NS || recorder->blocks.length > 0;
+    bool is_due =
+        end->is_flush || end->now_ns - recorder->committed_ns >= COMMIT_EVERY_NS || recorder->blocks.length > 0;
     /* The last word is let in even when the queue is full, so that what was dropped is counted if writing resumes. */
     if (is_due && (recorder->has_room || end->is_exit)) {
         commit(recorder, end);
     }
     recorder->committed_ns = is_due ? end->now_ns : recorder->committed_ns;
-    rs_live_end_round(&recorder->live, recorder->streams, recorder->stream_count, end->now_ns, end->is_flush, end->is_exit);
+    rs_live_end_round(&recorder->live, recorder->streams, recorder->stream_count, end->now_ns, end->is_flush,
+                      end->is_exit);
 }
 
 int64_t rs_recorder_next_round(const struct rs_recorder *recorder, int64_t last_round_ns, bool has_comms)

@@ -13,8 +13,8 @@ struct rs_recorder {
     struct rs_live live;
     bool has_room; /* in the queue, as of this round */
     size_t batch_limit;
-    struct rs_out blocks;    /* of finished operations, since the last commit */
-    struct rs_out departed;  /* descriptions of communicators that have ended since then */
+    struct rs_out blocks;   /* of finished operations, since the last commit */
+    struct rs_out departed; /* descriptions of communicators that have ended since then */
     int64_t committed_ns;
     int64_t active_ns;
 };

@@ -141,7 +141,8 @@ static bool write_preamble(struct rs_segments *segments, const struct rs_out *pr
 }
 
 /* Leaves a segment open that has its preamble and room for a block of this size, or that holds no other. */
-static bool prepare(struct rs_segments *segments, const struct rs_out *preamble, size_t block_size, struct rs_error *error)
+static bool prepare(struct rs_segments *segments, const struct rs_out *preamble, size_t block_size,
+                    struct rs_error *error)
 {
     if (segments->fd >= 0) {
         int64_t size = segments->sizes[open_place(segments)];
@@ -163,7 +164,8 @@ static size_t what_fits(struct rs_segments *segments, const char *blocks, size_t
     do {
         segments->last_ns[place] = RS_MAX(segments->last_ns[place], head_at(blocks + taken).last_ns);
         taken += size_at(blocks + taken);
-    } while (taken < length && segments->sizes[place] + (int64_t)(taken + size_at(blocks + taken)) <= segments->segment_limit);
+    } while (taken < length &&
+             segments->sizes[place] + (int64_t)(taken + size_at(blocks + taken)) <= segments->segment_limit);
     return taken;
 }
 
@@ -191,7 +193,8 @@ void rs_segments_write(void *context, const struct rs_chunk *chunk)
     for (size_t at = 0; at < chunk->news.length;) {
         const char *blocks = chunk->news.data + at;
         size_t left = chunk->news.length - at;
-        size_t taken = prepare(segments, &chunk->preamble, size_at(blocks), &error) ? what_fits(segments, blocks, left) : 0;
+        size_t taken =
+            prepare(segments, &chunk->preamble, size_at(blocks), &error) ? what_fits(segments, blocks, left) : 0;
         if (taken == 0 || !append(segments, blocks, taken, &error)) {
             RS_WARN_ONCE("%s; the job goes on, and so will the trace when it can", error.message);
             count_as_lost(segments, blocks, left);

@@ -78,7 +78,8 @@ struct rs_op_batch rs_batch_seal(struct rs_batch *batch)
         details[i].children = children;
         children += details[i].child_count;
     }
-    return (struct rs_op_batch){(const struct rs_op *)batch->ops.data, batch->ops.length / sizeof(struct rs_op), details};
+    return (struct rs_op_batch){(const struct rs_op *)batch->ops.data, batch->ops.length / sizeof(struct rs_op),
+                                details};
 }
 
 void rs_batch_clear(struct rs_batch *batch)

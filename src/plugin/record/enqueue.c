@@ -123,7 +123,8 @@ static struct rs_call *awaiting_call(const void *parent)
 static bool move_on(struct rs_call *call, enum rs_stage stage)
 {
     uint8_t expected = RS_STAGE_CALLED;
-    return atomic_compare_exchange_strong_explicit(&call->stage, &expected, stage, memory_order_release, memory_order_relaxed);
+    return atomic_compare_exchange_strong_explicit(&call->stage, &expected, stage, memory_order_release,
+                                                   memory_order_relaxed);
 }
 
 void rs_on_comm_identity(void *context, uint64_t id, const char *name, int32_t rank)

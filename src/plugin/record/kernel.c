@@ -102,8 +102,11 @@ static inline uint64_t bit_of(uint8_t channel)
 
 __attribute__((noinline)) static void *begin_channel_part(void *parent, uint8_t channel, uint64_t stamp, bool is_stale)
 {
-    struct rs_new_part part = {RS_CHILD_CHANNEL, parent, .start = stamp, .bytes = RS_UNKNOWN, .index = RS_UNKNOWN,
-                               .peer_wait = RS_UNKNOWN, .peer = RS_UNKNOWN, .channel = channel, .is_stale = is_stale};
+    struct rs_new_part part = {RS_CHILD_CHANNEL,    parent,
+                               .start = stamp,      .bytes = RS_UNKNOWN,
+                               .index = RS_UNKNOWN, .peer_wait = RS_UNKNOWN,
+                               .peer = RS_UNKNOWN,  .channel = channel,
+                               .is_stale = is_stale};
     return rs_part_begin(RS_TOKEN_KERNEL_PART, &part);
 }
 
@@ -176,20 +179,33 @@ void *rs_on_kernel_phase(void *parent, uint8_t phase, uint64_t stamp)
     if (channel == NULL) {
         return NULL;
     }
-    struct rs_new_part part = {RS_CHILD_PHASE, rs_part_op(channel), .start = stamp, .bytes = RS_UNKNOWN, .index = phase,
-                               .peer_wait = RS_UNKNOWN, .peer = RS_UNKNOWN, .channel = RS_LOAD(channel->channel),
+    struct rs_new_part part = {RS_CHILD_PHASE,
+                               rs_part_op(channel),
+                               .start = stamp,
+                               .bytes = RS_UNKNOWN,
+                               .index = phase,
+                               .peer_wait = RS_UNKNOWN,
+                               .peer = RS_UNKNOWN,
+                               .channel = RS_LOAD(channel->channel),
                                .is_stale = RS_LOAD(channel->is_stale)};
     return rs_part_begin(RS_TOKEN_KERNEL_PART, &part);
 }
 
-void *rs_on_kernel_step(void *parent, const struct rs_transfer_event *event, uint32_t bytes, uint64_t waiting, uint64_t ready)
+void *rs_on_kernel_step(void *parent, const struct rs_transfer_event *event, uint32_t bytes, uint64_t waiting,
+                        uint64_t ready)
 {
     if (!rs_op_wants(parent, RS_DETAIL_STEP)) {
         return NULL;
     }
     uint64_t start = waiting != 0 && waiting < ready ? waiting : ready;
-    struct rs_new_part part = {RS_CHILD_KERNEL_STEP, parent, .start = start, .bytes = bytes, .index = event->index,
-                               .peer_wait = (int64_t)(ready - start), .peer = event->peer, .channel = event->channel,
+    struct rs_new_part part = {RS_CHILD_KERNEL_STEP,
+                               parent,
+                               .start = start,
+                               .bytes = bytes,
+                               .index = event->index,
+                               .peer_wait = (int64_t)(ready - start),
+                               .peer = event->peer,
+                               .channel = event->channel,
                                .direction = event->is_send ? RS_DIRECTION_SEND : RS_DIRECTION_RECV};
     return rs_part_begin(RS_TOKEN_KERNEL_PART, &part);
 }

@@ -13,12 +13,18 @@ void *rs_on_proxy_op(void *parent, int32_t pid, const struct rs_transfer_event *
         return NULL;
     }
     unsigned details = RS_LOAD(op->call.details);
-    bool gives_the_time = (details & RS_DETAIL_KERNEL) && rs_comm_at(RS_LOAD(op->call.comm))->abi < RS_ABI_KERNEL_EVENTS;
+    bool gives_the_time =
+        (details & RS_DETAIL_KERNEL) && rs_comm_at(RS_LOAD(op->call.comm))->abi < RS_ABI_KERNEL_EVENTS;
     if (!(details & RS_DETAIL_PROXY) && !gives_the_time) {
         return NULL;
     }
-    struct rs_new_part part = {RS_CHILD_PROXY, parent, .start = rs_monotonic_ns(), .bytes = RS_UNKNOWN,
-                               .index = event->index, .peer_wait = RS_UNKNOWN, .peer = event->peer,
+    struct rs_new_part part = {RS_CHILD_PROXY,
+                               parent,
+                               .start = rs_monotonic_ns(),
+                               .bytes = RS_UNKNOWN,
+                               .index = event->index,
+                               .peer_wait = RS_UNKNOWN,
+                               .peer = event->peer,
                                .channel = event->channel,
                                .direction = event->is_send ? RS_DIRECTION_SEND : RS_DIRECTION_RECV};
     return rs_part_begin(RS_TOKEN_NETWORK_PART, &part);
@@ -30,9 +36,16 @@ static void *begin_below(void *parent, enum rs_child_kind kind, int64_t index)
     if (above == NULL || !rs_op_wants(rs_part_op(above), RS_DETAIL_STEP)) {
         return NULL;
     }
-    struct rs_new_part part = {kind, rs_part_op(above), parent, .start = rs_monotonic_ns(), .bytes = RS_UNKNOWN,
-                               .index = index, .peer_wait = RS_UNKNOWN, .peer = RS_LOAD(above->peer),
-                               .channel = RS_LOAD(above->channel), .direction = RS_LOAD(above->direction)};
+    struct rs_new_part part = {kind,
+                               rs_part_op(above),
+                               parent,
+                               .start = rs_monotonic_ns(),
+                               .bytes = RS_UNKNOWN,
+                               .index = index,
+                               .peer_wait = RS_UNKNOWN,
+                               .peer = RS_LOAD(above->peer),
+                               .channel = RS_LOAD(above->channel),
+                               .direction = RS_LOAD(above->direction)};
     return rs_part_begin(RS_TOKEN_NETWORK_PART, &part);
 }
 

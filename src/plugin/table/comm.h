@@ -19,8 +19,8 @@ enum rs_comm_state {
 /* What one channel has reported, by which its next stamp is judged. */
 struct rs_channel_history {
     _Atomic uint64_t highest_start;
-    _Atomic uint32_t launch;  /* that gave it */
-    _Atomic uint8_t strikes;  /* stamps in a row that were no higher */
+    _Atomic uint32_t launch; /* that gave it */
+    _Atomic uint8_t strikes; /* stamps in a row that were no higher */
     _Atomic bool has_repeated;
     _Atomic bool is_distrusted; /* for good; the collector sets it too */
 };

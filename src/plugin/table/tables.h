@@ -59,7 +59,8 @@ static inline enum rs_token_kind rs_token_kind(const void *token)
 {
     uint64_t bits = (uintptr_t)token;
     bool is_ours = bits >> RS_TOKEN_TAG_SHIFT == RS_LOAD(rs_tables.tag);
-    return is_ours ? rs_low_bits(bits >> RS_TOKEN_KIND_SHIFT, RS_TOKEN_TAG_SHIFT - RS_TOKEN_KIND_SHIFT) : RS_TOKEN_FOREIGN;
+    return is_ours ? rs_low_bits(bits >> RS_TOKEN_KIND_SHIFT, RS_TOKEN_TAG_SHIFT - RS_TOKEN_KIND_SHIFT)
+                   : RS_TOKEN_FOREIGN;
 }
 
 static inline uint64_t rs_token_payload(const void *token)
