@@ -1,6 +1,6 @@
 /* Diagnoses simulated jobs and marks the answers. bench_scorecard.py gives the method; --help lists the options. */
 #include "analyse/diagnose.h"
-#include "analyse/match.h"
+#include "analyse/links/links.h"
 #include "analyse/robust.h"
 #include "sim/sim.h"
 
@@ -60,6 +60,7 @@ struct card {
     struct share small_cost;
     struct share far_clocks;
     struct share renumbered;
+    struct share link_named;
     struct share late_as_link;
 };
 
@@ -309,6 +310,38 @@ static void try_guises(struct card *card, const struct trial *plain)
     }
 }
 
+static bool is_true_link(const struct rs_link *link, struct rs_sim_edge edge)
+{
+    return (edge.from == RS_UNKNOWN || link->from.rank == edge.from) &&
+           (edge.to == RS_UNKNOWN || link->to.rank == edge.to);
+}
+
+/* `links` must name a slow link, and no other, whether or not it costs enough for `why` to. */
+static void try_links_command(struct card *card, struct rs_sim_spec spec)
+{
+    struct rs_job job = {0};
+    struct rs_sim_truth truth;
+    struct rs_error error;
+    if (!rs_simulate(&spec, &job, &truth, &error)) {
+        return;
+    }
+    struct rs_match match;
+    struct rs_links links = {0};
+    rs_match_build(&match, &job);
+    rs_links_add(&links, &match);
+    struct share named = {0};
+    RS_VEC_FOR (link, &links.list) {
+        if (link->is_slow) {
+            tally(&named, is_true_link(link, truth.edge) && link->fault != RS_LINK_FAULT_NONE);
+        }
+    }
+    tally(&card->link_named, named.hits > 0 && named.hits == named.tries);
+    rs_links_free(&links);
+    rs_match_free(&match);
+    rs_sim_truth_free(&truth);
+    rs_job_free(&job);
+}
+
 static void mark(struct card *card, const struct trial *trial)
 {
     mark_row(&card->rows[trial->spec.fault], trial);
@@ -332,6 +365,9 @@ static void examine(struct card *card, enum rs_sim_fault fault)
         struct trial trial;
         if (run_trial(&trial, rs_sim_draw_spec(seed++, fault), true)) {
             mark(card, &trial);
+        }
+        if (rs_sim_slows_links(fault) && !card->settings.quick) {
+            try_links_command(card, trial.spec);
         }
         free_trial(&trial);
     }
@@ -395,6 +431,7 @@ static void print_card(struct card *card)
     print_claim("The same, by the last-arriver rule", card->accused_by_last_arriver);
     print_claim("The same answer with clocks 5 s apart", card->far_clocks);
     print_claim("The same answer with ranks renumbered", card->renumbered);
+    print_claim("`links` names a link at a third of its rate", card->link_named);
     print_claim("A late rank is taken for a slow link", card->late_as_link);
 }
 

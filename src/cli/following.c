@@ -57,6 +57,7 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
         .follower = rs_follow_open(&options, &error),
         .until_ns = input->for_ns > 0 ? rs_monotonic_ns() + RS_MIN(input->for_ns, RS_MAX_TIME) : INT64_MAX,
         .woke_ns = RS_NO_TIME,
+        .listens = options.listens,
     };
     if (following->follower == NULL) {
         return rs_failure(&error);

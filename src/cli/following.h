@@ -16,6 +16,7 @@ struct rs_following {
     struct rs_follower *follower;
     int64_t until_ns; /* these are on the monotonic clock */
     int64_t woke_ns;
+    bool listens;
     bool has_news;
 };
 

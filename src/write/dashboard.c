@@ -9,7 +9,7 @@
 
 #define PERCENT 100
 #define HOST_COLUMNS 14
-#define OP_COLUMNS 24
+#define OP_COLUMNS 23
 #define SUMMARY_LINES 3
 #define ADVICE_LINES 2
 /* An operation younger than this is no sign of trouble, and would only shuffle the rows. */

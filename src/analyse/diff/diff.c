@@ -98,12 +98,17 @@ static int by_size_of_change(const void *a, const void *b)
     return RS_COMPARE(fabs(rs_time_split_sum(right->change)), fabs(rs_time_split_sum(left->change)));
 }
 
-static int by_own_change(const void *a, const void *b)
+static int by_own_growth(const void *a, const void *b)
 {
     const struct rs_diff_row *left = a;
     const struct rs_diff_row *right = b;
-    int order = RS_COMPARE(fabs(right->change.outside_ns), fabs(left->change.outside_ns));
+    int order = RS_COMPARE(right->change.outside_ns, left->change.outside_ns);
     return order != 0 ? order : RS_COMPARE(left->change.wait_ns, right->change.wait_ns);
+}
+
+static int by_own_decline(const void *a, const void *b)
+{
+    return by_own_growth(b, a);
 }
 
 static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outside)
@@ -125,7 +130,8 @@ static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outsi
         }
     }
     rs_map_free(&places);
-    RS_VEC_SORT(rows, by == RS_BY_RANK ? by_own_change : by_size_of_change);
+    bool is_slower = rs_time_split_sum(diff->total.change) >= 0;
+    RS_VEC_SORT(rows, by != RS_BY_RANK ? by_size_of_change : is_slower ? by_own_growth : by_own_decline);
 }
 
 void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDES])
@@ -146,6 +152,11 @@ void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDE
     diff->change = change_ns == 0 ? 0 : change_ns / rs_time_split_sum(diff->total.sides[RS_BEFORE].time);
     if (!has_outside) {
         RS_VEC_PUSH(&diff->notes, "the input gives durations without times, so only time in operations is compared");
+    }
+    double outside_ns = diff->total.change.outside_ns;
+    double least_ns = SIZE_TOLERANCE * rs_time_split_sum(diff->total.sides[RS_BEFORE].time);
+    if (outside_ns < -least_ns && change_ns - outside_ns > least_ns) {
+        RS_VEC_PUSH(&diff->notes, "time outside can shrink because longer operations cover more of the computing");
     }
     if (before->ranks != after->ranks) {
         RS_VEC_PUSH(&diff->notes,

@@ -35,7 +35,7 @@ struct rs_diff {
     double units[RS_SIDES];         /* that each run did */
     struct rs_diff_row total;
     double change; /* of the total, as a fraction of BEFORE's */
-    /* Largest change first; for ranks, that of the time outside communication, which is theirs alone. */
+    /* Largest change first. Ranks go by their time outside communication, in the direction that the total moved. */
     rs_diff_rows rows[RS_BREAKDOWNS];
     RS_VEC(const char *) notes;
 };

@@ -1,0 +1,135 @@
+/* rankscope diff: what changed between two runs. */
+#include "write/diff.h"
+#include "base/units.h"
+#include "cli/input.h"
+#include "cli/terminal.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#define PERCENT 100
+
+struct settings {
+    bool json;
+    const char *fail_over;
+    int64_t top;
+    const char *runs[RS_SIDES];
+    struct rs_job_input input;
+};
+
+static const struct rs_option options[] = {
+    {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "write JSON, with every row"},
+    {"fail-over", RS_OPTION_TEXT, offsetof(struct settings, fail_over),
+     "exit with 10 if AFTER takes this much longer, or did not finish", "PCT"},
+    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most rows that a table shows; 0 for all", "N", "5"},
+    {"before-run", RS_OPTION_TEXT, offsetof(struct settings, runs[RS_BEFORE]), "--run, for BEFORE alone", "RUN"},
+    {"after-run", RS_OPTION_TEXT, offsetof(struct settings, runs[RS_AFTER]), "--run, for AFTER alone", "RUN"},
+    {0},
+};
+
+struct reading {
+    struct rs_profile *profile;
+    struct rs_diagnoser *diagnoser;
+};
+
+static void add_window(void *context, const struct rs_job *job)
+{
+    struct reading *reading = context;
+    struct rs_match match;
+    rs_match_build(&match, job);
+    rs_profile_add(reading->profile, &match);
+    rs_match_free(&match);
+    rs_diagnoser_add(reading->diagnoser, job);
+}
+
+static int read_run(const struct settings *settings, enum rs_side side, char *path, struct rs_diff_run *run)
+{
+    struct rs_job_input input = settings->input;
+    input.run = settings->runs[side] != NULL ? settings->runs[side] : input.run;
+    struct reading reading = {&run->profile, rs_diagnoser_new(&RS_DEFAULT_DIAGNOSE_OPTIONS)};
+    struct rs_job job = {0};
+    run->path = path;
+    int status =
+        rs_load_windows(&input, "diff", (struct rs_operands){(char *[]){path, NULL}, 1}, &job, add_window, &reading);
+    if (status == RS_EXIT_OK) {
+        rs_profile_finish(&run->profile, &job);
+        rs_diagnoser_finish(reading.diagnoser, &job, &run->diagnosis);
+        rs_say_notes(&job);
+    }
+    if (status == RS_EXIT_OK && run->profile.ranks == 0) {
+        rs_say("%s has no finished operation with a start and an end, so there is nothing to compare", path);
+        status = RS_EXIT_FAILURE;
+    }
+    rs_diagnoser_free(reading.diagnoser);
+    rs_job_free(&job);
+    return status;
+}
+
+static int judge(const struct rs_diff *diff, double limit)
+{
+    enum rs_verdict verdict = diff->runs[RS_AFTER].diagnosis.verdict;
+    if (isfinite(limit) && verdict > RS_VERDICT_SLOW) {
+        rs_say("AFTER did not finish: its verdict is %s", rs_verdict_name(verdict));
+    } else if (diff->change > limit) {
+        rs_say("AFTER takes %.1f%% longer, which is over the limit of %g%%", PERCENT * diff->change, PERCENT * limit);
+    } else {
+        return RS_EXIT_OK;
+    }
+    return rs_verdict_exit_status(RS_VERDICT_SLOW);
+}
+
+static int compare(const struct settings *settings, const struct rs_diff_run runs[RS_SIDES], double limit)
+{
+    struct rs_diff diff;
+    rs_diff_compare(&diff, runs);
+    struct rs_out out = rs_stdout();
+    if (settings->json) {
+        rs_write_diff_json(&out, &diff);
+    } else {
+        rs_write_diff_text(&out, &diff, settings->top, rs_wants_colour(STDOUT_FILENO));
+    }
+    int status = rs_finish(&out, RS_EXIT_OK);
+    status = status == RS_EXIT_OK ? judge(&diff, limit) : status;
+    rs_diff_free(&diff);
+    return status;
+}
+
+static int run(const void *given, struct rs_operands paths)
+{
+    const struct settings *settings = given;
+    double limit = INFINITY;
+    if (settings->fail_over != NULL && !rs_parse_percent(settings->fail_over, &limit)) {
+        return rs_usage_error("diff", "--fail-over: expected a percentage such as 5, not '%s'", settings->fail_over);
+    }
+    if (settings->top < 0) {
+        return rs_usage_error("diff", "--top: expected a whole number from 0");
+    }
+    struct rs_diff_run runs[RS_SIDES] = {{0}};
+    int status = RS_EXIT_OK;
+    for (int side = 0; side < RS_SIDES && status == RS_EXIT_OK; side++) {
+        status = read_run(settings, side, paths.items[side], &runs[side]);
+    }
+    status = status == RS_EXIT_OK ? compare(settings, runs, limit) : status;
+    for (int side = 0; side < RS_SIDES; side++) {
+        rs_profile_free(&runs[side].profile);
+        rs_diagnosis_free(&runs[side].diagnosis);
+    }
+    return status;
+}
+
+const struct rs_command rs_command_diff = {
+    .name = "diff",
+    .topic = RS_TOPIC_DIAGNOSE,
+    .summary = "account for the change in speed between two runs",
+    .description = "Compares the time for a step, and splits the change by operation, communicator and rank. The runs "
+                   "may differ in length and in format. Communicators are paired by their members.",
+    .operands = "BEFORE AFTER",
+    .min_operands = 2,
+    .max_operands = 2,
+    .groups = {{options, 0}, {rs_job_input_options, offsetof(struct settings, input)}},
+    .examples = {{"rankscope diff monday/ tuesday/", "where the time went"},
+                 {"rankscope diff --fail-over 5 baseline/ candidate/", "a gate for CI"},
+                 {"rankscope diff --before-run 1 --after-run 2 DIR DIR", "two runs in one folder"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

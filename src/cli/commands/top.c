@@ -1,0 +1,104 @@
+/* rankscope top: a terminal view of a running job. */
+#include "base/clock.h"
+#include "cli/diagnosis.h"
+#include "cli/following.h"
+#include "cli/screen.h"
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+#define INTERVAL_NS RS_SECOND
+/* Rates are over this long. */
+#define RECENT_NS (10 * RS_SECOND)
+/* A socket has no past, so a single view must listen for a while first. */
+#define LISTEN_NS (3 * RS_SECOND)
+#define PLAIN_COLUMNS 100
+
+struct settings {
+    bool once;
+    int order;
+    struct rs_diagnose_options diagnose;
+    struct rs_following_input following;
+};
+
+static const struct rs_option options[] = {
+    {"once", RS_OPTION_FLAG, offsetof(struct settings, once), "print every rank once, as when not on a terminal"},
+    {"sort", RS_OPTION_CHOICE, offsetof(struct settings, order), "what comes first", "KEY", "trouble",
+     rs_dashboard_order_names},
+    {0},
+};
+
+/* To the screen if `out` is NULL. */
+static void show(const struct settings *settings, struct rs_follower *follower, struct rs_dashboard *dashboard,
+                 struct rs_out *out)
+{
+    const struct rs_job *job = rs_follow_job(follower);
+    struct rs_diagnosis diagnosis;
+    rs_diagnose(job, &settings->diagnose, &diagnosis);
+    struct rs_match match;
+    rs_match_build(&match, job);
+    struct rs_pulse *pulses = rs_pulses_take(&match, RECENT_NS);
+    dashboard->now_ns = rs_unix_ns();
+    rs_dashboard_lines lines = rs_dashboard_draw(dashboard, job, &diagnosis, pulses);
+    if (out == NULL) {
+        rs_screen_paint(&lines);
+    } else {
+        RS_VEC_FOR (line, &lines) {
+            rs_printf(out, "%s\n", line->text);
+        }
+    }
+    RS_VEC_FREE(&lines);
+    free(pulses);
+    rs_match_free(&match);
+    rs_diagnosis_free(&diagnosis);
+}
+
+static int print_once(const struct settings *settings, struct rs_following *following, struct rs_dashboard *dashboard)
+{
+    rs_follow_poll(following->follower, following->listens ? LISTEN_NS : 0, -1);
+    struct rs_out out = rs_stdout();
+    show(settings, following->follower, dashboard, &out);
+    return rs_finish(&out, RS_EXIT_OK);
+}
+
+static int run(const void *given, struct rs_operands paths)
+{
+    const struct settings *settings = given;
+    if (settings->diagnose.hang_after_ns <= 0) {
+        return rs_usage_error("top", "--hang-after must be more than zero");
+    }
+    struct rs_following following;
+    int status = rs_following_begin(&following, &settings->following, (struct rs_follow_options){paths.items[0]});
+    if (status != RS_EXIT_OK) {
+        return status;
+    }
+    struct rs_dashboard dashboard = {.path = paths.items[0], .order = settings->order, .columns = PLAIN_COLUMNS};
+    if (settings->once || !rs_screen_open()) {
+        status = print_once(settings, &following, &dashboard);
+    } else {
+        while (rs_following_next(&following, INTERVAL_NS, STDIN_FILENO) && rs_screen_steer(&dashboard)) {
+            show(settings, following.follower, &dashboard, NULL);
+        }
+        rs_screen_close();
+    }
+    rs_following_end(&following);
+    return status;
+}
+
+const struct rs_command rs_command_top = {
+    .name = "top",
+    .topic = RS_TOPIC_FOLLOW,
+    .summary = "show a running job's verdict and ranks in the terminal",
+    .description = "Follows a job's folder or socket, like 'watch'. Each rank has its bus bandwidth, its share of time "
+                   "spent waiting for others, and its oldest operation in flight. A star marks a culprit.\n\n"
+                   "Keys: q quits; arrows, Page Up and Page Down scroll; the first letter of an order sorts by it.",
+    .operands = "PATH",
+    .min_operands = 1,
+    .max_operands = 1,
+    .groups = {{options, 0},
+               {rs_diagnose_option_table, offsetof(struct settings, diagnose)},
+               {rs_following_options, offsetof(struct settings, following)}},
+    .examples = {{"rankscope top DIR", "the live view"}, {"rankscope top --once DIR", "every rank, as plain text"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

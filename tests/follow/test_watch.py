@@ -1,0 +1,155 @@
+import json
+import os
+import socket
+import time
+
+import pytest
+from support.simulator import read_records, simulate
+
+JOB = dict(tensor=2, data=2, layers=2, steps=12)
+HUNG = JOB | dict(fault="never_enqueued", culprit=2)
+LATE = JOB | dict(fault="late_device", culprit=1, cost=30, steps=40)
+TOMORROW = 1766720000000000000
+
+
+def brief(line):
+    return line["event"], line["kind"], line["culprits"]
+
+
+def as_text(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def job_records(tmp_path, **options):
+    simulate(tmp_path / "whole", **options)
+    records = read_records(tmp_path / "whole")
+    (tmp_path / "whole").unlink()
+    return records
+
+
+def connect(path):
+    for _ in range(600):
+        client = socket.socket(socket.AF_UNIX)
+        if client.connect_ex(str(path)) == 0:
+            return client
+        client.close()
+        time.sleep(0.05)
+    pytest.fail("nothing listens")
+
+
+@pytest.fixture
+def socket_path(tmp_path, monkeypatch):
+    """Relative, because a socket's path must be short."""
+    monkeypatch.chdir(tmp_path)
+    return "live"
+
+
+def test_a_healthy_job_prints_nothing(rankscope, tmp_path):
+    simulate(tmp_path, format="rsc", **JOB | dict(steps=30, jitter=0))
+    assert rankscope("watch", "--until-end", tmp_path).stdout == ""
+
+
+def test_a_slow_job_that_ends_opens_and_resolves(rankscope, tmp_path):
+    simulate(tmp_path, format="rsc", **LATE)
+    opened, resolved = map(json.loads, rankscope("watch", "--until-end", tmp_path, status=10).stdout.splitlines())
+    assert brief(opened) == ("open", "late_rank", [1]) and opened["hosts"] == ["gpu-000"]
+    assert (resolved["event"], resolved["id"], resolved["reason"]) == ("resolve", opened["id"], "ended")
+
+
+def test_files_that_appear_and_grow_by_any_bytes_give_one_line(watch, tmp_path):
+    simulate(tmp_path / "whole", format="rsc", **HUNG)
+    watching = watch(tmp_path / "live")
+    (tmp_path / "live" / "host").mkdir(parents=True)
+    (tmp_path / "live" / "job.log").write_text("not a trace\n")
+    os.mkfifo(tmp_path / "live" / "pipe")
+    for piece in range(5):
+        for whole in (tmp_path / "whole").iterdir():
+            content = whole.read_bytes()
+            with open(tmp_path / "live" / "host" / whole.name, "ab") as growing:
+                growing.write(content[len(content) * piece // 5 : len(content) * (piece + 1) // 5])
+        time.sleep(0.2)
+    assert brief(watching.next()) == ("open", "never_enqueued", [2])
+    time.sleep(1)
+    assert watching.stop() == []
+
+
+def test_a_restart_resolves_the_old_run_and_does_not_mix_with_it(watch, tmp_path):
+    simulate(tmp_path / "live", format="rsc", **HUNG)
+    watching = watch(tmp_path / "live")
+    assert brief(watching.next()) == ("open", "never_enqueued", [2])
+    simulate(tmp_path / "next", format="rsc", start_ns=TOMORROW, **HUNG | dict(fault="wrong_size", culprit=3))
+    (tmp_path / "next").rename(tmp_path / "live" / "next")
+    resolved = watching.next()
+    assert (resolved["id"], resolved["reason"]) == (1, "restarted")
+    assert brief(watching.next()) == ("open", "mismatch", [3])
+    assert watching.stop() == []
+
+
+def test_only_the_newest_of_the_runs_in_a_folder_is_judged(rankscope, tmp_path):
+    simulate(tmp_path / "a", format="rsc", **HUNG)
+    simulate(tmp_path / "b", format="rsc", start_ns=TOMORROW, **JOB | dict(steps=30, jitter=0))
+    simulate(tmp_path / "c", format="rsc", start_ns=TOMORROW - 3600 * 10**9, **HUNG)
+    assert rankscope("watch", "--until-end", tmp_path).stdout == ""
+
+
+def test_a_hang_on_a_socket_resolves_when_the_job_goes_on(watch, tmp_path, socket_path):
+    hung = job_records(tmp_path, **HUNG)
+    watching = watch("--listen", socket_path)
+    with connect(socket_path) as client:
+        client.sendall(b"nonsense\n" + as_text(hung).encode())
+    assert brief(watching.next()) == ("open", "never_enqueued", [2])
+
+    def key(op):
+        return op["rank"], op["comm"], op["op"], op["seq"]
+
+    done = {key(record) for record in hung if record.get("state") == "done"}
+    rest = [record for record in job_records(tmp_path, **JOB) if record["type"] == "op" and key(record) not in done]
+    for op in rest:
+        op.update({name: op[name] + 125 * 10**9 for name in ("enqueue_ns", "start_ns", "end_ns")})
+    with connect(socket_path) as client:
+        client.sendall(as_text([record for record in hung if record["type"] == "rank"] + rest).encode())
+    resolved = watching.next()
+    assert (resolved["event"], resolved["reason"], resolved["ranks"]) == ("resolve", "gone", [2])
+    assert watching.stop() == []
+    assert not os.path.exists(socket_path)
+
+
+def test_a_late_rank_resolves_once_it_has_left_the_window(watch, tmp_path):
+    late = job_records(tmp_path, heartbeats=False, **LATE)
+    healthy = job_records(tmp_path, heartbeats=False, **JOB | dict(steps=140))
+    last_seq = {(op["rank"], op["comm"], op["op"]): op["seq"] for op in late if op["type"] == "op"}
+    rest = [op for op in healthy if op["type"] == "op" and op["seq"] > last_seq[op["rank"], op["comm"], op["op"]]]
+    for op in rest:
+        op.update({name: op[name] + 10**9 for name in ("enqueue_ns", "start_ns", "end_ns")})
+    (tmp_path / "live").write_text("\ufeff" + as_text(late).replace("\n", "\r\n"))
+    watching = watch("--window", "1s", "--settle", "300ms", tmp_path / "live")
+    assert brief(watching.next()) == ("open", "late_rank", [1])
+    with open(tmp_path / "live", "a") as live:
+        live.write(as_text(rest))
+    assert brief(watching.next()) == ("resolve", "late_rank", [1])
+    assert watching.stop() == []
+
+
+def test_the_hook_gets_each_line_on_its_input_and_never_as_a_command(rankscope, tmp_path):
+    simulate(tmp_path / "job", format="rsc", host_prefix="$(touch ran)';touch ran;'", **LATE)
+    result = rankscope("watch", "--until-end", "--on-finding", "tee -a got", "job", cwd=tmp_path, status=10)
+    assert (tmp_path / "got").read_text() == result.stdout
+    assert "touch ran" in result.stdout and not (tmp_path / "ran").exists()
+
+
+def test_a_hook_that_hangs_or_fails_is_reported(rankscope, tmp_path):
+    simulate(tmp_path, format="rsc", **LATE)
+    hook = "grep -q resolve && exit 7; sleep 600"
+    result = rankscope("watch", "--until-end", "--on-finding-timeout", "2s", "--on-finding", hook, tmp_path, status=10)
+    assert "was ended after 2" in result.stderr and "failed with status 7" in result.stderr
+
+
+def test_it_replaces_neither_a_file_nor_another_listener(rankscope, watch, tmp_path, socket_path):
+    (tmp_path / "notes").write_text("mine")
+    assert "no socket" in rankscope("watch", "--listen", "notes", status=1).stderr
+    first = watch("--listen", socket_path)
+    connect(socket_path).close()
+    assert "already" in rankscope("watch", socket_path, status=1).stderr
+    first.process.kill()
+    first.process.wait()
+    rankscope("watch", "--for", "10ms", socket_path)
