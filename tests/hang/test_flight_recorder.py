@@ -126,7 +126,12 @@ MADE = {
         ("hung", "stalled_transfer", [2]),
     ),
     "the peer of a failed GPU goes on to finish a broadcast alone": (
-        lambda: Dumps(2).train().call([1]).call([0], state="completed").call([0], "broadcast", state="completed").call([0]),
+        lambda: Dumps(2)
+        .train()
+        .call([1])
+        .call([0], state="completed")
+        .call([0], "broadcast", state="completed")
+        .call([0]),
         ("hung", "stalled_transfer", [1]),
     ),
     "a host stops while its work is unfinished": (

@@ -87,7 +87,9 @@ def test_many_causes_at_16384_ranks_fit_one_screen(rankscope, tmp_path):
     path = job.end().write(tmp_path)
     lines = rankscope("why", path, status=12).stdout.splitlines()
     assert len(lines) <= 25 and max(map(len, lines)) <= 80
-    assert {"MISMATCH", "Cause", "Chain", "Evidence", "Also", "Coverage", "Next"} <= {line[:10].strip() for line in lines}
+    assert {"MISMATCH", "Cause", "Chain", "Evidence", "Also", "Coverage", "Next"} <= {
+        line[:10].strip() for line in lines
+    }
     assert rankscope.why(path)["culprits"] == [first for first in range(0, size, 4) if first // 4 % 4 != 2]
 
 

@@ -119,7 +119,8 @@ static bool blame_the_outvoted(struct rs_cause *cause, const struct circle *circ
             rs_finding_add_rank(&cause->finding, attendee->who.rank);
         }
     }
-    rs_finding_add_reason(&cause->finding, "%zu other ranks that take part in both chose the other order", votes[!fewer]);
+    rs_finding_add_reason(&cause->finding, "%zu other ranks that take part in both chose the other order",
+                          votes[!fewer]);
     return true;
 }
 

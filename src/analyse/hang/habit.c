@@ -5,6 +5,7 @@
 
 /* Several steps of the largest models. */
 #define MAX_HISTORY 32768
+#define ENOUGH_LIKENESS 16
 
 static uint64_t signature(const struct rs_op *op, enum rs_likeness likeness)
 {
@@ -57,6 +58,11 @@ struct rs_habit rs_habit_at(const struct rs_actor *actor, uint32_t turn, enum rs
             longest = lengths[period];
             habit = (struct rs_habit){.period = period, .broken = differs};
         }
+    }
+    /* A short likeness is chance, unless it is all that there could be. */
+    bool is_repeat = longest >= RS_MIN(habit.period, ENOUGH_LIKENESS) || habit.period + longest == count;
+    if (habit.period > 0 && (!is_repeat || actor->program.items[turn - habit.period]->state != RS_STATE_DONE)) {
+        habit = (struct rs_habit){0};
     }
     free(lengths);
     free(past);

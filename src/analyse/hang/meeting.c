@@ -60,8 +60,9 @@ static bool is_impossibly_far(const struct rs_meeting *meeting, const struct rs_
 {
     int64_t last_called = RS_VEC_LAST(&meeting->lane->calls)->seq;
     const struct rs_call *listed = rs_lane_at_or_before(attendee->lane, rs_call_series(meeting->call), finished);
-    return finished > last_called + MAX_UNLISTED_LEAD || (listed != NULL && listed->seq > last_called &&
-                                                          listed->op->end_ns != RS_NO_TIME && rs_kind_synchronises(listed->op->kind));
+    return finished > last_called + MAX_UNLISTED_LEAD ||
+           (listed != NULL && listed->seq > last_called && listed->op->end_ns != RS_NO_TIME &&
+            rs_kind_synchronises(listed->op->kind));
 }
 
 static void find_numbered_call(struct rs_scene *scene, const struct rs_meeting *meeting, struct rs_attendee *attendee)
@@ -79,7 +80,8 @@ static void find_numbered_call(struct rs_scene *scene, const struct rs_meeting *
     } else if (last != NULL && last->seq > seq) {
         attendee->progress = RS_PROGRESS_CALLED;
     }
-    scene->is_skewed |= scene->is_snapshot && !rs_meeting_is_transfer(meeting) && is_impossibly_far(meeting, attendee, finished);
+    scene->is_skewed |=
+        scene->is_snapshot && !rs_meeting_is_transfer(meeting) && is_impossibly_far(meeting, attendee, finished);
 }
 
 static void attend(struct rs_scene *scene, struct rs_meeting *meeting, struct rs_member who, const struct rs_lane *lane)

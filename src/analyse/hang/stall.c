@@ -180,9 +180,10 @@ void rs_explain_stall(rs_causes *causes, const struct rs_waits *waits, const str
 {
     int32_t finished = rs_meeting_count(meeting, RS_PROGRESS_FINISHED);
     /* One of a group of transfers may be over, and only seem stuck because another of the group is. */
-    bool is_plain = finished == 0 && meeting->call->progress == RS_PROGRESS_RUNNING &&
-                    meeting->call->op->kind != RS_OP_SENDRECV;
-    struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_STALLED_TRANSFER, is_plain ? RS_GRADE_PLAIN : RS_GRADE_POSSIBLE);
+    bool is_plain =
+        finished == 0 && meeting->call->progress == RS_PROGRESS_RUNNING && meeting->call->op->kind != RS_OP_SENDRECV;
+    struct rs_cause *cause =
+        rs_causes_add(causes, RS_FINDING_STALLED_TRANSFER, is_plain ? RS_GRADE_PLAIN : RS_GRADE_POSSIBLE);
     cause->meeting = meeting;
     RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, meeting));
     struct strands strands = {0};

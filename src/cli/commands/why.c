@@ -54,9 +54,10 @@ const struct rs_command rs_command_why = {
     .name = "why",
     .topic = RS_TOPIC_DIAGNOSE,
     .summary = "say which rank made the job slow or hang, or that none did",
-    .description = "Reads rankscope's traces, PyTorch's traces and Flight Recorder dumps, or any other input, and "
-                   "follows the waiting back to its cause. It needs no description of the job and no common clock.\n"
-                   "Exit status: 0 healthy, 3 inconclusive, 10 slow, 11 hung, 12 mismatch, 13 dead; 1 and 2 are errors.",
+    .description =
+        "Reads rankscope's traces, PyTorch's traces and Flight Recorder dumps, or any other input, and "
+        "follows the waiting back to its cause. It needs no description of the job and no common clock.\n"
+        "Exit status: 0 healthy, 3 inconclusive, 10 slow, 11 hung, 12 mismatch, 13 dead; 1 and 2 are errors.",
     .operands = "PATH...",
     .min_operands = 1,
     .max_operands = RS_ANY_NUMBER,

@@ -95,7 +95,8 @@ static bool is_over(const struct dump *dump, const struct placed_entry *first, c
     if (last->entry.is_retired || is_transfer(first)) {
         return last->entry.is_retired || group->has_batches;
     }
-    return first->entry.op.seq != RS_UNKNOWN && first->entry.op.seq <= dump->rank->comms.items[group->joined].finished_seq;
+    return first->entry.op.seq != RS_UNKNOWN &&
+           first->entry.op.seq <= dump->rank->comms.items[group->joined].finished_seq;
 }
 
 static struct rs_child child_of(const struct rs_op *op)
@@ -119,6 +120,9 @@ static void add_batch(struct dump *dump, const struct placed_entry *first, size_
     op.bytes = parts == 1 ? first->entry.op.bytes : RS_UNKNOWN;
     op.dtype = parts == 1 ? first->entry.op.dtype : RS_DTYPE_UNKNOWN;
     if (op.state == RS_STATE_ENQUEUED && is_over(dump, first, last)) {
+        if (!last->entry.is_retired) {
+            return; /* alone among so much that is not listed, it would give a false history */
+        }
         op.state = RS_STATE_DONE;
     } else if (op.state != RS_STATE_DONE && dump->shows_starts) {
         op.timing = RS_TIMING_CUDA_EVENT;
@@ -154,13 +158,15 @@ static void add_gaps(const struct dump *dump, struct rs_source *source, const st
     struct rs_datum oldest = rs_datum_item(rs_datum_get(rs_tree_root(tree), "entries"), 0);
     bool has_wrapped = rs_datum_number(rs_datum_get(oldest, "record_id"), INT64_MAX) > 0;
     if (has_wrapped && (dump->has_completed || dump->has_retired) && rank->ops.count > 0) {
-        RS_VEC_PUSH(&rank->gaps, (struct rs_gap){RS_NO_TIME, rank->ops.items[0].enqueue_ns, RS_UNKNOWN, RS_GAP_ROTATED});
+        RS_VEC_PUSH(&rank->gaps,
+                    (struct rs_gap){RS_NO_TIME, rank->ops.items[0].enqueue_ns, RS_UNKNOWN, RS_GAP_ROTATED});
     }
     if (tree->damage != NULL) {
         int64_t from_ns = rank->ops.count > 0 ? RS_VEC_LAST(&rank->ops)->enqueue_ns : RS_NO_TIME;
         RS_VEC_PUSH(&rank->gaps, (struct rs_gap){from_ns, RS_NO_TIME, RS_UNKNOWN, RS_GAP_DAMAGE});
         rs_job_note(source->job, RS_NOTE_DOUBT, "%s: read up to offset %" PRId64 " (%s); kept %zu operation%s",
-                    source->path, tree->damage_offset, tree->damage, rank->ops.count, rs_plural((int64_t)rank->ops.count));
+                    source->path, tree->damage_offset, tree->damage, rank->ops.count,
+                    rs_plural((int64_t)rank->ops.count));
     }
 }
 

@@ -114,8 +114,7 @@ struct machine {
 
 bool rs_looks_like_pickle(const char *head, size_t length)
 {
-    return length > 2 && (unsigned char)head[0] == PROTO && head[1] >= OLDEST_PROTOCOL &&
-           head[1] <= NEWEST_PROTOCOL;
+    return length > 2 && (unsigned char)head[0] == PROTO && head[1] >= OLDEST_PROTOCOL && head[1] <= NEWEST_PROTOCOL;
 }
 
 /* NULL if the pickle ends first. */
@@ -191,7 +190,8 @@ static bool fill_container(struct machine *machine, const struct opcode *opcode)
     }
     size_t first = opcode->amount == TO_MARK ? floor : machine->stack.count - opcode->amount;
     machine->marks.count -= opcode->amount == TO_MARK;
-    enum rs_value_type type = opcode->action == NEW_DICT || opcode->action == EXTEND_DICT ? RS_VALUE_DICT : RS_VALUE_LIST;
+    enum rs_value_type type =
+        opcode->action == NEW_DICT || opcode->action == EXTEND_DICT ? RS_VALUE_DICT : RS_VALUE_LIST;
     if (opcode->action == NEW_DICT || opcode->action == NEW_LIST) {
         uint32_t container = rs_tree_add(machine->tree, (struct rs_value){.type = type});
         move_items(machine, first, container);
@@ -301,7 +301,8 @@ static bool run(struct machine *machine, struct rs_error *error)
     }
 }
 
-/* Walks the value as a reader would, shared parts each time, until the budget is spent. Gives what is wrong, or NULL. */
+/* Walks the value as a reader would, shared parts each time, until the budget is spent. Gives what is wrong, or NULL.
+ */
 static const char *weigh(const struct rs_tree *tree, uint32_t place, int depth, int64_t *budget)
 {
     const struct rs_value *value = &tree->values.items[place];

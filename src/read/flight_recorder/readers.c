@@ -43,8 +43,8 @@ static bool read_pickle(struct rs_source *source, struct rs_error *error)
     struct rs_out content = {0};
     struct rs_tree tree = {0};
     struct rs_error cause;
-    bool parsed = read_content(source->input, &content, &cause) &&
-                  rs_parse_pickle(content.data, content.length, &tree, &cause);
+    bool parsed =
+        read_content(source->input, &content, &cause) && rs_parse_pickle(content.data, content.length, &tree, &cause);
     rs_out_free(&content);
     bool done = parsed ? rs_read_dump(source, &tree, error) : rs_fail(error, "%s: %s", source->path, cause.message);
     rs_tree_free(&tree);
@@ -103,7 +103,8 @@ static uint32_t parse_number(struct rs_json *json, struct rs_tree *tree, bool is
 
 static bool follows_duration_key(const struct rs_tree *tree)
 {
-    const char *key = tree->values.count == 0 ? NULL : rs_datum_text((struct rs_datum){tree, RS_VEC_LAST(&tree->values)});
+    const char *key =
+        tree->values.count == 0 ? NULL : rs_datum_text((struct rs_datum){tree, RS_VEC_LAST(&tree->values)});
     return key != NULL && strcmp(key, "duration_ms") == 0;
 }
 
