@@ -17,7 +17,7 @@ static struct lacks find_lacks(const struct rs_job *job)
     struct lacks lacks = {0};
     RS_VEC_FOR (rank, &job->ranks) {
         RS_VEC_FOR (op, &(*rank)->ops) {
-            if (RS_UNLIKELY(op->seq == RS_UNKNOWN)) {
+            if (RS_UNLIKELY(rs_op_wants_number(op))) {
                 bool no_comm = rs_op_comm(*rank, op) == RS_NO_COMM;
                 lacks.seq = true;
                 lacks.group |= no_comm && !rs_kind_has_peer(op->kind);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/compression.h"
 #include "base/error.h"
 
 #include <stdatomic.h>
@@ -12,12 +13,6 @@
 /* Content beyond the allowance plus this many times the compressed bytes is refused as a compression bomb. */
 #define RS_INPUT_MAX_RATIO 400
 #define RS_INPUT_ALLOWANCE (128 * RS_MIB)
-
-enum rs_compression {
-    RS_COMPRESSION_NONE,
-    RS_COMPRESSION_GZIP,
-    RS_COMPRESSION_ZSTD,
-};
 
 struct rs_input;
 

@@ -25,6 +25,12 @@ struct rs_list {
     int64_t pace_ns;  /* the usual time from one anchor to the next */
 };
 
+/* Without a number, an operation whose times are doubtful, or whose reader left it out of a shared count, stays so. */
+static inline bool rs_op_wants_number(const struct rs_op *op)
+{
+    return op->seq == RS_UNKNOWN && !(op->flags & (RS_FLAG_SEQ_SHARED | RS_FLAG_SUSPECT | RS_FLAG_DURATION_ONLY));
+}
+
 struct rs_item rs_item_of(struct rs_op *op, struct rs_child *child);
 /* Whether the two may be one operation, times aside. */
 bool rs_items_agree(const struct rs_item *a, const struct rs_item *b);

@@ -17,7 +17,7 @@ struct rs_lanes rs_lanes_new(struct rs_job *job, int32_t slot)
         }
         struct rs_item item = rs_item_of(op, NULL);
         RS_VEC_PUSH(&lanes.all.items, item)->order = item.end_ns;
-        if (op->seq == RS_UNKNOWN && rs_op_membership(rank, op)->id == NULL) {
+        if (rs_op_wants_number(op) && rs_op_membership(rank, op)->id == NULL) {
             const char *stream = rs_op_detail(rank, op).stream;
             struct rs_key key = {op->kind * 2 + (stream != NULL),
                                  stream != NULL ? (uintptr_t)stream : (uint64_t)item.bytes};

@@ -11,7 +11,7 @@
 
 static bool is_open(const struct rs_op *op)
 {
-    return rs_kind_has_peer(op->kind) && op->seq == RS_UNKNOWN;
+    return rs_kind_has_peer(op->kind) && rs_op_wants_number(op);
 }
 
 static bool lacks_only_comm(const struct rs_rank *rank, const struct rs_op *op)

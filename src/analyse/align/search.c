@@ -165,12 +165,14 @@ static struct rs_fit *find_undisputed(struct search *search)
     return found;
 }
 
-static bool is_overruled(const struct search *search, const struct rs_fit *expected)
+static bool is_overruled(const struct search *search, const struct rs_fit *expected, int64_t expected_ns)
 {
+    /* Any two operations can be made to end together, so a pair or two count only if they did so unaided. */
+    bool thin = expected->pairs.count < MIN_PAIRS &&
+                llabs(expected->shift.ns - expected_ns) + expected->error_ns > EXACT_ERROR_NS;
     bool overruled = expected->pairs.count < MIN_PAIRS && rs_fit_share(expected) < MIN_SHARE;
     for (const struct rs_fit *fit = search->fits; fit < search->fits + search->count; fit++) {
         bool fuller = fit->pairs.count > expected->pairs.count && rs_fit_share(expected) < rs_fit_share(fit) * 3 / 4;
-        bool thin = expected->pairs.count < MIN_PAIRS && is_whole(search, fit) && !is_whole(search, expected);
         overruled |=
             is_credible(fit) && (clearly_tighter(fit, expected) || thin || (fuller && !clearly_tighter(expected, fit)));
     }
@@ -205,7 +207,7 @@ struct rs_fit rs_fit_search(const struct rs_list *first, const struct rs_list *s
         size_t last_start = RS_MAX(count - RS_MIN(count, RUN_LENGTH), RS_MIN(count, RUNS) - 1);
         try_run(&search, count < RUNS ? run : last_start * run / (RUNS - 1), expected_ns);
     }
-    if (is_overruled(&search, &chosen)) {
+    if (is_overruled(&search, &chosen, expected_ns)) {
         struct rs_fit *found = find_undisputed(&search);
         rs_fit_free(&chosen);
         if (found != NULL) {

@@ -72,8 +72,9 @@ static void add_rank(struct sorter *sorter, int32_t slot)
     int64_t *batches = rs_alloc(rank->comms.count, sizeof *batches);
     RS_VEC_FOR (op, &rank->ops) {
         uint32_t comm = rs_op_comm(rank, op);
-        if (comm == RS_NO_COMM || !sorter->wanted[comm]) {
-            sorter->aligner->unsure += op->seq == RS_UNKNOWN;
+        bool takes_part = op->seq != RS_UNKNOWN || rs_op_wants_number(op);
+        if (comm == RS_NO_COMM || !sorter->wanted[comm] || !takes_part) {
+            sorter->aligner->unsure += rs_op_wants_number(op);
         } else if (!rs_op_is_p2p(rank, op)) {
             add_item(sorter, (struct rs_key){comm, COLLECTIVES}, slot, rs_item_of(op, NULL));
         } else if (rs_kind_has_peer(op->kind)) {
@@ -128,7 +129,7 @@ void rs_number_tracks(struct rs_aligner *aligner)
     struct sorter sorter = {aligner, rs_alloc(job->comms.count, sizeof *sorter.wanted)};
     RS_VEC_FOR (rank, &job->ranks) {
         RS_VEC_FOR (op, &(*rank)->ops) {
-            if (op->seq == RS_UNKNOWN && rs_op_comm(*rank, op) != RS_NO_COMM) {
+            if (rs_op_wants_number(op) && rs_op_comm(*rank, op) != RS_NO_COMM) {
                 sorter.wanted[rs_op_comm(*rank, op)] = true;
             }
         }

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
-#include "base/text.h"
+#include "base/units.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -220,6 +220,12 @@ static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_ev
     }
 }
 
+int32_t rs_kineto_gpu_of_label(const char *label)
+{
+    int64_t gpu;
+    return BEGINS(label, "GPU ") && rs_parse_int(label + strlen("GPU "), &gpu) ? as_rank(gpu) : RS_UNKNOWN;
+}
+
 /* Tools that merge traces name each process after its rank: "RANK 3 - GPU", "[rank3] python". */
 static void keep_process_name(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
@@ -270,6 +276,8 @@ static const char *visit(void *context, const struct rs_kineto_event *event)
     bool placed = event->start_ns >= 0 && event->start_ns < RS_MAX_TIME;
     bool timed = placed && event->duration_ns >= 0 && event->duration_ns < RS_MAX_TIME - event->start_ns;
     if (event->phase == 'M') {
+        int32_t gpu = rs_kineto_gpu_of_label(event->label);
+        trace->gpu_rows = RS_MAX(trace->gpu_rows, gpu + 1);
         keep_process_name(trace, event);
     } else if (event->phase == 'i' && placed && BEGINS(event->name, "Iteration Start")) {
         keep_earliest(&trace->began_ns, event->start_ns);

@@ -78,6 +78,7 @@ struct rs_kineto_trace {
     int64_t began_ns;     /* of the profiling window; RS_NO_TIME if the trace does not say */
     int64_t bypass_count; /* kernels that communicate without NCCL */
     const char *bypass_name;
+    int32_t gpu_rows; /* the pids that are labelled as GPUs lie below this */
 
     struct rs_map lane_places;
     struct rs_map named_ranks; /* pid to the rank in its process's name */
@@ -92,6 +93,8 @@ void rs_kineto_read_trace(struct rs_json *json, bool keep_compute, struct rs_kin
 /* Gives each operation what its launch and the calls around that know. Part of reading. */
 void rs_kineto_link(struct rs_kineto_trace *trace);
 void rs_kineto_free_trace(struct rs_kineto_trace *trace);
+/* The number in "GPU 3", or RS_UNKNOWN. */
+int32_t rs_kineto_gpu_of_label(const char *label);
 /* A time of the file as Unix time, or RS_NO_TIME. */
 int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns);
 
