@@ -141,7 +141,8 @@ static bool beats(const struct search *search, const struct rs_fit *fit, const s
     if (!is_credible(rival) || same_solution(search, fit, rival->shift.ns)) {
         return true;
     }
-    if (clearly_tighter(rival, fit) || (tighter(rival, fit) && 4 * rival->pairs.count >= 3 * fit->pairs.count)) {
+    bool as_long = 4 * rival->pairs.count >= 3 * fit->pairs.count;
+    if (clearly_tighter(rival, fit) || (as_long && mean_closeness(rival) - mean_closeness(fit) > CLEAR_GAIN_EACH)) {
         return false;
     }
     /* A rival that is as tight and as dense, and only covers less, is another step of the same loop. */

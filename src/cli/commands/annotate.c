@@ -101,7 +101,8 @@ static bool make_plan(const char *folder, struct rs_operands paths, copies *plan
     bool planned = rs_find_files(paths.items, (size_t)paths.count, &files, &notes, error);
     for (const struct rs_file *file = files.items; planned && file < files.items + files.count; file++) {
         if (file->size == RS_UNKNOWN || strcmp(file->path, "-") == 0) {
-            planned = rs_fail(error, "cannot annotate %s: it takes files, which it reads more than once", rs_file_name(file));
+            planned =
+                rs_fail(error, "cannot annotate %s: it takes files, which it reads more than once", rs_file_name(file));
         } else {
             plan_copy(file->path, rs_intern_format("%s/%s", folder, own_name(file->path, paths)), plan);
         }
