@@ -39,7 +39,7 @@ static void take_in(struct rs_link *link, const struct rs_link_sample *sample)
     add_traffic(&link->slow, sample);
     link->comm = sample->comm;
     if (link->streak++ == 0) {
-        link->streak_began_ns = link->compared.ops > SLOW_STREAK / 2 ? sample->at_ns : RS_NO_TIME;
+        link->streak_began_ns = link->compared.ops > SLOW_STREAK / 2 ? rs_op_time(sample->op) : RS_NO_TIME;
     }
     bool is_frequent = (double)link->slow.ops >= SLOW_SHARE * (double)link->compared.ops;
     if (!link->is_slow && link->streak >= SLOW_STREAK && is_frequent) {
@@ -63,30 +63,50 @@ static bool mark_faults(struct rs_links *links)
 }
 
 /* Steps overlap, so the link's extra time can be more than the operation's, which then bounds it. */
-static int64_t excess_of(const struct rs_link_sample *sample, const struct rs_group *group)
+static int64_t charge_group(struct rs_links *links, const struct rs_match *window, uint32_t place,
+                            const struct rs_link_sample *sample)
 {
-    double link_ns = sample->bytes / sample->rate;
-    double transfer_ns = group->timed > 0 ? (double)group->shortest_ns : 0;
-    return (int64_t)(fmin(link_ns, transfer_ns) * (1 - sample->rate / sample->like_rate));
+    if (place == RS_NO_GROUP || window->groups.items[place].timed == 0) {
+        return 0;
+    }
+    double busy_ns = fmin(sample->bytes / sample->rate, (double)window->groups.items[place].shortest_ns);
+    int64_t excess_ns = (int64_t)(busy_ns * (1 - sample->rate / sample->like_rate));
+    links->excess_ns.items[place] = RS_MAX(links->excess_ns.items[place], excess_ns);
+    return excess_ns;
+}
+
+/* Fused sends and receives end together, so one slow link holds up them all. */
+static int64_t charge_op(struct rs_links *links, const struct rs_match *window, const struct rs_link_sample *sample)
+{
+    const struct rs_rank *rank = window->job->ranks.items[sample->slot];
+    int64_t most_ns =
+        charge_group(links, window, window->op_groups[sample->slot][sample->op - rank->ops.items], sample);
+    struct rs_detail detail = rs_op_detail(rank, sample->op);
+    for (const struct rs_child *child = detail.children; child < detail.children + detail.child_count; child++) {
+        if (child->kind == RS_CHILD_PEER) {
+            uint32_t place = window->child_groups[sample->slot][child - rank->children.items];
+            int64_t ns = charge_group(links, window, place, sample);
+            most_ns = RS_MAX(most_ns, ns);
+        }
+    }
+    return most_ns;
 }
 
 static void find_excess(struct rs_links *links, const struct rs_match *window, const rs_link_samples *samples)
 {
     RS_VEC_RESERVE(&links->excess_ns, window->groups.count + 1);
-    int64_t *excess_ns = memset(links->excess_ns.items, 0, window->groups.count * sizeof *excess_ns);
+    memset(links->excess_ns.items, 0, window->groups.count * sizeof *links->excess_ns.items);
     RS_VEC_FOR (sample, samples) {
         struct rs_link *link = &links->list.items[sample->link];
-        if (link->fault != RS_LINK_FAULT_NONE && is_slow_sample(sample) && sample->group != RS_NO_GROUP) {
-            int64_t ns = excess_of(sample, &window->groups.items[sample->group]);
-            excess_ns[sample->group] = RS_MAX(excess_ns[sample->group], ns);
-            link->excess_ns += (double)ns;
+        if (link->fault != RS_LINK_FAULT_NONE && is_slow_sample(sample)) {
+            link->excess_ns += (double)charge_op(links, window, sample);
         }
     }
 }
 
 const int64_t *rs_links_add(struct rs_links *links, const struct rs_match *window)
 {
-    rs_link_samples samples = rs_link_samples_take(links, window);
+    rs_link_samples samples = rs_link_samples_take(links, window->job);
     RS_VEC_FOR (sample, &samples) {
         take_in(&links->list.items[sample->link], sample);
     }

@@ -17,7 +17,7 @@ struct step {
 
 struct sampler {
     struct rs_links *links;
-    const struct rs_match *match;
+    const struct rs_job *job;
     rs_link_samples samples;
     RS_VEC(struct step) steps;
     RS_VEC(double) rates;
@@ -42,21 +42,6 @@ static int by_link(const void *a, const void *b)
     const struct step *left = a;
     const struct step *right = b;
     return left->peer != right->peer ? RS_COMPARE(left->peer, right->peer) : left->by_kernel - right->by_kernel;
-}
-
-/* A fused operation's sends each join a group of their own. */
-static uint32_t group_towards(const struct rs_match *match, int32_t slot, const struct rs_op *op, int32_t peer)
-{
-    const struct rs_rank *rank = match->job->ranks.items[slot];
-    uint32_t group = match->op_groups[slot][op - rank->ops.items];
-    struct rs_detail detail = rs_op_detail(rank, op);
-    for (size_t i = 0; group == RS_NO_GROUP && i < detail.child_count; i++) {
-        const struct rs_child *child = &detail.children[i];
-        if (child->kind == RS_CHILD_PEER && child->direction == RS_DIRECTION_SEND && child->peer == peer) {
-            group = match->child_groups[slot][child - rank->children.items];
-        }
-    }
-    return group;
 }
 
 static uint32_t place_of(struct rs_links *links, struct rs_link link)
@@ -89,7 +74,7 @@ static uint64_t like_of(const struct rs_link *link, const struct rs_op *op, int3
 static void take_sample(struct sampler *sampler, int32_t slot, const struct rs_op *op, const struct step *steps,
                         size_t count)
 {
-    const struct rs_job *job = sampler->match->job;
+    const struct rs_job *job = sampler->job;
     const struct rs_rank *rank = job->ranks.items[slot];
     const struct rs_comm *comm = &job->comms.items[rs_op_comm(rank, op)];
     struct rs_member peer = rs_comm_member(comm, steps->peer);
@@ -105,9 +90,9 @@ static void take_sample(struct sampler *sampler, int32_t slot, const struct rs_o
     };
     struct rs_link_sample sample = {
         .link = place_of(sampler->links, link),
-        .group = group_towards(sampler->match, slot, op, steps->peer),
+        .slot = slot,
+        .op = op,
         .comm = comm->id,
-        .at_ns = rs_op_time(op),
     };
     int64_t largest = 1;
     for (size_t i = 0; i < count; i++) {
@@ -128,7 +113,7 @@ static void take_sample(struct sampler *sampler, int32_t slot, const struct rs_o
 
 static void sample_op(struct sampler *sampler, int32_t slot, const struct rs_op *op)
 {
-    struct rs_detail detail = rs_op_detail(sampler->match->job->ranks.items[slot], op);
+    struct rs_detail detail = rs_op_detail(sampler->job->ranks.items[slot], op);
     sampler->steps.count = 0;
     gather_steps(sampler, &detail, false);
     if (sampler->steps.count == 0) {
@@ -174,11 +159,11 @@ static void compare_with_likes(rs_link_samples *samples)
     rs_map_free(&places);
 }
 
-rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_match *window)
+rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_job *job)
 {
-    struct sampler sampler = {.links = links, .match = window};
-    for (size_t slot = 0; slot < window->job->ranks.count; slot++) {
-        const struct rs_rank *rank = window->job->ranks.items[slot];
+    struct sampler sampler = {.links = links, .job = job};
+    for (size_t slot = 0; slot < job->ranks.count; slot++) {
+        const struct rs_rank *rank = job->ranks.items[slot];
         if (rank->children.count == 0 || rank->who.rank == RS_UNKNOWN) {
             continue;
         }

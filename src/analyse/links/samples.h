@@ -4,11 +4,11 @@
 #include "analyse/links/links.h"
 
 struct rs_link_sample {
-    uint32_t link;  /* a place in the list of links */
-    uint32_t group; /* of the match, or RS_NO_GROUP */
+    uint32_t link; /* a place in the list of links */
+    int32_t slot;
+    const struct rs_op *op;
     const char *comm;
     uint64_t like; /* equal where rates should be: the path, the operation, its algorithm and the size of its steps */
-    int64_t at_ns;
     double bytes;
     double rate;      /* of its middling step, so that a few which waited for the peer do not count */
     double like_rate; /* 0 if no other link is like it, or its steps are too small to tell */
@@ -17,4 +17,4 @@ struct rs_link_sample {
 typedef RS_VEC(struct rs_link_sample) rs_link_samples;
 
 /* Adds the links that are new. Each link's samples come in order of time. */
-rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_match *window);
+rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_job *job);

@@ -1,5 +1,6 @@
 /* rankscope top: a terminal view of a running job. */
 #include "base/clock.h"
+#include "base/intern.h"
 #include "cli/diagnosis.h"
 #include "cli/following.h"
 #include "cli/screen.h"
@@ -33,6 +34,7 @@ static void show(const struct settings *settings, struct rs_follower *follower, 
                  struct rs_out *out)
 {
     const struct rs_job *job = rs_follow_job(follower);
+    size_t strings = rs_intern_mark();
     struct rs_diagnosis diagnosis;
     rs_diagnose(job, &settings->diagnose, &diagnosis);
     struct rs_match match;
@@ -51,6 +53,7 @@ static void show(const struct settings *settings, struct rs_follower *follower, 
     free(pulses);
     rs_match_free(&match);
     rs_diagnosis_free(&diagnosis);
+    rs_intern_forget(strings);
 }
 
 static int print_once(const struct settings *settings, struct rs_following *following, struct rs_dashboard *dashboard)

@@ -1,5 +1,6 @@
 /* rankscope watch: findings of a running job, as they open and resolve. */
 #include "base/clock.h"
+#include "base/intern.h"
 #include "cli/diagnosis.h"
 #include "cli/following.h"
 #include "cli/hook.h"
@@ -67,8 +68,10 @@ static void look(struct watch *watch)
     if (had_ended && watch->has_ended) {
         return;
     }
+    size_t strings = rs_intern_mark();
     watch->looked_ns = rs_monotonic_ns();
     watch->verdict = rs_incidents_look(&watch->incidents, job, watch->looked_ns, watch->has_ended);
+    rs_intern_forget(strings);
     /* A hang that ended in an abort stays open until the job restarts: its cause is still there. */
     if (watch->has_ended) {
         rs_incidents_resolve(&watch->incidents, RS_VERDICT_SLOW, "ended");
