@@ -78,6 +78,18 @@ static struct standstill find_standstill(const struct rs_scene *scene, const str
     return (struct standstill){median(&stalls), median(&seen)};
 }
 
+/* Whether its heartbeats may only have been lost. They go on while recording is overloaded or off. */
+static bool is_cut_short(const struct rs_actor *actor)
+{
+    RS_VEC_FOR (gap, &actor->rank->gaps) {
+        bool is_last = gap->to_ns == RS_NO_TIME || gap->to_ns >= actor->seen_ns;
+        if (is_last && gap->cause != RS_GAP_OVERLOAD && gap->cause != RS_GAP_OFF && gap->cause != RS_GAP_ROTATED) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A rank that waited for a good while before it went was ended by the hang, and is not its cause. */
 static enum rs_fate fate_of(const struct rs_scene *scene, const struct rs_actor *actor, struct standstill standstill)
 {
@@ -87,7 +99,7 @@ static enum rs_fate fate_of(const struct rs_scene *scene, const struct rs_actor 
     if (actor->silent_ns <= standstill.length_ns / 2) {
         return has_waited || stall_ns == RS_UNKNOWN ? RS_FATE_NONE : RS_FATE_BUSY;
     }
-    if (actor->blind || (has_waited && actor->unfinished.count > 0)) {
+    if (is_cut_short(actor) || (has_waited && actor->unfinished.count > 0)) {
         return RS_FATE_NONE;
     }
     bool long_before = actor->silent_ns - standstill.length_ns > RS_MAX(scene->hang_after_ns, 2 * HEARTBEAT_SPREAD_NS);
