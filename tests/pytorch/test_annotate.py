@@ -9,7 +9,7 @@ from support.kineto import HOST_PID, Trace, save_all
 
 
 def load(path):
-    return json.load(gzip.open(path) if path.suffix == ".gz" else path.open())
+    return json.loads(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
 
 
 def nccl_kernels(document):

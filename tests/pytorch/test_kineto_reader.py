@@ -61,7 +61,7 @@ def test_layout_and_order_change_nothing(rankscope, tmp_path, save):
 
 def test_layout_changes_nothing_in_a_real_trace(rankscope, traces, tmp_path):
     original = next((traces / "nvidia-2rank-llama-coalesced").iterdir())
-    (tmp_path / "t.json").write_text(json.dumps(json.load(gzip.open(original)), sort_keys=True))
+    (tmp_path / "t.json").write_text(json.dumps(json.loads(gzip.decompress(original.read_bytes())), sort_keys=True))
     assert rankscope.records(tmp_path / "t.json") == rankscope.records(original)
 
 
