@@ -5,12 +5,9 @@
 #define EARLY_ONE_IN 50
 #define CLOCK_ERRORS 4
 
-static bool only_receives(const struct rs_window *window, int32_t slot, const struct rs_op *op,
-                          const struct rs_track *track)
+static int64_t clock_allowance(const struct rs_clock *clock)
 {
-    bool from_root = track->kind == RS_OP_BROADCAST || track->kind == RS_OP_SCATTER;
-    int32_t root = from_root ? rs_comm_member(&window->match->job->comms.items[track->comm], op->root).slot : RS_UNKNOWN;
-    return root != RS_UNKNOWN && root != slot;
+    return CLOCK_ERRORS * RS_MIN(clock->error_ns, RS_SECOND);
 }
 
 /* `sent_ns` has the end of each send, with an allowance for the error of its clock. */
@@ -30,11 +27,9 @@ static void note_starts(struct rs_arrivals *arrivals, int32_t slot, int64_t *sen
                 continue;
             }
             const struct rs_track *track = rs_group_track(window->match, &window->match->groups.items[*group]);
-            if (!only_receives(window, slot, op, track)) {
-                arrivals->last_ns[*group] = RS_MAX(arrivals->last_ns[*group], rs_common_time(clock, op->start_ns));
-            }
+            arrivals->last_ns[*group] = RS_MAX(arrivals->last_ns[*group], rs_common_time(clock, op->start_ns));
             if (track->sender == slot && clock->aligned) {
-                sent_ns[*group] = rs_common_time(clock, op->end_ns) + CLOCK_ERRORS * RS_MIN(clock->error_ns, RS_SECOND);
+                sent_ns[*group] = rs_common_time(clock, op->end_ns) + clock_allowance(clock);
             }
         }
     }
@@ -77,12 +72,12 @@ struct rs_arrival rs_arrival_by_clock(const struct rs_arrivals *arrivals, int32_
         return (struct rs_arrival){fmax(duration - (double)met->shortest_ns, 0), true, true};
     }
     double lead = (double)arrivals->last_ns[group] - (double)rs_common_time(&window->clocks[slot], op->start_ns);
-    if (only_receives(window, slot, op, track)) {
-        return (struct rs_arrival){fmin(lead, duration), false, true};
-    }
     bool is_send = track->sender == slot;
     if (track->kind == RS_OP_SEND && !(is_send && arrivals->sends_buffer)) {
         return (struct rs_arrival){fmin(lead, duration), true, true};
     }
-    return (struct rs_arrival){lead, true, lead <= duration && !is_send};
+    /* A member that ended before the last arrived cannot have depended on it. */
+    double allowance = (double)clock_allowance(&window->clocks[slot]);
+    bool waits = !is_send && lead <= duration + allowance;
+    return (struct rs_arrival){waits ? fmin(lead, duration) : lead, true, waits};
 }

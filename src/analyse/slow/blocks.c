@@ -8,10 +8,10 @@
 #define MAX_NOISE_SAMPLES 4096
 /* Of a block. Clocks and schedulers are never better than this, whatever a simulator says. */
 #define LEAST_NOISE 1e-4
-/* Neighbouring blocks that are more alike than this are parts of one true step. */
-#define MAX_CORRELATION 0.35
+/* If a block is nearer its neighbour than the next this many times as often as not, they share a true step. */
+#define MOST_LIKENESS 1.6
 #define MIN_BLOCKS_TO_MERGE 24
-#define MAX_CORRELATION_SAMPLES 64
+#define MAX_LIKENESS_SAMPLES 64
 
 static double median_step(const rs_times *steps)
 {
@@ -124,14 +124,16 @@ static bool neighbours_are_alike(const struct rs_blocks *blocks, size_t slots)
 {
     double over_one = 0;
     double over_two = 0;
-    for (size_t slot = 0; slot < slots; slot += slots / MAX_CORRELATION_SAMPLES + 1) {
+    for (size_t slot = 0; slot < slots; slot += slots / MAX_LIKENESS_SAMPLES + 1) {
         const float *excess = rs_blocks_excess(blocks, (int32_t)slot);
         for (size_t block = 2; block < blocks->count; block++) {
-            over_one += fabsf(excess[block] - excess[block - 1]);
-            over_two += fabsf(excess[block] - excess[block - 2]);
+            float near = fabsf(excess[block] - excess[block - 1]);
+            float far = fabsf(excess[block] - excess[block - 2]);
+            over_one += near > far;
+            over_two += far > near;
         }
     }
-    return over_two > over_one * (1 + MAX_CORRELATION);
+    return over_two > over_one * MOST_LIKENESS;
 }
 
 void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_ledger *ledger, const rs_times *steps)

@@ -2,12 +2,14 @@
 
 #include "analyse/slow/arrivals.h"
 #include "analyse/slow/overlap.h"
+#include "analyse/slow/unseen.h"
 
 struct builder {
     struct rs_dag *dag;
     const struct rs_window *window;
     struct rs_arrivals arrivals;
     bool *overlaps; /* by instance */
+    struct rs_ranges *ranges; /* likewise */
 
     /* The rank in hand. */
     int32_t slot;
@@ -103,6 +105,11 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
     node->stride_ns = (float)stride_ns;
     node->queued = builder->walk.awaited_count > 0 && own <= RS_QUEUED_NS;
     dag->own.items[first_node] = own;
+    if (node->instance != RS_NO_NODE_INSTANCE) {
+        const struct rs_clock *clock = &builder->window->clocks[builder->slot];
+        builder->ranges[instance].spoiled |= !clock->aligned || builder->walk.awaited_count == 0 || node->queued;
+        rs_ranges_add(&builder->ranges[instance], rs_common_time(clock, op->start_ns), own);
+    }
     rs_walk_launch(&builder->walk, op->end_ns, overlap_of(builder, op, instance), (uint32_t)first_ending);
     return end;
 }
@@ -197,6 +204,19 @@ static void copy_times(struct rs_dag *dag, const struct rs_window *window)
     }
 }
 
+static void remove_unseen_waits(struct rs_dag *dag, const struct rs_ranges *ranges)
+{
+    for (size_t i = 0; i < dag->instance_ns.count; i++) {
+        dag->had_unseen_waits |= rs_ranges_hide_a_wait(&ranges[i]);
+    }
+    for (size_t i = 0; dag->had_unseen_waits && i < dag->nodes.count; i++) {
+        uint32_t instance = dag->nodes.items[i].instance;
+        if (instance != RS_NO_NODE_INSTANCE && rs_ranges_hide_a_wait(&ranges[instance])) {
+            dag->own.items[i] = ranges[instance].least_own_ns;
+        }
+    }
+}
+
 void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_ledger *ledger)
 {
     const struct rs_job *job = window->match->job;
@@ -211,10 +231,13 @@ void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const stru
     add_meetings(dag, window);
     copy_times(dag, window);
     struct builder builder = {.dag = dag, .window = window, .overlaps = rs_find_overlaps(window, ledger)};
+    builder.ranges = rs_alloc(window->instance_count, sizeof *builder.ranges);
     rs_arrivals_find(&builder.arrivals, window);
     for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
         add_rank(&builder, slot);
     }
+    remove_unseen_waits(dag, builder.ranges);
+    free(builder.ranges);
     rs_arrivals_free(&builder.arrivals);
     RS_VEC_FREE(&builder.endings);
     free(builder.overlaps);

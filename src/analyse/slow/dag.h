@@ -42,6 +42,7 @@ struct rs_dag {
     int64_t judged_ns;
     size_t ops;
     double link_ns;
+    bool had_unseen_waits; /* which `own` leaves out, so that even an unchanged replay may gain */
 };
 
 /* Replaces what the graph held. A zeroed dag is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances. */

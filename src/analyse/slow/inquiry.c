@@ -1,5 +1,6 @@
 #include "analyse/slow/inquiry.h"
 
+#include "analyse/robust.h"
 #include "base/intern.h"
 #include "base/units.h"
 
@@ -10,8 +11,34 @@
 #define LEAST_COVERAGE_BLOCKS 0.5
 /* No cause accounts for all of a job's time. */
 #define MAX_LOSS 0.999
+#define PACE_ERRORS 2.0
 #define EDGE_BLOCKS 2
 #define EDGE_ONE_IN 16
+
+/* A cause with an onset cannot have cost more than the steps grew, whatever the replay makes of hidden work. */
+static double most_by_pace(const struct rs_inquiry *inquiry, struct rs_stretch stretch)
+{
+    const rs_times *steps = &inquiry->result->step_starts;
+    double before[RS_MAX_BLOCKS];
+    size_t count = 0;
+    size_t step = 1;
+    for (; step < steps->count && steps->items[step] < inquiry->blocks->starts[stretch.first]; step++) {
+        before[count++ % RS_MAX_BLOCKS] = (double)steps->items[step] - (double)steps->items[step - 1];
+    }
+    size_t first = step;
+    while (step + 1 < steps->count && steps->items[step + 1] < inquiry->blocks->starts[stretch.end]) {
+        step++;
+    }
+    if (count < RS_MIN_RECURRENCES || step < first + RS_MIN_RECURRENCES) {
+        return INFINITY;
+    }
+    count = RS_MIN(count, RS_MAX_BLOCKS);
+    double usual = rs_median(before, count);
+    double doubt = PACE_ERRORS * rs_spread(before, count, usual) / sqrt((double)count);
+    double during = ((double)steps->items[step] - (double)steps->items[first]) / (double)(step - first);
+    double span = (double)(inquiry->blocks->starts[stretch.end] - inquiry->blocks->starts[stretch.first]);
+    return (during - usual + doubt) / during * span;
+}
 
 double rs_inquiry_price(struct rs_inquiry *inquiry, struct rs_stretch stretch, double excess_ns)
 {
@@ -23,6 +50,7 @@ double rs_inquiry_price(struct rs_inquiry *inquiry, struct rs_stretch stretch, d
         bool enough = coverage * (double)rs_stretch_length(stretch) >= LEAST_COVERAGE_BLOCKS;
         lost_ns = enough ? gain_ns / coverage : excess_ns;
     }
+    lost_ns = inquiry->ledger->is_undated ? lost_ns : fmin(lost_ns, most_by_pace(inquiry, stretch));
     return rs_inquiry_bound(inquiry, lost_ns);
 }
 

@@ -8,7 +8,8 @@
 #include <math.h>
 
 /* A suspect with less than this share of the worst one's excess must be costly by itself. */
-#define MINOR_SHARE 0.5
+#define MINOR_SHARE 0.6
+#define TRIFLING_SHARE 0.3
 
 enum place {
     PLACE_UNKNOWN,
@@ -53,41 +54,75 @@ static const struct rs_suspect *worst_of(const rs_suspects *suspects)
     return worst;
 }
 
-/* Leaves the trial open. */
+static bool *cells_of(const struct rs_inquiry *inquiry, const rs_suspects *suspects)
+{
+    size_t blocks = inquiry->blocks->count;
+    bool *cells = rs_alloc(inquiry->ledger->ranks.count * blocks, sizeof *cells);
+    RS_VEC_FOR (suspect, suspects) {
+        memset(&cells[(size_t)suspect->slot * blocks + suspect->stretch.first], true, rs_stretch_length(suspect->stretch));
+    }
+    return cells;
+}
+
+/* Begins a trial afresh, and leaves it open. */
 static double price(struct rs_inquiry *inquiry, const rs_suspects *suspects)
 {
     if (rs_inquiry_can_replay(inquiry)) {
-        size_t blocks = inquiry->blocks->count;
-        bool *cells = rs_alloc(inquiry->ledger->ranks.count * blocks, sizeof *cells);
-        RS_VEC_FOR (suspect, suspects) {
-            memset(&cells[(size_t)suspect->slot * blocks + suspect->stretch.first], true,
-                   rs_stretch_length(suspect->stretch));
-        }
+        bool *cells = cells_of(inquiry, suspects);
+        rs_pricer_settle(&inquiry->pricer, false);
         rs_pricer_level(&inquiry->pricer, cells);
         free(cells);
     }
     return rs_inquiry_price(inquiry, stretch_of(suspects), total_excess(worst_of(suspects)));
 }
 
-/* Prices them all, and drops the minor ones if mending those too would add little. Leaves the trial open. */
-static double price_those_that_matter(struct rs_inquiry *inquiry, rs_suspects *suspects)
+/*
+ * A rank that a culprit keeps behind has short waits in overlapped operations, which passes for own time. Its certain
+ * excess is small. So the suspects are split by that, and those with next to none are let go.
+ */
+static void sift(struct rs_inquiry *inquiry, rs_suspects *suspects, rs_suspects *major)
 {
-    rs_suspects major = {0};
-    double least_ns = MINOR_SHARE * worst_of(suspects)->excess_ns;
+    bool *cells = cells_of(inquiry, suspects);
+    double *certain = rs_pricer_certain_excess(&inquiry->pricer, cells);
+    double most = 0;
     RS_VEC_FOR (suspect, suspects) {
-        if (suspect->excess_ns >= least_ns) {
-            RS_VEC_PUSH(&major, *suspect);
+        double blocks = rs_pricer_coverage(&inquiry->pricer, suspect->stretch) * (double)rs_stretch_length(suspect->stretch);
+        certain[suspect->slot] = blocks >= 1 ? certain[suspect->slot] / blocks : suspect->excess_ns;
+        most = fmax(most, certain[suspect->slot]);
+    }
+    double trifle = fmin(TRIFLING_SHARE * most, inquiry->min_loss * rs_inquiry_block_ns(inquiry));
+    size_t kept = 0;
+    RS_VEC_FOR (suspect, suspects) {
+        if (certain[suspect->slot] >= MINOR_SHARE * most) {
+            RS_VEC_PUSH(major, *suspect);
+        }
+        if (certain[suspect->slot] >= trifle) {
+            suspects->items[kept++] = *suspect;
         }
     }
-    double lost_ns = price(inquiry, suspects);
-    if (major.count < suspects->count && rs_inquiry_can_replay(inquiry)) {
-        rs_pricer_settle(&inquiry->pricer, false);
-        if (!rs_inquiry_matters(inquiry, stretch_of(suspects), lost_ns - price(inquiry, &major))) {
+    suspects->count = kept;
+    free(certain);
+    free(cells);
+}
+
+/* Drops the minor suspects if mending those too would add little. Leaves the trial open. */
+static double price_those_that_matter(struct rs_inquiry *inquiry, rs_suspects *suspects)
+{
+    if (suspects->count == 1 || !rs_inquiry_can_replay(inquiry)) {
+        return price(inquiry, suspects);
+    }
+    rs_suspects major = {0};
+    sift(inquiry, suspects, &major);
+    double lost_ns = major.count > 0 ? price(inquiry, &major) : 0;
+    if (major.count < suspects->count) {
+        double with_minor_ns = price(inquiry, suspects);
+        if (rs_inquiry_matters(inquiry, stretch_of(suspects), with_minor_ns - lost_ns)) {
+            lost_ns = with_minor_ns;
+        } else {
             memcpy(suspects->items, major.items, major.count * sizeof *major.items);
             suspects->count = major.count;
+            lost_ns = price(inquiry, suspects);
         }
-        rs_pricer_settle(&inquiry->pricer, false);
-        lost_ns = price(inquiry, suspects);
     }
     RS_VEC_FREE(&major);
     return lost_ns;

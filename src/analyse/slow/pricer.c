@@ -5,6 +5,7 @@
 
 /* Below this share of the time, what lies between a job's operations is launching them, and hides no work. */
 #define LEAST_WORK_SHARE 0.1
+#define QUEUED_ONE_IN 4
 
 /* What the peers did at one instance. */
 struct baseline {
@@ -48,6 +49,10 @@ static void begin_trial(struct rs_pricer *pricer)
         pricer->trial.savings = copy_of(pricer->kept.savings, dag->meetings.count, pricer->trial.savings);
         pricer->trying = true;
     }
+    if (!pricer->calibrated) {
+        pricer->kept.gain_ns = dag->had_unseen_waits ? rs_dag_replay(dag, dag->own.items, pricer->trial.savings) : 0;
+        pricer->calibrated = true;
+    }
 }
 
 static bool is_flagged(const struct rs_pricer *pricer, const bool *cells, size_t slot, const struct rs_node *node)
@@ -84,33 +89,65 @@ static const struct baseline *baseline_for(const struct rs_pricer *pricer, const
     return wanted && baselines[node->instance].ranks > 0 ? &baselines[node->instance] : NULL;
 }
 
-/* The share of a rank's own time that is excess, where its peers' can be seen. 1 in a job that does no other work. */
-static double share_in_excess(const struct rs_pricer *pricer, const struct baseline *baselines, const bool *cells,
-                              size_t slot)
+/* Where many peers were queued behind their previous operation, their work went on unseen while they waited. */
+static bool hides_work(const struct baseline *baseline)
 {
-    const struct rs_dag *dag = pricer->dag;
-    double own = 0;
-    double usual = 0;
-    double elapsed = 0;
-    for (size_t i = dag->first_node[slot]; i < dag->first_node[slot + 1]; i++) {
-        const struct baseline *baseline = baseline_for(pricer, baselines, cells, slot, &dag->nodes.items[i]);
-        elapsed += baseline != NULL ? dag->nodes.items[i].stride_ns : 0;
-        if (baseline != NULL && baseline->unqueued > 0) {
-            own += pricer->trial.own[i];
-            usual += baseline->unqueued_own_ns / baseline->unqueued;
-        }
-    }
-    return own <= 0 || usual < LEAST_WORK_SHARE * elapsed ? 1 : 1 - usual / own;
+    return (baseline->ranks - baseline->unqueued) * QUEUED_ONE_IN > baseline->ranks;
 }
 
-/*
- * Where every peer was queued behind its previous operation, its work went on unseen while it waited. The rank is then
- * taken to be as much slower there as it is elsewhere.
- */
+static double usual_own(const struct baseline *baseline)
+{
+    return baseline->unqueued_own_ns / baseline->unqueued;
+}
+
+/* Where work is hidden, a rank is surely slower only by as much as it fell further behind. */
+static double ground_lost(const struct baseline *baseline, const struct rs_node *node, double own)
+{
+    return fmax(0, fmin(node->stride_ns - baseline->stride_ns / baseline->ranks, own));
+}
+
+/* One flagged rank against its peers. */
+struct standing {
+    double share;      /* of its own time that is excess, where its peers' can be seen; 1 if they do no work */
+    double certain_ns; /* the least that its excess can be */
+};
+
+static struct standing stand(const struct rs_pricer *pricer, const struct baseline *baselines, const bool *cells,
+                             size_t slot)
+{
+    const struct rs_dag *dag = pricer->dag;
+    double seen = 0;
+    double usual = 0;
+    double elapsed = 0;
+    double ground = 0;
+    double apparent = 0;
+    for (size_t i = dag->first_node[slot]; i < dag->first_node[slot + 1]; i++) {
+        const struct rs_node *node = &dag->nodes.items[i];
+        const struct baseline *baseline = baseline_for(pricer, baselines, cells, slot, node);
+        if (baseline == NULL) {
+            continue;
+        }
+        double own = pricer->trial.own[i];
+        elapsed += node->stride_ns;
+        apparent += own - baseline->own_ns / baseline->ranks;
+        if (hides_work(baseline)) {
+            ground += ground_lost(baseline, node, own);
+        } else if (!node->queued) {
+            seen += own;
+            usual += usual_own(baseline);
+        }
+    }
+    if (seen <= 0 || usual < LEAST_WORK_SHARE * elapsed) {
+        return (struct standing){1, apparent};
+    }
+    return (struct standing){1 - usual / seen, seen - usual + ground};
+}
+
+/* Where its peers' work is hidden, the rank is taken to be as much slower as it is elsewhere. */
 static void level_rank(struct rs_pricer *pricer, const struct baseline *baselines, const bool *cells, size_t slot)
 {
     const struct rs_dag *dag = pricer->dag;
-    double share = share_in_excess(pricer, baselines, cells, slot);
+    double share = stand(pricer, baselines, cells, slot).share;
     for (size_t i = dag->first_node[slot]; i < dag->first_node[slot + 1]; i++) {
         const struct rs_node *node = &dag->nodes.items[i];
         const struct baseline *baseline = baseline_for(pricer, baselines, cells, slot, node);
@@ -118,14 +155,14 @@ static void level_rank(struct rs_pricer *pricer, const struct baseline *baseline
         if (baseline == NULL || node->queued) {
             continue;
         }
-        if (baseline->unqueued > 0) {
-            *own = (float)(baseline->unqueued_own_ns / baseline->unqueued);
-            continue;
-        }
-        double certain = node->stride_ns - baseline->stride_ns / baseline->ranks;
-        double cut = fmax(fmax(certain, share * node->stride_ns), 0);
-        *own = (float)fmax(*own - cut, baseline->own_ns / baseline->ranks);
+        double cut = fmax(ground_lost(baseline, node, *own), share * node->stride_ns);
+        *own = (float)(hides_work(baseline) ? fmax(*own - cut, 0) : usual_own(baseline));
     }
+}
+
+static bool has_flags(const struct rs_pricer *pricer, const bool *cells, size_t slot)
+{
+    return memchr(&cells[slot * pricer->blocks->count], true, pricer->blocks->count) != NULL;
 }
 
 void rs_pricer_level(struct rs_pricer *pricer, const bool *cells)
@@ -133,11 +170,39 @@ void rs_pricer_level(struct rs_pricer *pricer, const bool *cells)
     begin_trial(pricer);
     struct baseline *baselines = measure_baselines(pricer, cells);
     for (size_t slot = 0; slot < pricer->dag->slots; slot++) {
-        if (memchr(&cells[slot * pricer->blocks->count], true, pricer->blocks->count) != NULL) {
+        if (has_flags(pricer, cells, slot)) {
             level_rank(pricer, baselines, cells, slot);
         }
     }
     free(baselines);
+}
+
+double *rs_pricer_certain_excess(struct rs_pricer *pricer, const bool *cells)
+{
+    begin_trial(pricer);
+    struct baseline *baselines = measure_baselines(pricer, cells);
+    double *excess = rs_alloc(pricer->dag->slots, sizeof *excess);
+    for (size_t slot = 0; slot < pricer->dag->slots; slot++) {
+        excess[slot] = has_flags(pricer, cells, slot) ? stand(pricer, baselines, cells, slot).certain_ns : 0;
+    }
+    free(baselines);
+    return excess;
+}
+
+double rs_pricer_work(const struct rs_pricer *pricer, const struct rs_role *role, struct rs_stretch stretch)
+{
+    const struct rs_dag *dag = pricer->dag;
+    const float *own = pricer->kept.own != NULL ? pricer->kept.own : dag->own.items;
+    double sum = 0;
+    RS_VEC_FOR (slot, &role->slots) {
+        for (size_t i = dag->first_node[*slot]; i < dag->first_node[*slot + 1]; i++) {
+            uint32_t instance = dag->nodes.items[i].instance;
+            if (instance != RS_NO_NODE_INSTANCE && rs_stretch_has(stretch, pricer->block_of_instance[instance])) {
+                sum += own[i];
+            }
+        }
+    }
+    return sum / (double)role->slots.count;
 }
 
 void rs_pricer_balance(struct rs_pricer *pricer)
@@ -146,10 +211,8 @@ void rs_pricer_balance(struct rs_pricer *pricer)
     struct baseline *baselines = measure_baselines(pricer, NULL);
     for (size_t i = 0; i < pricer->dag->nodes.count; i++) {
         const struct rs_node *node = &pricer->dag->nodes.items[i];
-        if (node->instance != RS_NO_NODE_INSTANCE) {
-            const struct baseline *baseline = &baselines[node->instance];
-            double mean = baseline->unqueued > 0 ? baseline->unqueued_own_ns / baseline->unqueued : 0;
-            pricer->trial.own[i] = node->queued ? pricer->trial.own[i] : (float)mean;
+        if (node->instance != RS_NO_NODE_INSTANCE && !node->queued) {
+            pricer->trial.own[i] = (float)usual_own(&baselines[node->instance]);
         }
     }
     free(baselines);

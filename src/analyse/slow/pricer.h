@@ -20,6 +20,7 @@ struct rs_pricer {
     struct rs_timings kept;
     struct rs_timings trial;
     bool trying;
+    bool calibrated; /* the gain of the unchanged graph is known */
 };
 
 struct rs_route_change {
@@ -32,6 +33,10 @@ void rs_pricer_close(struct rs_pricer *pricer);
 
 /* Gives each flagged cell (by slot and block) the own time of the peers that are not flagged. */
 void rs_pricer_level(struct rs_pricer *pricer, const bool *cells);
+/* By flagged slot: the least by which its own time exceeds its peers', allowing for overlap. The caller frees them. */
+double *rs_pricer_certain_excess(struct rs_pricer *pricer, const bool *cells);
+/* The mean own time of a role's ranks in a stretch, with the earlier causes mended. */
+double rs_pricer_work(const struct rs_pricer *pricer, const struct rs_role *role, struct rs_stretch stretch);
 /* Shares each instance's own time evenly among its ranks. */
 void rs_pricer_balance(struct rs_pricer *pricer);
 void rs_pricer_scale(struct rs_pricer *pricer, const struct rs_role *role, struct rs_stretch stretch, double factor);

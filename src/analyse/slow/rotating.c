@@ -14,6 +14,10 @@
 #define PAUSE_SIGMAS 5.0
 /* The spread of own time among equal ranks, as a share of a step, beyond which it is not jitter. */
 #define MOST_JITTER 0.04
+#define LEAST_RISE 2.0
+#define LEAST_CORRELATION 0.8
+/* For normal noise: half the root of pi. */
+#define SIGMAS_PER_MEAN_CHANGE 0.886
 
 /* Which rank was furthest behind in each block. */
 struct laggards {
@@ -105,26 +109,82 @@ static bool find_pauses(struct rs_inquiry *inquiry)
     return true;
 }
 
-static void find_uneven_work(struct rs_inquiry *inquiry)
+/* In each block: how much the ranks' own time changed from the block before, as a share of a step. */
+static void measure_variation(const struct rs_inquiry *inquiry, float *variation)
 {
     const struct rs_blocks *blocks = inquiry->blocks;
-    double noise = 0;
-    for (size_t role = 0; role < inquiry->ledger->roles.list.count; role++) {
-        noise = fmax(noise, blocks->noise[role]);
-    }
     /* A block of several steps averages their variation away. */
     double steps = blocks->step_ns > 0 ? blocks->typical_ns / blocks->step_ns : 1;
-    double variation = noise * sqrt(steps) / rs_inquiry_block_ns(inquiry);
-    if (variation <= MOST_JITTER) {
+    double scale = SIGMAS_PER_MEAN_CHANGE * sqrt(steps) / rs_inquiry_block_ns(inquiry) / (double)inquiry->ledger->ranks.count;
+    memset(variation, 0, blocks->count * sizeof *variation);
+    for (int32_t slot = 0; (size_t)slot < inquiry->ledger->ranks.count; slot++) {
+        const float *excess = rs_blocks_excess(blocks, slot);
+        for (size_t block = 1; !inquiry->named[slot] && block < blocks->count; block++) {
+            variation[block] += (float)scale * fabsf(excess[block] - excess[block - 1]);
+        }
+    }
+    variation[0] = variation[1];
+}
+
+static bool vary_together(const struct rs_blocks *blocks, int32_t a, int32_t b)
+{
+    double sums[3] = {0};
+    for (size_t block = 1; block < blocks->count; block++) {
+        double x = rs_blocks_excess(blocks, a)[block] - rs_blocks_excess(blocks, a)[block - 1];
+        double y = rs_blocks_excess(blocks, b)[block] - rs_blocks_excess(blocks, b)[block - 1];
+        sums[0] += x * y;
+        sums[1] += x * x;
+        sums[2] += y * y;
+    }
+    return sums[0] > LEAST_CORRELATION * sqrt(sums[1] * sums[2]);
+}
+
+/* The ranks that work on one batch vary together, as the jitter of separate GPUs does not. */
+static bool follows_the_data(const struct rs_inquiry *inquiry)
+{
+    const struct rs_ledger *ledger = inquiry->ledger;
+    size_t together = 0;
+    RS_VEC_FOR (route, &ledger->routes) {
+        struct rs_slots slots = rs_route_slots(ledger, route);
+        bool all = slots.count > 1;
+        for (size_t i = 1; all && i < slots.count; i++) {
+            all = vary_together(inquiry->blocks, slots.items[0], slots.items[i]);
+        }
+        together += all ? slots.count : 0;
+    }
+    return 2 * together >= ledger->ranks.count;
+}
+
+/* The stretch in which work varies more than jitter explains. Empty if there is none. */
+static struct rs_stretch uneven_stretch(const struct rs_inquiry *inquiry, const float *variation)
+{
+    const struct rs_stretch all = {0, inquiry->blocks->count};
+    double overall = rs_stretch_mean(variation, all);
+    struct rs_stretch late = {rs_best_stretch(variation, all.end, overall / 2).first, all.end};
+    double before = rs_stretch_mean(variation, (struct rs_stretch){0, late.first});
+    if (late.first > RS_MIN_RECURRENCES && rs_stretch_length(late) >= MIN_BLOCKS &&
+        rs_stretch_mean(variation, late) > LEAST_RISE * before) {
+        return late;
+    }
+    bool uneven = overall > MOST_JITTER || (overall > inquiry->min_loss / 2 && follows_the_data(inquiry));
+    return uneven ? all : (struct rs_stretch){0};
+}
+
+static void find_uneven_work(struct rs_inquiry *inquiry)
+{
+    float variations[RS_MAX_BLOCKS];
+    measure_variation(inquiry, variations);
+    struct laggards laggards = find_laggards(inquiry, false);
+    laggards.stretch = uneven_stretch(inquiry, variations);
+    if (rs_stretch_length(laggards.stretch) == 0 || laggards.ranks < 2) {
         return;
     }
-    struct laggards laggards = find_laggards(inquiry, false);
-    laggards.stretch = (struct rs_stretch){0, blocks->count};
     if (rs_inquiry_can_replay(inquiry)) {
         rs_pricer_balance(&inquiry->pricer);
     }
     double lost_ns = rs_inquiry_price(inquiry, laggards.stretch, laggards.excess_ns);
     if (rs_inquiry_settle(inquiry, laggards.stretch, lost_ns)) {
+        double variation = rs_stretch_mean(variations, laggards.stretch);
         struct rs_finding *finding = report(inquiry, &laggards, "uneven_work", lost_ns);
         finding->summary = rs_intern_format("Work varies by %.0f%% of a step from rank to rank, and all wait for "
                                             "whichever has most; no rank is at fault.",

@@ -61,6 +61,27 @@ static bool is_heavy(const struct rs_inquiry *inquiry, const float *usual, struc
            load->excess_ns > 0 && load->usual_ns > 0;
 }
 
+/* Overlap and unseen waits distort the ledger's own time, so the excess is measured again in the kept window. */
+static bool is_confirmed(const struct rs_inquiry *inquiry, struct load *load)
+{
+    const struct rs_roles *roles = &inquiry->ledger->roles;
+    if (rs_pricer_coverage(&inquiry->pricer, load->stretch) * (double)rs_stretch_length(load->stretch) < RS_MIN_RECURRENCES) {
+        return true;
+    }
+    double *works = rs_alloc(roles->list.count, sizeof *works);
+    size_t stages = 0;
+    for (size_t role = 0; role < roles->list.count; role++) {
+        if (roles->list.items[role].is_stage) {
+            works[stages++] = rs_pricer_work(&inquiry->pricer, &roles->list.items[role], load->stretch);
+        }
+    }
+    double usual = rs_median(works, stages);
+    double work = rs_pricer_work(&inquiry->pricer, &roles->list.items[load->role], load->stretch);
+    free(works);
+    load->excess_ns = usual > 0 ? load->usual_ns * (work / usual - 1) : 0;
+    return load->excess_ns > inquiry->min_loss / 2 * load->usual_ns;
+}
+
 static size_t stage_number(const struct rs_roles *roles, size_t role)
 {
     size_t number = 0;
@@ -160,7 +181,7 @@ void rs_find_slow_stages(struct rs_inquiry *inquiry)
     load_list loads = {0};
     for (size_t role = 0; rs_inquiry_can_replay(inquiry) && role < inquiry->ledger->roles.list.count; role++) {
         struct load load = {role};
-        if (inquiry->ledger->roles.list.items[role].is_stage && is_heavy(inquiry, usual, &load)) {
+        if (inquiry->ledger->roles.list.items[role].is_stage && is_heavy(inquiry, usual, &load) && is_confirmed(inquiry, &load)) {
             RS_VEC_PUSH(&loads, load);
         }
     }

@@ -1,18 +1,24 @@
 #include "analyse/slow/steps.h"
 
+#include "analyse/robust.h"
+
 #include <math.h>
+#include <string.h>
 
 #define MAX_SAMPLES 1536
 #define MAX_PERIOD 512
 /* The true period's multiples fit as well as it does, and one of them best by chance. */
-#define NEARLY_AS_GOOD 1.5
-#define NEGLIGIBLE_MISFIT 1e-4
+#define NEARLY_AS_GOOD 0.3
+#define NEGLIGIBLE_MISFIT 2e-3
 /* A period must explain this many times the variation that it leaves. */
 #define CLEAR_GAIN 2.5
 /* One wild step should not hide the pattern: a factor of e counts as much as any. */
 #define MAX_MISFIT 1.0
 /* An operation that comes less often than this is logging or a checkpoint, if anything comes more often. */
 #define USUAL_STEPS 8
+#define STEPS_SAMPLED 32
+#define EVEN_RATIO 1.8
+#define RARE_SHARE 0.004
 
 static double misfit(const double *logs, size_t count, size_t period)
 {
@@ -30,7 +36,7 @@ size_t rs_find_period(const double *durations, size_t count)
     double misfits[MAX_PERIOD + 1];
     size_t skipped = count > MAX_SAMPLES ? (count - MAX_SAMPLES) / 2 : 0;
     count = RS_MIN(count, MAX_SAMPLES);
-    size_t longest = RS_MIN(count / 2, MAX_PERIOD);
+    size_t longest = RS_MIN(count * 2 / 5, MAX_PERIOD);
     if (longest < 2) {
         return 1;
     }
@@ -38,12 +44,14 @@ size_t rs_find_period(const double *durations, size_t count)
         logs[i] = log(fmax(durations[skipped + i], 0) + RS_US);
     }
     double best = INFINITY;
+    double mean = 0;
     for (size_t period = 1; period <= longest; period++) {
         misfits[period] = misfit(logs, count, period);
         best = RS_MIN(best, misfits[period]);
+        mean += misfits[period] / (double)longest;
     }
     size_t period = 1;
-    while (misfits[period] > best * NEARLY_AS_GOOD + NEGLIGIBLE_MISFIT) {
+    while (misfits[period] > best + NEARLY_AS_GOOD * (mean - best) + NEGLIGIBLE_MISFIT) {
         period++;
     }
     return misfits[1] > misfits[period] * CLEAR_GAIN ? period : 1;
@@ -79,45 +87,76 @@ static uint32_t choose_anchor(const struct rs_ledger *ledger)
     return anchor;
 }
 
-/* A step begins after the longest pause in the pattern. */
-static size_t find_phase(const double *spacings, size_t count, size_t period)
+/* Steps differ, even in a pattern when the data repeats, but less than the parts of one step do. */
+static bool is_even(const double *spacings, size_t count)
 {
-    size_t phase = 0;
-    double longest = -INFINITY;
-    for (size_t position = 0; position < period; position++) {
-        double sum = 0;
-        double samples = 0;
-        for (size_t i = position; i < count; i += period) {
-            sum += log(fmax(spacings[i], 1));
-            samples++;
-        }
-        if (sum / samples > longest) {
-            longest = sum / samples;
-            phase = (position + 1) % period;
-        }
-    }
-    return phase;
+    double sample[MAX_SAMPLES];
+    count = RS_MIN(count, MAX_SAMPLES);
+    memcpy(sample, spacings, count * sizeof *sample);
+    return rs_quantile(sample, count, 1 - RARE_SHARE) < EVEN_RATIO * rs_quantile(sample, count, RARE_SHARE);
 }
 
+typedef RS_VEC(size_t) beat_places;
+
+/* The anchor's first beat in each step. */
+static void find_downbeats(const struct rs_ledger *ledger, beat_places *places)
+{
+    const struct rs_beat *beats = ledger->beats.items;
+    uint32_t anchor = choose_anchor(ledger);
+    RS_VEC(double) spacings = {0};
+    for (size_t i = 0; i < ledger->beats.count; i++) {
+        if (beats[i].route == anchor) {
+            if (places->count > 0) {
+                RS_VEC_PUSH(&spacings, (double)beats[i].ns - (double)beats[*RS_VEC_LAST(places)].ns);
+            }
+            RS_VEC_PUSH(places, i);
+        }
+    }
+    if (spacings.count > 0 && !is_even(spacings.items, spacings.count)) {
+        size_t period = rs_find_period(spacings.items, spacings.count);
+        places->count = (places->count - 1) / period + 1;
+        for (size_t step = 0; step < places->count; step++) {
+            places->items[step] = places->items[step * period];
+        }
+    }
+    RS_VEC_FREE(&spacings);
+}
+
+/* How many beats after a downbeat the longest lull of the step begins. */
+static size_t find_lull(const struct rs_beat *beats, const beat_places *places)
+{
+    size_t steps = RS_MIN(places->count - 1, STEPS_SAMPLED);
+    const size_t *sampled = &places->items[(places->count - 1 - steps) / 2];
+    size_t lull = 0;
+    double longest = 0;
+    for (size_t offset = 0;; offset++) {
+        double lengths[STEPS_SAMPLED];
+        for (size_t step = 0; step < steps; step++) {
+            size_t beat = sampled[step] + offset;
+            if (beat >= sampled[step + 1]) {
+                return lull;
+            }
+            lengths[step] = (double)beats[beat + 1].ns - (double)beats[beat].ns;
+        }
+        double length = rs_median(lengths, steps);
+        lull = length > longest ? offset : lull;
+        longest = fmax(longest, length);
+    }
+}
+
+/* Steps are cut in the middle of their longest lull, so that jitter moves no operation from one to the next. */
 void rs_find_steps(const struct rs_ledger *ledger, rs_times *starts)
 {
-    uint32_t anchor = choose_anchor(ledger);
-    rs_times times = {0};
-    RS_VEC_FOR (beat, &ledger->beats) {
-        if (beat->route == anchor && (times.count == 0 || beat->ns > *RS_VEC_LAST(&times))) {
-            RS_VEC_PUSH(&times, beat->ns);
+    const struct rs_beat *beats = ledger->beats.items;
+    beat_places places = {0};
+    find_downbeats(ledger, &places);
+    size_t lull = places.count > 1 ? find_lull(beats, &places) : SIZE_MAX;
+    for (size_t step = 0; step < places.count && lull < ledger->beats.count - 1 - places.items[step]; step++) {
+        const struct rs_beat *before = &beats[places.items[step] + lull];
+        int64_t start_ns = before[0].ns / 2 + before[1].ns / 2;
+        if (starts->count == 0 || start_ns > *RS_VEC_LAST(starts)) {
+            RS_VEC_PUSH(starts, start_ns);
         }
     }
-    if (times.count > 1) {
-        double *spacings = rs_alloc(times.count - 1, sizeof *spacings);
-        for (size_t i = 1; i < times.count; i++) {
-            spacings[i - 1] = (double)times.items[i] - (double)times.items[i - 1];
-        }
-        size_t period = rs_find_period(spacings, times.count - 1);
-        for (size_t i = find_phase(spacings, times.count - 1, period); i < times.count; i += period) {
-            RS_VEC_PUSH(starts, times.items[i]);
-        }
-        free(spacings);
-    }
-    RS_VEC_FREE(&times);
+    RS_VEC_FREE(&places);
 }

@@ -26,7 +26,8 @@
 /* A trace of fewer blocks cannot win the bet, so there a rank must be far behind, alone, in every one of them. */
 #define SHORT_TRACE_BLOCKS 12
 #define GLARING_SHARE 0.1
-#define GLARING_RATIO 3.0
+#define GLARING_RATIO 2.0
+#define STEADY_RATIO 3.0
 #define GLARING_TOTAL_NS (30 * RS_MS)
 
 struct court {
@@ -141,7 +142,7 @@ static bool is_behind_throughout(const struct rs_inquiry *inquiry, const struct 
     size_t length = rs_stretch_length(suspect->stretch);
     bool throughout = 2 * length >= blocks->count && suspect->stretch.end + 1 >= blocks->count;
     for (size_t block = suspect->stretch.first; block < suspect->stretch.end; block++) {
-        throughout &= rs_blocks_excess(blocks, suspect->slot)[block] * GLARING_RATIO >= suspect->excess_ns;
+        throughout &= rs_blocks_excess(blocks, suspect->slot)[block] * STEADY_RATIO >= suspect->excess_ns;
     }
     return throughout && blocks->count < SHORT_TRACE_BLOCKS && suspect->excess_ns * (double)length >= GLARING_TOTAL_NS &&
            suspect->excess_ns >= GLARING_SHARE * rs_inquiry_block_ns(inquiry);

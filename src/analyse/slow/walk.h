@@ -8,6 +8,8 @@
 #define RS_WALK_RUNNING 16
 /* An operation that starts this soon after another ends was queued behind it. */
 #define RS_QUEUED_NS (50 * RS_US)
+/* Stamps are not exact: one that seems to outlast a gap by less than this part of it ended first. */
+#define RS_STAMP_SLACK_ONE_IN 64
 
 /* Whether a rank goes on with its work while an operation runs. */
 enum rs_overlap {
@@ -58,7 +60,7 @@ static inline float rs_walk_reach(struct rs_walk *walk, int64_t start_ns)
     size_t kept = 0;
     for (size_t i = 0; i < walk->running_count; i++) {
         const struct rs_running *running = &walk->running[i];
-        if (running->end_ns > start_ns) {
+        if (running->end_ns - start_ns > gap_ns / RS_STAMP_SLACK_ONE_IN) {
             walk->running[kept++] = *running;
         } else if (!rs_ran_behind_work(running, gap_ns, start_ns)) {
             free_ns = RS_MAX(free_ns, running->end_ns);

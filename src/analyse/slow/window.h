@@ -74,12 +74,12 @@ static inline int64_t rs_window_link_excess(const struct rs_window *window, size
     return window->link_excess_ns == NULL ? 0 : RS_MIN(window->link_excess_ns[group], transfer_ns);
 }
 
-/* When an operation started, on the common clock. Bare durations are spaced evenly, in order. */
+/* When an operation ended, which its members agree on better than the start, on the common clock. Bare durations are spaced evenly, in order. */
 static inline int64_t rs_window_time(const struct rs_window *window, int32_t slot, const struct rs_rank *rank, size_t op)
 {
     const struct rs_op *timed = &rank->ops.items[op];
     if (RS_UNLIKELY(timed->flags & RS_FLAG_DURATION_ONLY) && !rs_op_is_dated(timed)) {
         return (int64_t)(rank->earlier_ops + op) * RS_MS;
     }
-    return rs_common_time(&window->clocks[slot], rs_op_time(timed));
+    return rs_common_time(&window->clocks[slot], timed->end_ns);
 }
