@@ -2,10 +2,11 @@
 
 #include "analyse/finding.h"
 #include "base/intern.h"
-#include "base/text.h"
 #include "base/units.h"
 
-#define MIN_MATCHED_SHARE 0.5
+/* Ranks start and stop recording a little apart, which leaves a few collectives at each end incomplete. */
+#define RAGGED_ENDS 4
+#define MAX_INCOMPLETE_SHARE 0.25
 
 typedef RS_VEC(int32_t) rank_list;
 
@@ -36,17 +37,21 @@ void rs_census_add(struct rs_census *census, const struct rs_match *window)
     for (size_t slot = 0; slot < job->ranks.count; slot++) {
         cover_ops(&census->spans.items[slot], job->ranks.items[slot]);
     }
+    while (census->attendance.count < job->comms.count) {
+        RS_VEC_PUSH(&census->attendance, (struct rs_attendance){0});
+    }
     RS_VEC_FOR (group, &window->groups) {
         const struct rs_track *track = rs_group_track(window, group);
         bool counts = group->joined > 0 && track->synchronises;
-        census->collectives += counts;
-        census->matched += counts && group->joined >= track->size;
+        census->attendance.items[track->comm].collectives += counts;
+        census->attendance.items[track->comm].incomplete += counts && group->joined < track->size;
     }
 }
 
 void rs_census_free(struct rs_census *census)
 {
     RS_VEC_FREE(&census->spans);
+    RS_VEC_FREE(&census->attendance);
 }
 
 void rs_coverage_note(struct rs_coverage *coverage, enum rs_note_kind kind, const char *text)
@@ -149,14 +154,23 @@ static const char *check_gaps(struct rs_coverage *coverage, const struct rs_job 
     return reason;
 }
 
-static const char *check_matches(const struct rs_census *census)
+static bool has_lost_history(const struct rs_rank *rank)
 {
-    if ((double)census->matched >= MIN_MATCHED_SHARE * (double)census->collectives) {
-        return NULL;
+    return rank->gaps.count > 0;
+}
+
+/* Finds a record that ends early or has holes, with no gap to say so. */
+static const char *check_attendance(const struct rs_census *census, const struct rs_job *job)
+{
+    RS_VEC_FOR (comm, &census->attendance) {
+        if ((double)comm->incomplete > RS_MAX(RAGGED_ENDS, MAX_INCOMPLETE_SHARE * (double)comm->collectives)) {
+            const char *label = rs_comm_label(&job->comms.items[comm - census->attendance.items]);
+            return rs_intern_format("a member's record is missing from %s of the %s collectives on %s",
+                                    rs_show_count(comm->incomplete).text, rs_show_count(comm->collectives).text,
+                                    rs_show_comm(label));
+        }
     }
-    return rs_intern_format("only %s of %s collective%s could be joined across all their members",
-                            rs_show_count(census->matched).text, rs_show_count(census->collectives).text,
-                            rs_plural(census->collectives));
+    return NULL;
 }
 
 const char *rs_coverage_measure(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
@@ -166,7 +180,7 @@ const char *rs_coverage_measure(struct rs_coverage *coverage, const struct rs_ce
         coverage->ops == 0 ? "no collective, send or receive was recorded" : NULL,
         check_ranks(coverage, job),
         check_gaps(coverage, job),
-        check_matches(census),
+        show_those(job, has_lost_history) == NULL ? check_attendance(census, job) : NULL,
     };
     RS_VEC_FOR (note, &job->notes) {
         rs_coverage_note(coverage, note->kind, note->text);

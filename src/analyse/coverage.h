@@ -12,11 +12,15 @@ struct rs_coverage {
     RS_VEC(struct rs_note) notes; /* doubts first */
 };
 
+struct rs_attendance {
+    int64_t collectives;
+    int64_t incomplete; /* those of which some member has no record */
+};
+
 /* What is counted across windows. A zeroed one is empty. */
 struct rs_census {
     RS_VEC(struct rs_span) spans; /* by slot */
-    int64_t collectives;
-    int64_t matched;
+    RS_VEC(struct rs_attendance) attendance; /* by communicator */
 };
 
 void rs_census_add(struct rs_census *census, const struct rs_match *window);

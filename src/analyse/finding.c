@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <ctype.h>
+
 #define MAX_RANGES_SHOWN 6
 
 #define DESCRIBE_VERDICT(symbol, name, status) {name, status},
@@ -63,7 +65,9 @@ void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...)
     va_start(arguments, format);
     char *reason = rs_vformat(format, arguments);
     va_end(arguments);
-    RS_VEC_PUSH(&finding->reasons, rs_intern(reason));
+    bool has_stop = *reason != '\0' && reason[strlen(reason) - 1] == '.';
+    reason[0] = (char)toupper((unsigned char)reason[0]);
+    RS_VEC_PUSH(&finding->reasons, rs_intern_format("%s%s", reason, has_stop ? "" : "."));
     free(reason);
 }
 
@@ -146,4 +150,10 @@ const char *rs_show_ranks(const int32_t *ranks, size_t count)
     const char *text = rs_intern(rs_out_text(&out));
     rs_out_free(&out);
     return text;
+}
+
+/* PyTorch names its groups "0", "1" and so on, which read badly alone. */
+const char *rs_show_comm(const char *label)
+{
+    return label[strspn(label, "0123456789")] == '\0' ? rs_intern_format("group %s", label) : label;
 }

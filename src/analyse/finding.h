@@ -90,6 +90,7 @@ void rs_finding_free(struct rs_finding *finding);
 
 /* Keeps the ranks ascending and distinct. */
 void rs_finding_add_rank(struct rs_finding *finding, int32_t rank);
+/* Makes a sentence of it, with a capital and a full stop. */
 void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...) RS_PRINTF(2, 3);
 void rs_finding_add_int(struct rs_finding *finding, const char *key, int64_t value);
 void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double value);
@@ -106,3 +107,5 @@ int rs_verdict_exit_status(enum rs_verdict verdict);
 
 /* "rank 2" or "ranks 0-3, 8 and 12 more", interned. The ranks are ascending. */
 const char *rs_show_ranks(const int32_t *ranks, size_t count);
+/* A communicator's label, as it should stand in a sentence. */
+const char *rs_show_comm(const char *label);

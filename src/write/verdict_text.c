@@ -93,7 +93,7 @@ const char *rs_show_chain_link(const struct rs_chain_link *link)
         rs_printf(&out, " #%" PRId64, link->seq);
     }
     if (link->comm != NULL) {
-        rs_printf(&out, " on %s", link->comm);
+        rs_printf(&out, " on %s", rs_show_comm(link->comm));
     }
     return interned(&out);
 }

@@ -18,6 +18,13 @@ def frozen():
     return job
 
 
+def ending_early():
+    job = Job(4).train(30)
+    for _ in range(30):
+        job.call(OTHERS)
+    return job.end(0)
+
+
 def test_the_text_reads_from_verdict_to_next_step(rankscope, tmp_path):
     assert rankscope("why", frozen().write(tmp_path), status=11).stdout.splitlines() == [
         "HUNG      Rank 2 never called all_reduce #8 on world.",
@@ -25,8 +32,8 @@ def test_the_text_reads_from_verdict_to_next_step(rankscope, tmp_path):
         "Cause     never_enqueued: rank 2 on gpu-01, GPU 0",
         "Stuck     3 of 4 ranks, for 2.00 min, since 2025-12-25 02:33:20 UTC",
         "Chain     rank 0 and 2 more wait 2.00 min for rank 2 in all_reduce #8 on world",
-        "Evidence  rank 2 is alive and waits for nobody, but has been idle for 2.00 min",
-        "          the last call of rank 2 was all_reduce #7 on world",
+        "Evidence  Rank 2 is alive and waits for nobody, but has been idle for 2.00 min.",
+        "          The last call of rank 2 was all_reduce #7 on world.",
         "Coverage  4 of 4 ranks, 35 operations over 80 ms",
         "Next      See where rank 2 is with 'py-spy dump --pid PID': often a data loader,",
         "            a lock or a branch that skips the call.",
@@ -66,8 +73,9 @@ def test_the_exit_status_and_the_hosts_to_drain(rankscope, tmp_path, job, status
         (Job(4).end(), "no collective"),
         (Job(4).train(40).end(0).lose_file(1), "no record of rank 1"),
         (Job(4).train(40).gap(3, 15 * MS, 16 * MS).end(0), "rank 3 has gaps"),
+        (ending_early(), "missing from 30 of the 60 collectives"),
     ],
-    ids=["no events", "no file", "gap"],
+    ids=["no events", "no file", "gap", "cut short"],
 )
 def test_missing_data_is_never_healthy(rankscope, tmp_path, job, reason):
     answer = rankscope.why(job.write(tmp_path))

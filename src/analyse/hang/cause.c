@@ -23,11 +23,9 @@ const char *rs_subject(const struct rs_finding *finding)
     return rs_intern_format("R%s", rs_show_ranks(finding->ranks.items, finding->ranks.count) + 1);
 }
 
-/* PyTorch names its groups "0", "1" and so on, which read badly alone. */
-static const char *show_comm(const struct rs_waits *waits, uint32_t comm)
+static const char *label_of(const struct rs_waits *waits, uint32_t comm)
 {
-    const char *label = rs_comm_label(&waits->scene.job->comms.items[comm]);
-    return label[strspn(label, "0123456789")] == '\0' ? rs_intern_format("group %s", label) : label;
+    return rs_comm_label(&waits->scene.job->comms.items[comm]);
 }
 
 const char *rs_show_call(const struct rs_waits *waits, uint32_t comm, uint8_t kind, int64_t seq)
@@ -36,7 +34,7 @@ const char *rs_show_call(const struct rs_waits *waits, uint32_t comm, uint8_t ki
     if (comm == RS_NO_COMM) {
         return rs_intern_format("%s%s", rs_op_kind_name(kind), number);
     }
-    return rs_intern_format("%s%s on %s", rs_op_kind_name(kind), number, show_comm(waits, comm));
+    return rs_intern_format("%s%s on %s", rs_op_kind_name(kind), number, rs_show_comm(label_of(waits, comm)));
 }
 
 const char *rs_show_meeting(const struct rs_waits *waits, const struct rs_meeting *meeting)
@@ -74,7 +72,7 @@ const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const 
 
 struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_meeting *meeting, int32_t waits_for)
 {
-    struct rs_chain_link link = {.waits_for = waits_for, .comm = show_comm(waits, meeting->lane->comm)};
+    struct rs_chain_link link = {.waits_for = waits_for, .comm = label_of(waits, meeting->lane->comm)};
     const struct rs_attendee *waiter = rs_meeting_waiter(meeting);
     bool any_arrived = rs_attendee_has_arrived(waiter);
     RS_VEC_FOR (attendee, &meeting->attendees) {

@@ -113,7 +113,7 @@ static void absorb(struct rs_cause *first, const struct rs_cause *other)
         RS_VEC_PUSH(&first->nodes, *node);
     }
     if (first->finding.ranks.count > before && first->finding.reasons.count < MAX_REASONS) {
-        rs_finding_add_reason(&first->finding, "likewise: %s", other->finding.summary);
+        rs_finding_add_reason(&first->finding, "%s", other->finding.summary);
     }
 }
 
