@@ -4,6 +4,8 @@
 #include "sim/recorder.h"
 
 #define QUEUE_DEPTH 64
+/* Tasks are remembered for twice as long, since the last in the queue may wait for one a whole queue before it. */
+#define REMEMBERED (2 * QUEUE_DEPTH)
 #define NO_TASK (-1)
 #define START_SPREAD_NS (20 * RS_MS)
 #define CONNECT_LAYERS 12 /* the time to connect a group, in forward passes of a layer */
@@ -29,7 +31,7 @@ struct stream {
 struct player {
     const rs_program *program;
     struct rs_sim_group groups[RS_AXES];
-    struct task queue[QUEUE_DEPTH];
+    struct task queue[REMEMBERED];
     struct stream streams[RS_STREAMS];
     int64_t issued;
     int32_t step;
@@ -63,13 +65,13 @@ struct engine {
 
 static struct task *task_at(struct player *player, int64_t number)
 {
-    return &player->queue[(uint64_t)number % QUEUE_DEPTH];
+    return &player->queue[(uint64_t)number % REMEMBERED];
 }
 
-/* A task that has left the queue ended before anything now in it was enqueued. */
+/* A forgotten task ended before anything now in the queue was enqueued. */
 static int64_t end_of(struct player *player, int64_t number)
 {
-    return number < 0 || number < player->issued - QUEUE_DEPTH ? 0 : task_at(player, number)->end_ns;
+    return number < 0 || number < player->issued - REMEMBERED ? 0 : task_at(player, number)->end_ns;
 }
 
 static struct meeting *meeting_of(struct engine *engine, struct rs_sim_group group)

@@ -90,3 +90,11 @@ def test_renumbering_moves_the_truth_with_the_rank(job):
     truth, records = job(fault="late_device", culprit=11, renumber=True)
     (who,) = [record for record in records if record["type"] == "rank" and [record["rank"]] == truth["culprits"]]
     assert (who["host"], who["device"]) == ("gpu-001", 3) and who["rank"] != 11
+
+
+def test_gradients_wait_for_their_backward_pass_when_the_host_runs_far_ahead(job):
+    _, records = job(tensor=2, data=3, layers=8, host_syncs=False, world_reduce=False, traffic=150)
+    main_stream_end = 0
+    for op in sorted((op for op in ops_of(records) if op["rank"] == 0), key=lambda op: op["enqueue_ns"]):
+        assert op["start_ns"] > main_stream_end
+        main_stream_end = op["end_ns"] if op["comm_size"] == 2 else main_stream_end
