@@ -114,3 +114,15 @@ bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size)
     list->truncated = false;
     return true;
 }
+
+int32_t rs_torch_rank_in_name(const char *name)
+{
+    int32_t rank = RS_UNKNOWN;
+    for (const char *word = strcasestr(name, "rank"); word != NULL; word = strcasestr(word + 1, "rank")) {
+        const char *digits = word + strlen("rank");
+        digits += strspn(digits, " _-:=.");
+        int32_t number = take_rank(&digits);
+        rank = number != RS_UNKNOWN ? number : rank;
+    }
+    return rank;
+}

@@ -23,3 +23,5 @@ struct rs_torch_name rs_torch_parse_name(const char *name);
 struct rs_torch_ranks rs_torch_parse_ranks(const char *text);
 /* Fills in a truncated list if it is evenly spaced. `size` may be RS_UNKNOWN. Gives whether the list is whole. */
 bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size);
+/* The number after the last "rank" that has one, as in "run/rank-3.json" or "RANK 3 - GPU"; else RS_UNKNOWN. */
+int32_t rs_torch_rank_in_name(const char *name);

@@ -162,3 +162,17 @@ def test_what_is_not_counted_is_said(rankscope, tmp_path):
     notes = notes_on(rankscope, trace.save(tmp_path / "t.json"))
     assert "1 kernel, such as cross_device_reduce" in notes
     assert "no NCCL or RCCL kernel" in notes
+
+
+@pytest.mark.parametrize(
+    ("names", "in_calls", "evidence"),
+    [(["b", "a"], True, "arguments"), (["x/rank-0/t", "Rank_1"], False, "file's name"), (["b", "a"], False, "order")],
+)
+def test_a_missing_rank_is_inferred_and_that_is_said(rankscope, tmp_path, names, in_calls, evidence):
+    devices = [0, 1] if evidence == "order" else [1, 0]
+    for rank, name in enumerate(names):
+        trace = Trace(device=devices[rank], distributedInfo=None)
+        trace.collective("allreduce", 100, 5, **({"Rank": rank, "Process_Group_Ranks": "[0, 1]"} if in_calls else {}))
+        trace.save(tmp_path / name)
+    assert pick(rankscope.stats(tmp_path)["ranks"], "rank", "device") == list(enumerate(devices))
+    assert any("inferred" in line and evidence in line for line in notes_on(rankscope, tmp_path).splitlines())

@@ -50,7 +50,7 @@ static int32_t offset_by_local_rank(const struct host *host, int32_t per_host)
     int32_t offset = RS_UNKNOWN;
     for (size_t i = 0; i < host->count; i++) {
         const struct rs_identity *who = &host->ranks[i]->who;
-        if (who->rank == RS_UNKNOWN || who->rank_source == RS_RANK_GUESSED) {
+        if (who->rank == RS_UNKNOWN) {
             return RS_UNKNOWN;
         }
         int32_t implied = who->raw_device - who->rank % per_host;

@@ -5,6 +5,11 @@
 #include "base/units.h"
 #include "read/kineto/devices.h"
 #include "read/kineto/ops.h"
+#include "read/kineto/ranks.h"
+
+/* Kineto rounds the base of its times down to a multiple of this. */
+#define BASE_PERIOD_NS (7889238 * RS_SECOND)
+#define SAME_RUN_NS (600 * RS_SECOND)
 
 struct builder {
     struct rs_source *source;
@@ -110,6 +115,39 @@ static void add_ranks(struct builder *builder)
     }
 }
 
+/* Where a collective has no root or peer, its "Rank" is the caller's own place in the group. */
+static int32_t rank_in_call(const struct rs_kineto_comm *call)
+{
+    const struct rs_kineto_collective *collective = &call->collective;
+    if (!rs_kind_synchronises(call->named.kind) || collective->subject < 0 || collective->group_ranks == NULL) {
+        return RS_UNKNOWN;
+    }
+    struct rs_torch_ranks members = rs_torch_parse_ranks(collective->group_ranks);
+    rs_torch_complete_ranks(&members, RS_UNKNOWN);
+    int32_t rank =
+        (size_t)collective->subject < members.ranks.count ? members.ranks.items[collective->subject] : RS_UNKNOWN;
+    RS_VEC_FREE(&members.ranks);
+    return rank;
+}
+
+static void infer_rank_from_calls(const struct builder *builder)
+{
+    struct rs_job *job = builder->source->job;
+    struct rs_identity *who = &job->ranks.items[0]->who;
+    if (job->ranks.count > 1 || who->rank != RS_UNKNOWN) {
+        return;
+    }
+    RS_VEC_FOR (call, &builder->trace->calls) {
+        who->rank = rank_in_call(call);
+        if (who->rank != RS_UNKNOWN) {
+            who->rank_source = RS_RANK_COMMUNICATOR;
+            rs_job_note(job, RS_NOTE_INFO,
+                        "a trace that does not state its rank has it inferred from its collectives' arguments");
+            return;
+        }
+    }
+}
+
 static void add_ops(const struct builder *builder)
 {
     struct rs_kineto_ops ops = {.trace = builder->trace, .job = builder->source->job};
@@ -175,6 +213,7 @@ static bool read_trace(struct rs_source *source, struct rs_error *error)
     if (usable) {
         struct builder builder = {source, &trace, rs_alloc(trace.lanes.count, sizeof *builder.of_lane)};
         add_ranks(&builder);
+        infer_rank_from_calls(&builder);
         add_ops(&builder);
         add_compute(&builder, &trace);
         rs_json_note_damage(&json, source->job, source->path, "event");
@@ -213,7 +252,9 @@ static void note_silent_traces(struct rs_job *job)
 static void finish(struct rs_job *job, const struct rs_read_options *options)
 {
     note_silent_traces(job);
+    rs_kineto_rank_by_path(job);
     rs_kineto_settle_devices(job, options);
+    rs_kineto_rank_by_order(job);
 }
 
 const struct rs_reader rs_reader_kineto = {
@@ -222,3 +263,26 @@ const struct rs_reader rs_reader_kineto = {
     .read = read_trace,
     .finish = finish,
 };
+
+bool rs_kineto_restore_base(struct rs_rank *rank, int64_t peer_ns)
+{
+    int64_t first_ns = rank->ops.count > 0 ? rank->ops.items[0].start_ns : RS_NO_TIME;
+    if (first_ns == RS_NO_TIME || first_ns > BASE_PERIOD_NS + SAME_RUN_NS || peer_ns < RS_KINETO_EARLIEST_UNIX_NS) {
+        return false;
+    }
+    int64_t base_ns = (peer_ns - first_ns + BASE_PERIOD_NS / 2) / BASE_PERIOD_NS * BASE_PERIOD_NS;
+    if (llabs(base_ns + first_ns - peer_ns) > SAME_RUN_NS) {
+        return false;
+    }
+    rank->who.began_ns = rs_kineto_add_base(rank->who.began_ns, base_ns);
+    RS_VEC_FOR (op, &rank->ops) {
+        op->enqueue_ns = rs_kineto_add_base(op->enqueue_ns, base_ns);
+        op->start_ns = rs_kineto_add_base(op->start_ns, base_ns);
+        op->end_ns = rs_kineto_add_base(op->end_ns, base_ns);
+    }
+    RS_VEC_FOR (work, &rank->compute) {
+        work->start_ns = rs_kineto_add_base(work->start_ns, base_ns);
+        work->end_ns = rs_kineto_add_base(work->end_ns, base_ns);
+    }
+    return true;
+}

@@ -4,14 +4,11 @@
 #include "base/intern.h"
 #include "base/units.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #define BEGINS(name, literal) (*(name) == *(literal) && strncmp(name, literal, sizeof(literal) - 1) == 0)
 /* Template arguments make a kernel's name long, and this much of it says what it is. */
 #define KERNEL_NAME_BYTES 120
-/* Early in 2001. A later time is already counted from the Unix epoch, whatever base the file states. */
-#define EARLIEST_UNIX_NS (1000000000 * RS_SECOND)
 
 static bool is_nccl_kernel(const char *name)
 {
@@ -173,7 +170,7 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
         .collective = event->collective,
         .launch_ns = RS_NO_TIME,
     };
-    if (role == RS_KINETO_P2P_CALL && strstr(name, "any_source") == NULL) {
+    if (role == RS_KINETO_P2P_CALL && strstr(event->name, "any_source") == NULL) {
         comm.collective.subject = event->third_input;
     }
     if (role == RS_KINETO_NCCL_KERNEL || role == RS_KINETO_GLOO_WORK) {
@@ -229,11 +226,8 @@ int32_t rs_kineto_gpu_of_label(const char *label)
 /* Tools that merge traces name each process after its rank: "RANK 3 - GPU", "[rank3] python". */
 static void keep_process_name(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
-    const char *word = strcasestr(event->label, "rank");
-    if (word != NULL && (strcmp(event->name, "process_name") == 0 || strcmp(event->name, "process_labels") == 0)) {
-        const char *digits = word + strlen("rank");
-        digits += strspn(digits, " _-:=");
-        int32_t rank = isdigit((unsigned char)*digits) ? as_rank(strtoll(digits, NULL, 10)) : RS_UNKNOWN;
+    int32_t rank = rs_torch_rank_in_name(event->label);
+    if (rank != RS_UNKNOWN && BEGINS(event->name, "process_")) {
         rs_map_put(&trace->named_ranks, (struct rs_key){.low = (uint64_t)event->pid.value}, rank);
     }
 }
@@ -243,10 +237,16 @@ static void keep_earliest(int64_t *earliest_ns, int64_t ns)
     *earliest_ns = *earliest_ns == RS_NO_TIME ? ns : RS_MIN(*earliest_ns, ns);
 }
 
+/* Operators stand in for compute only in a trace without a GPU. A step's annotation would hide them all. */
+static bool is_host_work(const struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    return event->category == RS_KINETO_HOST && !trace->saw_kernel && !BEGINS(event->name, "ProfilerStep");
+}
+
 static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
     enum rs_kineto_role role;
-    trace->has_unix_times |= event->start_ns >= EARLIEST_UNIX_NS;
+    trace->has_unix_times |= event->start_ns >= RS_KINETO_EARLIEST_UNIX_NS;
     trace->saw_host |= event->category == RS_KINETO_HOST;
     if (event->category == RS_KINETO_WINDOW) {
         keep_earliest(&trace->began_ns, event->start_ns);
@@ -254,11 +254,9 @@ static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_eve
         keep_kernel(trace, event);
     } else if (event->category == RS_KINETO_RUNTIME) {
         keep_launch(trace, event);
-    } else if (event->category == RS_KINETO_COPY) {
-        keep_work(trace, event);
     } else if (event->category == RS_KINETO_HOST && find_host_role(event->name, &role)) {
         keep_comm(trace, event, role);
-    } else if (event->category == RS_KINETO_HOST && !trace->saw_kernel && !BEGINS(event->name, "ProfilerStep")) {
+    } else if (event->category == RS_KINETO_COPY || is_host_work(trace, event)) {
         keep_work(trace, event);
     }
 }
@@ -335,9 +333,5 @@ void rs_kineto_free_trace(struct rs_kineto_trace *trace)
 
 int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns)
 {
-    if (ns == RS_NO_TIME) {
-        return ns;
-    }
-    int64_t unix_ns = ns + (trace->has_unix_times ? 0 : trace->header.base_ns);
-    return RS_MIN(unix_ns, RS_MAX_TIME - 1);
+    return rs_kineto_add_base(ns, trace->has_unix_times ? 0 : trace->header.base_ns);
 }

@@ -5,6 +5,8 @@
 #include "read/kineto/walk.h"
 
 #define RS_KINETO_NAME_CACHE 256
+/* Early in 2001. A later time is already counted from the Unix epoch, whatever base the file states. */
+#define RS_KINETO_EARLIEST_UNIX_NS (1000000000 * RS_SECOND)
 
 /* A host thread or a GPU stream. */
 struct rs_kineto_lane {
@@ -97,6 +99,11 @@ void rs_kineto_free_trace(struct rs_kineto_trace *trace);
 int32_t rs_kineto_gpu_of_label(const char *label);
 /* A time of the file as Unix time, or RS_NO_TIME. */
 int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns);
+
+static inline int64_t rs_kineto_add_base(int64_t ns, int64_t base_ns)
+{
+    return ns == RS_NO_TIME ? ns : RS_MIN(ns + base_ns, RS_MAX_TIME - 1);
+}
 
 static inline int32_t rs_kineto_rank_of(const struct rs_kineto_trace *trace, uint32_t lane)
 {

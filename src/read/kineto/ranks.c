@@ -1,0 +1,103 @@
+#include "read/kineto/ranks.h"
+
+#include "base/map.h"
+#include "base/order.h"
+#include "base/text.h"
+#include "read/kineto/kineto.h"
+#include "read/pytorch.h"
+
+/* The ranks that lack a number, and the numbers that others have. */
+struct roll {
+    RS_VEC(struct rs_rank *) unnumbered;
+    struct rs_map taken;
+};
+
+static bool take_number(struct roll *roll, int32_t number)
+{
+    return ++*rs_map_put(&roll->taken, (struct rs_key){.low = (uint64_t)number}, 0) == 1;
+}
+
+static struct roll call_roll(struct rs_job *job)
+{
+    struct roll roll = {0};
+    RS_VEC_FOR (rank, &job->ranks) {
+        if ((*rank)->who.rank != RS_UNKNOWN) {
+            take_number(&roll, (*rank)->who.rank);
+        } else if ((*rank)->source == rs_reader_kineto.name) {
+            RS_VEC_PUSH(&roll.unnumbered, *rank);
+        }
+    }
+    return roll;
+}
+
+static void free_roll(struct roll *roll)
+{
+    RS_VEC_FREE(&roll->unnumbered);
+    rs_map_free(&roll->taken);
+}
+
+static void give_number(struct rs_rank *rank, int32_t number)
+{
+    rank->who.rank = number;
+    rank->who.rank_source = RS_RANK_GUESSED;
+}
+
+/* A folder's name counts only where there are others to tell it from. */
+static int32_t rank_in_path(const struct rs_job *job, const char *path)
+{
+    return rs_torch_rank_in_name(job->ranks.count > 1 ? path : basename(path));
+}
+
+void rs_kineto_rank_by_path(struct rs_job *job)
+{
+    struct roll roll = call_roll(job);
+    bool distinct = roll.unnumbered.count > 0;
+    RS_VEC_FOR (rank, &roll.unnumbered) {
+        int32_t number = rank_in_path(job, (*rank)->path);
+        distinct &= number != RS_UNKNOWN && take_number(&roll, number);
+    }
+    if (distinct) {
+        RS_VEC_FOR (rank, &roll.unnumbered) {
+            give_number(*rank, rank_in_path(job, (*rank)->path));
+        }
+        rs_job_note(job, RS_NOTE_INFO, "a trace that does not state its rank has it inferred from its file's name");
+    }
+    free_roll(&roll);
+}
+
+static int by_place(const void *a, const void *b)
+{
+    const struct rs_rank *left = *(struct rs_rank *const *)a;
+    const struct rs_rank *right = *(struct rs_rank *const *)b;
+    const int orders[] = {
+        strverscmp(left->who.host != NULL ? left->who.host : "", right->who.host != NULL ? right->who.host : ""),
+        RS_COMPARE(left->who.device, right->who.device),
+        strverscmp(left->path, right->path),
+        RS_COMPARE(left->who.pid, right->who.pid),
+    };
+    return RS_FIRST_ORDER(orders);
+}
+
+void rs_kineto_rank_by_order(struct rs_job *job)
+{
+    struct roll roll = call_roll(job);
+    size_t given = 0;
+    int32_t number = 0;
+    RS_VEC_SORT(&roll.unnumbered, by_place);
+    RS_VEC_FOR (rank, &roll.unnumbered) {
+        if ((*rank)->ops.count > 0 && job->ranks.count > 1) {
+            while (!take_number(&roll, number)) {
+                number++;
+            }
+            give_number(*rank, number);
+            given++;
+        }
+    }
+    if (given > 0) {
+        rs_job_note(job, RS_NOTE_DOUBT,
+                    "inferred the rank of %zu trace%s from the order of host, GPU and file name; "
+                    "these numbers may not be the launcher's",
+                    given, rs_plural((int64_t)given));
+    }
+    free_roll(&roll);
+}
