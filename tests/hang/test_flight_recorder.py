@@ -154,6 +154,10 @@ MADE = {
         lambda: exchange(exchange(Dumps(4).train(), "completed", range(4)), "scheduled", [0, 1, 3]),
         ("hung", "never_enqueued", [2]),
     ),
+    "an operation with a name from the future": (
+        lambda: Dumps(4).train().call([0, 1, 3], "shuffle"),
+        ("hung", "never_enqueued", [2]),
+    ),
     "a wrong shape": (
         lambda: Dumps(4).train().call([0, 1, 2]).call([3], shape=(4, 9)),
         ("mismatch", "mismatch", [3]),

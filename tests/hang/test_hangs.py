@@ -151,6 +151,11 @@ def the_wrong_size_is_the_only_one_stuck(job):
     return job(4).train().stick([2], bytes=8192).call(OTHERS).stick(OTHERS).end()
 
 
+@case("mismatch", "mismatch", [2])
+def a_mismatch_needs_no_timer_once_the_job_has_aborted(job):
+    return job(4).train().stick([2], "barrier", state="aborted").stick(OTHERS, state="aborted").end(SECOND, kind="exit")
+
+
 @case("mismatch", "mismatch", [1])
 def the_wrong_type(job):
     return job(4).train().stick([1], dtype="float16").stick([0, 2, 3], dtype="bfloat16").end()

@@ -20,6 +20,7 @@ struct glance {
     bool has_heartbeats;
     bool may_be_stuck;
     bool cannot_follow;
+    bool was_aborted;
 };
 
 static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, int64_t hang_after_ns)
@@ -36,6 +37,7 @@ static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, in
         bool is_overdue = rs_op_is_dumped(rank, op) || (has_age && age_ns >= hang_after_ns);
         glance->may_be_stuck |= is_overdue;
         glance->cannot_follow |= is_overdue && !is_done && !rs_op_is_joinable(rank, op);
+        glance->was_aborted |= op->state == RS_STATE_ABORTED;
         glance->unfinished += !is_done;
         glance->oldest_ns = RS_MAX(glance->oldest_ns, is_done ? 0 : age_ns);
     }
@@ -67,7 +69,7 @@ static void look_at_end(void *context, const uint32_t *nodes, size_t count)
     inquiry->reaches_left_out |= nodes[0] == waits->left_out;
 }
 
-/* A rank that was killed is part of the cause even if nobody has come to wait for it yet. */
+/* A rank that was killed, or a mismatch, is a cause even if nobody has waited long for it yet. */
 static rs_nodes find_starts(const struct rs_waits *waits)
 {
     rs_nodes starts = {0};
@@ -77,6 +79,11 @@ static rs_nodes find_starts(const struct rs_waits *waits)
             RS_VEC_PUSH(&starts, waits->first_op[slot] + (uint32_t)actor->unfinished.count - 1);
         } else if (actor->fate == RS_FATE_DEAD && actor->rank->exit_ns == RS_NO_TIME) {
             RS_VEC_PUSH(&starts, (uint32_t)slot);
+        }
+    }
+    RS_VEC_FOR (meeting, &waits->meetings) {
+        if (meeting->is_disputed) {
+            RS_VEC_PUSH(&starts, rs_meeting_node(waits, meeting));
         }
     }
     return starts;
@@ -168,6 +175,17 @@ static const char *inquire(const struct rs_match *match, int64_t hang_after_ns, 
     return unjudged;
 }
 
+static const char *doubt_from(const struct glance *glance)
+{
+    if (glance->cannot_follow) {
+        return "overdue operations lack the communicator, number or peer that would tie them to other ranks";
+    }
+    if (glance->unfinished > 0 && !glance->has_heartbeats) {
+        return "operations are unfinished, and without heartbeats a hung job looks like one that was stopped";
+    }
+    return NULL;
+}
+
 struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_after_ns, rs_findings *findings)
 {
     struct glance glance = {0};
@@ -176,19 +194,17 @@ struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_a
     }
     struct rs_hang_result result = {0};
     size_t before = findings->count;
-    if (glance.may_be_stuck) {
+    bool has_no_timer = glance.was_aborted || (glance.unfinished > 0 && !glance.has_heartbeats);
+    if (glance.may_be_stuck || has_no_timer) {
         result.unjudged = inquire(match, hang_after_ns, findings);
-    } else if (glance.unfinished > 0 && !glance.has_heartbeats) {
-        result.unjudged =
-            "operations are unfinished, and without heartbeats a hung job looks like one that was stopped";
-    }
-    if (result.unjudged == NULL && glance.cannot_follow) {
-        result.unjudged = "overdue operations lack the communicator, number or peer that would tie them to other ranks";
     }
     if (findings->count > before) {
-        result.note =
-            glance.has_heartbeats ? NULL : "dumps do not say how long they waited, so they are taken as a hang";
-    } else if (result.unjudged == NULL && glance.unfinished > 0) {
+        bool is_timed = glance.has_heartbeats || !glance.may_be_stuck;
+        result.note = is_timed ? NULL : "dumps do not say how long they waited, so they are taken as a hang";
+        return result;
+    }
+    result.unjudged = result.unjudged != NULL ? result.unjudged : doubt_from(&glance);
+    if (result.unjudged == NULL && glance.unfinished > 0) {
         result.note = rs_intern_format("%s operation%s unfinished when the records end, the oldest for %s",
                                        rs_show_count(glance.unfinished).text, glance.unfinished == 1 ? " is" : "s are",
                                        rs_show_duration(glance.oldest_ns).text);

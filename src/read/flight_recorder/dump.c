@@ -56,10 +56,10 @@ static void read_entries(struct dump *dump, struct rs_datum entries, size_t coun
 {
     for (size_t i = 0; i < count && dump->groups.all.count <= MAX_GROUPS; i++) {
         struct rs_datum datum = rs_datum_item(entries, i);
-        struct placed_entry placed = {.entry = rs_read_entry(datum)};
-        if (!placed.entry.communicates && !placed.entry.closes_batch) {
+        if (!rs_datum_is(datum, RS_VALUE_DICT)) {
             continue;
         }
+        struct placed_entry placed = {.entry = rs_read_entry(datum)};
         struct rs_dump_group *group = rs_dump_group_of(&dump->groups, datum);
         placed.group = group - dump->groups.all.items;
         group->has_transfers |= is_transfer(&placed) || placed.entry.transfer_seq > 0;

@@ -95,7 +95,6 @@ struct rs_dump_entry rs_read_entry(struct rs_datum datum)
         .op = RS_BLANK_OP,
         .transfer_seq = rs_datum_number(rs_datum_get(datum, "p2p_seq_id"), RS_MAX_TIME),
         .stack = read_stack(rs_datum_get(datum, "frames")),
-        .communicates = label != NULL && name.communicates,
         .closes_batch = label != NULL && name.kind == RS_OP_UNKNOWN && strstr(label, "coalesced") != NULL,
         .is_retired = rs_datum_number(rs_datum_get(datum, "retired"), 1) == 1,
     };
@@ -103,7 +102,7 @@ struct rs_dump_entry rs_read_entry(struct rs_datum datum)
     entry.op.peer = name.peer;
     entry.op.flags = RS_FLAG_SEQ_SHARED;
     /* The two ends of a transfer count apart, so their numbers join nothing. */
-    if (!rs_kind_has_peer(name.kind)) {
+    if (!rs_kind_has_peer(name.kind) && rs_datum_number(rs_datum_get(datum, "is_p2p"), 1) != 1) {
         entry.op.seq = rs_datum_number(seq.value != NULL ? seq : rs_datum_get(datum, "seq_id"), RS_MAX_TIME);
     }
     read_size(&entry.op, datum);
