@@ -1,6 +1,7 @@
 """Each way for a job to stop, and each thing that only looks like one."""
 
 import pytest
+from support.simulator import simulate
 from support.stuck_jobs import MS, SECOND, STALL, Job, outcome
 
 ALL = [0, 1, 2, 3]
@@ -240,6 +241,14 @@ def test_the_cause_is_found_whatever_the_clocks(rankscope, tmp_path, name, skew)
     build, expected = CASES[name]
     job = build(lambda size, **comms: Job(size, skew, **comms))
     assert outcome(rankscope.why(job.write(tmp_path))) == expected
+
+
+@pytest.mark.parametrize("fault", ["never_enqueued", "never_started", "deadlock", "wrong_op", "dead_host"])
+def test_a_long_trace_read_in_windows_gives_the_same_cause(rankscope, tmp_path, fault):
+    shape = {"tensor": 4, "pipeline": 2, "data": 2, "world_reduce": True, "steps": 30, "onset": 25}
+    truth = simulate(tmp_path / "job", build=rankscope, format="rsc", fault=fault, **shape)
+    answer = rankscope.why("--window-ops", 1000, tmp_path / "job")
+    assert outcome(answer) == (truth["verdict"], truth["kind"], truth["culprits"])
 
 
 def kinds_of_hang(answer):

@@ -23,20 +23,20 @@ static bool is_in_circle(const struct circle *circle, const struct rs_attendee *
            is_inside(circle, circle->waits->first_op[attendee->who.slot] + attendee->place);
 }
 
-/* When most of them do something new, the program has moved on, and those who did not are the odd ones. */
+/* When most of them do something new, the program has moved on or the record is too short, and habit proves nothing. */
 static bool blame_habit_breakers(struct rs_cause *cause, const struct circle *circle)
 {
     struct rs_finding *finding = &cause->finding;
-    size_t arrived = 0;
+    size_t faithful = 0;
     RS_VEC_FOR (meeting, &circle->meetings) {
         RS_VEC_FOR (attendee, &(*meeting)->attendees) {
-            if (!rs_attendee_has_arrived(attendee)) {
+            if (!is_in_circle(circle, attendee)) {
                 continue;
             }
-            arrived++;
             const struct rs_actor *actor = &circle->waits->scene.actors[attendee->who.slot];
             struct rs_habit habit = rs_habit_at(actor, attendee->call->turn, RS_LIKE_IN_SHAPE);
-            if (!habit.broken || !is_in_circle(circle, attendee)) {
+            if (!habit.broken) {
+                faithful += habit.period > 0;
                 continue;
             }
             if (finding->ranks.count == 0) {
@@ -49,7 +49,7 @@ static bool blame_habit_breakers(struct rs_cause *cause, const struct circle *ci
             rs_finding_add_rank(finding, attendee->who.rank);
         }
     }
-    if (2 * finding->ranks.count > arrived) {
+    if (finding->ranks.count > faithful) {
         finding->ranks.count = 0;
         finding->reasons.count = 0;
     }

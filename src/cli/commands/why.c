@@ -21,7 +21,7 @@ struct settings {
 
 static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "the same as --format json"},
-    {"format", RS_OPTION_CHOICE, offsetof(struct settings, format), "what to print; hostlist is the hosts to drain",
+    {"format", RS_OPTION_CHOICE, offsetof(struct settings, format), "what to print (a hostlist is the hosts to drain)",
      "FORMAT", "text", format_names, 'f'},
     {0},
 };
@@ -56,7 +56,7 @@ const struct rs_command rs_command_why = {
     .summary = "say which rank made the job slow or hang, or that none did",
     .description =
         "Reads rankscope's traces, PyTorch's traces and Flight Recorder dumps, or any other input, and "
-        "follows the waiting back to its cause. It needs no description of the job and no common clock.\n"
+        "follows the waiting back to its cause. It needs no description of the job and no common clock.\n\n"
         "Exit status: 0 healthy, 3 inconclusive, 10 slow, 11 hung, 12 mismatch, 13 dead; 1 and 2 are errors.",
     .operands = "PATH...",
     .min_operands = 1,

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "read/pytorch.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #define DIGITS "0123456789"
@@ -107,17 +106,6 @@ static int32_t number_at(const char *digits)
     return number < RS_MAX_RANKS ? (int32_t)number : RS_UNKNOWN;
 }
 
-/* The number after the last "rank" from `name` on, or RS_UNKNOWN. */
-static int32_t number_after_rank(const char *name)
-{
-    int32_t rank = RS_UNKNOWN;
-    for (const char *word = strcasestr(name, "rank"); word != NULL; word = strcasestr(word + 1, "rank")) {
-        const char *digits = word + strlen("rank") + strspn(word + strlen("rank"), "_-=. ");
-        rank = isdigit((unsigned char)*digits) ? number_at(digits) : rank;
-    }
-    return rank;
-}
-
 /* PyTorch ends the name with the rank. People then add extensions, or move the rank to a folder's name. */
 static int32_t rank_in_path(const char *path)
 {
@@ -126,11 +114,11 @@ static int32_t rank_in_path(const char *path)
     for (const char *at = strpbrk(name, DIGITS); at != NULL; at = strpbrk(at + strspn(at, DIGITS), DIGITS)) {
         last = at;
     }
-    int32_t rank = number_after_rank(name);
+    int32_t rank = rs_torch_rank_in_name(name);
     if (rank != RS_UNKNOWN) {
         return rank;
     }
-    return last != NULL ? number_at(last) : number_after_rank(path);
+    return last != NULL ? number_at(last) : rs_torch_rank_in_name(path);
 }
 
 static int32_t seat_in(const struct rs_dump_group *group, int32_t rank)
