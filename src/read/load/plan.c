@@ -3,8 +3,6 @@
 #include "read/load/offsets.h"
 
 #include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* A window must show each rank for several steps, and should be small enough for its memory to be reused often. */
 #define LEAST_OPS_PER_RANK 256
@@ -12,9 +10,8 @@
 /* What is left joins the window before it if it is less than this part of a window. */
 #define LEAST_LAST_WINDOW 4
 /* Room in a rank for what it carries over from the window before. */
-#define SPARE_OPS 32
-/* An operation with its share of details and of the analyses' tables. */
-#define HEAP_BYTES_PER_OP 160
+#define SPARE_OPS 64
+#define HEAP_STEP (4 * RS_MIB)
 
 static size_t scanned_ops(const struct rs_process *process)
 {
@@ -41,20 +38,12 @@ static size_t least_window(const rs_cursors *cursors)
     return RS_MAX(count, 1);
 }
 
-/*
- * Faulting memory in costs more than decoding into it. So the heap keeps what one window frees for the next, and
- * grows in huge pages. The block is never touched, and costs nothing until it is used.
- */
-static void prepare_heap(size_t bytes)
+/* Faulting memory in costs more than decoding into it, so the heap keeps what one window frees for the next. */
+static void keep_freed_memory(void)
 {
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, INT32_MAX);
-    char *block = malloc(bytes);
-    if (block != NULL) {
-        size_t skipped = -(uintptr_t)block % (size_t)getpagesize();
-        madvise(block + skipped, bytes - skipped, MADV_HUGEPAGE);
-    }
-    free(block);
+    mallopt(M_TOP_PAD, HEAP_STEP);
 }
 
 /* Growing by doubling would leave nearly half of the room unused. */
@@ -116,7 +105,7 @@ void rs_plan_windows(rs_cursors *cursors, size_t window_ops, struct rs_job *job,
     if (total <= window_ops + window_ops / LEAST_LAST_WINDOW) {
         return;
     }
-    prepare_heap(window_ops * HEAP_BYTES_PER_OP + getpagesize());
+    keep_freed_memory();
     reserve_room(cursors, (double)window_ops / (double)total);
     RS_VEC_FOR (cursor, cursors) {
         rs_cursor_read(cursor, RS_NO_TIME, 1, job);
