@@ -85,7 +85,7 @@ const char *rs_comm_label(const struct rs_comm *comm);
 /* Whether a global rank is missing only because the user did not ask for it. */
 static inline bool rs_job_left_out(const struct rs_job *job, int32_t rank)
 {
-    return !rs_selection_has_rank(&job->selection, rank);
+    return rank != RS_UNKNOWN && !rs_selection_has_rank(&job->selection, rank);
 }
 
 /* A place in the job's communicators, or RS_NO_COMM. */

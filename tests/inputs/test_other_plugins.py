@@ -1,0 +1,84 @@
+"""NCCL Inspector's logs and CoMMA's latency files."""
+
+from support.records import ops_by_rank, write
+
+US = 1000
+NOW_US = 1_766_630_000_000_000
+
+
+def inspector(rank, perf, comm="0xaaaaaaaa", size=4, pid=1):
+    metadata = {"hostname": "h", "pid": pid, "dump_timestamp_us": NOW_US}
+    return {"header": {"id": comm, "rank": rank, "n_ranks": size}, "metadata": metadata, **perf}
+
+
+def collective(name="AllReduce", seq=0, us=100, **keys):
+    return {"coll_perf": {"coll": name, "coll_sn": seq, "coll_msg_size_bytes": 1000, "coll_exec_time_us": us, **keys}}
+
+
+def comma(name, rank=0, ts=NOW_US, **keys):
+    category = "P2P" if name in ("send", "recv") else "COLL"
+    common = {"ph": "X", "cat": category, "comm_hash": "0x58aecebabb9e37af", "args": {"size": 1000}, "dur": 100}
+    return common | {"name": name, "rank": rank, "ts": ts, **keys}
+
+
+def test_inspector_without_times_gives_durations_in_the_order_of_the_log(rankscope, tmp_path):
+    path = write(tmp_path / "a", [inspector(1, collective("AllGather", seq, us)) for seq, us in enumerate([5, 900])])
+    records = rankscope.records(path)
+    assert [(r["seq"], r["dur_ns"], r["bytes"]) for r in records] == [(0, 5 * US, 4000), (1, 900 * US, 4000)]
+    assert not any("start_ns" in record for record in records)
+
+
+def test_inspector_with_times_and_with_stale_ones(rankscope, tmp_path):
+    kernels = [{"channel_id": i, "kernel_start_ts": NOW_US + 10, "kernel_stop_ts": NOW_US + 150 + i} for i in range(2)]
+    times = {"event_trace_ts": {"coll_start_ts": NOW_US, "kernel_events": kernels}, "coll_timing_source": "kernel_gpu"}
+    path = write(tmp_path / "a", [inspector(0, collective(seq=seq, us=us, **times)) for seq, us in [(0, 100), (1, 9999)]])
+    stale, sound = rankscope.records(path)
+    assert (sound["enqueue_ns"], sound["start_ns"]) == (NOW_US * US, (NOW_US + 51) * US) and "suspect" not in sound
+    assert [span["channel"] for span in sound["channel_spans"]] == [0, 1] and sound["timing"] == "gpu"
+    assert stale["suspect"]
+
+
+def test_inspector_ranks_come_from_the_largest_communicator(rankscope, tmp_path):
+    lines = [inspector(0, collective(), "0xbbbbbbbb", 2), inspector(2, collective())]
+    lines += [inspector(rank, collective(), pid=2) for rank in (0, 1)]
+    assert ops_by_rank(rankscope.stats(write(tmp_path / "a", lines))) == {0: 1, 1: 1, 2: 2}
+
+
+def test_comma_counts_the_members_that_it_sees(rankscope, tmp_path):
+    for rank in range(2):
+        event = comma("all_gather", rank, seq_num=4, child_start_ts=NOW_US + 30, algo="ring", n_max_channel=8)
+        write(tmp_path / str(rank), [{"cat": "GROUP", "name": "group", "ts": 1}, event])
+    first, _ = rankscope.records(tmp_path)
+    expected = {"comm_size": 2, "bytes": 2000, "dur_ns": 70 * US, "timing": "proxy", "algo": "ring", "channels": 8}
+    assert expected.items() <= first.items() and rankscope.stats(tmp_path)["matched"] == 1
+
+
+def test_comma_steps(rankscope, tmp_path):
+    step = {"step": 1, "size": 64, "start_time": NOW_US, "fifo_ready_time": NOW_US + 7, "end_time": NOW_US + 10}
+    proxy = {"steps": [step], "peer": 3, "is_send": True, "channel_id": 2, "n_steps": 1, "ts": NOW_US, "dur": 10}
+    kernel_steps = [
+        {"channel": 1, "is_send": False, "peer": 1, "start_time": 500, "fifo_ready_time": 600, "end_time": 900},
+        {"channel": 1, "start_gpu_clk": 900, "stop_gpu_clk": 1000},
+    ]
+    [record] = rankscope.records(write(tmp_path / "a", [comma("all_reduce", proxyops=[proxy], kernel_steps=kernel_steps)]))
+    expected = {"dir": "send", "peer": 3, "channel": 2, "peer_wait_ns": 7 * US, "wire_ns": 3 * US}
+    assert expected.items() <= record["steps"][0].items() and record["proxy_ops"][0]["bytes"] == 64
+    ago = [(record["end_ns"] - step["start_ns"], step["wire_ns"]) for step in record["kernel_steps"]]
+    assert ago == [(500, 300), (100, 100)]
+
+
+def test_comma_groups_fold(rankscope, tmp_path):
+    exchange = [comma(name, peer=peer, parent=7) for peer in range(4) for name in ("send", "recv")]
+    shift = [comma("send", ts=NOW_US + 200, peer=1, parent=8), comma("recv", ts=NOW_US + 250, peer=3, parent=8)]
+    alone = [comma("send", ts=NOW_US + 900, peer=1, parent=9)]
+    records = rankscope.records(write(tmp_path / "a", shift[:1] + exchange + alone + shift[1:]))
+    assert [(r["op"], len(r.get("peers", [])), r["bytes"], r["dur_ns"] // US) for r in records] == [
+        ("all_to_all", 6, 4000, 100),
+        ("sendrecv", 2, 1000, 150),
+        ("send", 0, 1000, 100),
+    ]
+
+
+def test_what_comma_gave_up_on_is_not_stuck(rankscope, tmp_path):
+    [record] = rankscope.records(write(tmp_path / "a", [comma("all_reduce", reclaimed=True, timeout_dur=10**7)]))
+    assert (record["state"], record["timing"]) == ("done", "none") and "dur_ns" not in record

@@ -1,0 +1,56 @@
+"""A long .rsc job gives the same results in windows as it does whole."""
+
+import gzip
+import json
+import resource
+
+import pytest
+from support.records import ops_by_rank
+from support.simulator import simulate
+
+SMALL = ["--window-ops", 1]
+SHAPE = {"format": "rsc", "tensor": 2, "pipeline": 2, "data": 2, "microbatches": 4, "steps": 16, "host_prefix": "h"}
+
+
+def in_any_order(records):
+    return sorted(map(json.dumps, records))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"data": 4, "clock_spread": "5s"},
+        {"data": 4, "clock_spread": "5s", "world_reduce": False, "renumber": True},
+        {"gaps": True, "fault": "dead_rank", "onset": 14},
+    ],
+)
+def test_no_operation_or_match_is_lost(rankscope, tmp_path, options):
+    simulate(tmp_path, **SHAPE | options)
+    assert rankscope.stats(*SMALL, tmp_path) == rankscope.stats(tmp_path)
+
+
+def test_export_goes_window_by_window(rankscope, tmp_path):
+    simulate(tmp_path, **SHAPE, fault="never_started", onset=14)
+    whole, windowed = rankscope.records(tmp_path, kind=None), rankscope.records(*SMALL, tmp_path, kind=None)
+    assert windowed != whole and in_any_order(windowed) == in_any_order(whole)
+
+
+@pytest.mark.parametrize("fault", ["late_device", "never_started"])
+def test_the_verdict_is_the_same(rankscope, tmp_path, fault):
+    truth = simulate(tmp_path, **SHAPE | {"steps": 30, "data": 4}, fault=fault, clock_spread="5s")
+    answer = rankscope.why(*SMALL, tmp_path)
+    assert (answer["verdict"], answer["culprits"]) == (truth["verdict"], truth["culprits"])
+
+
+def test_a_selection_and_compressed_files_among_the_rest(rankscope, tmp_path):
+    simulate(tmp_path, **SHAPE)
+    selection = ["--since", "+1s", "--until", "-1s", "--ranks", "1-6"]
+    expected = rankscope.stats(*selection, tmp_path)
+    (tmp_path / "rank3.rsc").write_bytes(gzip.compress((tmp_path / "rank3.rsc").read_bytes()))
+    assert rankscope.stats(*SMALL, *selection, tmp_path) == expected and min(ops_by_rank(expected).values()) > 512
+
+
+def test_more_files_than_descriptors(rankscope, tmp_path):
+    truth = simulate(tmp_path, format="rsc", tensor=8, data=16, steps=2)
+    result = rankscope("stats", tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
+    assert result.stdout.startswith(f"{truth['ops']:,} operations on 128 ranks")
