@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define RECENT_COMMS 32
+
 struct rs_rank *rs_rank_new(void)
 {
     struct rs_rank *rank = rs_alloc(1, sizeof *rank);
@@ -21,6 +23,7 @@ void rs_rank_free(struct rs_rank *rank)
         return;
     }
     RS_VEC_FREE(&rank->comms);
+    rs_map_free(&rank->older_comms);
     RS_VEC_FREE(&rank->ops);
     RS_VEC_FREE(&rank->details);
     RS_VEC_FREE(&rank->children);
@@ -41,15 +44,30 @@ static void learn_membership(struct rs_membership *known, const struct rs_member
     known->size = known->size != RS_UNKNOWN ? known->size : news->size;
 }
 
+/* A job that makes many communicators uses the recent ones, which are found without interning the id. */
+static int64_t find_comm(struct rs_rank *rank, const char *id)
+{
+    size_t older = rank->comms.count - RS_MIN(rank->comms.count, RECENT_COMMS);
+    for (size_t i = rank->comms.count; i-- > older;) {
+        if (same_id(rank->comms.items[i].membership.id, id)) {
+            return (int64_t)i;
+        }
+    }
+    for (size_t i = rank->older_comms.count; i < older; i++) {
+        rs_map_put(&rank->older_comms, (struct rs_key){.low = (uintptr_t)rank->comms.items[i].membership.id},
+                   (int64_t)i);
+    }
+    const int64_t *place =
+        older > 0 ? rs_map_find(&rank->older_comms, (struct rs_key){.low = (uintptr_t)rs_intern(id)}) : NULL;
+    return place != NULL ? *place : RS_UNKNOWN;
+}
+
 uint32_t rs_rank_join(struct rs_rank *rank, const struct rs_membership *membership)
 {
-    /* Newest first, since a job that makes many communicators uses the recent ones. */
-    for (size_t i = rank->comms.count; i-- > 0;) {
-        struct rs_membership *known = &rank->comms.items[i].membership;
-        if (same_id(known->id, membership->id)) {
-            learn_membership(known, membership);
-            return (uint32_t)i;
-        }
+    int64_t place = find_comm(rank, membership->id);
+    if (place != RS_UNKNOWN) {
+        learn_membership(&rank->comms.items[place].membership, membership);
+        return (uint32_t)place;
     }
     struct rs_rank_comm joined = {.membership = *membership, .comm = RS_NO_COMM, .finished_seq = RS_UNKNOWN};
     joined.membership.id = rs_intern(membership->id);

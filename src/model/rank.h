@@ -1,6 +1,7 @@
 /* Everything known about one rank. All strings in the model are interned. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vec.h"
 #include "format/fields.h"
 #include "model/span.h"
@@ -35,7 +36,8 @@ struct rs_rank {
     const char *path;   /* the first file that it came from */
     const char *source; /* the name of that file's reader */
     RS_VEC(struct rs_rank_comm) comms;
-    RS_VEC(struct rs_op) ops; /* in order of rs_op_time() once the job is sealed */
+    struct rs_map older_comms; /* interned id to place in `comms`, for all but the newest few */
+    RS_VEC(struct rs_op) ops;  /* in order of rs_op_time() once the job is sealed */
     RS_VEC(struct rs_stored_detail) details;
     RS_VEC(struct rs_child) children;
     RS_VEC(struct rs_gap) gaps;

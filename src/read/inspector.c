@@ -24,8 +24,7 @@ struct log {
 
 static void read_header(struct rs_json *json, struct rs_membership *comm)
 {
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "id")) {
             comm->id = rs_json_interned(json);
         } else if (RS_JSON_IS(key, "comm_name")) {
@@ -41,8 +40,7 @@ static void read_header(struct rs_json *json, struct rs_membership *comm)
 
 static void read_metadata(struct rs_json *json, struct entry *entry)
 {
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "hostname")) {
             entry->process.host = rs_json_interned(json);
         } else if (RS_JSON_IS(key, "pid")) {
@@ -55,8 +53,7 @@ static void read_metadata(struct rs_json *json, struct entry *entry)
 
 static void read_channel(struct rs_json *json, struct rs_child *channel)
 {
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "channel_id")) {
             channel->channel = rs_read_rank(json);
         } else if (RS_JSON_IS(key, "kernel_start_ts")) {
@@ -83,13 +80,11 @@ static struct rs_json_text without_prefix(struct rs_json_text key)
 static void read_timestamps(struct log *log)
 {
     struct rs_json *json = &log->json;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(without_prefix(key), "_start_ts")) {
             log->entry.op.enqueue_ns = rs_read_time(json, RS_MICROSECONDS);
         } else if (RS_JSON_IS(key, "kernel_events")) {
-            RS_JSON_FOR_ITEMS(json)
-            {
+            RS_JSON_FOR_ITEMS (json) {
                 read_channel(json, RS_VEC_PUSH(&log->channels, rs_blank_child(RS_CHILD_CHANNEL)));
             }
         }
@@ -114,8 +109,7 @@ static void read_performance(struct log *log)
 {
     struct rs_json *json = &log->json;
     struct rs_op *op = &log->entry.op;
-    RS_JSON_FOR_KEYS(whole_key, json)
-    {
+    RS_JSON_FOR_KEYS (whole_key, json) {
         struct rs_json_text key = without_prefix(whole_key);
         log->entry.has_op = true;
         if (key.length == 0) {
@@ -179,8 +173,7 @@ static void read_entry(struct log *log)
         rs_blank_identity(), {.rank = RS_UNKNOWN, .size = RS_UNKNOWN}, RS_BLANK_OP, RS_NO_TIME, RS_UNKNOWN};
     log->entry.op.timing = RS_TIMING_UNSTATED;
     log->channels.count = 0;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "header")) {
             read_header(json, &log->entry.comm);
         } else if (RS_JSON_IS(key, "metadata")) {
@@ -210,8 +203,7 @@ static bool is_entry(struct rs_json *json)
 {
     bool has_header = false;
     bool has_performance = false;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         has_header |= RS_JSON_IS(key, "header");
         has_performance |= RS_JSON_IS(without_prefix(key), "_perf");
     }

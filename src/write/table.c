@@ -38,8 +38,12 @@ static void put_row(const struct rs_table *table, char *const *cells, struct rs_
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct rs_table_column *column = &table->columns.items[i];
         size_t spare = column->width - rs_text_width(cells[i]);
-        rs_printf(out, "%*s%s", (int)(owed + (column->side == RS_TABLE_RIGHT ? spare : 0)), "", cells[i]);
-        owed = COLUMN_GAP + (column->side == RS_TABLE_LEFT ? spare : 0);
+        owed += column->side == RS_TABLE_RIGHT ? spare : 0;
+        if (*cells[i] != '\0') {
+            rs_printf(out, "%*s%s", (int)owed, "", cells[i]);
+            owed = 0;
+        }
+        owed += COLUMN_GAP + (column->side == RS_TABLE_LEFT ? spare : 0);
     }
 }
 

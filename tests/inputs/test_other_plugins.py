@@ -31,7 +31,9 @@ def test_inspector_without_times_gives_durations_in_the_order_of_the_log(ranksco
 def test_inspector_with_times_and_with_stale_ones(rankscope, tmp_path):
     kernels = [{"channel_id": i, "kernel_start_ts": NOW_US + 10, "kernel_stop_ts": NOW_US + 150 + i} for i in range(2)]
     times = {"event_trace_ts": {"coll_start_ts": NOW_US, "kernel_events": kernels}, "coll_timing_source": "kernel_gpu"}
-    path = write(tmp_path / "a", [inspector(0, collective(seq=seq, us=us, **times)) for seq, us in [(0, 100), (1, 9999)]])
+    path = write(
+        tmp_path / "a", [inspector(0, collective(seq=seq, us=us, **times)) for seq, us in [(0, 100), (1, 9999)]]
+    )
     stale, sound = rankscope.records(path)
     assert (sound["enqueue_ns"], sound["start_ns"]) == (NOW_US * US, (NOW_US + 51) * US) and "suspect" not in sound
     assert [span["channel"] for span in sound["channel_spans"]] == [0, 1] and sound["timing"] == "gpu"
@@ -60,7 +62,9 @@ def test_comma_steps(rankscope, tmp_path):
         {"channel": 1, "is_send": False, "peer": 1, "start_time": 500, "fifo_ready_time": 600, "end_time": 900},
         {"channel": 1, "start_gpu_clk": 900, "stop_gpu_clk": 1000},
     ]
-    [record] = rankscope.records(write(tmp_path / "a", [comma("all_reduce", proxyops=[proxy], kernel_steps=kernel_steps)]))
+    [record] = rankscope.records(
+        write(tmp_path / "a", [comma("all_reduce", proxyops=[proxy], kernel_steps=kernel_steps)])
+    )
     expected = {"dir": "send", "peer": 3, "channel": 2, "peer_wait_ns": 7 * US, "wire_ns": 3 * US}
     assert expected.items() <= record["steps"][0].items() and record["proxy_ops"][0]["bytes"] == 64
     ago = [(record["end_ns"] - step["start_ns"], step["wire_ns"]) for step in record["kernel_steps"]]

@@ -84,7 +84,11 @@ def test_standard_input(rankscope):
 
 def read_slowly(rankscope, stderr):
     process = subprocess.Popen(
-        [rankscope.command, "stats", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, env=environment()
+        [rankscope.command, "stats", "-"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        env=environment(),
     )
     process.stdin.write(as_lines(job()).encode())
     process.stdin.flush()

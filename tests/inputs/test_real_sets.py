@@ -17,7 +17,9 @@ def sets_with(key):
 
 def gloo_totals(files):
     traces = [file for file in files.values() if file.get("backend") == "gloo"]
-    return sum(sum(file["host_comm_ops"].values()) for file in traces), sum(file["host_comm_time_us"] for file in traces)
+    return sum(sum(file["host_comm_ops"].values()) for file in traces), sum(
+        file["host_comm_time_us"] for file in traces
+    )
 
 
 @sets_with("totals")
@@ -43,7 +45,9 @@ def test_dump_entries(rankscope, traces, name):
 @sets_with("records")
 def test_documentation_samples(rankscope, traces, name):
     found = [(record["rank"], record["seq"], record["dur_ns"]) for record in rankscope.records(traces / name)]
-    assert found == [(record["rank"], record["seq"], record["us"] * 1000) for record in SETS[name]["expected"]["records"]]
+    assert found == [
+        (record["rank"], record["seq"], record["us"] * 1000) for record in SETS[name]["expected"]["records"]
+    ]
 
 
 def test_inspector_agrees_on_bandwidth(rankscope, traces):

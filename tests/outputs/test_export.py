@@ -20,7 +20,13 @@ def test_csv_has_the_flat_keys_of_the_records(rankscope, tmp_path):
 
 @pytest.mark.parametrize(
     ("host", "cell"),
-    [('a,"b";é', 'a,"b";é'), ("=1+1", "'=1+1"), (" @SUM(A1)", "' @SUM(A1)"), ("-2,3", "'-2,3"), ("\t=a\r\nb", "?=a??b")],
+    [
+        ('a,"b";é', 'a,"b";é'),
+        ("=1+1", "'=1+1"),
+        (" @SUM(A1)", "' @SUM(A1)"),
+        ("-2,3", "'-2,3"),
+        ("\t=a\r\nb", "?=a??b"),
+    ],
 )
 def test_text_stays_text_in_a_spreadsheet(rankscope, tmp_path, host, cell):
     [row] = rows_of(rankscope, write(tmp_path / "a", [op(0, 0, host=host)]))

@@ -23,7 +23,8 @@ def test_json(rankscope, late_rank):
     assert (stats["schema"], stats["matched"]) == (1, 1)
     common = {"raw_device": None}
     assert stats["ranks"] == [
-        common | dict(rank=0, host="a\x1b[2J", device=5, ops=1, time_ns=4 * MS, wait_ns=3 * MS, unfinished=0, dropped=0),
+        common
+        | dict(rank=0, host="a\x1b[2J", device=5, ops=1, time_ns=4 * MS, wait_ns=3 * MS, unfinished=0, dropped=0),
         common | dict(rank=1, host=None, device=None, ops=2, time_ns=MS, wait_ns=0, unfinished=1, dropped=12),
     ]
     timed, stuck = stats["rows"]

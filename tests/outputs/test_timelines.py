@@ -63,7 +63,9 @@ def of_category(slices, category):
 @pytest.fixture(scope="module")
 def busy_job(tmp_path_factory):
     path = tmp_path_factory.mktemp("busy") / "job"
-    simulate(path, pipeline=2, data=4, microbatches=2, layers=1, steps=3, links=True, gaps=True, fault="stalled_transfer")
+    simulate(
+        path, pipeline=2, data=4, microbatches=2, layers=1, steps=3, links=True, gaps=True, fault="stalled_transfer"
+    )
     return path
 
 
@@ -84,7 +86,9 @@ def test_waiting_arrows_and_clocks(rankscope, tmp_path):
 
 def test_all_that_was_recorded_is_drawn(rankscope, busy_job):
     records = rankscope.records(busy_job, kind=None)
-    expected = Counter("op" if record["state"] == "done" else "unfinished" for record in records if record["type"] == "op")
+    expected = Counter(
+        "op" if record["state"] == "done" else "unfinished" for record in records if record["type"] == "op"
+    )
     expected["gap"] = sum(record["type"] == "gap" for record in records)
     for children in "peers", "proxy_ops", "steps":
         expected[children] = sum(len(record.get(children, [])) for record in records)

@@ -21,7 +21,8 @@ UNIT_TEST(a_job_may_be_sealed_between_lines)
     assert_int_equal(feed_text(feed, &job, "{\"rank\":1,\"op\":\"barrier\",\"seq\":0,\"start_ns\":5}\n"), 0);
     assert_int_equal(job.ranks.items[0]->ops.items[0].state, RS_STATE_STARTED);
     assert_int_equal(feed_text(feed, &job, "{\"rank\" 3}\n{\"type\":\"alive\",\"rank\":0,\"ns\":6}\n"), 1);
-    assert_int_equal(feed_text(feed, &job, "{\"rank\":1,\"op\":\"barrier\",\"seq\":0,\"start_ns\":5,\"end_ns\":9}\n"), 0);
+    assert_int_equal(feed_text(feed, &job, "{\"rank\":1,\"op\":\"barrier\",\"seq\":0,\"start_ns\":5,\"end_ns\":9}\n"),
+                     0);
     assert_int_equal(job.op_count, 1);
     assert_int_equal(job.ranks.items[0]->alive_ns, 6);
     assert_int_equal(job.ranks.items[1]->ops.items[0].end_ns, 9);
@@ -32,8 +33,16 @@ UNIT_TEST(a_job_may_be_sealed_between_lines)
 UNIT_TEST(one_moment_in_every_spelling)
 {
     const char *const spellings[] = {
-        "1766630000.5", "1766630000500", "1766630000500000", "1766630000500000000", "2025-12-25T02:33:20.5",
-        "2025-12-25 02:33:20.500 UTC", "2025-12-24T18:33:20.5-0800", "+1.5s", "1500ms", "-8.5",
+        "1766630000.5",
+        "1766630000500",
+        "1766630000500000",
+        "1766630000500000000",
+        "2025-12-25T02:33:20.5",
+        "2025-12-25 02:33:20.500 UTC",
+        "2025-12-24T18:33:20.5-0800",
+        "+1.5s",
+        "1500ms",
+        "-8.5",
     };
     const struct rs_span run = {1766629999 * RS_SECOND, 1766630009 * RS_SECOND};
     for (size_t i = 0; i < RS_COUNT_OF(spellings); i++) {

@@ -75,6 +75,17 @@ UNIT_TEST(absorbing_keeps_communicators_and_details_straight)
     rs_rank_free(first);
 }
 
+UNIT_TEST(each_of_many_communicators_is_joined_once)
+{
+    struct rs_rank *rank = rs_rank_new();
+    for (uint32_t i = 0; i < 2000; i++) {
+        char *id = rs_format("%u", i % 1000);
+        assert_int_equal(join(rank, i % 1000 == 0 ? NULL : id, 0, 1), i % 1000);
+        free(id);
+    }
+    rs_rank_free(rank);
+}
+
 UNIT_TEST(absent_members_are_named_by_a_roster_or_by_the_world)
 {
     struct rs_job job = {0};
@@ -186,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sorting_is_stable),
         cmocka_unit_test(absorbing_keeps_communicators_and_details_straight),
+        cmocka_unit_test(each_of_many_communicators_is_joined_once),
         cmocka_unit_test(absent_members_are_named_by_a_roster_or_by_the_world),
         cmocka_unit_test(a_selection_tells_left_out_from_absent),
         cmocka_unit_test(bad_lists_of_ranks_are_refused),

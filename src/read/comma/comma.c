@@ -75,8 +75,7 @@ static bool is_event(struct rs_json *json)
 {
     bool has_comm = false;
     bool has_category = false;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         has_comm |= RS_JSON_IS(key, "comm_hash");
         has_category |= RS_JSON_IS(key, "cat");
     }

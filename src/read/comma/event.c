@@ -75,8 +75,7 @@ static struct rs_child read_step(struct rs_json *json, enum rs_child_kind kind)
     int unit = kind == RS_CHILD_STEP ? RS_MICROSECONDS : RS_NANOSECONDS;
     struct rs_child step = rs_blank_child(kind);
     int64_t ready_ns = RS_NO_TIME;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "step")) {
             step.index = rs_read_amount(json, INT32_MAX);
         } else if (RS_JSON_IS(key, "size")) {
@@ -101,8 +100,7 @@ static struct rs_child read_step(struct rs_json *json, enum rs_child_kind kind)
 
 static void read_steps(struct rs_json *json, struct rs_comma_event *event, enum rs_child_kind kind)
 {
-    RS_JSON_FOR_ITEMS(json)
-    {
+    RS_JSON_FOR_ITEMS (json) {
         RS_VEC_PUSH(&event->children, read_step(json, kind));
     }
 }
@@ -112,8 +110,7 @@ static void read_proxy_op(struct rs_json *json, struct rs_comma_event *event)
     struct rs_child proxy = rs_blank_child(RS_CHILD_PROXY);
     struct times times = NO_TIMES;
     size_t first_step = event->children.count;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "n_steps")) {
             proxy.index = rs_read_amount(json, INT32_MAX);
         } else if (RS_JSON_IS(key, "steps")) {
@@ -176,8 +173,7 @@ static void place_op(struct rs_op *op, struct times times)
 
 static void read_size(struct rs_json *json, struct rs_op *op)
 {
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "size")) {
             op->bytes = rs_read_amount(json, RS_MAX_BYTES);
         }
@@ -217,8 +213,7 @@ static void read_member(struct rs_json *json, struct rs_json_text key, struct rs
     } else if (RS_JSON_IS(key, "kernel_steps")) {
         read_steps(json, event, RS_CHILD_KERNEL_STEP);
     } else if (RS_JSON_IS(key, "proxyops")) {
-        RS_JSON_FOR_ITEMS(json)
-        {
+        RS_JSON_FOR_ITEMS (json) {
             read_proxy_op(json, event);
         }
     }
@@ -231,8 +226,7 @@ void rs_comma_read_event(struct rs_json *json, struct rs_comma_event *event)
     event->children.count = 0;
     struct times times = NO_TIMES;
     const char *name = NULL;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         if (!read_times(json, key, &times) && !read_tuning(json, key, &event->op)) {
             read_member(json, key, event, &name);
         }

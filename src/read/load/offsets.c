@@ -92,7 +92,7 @@ void rs_estimate_offsets(struct rs_cursor *cursors, size_t count)
         examine(&estimate, i, cursors[i].process->rank, true);
     }
     for (size_t i = 0; i < count && estimate.trees > 1; i++) {
- examine(&estimate, i, cursors[i].process->rank, false);
+        examine(&estimate, i, cursors[i].process->rank, false);
     }
     for (size_t i = 0; i < count; i++) {
         cursors[i].offset_ns = root_of(estimate.clocks, i).ahead_ns;

@@ -66,7 +66,8 @@ static bool is_selected(const struct rs_selection *selection, int64_t ns)
 }
 
 /* A window ends just before the block that would overfill it. */
-static void place_cuts(const rs_cursors *cursors, size_t window_ops, const struct rs_selection *selection, rs_cuts *cuts)
+static void place_cuts(const rs_cursors *cursors, size_t window_ops, const struct rs_selection *selection,
+                       rs_cuts *cuts)
 {
     RS_VEC(struct rs_mark) marks = {0};
     size_t left = 0;

@@ -10,7 +10,7 @@ struct windows {
     const struct rs_load_request *request;
     struct rs_job *job;
     rs_cursors cursors;
-    rs_cuts cuts;     /* where each window but the last ends, on the common clock */
+    rs_cuts cuts;             /* where each window but the last ends, on the common clock */
     struct rs_map first_held; /* a series to the lowest sequence number that any rank keeps for later */
     rs_links links;
 };

@@ -192,8 +192,7 @@ static bool is_ours(struct rs_json *json)
     bool has_op = false;
     bool has_time = false;
     struct rs_json_text text;
-    RS_JSON_FOR_KEYS(key, json)
-    {
+    RS_JSON_FOR_KEYS (key, json) {
         has_op |= RS_JSON_IS(key, "op");
         has_time |= RS_JSON_IS(key, "start_ns") || RS_JSON_IS(key, "enqueue_ns");
         has_our_key |= RS_JSON_IS(key, "rank") || RS_JSON_IS(key, "rank_source") || RS_JSON_IS(key, "comm") || has_op;

@@ -187,8 +187,7 @@ static void read_child_value(struct rs_json *json, struct rs_json_text key, stru
 
 static void read_children(struct rs_record_parser *parser, struct rs_json *json, enum rs_child_kind kind)
 {
-    RS_JSON_FOR_ITEMS(json)
-    {
+    RS_JSON_FOR_ITEMS (json) {
         if (!rs_json_enter_object(json)) {
             continue;
         }
@@ -204,8 +203,7 @@ static void read_children(struct rs_record_parser *parser, struct rs_json *json,
 
 static void read_ranks(struct rs_record_parser *parser, struct rs_json *json)
 {
-    RS_JSON_FOR_ITEMS(json)
-    {
+    RS_JSON_FOR_ITEMS (json) {
         RS_VEC_PUSH(&parser->ranks, rs_read_rank(json));
         if (parser->ranks.count > RS_MAX_RANKS) {
             rs_json_fail(json, "a list of ranks is too long");

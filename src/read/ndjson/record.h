@@ -5,11 +5,11 @@
 #include "read/json/json.h"
 
 /* Symbol and the value of "type". Those up to COMM are about one rank. */
-#define RS_RECORD_TYPES(X)                                                                            \
-    X(OP, "op")                                                                                       \
-    X(ALIVE, "alive")                                                                                 \
-    X(GAP, "gap") X(EXIT, "exit") X(RANK, "rank") X(COMM, "comm") X(ROSTER, "roster") X(NOTE, "note") \
-        X(SELECTION, "selection")
+#define RS_RECORD_TYPES(X) \
+    X(OP, "op")            \
+    X(ALIVE, "alive")      \
+    X(GAP, "gap")          \
+    X(EXIT, "exit") X(RANK, "rank") X(COMM, "comm") X(ROSTER, "roster") X(NOTE, "note") X(SELECTION, "selection")
 
 #define RS_DECLARE_RECORD_TYPE(symbol, name) RS_RECORD_##symbol,
 enum rs_record_type {
