@@ -8,6 +8,8 @@
 #define COUNT_TOLERANCE 0.25
 #define SIZE_TOLERANCE 0.05
 #define RARE_SHARE 0.01
+/* With fewer steps than this, counting operations is the finer measure. */
+#define MANY_STEPS 6
 
 static bool is_near(double a, double b, double tolerance)
 {
@@ -63,8 +65,9 @@ static void measure_work(struct rs_diff *diff)
     double steps_after = steps_of(&diff->runs[RS_AFTER]);
     double count_ratio = per_rank(after, after->total.ops) / per_rank(before, before->total.ops);
     bool same_program = run_same_program(before, after);
-    bool by_steps = steps_before > 0 && steps_after > 0 &&
-                    (!same_program || is_near(steps_after / steps_before, count_ratio, COUNT_TOLERANCE));
+    double fewest_steps = fmin(steps_before, steps_after);
+    bool steps_agree = fewest_steps >= MANY_STEPS && is_near(steps_after / steps_before, count_ratio, COUNT_TOLERANCE);
+    bool by_steps = same_program ? steps_agree : fewest_steps > 0;
     diff->is_per_step = steps_before > 0;
     diff->units[RS_BEFORE] = diff->is_per_step ? steps_before : 1;
     diff->units[RS_AFTER] = by_steps ? steps_after : diff->units[RS_BEFORE] * count_ratio;
@@ -98,17 +101,26 @@ static int by_size_of_change(const void *a, const void *b)
     return RS_COMPARE(fabs(rs_time_split_sum(right->change)), fabs(rs_time_split_sum(left->change)));
 }
 
+/* A rank that is missing from one run has no change to show, and comes last. */
+static int compare_ranks(const struct rs_diff_row *left, const struct rs_diff_row *right, int direction)
+{
+    bool left_in_both = left->sides[RS_BEFORE].ops > 0 && left->sides[RS_AFTER].ops > 0;
+    bool right_in_both = right->sides[RS_BEFORE].ops > 0 && right->sides[RS_AFTER].ops > 0;
+    if (left_in_both != right_in_both) {
+        return right_in_both - left_in_both;
+    }
+    int order = RS_COMPARE(right->change.outside_ns, left->change.outside_ns);
+    return direction * (order != 0 ? order : RS_COMPARE(left->change.wait_ns, right->change.wait_ns));
+}
+
 static int by_own_growth(const void *a, const void *b)
 {
-    const struct rs_diff_row *left = a;
-    const struct rs_diff_row *right = b;
-    int order = RS_COMPARE(right->change.outside_ns, left->change.outside_ns);
-    return order != 0 ? order : RS_COMPARE(left->change.wait_ns, right->change.wait_ns);
+    return compare_ranks(a, b, 1);
 }
 
 static int by_own_decline(const void *a, const void *b)
 {
-    return by_own_growth(b, a);
+    return compare_ranks(a, b, -1);
 }
 
 static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outside)

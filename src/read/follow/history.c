@@ -5,6 +5,8 @@
 
 /* Kept whatever their age, so that a job with long steps still shows several. */
 #define LEAST_OPS 500
+/* Kept however many ranks there are. */
+#define LOWEST_LIMIT 128
 /* Steps and channels count against the limit too, this many to an operation. */
 #define CHILDREN_PER_OP 2
 #define MOST_GAPS 256
@@ -56,7 +58,7 @@ void rs_history_append(struct rs_rank *rank, const struct rs_rank *news, struct 
         rank->alive_ns = RS_MAX(rank->alive_ns, news->alive_ns);
         rank->exit_ns = news->exit_ns;
     }
-    if (weight_of(rank->ops.count, rank->children.count) > 2 * RS_MAX(limits.most_ops, LEAST_OPS)) {
+    if (weight_of(rank->ops.count, rank->children.count) > 2 * RS_MAX(limits.most_ops, LOWEST_LIMIT)) {
         rs_history_trim(rank, limits);
     }
 }
@@ -100,7 +102,7 @@ static bool is_kept(const struct rs_op *op, const void *context)
 
 static void place_cut(const struct rs_rank *rank, struct rs_history_limits limits, struct cut *cut)
 {
-    size_t most_ops = RS_MAX(limits.most_ops, LEAST_OPS);
+    size_t most_ops = RS_MAX(limits.most_ops, LOWEST_LIMIT);
     size_t in_flight = 0;
     size_t ops = 0;
     size_t children = 0;
