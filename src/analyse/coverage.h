@@ -19,7 +19,7 @@ struct rs_attendance {
 
 /* What is counted across windows. A zeroed one is empty. */
 struct rs_census {
-    RS_VEC(struct rs_span) spans; /* by slot */
+    RS_VEC(struct rs_span) spans;            /* by slot */
     RS_VEC(struct rs_attendance) attendance; /* by communicator */
 };
 
