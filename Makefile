@@ -14,9 +14,8 @@ SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 all: build-packages
 	@$(call build,build)
 
-# `demo` exits like `why`, and 10 is the slow job that it injects.
 demo: all
-	@build/bin/rankscope demo || test $$? -eq 10
+	@build/bin/rankscope demo
 
 test: lint checked asan tsan
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure

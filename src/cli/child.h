@@ -1,0 +1,5 @@
+/* Runs another program as if this one were not in between. */
+#pragma once
+
+/* Passes on the signals that are sent to this process, and gives the status that a shell would. */
+int rs_run_child(char *const *arguments);

@@ -1,0 +1,137 @@
+/* rankscope run: a job with the plugin switched on, and then its verdict. */
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/intern.h"
+#include "cli/child.h"
+#include "cli/diagnosis.h"
+#include "cli/plugin_path.h"
+#include "cli/terminal.h"
+#include "format/launcher.h"
+#include "read/processes.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct settings {
+    const char *folder;
+    struct rs_diagnose_options diagnose;
+};
+
+static const struct rs_option options[] = {
+    {"output", RS_OPTION_PATH, offsetof(struct settings, folder), "the folder for the traces, in place of RANKSCOPE_DIR", "DIR", .letter = 'o'},
+    {0},
+};
+
+static void set_variables(const char *plugin, bool speaks)
+{
+    rs_job_variables variables = rs_variables_for_tracing(plugin);
+    RS_VEC_FOR (variable, &variables) {
+        const char *present = getenv(variable->name);
+        bool is_search_path = strcmp(variable->name, "LD_LIBRARY_PATH") == 0 && present != NULL && *present != '\0';
+        setenv(variable->name, is_search_path ? rs_intern_format("%s:%s", variable->value, present) : variable->value, true);
+        if (variable->why != NULL && speaks) {
+            rs_say("setting %s=%s: %s", variable->name, variable->value, variable->why);
+        }
+    }
+    RS_VEC_FREE(&variables);
+}
+
+/* The plugin will say so in every rank. */
+static void ignore_complaint(void *context RS_UNUSED, const char *message RS_UNUSED)
+{
+}
+
+/* Traces of earlier runs may be in the folder, and their verdict must not pass for this one's. */
+static bool has_new_trace(const char *folder, int64_t began_ns)
+{
+    /* A file system's clock is coarser than this one. */
+    const int64_t slack_ns = 2 * RS_SECOND;
+    rs_writers writers = {0};
+    struct rs_error ignored;
+    bool found = false;
+    rs_find_writers(folder, began_ns - slack_ns, &writers, &ignored);
+    RS_VEC_FOR (writer, &writers) {
+        found |= writer->who.began_ns >= began_ns;
+    }
+    RS_VEC_FREE(&writers);
+    return found;
+}
+
+static void print_verdict(const struct settings *settings, const char *folder, int64_t began_ns)
+{
+    if (!has_new_trace(folder, began_ns)) {
+        rs_say("no verdict: the job wrote no trace to %s. It needs NCCL 2.23 or later, or RCCL; 'rankscope doctor' checks", folder);
+        return;
+    }
+    struct rs_diagnosis diagnosis;
+    struct rs_operands paths = {(char *[]){(char *)folder, NULL}, 1};
+    if (rs_diagnose_paths(&(struct rs_job_input){0}, &settings->diagnose, "run", paths, &diagnosis) == RS_EXIT_OK) {
+        rs_say("the traces are in %s", folder);
+        struct rs_out out = rs_out_to_fd(STDERR_FILENO, "standard error");
+        rs_put_verdict_text(&out, &diagnosis, rs_verdict_style_for(STDERR_FILENO));
+        rs_finish(&out, RS_EXIT_OK);
+        rs_diagnosis_free(&diagnosis);
+    }
+}
+
+/* In a process of its own, so that nothing that befalls it can change the job's status. */
+static void print_verdict_apart(const struct settings *settings, const char *folder, int64_t began_ns)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        print_verdict(settings, folder, began_ns);
+        _exit(RS_EXIT_OK);
+    }
+    while (pid > 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR) {
+    }
+}
+
+static int run(const void *given, struct rs_operands command)
+{
+    const struct settings *settings = given;
+    struct rs_settings plugin_settings;
+    rs_settings_read(&plugin_settings, ignore_complaint, NULL);
+    plugin_settings.dir = settings->folder != NULL ? settings->folder : plugin_settings.dir;
+    struct rs_launcher launcher = rs_launcher_read(&plugin_settings);
+    char folder[PATH_MAX];
+    rs_trace_folder(&plugin_settings, &launcher, folder, sizeof folder);
+
+    struct rs_error error;
+    char absolute[PATH_MAX];
+    const char *plugin = rs_find_plugin(&error);
+    if (plugin == NULL || !rs_make_folder(folder, &error) ||
+        (realpath(folder, absolute) == NULL && !rs_fail_errno(&error, "cannot use %s", folder))) {
+        rs_say("%s; running the job untraced", error.message);
+        return rs_run_child(command.items);
+    }
+    /* Under srun or mpirun there is one of these for each task, and one verdict is enough. */
+    bool speaks = launcher.rank <= 0;
+    setenv("RANKSCOPE_DIR", absolute, true);
+    set_variables(plugin, speaks);
+    int64_t began_ns = rs_unix_ns();
+    int status = rs_run_child(command.items);
+    if (speaks) {
+        print_verdict_apart(settings, folder, began_ns);
+    }
+    return status;
+}
+
+const struct rs_command rs_command_run = {
+    .name = "run",
+    .topic = RS_TOPIC_TRACE,
+    .summary = "trace a job, then print its verdict",
+    .description = "Runs the command with the plugin switched on, prints the verdict to standard error, and exits with the "
+                   "command's own status. Signals are passed on to it. If tracing cannot be set up, it runs all the same.",
+    .operands = "-- COMMAND...",
+    .min_operands = 1,
+    .max_operands = RS_ANY_NUMBER,
+    .operands_end_options = true,
+    .groups = {{options, 0}, {rs_diagnose_option_table, offsetof(struct settings, diagnose)}},
+    .examples = {{"rankscope run -o trace -- torchrun --nproc-per-node 8 train.py", "one host"},
+                 {"rankscope run -- srun python train.py", "a Slurm job, into ./rankscope-JOB on a shared disk"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,19 @@
+/* The asking side of format/control.h: puts a request into a trace folder and gathers the answers. */
+#pragma once
+
+#include "base/vec.h"
+#include "format/control.h"
+
+/* What became of the request at one rank. */
+struct rs_steered_rank {
+    int32_t rank;
+    bool has_answered;
+    unsigned details;
+    unsigned refused;
+};
+
+typedef RS_VEC(struct rs_steered_rank) rs_steered_ranks;
+
+/* Fails if no running rank is addressed, or if the job is another user's. The ranks come back ascending. */
+bool rs_steer(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks,
+              struct rs_error *error);

@@ -1,0 +1,266 @@
+/*
+ * Plays a script of callbacks into a plugin, each at its time and on its thread. usage: play PLUGIN SCRIPT EPOCH_NS
+ *
+ * A line is "NS THREAD VERB ...", with NS counted from EPOCH_NS on the monotonic clock. It knows nothing of the ABI's
+ * layouts: tests/support/script.py works those out by itself, so that the plugin's are checked against another's.
+ *
+ *   init ABI CONTEXT ID NAME NODES RANKS RANK     start CONTEXT HANDLE WANTED_BITS OFFSET:VALUE...
+ *   state HANDLE STATE VALUE                      stop HANDLE            finalize CONTEXT
+ *   library PATH (loads it)      unload      say TEXT (with the mask)      await (a line of input)      kill      exit
+ *
+ * A VALUE is a letter and its argument: b, i, q (1, 4, 8 bytes), s (text in hexadecimal), h (handle), p (this
+ * process's id), or n (NULL). A start is skipped unless the mask has one of WANTED_BITS, or those are 0.
+ */
+#include "base/clock.h"
+#include "base/intern.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "plugin/abi/nccl.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_THREADS 64
+#define DESCRIPTOR_BYTES 160
+#define GARBAGE 0xa5
+
+struct worker {
+    bool exists;
+    sem_t has_line;
+    char *line;
+};
+
+static const char *plugin_path;
+static void *library;
+static const struct rs_nccl_profiler *plugin;
+static int mask;
+static struct rs_map contexts;
+static struct rs_map handles;
+static struct worker workers[MAX_THREADS];
+static sem_t line_done;
+
+static char *word(char **line)
+{
+    char *found = strsep(line, " ");
+    return found != NULL ? found : "";
+}
+
+static uint64_t number(char **line)
+{
+    return strtoull(word(line), NULL, 0);
+}
+
+/* A number that the script has not been given stands for itself, which makes a foreign pointer. */
+static void *lookup(const struct rs_map *map, uint64_t id)
+{
+    const int64_t *value = rs_map_find(map, (struct rs_key){.low = id});
+    return (void *)(value != NULL ? (uintptr_t)*value : id);
+}
+
+static void remember(struct rs_map *map, uint64_t id, const void *value)
+{
+    *rs_map_put(map, (struct rs_key){.low = id}, 0) = (int64_t)(uintptr_t)value;
+}
+
+/* In place, so that the text is gone after the callback, as nothing promises that NCCL's is not. */
+static char *decode_text(char *hex)
+{
+    size_t length = strlen(hex) / 2;
+    for (size_t i = 0; i < length; i++) {
+        hex[i] = (char)strtol((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    }
+    hex[length] = '\0';
+    return hex;
+}
+
+static size_t parse_value(char *text, uint64_t *value)
+{
+    *value = strtoull(text + 1, NULL, 0);
+    switch (text[0]) {
+    case 'b':
+        return sizeof(uint8_t);
+    case 'p':
+        *value = getpid();
+        return sizeof(int32_t);
+    case 'i':
+        return sizeof(int32_t);
+    case 's':
+        *value = (uintptr_t)decode_text(text + 1);
+        return sizeof(void *);
+    case 'h':
+        *value = (uintptr_t)lookup(&handles, *value);
+        return sizeof(void *);
+    default:
+        return sizeof(uint64_t);
+    }
+}
+
+static void *load(const char *path, int flags)
+{
+    void *loaded = dlopen(path, RTLD_NOW | flags);
+    if (loaded == NULL) {
+        fprintf(stderr, "play: %s\n", dlerror());
+        _exit(2);
+    }
+    return loaded;
+}
+
+static void init(char *line)
+{
+    int abi = (int)number(&line);
+    library = library != NULL ? library : load(plugin_path, RTLD_LOCAL);
+    plugin = dlsym(library, rs_intern_format("ncclProfiler_v%d", abi));
+    uint64_t context_id = number(&line);
+    uint64_t id = number(&line);
+    uint64_t name = 0;
+    parse_value(word(&line), &name);
+    int nodes = (int)number(&line);
+    int ranks = (int)number(&line);
+    int rank = (int)number(&line);
+    void *context = NULL;
+    int result = abi < 4    ? plugin->init_v1(&context, &mask)
+                 : abi == 4 ? plugin->init_v4(&context, &mask, (const char *)name, id, nodes, ranks, rank, NULL)
+                            : plugin->init_v5(&context, id, &mask, (const char *)name, nodes, ranks, rank, NULL);
+    if (result != 0 || context == NULL) {
+        fputs("play: init failed\n", stderr);
+        _exit(2);
+    }
+    remember(&contexts, context_id, context);
+}
+
+static void start(char *line)
+{
+    void *context = lookup(&contexts, number(&line));
+    uint64_t id = number(&line);
+    uint64_t wanted = number(&line);
+    _Alignas(uint64_t) char descriptor[DESCRIPTOR_BYTES];
+    memset(descriptor, GARBAGE, sizeof descriptor);
+    while (line != NULL) {
+        char *field = word(&line);
+        size_t offset = strtoul(field, &field, 10);
+        uint64_t value = 0;
+        size_t size = parse_value(field + 1, &value);
+        memcpy(descriptor + offset, &value, size);
+    }
+    void *handle = NULL;
+    if (wanted == 0 || (wanted & __atomic_load_n(&mask, __ATOMIC_RELAXED))) {
+        handle = descriptor;
+        plugin->start_event(context, &handle, descriptor);
+    }
+    if (handle == descriptor) {
+        fputs("play: the handle was not written\n", stderr);
+        _exit(2);
+    }
+    remember(&handles, id, handle);
+}
+
+static void state(char *line)
+{
+    void *handle = lookup(&handles, number(&line));
+    int code = (int)number(&line);
+    char *argument = word(&line);
+    uint64_t arguments[2] = {0};
+    parse_value(argument, arguments);
+    if (handle != NULL) {
+        plugin->record_state(handle, code, argument[0] == 'n' ? NULL : arguments);
+    }
+}
+
+static void play_other(const char *verb, char *line)
+{
+    if (strcmp(verb, "library") == 0) {
+        load(line, RTLD_GLOBAL);
+    } else if (strcmp(verb, "unload") == 0) {
+        dlclose(library);
+        library = NULL;
+    } else if (strcmp(verb, "say") == 0) {
+        printf("%s %d\n", line, __atomic_load_n(&mask, __ATOMIC_RELAXED));
+        fflush(stdout);
+    } else if (strcmp(verb, "await") == 0) {
+        for (int byte = 0; byte != '\n' && byte != EOF;) {
+            byte = getchar();
+        }
+    } else if (strcmp(verb, "kill") == 0) {
+        raise(SIGKILL);
+    } else if (strcmp(verb, "exit") == 0) {
+        _exit(0);
+    }
+}
+
+static void play_line(char *line)
+{
+    const char *verb = word(&line);
+    if (strcmp(verb, "init") == 0) {
+        init(line);
+    } else if (strcmp(verb, "start") == 0) {
+        start(line);
+    } else if (strcmp(verb, "state") == 0) {
+        state(line);
+    } else if (strcmp(verb, "stop") == 0) {
+        plugin->stop_event(lookup(&handles, number(&line)));
+    } else if (strcmp(verb, "finalize") == 0) {
+        plugin->finalize(lookup(&contexts, number(&line)));
+    } else {
+        play_other(verb, line);
+    }
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    while (sem_wait(&worker->has_line) == 0) {
+        play_line(worker->line);
+        sem_post(&line_done);
+    }
+    return NULL;
+}
+
+static void play_on(struct worker *worker, char *line)
+{
+    if (!worker->exists) {
+        pthread_t thread;
+        sem_init(&worker->has_line, 0, 0);
+        pthread_create(&thread, NULL, work, worker);
+        pthread_detach(thread);
+        worker->exists = true;
+    }
+    worker->line = line;
+    sem_post(&worker->has_line);
+    sem_wait(&line_done);
+}
+
+int main(int argc, char **argv)
+{
+    FILE *script = argc == 4 ? fopen(argv[2], "r") : NULL;
+    if (script == NULL) {
+        fputs("usage: play PLUGIN SCRIPT EPOCH_NS\n", stderr);
+        return 2;
+    }
+    plugin_path = argv[1];
+    int64_t epoch_ns = strtoll(argv[3], NULL, 10);
+    sem_init(&line_done, 0, 0);
+    char *text = NULL;
+    size_t capacity = 0;
+    while (getline(&text, &capacity, script) > 0) {
+        char *line = text;
+        line[strcspn(line, "\n")] = '\0';
+        int64_t due_ns = epoch_ns + (int64_t)number(&line);
+        uint64_t thread = number(&line) % MAX_THREADS;
+        if (due_ns > rs_monotonic_ns()) {
+            rs_sleep_until(due_ns);
+        }
+        if (thread == 0) {
+            play_line(line);
+        } else {
+            play_on(&workers[thread], line);
+        }
+    }
+    free(text);
+    fclose(script);
+    return 0;
+}
