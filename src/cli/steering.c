@@ -23,7 +23,8 @@ static int by_rank(const void *a, const void *b)
 static struct rs_steered_rank *place_of(rs_steered_ranks *ranks, int32_t rank)
 {
     struct rs_steered_rank wanted = {.rank = rank};
-    struct rs_steered_rank *found = ranks->count > 0 ? bsearch(&wanted, ranks->items, ranks->count, sizeof wanted, by_rank) : NULL;
+    struct rs_steered_rank *found =
+        ranks->count > 0 ? bsearch(&wanted, ranks->items, ranks->count, sizeof wanted, by_rank) : NULL;
     if (found != NULL) {
         return found;
     }
@@ -36,7 +37,8 @@ static struct rs_steered_rank *place_of(rs_steered_ranks *ranks, int32_t rank)
     return &ranks->items[at];
 }
 
-static bool find_addressed(const char *folder, const struct rs_control_request *request, rs_steered_ranks *ranks, struct rs_error *error)
+static bool find_addressed(const char *folder, const struct rs_control_request *request, rs_steered_ranks *ranks,
+                           struct rs_error *error)
 {
     rs_writers writers = {0};
     bool may_ask = rs_find_writers(folder, rs_unix_ns() - SILENT_FOR_NS, &writers, error);
@@ -45,7 +47,8 @@ static bool find_addressed(const char *folder, const struct rs_control_request *
             continue;
         }
         if (writer->owner != geteuid()) {
-            may_ask = rs_fail(error, "%s: the job belongs to user %d, and only its owner can change it", folder, (int)writer->owner);
+            may_ask = rs_fail(error, "%s: the job belongs to user %d, and only its owner can change it", folder,
+                              (int)writer->owner);
         }
         place_of(ranks, writer->who.rank);
     }
@@ -62,7 +65,8 @@ static void take_answer(const char *path, int64_t id, rs_steered_ranks *ranks)
         rs_control_parse_answer((char *)rs_out_text(&text), &answer, &ignored) && answer.id == id) {
         for (char *next = (char *)answer.ranks; *next != '\0'; next += strcspn(next, ","), next += *next == ',') {
             int32_t rank = (int32_t)strtol(next, NULL, 10);
-            *place_of(ranks, rank) = (struct rs_steered_rank){rank, true, (unsigned)answer.details, (unsigned)answer.refused};
+            *place_of(ranks, rank) =
+                (struct rs_steered_rank){rank, true, (unsigned)answer.details, (unsigned)answer.refused};
         }
     }
     unlink(path);
@@ -91,7 +95,8 @@ static bool take_answers(const char *answers, int64_t id, rs_steered_ranks *rank
     return has_all;
 }
 
-static bool ask(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks, struct rs_error *error)
+static bool ask(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks,
+                struct rs_error *error)
 {
     const char *path = rs_intern_format("%s/" RS_CONTROL_REQUEST_FILE, folder);
     const char *answers = rs_intern_format("%s/" RS_CONTROL_ANSWER_FOLDER, folder);
@@ -101,7 +106,8 @@ static bool ask(const char *folder, const struct rs_control_request *request, in
                    rs_make_folder(answers, error) && rs_replace_file(path, text.data, text.length, error);
     rs_out_free(&text);
     int64_t deadline_ns = rs_monotonic_ns() + wait_ns;
-    for (int64_t poll_ns = FIRST_POLL_NS; is_sent && !take_answers(answers, request->id, ranks) && rs_monotonic_ns() < deadline_ns;
+    for (int64_t poll_ns = FIRST_POLL_NS;
+         is_sent && !take_answers(answers, request->id, ranks) && rs_monotonic_ns() < deadline_ns;
          poll_ns = RS_MIN(poll_ns * 2, LONGEST_POLL_NS)) {
         rs_sleep_ns(poll_ns);
     }
@@ -114,7 +120,8 @@ static bool ask(const char *folder, const struct rs_control_request *request, in
     return is_sent;
 }
 
-bool rs_steer(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks, struct rs_error *error)
+bool rs_steer(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks,
+              struct rs_error *error)
 {
     bool may_ask = find_addressed(folder, request, ranks, error);
     if (may_ask && ranks->count == 0) {
@@ -122,7 +129,8 @@ bool rs_steer(const char *folder, const struct rs_control_request *request, int6
         may_ask = find_addressed(folder, request, ranks, error);
     }
     if (may_ask && ranks->count == 0) {
-        return rs_fail(error, "%s: no %s is tracing into this folder", folder, request->ranks != NULL ? "such rank" : "running job");
+        return rs_fail(error, "%s: no %s is tracing into this folder", folder,
+                       request->ranks != NULL ? "such rank" : "running job");
     }
     return may_ask && ask(folder, request, wait_ns, ranks, error);
 }

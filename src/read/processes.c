@@ -35,7 +35,8 @@ static void add_writers(struct search *search, const char *path, const struct st
     bool has_exited = ends_with_exit(path, status->st_size);
     for (size_t i = 0; i < rs_rsc_rank_count(file); i++) {
         const struct rs_rank *rank = rs_rsc_rank(file, i);
-        struct rs_key key = {(uintptr_t)rank->who.host ^ (uint64_t)rank->who.began_ns, (uint64_t)rank->who.pid << 32 | rank->local_rank};
+        struct rs_key key = {(uintptr_t)rank->who.host ^ (uint64_t)rank->who.began_ns,
+                             (uint64_t)rank->who.pid << 32 | rank->local_rank};
         size_t place = *rs_map_put(&search->places, key, (int64_t)search->writers->count);
         if (place == search->writers->count) {
             RS_VEC_PUSH(search->writers, (struct rs_writer){rank->who, status->st_uid});

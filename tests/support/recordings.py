@@ -31,7 +31,9 @@ def make_timeline(files, longest_silence):
     times = sorted({event["ns"] for event in events} | set(stamps))
     replayed = {times[0]: 0}
     for before, after in zip(times, times[1:]):
-        replayed[after] = replayed[before] + (after - before if before >= fault else min(after - before, longest_silence))
+        replayed[after] = replayed[before] + (
+            after - before if before >= fault else min(after - before, longest_silence)
+        )
     return replayed
 
 

@@ -21,7 +21,7 @@ struct settings {
 static const struct rs_option options[] = {
     {"level", RS_OPTION_TEXT, AT(level), "the new level", "LEVEL", .choices = rs_level_names},
     {"on", RS_OPTION_CHOICES, AT(turn_on), "details to switch on, with commas", "DETAILS", .choices = rs_detail_names},
-    {"off", RS_OPTION_CHOICES, AT(turn_off), "details to switch off, likewise", "DETAILS"  , .choices = rs_detail_names},
+    {"off", RS_OPTION_CHOICES, AT(turn_off), "details to switch off, likewise", "DETAILS", .choices = rs_detail_names},
     {"ranks", RS_OPTION_TEXT, AT(ranks), "only these, such as 0-7,64", "LIST"},
     {"for", RS_OPTION_DURATION, AT(for_ns), "go back after this long", "TIME"},
     {"wait", RS_OPTION_DURATION, AT(wait_ns), "how long to wait for the ranks to answer", "TIME", "5s"},
@@ -31,7 +31,8 @@ static const struct rs_option options[] = {
 
 static bool make_request(const struct settings *settings, struct rs_control_request *request, struct rs_error *error)
 {
-    *request = (struct rs_control_request){rs_unix_ns(), settings->turn_on, settings->turn_off, settings->for_ns, settings->ranks};
+    *request = (struct rs_control_request){rs_unix_ns(), settings->turn_on, settings->turn_off, settings->for_ns,
+                                           settings->ranks};
     if (settings->level == NULL && settings->turn_on == 0 && settings->turn_off == 0) {
         return rs_fail(error, "say what to change, with --level, --on or --off");
     }
@@ -78,7 +79,8 @@ static bool answered_alike(const struct rs_steered_rank *a, const struct rs_stee
 static void put_answer(struct rs_out *out, const struct settings *settings, const struct rs_steered_rank *answer)
 {
     if (!answer->has_answered) {
-        rs_printf(out, "no answer in %s, so unchanged; dead, or its disk is stuck\n", rs_show_duration(settings->wait_ns).text);
+        rs_printf(out, "no answer in %s, so unchanged; dead, or its disk is stuck\n",
+                  rs_show_duration(settings->wait_ns).text);
         return;
     }
     if (level_name(answer->details) != NULL) {
@@ -181,9 +183,10 @@ const struct rs_command rs_command_ctl = {
     .name = "ctl",
     .topic = RS_TOPIC_FOLLOW,
     .summary = "change what a running job records",
-    .description = "Reaches every process that traces into the folder, on this host or across a shared file system, and says "
-                   "which ranks took the change. Operations in flight finish as they began. Only the job's owner can do it.\n"
-                   "Exit status: 0 if every rank took it in full, and otherwise 1.",
+    .description =
+        "Reaches every process that traces into the folder, on this host or across a shared file system, and says "
+        "which ranks took the change. Operations in flight finish as they began. Only the job's owner can do it.\n"
+        "Exit status: 0 if every rank took it in full, and otherwise 1.",
     .operands = "DIR",
     .min_operands = 1,
     .max_operands = 1,

@@ -19,14 +19,14 @@
 #define OPEN_FOLDERS 8
 
 /* Name, the simulator's fault, and what it does to the rank that it strikes (or, without "%d", to the job). */
-#define FAULTS(X)                                                                     \
-    X("late_rank", LATE_DEVICE, "rank %d's GPU is slow")                              \
-    X("late_enqueue", LATE_ENQUEUE, "rank %d's host is late with each step")          \
+#define FAULTS(X)                                                                            \
+    X("late_rank", LATE_DEVICE, "rank %d's GPU is slow")                                     \
+    X("late_enqueue", LATE_ENQUEUE, "rank %d's host is late with each step")                 \
     X("slow_stage", SLOW_STAGE, "one pipeline stage has more work, and no rank is at fault") \
-    X("never_enqueued", NEVER_ENQUEUED, "rank %d stops calling NCCL")                 \
-    X("never_started", NEVER_STARTED, "rank %d's GPU stops")                          \
-    X("mismatch", WRONG_OP, "rank %d calls the wrong collective")                     \
-    X("dead_rank", DEAD_RANK, "rank %d is killed")                                    \
+    X("never_enqueued", NEVER_ENQUEUED, "rank %d stops calling NCCL")                        \
+    X("never_started", NEVER_STARTED, "rank %d's GPU stops")                                 \
+    X("mismatch", WRONG_OP, "rank %d calls the wrong collective")                            \
+    X("dead_rank", DEAD_RANK, "rank %d is killed")                                           \
     X("none", NONE, "nothing is wrong")
 
 #define NAME_OF(name, fault, story) name,
@@ -84,7 +84,8 @@ static struct rs_sim_spec spec_for(const struct settings *settings)
 static void tell_story(const struct settings *settings)
 {
     char *story = rs_format(faults[settings->fault].story, (int)settings->rank);
-    rs_say("SIMULATED job, with no GPU and no NCCL: %d processes call the real plugin, and %s", (int)settings->ranks, story);
+    rs_say("SIMULATED job, with no GPU and no NCCL: %d processes call the real plugin, and %s", (int)settings->ranks,
+           story);
     free(story);
 }
 
@@ -133,7 +134,8 @@ static int run_in(const struct settings *settings, const char *folder)
     return perform(settings, folder, &error) ? print_verdict(settings, folder) : rs_failure(&error);
 }
 
-static int remove_entry(const char *path, const struct stat *status RS_UNUSED, int type RS_UNUSED, struct FTW *place RS_UNUSED)
+static int remove_entry(const char *path, const struct stat *status RS_UNUSED, int type RS_UNUSED,
+                        struct FTW *place RS_UNUSED)
 {
     return remove(path);
 }
@@ -165,7 +167,8 @@ static int run(const void *given, struct rs_operands operands RS_UNUSED)
         return rs_usage_error("demo", "--rank must be from 0 to %d", (int)settings->ranks - 1);
     }
     if (settings->duration_ns > LONGEST_RUN || settings->hang_ns < RS_SECOND) {
-        return rs_usage_error("demo", "--duration can be up to %s, and --hang-time at least 1 s", rs_show_duration(LONGEST_RUN).text);
+        return rs_usage_error("demo", "--duration can be up to %s, and --hang-time at least 1 s",
+                              rs_show_duration(LONGEST_RUN).text);
     }
     return settings->folder != NULL ? run_in(settings, settings->folder) : run_in_scratch(settings);
 }
@@ -174,8 +177,9 @@ const struct rs_command rs_command_demo = {
     .name = "demo",
     .topic = RS_TOPIC_TRACE,
     .summary = "run a simulated job through the real plugin",
-    .description = "Needs no GPU and no NCCL. Several processes load the real plugin and call it as NCCL would, acting out a "
-                   "simulated training job with one fault. The verdict comes from their traces alone.",
+    .description =
+        "Needs no GPU and no NCCL. Several processes load the real plugin and call it as NCCL would, acting out a "
+        "simulated training job with one fault. The verdict comes from their traces alone.",
     .groups = {{options, 0}},
     .examples = {{"rankscope demo", "a job with one slow GPU"},
                  {"rankscope demo --fault never_enqueued --rank 5", "a hang, diagnosed after SIGKILL"},

@@ -21,7 +21,8 @@ struct settings {
 };
 
 static const struct rs_option options[] = {
-    {"output", RS_OPTION_PATH, offsetof(struct settings, folder), "the folder for the traces, in place of RANKSCOPE_DIR", "DIR", .letter = 'o'},
+    {"output", RS_OPTION_PATH, offsetof(struct settings, folder),
+     "the folder for the traces, in place of RANKSCOPE_DIR", "DIR", .letter = 'o'},
     {0},
 };
 
@@ -31,7 +32,8 @@ static void set_variables(const char *plugin, bool speaks)
     RS_VEC_FOR (variable, &variables) {
         const char *present = getenv(variable->name);
         bool is_search_path = strcmp(variable->name, "LD_LIBRARY_PATH") == 0 && present != NULL && *present != '\0';
-        setenv(variable->name, is_search_path ? rs_intern_format("%s:%s", variable->value, present) : variable->value, true);
+        setenv(variable->name, is_search_path ? rs_intern_format("%s:%s", variable->value, present) : variable->value,
+               true);
         if (variable->why != NULL && speaks) {
             rs_say("setting %s=%s: %s", variable->name, variable->value, variable->why);
         }
@@ -63,7 +65,9 @@ static bool has_new_trace(const char *folder, int64_t began_ns)
 static void print_verdict(const struct settings *settings, const char *folder, int64_t began_ns)
 {
     if (!has_new_trace(folder, began_ns)) {
-        rs_say("no verdict: the job wrote no trace to %s. It needs NCCL 2.23 or later, or RCCL; 'rankscope doctor' checks", folder);
+        rs_say(
+            "no verdict: the job wrote no trace to %s. It needs NCCL 2.23 or later, or RCCL; 'rankscope doctor' checks",
+            folder);
         return;
     }
     struct rs_diagnosis diagnosis;
@@ -123,8 +127,9 @@ const struct rs_command rs_command_run = {
     .name = "run",
     .topic = RS_TOPIC_TRACE,
     .summary = "trace a job, then print its verdict",
-    .description = "Runs the command with the plugin switched on, prints the verdict to standard error, and exits with the "
-                   "command's own status. Signals are passed on to it. If tracing cannot be set up, it runs all the same.",
+    .description =
+        "Runs the command with the plugin switched on, prints the verdict to standard error, and exits with the "
+        "command's own status. Signals are passed on to it. If tracing cannot be set up, it runs all the same.",
     .operands = "-- COMMAND...",
     .min_operands = 1,
     .max_operands = RS_ANY_NUMBER,

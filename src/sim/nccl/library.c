@@ -13,7 +13,8 @@ struct descriptor {
     _Alignas(uint64_t) char bytes[RS_LARGEST_DESCRIPTOR];
 };
 
-#define SET(descriptor, offset, type, value) memcpy((descriptor).bytes + (offset), &(__typeof__(type)){value}, sizeof(type))
+#define SET(descriptor, offset, type, value) \
+    memcpy((descriptor).bytes + (offset), &(__typeof__(type)){value}, sizeof(type))
 
 static struct descriptor describe(uint64_t type, void *parent)
 {
@@ -60,7 +61,8 @@ void rs_fake_nccl_unload(struct rs_fake_nccl *nccl)
 struct rs_fake_comm rs_fake_comm_init(struct rs_fake_nccl *nccl, uint64_t id, const char *name, int size, int rank)
 {
     struct rs_fake_comm comm = {.nccl = nccl, .rank = rank, .size = size};
-    nccl->plugin->init_v5(&comm.context, id, &nccl->mask, name, (size + RANKS_PER_HOST - 1) / RANKS_PER_HOST, size, rank, NULL);
+    nccl->plugin->init_v5(&comm.context, id, &nccl->mask, name, (size + RANKS_PER_HOST - 1) / RANKS_PER_HOST, size,
+                          rank, NULL);
     return comm;
 }
 
@@ -79,21 +81,25 @@ static const char *spelling(enum rs_name_set set, uint8_t id, const char *const 
 }
 
 /* What the API event and the task have in common, each at its own offsets. */
-static void describe_call(struct descriptor *descriptor, const struct rs_fake_comm *comm, const struct rs_fake_task *task,
-                          const struct rs_task_layout *layout)
+static void describe_call(struct descriptor *descriptor, const struct rs_fake_comm *comm,
+                          const struct rs_fake_task *task, const struct rs_task_layout *layout)
 {
     bool is_per_rank = task->kind == RS_OP_ALL_GATHER || task->kind == RS_OP_REDUCE_SCATTER;
     int64_t count = task->bytes / RS_MAX(rs_dtype_bytes(task->dtype), 1) / (is_per_rank ? comm->size : 1);
-    SET(*descriptor, layout->func, const char *, spelling(RS_NAMES_OP, task->kind, rs_v1_funcs, RS_COUNT_OF(rs_v1_funcs)));
-    SET(*descriptor, layout->dtype, const char *, spelling(RS_NAMES_DTYPE, task->dtype, rs_v1_dtypes, RS_COUNT_OF(rs_v1_dtypes)));
+    SET(*descriptor, layout->func, const char *,
+        spelling(RS_NAMES_OP, task->kind, rs_v1_funcs, RS_COUNT_OF(rs_v1_funcs)));
+    SET(*descriptor, layout->dtype, const char *,
+        spelling(RS_NAMES_DTYPE, task->dtype, rs_v1_dtypes, RS_COUNT_OF(rs_v1_dtypes)));
     SET(*descriptor, layout->count, int64_t, count);
     SET(*descriptor, layout->peer, int32_t, RS_MAX(task->peer, 0));
 }
 
 static void call_api(const struct rs_fake_comm *comm, struct rs_fake_task *task, void *api_group)
 {
-    static const struct rs_task_layout layout = {.func = RS_AT_API_FUNC, .count = RS_AT_API_COUNT, .dtype = RS_AT_API_DTYPE, .peer = RS_AT_COLL_API_ROOT};
-    struct descriptor descriptor = describe(rs_kind_has_peer(task->kind) ? RS_NCCL_P2P_API : RS_NCCL_COLL_API, api_group);
+    static const struct rs_task_layout layout = {
+        .func = RS_AT_API_FUNC, .count = RS_AT_API_COUNT, .dtype = RS_AT_API_DTYPE, .peer = RS_AT_COLL_API_ROOT};
+    struct descriptor descriptor =
+        describe(rs_kind_has_peer(task->kind) ? RS_NCCL_P2P_API : RS_NCCL_COLL_API, api_group);
     describe_call(&descriptor, comm, task, &layout);
     task->api_handle = start(comm, &descriptor);
     stop(comm, task->api_handle);

@@ -111,7 +111,8 @@ static void run_threads(struct performance *performance)
 
 void rs_perform(struct rs_fake_nccl *nccl, const struct rs_rank *rank, int64_t job_ns, int64_t monotonic_ns)
 {
-    struct performance performance = {rank, rs_alloc(rank->comms.count, sizeof *performance.comms), monotonic_ns - job_ns};
+    struct performance performance = {rank, rs_alloc(rank->comms.count, sizeof *performance.comms),
+                                      monotonic_ns - job_ns};
     struct act *acts = rs_alloc(rank->ops.count, sizeof *acts);
     for (size_t i = 0; i < rank->ops.count; i++) {
         acts[i].op = &rank->ops.items[i];
