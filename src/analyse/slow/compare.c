@@ -1,47 +1,30 @@
 /* Sets each rank's own time beside its peers' at the same instance, and adds the difference to the ledger. */
-#include "analyse/slow/walk.h"
 #include "analyse/slow/window.h"
+
+#include <math.h>
 
 struct tally {
     double own_ns; /* the sum, and then the mean */
     uint32_t ranks;
-    uint32_t bin;
+    uint16_t bin;
+    bool shared;
 };
 
-static uint32_t first_link(const struct rs_window *window, int32_t slot, const struct rs_rank *rank, size_t op)
+/* Own time before an operation that its peers lack counts towards the next that they have. */
+static void sum_rank(struct rs_window *window, size_t slot, struct tally *tallies)
 {
-    const uint32_t *group = rs_op_links(window->match, slot, rank, op).groups;
-    while (*group == RS_NO_GROUP) {
-        group++;
-    }
-    return *group;
-}
-
-static void sum_rank(struct rs_window *window, int32_t slot, struct tally *tallies)
-{
-    const struct rs_rank *rank = window->match->job->ranks.items[slot];
-    const uint32_t *groups = window->match->op_groups[slot];
-    float *own = &window->own[window->first_op[slot]];
-    uint32_t *instances = &window->instances[window->first_op[slot]];
+    float *own = window->own;
     float carried = 0;
-    for (size_t i = 0; i < rank->ops.count; i++) {
-        const struct rs_use *use = instances[i] == RS_NO_INSTANCE ? NULL : &window->uses.items[instances[i]];
-        if (use != NULL) {
-            instances[i] = use->to_instance + (groups[i] != RS_NO_GROUP ? groups[i] : first_link(window, slot, rank, i));
-            if (RS_UNLIKELY(window->instance_ns[instances[i]] == RS_NO_TIME) && rs_op_is_timed(&rank->ops.items[i])) {
-                window->instance_ns[instances[i]] = rs_window_time(window, slot, rank, i);
-            }
-        }
-        if (RS_UNLIKELY(use == NULL || !window->lanes.items[use->lane].shared)) {
+    for (size_t i = window->first_op[slot]; i < window->first_op[slot + 1]; i++) {
+        uint32_t instance = window->instances[i];
+        if (RS_UNLIKELY(instance == RS_NO_INSTANCE || !tallies[instance].shared)) {
             carried += isnan(own[i]) ? 0 : own[i];
             own[i] = NAN;
-            continue;
-        }
-        own[i] += carried;
-        carried = 0;
-        if (!isnan(own[i])) {
-            tallies[instances[i]].own_ns += own[i];
-            tallies[instances[i]].ranks++;
+        } else if (!isnan(own[i])) {
+            own[i] += carried;
+            carried = 0;
+            tallies[instance].own_ns += own[i];
+            tallies[instance].ranks++;
         }
     }
 }
@@ -72,7 +55,7 @@ static void add_means(const struct rs_window *window, struct rs_ledger *ledger, 
             struct tally *tally = &tallies[i];
             if (tally->ranks > 0) {
                 tally->own_ns /= tally->ranks;
-                tally->bin = (uint32_t)rs_series_bin(&ledger->own, window->instance_ns[i]);
+                tally->bin = (uint16_t)rs_series_bin(&ledger->own, window->instance_ns[i]);
                 means[tally->bin] += (float)tally->own_ns;
                 ledger->compared_ops += tally->ranks > 1 || is_stage ? tally->ranks : 0;
             }
@@ -96,11 +79,12 @@ static void add_differences(const struct rs_window *window, struct rs_ledger *le
 void rs_window_compare(struct rs_window *window, struct rs_ledger *ledger)
 {
     struct tally *tallies = rs_alloc(window->instance_count, sizeof *tallies);
-    window->instance_ns = rs_alloc(window->instance_count, sizeof *window->instance_ns);
-    for (uint32_t i = 0; i < window->instance_count; i++) {
-        window->instance_ns[i] = RS_NO_TIME;
+    RS_VEC_FOR (lane, &window->lanes) {
+        for (uint32_t i = 0; i < lane->instance_count; i++) {
+            tallies[lane->first_instance + i].shared = lane->shared;
+        }
     }
-    for (int32_t slot = 0; (size_t)slot < ledger->ranks.count; slot++) {
+    for (size_t slot = 0; slot < ledger->ranks.count; slot++) {
         sum_rank(window, slot, tallies);
     }
     if (cover_instances(window, ledger, tallies)) {

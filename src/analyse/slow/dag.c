@@ -1,22 +1,25 @@
 #include "analyse/slow/dag.h"
 
 #include "analyse/slow/arrivals.h"
-#include "analyse/slow/overlap.h"
 #include "analyse/slow/unseen.h"
+
+#include <string.h>
 
 struct builder {
     struct rs_dag *dag;
     const struct rs_window *window;
     struct rs_arrivals arrivals;
-    bool *overlaps; /* by instance */
-    struct rs_ranges *ranges; /* likewise */
+    struct rs_ranges *ranges; /* by instance */
 
     /* The rank in hand. */
     int32_t slot;
     const struct rs_rank *rank;
     int64_t origin_ns;
+    int64_t free_ns; /* when the replay of the main line will have got to, with the nodes so far */
     struct rs_walk walk;
+    uint32_t kernels; /* on the main line so far */
     RS_VEC(struct rs_node) endings; /* a run for each running operation, up to one that does not await */
+    RS_VEC(struct rs_node) asides; /* the endings of operations that run aside, since the last that is known to be over */
     size_t compute;                 /* the first of the rank's compute spans that may still matter */
 };
 
@@ -65,8 +68,64 @@ static bool compute_runs_through(struct builder *builder, int64_t ns)
 
 static enum rs_overlap overlap_of(struct builder *builder, const struct rs_op *op, uint32_t instance)
 {
-    bool overlaps = instance != RS_NO_INSTANCE && builder->overlaps[instance];
+    bool overlaps = rs_window_conduct(builder->window, instance) == RS_CONDUCT_WORK_ON;
     return overlaps || compute_runs_through(builder, op->end_ns) ? RS_OVERLAP_ALWAYS : rs_kind_overlap(op->kind);
+}
+
+static double end_of(const struct rs_node *ending)
+{
+    return ending->ready_ns + ending->tail_ns;
+}
+
+/* It starts some time after the main line was last free, or as soon as the one before it ends. */
+static void add_aside(struct builder *builder, size_t place)
+{
+    const struct rs_op *op = &builder->rank->ops.items[place];
+    uint32_t group = builder->window->match->op_groups[builder->slot][place];
+    struct rs_arrival arrival = rs_arrival_at(&builder->arrivals, builder->slot, op, group);
+    double start = (double)(op->start_ns - builder->origin_ns);
+    double delay = (double)(op->start_ns - builder->free_ns);
+    if (builder->asides.count > 0 && fabs(start - end_of(RS_VEC_LAST(&builder->asides))) <= RS_QUEUED_NS) {
+        struct rs_node behind = *RS_VEC_LAST(&builder->asides);
+        behind.tail_ns = (float)(start - behind.ready_ns);
+        behind.aside = true;
+        push(builder->dag, behind, 0);
+        delay = 0;
+    }
+    struct rs_meeting *meeting = &builder->dag->meetings.items[group];
+    meeting->instance = builder->window->instances[builder->window->first_op[builder->slot] + place];
+    meeting->arrivals++;
+    struct rs_node node = {start + arrival.lead_ns, .group = group, .instance = RS_NO_NODE_INSTANCE};
+    node.tail_ns = (float)((double)rs_op_duration(op) - arrival.lead_ns);
+    RS_VEC_PUSH(&builder->asides, node)->awaits = true;
+    node.arrives = node.aside = true;
+    push(builder->dag, node, (float)delay);
+}
+
+/*
+ * Where less of a gap is own time than its length, the rest was spent waiting for the last operation to end aside in
+ * it. Gives the own time.
+ */
+static float await_aside(struct builder *builder, size_t place, float gap)
+{
+    double start = (double)(builder->rank->ops.items[place].start_ns - builder->origin_ns);
+    float own = builder->window->own[builder->window->first_op[builder->slot] + place];
+    size_t over = 0;
+    while (over < builder->asides.count && end_of(&builder->asides.items[over]) <= start + 1) {
+        over++;
+    }
+    if (over == 0) {
+        return gap;
+    }
+    struct rs_node ending = builder->asides.items[over - 1];
+    builder->asides.count -= over - 1;
+    memmove(builder->asides.items, builder->asides.items + over - 1, builder->asides.count * sizeof ending);
+    if (!(own < gap) || start - end_of(&ending) >= gap) {
+        return gap;
+    }
+    ending.tail_ns = (float)(start - ending.ready_ns);
+    push(builder->dag, ending, 0);
+    return own;
 }
 
 /* Operations with the same times ran as one kernel, which ends a tail after the last of their groups is complete. */
@@ -76,6 +135,8 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
     const struct rs_op *ops = builder->rank->ops.items;
     const struct rs_op *op = &ops[first];
     size_t first_node = dag->nodes.count;
+    own = await_aside(builder, first, own);
+    size_t first_arrival = dag->nodes.count;
     size_t first_ending = builder->endings.count;
     double lead = 0;
     size_t end = first;
@@ -86,7 +147,7 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
              rs_op_is_placed(&ops[end]));
 
     struct rs_node alone = {(double)(op->start_ns - builder->origin_ns), .group = RS_NO_GROUP};
-    if (dag->nodes.count == first_node) {
+    if (dag->nodes.count == first_arrival) {
         push(dag, alone, 0);
     }
     if (builder->endings.count == first_ending) {
@@ -96,37 +157,38 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
         builder->endings.items[i].tail_ns = (float)((double)rs_op_duration(op) - lead);
         builder->endings.items[i].instance = RS_NO_NODE_INSTANCE;
     }
-    RS_VEC_PUSH(&builder->endings, (struct rs_node){.group = (uint32_t)dag->nodes.count});
+    RS_VEC_PUSH(&builder->endings, (struct rs_node){.group = ++builder->kernels});
 
     size_t measured = builder->window->first_op[builder->slot] + first;
     uint32_t instance = builder->window->instances[measured];
     struct rs_node *node = &dag->nodes.items[first_node];
+    dag->nodes.items[first_arrival].stride_ns = (float)stride_ns;
     node->instance = isnan(builder->window->own[measured]) ? RS_NO_NODE_INSTANCE : instance;
     node->stride_ns = (float)stride_ns;
     node->queued = builder->walk.awaited_count > 0 && own <= RS_QUEUED_NS;
     dag->own.items[first_node] = own;
     if (node->instance != RS_NO_NODE_INSTANCE) {
         const struct rs_clock *clock = &builder->window->clocks[builder->slot];
-        builder->ranges[instance].spoiled |= !clock->aligned || builder->walk.awaited_count == 0 || node->queued;
+        builder->ranges[instance].spoiled |= !clock->aligned || builder->walk.awaited_count == 0 || node->queued || first_arrival > first_node;
         rs_ranges_add(&builder->ranges[instance], rs_common_time(clock, op->start_ns), own);
     }
     rs_walk_launch(&builder->walk, op->end_ns, overlap_of(builder, op, instance), (uint32_t)first_ending);
     return end;
 }
 
-/* The mark after a run of endings holds the count of nodes when it was made. */
-static void add_endings(struct builder *builder, uint32_t first, size_t nodes_before)
+/* The mark after a run of endings holds the count of kernels when it was made. */
+static void add_endings(struct builder *builder, uint32_t first)
 {
     struct rs_dag *dag = builder->dag;
     const struct rs_node *mark = &builder->endings.items[first];
     while (mark->awaits) {
         mark++;
     }
-    bool prompt = mark->group == nodes_before;
+    bool prompt = mark->group == builder->kernels;
     for (struct rs_node *ending = &builder->endings.items[first]; ending < mark; ending++) {
         struct rs_node *last = RS_VEC_LAST(&dag->nodes);
         ending->prompt = prompt;
-        if (prompt && !last->awaits && last->group == ending->group) {
+        if (prompt && !last->awaits && !last->aside && last->group == ending->group) {
             last->awaits = last->prompt = true;
             last->tail_ns = ending->tail_ns;
         } else if (prompt || ending->group != RS_NO_GROUP) {
@@ -139,14 +201,33 @@ static void add_endings(struct builder *builder, uint32_t first, size_t nodes_be
 static float reach(struct builder *builder, int64_t start_ns)
 {
     float own = rs_walk_reach(&builder->walk, start_ns);
-    size_t nodes_before = builder->dag->nodes.count;
+    builder->free_ns = start_ns;
     for (size_t i = builder->walk.awaited_count; i-- > 0;) {
-        add_endings(builder, builder->walk.awaited[i], nodes_before);
+        add_endings(builder, builder->walk.awaited[i]);
     }
     if (builder->walk.running_count == 0) {
         builder->endings.count = 0;
     }
     return isnan(own) ? 0 : own;
+}
+
+static bool runs_aside(const struct builder *builder, size_t place)
+{
+    const struct rs_window *window = builder->window;
+    return rs_window_conduct(window, window->instances[window->first_op[builder->slot] + place]) == RS_CONDUCT_ASIDE &&
+           window->match->op_groups[builder->slot][place] != RS_NO_GROUP;
+}
+
+/* Before an operation starts aside, the main line sees the end of its latest if that is over. */
+static void settle(struct builder *builder, int64_t start_ns)
+{
+    struct rs_walk *walk = &builder->walk;
+    const struct rs_running *latest = &walk->running[0];
+    if (walk->running_count == 1 && latest->overlap != RS_OVERLAP_ALWAYS && latest->end_ns <= start_ns) {
+        add_endings(builder, latest->tag);
+        builder->endings.items[latest->tag].awaits = false;
+        builder->free_ns = latest->end_ns;
+    }
 }
 
 static void add_rank(struct builder *builder, int32_t slot)
@@ -156,11 +237,17 @@ static void add_rank(struct builder *builder, int32_t slot)
     builder->origin_ns = RS_NO_TIME;
     builder->walk = (struct rs_walk){.start_ns = RS_NO_TIME};
     builder->compute = 0;
+    builder->asides.count = 0;
     int64_t end_ns = RS_NO_TIME;
     for (size_t i = 0; i < builder->rank->ops.count;) {
         const struct rs_op *op = &builder->rank->ops.items[i];
         if (!rs_op_is_placed(op)) {
             i++;
+            continue;
+        }
+        if (builder->origin_ns != RS_NO_TIME && runs_aside(builder, i)) {
+            settle(builder, op->start_ns);
+            add_aside(builder, i++);
             continue;
         }
         int64_t stride_ns = builder->origin_ns == RS_NO_TIME ? 0 : op->start_ns - builder->walk.start_ns;
@@ -217,7 +304,7 @@ static void remove_unseen_waits(struct rs_dag *dag, const struct rs_ranges *rang
     }
 }
 
-void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_ledger *ledger)
+void rs_dag_build(struct rs_dag *dag, const struct rs_window *window)
 {
     const struct rs_job *job = window->match->job;
     rs_dag_free(dag);
@@ -230,7 +317,7 @@ void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const stru
     RS_VEC_RESERVE(&dag->own, 2 * job->op_count);
     add_meetings(dag, window);
     copy_times(dag, window);
-    struct builder builder = {.dag = dag, .window = window, .overlaps = rs_find_overlaps(window, ledger)};
+    struct builder builder = {.dag = dag, .window = window};
     builder.ranges = rs_alloc(window->instance_count, sizeof *builder.ranges);
     rs_arrivals_find(&builder.arrivals, window);
     for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
@@ -240,7 +327,7 @@ void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const stru
     free(builder.ranges);
     rs_arrivals_free(&builder.arrivals);
     RS_VEC_FREE(&builder.endings);
-    free(builder.overlaps);
+    RS_VEC_FREE(&builder.asides);
 }
 
 void rs_dag_free(struct rs_dag *dag)

@@ -16,6 +16,7 @@ struct rs_node {
     uint32_t arrives : 1;
     uint32_t awaits : 1;
     uint32_t prompt : 1; /* it is awaited before the rank does anything else */
+    uint32_t aside : 1; /* it moves the stream that runs aside, and not the rank */
     uint32_t queued : 1; /* it started as the one before it ended, so the rank may have been ready long before */
 };
 
@@ -46,7 +47,7 @@ struct rs_dag {
 };
 
 /* Replaces what the graph held. A zeroed dag is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances. */
-void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_ledger *ledger);
+void rs_dag_build(struct rs_dag *dag, const struct rs_window *window);
 void rs_dag_free(struct rs_dag *dag);
 
 /*

@@ -15,8 +15,7 @@
 #define EDGE_BLOCKS 2
 #define EDGE_ONE_IN 16
 
-/* A cause with an onset cannot have cost more than the steps grew, whatever the replay makes of hidden work. */
-static double most_by_pace(const struct rs_inquiry *inquiry, struct rs_stretch stretch)
+struct rs_growth rs_inquiry_growth(const struct rs_inquiry *inquiry, struct rs_stretch stretch)
 {
     const rs_times *steps = &inquiry->result->step_starts;
     double before[RS_MAX_BLOCKS];
@@ -29,15 +28,15 @@ static double most_by_pace(const struct rs_inquiry *inquiry, struct rs_stretch s
     while (step + 1 < steps->count && steps->items[step + 1] < inquiry->blocks->starts[stretch.end]) {
         step++;
     }
-    if (count < RS_MIN_RECURRENCES || step < first + RS_MIN_RECURRENCES) {
-        return INFINITY;
+    if (inquiry->ledger->is_undated || count < RS_MIN_RECURRENCES || step < first + RS_MIN_RECURRENCES) {
+        return (struct rs_growth){0, INFINITY};
     }
     count = RS_MIN(count, RS_MAX_BLOCKS);
     double usual = rs_median(before, count);
     double doubt = PACE_ERRORS * rs_spread(before, count, usual) / sqrt((double)count);
     double during = ((double)steps->items[step] - (double)steps->items[first]) / (double)(step - first);
     double span = (double)(inquiry->blocks->starts[stretch.end] - inquiry->blocks->starts[stretch.first]);
-    return (during - usual + doubt) / during * span;
+    return (struct rs_growth){(during - usual - doubt) / during * span, (during - usual + doubt) / during * span};
 }
 
 double rs_inquiry_price(struct rs_inquiry *inquiry, struct rs_stretch stretch, double excess_ns)
@@ -50,7 +49,8 @@ double rs_inquiry_price(struct rs_inquiry *inquiry, struct rs_stretch stretch, d
         bool enough = coverage * (double)rs_stretch_length(stretch) >= LEAST_COVERAGE_BLOCKS;
         lost_ns = enough ? gain_ns / coverage : excess_ns;
     }
-    lost_ns = inquiry->ledger->is_undated ? lost_ns : fmin(lost_ns, most_by_pace(inquiry, stretch));
+    /* A cause cannot have cost more than the steps grew, whatever the replay makes of hidden work. */
+    lost_ns = fmin(lost_ns, rs_inquiry_growth(inquiry, stretch).most_ns);
     return rs_inquiry_bound(inquiry, lost_ns);
 }
 

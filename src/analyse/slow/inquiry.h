@@ -15,7 +15,7 @@ struct rs_inquiry {
     double min_loss;
     rs_findings *findings;
     struct rs_slow_result *result;
-    bool *named;    /* by slot: it is a late rank */
+    bool *suspected; /* by slot: it is surely slower than its peers, whether or not that is costly */
     double lost_ns; /* by the causes found so far */
 };
 
@@ -29,6 +29,13 @@ static inline bool rs_inquiry_can_replay(const struct rs_inquiry *inquiry)
     return inquiry->dag->nodes.count > 0;
 }
 
+/* How much longer a stretch took than it would have at the pace before it. Unbounded if it has no such past. */
+struct rs_growth {
+    double least_ns;
+    double most_ns;
+};
+
+struct rs_growth rs_inquiry_growth(const struct rs_inquiry *inquiry, struct rs_stretch stretch);
 /*
  * Prices the pricer's trial, whose changes lie in `stretch`, over the whole trace. `excess_ns` is what it removes,
  * which stands for the price where there is nothing to replay.

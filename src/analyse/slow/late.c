@@ -144,7 +144,7 @@ static enum place place_of(const struct rs_inquiry *inquiry, const struct rs_sus
     size_t count = 0;
     for (size_t i = 0; i < role->slots.count; i += stride) {
         const struct rs_ledger_rank *peer = &ranks[role->slots.items[i]];
-        if (peer->enqueued_own_ns > 0 && !inquiry->named[role->slots.items[i]]) {
+        if (peer->enqueued_own_ns > 0 && !inquiry->suspected[role->slots.items[i]]) {
             on_host[count] = peer->enqueued_own_ns - peer->device_ns;
             on_device[count++] = peer->device_ns;
         }
@@ -230,9 +230,6 @@ static void report_by_place(struct rs_inquiry *inquiry, const rs_suspects *suspe
     rs_suspects by_place[PLACES] = {0};
     double weights[PLACES] = {0};
     RS_VEC_FOR (suspect, suspects) {
-        inquiry->named[suspect->slot] = true;
-    }
-    RS_VEC_FOR (suspect, suspects) {
         enum place place = place_of(inquiry, suspect);
         RS_VEC_PUSH(&by_place[place], *suspect);
         weights[place] = fmax(weights[place], total_excess(suspect));
@@ -265,6 +262,7 @@ void rs_find_late_ranks(struct rs_inquiry *inquiry)
     RS_VEC_FOR (suspect, &suspects) {
         if (suspect->proven) {
             RS_VEC_PUSH(&proven, *suspect);
+            inquiry->suspected[suspect->slot] = true;
         }
     }
     if (proven.count > 0) {

@@ -1,13 +1,13 @@
 /*
+ * Finds the operations that run behind a rank's work, as DDP's and FSDP's do, from their times alone.
  * Overlap is plain where other operations start while one runs. Otherwise it takes statistics.
  * When a rank waits for an operation, the pause after it is the same however long it took. When the rank works on,
  * the next one starts on time, so the pause shrinks by whatever the operation grew. Jitter supplies the experiment:
  * at each position in the step, regress the pause on the duration, and see whether the slope is 0 or -1.
  */
-#include "analyse/slow/overlap.h"
-
 #include "analyse/slow/steps.h"
 #include "analyse/slow/walk.h"
+#include "analyse/slow/window.h"
 
 #include <math.h>
 
@@ -24,6 +24,7 @@ struct sample {
     double pause_ns;
     double ranks;
     double seen;
+    double interleaved; /* how many were followed by an operation of another communicator */
     double run_through; /* how many of those seen had other work start while they ran */
 };
 
@@ -50,6 +51,7 @@ static void sample_rank(const struct rs_window *window, int32_t slot, struct sam
         }
         struct sample *sample = &samples[instances[i]];
         sample->seen++;
+        sample->interleaved += op[1].comm != op->comm;
         sample->run_through += work_runs_through(op, rank->ops.items + rank->ops.count, &own[i]);
         if (!isnan(own[i + 1]) && op[1].start_ns - op->end_ns > RS_QUEUED_NS) {
             sample->duration_ns += (double)rs_op_duration(op);
@@ -57,17 +59,6 @@ static void sample_rank(const struct rs_window *window, int32_t slot, struct sam
             sample->ranks++;
         }
     }
-}
-
-static bool is_seen_to_overlap(const struct sample *samples, size_t count, size_t period)
-{
-    double seen = 0;
-    double run_through = 0;
-    for (size_t i = 0; i < count; i += period) {
-        seen += samples[i].seen;
-        run_through += samples[i].run_through;
-    }
-    return run_through > LEAST_SEEN_SHARE * seen;
 }
 
 /* On the changes from step to step, so that slow trends and the onset of a fault count once. */
@@ -95,8 +86,28 @@ static bool pause_gives_way(const struct sample *samples, size_t count, size_t p
     return fabs(slope - SLOPE_OF_OVERLAP) < SLOPE_TOLERANCE && -slope > STANDARD_ERRORS * error;
 }
 
-static void classify_lane(struct sample *samples, const int64_t *times, size_t count, bool *overlaps)
+/* Of the position that `samples` begins with. */
+static enum rs_conduct conduct_at(const struct sample *samples, size_t count, size_t period)
 {
+    struct sample sum = {0};
+    for (size_t i = 0; i < count; i += period) {
+        sum.seen += samples[i].seen;
+        sum.interleaved += samples[i].interleaved;
+        sum.run_through += samples[i].run_through;
+    }
+    if (sum.run_through > LEAST_SEEN_SHARE * sum.seen) {
+        return RS_CONDUCT_ASIDE;
+    }
+    if (!pause_gives_way(samples, count, period)) {
+        return RS_CONDUCT_WAIT;
+    }
+    return 2 * sum.interleaved > sum.seen ? RS_CONDUCT_ASIDE : RS_CONDUCT_WORK_ON;
+}
+
+static void classify_lane(struct rs_window *window, const struct rs_lane *lane, struct sample *samples)
+{
+    size_t count = lane->instance_count;
+    const int64_t *times = &window->instance_ns[lane->first_instance];
     double *cycles = rs_alloc(count, sizeof *cycles);
     for (size_t i = 0; i < count; i++) {
         samples[i].duration_ns /= fmax(samples[i].ranks, 1);
@@ -105,29 +116,29 @@ static void classify_lane(struct sample *samples, const int64_t *times, size_t c
     }
     size_t period = rs_find_period(cycles, count - 1);
     for (size_t position = 0; position < period; position++) {
-        bool overlapped = is_seen_to_overlap(samples + position, count - position, period) || pause_gives_way(samples + position, count - position, period);
-        for (size_t i = position; overlapped && i < count; i += period) {
-            overlaps[i] = true;
+        enum rs_conduct conduct = conduct_at(samples + position, count - position, period);
+        for (size_t i = position; i < count; i += period) {
+            window->conducts[lane->first_instance + i] = conduct;
         }
     }
     free(cycles);
 }
 
-bool *rs_find_overlaps(const struct rs_window *window, const struct rs_ledger *ledger)
+void rs_window_find_overlap(struct rs_window *window, const struct rs_ledger *ledger)
 {
     struct sample *samples = rs_alloc(window->instance_count, sizeof *samples);
-    bool *overlaps = rs_alloc(window->instance_count, sizeof *overlaps);
+    window->conducts = rs_alloc(window->instance_count, sizeof *window->conducts);
     RS_VEC_FOR (role, &ledger->roles.list) {
-        for (size_t i = 0; i < RS_MIN(role->slots.count, RANKS_SAMPLED); i++) {
+        /* An odd stride does not keep to one place in the groups. */
+        size_t stride = (role->slots.count / RANKS_SAMPLED) | 1;
+        for (size_t i = 0; i < role->slots.count; i += stride) {
             sample_rank(window, role->slots.items[i], samples);
         }
     }
     RS_VEC_FOR (lane, &window->lanes) {
         if (lane->shared && lane->kind != RS_OP_SEND) {
-            size_t first = lane->first_instance;
-classify_lane(&samples[first], &window->instance_ns[first], lane->instance_count, &overlaps[first]);
+            classify_lane(window, lane, &samples[lane->first_instance]);
         }
     }
     free(samples);
-    return overlaps;
 }

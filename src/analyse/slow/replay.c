@@ -10,6 +10,7 @@
 struct runner {
     double now_ns;
     double arrived_ns; /* when it last started an operation */
+    double aside_ns; /* when the stream that runs aside was last known to be free */
     size_t node;
     int32_t next_waiter; /* 1 plus the slot of another that waits for the same group, or 0 */
     bool has_arrived;    /* at its node, which it has yet to see end */
@@ -42,13 +43,16 @@ static void release(struct replay *replay, struct gathering *gathering)
 
 static inline void arrive(struct replay *replay, struct runner *runner, const struct rs_node *node)
 {
-    runner->now_ns += replay->own[runner->node];
-    if (node->arrives || node->stride_ns > 0) {
-        runner->arrived_ns = runner->now_ns;
+    double now_ns = runner->now_ns + replay->own[runner->node];
+    if (node->aside) {
+        now_ns = RS_MAX(now_ns, runner->aside_ns);
+    } else {
+        runner->now_ns = now_ns;
+        runner->arrived_ns = node->arrives || node->stride_ns > 0 ? now_ns : runner->arrived_ns;
     }
     if (node->arrives) {
         struct gathering *gathering = &replay->gatherings[node->group];
-        gathering->gain_ns = RS_MIN(gathering->gain_ns, node->ready_ns - runner->now_ns);
+        gathering->gain_ns = RS_MIN(gathering->gain_ns, node->ready_ns - now_ns);
         if (--gathering->missing == 0) {
             release(replay, gathering);
         }
@@ -63,7 +67,8 @@ static inline void see_end(const struct replay *replay, struct runner *runner, c
         tail -= RS_MIN(replay->savings[node->group], tail);
         ready = RS_MAX(ready, node->ready_ns - replay->gatherings[node->group].gain_ns);
     }
-    runner->now_ns = RS_MAX(runner->now_ns, ready + tail);
+    double *clock = node->aside ? &runner->aside_ns : &runner->now_ns;
+    *clock = RS_MAX(*clock, ready + tail);
 }
 
 static void run(struct replay *replay, int32_t slot)

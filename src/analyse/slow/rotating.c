@@ -11,6 +11,8 @@
 #define PERCENT 100
 #define MIN_BLOCKS 12
 #define MIN_PAUSES 5
+#define MOST_TURNS_SHARE 0.8
+#define LULL_SPACINGS 8
 #define PAUSE_SIGMAS 5.0
 /* The spread of own time among equal ranks, as a share of a step, beyond which it is not jitter. */
 #define MOST_JITTER 0.04
@@ -31,7 +33,7 @@ struct laggards {
 static bool is_pause(const struct rs_inquiry *inquiry, int32_t slot, size_t block)
 {
     double excess = rs_blocks_excess(inquiry->blocks, slot)[block];
-    return !inquiry->named[slot] && excess > inquiry->min_loss / 2 * rs_inquiry_block_ns(inquiry) &&
+    return !inquiry->suspected[slot] && excess > inquiry->min_loss / 2 * rs_inquiry_block_ns(inquiry) &&
            excess > PAUSE_SIGMAS * inquiry->blocks->noise[inquiry->ledger->roles.of_slot[slot]];
 }
 
@@ -44,7 +46,7 @@ static struct laggards find_laggards(const struct rs_inquiry *inquiry, bool only
         int32_t last = RS_UNKNOWN;
         double worst = 0;
         for (int32_t slot = 0; (size_t)slot < inquiry->ledger->ranks.count; slot++) {
-            if (rs_blocks_excess(blocks, slot)[block] > worst && !inquiry->named[slot] &&
+            if (rs_blocks_excess(blocks, slot)[block] > worst && !inquiry->suspected[slot] &&
                 (!only_pauses || is_pause(inquiry, slot, block))) {
                 worst = rs_blocks_excess(blocks, slot)[block];
                 last = slot;
@@ -62,6 +64,11 @@ static struct laggards find_laggards(const struct rs_inquiry *inquiry, bool only
     return laggards;
 }
 
+static bool takes_turns(const struct laggards *laggards)
+{
+    return (double)laggards->most_turns < MOST_TURNS_SHARE * (double)laggards->blocks;
+}
+
 static struct rs_finding *report(struct rs_inquiry *inquiry, const struct laggards *laggards, const char *pattern,
                                  double lost_ns)
 {
@@ -77,7 +84,7 @@ static struct rs_finding *report(struct rs_inquiry *inquiry, const struct laggar
 static struct rs_stretch stretch_of_pauses(const struct rs_inquiry *inquiry, const struct laggards *laggards)
 {
     struct rs_stretch stretch = rs_inquiry_widen(inquiry, laggards->stretch);
-    size_t lull = RS_MIN_RECURRENCES * rs_stretch_length(stretch) / laggards->blocks;
+    size_t lull = LULL_SPACINGS * rs_stretch_length(stretch) / laggards->blocks;
     size_t count = inquiry->blocks->count;
     return (struct rs_stretch){stretch.first < lull ? 0 : stretch.first, count - stretch.end < lull ? count : stretch.end};
 }
@@ -85,7 +92,7 @@ static struct rs_stretch stretch_of_pauses(const struct rs_inquiry *inquiry, con
 static bool find_pauses(struct rs_inquiry *inquiry)
 {
     struct laggards laggards = find_laggards(inquiry, true);
-    if (laggards.blocks < MIN_PAUSES || laggards.ranks < 2) {
+    if (laggards.blocks < MIN_PAUSES || !takes_turns(&laggards)) {
         return false;
     }
     size_t blocks = inquiry->blocks->count;
@@ -119,7 +126,7 @@ static void measure_variation(const struct rs_inquiry *inquiry, float *variation
     memset(variation, 0, blocks->count * sizeof *variation);
     for (int32_t slot = 0; (size_t)slot < inquiry->ledger->ranks.count; slot++) {
         const float *excess = rs_blocks_excess(blocks, slot);
-        for (size_t block = 1; !inquiry->named[slot] && block < blocks->count; block++) {
+        for (size_t block = 1; !inquiry->suspected[slot] && block < blocks->count; block++) {
             variation[block] += (float)scale * fabsf(excess[block] - excess[block - 1]);
         }
     }
@@ -176,7 +183,7 @@ static void find_uneven_work(struct rs_inquiry *inquiry)
     measure_variation(inquiry, variations);
     struct laggards laggards = find_laggards(inquiry, false);
     laggards.stretch = uneven_stretch(inquiry, variations);
-    if (rs_stretch_length(laggards.stretch) == 0 || laggards.ranks < 2) {
+    if (rs_stretch_length(laggards.stretch) == 0 || !takes_turns(&laggards)) {
         return;
     }
     if (rs_inquiry_can_replay(inquiry)) {

@@ -56,6 +56,7 @@ static void free_window(struct rs_window *window)
     free(window->instances);
     free(window->first_use);
     free(window->instance_ns);
+    free(window->conducts);
     free(window->routes);
     free(window->transfers);
     RS_VEC_FREE(&window->uses);
@@ -73,13 +74,15 @@ void rs_slow_add(struct rs_slow *slow, const struct rs_match *match, const int64
     struct rs_window window = {.match = match, .clocks = rs_clocks_fit(match), .link_excess_ns = link_excess_ns};
     rs_window_measure(&window, &slow->ledger);
     rs_window_find_lanes(&window, &slow->ledger);
+    rs_window_find_overlap(&window, &slow->ledger);
+    rs_window_set_aside(&window);
     rs_window_compare(&window, &slow->ledger);
     rs_window_tally_transfers(&window, &slow->ledger);
     for (size_t group = 0; link_excess_ns != NULL && group < match->groups.count; group++) {
         slow->link_ns += (double)rs_window_link_excess(&window, group);
     }
     if (is_worth_keeping(&slow->dag, &window)) {
-        rs_dag_build(&slow->dag, &window, &slow->ledger);
+        rs_dag_build(&slow->dag, &window);
     }
     free_window(&window);
 }
@@ -143,7 +146,7 @@ static void find_causes(const struct rs_slow *slow, const rs_times *steps, rs_fi
                                  .min_loss = slow->min_loss,
                                  .findings = &found,
                                  .result = result,
-                                 .named = rs_alloc(slow->ledger.ranks.count, sizeof *inquiry.named)};
+                                 .suspected = rs_alloc(slow->ledger.ranks.count, sizeof *inquiry.suspected)};
     rs_blocks_cut(&blocks, &slow->ledger, steps);
     rs_pricer_open(&inquiry.pricer, &slow->dag, &blocks);
     rs_find_late_ranks(&inquiry);
@@ -164,7 +167,7 @@ static void find_causes(const struct rs_slow *slow, const rs_times *steps, rs_fi
     RS_VEC_FREE(&found);
     rs_pricer_close(&inquiry.pricer);
     rs_blocks_free(&blocks);
-    free(inquiry.named);
+    free(inquiry.suspected);
 }
 
 static void list_costs(const struct rs_series *own, struct rs_slow_result *result)

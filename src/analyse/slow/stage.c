@@ -97,9 +97,10 @@ static void report_changed_stage(struct rs_inquiry *inquiry, const struct load *
     const struct rs_role *role = &inquiry->ledger->roles.list.items[load->role];
     struct rs_finding *finding = rs_inquiry_report(inquiry, RS_FINDING_LATE_RANK, load->stretch, lost_ns);
     int64_t excess_ns = rs_inquiry_per_step(inquiry, load->excess_ns);
+    bool *slots = rs_alloc(inquiry->ledger->ranks.count, sizeof *slots);
     RS_VEC_FOR (slot, &role->slots) {
         rs_inquiry_add_slot(inquiry, finding, *slot);
-        inquiry->named[*slot] = true;
+        slots[*slot] = true;
     }
     finding->ranks_are_culprits = true;
     finding->summary = rs_intern_format("%s slowed down by %s a step, which holds up the whole pipeline.",
@@ -109,7 +110,8 @@ static void report_changed_stage(struct rs_inquiry *inquiry, const struct load *
     rs_finding_add_reason(finding, "No other host runs this stage, but it kept pace with the other stages before.");
     rs_finding_add_text(finding, "where", "unknown");
     rs_finding_add_int(finding, "excess_ns_per_step", excess_ns);
-    rs_inquiry_add_chain(inquiry, finding, inquiry->named);
+    rs_inquiry_add_chain(inquiry, finding, slots);
+    free(slots);
 }
 
 static void report_stages(struct rs_inquiry *inquiry, const load_list *loads, size_t stages, double lost_ns)

@@ -23,6 +23,8 @@
 #define RANK_SPREADS 4.0
 #define MIN_RANKS_FOR_SPREAD 8
 #define ONE_SIGMA_BELOW 0.16
+#define CLEAR_SIGMAS 6.0
+#define CLEAR_BLOCKS 14
 /* A trace of fewer blocks cannot win the bet, so there a rank must be far behind, alone, in every one of them. */
 #define SHORT_TRACE_BLOCKS 12
 #define GLARING_SHARE 0.1
@@ -161,6 +163,18 @@ static double worst_passing_delay(const struct rs_inquiry *inquiry)
     return worst;
 }
 
+/* With half of a role slow, a bet wins little. But no moving cause keeps a rank this far outside the noise for long. */
+static bool stands_clear(const struct rs_inquiry *inquiry, const struct rs_suspect *suspect)
+{
+    double least_ns = CLEAR_SIGMAS * inquiry->blocks->noise[inquiry->ledger->roles.of_slot[suspect->slot]];
+    size_t run = 0;
+    for (size_t block = suspect->stretch.first; block < suspect->stretch.end && run < CLEAR_BLOCKS; block++) {
+        bool clear = rs_blocks_excess(inquiry->blocks, suspect->slot)[block] > fmax(least_ns, suspect->excess_ns / 2);
+        run = clear ? run + 1 : 0;
+    }
+    return run == CLEAR_BLOCKS;
+}
+
 static void try_rank(struct court *court, int32_t slot, double passing_delay_ns, rs_suspects *suspects)
 {
     const struct rs_inquiry *inquiry = court->inquiry;
@@ -168,12 +182,14 @@ static void try_rank(struct court *court, int32_t slot, double passing_delay_ns,
     if (rs_stretch_length(suspect.stretch) == 0 || suspect.excess_ns <= court->least_mean_ns) {
         return;
     }
-    bool glaring = is_behind_throughout(inquiry, &suspect) && suspect.excess_ns >= GLARING_RATIO * passing_delay_ns;
+    bool behind = is_behind_throughout(inquiry, &suspect);
+    bool glaring = behind && suspect.excess_ns >= GLARING_RATIO * passing_delay_ns;
     bool recurs = rs_stretch_length(suspect.stretch) >= RS_MIN_RECURRENCES;
     suspect.stretch = true_stretch(inquiry, &suspect);
     suspect.excess_ns = rs_stretch_mean(rs_blocks_excess(inquiry->blocks, slot), suspect.stretch);
-    suspect.proven = recurs && (glaring || (suspect.excess_ns > court->least_mean_ns && beats_chance(court, &suspect)));
-    if (suspect.proven || glaring) {
+    bool outlying = recurs && suspect.excess_ns > court->least_mean_ns;
+    suspect.proven = (recurs && glaring) || (outlying && (stands_clear(inquiry, &suspect) || beats_chance(court, &suspect)));
+    if (suspect.proven || behind) {
         RS_VEC_PUSH(suspects, suspect);
     }
 }

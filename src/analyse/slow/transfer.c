@@ -18,6 +18,15 @@ static const struct rs_slow_route *costliest(const rs_slow_routes *routes)
     return worst;
 }
 
+static double total_excess(const rs_slow_routes *routes)
+{
+    double total = 0;
+    RS_VEC_FOR (route, routes) {
+        total += route->excess_ns;
+    }
+    return total;
+}
+
 static void drop_minor_routes(rs_slow_routes *routes)
 {
     double least_ratio = 1 + LEAST_SHARE_OF_RISE * (costliest(routes)->ratio - 1);
@@ -171,6 +180,9 @@ static void price_and_report(struct rs_inquiry *inquiry, rs_slow_routes *routes)
     }
     const struct rs_slow_route *worst = costliest(routes);
     double lost_ns = rs_inquiry_price(inquiry, worst->stretch, worst->excess_ns);
+    /* When every rank waits equally for a transfer that runs aside, only the pace shows that they do. */
+    double unexplained_ns = rs_inquiry_growth(inquiry, worst->stretch).least_ns - inquiry->lost_ns;
+    lost_ns = rs_inquiry_bound(inquiry, fmax(lost_ns, fmin(unexplained_ns, total_excess(routes))));
     if (rs_inquiry_settle(inquiry, worst->stretch, lost_ns)) {
         report(inquiry, routes, lost_ns);
     }

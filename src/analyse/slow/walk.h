@@ -40,6 +40,11 @@ static inline enum rs_overlap rs_kind_overlap(uint8_t kind)
     return result_can_wait ? RS_OVERLAP_IF_SEEN : RS_OVERLAP_NEVER;
 }
 
+static inline bool rs_is_queued_behind(int64_t end_ns, int64_t start_ns)
+{
+    return start_ns - end_ns <= RS_QUEUED_NS && start_ns - end_ns >= -RS_QUEUED_NS;
+}
+
 static inline bool rs_ran_behind_work(const struct rs_running *running, int64_t gap_ns, int64_t start_ns)
 {
     bool ordinary_gap = gap_ns - running->longest_gap_ns <= running->longest_gap_ns / 2;

@@ -10,6 +10,13 @@
 
 #define RS_NO_INSTANCE UINT32_MAX
 
+/* What the ranks do while an instance runs. */
+enum rs_conduct {
+    RS_CONDUCT_WAIT,
+    RS_CONDUCT_WORK_ON, /* up to the next operation of the same communicator */
+    RS_CONDUCT_ASIDE,   /* they work on, through operations of other communicators */
+};
+
 struct rs_use {
     uint32_t track;
     uint32_t route;
@@ -55,6 +62,7 @@ struct rs_window {
     RS_VEC(struct rs_lane) lanes;
     uint32_t instance_count;
     int64_t *instance_ns; /* on the common clock */
+    uint8_t *conducts; /* by instance */
 
     uint32_t *routes;                     /* by track; RS_NO_ROUTE for the parts of an all-to-all */
     struct rs_transfer_sample *transfers; /* by group */
@@ -65,8 +73,15 @@ struct rs_window {
 /* The steps, in order. Each is in the file of its name. */
 void rs_window_measure(struct rs_window *window, struct rs_ledger *ledger);
 void rs_window_find_lanes(struct rs_window *window, const struct rs_ledger *ledger);
+void rs_window_find_overlap(struct rs_window *window, const struct rs_ledger *ledger);
+void rs_window_set_aside(struct rs_window *window);
 void rs_window_compare(struct rs_window *window, struct rs_ledger *ledger);
 void rs_window_tally_transfers(const struct rs_window *window, struct rs_ledger *ledger);
+
+static inline enum rs_conduct rs_window_conduct(const struct rs_window *window, uint32_t instance)
+{
+    return instance == RS_NO_INSTANCE ? RS_CONDUCT_WAIT : window->conducts[instance];
+}
 
 static inline int64_t rs_window_link_excess(const struct rs_window *window, size_t group)
 {

@@ -1,0 +1,149 @@
+/*
+ * Operations that run aside, such as gradient reductions among tensor-parallel work, are no part of a rank's main line.
+ * Own time is measured again without them. If one ends inside a gap of the main line, the rank may or may not have
+ * waited for it, and the gap says only that own time lies between its length and the part after that end. Where the
+ * operation was held up, the rank gets the benefit of the doubt: the time in that range nearest to its peers'.
+ */
+#include "analyse/slow/walk.h"
+#include "analyse/slow/window.h"
+
+#include <string.h>
+
+#define MAX_RUNNING_ASIDE 4
+/* An operation was held up if it took this much longer than the quickest at its instance. */
+#define HELD_UP_RATIO 1.1
+
+/* A gap of the main line in which an operation ended. */
+struct doubt {
+    size_t op; /* in the window */
+    uint32_t ended_instance;
+    float ended_duration_ns; /* infinite if it was queued, since it was then held up before it started */
+    float least_ns;
+};
+
+/* Of one instance. */
+struct gaps {
+    double total_ns;
+    double ranks;
+    double excused_ns; /* the part of those that has the benefit of the doubt */
+    double excused;
+    float shortest_ns; /* a duration if the instance runs aside, and otherwise a gap */
+    bool any;
+};
+
+struct aside {
+    int64_t end_ns;
+    uint32_t instance;
+    float duration_ns;
+};
+
+struct remeasurer {
+    struct rs_window *window;
+    struct gaps *gaps;
+    RS_VEC(struct doubt) doubts;
+    struct aside asides[MAX_RUNNING_ASIDE]; /* the latest of the rank in hand */
+    size_t aside_count;
+    int64_t last_end_ns;
+};
+
+static void note_shortest(struct gaps *gaps, float ns)
+{
+    gaps->shortest_ns = gaps->any ? RS_MIN(gaps->shortest_ns, ns) : ns;
+    gaps->any = true;
+}
+
+static void launch_aside(struct remeasurer *state, const struct rs_op *op, uint32_t instance)
+{
+    const struct aside *previous = &state->asides[(state->aside_count + MAX_RUNNING_ASIDE - 1) % MAX_RUNNING_ASIDE];
+    float duration_ns = (float)rs_op_duration(op);
+    bool queued = state->aside_count > 0 && rs_is_queued_behind(previous->end_ns, op->start_ns);
+    note_shortest(&state->gaps[instance], duration_ns);
+    state->asides[state->aside_count++ % MAX_RUNNING_ASIDE] =
+        (struct aside){op->end_ns, instance, queued ? INFINITY : duration_ns};
+    state->last_end_ns = RS_MAX(state->last_end_ns, op->end_ns);
+}
+
+static void note_doubt(struct remeasurer *state, size_t op, int64_t start_ns, float gap_ns)
+{
+    const struct aside *latest = NULL;
+    for (const struct aside *aside = state->asides; aside < state->asides + RS_MIN(state->aside_count, MAX_RUNNING_ASIDE); aside++) {
+        latest = aside->end_ns <= start_ns && (latest == NULL || aside->end_ns > latest->end_ns) ? aside : latest;
+    }
+    if (latest != NULL && (float)(start_ns - latest->end_ns) < gap_ns) {
+        RS_VEC_PUSH(&state->doubts, (struct doubt){op, latest->instance, latest->duration_ns, (float)(start_ns - latest->end_ns)});
+    }
+}
+
+static void walk_main_line(struct remeasurer *state, int32_t slot)
+{
+    struct rs_window *window = state->window;
+    const struct rs_rank *rank = window->match->job->ranks.items[slot];
+    struct rs_walk walk = {.start_ns = RS_NO_TIME};
+    state->aside_count = 0;
+    state->last_end_ns = 0;
+    for (size_t i = 0, place = window->first_op[slot]; i < rank->ops.count; i++, place++) {
+        const struct rs_op *op = &rank->ops.items[i];
+        uint32_t instance = window->instances[place];
+        if (!rs_op_is_placed(op)) {
+            continue;
+        }
+        if (rs_window_conduct(window, instance) == RS_CONDUCT_ASIDE) {
+            launch_aside(state, op, instance);
+            window->own[place] = NAN;
+            continue;
+        }
+        float gap_ns = rs_walk_reach(&walk, op->start_ns);
+        rs_walk_launch(&walk, op->end_ns, rs_kind_overlap(op->kind), 0);
+        if (isnan(gap_ns) || isnan(window->own[place]) || instance == RS_NO_INSTANCE) {
+            continue;
+        }
+        window->own[place] = gap_ns;
+        note_shortest(&state->gaps[instance], gap_ns);
+        state->gaps[instance].total_ns += gap_ns;
+        state->gaps[instance].ranks++;
+        if ((float)(op->start_ns - state->last_end_ns) < gap_ns) {
+            note_doubt(state, place, op->start_ns, gap_ns);
+        }
+    }
+}
+
+static void keep_the_excused(struct remeasurer *state)
+{
+    size_t kept = 0;
+    RS_VEC_FOR (doubt, &state->doubts) {
+        if (doubt->ended_duration_ns > HELD_UP_RATIO * state->gaps[doubt->ended_instance].shortest_ns) {
+            struct gaps *gaps = &state->gaps[state->window->instances[doubt->op]];
+            gaps->excused_ns += state->window->own[doubt->op];
+            gaps->excused++;
+            state->doubts.items[kept++] = *doubt;
+        }
+    }
+    state->doubts.count = kept;
+}
+
+/* The ranks without an excuse may be the slow ones, and those with one may have waited, so both means are too high. */
+static float usual_gap(const struct gaps *gaps)
+{
+    if (gaps->excused == gaps->ranks) {
+        return gaps->shortest_ns;
+    }
+    return (float)RS_MIN((gaps->total_ns - gaps->excused_ns) / (gaps->ranks - gaps->excused), gaps->total_ns / gaps->ranks);
+}
+
+void rs_window_set_aside(struct rs_window *window)
+{
+    if (memchr(window->conducts, RS_CONDUCT_ASIDE, window->instance_count) == NULL) {
+        return;
+    }
+    struct remeasurer state = {window, rs_alloc(window->instance_count, sizeof *state.gaps)};
+    for (int32_t slot = 0; (size_t)slot < window->match->job->ranks.count; slot++) {
+        walk_main_line(&state, slot);
+    }
+    keep_the_excused(&state);
+    RS_VEC_FOR (doubt, &state.doubts) {
+        float usual_ns = usual_gap(&state.gaps[window->instances[doubt->op]]);
+        window->own[doubt->op] = RS_MAX(doubt->least_ns, RS_MIN(usual_ns, window->own[doubt->op]));
+    }
+    RS_VEC_FREE(&state.doubts);
+    free(state.gaps);
+}
