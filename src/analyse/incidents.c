@@ -64,20 +64,16 @@ struct look {
     const struct rs_job *job;
     int64_t now_ns;
     bool is_final;
-    double opening_loss_ns;
 };
 
 static void take_finding(struct rs_incidents *incidents, const struct rs_finding *finding, const struct look *look)
 {
-    bool could_open = !is_slow(finding->kind) || (double)finding->lost_ns >= look->opening_loss_ns;
     struct rs_incident *own = NULL;
     RS_VEC_FOR (incident, &incidents->list) {
-        if (keeps_alive(incident, finding) && (incident->id != 0 || could_open)) {
-            incident->last_seen_ns = look->now_ns;
-        }
+        incident->last_seen_ns = keeps_alive(incident, finding) ? look->now_ns : incident->last_seen_ns;
         own = own == NULL && accounts_for(incident, finding) ? incident : own;
     }
-    if (!could_open || (own != NULL && own->id != 0)) {
+    if (own != NULL && own->id != 0) {
         return;
     }
     if (own == NULL) {
@@ -92,14 +88,34 @@ static void take_finding(struct rs_incidents *incidents, const struct rs_finding
     }
 }
 
-/* Too little data to judge speed by is no sign that a slow job has recovered. */
-static void drop_the_gone(struct rs_incidents *incidents, int64_t now_ns, bool can_judge_speed)
+static bool is_fading(const struct rs_incident *incident, int64_t now_ns)
+{
+    return incident->id != 0 && is_slow(incident->kind) && incident->last_seen_ns < now_ns;
+}
+
+/* A lower cost keeps a slow incident open, and so does too little data to judge speed by. */
+static void look_closer(struct rs_incidents *incidents, const struct look *look)
+{
+    struct rs_diagnose_options options = incidents->options;
+    options.min_loss *= HOLDING_SHARE;
+    struct rs_diagnosis diagnosis;
+    rs_diagnose(look->job, &options, &diagnosis);
+    RS_VEC_FOR (incident, &incidents->list) {
+        bool holds = diagnosis.pace.unjudged != NULL;
+        RS_VEC_FOR (finding, &diagnosis.findings) {
+            holds |= keeps_alive(incident, finding);
+        }
+        if (holds && is_fading(incident, look->now_ns)) {
+            incident->last_seen_ns = look->now_ns;
+        }
+    }
+    rs_diagnosis_free(&diagnosis);
+}
+
+static void drop_the_gone(struct rs_incidents *incidents, int64_t now_ns)
 {
     size_t kept = 0;
     RS_VEC_FOR (incident, &incidents->list) {
-        if (incident->id != 0 && is_slow(incident->kind) && !can_judge_speed) {
-            incident->last_seen_ns = now_ns;
-        }
         int64_t gone_ns = now_ns - incident->last_seen_ns;
         int64_t grace_ns = is_slow(incident->kind) ? incidents->settle_ns : HANG_RESOLVES_NS;
         if (gone_ns == 0 || (incident->id != 0 && gone_ns < grace_ns)) {
@@ -117,21 +133,22 @@ static void drop_the_gone(struct rs_incidents *incidents, int64_t now_ns, bool c
 enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_job *job, int64_t now_ns,
                                   bool is_final)
 {
-    struct rs_diagnose_options options = incidents->options;
-    bool holds = false;
-    RS_VEC_FOR (incident, &incidents->list) {
-        holds |= incident->id != 0 && is_slow(incident->kind);
-    }
-    options.min_loss *= holds ? HOLDING_SHARE : 1;
+    struct look look = {job, now_ns, is_final};
     struct rs_diagnosis diagnosis;
-    rs_diagnose(job, &options, &diagnosis);
-    double opening_loss_ns = holds ? incidents->options.min_loss * (double)diagnosis.pace.judged_ns : RS_UNKNOWN;
+    rs_diagnose(job, &incidents->options, &diagnosis);
     RS_VEC_FOR (finding, &diagnosis.findings) {
-        take_finding(incidents, finding, &(struct look){job, now_ns, is_final, opening_loss_ns});
+        take_finding(incidents, finding, &look);
     }
-    drop_the_gone(incidents, now_ns, diagnosis.pace.unjudged == NULL);
     enum rs_verdict verdict = diagnosis.verdict;
     rs_diagnosis_free(&diagnosis);
+    bool any_fades = false;
+    RS_VEC_FOR (incident, &incidents->list) {
+        any_fades |= is_fading(incident, now_ns);
+    }
+    if (any_fades) {
+        look_closer(incidents, &look);
+    }
+    drop_the_gone(incidents, now_ns);
     return verdict;
 }
 

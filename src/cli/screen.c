@@ -17,8 +17,8 @@ static void add_colours(void)
     const short colours[] = {[RS_TONE_GOOD] = COLOR_GREEN, [RS_TONE_DOUBT] = COLOR_YELLOW, [RS_TONE_BAD] = COLOR_RED};
     start_color();
     use_default_colors();
-    for (short tone = RS_TONE_GOOD; tone <= RS_TONE_BAD; tone++) {
-        init_pair(tone, colours[tone], -1);
+    for (int tone = RS_TONE_GOOD; tone <= RS_TONE_BAD; tone++) {
+        init_pair((short)tone, colours[tone], -1);
         looks[tone] |= COLOR_PAIR(tone);
     }
 }

@@ -66,6 +66,7 @@ void rs_history_append(struct rs_rank *rank, const struct rs_rank *news, struct 
 struct cut {
     const struct rs_op *first_kept;
     const struct rs_op *first_in_flight_kept;
+    size_t too_old;
     struct rs_map finished; /* a series that has something in flight, to the highest number that finished in it */
 };
 
@@ -118,6 +119,7 @@ static void place_cut(const struct rs_rank *rank, struct rs_history_limits limit
         bool is_old = rs_op_time(op) == RS_NO_TIME || last_ns - rs_op_time(op) > limits.window_ns;
         is_full |= (is_old && ops >= LEAST_OPS) || weight_of(ops, children) >= most_ops;
         cut->first_kept = is_full ? cut->first_kept : op;
+        cut->too_old += is_full;
         ops++;
         children += rs_op_detail(rank, op).child_count;
     }
@@ -161,12 +163,11 @@ void rs_history_trim(struct rs_rank *rank, struct rs_history_limits limits)
     struct cut cut = {0};
     find_overtaken(rank, &cut);
     place_cut(rank, limits, &cut);
-    size_t before = rank->ops.count;
     if (cut.first_kept != NULL && cut.first_kept != rank->ops.items) {
         drop_gaps_before(rank, rs_op_time(cut.first_kept));
     }
     rs_rank_filter_ops(rank, is_kept, &cut);
-    rank->earlier_ops += before - rank->ops.count;
+    rank->earlier_ops += cut.too_old;
     rs_map_free(&cut.finished);
     if (rank->comms.count > MOST_IDLE_COMMS) {
         drop_idle_comms(rank);

@@ -1,0 +1,108 @@
+#include "format/ndjson.h"
+#include "read/follow/follow.h"
+#include "sim/sim.h"
+#include "unit.h"
+#include "write/rsc.h"
+
+#include <unistd.h>
+
+#define PIECES 23
+#define WINDOW_NS (2 * RS_SECOND)
+
+struct tally {
+    size_t ops;
+    uint64_t sum;
+};
+
+static void count_batch(void *context, const struct rs_rank *news)
+{
+    struct tally *tally = context;
+    RS_VEC_FOR (op, &news->ops) {
+        tally->ops += op->state == RS_STATE_DONE;
+        tally->sum += op->state == RS_STATE_DONE ? (uint64_t)op->end_ns : 0;
+    }
+}
+
+static void put_ndjson(struct rs_out *out, const struct rs_rank *rank)
+{
+    rs_ndjson_put_identity(out, &rank->who);
+    RS_VEC_FOR (op, &rank->ops) {
+        struct rs_op started = *op;
+        started.state = RS_MAX(op->state, RS_STATE_ENQUEUED);
+        started.end_ns = RS_NO_TIME;
+        rs_ndjson_put_op(out, &(struct rs_op_record){&rank->who, rs_op_membership(rank, op), &started});
+        rs_ndjson_put_op(out, &(struct rs_op_record){&rank->who, rs_op_membership(rank, op), op});
+    }
+}
+
+static void check_window(const struct rs_rank *window, const struct rs_rank *whole, size_t finished)
+{
+    size_t in_flight = 0;
+    RS_VEC_FOR (op, &window->ops) {
+        in_flight += op->state != RS_STATE_DONE;
+    }
+    assert_int_equal(in_flight, whole->ops.count - finished);
+    assert_int_equal(window->earlier_ops + window->ops.count, whole->ops.count);
+    struct rs_span span = rs_rank_op_span(window);
+    assert_in_range(span.last_ns - span.first_ns, WINDOW_NS * 9 / 10, WINDOW_NS * 11 / 10);
+}
+
+/* Writes one rank of a long job that hangs, in pieces that end anywhere, and follows it. */
+static void follow_in_pieces(void (*put)(struct rs_out *, const struct rs_rank *))
+{
+    struct rs_sim_spec spec = rs_sim_default_spec();
+    spec.data = 2;
+    spec.steps = 400;
+    spec.fault = RS_SIM_STALLED_TRANSFER;
+    struct rs_job job = {0};
+    struct rs_sim_truth truth;
+    struct rs_error error;
+    assert_true(rs_simulate(&spec, &job, &truth, &error));
+    struct rs_out content = {0};
+    put(&content, job.ranks.items[0]);
+
+    char path[] = "/tmp/rankscope-follow-XXXXXX";
+    int fd = mkstemp(path);
+    struct tally seen = {0};
+    struct rs_follow_options options = {
+        .path = path, .window_ns = WINDOW_NS, .on_batch = count_batch, .context = &seen};
+    struct rs_follower *follower = rs_follow_open(&options, &error);
+    for (size_t piece = 0; piece < PIECES; piece++) {
+        size_t from = content.length * piece / PIECES;
+        assert_true(rs_write_all(fd, content.data + from, content.length * (piece + 1) / PIECES - from));
+        rs_follow_poll(follower, 0, -1);
+        assert_int_equal(rs_follow_job(follower)->notes.count, 0);
+    }
+    assert_false(rs_follow_poll(follower, 0, -1));
+    close(fd);
+    unlink(path);
+
+    struct tally expected = {0};
+    count_batch(&expected, job.ranks.items[0]);
+    assert_int_equal(seen.ops, expected.ops);
+    assert_int_equal(seen.sum, expected.sum);
+    check_window(rs_follow_job(follower)->ranks.items[0], job.ranks.items[0], expected.ops);
+    rs_follow_close(follower);
+    rs_out_free(&content);
+    rs_sim_truth_free(&truth);
+    rs_job_free(&job);
+}
+
+UNIT_TEST(a_growing_trace_is_seen_once_and_kept_to_the_window)
+{
+    follow_in_pieces(rs_put_rsc);
+}
+
+UNIT_TEST(so_is_ndjson_that_tells_of_each_operation_twice)
+{
+    follow_in_pieces(put_ndjson);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_growing_trace_is_seen_once_and_kept_to_the_window),
+        cmocka_unit_test(so_is_ndjson_that_tells_of_each_operation_twice),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
