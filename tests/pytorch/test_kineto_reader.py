@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 
 import pytest
 from support.kineto import BASE_NS, Trace, save_all
@@ -49,6 +50,7 @@ def reverse_keys(value):
         lambda d: json.dumps(d, indent=1, separators=(" ,\n", " : ")).replace("\n", "\r\n").encode("utf-8-sig"),
         lambda d: gzip.compress(json.dumps(reverse_keys(d)).encode("utf-16")),
         lambda d: json.dumps(d | {"traceEvents": d["traceEvents"][::-1]}).encode(),
+        lambda d: re.sub(r'("ts"|"dur"): ([0-9.]+)', r'\1: "\2"', json.dumps(d)).encode(),
         lambda d: json.dumps(d).replace("nccl", "\\u006eccl").encode(),
     ],
 )

@@ -9,14 +9,17 @@
 #include <emmintrin.h>
 #endif
 
-/* The first byte that is not white space. */
+/* The first byte that is not white space. Indentation repeats itself, so branches beat vectors here. */
 static inline const char *rs_json_after_space(const char *text)
 {
-    while ((unsigned char)*text <= ' ' && (*text == ' ' || *text == '\n' || *text == '\r' || *text == '\t')) {
-        /* Indentation goes by a word at a time. */
-        uint64_t word;
-        memcpy(&word, ++text, sizeof word);
-        text += __builtin_ctzll((word ^ UINT64_C(0x2020202020202020)) | UINT64_C(1) << 63) / 8;
+    while ((unsigned char)*text <= ' ') {
+        if (memcmp(text, "\n    ", strlen("\n    ")) == 0) {
+            text += strlen("\n    ");
+        } else if (*text == ' ' || *text == '\n' || *text == '\r' || *text == '\t') {
+            text++;
+        } else {
+            break;
+        }
     }
     return text;
 }

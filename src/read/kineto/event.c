@@ -84,6 +84,21 @@ static struct rs_kineto_number read_placed_id(struct rs_json *json)
     return number;
 }
 
+/* Converters have been known to put times in quotes. */
+static void read_time(struct rs_json *json, int64_t *ns)
+{
+    struct rs_json_text text;
+    struct rs_json quoted;
+    if (rs_json_peek(json) != RS_JSON_STRING) {
+        rs_json_scaled(json, MICROSECOND_DECIMALS, ns);
+    } else if (rs_json_string(json, &text)) {
+        int64_t value;
+        rs_json_open_text(&quoted, text.data, text.length);
+        *ns = rs_json_scaled(&quoted, MICROSECOND_DECIMALS, &value) && rs_json_at_end(&quoted) ? value : *ns;
+        rs_json_close(&quoted);
+    }
+}
+
 static const char *read_text_or_number(struct rs_json *json)
 {
     int64_t number;
@@ -230,9 +245,9 @@ static void read_member(struct rs_json *json, struct rs_json_text key, struct rs
     } else if (RS_JSON_IS(key, "tid")) {
         event->tid = read_id(json);
     } else if (RS_JSON_IS(key, "ts")) {
-        rs_json_scaled(json, MICROSECOND_DECIMALS, &event->start_ns);
+        read_time(json, &event->start_ns);
     } else if (RS_JSON_IS(key, "dur")) {
-        rs_json_scaled(json, MICROSECOND_DECIMALS, &event->duration_ns);
+        read_time(json, &event->duration_ns);
     } else if (RS_JSON_IS(key, "args")) {
         read_arguments(json, texts, event);
     }

@@ -1,6 +1,11 @@
 #include "read/kineto/walk.h"
 
 #define TAKE(text, literal) take(text, literal, sizeof(literal) - 1)
+#define TAKE_SPACED(text, literal) take_spaced(text, literal, sizeof(literal) - 1)
+/* From the closing quote of one string to just inside the next member's, trying Kineto's own spacing first. */
+#define TAKE_NEXT_KEY(text, key)          \
+    (TAKE(text, "\", \"" key "\": \"") || \
+     (TAKE(text, "\",") && TAKE_SPACED(text, "\"" key "\":") && TAKE_SPACED(text, "\"")))
 
 struct walk {
     struct rs_json *json;
@@ -11,12 +16,20 @@ struct walk {
     bool in_events;
 };
 
-/* Passes the literal and the space before it. Previewed text is padded, so reading past its end is safe. */
+/* Passes the literal if it is there. Previewed text is padded, so reading past its end is safe. */
 static inline bool take(const char **text, const char *literal, size_t length)
 {
-    const char *at = rs_json_after_space(*text);
-    *text = at + length;
-    return memcmp(at, literal, length) == 0;
+    if (memcmp(*text, literal, length) != 0) {
+        return false;
+    }
+    *text += length;
+    return true;
+}
+
+static inline bool take_spaced(const char **text, const char *literal, size_t length)
+{
+    *text = rs_json_after_space(*text);
+    return take(text, literal, length);
 }
 
 /*
@@ -25,23 +38,20 @@ static inline bool take(const char **text, const char *literal, size_t length)
  */
 static inline bool is_dull(const struct rs_kineto_visitor *visitor, const char *text)
 {
-    if (!TAKE(&text, "{") || !TAKE(&text, "\"ph\":") || !TAKE(&text, "\"")) {
+    if (!TAKE(&text, "{") || !TAKE_SPACED(&text, "\"ph\":") || !(TAKE(&text, " \"") || TAKE_SPACED(&text, "\""))) {
         return false;
     }
     char phase = *text++;
     if (phase != 'X' && phase != 'i') {
         return phase != 'M';
     }
-    if (!TAKE(&text, "\",") || !TAKE(&text, "\"cat\":") || !TAKE(&text, "\"")) {
+    if (!TAKE_NEXT_KEY(&text, "cat")) {
         return false;
     }
     struct rs_json_text category = {text, (size_t)(rs_json_find_special(text) - text)};
     text += category.length;
-    if (phase == 'i') {
-        return true;
-    }
-    return TAKE(&text, "\",") && TAKE(&text, "\"name\":") && TAKE(&text, "\"") &&
-           !visitor->wants(visitor->context, rs_kineto_category(category), text);
+    return phase == 'i' ||
+           (TAKE_NEXT_KEY(&text, "name") && !visitor->wants(visitor->context, rs_kineto_category(category), text));
 }
 
 static void walk_event(struct walk *walk)
