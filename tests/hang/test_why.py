@@ -33,7 +33,7 @@ def test_the_text_reads_from_verdict_to_next_step(rankscope, tmp_path):
         "Stuck     3 of 4 ranks, for 2.00 min, since 2025-12-25 02:33:20 UTC",
         "Chain     rank 0 and 2 more wait 2.00 min for rank 2 in all_reduce #8 on world",
         "Evidence  Rank 2 is alive and waits for nobody, but has been idle for 2.00 min.",
-        "          The last call of rank 2 was all_reduce #7 on world.",
+        "          The last call on record for rank 2 is all_reduce #7 on world.",
         "Coverage  4 of 4 ranks, 35 operations over 80 ms",
         "Next      See where rank 2 is with 'py-spy dump --pid PID': often a data loader,",
         "            a lock or a branch that skips the call.",

@@ -22,7 +22,7 @@ static void say_last_call(struct rs_cause *cause, const struct rs_waits *waits)
 {
     const struct rs_actor *actor = first_actor(cause, waits);
     if (actor->program.count > 0) {
-        rs_finding_add_reason(&cause->finding, "the last call of rank %d was %s", actor->rank->who.rank,
+        rs_finding_add_reason(&cause->finding, "the last call on record for rank %d is %s", actor->rank->who.rank,
                               rs_show_op(waits, (int32_t)cause->nodes.items[0], *RS_VEC_LAST(&actor->program)));
     }
 }
