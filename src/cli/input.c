@@ -5,6 +5,7 @@
 #include "cli/progress.h"
 #include "cli/terminal.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define AT(member) offsetof(struct rs_job_input, member)
@@ -93,6 +94,21 @@ int rs_load_windows(const struct rs_job_input *input, const char *command, struc
 int rs_load_job(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job)
 {
     return rs_load_windows(input, command, paths, job, NULL, NULL);
+}
+
+bool rs_is_among_inputs(const char *output, struct rs_operands paths)
+{
+    struct stat written;
+    if (stat(output, &written) != 0 || !S_ISREG(written.st_mode)) {
+        return false;
+    }
+    for (int i = 0; i < paths.count; i++) {
+        struct stat given;
+        if (stat(paths.items[i], &given) == 0 && given.st_dev == written.st_dev && given.st_ino == written.st_ino) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void rs_say_notes(const struct rs_job *job)

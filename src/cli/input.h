@@ -28,5 +28,7 @@ int rs_load_job(const struct rs_job_input *input, const char *command, struct rs
 int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
                     rs_window_visitor *visit, void *context);
 
+/* Whether `output` is a file that one of the paths names too. */
+bool rs_is_among_inputs(const char *output, struct rs_operands paths);
 /* Prints the job's notes to standard error. */
 void rs_say_notes(const struct rs_job *job);

@@ -7,7 +7,9 @@
 
 struct builder {
     struct rs_job *job;
-    struct rs_map places; /* interned id to place in the job's communicators */
+    struct rs_map places;       /* interned id to place in the job's communicators */
+    struct rs_map listed_seats; /* a communicator and a slot to the seat that its roster gives */
+    struct rs_map first_free;   /* interned id to the seat before which none is free */
 };
 
 static struct rs_key key_of(const char *id)
@@ -81,11 +83,13 @@ static void make_seats(struct rs_job *job)
     }
 }
 
-static void seat_roster(struct rs_job *job, struct rs_comm *comm, const struct rs_roster *roster)
+static void seat_roster(struct builder *builder, struct rs_comm *comm, const struct rs_roster *roster)
 {
+    struct rs_job *job = builder->job;
     for (int32_t i = 0; i < comm->size && (size_t)i < roster->ranks.count; i++) {
         int32_t rank = roster->ranks.items[i];
         comm->members[i] = (struct rs_member){rank, rs_job_slot(job, rank)};
+        rs_map_put(&builder->listed_seats, (struct rs_key){(uintptr_t)comm, comm->members[i].slot}, i);
         job->world_size = RS_MAX(job->world_size, rank + 1);
     }
 }
@@ -96,27 +100,26 @@ static bool is_free(struct rs_member seat)
 }
 
 /* The seat of a member that does not know its own: the roster's, else its global rank's, else the first free one. */
-static int32_t find_seat(const struct rs_job *job, const struct rs_comm *comm, int32_t slot)
+static int32_t find_seat(struct builder *builder, const struct rs_comm *comm, int32_t slot)
 {
-    int32_t rank = job->ranks.items[slot]->who.rank;
-    if (comm->size == job->world_size && rank >= 0 &&
-        (comm->members[rank].slot == slot || is_free(comm->members[rank]))) {
+    int32_t rank = builder->job->ranks.items[slot]->who.rank;
+    const int64_t *listed = rs_map_find(&builder->listed_seats, (struct rs_key){(uintptr_t)comm, slot});
+    if (listed != NULL && comm->members[*listed].slot == slot) {
+        return (int32_t)*listed;
+    }
+    if (comm->size == builder->job->world_size && rank >= 0 && is_free(comm->members[rank])) {
         return rank;
     }
-    int32_t first_free = RS_UNKNOWN;
-    for (int32_t i = comm->size; i-- > 0;) {
-        if (comm->members[i].slot == slot) {
-            return i;
-        }
-        if (is_free(comm->members[i])) {
-            first_free = i;
-        }
+    int64_t *first_free = rs_map_put(&builder->first_free, key_of(comm->id), 0);
+    while (*first_free < comm->size && !is_free(comm->members[*first_free])) {
+        ++*first_free;
     }
-    return first_free;
+    return (int32_t)*first_free;
 }
 
-static void seat_members(struct rs_job *job, bool those_who_know)
+static void seat_members(struct builder *builder, bool those_who_know)
 {
+    struct rs_job *job = builder->job;
     for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
         struct rs_rank *rank = job->ranks.items[slot];
         RS_VEC_FOR (joined, &rank->comms) {
@@ -124,7 +127,7 @@ static void seat_members(struct rs_job *job, bool those_who_know)
                 continue;
             }
             struct rs_comm *comm = &job->comms.items[joined->comm];
-            int32_t seat = those_who_know ? joined->membership.rank : find_seat(job, comm, slot);
+            int32_t seat = those_who_know ? joined->membership.rank : find_seat(builder, comm, slot);
             if (seat >= 0 && seat < comm->size) {
                 comm->members[seat] = (struct rs_member){rank->who.rank, slot};
             }
@@ -166,16 +169,18 @@ void rs_comms_derive(struct rs_job *job)
     RS_VEC_FOR (roster, &job->rosters) {
         struct rs_comm *comm = comm_of_roster(&builder, roster);
         if (comm != NULL) {
-            seat_roster(job, comm, roster);
+            seat_roster(&builder, comm, roster);
         }
     }
-    seat_members(job, true);
-    seat_members(job, false);
+    seat_members(&builder, true);
+    seat_members(&builder, false);
     RS_VEC_FOR (comm, &job->comms) {
         name_absent_members(job, comm);
         count_left_out(job, comm);
     }
     rs_map_free(&builder.places);
+    rs_map_free(&builder.listed_seats);
+    rs_map_free(&builder.first_free);
 }
 
 void rs_comms_free(struct rs_job *job)

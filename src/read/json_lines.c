@@ -3,24 +3,27 @@
 #include "base/units.h"
 
 /* Tools that keep numbers as doubles quote the large ones. */
-static bool read_number(struct rs_json *json, int decimals, int64_t *value)
+static bool read_number(struct rs_json *json, enum rs_time_unit unit, int64_t *value)
 {
     enum rs_json_type type = rs_json_peek(json);
-    if (type == RS_JSON_NUMBER) {
-        return rs_json_scaled(json, decimals, value) || rs_json_fail(json, "a number is out of range");
+    bool is_nan = type == RS_JSON_NUMBER && *json->at == 'N'; /* how a data frame says null */
+    if (type == RS_JSON_NUMBER && !is_nan) {
+        return rs_json_scaled(json, (int)unit, value) || rs_json_fail(json, "a number is out of range");
     }
-    if (type == RS_JSON_NULL) {
+    if (type == RS_JSON_NULL || is_nan) {
         rs_json_skip(json);
         return false;
     }
     const char *quoted = rs_json_c_string(json);
-    return (quoted != NULL && decimals == 0 && rs_parse_int(quoted, value)) || rs_json_fail(json, "expected a number");
+    return (quoted != NULL && rs_parse_int(quoted, value) &&
+            !__builtin_mul_overflow(*value, unit == RS_MICROSECONDS ? RS_US : 1, value)) ||
+           rs_json_fail(json, "expected a number");
 }
 
 int64_t rs_read_time(struct rs_json *json, enum rs_time_unit unit)
 {
     int64_t ns = 0;
-    bool fine = read_number(json, (int)unit, &ns) &&
+    bool fine = read_number(json, unit, &ns) &&
                 ((ns > -RS_MAX_TIME && ns < RS_MAX_TIME) || rs_json_fail(json, "a time is out of range"));
     return fine ? ns : RS_NO_TIME;
 }
@@ -28,7 +31,8 @@ int64_t rs_read_time(struct rs_json *json, enum rs_time_unit unit)
 int64_t rs_read_amount(struct rs_json *json, int64_t most)
 {
     int64_t amount = 0;
-    bool fine = read_number(json, 0, &amount) && (amount <= most || rs_json_fail(json, "a number is out of range"));
+    bool fine = read_number(json, RS_NANOSECONDS, &amount) &&
+                (amount <= most || rs_json_fail(json, "a number is out of range"));
     return fine && amount >= 0 ? amount : RS_UNKNOWN;
 }
 

@@ -58,7 +58,10 @@ def test_what_a_short_record_means(rankscope, tmp_path, keys, state, duration):
 
 
 def test_null_is_unknown_and_strangers_are_ignored(rankscope, tmp_path):
-    strangers = [{"type": "metric", "rank": "all"}, op(0, 0) | {"bytes": None, "mine": {"a": [1]}}]
+    strangers = [
+        {"type": "metric", "rank": "all"},
+        op(0, 0) | {"bytes": None, "peer": float("nan"), "mine": {"a": [1]}},
+    ]
     path = write(tmp_path / "a", strangers)
     [record] = rankscope.records(path)
     assert "bytes" not in record and rankscope.stats(path)["notes"] == []

@@ -1,5 +1,6 @@
 """Several runs, or several recordings of one, in one folder."""
 
+import gzip
 import shutil
 
 import pytest
@@ -137,3 +138,16 @@ def test_real_runs_poured_into_one_folder(rankscope, traces, tmp_path, names):
     apart = [rankscope.stats(traces / name)["ranks"] for name in names]
     together = [rankscope.stats("--run", run, tmp_path)["ranks"] for run in (1, 2)]
     assert together in (apart, apart[::-1])
+
+
+def test_too_many_runs_are_refused(rankscope, tmp_path):
+    path = write(tmp_path / "a", [op(0, 0, pid=pid) for pid in range(4097)])
+    assert "more than 4096 runs" in rankscope("stats", path, status=1).stderr
+
+
+def test_a_trace_that_lost_its_base_time_stays_in_its_run(rankscope, traces, tmp_path):
+    whole, cut = sorted((traces / "nvidia-2rank-llama-coalesced").iterdir())
+    shutil.copy(whole, tmp_path)
+    text = gzip.decompress(cut.read_bytes())
+    (tmp_path / "cut").write_bytes(text[: text.rindex(b'"baseTimeNanoseconds"')])
+    assert rankscope.stats(tmp_path)["matched"] == 19

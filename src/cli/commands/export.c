@@ -6,7 +6,6 @@
 #include "write/rsc.h"
 #include "write/timeline/timeline.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum format {
@@ -89,21 +88,6 @@ static int export_folder(const struct settings *settings, struct rs_operands pat
     return status != RS_EXIT_OK || rs_write_rsc(job, settings->output, &error) ? status : rs_failure(&error);
 }
 
-static bool would_overwrite_input(const char *output, struct rs_operands paths)
-{
-    struct stat written;
-    if (stat(output, &written) != 0 || !S_ISREG(written.st_mode)) {
-        return false;
-    }
-    for (int i = 0; i < paths.count; i++) {
-        struct stat given;
-        if (stat(paths.items[i], &given) == 0 && given.st_dev == written.st_dev && given.st_ino == written.st_ino) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* What is wrong with the options, or NULL. */
 static const char *misuse(const struct settings *settings, struct rs_operands paths)
 {
@@ -117,7 +101,7 @@ static const char *misuse(const struct settings *settings, struct rs_operands pa
     if (settings->input.keep_compute && !is_timeline(settings)) {
         return "--compute needs --format chrome or perfetto";
     }
-    return !to_stdout && would_overwrite_input(settings->output, paths) ? "the output is also an input" : NULL;
+    return !to_stdout && rs_is_among_inputs(settings->output, paths) ? "the output is also an input" : NULL;
 }
 
 static int run(const void *given, struct rs_operands paths)

@@ -4,12 +4,14 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "read/input.h"
+#include "read/kineto/kineto.h"
 #include "read/load/scan.h"
 
 #include <pthread.h>
 #include <sched.h>
 
 #define MAX_THREADS 16
+#define MINUTE (60 * RS_SECOND)
 
 struct work {
     rs_files *files;
@@ -158,6 +160,33 @@ static void drop_copies(rs_files *files)
     rs_map_free(&seen);
 }
 
+/* A PyTorch trace that is cut off may have lost the base of its times, which another trace of the run still has. */
+static void restore_time_bases(rs_files *files)
+{
+    struct rs_map minutes = {0};
+    RS_VEC(int64_t) samples = {0};
+    RS_VEC(struct rs_piece *) traces = {0};
+    RS_VEC_FOR (file, files) {
+        for (size_t i = 0; i < file->pieces.count && file->format->reader == &rs_reader_kineto; i++) {
+            int64_t ns = (*RS_VEC_PUSH(&traces, &file->pieces.items[i]))->span.first_ns;
+            if (ns != RS_NO_TIME && ++*rs_map_put(&minutes, (struct rs_key){.low = ns / MINUTE}, 0) == 1) {
+                RS_VEC_PUSH(&samples, ns);
+            }
+        }
+    }
+    RS_VEC_FOR (piece, &traces) {
+        RS_VEC_FOR (ns, &samples) {
+            if (rs_kineto_restore_base((*piece)->rank, *ns)) {
+                (*piece)->span = rs_rank_op_span((*piece)->rank);
+                break;
+            }
+        }
+    }
+    RS_VEC_FREE(&traces);
+    RS_VEC_FREE(&samples);
+    rs_map_free(&minutes);
+}
+
 void rs_files_read(rs_files *files, const struct rs_reading *reading)
 {
     for (size_t i = 0; reading->progress != NULL && i < files->count; i++) {
@@ -165,6 +194,7 @@ void rs_files_read(rs_files *files, const struct rs_reading *reading)
     }
     read_in_parallel(files, reading);
     if (files->count > 1) {
+        restore_time_bases(files);
         drop_copies(files);
     }
 }

@@ -34,7 +34,9 @@ static bool take_survey(struct survey *survey, const struct rs_load_request *req
     }
     rs_files_note_unread(&survey->files, notes);
     rs_processes_gather(&survey->files, &survey->processes);
-    rs_recordings_find(&survey->processes, &survey->recordings);
+    if (!rs_recordings_find(&survey->processes, &survey->recordings, error)) {
+        return false;
+    }
     rs_runs_find(&survey->recordings, &survey->runs);
     return true;
 }

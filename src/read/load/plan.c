@@ -7,8 +7,9 @@
 /* A window must show each rank for several steps, and should be small enough for its memory to be reused often. */
 #define LEAST_OPS_PER_RANK 256
 #define LEAST_OPS_PER_WINDOW (1 << 20)
-/* What is left joins the window before it if it is less than this part of a window. */
-#define LEAST_LAST_WINDOW 4
+/* A hang is judged by the steps before it in the last window, so a short remainder joins the window before. */
+#define LEAST_LAST_OPS_PER_RANK 96
+#define LEAST_LAST_SHARE 4
 /* Room in a rank for what it carries over from the window before. */
 #define SPARE_OPS 64
 #define HEAP_STEP (4 * RS_MIB)
@@ -65,6 +66,11 @@ static bool is_selected(const struct rs_selection *selection, int64_t ns)
            !(selection->has_until && ns > selection->until_ns);
 }
 
+static size_t least_last_window(const rs_cursors *cursors, size_t window_ops)
+{
+    return RS_MAX(window_ops / LEAST_LAST_SHARE, LEAST_LAST_OPS_PER_RANK * cursors->count);
+}
+
 /* A window ends just before the block that would overfill it. */
 static void place_cuts(const rs_cursors *cursors, size_t window_ops, const struct rs_selection *selection,
                        rs_cuts *cuts)
@@ -84,7 +90,7 @@ static void place_cuts(const rs_cursors *cursors, size_t window_ops, const struc
     RS_VEC_SORT(&marks, by_time);
     size_t filled = 0;
     RS_VEC_FOR (mark, &marks) {
-        if (filled + mark->op_count > window_ops && left >= window_ops / LEAST_LAST_WINDOW) {
+        if (filled + mark->op_count > window_ops && left >= least_last_window(cursors, window_ops)) {
             RS_VEC_PUSH(cuts, mark->ns - 1);
             filled = 0;
         }
@@ -103,7 +109,7 @@ void rs_plan_windows(rs_cursors *cursors, size_t window_ops, struct rs_job *job,
     size_t suited = RS_MAX(LEAST_OPS_PER_WINDOW, LEAST_OPS_PER_RANK * cursors->count);
     size_t least = least_window(cursors);
     window_ops = RS_MAX(window_ops > 0 ? window_ops : suited, least);
-    if (total <= window_ops + window_ops / LEAST_LAST_WINDOW) {
+    if (total <= window_ops + least_last_window(cursors, window_ops)) {
         return;
     }
     keep_freed_memory();

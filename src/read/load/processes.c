@@ -2,6 +2,9 @@
 
 #include "model/supersede.h"
 
+/* Pieces come in order of time, so the one that a piece goes on from is among the latest. */
+#define MAX_PROCESSES_TRIED 64
+
 #define COMPARE_BY(member)                       \
     if (a->member != b->member) {                \
         return RS_COMPARE(a->member, b->member); \
@@ -120,6 +123,7 @@ static size_t process_for(struct gathering *gathering, size_t first, const struc
         is_next_segment(RS_VEC_LAST(processes), piece)) {
         return processes->count - 1;
     }
+    first = RS_MAX(first, processes->count - RS_MIN(processes->count, MAX_PROCESSES_TRIED));
     for (size_t at = processes->count; splitting == RS_SPLIT_ANYWHERE && at-- > first;) {
         if (goes_on_from(gathering, at, piece)) {
             return at;

@@ -8,6 +8,7 @@
 #define CLOCK_SKEW (15 * RS_SECOND)
 /* Files further apart than this are of different runs, unless a communicator's id says otherwise. */
 #define LONGEST_SILENCE (120 * RS_SECOND)
+#define MAX_RECORDINGS 4096
 
 /* A clique waiting for a recording. Its first process speaks for it. */
 struct candidate {
@@ -197,13 +198,13 @@ static struct candidate *line_up(const rs_processes *processes, const rs_cliques
     return candidates;
 }
 
-void rs_recordings_find(rs_processes *processes, rs_recordings *recordings)
+bool rs_recordings_find(rs_processes *processes, rs_recordings *recordings, struct rs_error *error)
 {
     rs_cliques cliques = {0};
     rs_cliques_find(processes, &cliques);
     struct candidate *candidates = line_up(processes, &cliques);
     struct sorter sorter = {.recordings = recordings, .processes = processes};
-    for (size_t i = 0; i < cliques.count; i++) {
+    for (size_t i = 0; i < cliques.count && recordings->count <= MAX_RECORDINGS; i++) {
         if (i == 0 || candidates[i].first->file->format != candidates[i - 1].first->file->format) {
             sorter.format_begins = recordings->count;
             sorter.most_appearances = candidates[i].appearances;
@@ -213,6 +214,8 @@ void rs_recordings_find(rs_processes *processes, rs_recordings *recordings)
     rs_map_free(&sorter.holders);
     free(candidates);
     rs_cliques_free(&cliques);
+    return recordings->count <= MAX_RECORDINGS ||
+           rs_fail(error, "the input holds more than %d runs; give fewer files", MAX_RECORDINGS);
 }
 
 void rs_recordings_free(rs_recordings *recordings)

@@ -17,5 +17,6 @@ struct rs_recording {
 
 typedef RS_VEC(struct rs_recording) rs_recordings;
 
-void rs_recordings_find(rs_processes *processes, rs_recordings *recordings);
+/* Fails if there are too many to tell apart. */
+bool rs_recordings_find(rs_processes *processes, rs_recordings *recordings, struct rs_error *error);
 void rs_recordings_free(rs_recordings *recordings);
