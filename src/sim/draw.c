@@ -110,6 +110,7 @@ static void draw_recording(struct rs_sim_spec *spec, struct rs_dice *dice)
     spec->gaps = rs_roll_chance(dice, 0.15);
     spec->links = rs_sim_slows_links(spec->fault) || (has_links && rs_sim_ranks(spec) >= 2 * RS_SIM_HOST_RANKS);
     spec->clock_spread_ns = (int64_t)roll_scale(dice, 50 * RS_US, 50 * RS_MS);
+    spec->comm_names = rs_roll_chance(dice, 0.5);
 }
 
 struct rs_sim_spec rs_sim_draw_spec(int64_t seed, enum rs_sim_fault fault)

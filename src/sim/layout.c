@@ -36,6 +36,19 @@ struct rs_sim_group rs_sim_group_comm(const struct rs_sim_spec *spec, struct rs_
     return group;
 }
 
+static const char *name_of(struct rs_sim_group comm)
+{
+    static const char *const roles[] = {
+        [RS_AXIS_TENSOR] = "tensor", [RS_AXIS_DATA] = "data", [RS_AXIS_EXPERT] = "expert", [RS_AXIS_NEXT] = "pipeline"};
+    if (comm.axis == RS_AXIS_WORLD) {
+        return "world";
+    }
+    int32_t block = comm.stride * comm.size;
+    bool is_pair = comm.axis == RS_AXIS_NEXT;
+    int32_t number = is_pair ? comm.first : comm.first / block * comm.stride + comm.first % comm.stride;
+    return rs_intern_format("%s-%d", roles[comm.axis], number);
+}
+
 struct rs_membership rs_sim_group_membership(const struct rs_sim_spec *spec, struct rs_sim_group group, int32_t rank)
 {
     struct rs_sim_group comm = rs_sim_group_comm(spec, group);
@@ -43,6 +56,7 @@ struct rs_membership rs_sim_group_membership(const struct rs_sim_spec *spec, str
     struct rs_dice dice = rs_dice_for(spec->seed ^ spec->start_ns, RS_CHANCE_NAMES, comm.axis, comm.first);
     return (struct rs_membership){
         .id = rs_intern_format("0x%016" PRIx64, rs_roll(&dice)),
+        .name = spec->comm_names ? name_of(comm) : NULL,
         .rank = rs_sim_group_place(comm, rank),
         .size = comm.size,
     };

@@ -44,6 +44,7 @@ const struct rs_option rs_sim_options[] = {
     OPTION("heartbeats", FLAG, heartbeats, "1", "record heartbeats and exits"),
     OPTION("gaps", FLAG, gaps, "0", "a few ranks lose some records"),
     OPTION("links", FLAG, links, "0", "record proxy operations and their steps"),
+    OPTION("comm-names", FLAG, comm_names, "1", "name communicators for what they do"),
     OPTION("renumber", FLAG, renumber, "0", "shuffle the global ranks"),
     OPTION("clock-spread", DURATION, clock_spread_ns, "2ms", "how far apart hosts' clocks are; they drift unless 0"),
     OPTION("start-ns", INT, start_ns, "1766630000000000000", "Unix time at which the job begins"),

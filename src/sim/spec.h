@@ -84,6 +84,7 @@ struct rs_sim_spec {
     bool heartbeats;
     bool gaps;
     bool links;
+    bool comm_names;
     bool renumber;
     int64_t clock_spread_ns;
     int64_t start_ns;
