@@ -7,9 +7,20 @@
 #define LABEL_COLUMNS 10
 #define LABEL_GAP 2
 #define HANGING_INDENT 2
-#define LONGEST_UNIT 3
 #define ELLIPSIS "..."
 #define RESET "\033[0m"
+
+static bool is_unit(const char *word)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", "min", "h", "KiB", "MiB", "GiB", "bytes"};
+    size_t length = strcspn(word, " ,.;");
+    for (size_t i = 0; i < RS_COUNT_OF(units); i++) {
+        if (strlen(units[i]) == length && rs_starts_with(word, units[i])) {
+            return true;
+        }
+    }
+    return false;
+}
 
 /* "rank 2" and "80 ms" stay whole. */
 static bool may_break_at(const char *text, size_t at)
@@ -19,8 +30,7 @@ static bool may_break_at(const char *text, size_t at)
     }
     const char *word = text + at + 1;
     bool begins_number = *word == '#' || (isdigit((unsigned char)*word) && text[at - 1] != ',');
-    bool is_unit = isdigit((unsigned char)text[at - 1]) && strcspn(word, " ,.;") <= LONGEST_UNIT;
-    return !begins_number && !is_unit;
+    return !begins_number && !is_unit(word);
 }
 
 /* The bytes of the most of `text` that fits `width`, ending at a space where there is one. */
