@@ -178,3 +178,10 @@ def test_a_missing_rank_is_inferred_and_that_is_said(rankscope, tmp_path, names,
         trace.save(tmp_path / name)
     assert pick(rankscope.stats(tmp_path)["ranks"], "rank", "device") == list(enumerate(devices))
     assert any("inferred" in line and evidence in line for line in notes_on(rankscope, tmp_path).splitlines())
+
+
+def test_a_trace_that_lost_its_base_takes_that_of_the_others(rankscope, tmp_path):
+    two_collectives(0).save(tmp_path / "whole.json")
+    (tmp_path / "cut.json").write_text(two_collectives(1, baseTimeNanoseconds=None).text()[:-20])
+    assert rankscope.stats(tmp_path)["matched"] == 2
+    assert {record["start_ns"] - BASE_NS for record in rankscope.records(tmp_path)} == {100_125, 300_000}

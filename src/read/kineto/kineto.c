@@ -11,6 +11,11 @@
 #define BASE_PERIOD_NS (7889238 * RS_SECOND)
 #define SAME_RUN_NS (600 * RS_SECOND)
 
+enum slot_key {
+    BY_NUMBER,
+    BY_PID
+};
+
 struct builder {
     struct rs_source *source;
     const struct rs_kineto_trace *trace;
@@ -66,23 +71,25 @@ static struct rs_rank *find_rank(struct builder *builder, struct rs_key key, int
     return slot < job->ranks.count ? job->ranks.items[slot] : add_rank(builder, number);
 }
 
+/* Beside NCCL's kernels, gloo is only a side channel of the same process. */
+static bool makes_a_rank(const struct rs_kineto_trace *trace, const struct rs_kineto_lane *lane)
+{
+    return lane->has_ops && (lane->on_gpu || !trace->saw_kernel);
+}
+
 /* A file that states no rank may still hold several, each with operations in a process or on a GPU of its own. */
 static struct rs_rank *find_owner(struct builder *builder, const struct rs_kineto_lane *lane)
 {
+    const struct rs_job *job = builder->source->job;
     int32_t number = builder->trace->merged ? lane->merged_rank : builder->trace->header.rank;
     if (number != RS_UNKNOWN) {
-        return find_rank(builder, (struct rs_key){.low = (uint64_t)number}, number);
+        return find_rank(builder, (struct rs_key){BY_NUMBER, (uint64_t)number}, number);
     }
-    struct rs_key process = {1, (uint64_t)lane->pid};
-    if (lane->has_ops && (lane->on_gpu || !builder->trace->saw_kernel)) {
+    struct rs_key process = {BY_PID, (uint64_t)lane->pid};
+    if (makes_a_rank(builder->trace, lane) || job->ranks.count == 0 || rs_map_find(&builder->slots, process) != NULL) {
         return find_rank(builder, process, RS_UNKNOWN);
     }
-    const int64_t *slot = rs_map_find(&builder->slots, process);
-    struct rs_job *job = builder->source->job;
-    if (slot == NULL && job->ranks.count == 0) {
-        return find_rank(builder, process, RS_UNKNOWN);
-    }
-    return slot != NULL ? job->ranks.items[*slot] : lane->has_ops || job->ranks.count == 1 ? job->ranks.items[0] : NULL;
+    return lane->has_ops || job->ranks.count == 1 ? job->ranks.items[0] : NULL;
 }
 
 static void learn_lane(const struct rs_kineto_trace *trace, const struct rs_kineto_lane *lane, struct rs_identity *who)
@@ -102,7 +109,7 @@ static void add_ranks(struct builder *builder)
     const struct rs_kineto_trace *trace = builder->trace;
     for (int pass = 0; pass < 2; pass++) {
         RS_VEC_FOR (lane, &trace->lanes) {
-            bool first = lane->has_ops && (lane->on_gpu || !trace->saw_kernel);
+            bool first = makes_a_rank(trace, lane);
             struct rs_rank *rank = first == (pass == 0) ? find_owner(builder, lane) : NULL;
             if (rank != NULL) {
                 builder->of_lane[lane - trace->lanes.items] = rank;

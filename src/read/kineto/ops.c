@@ -5,11 +5,6 @@ static struct rs_key name_key(const char *name)
     return (struct rs_key){.low = (uintptr_t)name};
 }
 
-static int32_t as_place(int64_t number)
-{
-    return number >= 0 && number < RS_MAX_RANKS ? (int32_t)number : RS_UNKNOWN;
-}
-
 /* A trace lists the groups that its rank is in. If only one of them has a backend, that is where its work ran. */
 static const char *find_only_group(const struct rs_kineto_header *header, const char *backend)
 {
@@ -57,10 +52,10 @@ void rs_kineto_end_ops(struct rs_kineto_ops *ops)
 /* From the list of ranks, which is cut short past 30, or else from the first rank and the stride. */
 static void add_roster_of_call(struct rs_kineto_ops *ops, const char *name, const struct rs_kineto_collective *call)
 {
-    int32_t size = as_place(call->group_size);
+    int32_t size = rs_kineto_as_rank(call->group_size);
     struct rs_torch_ranks members = rs_torch_parse_ranks(call->group_ranks != NULL ? call->group_ranks : "");
-    int32_t start = as_place(call->rank_start);
-    int32_t stride = as_place(call->rank_stride);
+    int32_t start = rs_kineto_as_rank(call->rank_start);
+    int32_t stride = rs_kineto_as_rank(call->rank_stride);
     if (members.ranks.count == 0 && start != RS_UNKNOWN && stride > 0 && size > 1) {
         RS_VEC_PUSH(&members.ranks, start);
         RS_VEC_PUSH(&members.ranks, start + stride);
@@ -98,7 +93,7 @@ static struct rs_membership describe_group(struct rs_kineto_ops *ops, const stru
     add_roster_of_call(ops, name, call);
     const int64_t *listed = rs_map_find(&ops->listed, name_key(name));
     const struct rs_roster *roster = find_roster(ops, name);
-    membership.size = call->group_size > 0 ? as_place(call->group_size) : RS_UNKNOWN;
+    membership.size = call->group_size > 0 ? rs_kineto_as_rank(call->group_size) : RS_UNKNOWN;
     if (listed != NULL && ops->trace->header.groups.items[*listed].description != NULL) {
         membership.name = ops->trace->header.groups.items[*listed].description;
     }
@@ -165,7 +160,7 @@ static int32_t find_peer(const struct rs_kineto_ops *ops, const struct rs_member
                          const struct rs_kineto_comm *comm)
 {
     const struct rs_kineto_collective *call = &comm->collective;
-    int32_t peer = call->subject != RS_UNKNOWN ? as_place(call->subject) : comm->named.peer;
+    int32_t peer = call->subject != RS_UNKNOWN ? rs_kineto_as_rank(call->subject) : comm->named.peer;
     return peer != RS_UNKNOWN ? peer : place_in(find_roster(ops, membership->id), call->global_peer);
 }
 
@@ -178,11 +173,11 @@ static void describe(struct rs_kineto_ops *ops, struct rs_rank *rank, const stru
     op->kind = called != RS_OP_UNKNOWN ? called : comm->named.kind;
     op->comm = join(ops, rank, call, comm->role != RS_KINETO_GLOO_WORK);
     const struct rs_membership *membership = rs_op_membership(rank, op);
-    set_size(op, comm, membership->size > 0 ? membership->size : as_place(call->group_size));
+    set_size(op, comm, membership->size > 0 ? membership->size : rs_kineto_as_rank(call->group_size));
     if (rs_kind_has_peer(op->kind)) {
         op->peer = find_peer(ops, membership, comm);
     } else if (rs_kind_has_root(op->kind)) {
-        op->root = as_place(call->subject);
+        op->root = rs_kineto_as_rank(call->subject);
     }
     /* The two ends of a send count differently, so their Seq joins nothing. */
     if (call->seq != RS_UNKNOWN && !rs_kind_has_peer(op->kind) && op->kind != RS_OP_SENDRECV) {

@@ -109,19 +109,14 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
     }
 }
 
-static int32_t as_rank(int64_t number)
-{
-    return number >= 0 && number < RS_MAX_RANKS ? (int32_t)number : RS_UNKNOWN;
-}
-
 static struct rs_kineto_lane new_lane(const struct rs_kineto_event *event)
 {
     struct rs_kineto_lane lane = {.pid = event->pid.value, .tid = event->tid, .device = RS_UNKNOWN};
-    lane.merged_rank = as_rank(event->merged_rank);
+    lane.merged_rank = rs_kineto_as_rank(event->merged_rank);
     lane.on_gpu = rs_kineto_on_gpu(event->category);
     if (lane.on_gpu) {
         int64_t device = event->devices[RS_KINETO_DEVICE].value;
-        lane.device = as_rank(device != RS_UNKNOWN ? device : lane.pid);
+        lane.device = rs_kineto_as_rank(device != RS_UNKNOWN ? device : lane.pid);
         lane.label = rs_intern_format("stream %" PRId64, event->stream != RS_UNKNOWN ? event->stream : lane.tid);
     } else {
         lane.label = rs_intern_format("thread %" PRId64, lane.tid);
@@ -155,7 +150,9 @@ static struct rs_torch_name parse_kernel_name(const char *name)
 
 static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_event *event, enum rs_kineto_role role)
 {
-    const char *name = role == RS_KINETO_PARAMETERS ? event->collective.name : event->name;
+    /* Before 2024 record_param_comms did not say which collective it stood for. */
+    bool nameless = role == RS_KINETO_PARAMETERS && event->collective.name == NULL;
+    const char *name = role == RS_KINETO_PARAMETERS && !nameless ? event->collective.name : event->name;
     struct rs_kineto_comm comm = {
         .role = role,
         .lane = find_lane(trace, event),
@@ -164,7 +161,7 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
         .end_ns = event->start_ns + event->duration_ns,
         .external_id = event->external_id,
         .correlation = event->correlation,
-        .named = role == RS_KINETO_NCCL_KERNEL ? parse_kernel_name(name) : rs_torch_parse_name(name ? name : ""),
+        .named = role == RS_KINETO_NCCL_KERNEL ? parse_kernel_name(name) : rs_torch_parse_name(name),
         .input_elements = event->input_elements,
         .input_type = event->input_type,
         .collective = event->collective,
@@ -177,7 +174,7 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
         trace->lanes.items[comm.lane].has_ops = true;
         trace->merged |= event->merged_rank != RS_UNKNOWN;
         RS_VEC_PUSH(&trace->ops, comm);
-    } else if (comm.named.communicates || name == NULL) {
+    } else if (comm.named.communicates || nameless) {
         RS_VEC_PUSH(&trace->calls, comm);
     }
 }
@@ -220,7 +217,7 @@ static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_ev
 int32_t rs_kineto_gpu_of_label(const char *label)
 {
     int64_t gpu;
-    return BEGINS(label, "GPU ") && rs_parse_int(label + strlen("GPU "), &gpu) ? as_rank(gpu) : RS_UNKNOWN;
+    return BEGINS(label, "GPU ") && rs_parse_int(label + strlen("GPU "), &gpu) ? rs_kineto_as_rank(gpu) : RS_UNKNOWN;
 }
 
 /* Tools that merge traces name each process after its rank: "RANK 3 - GPU", "[rank3] python". */

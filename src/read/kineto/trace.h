@@ -100,6 +100,12 @@ int32_t rs_kineto_gpu_of_label(const char *label);
 /* A time of the file as Unix time, or RS_NO_TIME. */
 int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns);
 
+/* RS_UNKNOWN unless the number could be a rank, or a count of them. */
+static inline int32_t rs_kineto_as_rank(int64_t number)
+{
+    return number >= 0 && number < RS_MAX_RANKS ? (int32_t)number : RS_UNKNOWN;
+}
+
 static inline int64_t rs_kineto_add_base(int64_t ns, int64_t base_ns)
 {
     return ns == RS_NO_TIME ? ns : RS_MIN(ns + base_ns, RS_MAX_TIME - 1);
