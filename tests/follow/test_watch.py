@@ -4,6 +4,7 @@ import socket
 import time
 
 import pytest
+from support import builds
 from support.simulator import read_records, simulate
 
 JOB = dict(tensor=2, data=2, layers=2, steps=12)
@@ -153,3 +154,13 @@ def test_it_replaces_neither_a_file_nor_another_listener(rankscope, watch, tmp_p
     first.process.kill()
     first.process.wait()
     rankscope("watch", "--for", "10ms", socket_path)
+
+
+@pytest.mark.parametrize("path", ["trace", "live.sock"])
+def test_the_real_plugin_is_followed_while_its_segments_rotate(watch, tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    watching = watch("--hang-after", "2s", "--min-loss", "90", path)
+    settings = {"RANKSCOPE_MAX_BYTES": "64K", "RANKSCOPE_SOCKET": "live.sock" if path != "trace" else ""}
+    builds.RELEASE(*"demo --fault never_started --ranks 4 --duration 3s --hang-time 5s -o trace".split(), env=settings)
+    assert len(list((tmp_path / "trace").rglob("*.rsc"))) > 4
+    assert [brief(line) for line in watching.stop()] == [("open", "never_started", [2])]

@@ -42,7 +42,12 @@ static size_t weight_of(size_t ops, size_t children)
     return ops + children / CHILDREN_PER_OP;
 }
 
-void rs_history_append(struct rs_rank *rank, const struct rs_rank *news, struct rs_history_limits limits)
+size_t rs_history_weight(const struct rs_rank *rank)
+{
+    return weight_of(rank->ops.count, rank->children.count);
+}
+
+void rs_history_append(struct rs_rank *rank, const struct rs_rank *news)
 {
     for (size_t i = 0; news->comms.count <= MOST_IDLE_COMMS && i < news->comms.count; i++) {
         rs_rank_join(rank, &news->comms.items[i].membership);
@@ -57,9 +62,6 @@ void rs_history_append(struct rs_rank *rank, const struct rs_rank *news, struct 
     if (RS_MAX(news->alive_ns, news->exit_ns) >= RS_MAX(rank->alive_ns, rank->exit_ns)) {
         rank->alive_ns = RS_MAX(rank->alive_ns, news->alive_ns);
         rank->exit_ns = news->exit_ns;
-    }
-    if (weight_of(rank->ops.count, rank->children.count) > 2 * RS_MAX(limits.most_ops, LOWEST_LIMIT)) {
-        rs_history_trim(rank, limits);
     }
 }
 

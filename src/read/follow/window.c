@@ -101,9 +101,11 @@ struct rs_live_process *rs_live_window_admit(struct rs_live_window *window, stru
     return process;
 }
 
-static struct rs_history_limits limits_of(const struct rs_live_window *window)
+static void trim(const struct rs_live_window *window, struct rs_live_process *process)
 {
-    return (struct rs_history_limits){window->options.window_ns, MOST_OPS / window->processes.count};
+    struct rs_history_limits limits = {window->options.window_ns, MOST_OPS / window->processes.count};
+    rs_history_trim(process->rank, limits);
+    process->trimmed_weight = rs_history_weight(process->rank);
 }
 
 void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struct rs_rank *news,
@@ -116,7 +118,11 @@ void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struc
         } else if (lists_all_in_flight) {
             rs_history_drop_in_flight(process->rank);
         }
-        rs_history_append(process->rank, news, limits_of(window));
+        rs_history_append(process->rank, news);
+        /* Catching up on a long trace must not hold it all. */
+        if (rs_history_weight(process->rank) > 2 * process->trimmed_weight) {
+            trim(window, process);
+        }
         window->batches++;
     }
     if (window->options.on_batch != NULL) {
@@ -149,7 +155,7 @@ const struct rs_job *rs_live_window_seal(struct rs_live_window *window)
     window->sealed_batches = window->batches;
     window->job.ranks.count = 0;
     RS_VEC_FOR (process, &window->processes) {
-        rs_history_trim(process->rank, limits_of(window));
+        trim(window, process);
         process->rank->who = process->who;
         RS_VEC_PUSH(&window->job.ranks, process->rank);
     }

@@ -10,6 +10,7 @@ struct rs_live_process {
     int64_t began_ns; /* as stated, or else its first record's time */
     int32_t segment;  /* the newest seen */
     struct rs_rank *rank;
+    size_t trimmed_weight;
 };
 
 struct rs_live_window {
