@@ -62,9 +62,6 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
     if (following->follower == NULL) {
         return rs_failure(&error);
     }
-    if (!exists && !options.listens) {
-        rs_say("%s does not exist yet; waiting for it", options.path);
-    }
     return RS_EXIT_OK;
 }
 

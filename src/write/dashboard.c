@@ -220,7 +220,9 @@ rs_dashboard_lines rs_dashboard_draw(struct rs_dashboard *dashboard, const struc
     int64_t ranks = (int64_t)job->ranks.count;
     int64_t shown = ranks;
     if (ranks == 0) {
-        add_paragraph(&sheet, RS_TONE_DOUBT, rs_intern_format("No records yet in %s", dashboard->path), SUMMARY_LINES);
+        add_paragraph(&sheet, RS_TONE_DOUBT,
+                      rs_intern_format("No records yet in %s (.rsc and NDJSON can be followed)", dashboard->path),
+                      SUMMARY_LINES);
     } else {
         add_heading(&sheet, job, diagnosis);
         int64_t room = RS_MAX(dashboard->lines - (int64_t)sheet.lines.count - 1, 0);

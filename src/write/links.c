@@ -104,7 +104,7 @@ static void put_link(struct rs_json_writer *json, const struct rs_link *link)
     rs_json_put_decimal(json, "rate_gbs", rate_of(link), DECIMALS);
     rs_json_put_decimal(json, "relative", rs_link_relative(link), DECIMALS);
     rs_json_put_bool(json, "slow", link->is_slow);
-    rs_json_put_int_or_null(json, "slow_since_ns", link->slow_since_ns, RS_NO_TIME);
+    rs_json_put_int_or_null(json, "slow_since_ns", link->is_slow ? link->slow_since_ns : RS_NO_TIME, RS_NO_TIME);
     rs_json_put_string(json, "scope", rs_link_fault_name(link->fault));
     rs_json_end_object(json);
 }

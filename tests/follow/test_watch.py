@@ -126,7 +126,7 @@ def test_a_late_rank_resolves_once_it_has_left_the_window(watch, tmp_path):
     watching = watch("--window", "1s", "--settle", "300ms", tmp_path / "live")
     assert brief(watching.next()) == ("open", "late_rank", [1])
     with open(tmp_path / "live", "a") as live:
-        live.write(as_text(rest))
+        live.write(as_text(rest).rstrip())
     assert brief(watching.next()) == ("resolve", "late_rank", [1])
     assert watching.stop() == []
 

@@ -1,6 +1,8 @@
 import json
+import random
 
 import pytest
+from support import records
 from support.simulator import simulate
 
 RING = dict(tensor=2, data=16, layers=3, steps=10, traffic=50, links=True, format="rsc")
@@ -51,3 +53,15 @@ def test_a_communicator_that_is_slow_throughout_blames_no_link(rankscope, tmp_pa
 def test_without_steps_it_says_how_to_record_them(rankscope, tmp_path):
     simulate(tmp_path, format="rsc", steps=2)
     assert "RANKSCOPE_LEVEL=step" in rankscope("links", tmp_path, status=1).stderr
+
+
+def test_links_that_only_scatter_widely_are_not_called_slow(rankscope, tmp_path):
+    chance = random.Random(1)
+
+    def step(rank):
+        wire_ns = int(100_000 * chance.lognormvariate(0, 1))
+        return {"dir": "send", "peer": (rank + 1) % 4, "channel": 0, "bytes": 1 << 19, "wire_ns": wire_ns}
+
+    ops = [records.op(rank, seq, 4, steps=[step(rank)]) for seq in range(1500) for rank in range(4)]
+    links = links_of(rankscope, records.write(tmp_path / "noisy", ops))
+    assert [link["slow"] for link in links] == [False] * 4

@@ -8,7 +8,11 @@
 
 /* An operation is slow below this share of its like's rate. */
 #define SLOW_RATE 0.6
-/* A link is slow once slow operations lead sound ones by this many, and are this share of all. */
+/*
+ * Sound links scatter widely on a busy host, so a slow one must be slow steadily. A streak gains one for a slow
+ * operation and loses more for a sound one, and must reach both a length and a share of all the link's operations.
+ */
+#define SOUND_WEIGHT 2
 #define SLOW_STREAK 8
 #define SLOW_SHARE 0.1
 
@@ -25,6 +29,19 @@ static void add_traffic(struct rs_link_traffic *traffic, const struct rs_link_sa
     traffic->like_ns += sample->like_rate > 0 ? sample->bytes / sample->like_rate : 0;
 }
 
+static void extend_streak(struct rs_link *link, const struct rs_link_sample *sample)
+{
+    add_traffic(&link->slow, sample);
+    link->comm = sample->comm;
+    if (link->streak++ == 0) {
+        link->streak_began_ns = link->compared.ops > SLOW_STREAK / 2 ? rs_op_time(sample->op) : RS_NO_TIME;
+    }
+    if (link->streak > link->longest_streak) {
+        link->longest_streak = link->streak;
+        link->slow_since_ns = link->streak_began_ns;
+    }
+}
+
 static void take_in(struct rs_link *link, const struct rs_link_sample *sample)
 {
     add_traffic(&link->all, sample);
@@ -32,20 +49,12 @@ static void take_in(struct rs_link *link, const struct rs_link_sample *sample)
         return;
     }
     add_traffic(&link->compared, sample);
-    if (!is_slow_sample(sample)) {
-        link->streak -= link->streak > 0;
-        return;
+    if (is_slow_sample(sample)) {
+        extend_streak(link, sample);
+    } else {
+        link->streak = RS_MAX(link->streak - SOUND_WEIGHT, 0);
     }
-    add_traffic(&link->slow, sample);
-    link->comm = sample->comm;
-    if (link->streak++ == 0) {
-        link->streak_began_ns = link->compared.ops > SLOW_STREAK / 2 ? rs_op_time(sample->op) : RS_NO_TIME;
-    }
-    bool is_frequent = (double)link->slow.ops >= SLOW_SHARE * (double)link->compared.ops;
-    if (!link->is_slow && link->streak >= SLOW_STREAK && is_frequent) {
-        link->is_slow = true;
-        link->slow_since_ns = link->streak_began_ns;
-    }
+    link->is_slow = (double)link->longest_streak >= fmax(SLOW_STREAK, SLOW_SHARE * (double)link->compared.ops);
 }
 
 static bool mark_faults(struct rs_links *links)

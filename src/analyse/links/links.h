@@ -44,11 +44,12 @@ struct rs_link {
     struct rs_link_traffic compared; /* that had a like */
     struct rs_link_traffic slow;     /* that was far below it */
     bool is_slow;                    /* for long enough to be no accident */
-    int64_t slow_since_ns;           /* RS_NO_TIME if from its first operation */
+    int64_t slow_since_ns;           /* if it is slow; RS_NO_TIME if from its first operation */
     uint8_t fault;                   /* enum rs_link_fault; NONE also where too many are slow to single one out */
 
     const char *comm; /* in which it was last slow, or else first seen */
-    int64_t streak;   /* slow operations less sound ones, since that was last zero */
+    int64_t streak;
+    int64_t longest_streak;
     int64_t streak_began_ns;
     double excess_ns;
 };

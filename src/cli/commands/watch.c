@@ -38,6 +38,7 @@ struct watch {
     int64_t run;
     int64_t looked_ns;
     enum rs_verdict verdict;
+    bool is_first_round;
     bool has_ended;
 };
 
@@ -88,6 +89,7 @@ static int run(const void *given, struct rs_operands paths)
         .incidents = {settings->diagnose, settings->settle_ns, announce, &watch},
         .hook = {settings->on_finding, settings->hook_limit_ns},
         .verdict = RS_VERDICT_INCONCLUSIVE,
+        .is_first_round = true,
     };
     int status = rs_following_begin(&watch.following, &settings->following, (struct rs_follow_options){paths.items[0]});
     if (status != RS_EXIT_OK) {
@@ -96,6 +98,10 @@ static int run(const void *given, struct rs_operands paths)
     watch.out = rs_stdout();
     while (watch.out.error == 0 && !(settings->until_end && watch.has_ended) &&
            rs_following_next(&watch.following, INTERVAL_NS, -1)) {
+        if (watch.is_first_round && !watch.following.has_news && !watch.following.listens) {
+            rs_say("no records yet in %s; waiting for .rsc or NDJSON files", paths.items[0]);
+        }
+        watch.is_first_round = false;
         if (watch.following.has_news || rs_incidents_are_pending(&watch.incidents, watch.looked_ns)) {
             look(&watch);
         }

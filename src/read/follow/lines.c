@@ -81,6 +81,34 @@ static void take_whole_lines(struct rs_live_lines *lines, const char *text, size
     pass_on(lines, window);
 }
 
+/* A file may end without a line break, and must not wait for one. */
+static bool closes_its_braces(const char *text, const char *end)
+{
+    int64_t depth = 0;
+    bool in_string = false;
+    for (; text < end; text++) {
+        in_string ^= *text == '"';
+        depth += in_string ? 0 : (*text == '{') - (*text == '}');
+        text += *text == '\\' && text + 1 < end;
+    }
+    return depth == 0 && !in_string;
+}
+
+static void take_unfinished(struct rs_live_lines *lines, struct rs_live_window *window)
+{
+    take_whole_lines(lines, rs_out_text(&lines->unfinished), lines->unfinished.length, window);
+    rs_out_free(&lines->unfinished);
+}
+
+void rs_live_lines_pause(struct rs_live_lines *lines, struct rs_live_window *window)
+{
+    const char *text = lines->unfinished.data;
+    size_t length = lines->unfinished.length;
+    if (length > 0 && text[length - 1] == '}' && closes_its_braces(text, text + length)) {
+        take_unfinished(lines, window);
+    }
+}
+
 void rs_live_lines_take(struct rs_live_lines *lines, const char *bytes, size_t length, struct rs_live_window *window)
 {
     const char *end = bytes + length;
@@ -92,10 +120,10 @@ void rs_live_lines_take(struct rs_live_lines *lines, const char *bytes, size_t l
         }
     }
     const char *last_break = memrchr(bytes, '\n', end - bytes);
+    last_break = last_break != NULL ? last_break : memrchr(bytes, '\r', end - bytes);
     if (last_break != NULL) {
         rs_put_bytes(&lines->unfinished, bytes, last_break + 1 - bytes);
-        take_whole_lines(lines, rs_out_text(&lines->unfinished), lines->unfinished.length, window);
-        rs_out_free(&lines->unfinished);
+        take_unfinished(lines, window);
         bytes = last_break + 1;
     }
     if (bytes < end) {
