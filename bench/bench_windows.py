@@ -21,7 +21,7 @@ def measure_job(data: int, microbatches: int, layers: int, steps: int) -> list[s
     folder = harness.SCRATCH / "windows"
     shutil.rmtree(folder, ignore_errors=True)
     shape = {"tensor": 8, "pipeline": 4, "data": data, "microbatches": microbatches, "layers": layers, "steps": steps}
-    options = [f"--{name}={value}" for name, value in shape.items()]
+    options = [word for name, value in shape.items() for word in (f"--{name}", str(value))]
     simulate = harness.BUILD / "tests" / "simulate"
     truth = json.loads(subprocess.check_output([simulate, *options, "--format", "rsc", "-o", folder]))
     row = [f"{truth['ranks']:,}", f"{truth['ops']:,}"]

@@ -37,6 +37,7 @@ def test_nothing_is_overwritten_by_mistake(rankscope, tmp_path):
     path = write(tmp_path / "a", job())
     before = path.read_text()
     assert "also an input" in rankscope("export", "--format", "csv", "-o", path, path, status=2).stderr
+    assert "also an input" in rankscope("export", "--format", "csv", "-o", path, tmp_path, status=1).stderr
     rankscope("export", "-o", path, tmp_path / "mistyped", status=1)
     assert path.read_text() == before
 
