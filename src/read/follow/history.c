@@ -152,6 +152,7 @@ static void drop_idle_comms(struct rs_rank *rank)
         }
     }
     rank->comms.count = kept;
+    rs_map_free(&rank->older_comms);
     RS_VEC_FOR (op, &rank->ops) {
         op->comm = places[op->comm];
     }
