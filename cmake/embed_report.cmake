@@ -1,0 +1,50 @@
+# usage: cmake -DPAGE=FOLDER -DOUTPUT=FOLDER -P embed_report.cmake
+# Puts the page's scripts and styles into its HTML, and writes that as two lists of bytes for a C array: what comes
+# before the data, and what comes after.
+cmake_minimum_required(VERSION 3.18)
+
+function(join_files result pattern)
+    file(GLOB paths ${PAGE}/${pattern})
+    set(joined "")
+    foreach(path ${paths})
+        file(READ ${path} content)
+        string(APPEND joined "\n${content}")
+    endforeach()
+    set(${result} "${joined}" PARENT_SCOPE)
+endfunction()
+
+# The Content-Security-Policy names what may run by its SHA-256 in Base64, which CMake gives only in hexadecimal.
+function(policy_hash result text)
+    set(alphabet "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")
+    string(SHA256 hex "${text}")
+    set(encoded "")
+    foreach(at RANGE 0 63 3)
+        string(SUBSTRING "${hex}00" ${at} 3 twelve_bits)
+        foreach(shift 6 0)
+            math(EXPR place "(0x${twelve_bits} >> ${shift}) & 63")
+            string(SUBSTRING ${alphabet} ${place} 1 digit)
+            string(APPEND encoded ${digit})
+        endforeach()
+    endforeach()
+    string(SUBSTRING ${encoded} 0 43 encoded)
+    set(${result} "sha256-${encoded}=" PARENT_SCOPE)
+endfunction()
+
+function(write_bytes name text)
+    string(HEX "${text}" hex)
+    string(REGEX REPLACE "(..)" "0x\\1,\n" bytes "${hex}")
+    file(WRITE ${OUTPUT}/report_${name}.inc "${bytes}")
+endfunction()
+
+join_files(STYLE *.css)
+join_files(SCRIPT *.js)
+set(SCRIPT "\"use strict\";${SCRIPT}")
+policy_hash(STYLE_HASH "${STYLE}")
+policy_hash(SCRIPT_HASH "${SCRIPT}")
+
+file(READ ${PAGE}/page.html page)
+string(REGEX MATCH "^(.*)@DATA@(.*)$" page "${page}")
+set(after_data "${CMAKE_MATCH_2}")
+string(CONFIGURE "${CMAKE_MATCH_1}" before_data @ONLY)
+write_bytes(before_data "${before_data}")
+write_bytes(after_data "${after_data}")

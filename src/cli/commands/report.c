@@ -1,0 +1,93 @@
+/* rankscope report: one self-contained page. */
+#include "write/report/report.h"
+#include "cli/study.h"
+#include "cli/terminal.h"
+
+struct settings {
+    const char *output;
+    const char *title;
+    struct rs_diagnose_options diagnose;
+    struct rs_job_input input;
+};
+
+static const struct rs_option options[] = {
+    {"output", RS_OPTION_PATH, offsetof(struct settings, output), "the file to write; - is standard output", "FILE",
+     "rankscope-report.html", .letter = 'o'},
+    {"title", RS_OPTION_TEXT, offsetof(struct settings, title), "what to call the job; else its id or its path",
+     "TEXT"},
+    {0},
+};
+
+/* The records may change under a running job, and a page that lacks a timeline is better than none. */
+static void add_excerpts(struct rs_report *report, const struct rs_study *study)
+{
+    RS_VEC_FOR (highlight, &report->highlights) {
+        struct rs_job stretch;
+        if (rs_study_stretch(study, rs_report_reach(report, highlight), &stretch) == RS_EXIT_OK) {
+            rs_report_add_excerpt(report, highlight, &stretch);
+        }
+        rs_job_free(&stretch);
+    }
+}
+
+static const char *title_of(const struct settings *settings, const struct rs_study *study)
+{
+    const char *job = study->last_window.ranks.items[0]->who.job;
+    const char *path = strcmp(study->paths.items[0], "-") == 0 ? "standard input" : study->paths.items[0];
+    return settings->title != NULL ? settings->title : job != NULL ? job : path;
+}
+
+static int write_page(const struct settings *settings, const struct rs_study *study)
+{
+    struct rs_out out;
+    struct rs_error error;
+    if (!rs_out_open(&out, settings->output, &error)) {
+        return rs_failure(&error);
+    }
+    struct rs_report report = {title_of(settings, study), &study->last_window, &study->diagnosis, &study->overview,
+                               &settings->diagnose};
+    rs_report_begin(&report);
+    add_excerpts(&report, study);
+    rs_report_finish(&report, &out);
+    return rs_finish(&out, RS_EXIT_OK);
+}
+
+static int run(const void *given, struct rs_operands paths)
+{
+    const struct settings *settings = given;
+    if (rs_is_among_inputs(settings->output, paths)) {
+        return rs_usage_error("report", "the output is also an input");
+    }
+    struct rs_study study = {&settings->input, &settings->diagnose, "report", paths};
+    int status = rs_study_open(&study);
+    if (status != RS_EXIT_OK) {
+        return status;
+    }
+    status = write_page(settings, &study);
+    if (status == RS_EXIT_OK && strcmp(settings->output, "-") != 0) {
+        rs_say("wrote %s (%s): %s", settings->output, rs_verdict_name(study.diagnosis.verdict),
+               study.diagnosis.summary);
+    }
+    rs_study_close(&study);
+    return status;
+}
+
+const struct rs_command rs_command_report = {
+    .name = "report",
+    .topic = RS_TOPIC_DIAGNOSE,
+    .summary = "write the verdict and its evidence as one web page",
+    .description = "Writes one HTML file that works offline: the verdict and its chain, what each rank cost the others "
+                   "over time, step times, a timeline round each finding, who waits for whom in a hang, bandwidth, "
+                   "links and tables. It stays small however long the job was.\n"
+                   "The exit status is 0 whatever the verdict.",
+    .operands = "PATH...",
+    .min_operands = 1,
+    .max_operands = RS_ANY_NUMBER,
+    .groups = {{options, 0},
+               {rs_diagnose_option_table, offsetof(struct settings, diagnose)},
+               {rs_job_input_options, offsetof(struct settings, input)}},
+    .examples = {{"rankscope report -o job.html rankscope-4711", "a page to send to whoever owns the job"},
+                 {"rankscope report --since -10m --title 'llama, after the restart' DIR", "only the last ten minutes"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

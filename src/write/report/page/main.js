@@ -1,0 +1,107 @@
+// Reads the data and builds the page. The scripts share one scope and are joined in order of name.
+
+/** Characters that would let a name rearrange the text round it. */
+const DIRECTION_OVERRIDES = /[\u202a-\u202e\u2066-\u2069]/g;
+
+/** @returns {Report} */
+function readReport() {
+    return JSON.parse((document.getElementById("data")?.textContent ?? "").replace(DIRECTION_OVERRIDES, "\ufffd"));
+}
+
+/** The page follows the system's colours until the button says otherwise. */
+function themeButton() {
+    const system = matchMedia("(prefers-color-scheme: dark)");
+    const root = document.documentElement;
+    /** @param {boolean} isDark */
+    const apply = (isDark) => {
+        root.classList.toggle("dark", isDark);
+        toggle.setAttribute("aria-pressed", String(isDark));
+        document.dispatchEvent(new Event("theme"));
+    };
+    const names = { class: "theme", "aria-label": "Dark colours", title: "Light or dark" };
+    const toggle = button(names, () => apply(!root.classList.contains("dark")), el("i", ""));
+    system.addEventListener("change", () => apply(system.matches));
+    apply(system.matches);
+    return toggle;
+}
+
+/** @param {View} view */
+function rankFilter(view) {
+    const input = el("input", { id: "filter", inputmode: "numeric", placeholder: "all", autocomplete: "off" });
+    const clear = button({ "aria-label": "Show all ranks", title: "Show all ranks (Esc)" }, () => view.choose(null), "×");
+    const filter = el("div", "filter", el("label", { for: "filter" }, "Rank"), input, clear);
+    input.addEventListener("input", () => {
+        const typed = input.value.trim();
+        const known = /^\d+$/.test(typed) && Number(typed) < view.report.diagnosis.coverage.ranks_expected;
+        view.choose(known ? Number(typed) : null);
+        input.value = typed;
+        input.setAttribute("aria-invalid", String(!known && typed !== ""));
+    });
+    document.addEventListener("keydown", (event) => {
+        if (event.key === "Escape") {
+            view.choose(null);
+        } else if (event.key === "/" && event.target !== input) {
+            input.focus();
+            event.preventDefault();
+        }
+    });
+    view.follow(() => {
+        input.value = view.chosen === null ? "" : showRankNumber(view.chosen);
+        input.removeAttribute("aria-invalid");
+        filter.classList.toggle("active", view.chosen !== null);
+        clear.disabled = view.chosen === null;
+    });
+    return filter;
+}
+
+/**
+ * @param {View} view
+ * @param {[name: string, section: HTMLElement][]} sections
+ */
+function topBar(view, sections) {
+    const links = sections.map(([name, { id }]) => el("a", { href: `#${id}` }, name));
+    const { title } = view.report.job;
+    return el(
+        "header",
+        "",
+        el("span", "brand", el("i", ""), "rankscope"),
+        el("span", { class: "job", title }, title),
+        el("nav", { "aria-label": "Sections" }, ...links),
+        rankFilter(view),
+        themeButton()
+    );
+}
+
+function showReport() {
+    const view = new View(readReport());
+    const { job, diagnosis } = view.report;
+    const stuck = view.report.meetings.length > 0;
+    /** @type {[string, (view: View) => HTMLElement | null][]} */
+    const history = [
+        ["Heat map", heatSection],
+        ["Steps", stepsSection],
+    ];
+    /** @type {typeof history} */
+    const makers = [
+        ["Verdict", verdictSection],
+        ["Waits", waitsSection],
+        ...(stuck ? [] : history),
+        ["Timeline", timelineSection],
+        ...(stuck ? history : []),
+        ["Links", linksSection],
+        ["Bandwidth", bandwidthSection],
+        ["Tables", tablesSection],
+        ["Coverage", coverageSection],
+    ];
+    const sections = makers.flatMap(([name, make]) => {
+        const made = make(view);
+        return made === null ? [] : [/** @type {[string, HTMLElement]} */ ([name, made])];
+    });
+    const footer = el("footer", "", `Written by rankscope ${job.version}. Click any rank to filter the page, and press Esc for all.`);
+    document.title = `${showName(diagnosis.verdict)}: ${job.title} · rankscope`;
+    document.body.append(topBar(view, sections), el("main", "", ...sections.map(([, made]) => made), footer), tooltip);
+    /* The charts could not be drawn before they had a width. */
+    view.choose(null);
+}
+
+document.addEventListener("DOMContentLoaded", showReport);

@@ -1,0 +1,86 @@
+// Unpacks an excerpt into a track for each rank, with overlapping operations in separate lanes.
+
+/**
+ * Times count from the excerpt's moment. An unknown number is negative.
+ * @typedef {{start: number, end: number, wait: number, shape: Shape, seq: number, last: number, lane: number}} Op
+ * @typedef {{rank: number, ops: Op[], gaps: number[][], lanes: number}} Track
+ */
+
+const NUMBERS_PER_OP = 6;
+const MAX_LANES = 3;
+/** Operations that follow each other may seem to overlap by this many ticks, through rounding. */
+const OVERLAP_SLACK = 20;
+
+/**
+ * @param {Excerpt} excerpt
+ * @returns {Track[]}
+ */
+function unpackTracks(excerpt) {
+    /** @param {number} ticks */
+    const timeOf = (ticks) => excerpt.first_ns - excerpt.at_ns + ticks * excerpt.tick_ns;
+    return excerpt.rows.map((row) => {
+        const ops = [];
+        for (let at = 0, ticks = 0; at < row.ops.length; at += NUMBERS_PER_OP) {
+            const [advance, length, wait, place, seq, last] = row.ops.slice(at, at + NUMBERS_PER_OP);
+            const shape = excerpt.shapes[place];
+            ticks += advance;
+            const end = isUnfinished(shape) ? Infinity : timeOf(ticks + length);
+            ops.push({ start: timeOf(ticks), end, wait: wait * excerpt.tick_ns, shape, seq, last, lane: 0 });
+        }
+        const lanes = assignLanes(ops, OVERLAP_SLACK * excerpt.tick_ns);
+        return { rank: row.rank, ops, gaps: row.gaps.map((gap) => gap.map(timeOf)), lanes };
+    });
+}
+
+/** @param {Shape} shape */
+function isUnfinished([, , , state]) {
+    return state !== "done";
+}
+
+/**
+ * Each communicator keeps to one lane, the busiest in the first. Gives the number of lanes.
+ * @param {Op[]} ops
+ * @param {number} slack
+ */
+function assignLanes(ops, slack) {
+    /** @type {Op[][]} */
+    const lanes = [[]];
+    const comms = [...groupBy(ops, ({ shape: [, comm] }) => comm).values()].sort((a, b) => b.length - a.length);
+    for (const own of comms) {
+        const free = lanes.findIndex((taken) => !anyOverlap(taken, own, slack));
+        const lane = free >= 0 ? free : Math.min(lanes.length, MAX_LANES - 1);
+        own.forEach((op) => (op.lane = lane));
+        lanes[lane] = [...(lanes[lane] ?? []), ...own].sort((a, b) => a.start - b.start);
+    }
+    return lanes.length;
+}
+
+/**
+ * Both lists are in order of start.
+ * @param {Op[]} some
+ * @param {Op[]} others
+ * @param {number} slack
+ */
+function anyOverlap(some, others, slack) {
+    for (let i = 0, j = 0; i < some.length && j < others.length; ) {
+        if (some[i].end <= others[j].start + slack) {
+            i++;
+        } else if (others[j].end <= some[i].start + slack) {
+            j++;
+        } else {
+            return true;
+        }
+    }
+    return false;
+}
+
+/**
+ * A rank's track, then those of the ranks that it waited for or kept waiting.
+ * @param {Track[]} tracks
+ * @param {Track} own
+ */
+function tracksRound(tracks, own) {
+    const awaited = new Set(own.ops.map((op) => op.last));
+    const partners = tracks.filter(({ rank, ops }) => awaited.has(rank) || ops.some((op) => op.last === own.rank));
+    return [own, ...partners.filter((track) => track !== own)];
+}

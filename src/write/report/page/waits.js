@@ -1,0 +1,222 @@
+// Who waits for whom in a hang: the stuck operations as a graph that flows towards the cause, and as a table.
+
+/**
+ * A stuck operation, or (without a meeting) ranks that keep others waiting and are stuck in nothing themselves.
+ * `depth` counts the steps to the cause.
+ * @typedef {{meeting: Meeting | null, ranks: number[], targets: Set<WaitNode>, depth: number}} WaitNode
+ */
+
+const MAX_WAIT_LAYERS = 4;
+const MAX_CARDS_IN_A_LAYER = 4;
+const MAX_CHIPS = 3;
+const PARTY_WORDS = {
+    waiting: "Waiting",
+    absent: "Never called it",
+    queued: "Not started",
+    finished: "Finished",
+    left_out: "Not selected",
+    unknown: "No record",
+};
+
+/**
+ * @param {Meeting} meeting
+ * @param {Party["state"][]} states
+ */
+function ranksThatAre(meeting, ...states) {
+    return meeting.parties.flatMap((party) => (states.includes(party.state) ? party.ranks : []));
+}
+
+/** @param {Meeting} meeting */
+function missingRanks(meeting) {
+    return ranksThatAre(meeting, "absent", "queued", "unknown", "left_out");
+}
+
+/** @param {View} view */
+function buildWaitGraph(view) {
+    /** @type {(meeting: Meeting | null, ranks: number[]) => WaitNode} */
+    const nodeOf = (meeting, ranks) => ({ meeting, ranks, targets: new Set(), depth: Infinity });
+    const nodes = view.report.meetings.map((meeting) => nodeOf(meeting, ranksThatAre(meeting, "waiting")));
+    const homes = new Map(nodes.flatMap((node) => node.ranks.map((rank) => [rank, node])));
+    const [culprits, bystanders] = [nodeOf(null, []), nodeOf(null, [])];
+    for (const node of nodes) {
+        for (const rank of node.meeting === null ? [] : missingRanks(node.meeting)) {
+            const home = homes.get(rank) ?? (view.culprits.has(rank) ? culprits : bystanders);
+            if (!homes.has(rank)) {
+                home.ranks.push(rank);
+                homes.set(rank, home);
+            }
+            node.targets.add(home);
+        }
+    }
+    const all = [...[culprits, bystanders].filter(({ ranks }) => ranks.length > 0), ...nodes];
+    measureDepths(all, (node) => (node.ranks.some((rank) => view.culprits.has(rank)) ? 2 : 0) + Number(node.targets.size === 0));
+    return all;
+}
+
+/**
+ * Walks back from the likeliest cause, and then from the likeliest of the rest, which also breaks any cycle.
+ * @param {WaitNode[]} nodes
+ * @param {(node: WaitNode) => number} likelihood
+ */
+function measureDepths(nodes, likelihood) {
+    const edges = nodes.flatMap((from) => [...from.targets].map((to) => ({ from, to })));
+    const waiters = groupBy(edges, ({ to }) => to);
+    const roots = nodes.map((node) => ({ node, key: likelihood(node) })).sort((a, b) => b.key - a.key);
+    for (const { node: root } of roots) {
+        const queue = root.depth === Infinity ? [root] : [];
+        root.depth = Math.min(root.depth, queue.length > 0 ? 0 : Infinity);
+        for (const node of queue) {
+            for (const { from } of waiters.get(node) ?? []) {
+                if (from.depth === Infinity) {
+                    from.depth = node.depth + 1;
+                    queue.push(from);
+                }
+            }
+        }
+    }
+}
+
+/**
+ * @param {View} view
+ * @param {number[]} ranks
+ */
+function rankList(view, ranks) {
+    return ranks.length <= MAX_CHIPS ? el("span", "chips", ...ranks.map((rank) => view.chip(rank))) : showRanks(ranks);
+}
+
+/**
+ * @param {View} view
+ * @param {WaitNode} node
+ */
+function waitCard(view, { meeting, ranks }) {
+    if (meeting === null) {
+        const isCause = view.culprits.has(ranks[0]);
+        const where = ranks.length === 1 ? showName(view.place(ranks[0])) : showCounted(ranks.length, "rank");
+        const title = el("strong", "", isCause ? "The cause" : "In no shared operation");
+        return el("div", isCause ? "card cause" : "card", title, el("div", "detail", where), el("div", "party", rankList(view, ranks)));
+    }
+    const parties = meeting.parties.map(({ state, call, count, ranks: members }) =>
+        el(
+            "div",
+            "party",
+            el("span", "detail", PARTY_WORDS[state], call !== null && el("code", "", ` (${call})`)),
+            el("span", "", members.length > 0 ? rankList(view, members) : showCounted(count, "member"))
+        )
+    );
+    const title = el("strong", "", el("code", "", showCall(meeting.op, meeting.seq)), meeting.disputed && " does not match");
+    return el("div", meeting.disputed ? "card cause" : "card", title, el("div", "detail", `on ${meeting.comm}`), ...parties);
+}
+
+/**
+ * One card for the operations that a layer has no room for.
+ * @param {WaitNode[]} nodes
+ */
+function crowdCard(nodes) {
+    const ranks = [...new Set(nodes.flatMap((node) => node.ranks))];
+    const waiting = ranks.length > 0 && el("div", "party", el("span", "detail", PARTY_WORDS.waiting), showRanks(ranks));
+    return el("div", "card crowd", el("strong", "", showCounted(nodes.length, "more operation")), waiting);
+}
+
+/**
+ * Lays the nodes out in columns, with the cause on the right. Gives each node's card.
+ * @param {View} view
+ * @param {WaitNode[]} nodes
+ * @param {HTMLElement} board
+ */
+function layOutWaits(view, nodes, board) {
+    /** @type {Map<WaitNode, HTMLElement>} */
+    const cards = new Map();
+    const layers = [...groupBy(nodes, ({ depth }) => Math.min(depth, MAX_WAIT_LAYERS - 1))].sort(([a], [b]) => b - a);
+    const columns = layers.map(([, layer]) => {
+        layer.sort((a, b) => a.depth - b.depth || b.ranks.length - a.ranks.length);
+        const shown = layer.length > MAX_CARDS_IN_A_LAYER ? MAX_CARDS_IN_A_LAYER - 1 : layer.length;
+        const crowd = crowdCard(layer.slice(shown));
+        layer.forEach((node, index) => cards.set(node, index < shown ? waitCard(view, node) : crowd));
+        return el("div", "layer", ...new Set(layer.map((node) => cards.get(node) ?? null)));
+    });
+    fill(board, ...columns);
+    return cards;
+}
+
+/**
+ * An arrow that points back to the left closes a cycle, and is dashed.
+ * @param {Pen} pen
+ * @param {Map<WaitNode, HTMLElement>} cards
+ */
+function drawWaitArrows(pen, cards) {
+    const origin = pen.canvas.getBoundingClientRect();
+    for (const [card, nodes] of groupBy(cards.keys(), (node) => cards.get(node))) {
+        for (const target of new Set(nodes.flatMap(({ targets }) => [...targets].map((node) => cards.get(node))))) {
+            const [from, to] = [card?.getBoundingClientRect(), target?.getBoundingClientRect()];
+            if (from === undefined || to === undefined || from.left === to.left) {
+                continue;
+            }
+            const way = Math.sign(to.left - from.left);
+            const [x0, x1] = (way > 0 ? [from.right, to.left] : [from.left, to.right]).map((x) => x - origin.left);
+            const [y0, y1] = [from, to].map(({ top, height }) => top - origin.top + height * (way > 0 ? 0.5 : 0.75));
+            const bend = x1 - way * Math.min(Math.abs(x1 - x0) / 2, TICK_SPACING / 2);
+            const colour = pen.colour(way > 0 ? "muted" : "culprit");
+            pen.line(colour, [[x0, y0], [bend, y0], [bend, y1], [x1, y1]], 1.5, way > 0 ? [] : [4, 3]);
+            pen.line(colour, [[x1 - way * 7, y1 - 4], [x1 - way, y1], [x1 - way * 7, y1 + 4]], 1.5);
+        }
+    }
+}
+
+/**
+ * What a rank waits in, and all that this waits for in turn.
+ * @param {WaitNode[]} nodes
+ * @param {number} rank
+ */
+function waitsOfRank(nodes, rank) {
+    const reached = new Set(nodes.filter((node) => node.ranks.includes(rank)));
+    reached.forEach((node) => node.targets.forEach((target) => reached.add(target)));
+    const held = nodes.filter(({ meeting }) => meeting?.parties.some((party) => party.ranks.includes(rank)));
+    return [...new Set([...reached, ...held])];
+}
+
+/** @param {View} view */
+function meetingTable(view) {
+    /** @type {Column<Meeting>[]} */
+    const columns = [
+        { title: "Operation", value: (meeting) => showCall(meeting.op, meeting.seq) },
+        { title: "Communicator", value: (meeting) => meeting.comm },
+        { title: "Waiting", value: (meeting) => ranksThatAre(meeting, "waiting").length, show: showCount },
+        { title: "Missing", value: (meeting) => missingRanks(meeting).length, show: showCount },
+        { title: "Waits for", value: (meeting) => missingRanks(meeting)[0] ?? null, cell: (meeting) => rankList(view, missingRanks(meeting)) },
+    ];
+    return new Table("Stuck operations", columns, 2);
+}
+
+/** @param {View} view */
+function waitsSection(view) {
+    if (view.report.meetings.length === 0) {
+        return null;
+    }
+    const nodes = buildWaitGraph(view);
+    const [canvas, board] = [el("canvas", { "aria-hidden": "true" }), el("div", "layers")];
+    const table = meetingTable(view);
+    /** @type {Map<WaitNode, HTMLElement>} */
+    let cards = new Map();
+    const redraw = () => {
+        const pen = new Pen(canvas, board.clientWidth);
+        pen.begin(board.clientHeight);
+        drawWaitArrows(pen, cards);
+    };
+    new ResizeObserver(redraw).observe(board);
+    document.addEventListener("theme", redraw);
+    view.follow(() => {
+        const shown = view.chosen === null ? nodes : waitsOfRank(nodes, view.chosen);
+        const scope = view.chosen === null ? "" : `those that hold rank ${showRankNumber(view.chosen)} up or wait for it`;
+        cards = layOutWaits(view, shown, board);
+        table.show(shown.flatMap(({ meeting }) => meeting ?? []), scope);
+        redraw();
+    });
+    return section(
+        "waits",
+        "Who waits for whom",
+        "Each card is an operation that ranks are stuck in. Its arrows lead to where its missing members are, " +
+            "so the cause is on the right. A dashed arrow back is a deadlock.",
+        el("div", "scroller", el("div", "graph", canvas, board)),
+        view.report.meetings.length > MAX_CARDS_IN_A_LAYER && table.element
+    );
+}

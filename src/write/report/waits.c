@@ -1,0 +1,123 @@
+/* The data of who waits for whom: each operation that ranks are stuck in, and where all of its members stand. */
+#include "analyse/hang/waits.h"
+#include "base/intern.h"
+#include "base/units.h"
+#include "write/report/sections.h"
+
+#define MAX_MEETINGS 4000
+#define MAX_ATTENDEES 100000
+
+/* Members that stand alike. */
+struct party {
+    const char *state;
+    const char *call; /* only where the members disagree on it */
+    RS_VEC(int32_t) ranks;
+    int64_t count; /* also of those whose ranks are unknown */
+};
+
+static const char *state_of(const struct rs_attendee *attendee)
+{
+    if (rs_attendee_has_arrived(attendee)) {
+        return "waiting";
+    }
+    if (rs_attendee_holds_up(attendee)) {
+        return attendee->progress == RS_PROGRESS_ABSENT ? "absent" : "queued";
+    }
+    if (attendee->progress == RS_PROGRESS_FINISHED) {
+        return "finished";
+    }
+    return attendee->progress == RS_PROGRESS_LEFT_OUT ? "left_out" : "unknown";
+}
+
+static const char *call_of(const struct rs_meeting *meeting, const struct rs_attendee *attendee)
+{
+    if (!meeting->is_disputed || attendee->call == NULL) {
+        return NULL;
+    }
+    const struct rs_op *op = attendee->call->op;
+    const char *dtype = rs_name_text(RS_NAMES_DTYPE, op->dtype);
+    const char *call = rs_op_kind_name(rs_attendee_kind(meeting, attendee));
+    if (attendee->call->bytes != RS_UNKNOWN) {
+        call = rs_intern_format("%s, %s B", call, rs_show_count(attendee->call->bytes).text);
+    }
+    if (dtype != NULL) {
+        call = rs_intern_format("%s, %s", call, dtype);
+    }
+    return rs_kind_has_root(op->kind) && op->root != RS_UNKNOWN ? rs_intern_format("%s, root %d", call, op->root) : call;
+}
+
+static void put_party(struct rs_json_writer *json, const struct party *party)
+{
+    rs_json_begin_object(json, NULL);
+    rs_json_put_string(json, "state", party->state);
+    rs_json_put_string(json, "call", party->call);
+    rs_json_put_int(json, "count", party->count);
+    rs_json_begin_array(json, "ranks");
+    RS_VEC_FOR (rank, &party->ranks) {
+        rs_json_put_int(json, NULL, *rank);
+    }
+    rs_json_end_array(json);
+    rs_json_end_object(json);
+}
+
+static void put_parties(struct rs_json_writer *json, const struct rs_meeting *meeting)
+{
+    RS_VEC(struct party) parties = {0};
+    struct rs_map places = {0};
+    RS_VEC_FOR (attendee, &meeting->attendees) {
+        struct party party = {state_of(attendee), call_of(meeting, attendee)};
+        struct rs_key key = {(uintptr_t)party.state, (uintptr_t)party.call};
+        size_t place = (size_t)*rs_map_put(&places, key, (int64_t)parties.count);
+        if (place == parties.count) {
+            RS_VEC_PUSH(&parties, party);
+        }
+        parties.items[place].count++;
+        if (attendee->who.rank != RS_UNKNOWN) {
+            RS_VEC_PUSH(&parties.items[place].ranks, attendee->who.rank);
+        }
+    }
+    rs_json_begin_array(json, "parties");
+    RS_VEC_FOR (party, &parties) {
+        put_party(json, party);
+        RS_VEC_FREE(&party->ranks);
+    }
+    rs_json_end_array(json);
+    rs_map_free(&places);
+    RS_VEC_FREE(&parties);
+}
+
+static void put_meeting(struct rs_report *report, const struct rs_meeting *meeting)
+{
+    struct rs_json_writer *json = &report->json;
+    rs_json_begin_object(json, NULL);
+    rs_json_put_string(json, "op", rs_op_kind_name(rs_attendee_kind(meeting, rs_meeting_waiter(meeting))));
+    rs_json_put_int_or_null(json, "seq", meeting->call->seq, RS_UNKNOWN);
+    rs_json_put_string(json, "comm", rs_comm_label(&report->job->comms.items[meeting->lane->comm]));
+    rs_json_put_bool(json, "disputed", meeting->is_disputed);
+    put_parties(json, meeting);
+    rs_json_end_object(json);
+}
+
+static void put_meetings(struct rs_report *report)
+{
+    struct rs_match match;
+    struct rs_waits waits = {0};
+    rs_match_build(&match, report->job);
+    rs_waits_build(&waits, &match, report->options->hang_after_ns);
+    size_t attendees = 0;
+    for (size_t i = 0; i < RS_MIN(waits.meetings.count, MAX_MEETINGS) && attendees < MAX_ATTENDEES; i++) {
+        put_meeting(report, &waits.meetings.items[i]);
+        attendees += waits.meetings.items[i].attendees.count;
+    }
+    rs_waits_free(&waits);
+    rs_match_free(&match);
+}
+
+void rs_report_put_waits(struct rs_report *report)
+{
+    rs_json_begin_array(&report->json, "meetings");
+    if (report->diagnosis->verdict > RS_VERDICT_SLOW) {
+        put_meetings(report);
+    }
+    rs_json_end_array(&report->json);
+}
