@@ -1,6 +1,7 @@
 #include "read/load/formats.h"
 
 #include "base/intern.h"
+#include "read/bundle.h"
 #include "read/comma/comma.h"
 #include "read/flight_recorder.h"
 #include "read/inspector.h"
@@ -11,6 +12,7 @@
 const struct rs_format rs_formats[] = {
     {&rs_reader_rsc, "rsc", "rankscope traces", "rankscope", RS_SPLIT_IN_SEGMENTS, true},
     {&rs_reader_ndjson, "ndjson", "NDJSON records", "rankscope", RS_SPLIT_ANYWHERE, true},
+    {&rs_reader_bundle, "bundle", "bundles", "rankscope", RS_SPLIT_NEVER, true, true},
     {&rs_reader_kineto, "pytorch", "PyTorch traces", "pytorch", RS_SPLIT_NEVER},
     {&rs_reader_inspector, "inspector", "NCCL Inspector logs", "inspector", RS_SPLIT_NEVER},
     {&rs_reader_comma, "comma", "CoMMA latency files", "comma", RS_SPLIT_NEVER},
@@ -19,14 +21,20 @@ const struct rs_format rs_formats[] = {
     {0},
 };
 
-const struct rs_format *rs_format_of_content(const char *head, size_t length)
+static const struct rs_format *first_to_recognise(const char *head, size_t length, bool is_archive)
 {
     for (const struct rs_format *format = rs_formats; format->reader != NULL; format++) {
-        if (format->reader->recognises(head, length)) {
+        if (format->is_archive == is_archive && format->reader->recognises(head, length)) {
             return format;
         }
     }
     return NULL;
+}
+
+const struct rs_format *rs_format_of_content(const char *head, size_t length)
+{
+    const struct rs_format *archive = first_to_recognise(head, length, true);
+    return archive != NULL ? archive : first_to_recognise(head, length, false);
 }
 
 const struct rs_format *rs_format_named(const char *name)

@@ -17,6 +17,7 @@ struct rs_format {
     const char *family; /* formats of one family name communicators alike, so one can stand in for another */
     enum rs_splitting splitting;
     bool is_ours;
+    bool is_archive; /* its content looks like that of its members, so it is recognised first */
 };
 
 /* The richest first. Ends with a zeroed entry. */

@@ -28,6 +28,7 @@ class Timeline {
         this.showsAll = false;
         this.caption = el("span", "count");
         this.more = button("quiet", () => this.showAll(), "Show more");
+        /** @type {Chart} */
         this.chart = new Chart(view, "Timeline. Plus and minus zoom, and Shift with an arrow key pans", (pen) => this.draw(pen));
         this.listen(this.chart.canvas);
     }

@@ -10,7 +10,7 @@ class View {
         this.chosen = null;
         /** @type {(() => void)[]} */
         this.listeners = [];
-        /** Why sections are absent, for the last one to say. @type {string[]} */
+        /** @type {string[]} why sections are absent, for the last one to say */
         this.absences = [];
     }
 

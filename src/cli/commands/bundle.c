@@ -1,0 +1,141 @@
+/* rankscope bundle: the verdict and the minutes round an incident, in one archive. */
+#include "write/bundle.h"
+#include "analyse/highlight.h"
+#include "cli/study.h"
+#include "cli/terminal.h"
+
+#include <unistd.h>
+
+#define WIDENING 3
+
+struct settings {
+    const char *output;
+    int64_t margin_ns;
+    struct rs_diagnose_options diagnose;
+    struct rs_job_input input;
+};
+
+static const struct rs_option options[] = {
+    {"output", RS_OPTION_PATH, offsetof(struct settings, output), "the file to write; - is standard output", "FILE",
+     "rankscope-bundle.tar.gz", .letter = 'o'},
+    {"margin", RS_OPTION_DURATION, offsetof(struct settings, margin_ns),
+     "how much to keep on each side of the incident, at least", "T", "2m"},
+    {0},
+};
+
+/* When the gravest finding began, or else when it shows best. With no finding, the end is what was being asked about. */
+static int64_t find_incident(const struct rs_study *study)
+{
+    rs_highlights highlights = rs_highlights_choose(&study->diagnosis, study->overview.span);
+    struct rs_highlight first = highlights.items[0];
+    RS_VEC_FREE(&highlights);
+    if (first.finding == NULL) {
+        return study->overview.span.last_ns;
+    }
+    return first.finding->onset_ns != RS_NO_TIME ? first.finding->onset_ns : first.at_ns;
+}
+
+static bool agrees(const struct rs_study *study, const struct rs_job *stretch)
+{
+    const struct rs_diagnosis *whole = &study->diagnosis;
+    struct rs_diagnosis part;
+    rs_diagnose(stretch, study->options, &part);
+    bool same = part.verdict == whole->verdict && part.culprits.count == whole->culprits.count &&
+                (part.findings.count == 0 || part.findings.items[0].kind == whole->findings.items[0].kind);
+    for (size_t i = 0; same && i < part.culprits.count; i++) {
+        same = part.culprits.items[i] == whole->culprits.items[i];
+    }
+    rs_diagnosis_free(&part);
+    return same;
+}
+
+/* Widens the stretch until it tells the same story as the whole job. A hang is kept to the end of the records. */
+static int cut_incident(const struct rs_study *study, int64_t margin_ns, struct rs_job *stretch)
+{
+    struct rs_span whole = study->overview.span;
+    int64_t incident_ns = find_incident(study);
+    double reach_ns = (double)margin_ns;
+    for (;;) {
+        struct rs_span span = rs_span_round(incident_ns, reach_ns);
+        span.last_ns = study->diagnosis.verdict > RS_VERDICT_SLOW ? RS_MAX_TIME : span.last_ns;
+        bool is_whole = (span.first_ns <= whole.first_ns && span.last_ns >= whole.last_ns) || reach_ns >= RS_MAX_TIME;
+        int status = rs_study_stretch(study, is_whole ? RS_NO_SPAN : span, stretch);
+        if (status != RS_EXIT_OK || agrees(study, stretch)) {
+            return status;
+        }
+        if (is_whole) {
+            rs_say("warning: the packed records give another verdict than verdict.txt; is the job still running?");
+            return status;
+        }
+        rs_job_free(stretch);
+        reach_ns *= WIDENING;
+    }
+}
+
+static int write_archive(const char *path, const struct rs_bundle *bundle)
+{
+    struct rs_out out;
+    struct rs_error error;
+    if (!rs_out_open(&out, path, &error)) {
+        return rs_failure(&error);
+    }
+    rs_write_bundle(&out, bundle);
+    int status = rs_finish(&out, RS_EXIT_OK);
+    if (status == RS_EXIT_OK && strcmp(path, "-") != 0) {
+        rs_say("wrote %s (%s) with %s", path, rs_verdict_name(bundle->diagnosis->verdict), rs_show_bundle(bundle));
+    }
+    return status;
+}
+
+/* What is wrong with the options, or NULL. */
+static const char *misuse(const struct settings *settings, struct rs_operands paths)
+{
+    if (settings->margin_ns <= 0) {
+        return "--margin must be more than zero";
+    }
+    if (strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO)) {
+        return "a bundle is binary; name a file with -o";
+    }
+    return rs_is_among_inputs(settings->output, paths) ? "the output is also an input" : NULL;
+}
+
+static int run(const void *given, struct rs_operands paths)
+{
+    const struct settings *settings = given;
+    const char *problem = misuse(settings, paths);
+    if (problem != NULL) {
+        return rs_usage_error("bundle", "%s", problem);
+    }
+    struct rs_study study = {&settings->input, &settings->diagnose, "bundle", paths};
+    int status = rs_study_open(&study);
+    if (status != RS_EXIT_OK) {
+        return status;
+    }
+    struct rs_job stretch;
+    status = cut_incident(&study, settings->margin_ns, &stretch);
+    if (status == RS_EXIT_OK) {
+        status = write_archive(settings->output, &(struct rs_bundle){&stretch, &study.diagnosis, &settings->diagnose});
+    }
+    rs_job_free(&stretch);
+    rs_study_close(&study);
+    return status;
+}
+
+const struct rs_command rs_command_bundle = {
+    .name = "bundle",
+    .topic = RS_TOPIC_CONVERT,
+    .summary = "pack the verdict and the minutes round an incident into one archive",
+    .description = "Writes a .tar.gz that every command reads as it is. It holds the verdict on the whole job, and the "
+                   "records round the incident: enough of them to give the same verdict and culprits by themselves.\n"
+                   "It names hosts and communicators, and holds no environment variables and no command lines.",
+    .operands = "PATH...",
+    .min_operands = 1,
+    .max_operands = RS_ANY_NUMBER,
+    .groups = {{options, 0},
+               {rs_diagnose_option_table, offsetof(struct settings, diagnose)},
+               {rs_job_input_options, offsetof(struct settings, input)}},
+    .examples = {{"rankscope bundle -o incident.tar.gz rankscope-4711", "something to attach to a ticket"},
+                 {"rankscope bundle --margin 10s -o - DIR | ssh desk rankscope why -", "as little as tells the story"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};
