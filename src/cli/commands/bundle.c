@@ -23,7 +23,8 @@ static const struct rs_option options[] = {
     {0},
 };
 
-/* When the gravest finding began, or else when it shows best. With no finding, the end is what was being asked about. */
+/* When the gravest finding began, or else when it shows best. With no finding, the end is what was being asked about.
+ */
 static int64_t find_incident(const struct rs_study *study)
 {
     rs_highlights highlights = rs_highlights_choose(&study->diagnosis, study->overview.span);

@@ -43,7 +43,8 @@ static const char *call_of(const struct rs_meeting *meeting, const struct rs_att
     if (dtype != NULL) {
         call = rs_intern_format("%s, %s", call, dtype);
     }
-    return rs_kind_has_root(op->kind) && op->root != RS_UNKNOWN ? rs_intern_format("%s, root %d", call, op->root) : call;
+    return rs_kind_has_root(op->kind) && op->root != RS_UNKNOWN ? rs_intern_format("%s, root %d", call, op->root)
+                                                                : call;
 }
 
 static void put_party(struct rs_json_writer *json, const struct party *party)
