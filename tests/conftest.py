@@ -18,3 +18,9 @@ def shared():
 @pytest.fixture(scope="session")
 def traces(shared):
     return shared / "data" / "traces"
+
+
+@pytest.fixture(scope="session")
+def plugin_build():
+    """The build whose plugin and drivers the plugin's tests use."""
+    return builds.ASAN

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "plugin/abi/nccl.h"
 
@@ -133,6 +134,11 @@ static void init(char *line)
     remember(&contexts, context_id, context);
 }
 
+static bool is_wanted(uint64_t bits)
+{
+    return bits == 0 || (bits & __atomic_load_n(&mask, __ATOMIC_RELAXED)) != 0;
+}
+
 static void start(char *line)
 {
     void *context = lookup(&contexts, number(&line));
@@ -148,7 +154,7 @@ static void start(char *line)
         memcpy(descriptor + offset, &value, size);
     }
     void *handle = NULL;
-    if (wanted == 0 || (wanted & __atomic_load_n(&mask, __ATOMIC_RELAXED))) {
+    if (is_wanted(wanted)) {
         handle = descriptor;
         plugin->start_event(context, &handle, descriptor);
     }
@@ -234,6 +240,21 @@ static void play_on(struct worker *worker, char *line)
     sem_wait(&line_done);
 }
 
+/* Most of a full recording is skipped at the usual level, and changing threads for that would make the replay late. */
+static bool makes_no_call(const char *line)
+{
+    char *rest = strchr(line, ' ');
+    uint64_t first = rest != NULL ? strtoull(rest, &rest, 0) : 0;
+    if (rs_starts_with(line, "state ") || rs_starts_with(line, "stop ")) {
+        return lookup(&handles, first) == NULL;
+    }
+    if (!rs_starts_with(line, "start ")) {
+        return false;
+    }
+    strtoull(rest, &rest, 0);
+    return !is_wanted(strtoull(rest, NULL, 0));
+}
+
 int main(int argc, char **argv)
 {
     FILE *script = argc == 4 ? fopen(argv[2], "r") : NULL;
@@ -254,7 +275,7 @@ int main(int argc, char **argv)
         if (due_ns > rs_monotonic_ns()) {
             rs_sleep_until(due_ns);
         }
-        if (thread == 0) {
+        if (thread == 0 || makes_no_call(line)) {
             play_line(line);
         } else {
             play_on(&workers[thread], line);

@@ -94,8 +94,8 @@ class Replay:
         self.files = [read(path) for path in sorted(scenario.glob("*.jsonl.gz"))]
         for file in self.files:
             note_gpu_offsets(file)
-        timeline = make_timeline(self.files, silence)
-        scripts = [make_script(file, timeline, obeys_mask, kills) for file in self.files]
+        self.timeline = make_timeline(self.files, silence)
+        scripts = [make_script(file, self.timeline, obeys_mask, kills) for file in self.files]
         folder.mkdir(parents=True, exist_ok=True)
         self.trace = folder / "trace"
         self.statuses = (0, -signal.SIGKILL) if kills else (0,)

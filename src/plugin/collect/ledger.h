@@ -61,6 +61,7 @@ struct rs_ledger {
     struct rs_milestone recent; /* becomes `proven` once events that crossed it have had time to arrive */
     struct rs_milestone proven;
     struct rs_horizon horizon;
+    int64_t latest_unfinished_ns; /* when the last task that still owes kernel events was enqueued; 0 if none does */
     uint32_t abandoned; /* started, never ended, and passed by later operations */
     bool is_blind;      /* its kernel events are missing or are other operations' */
 

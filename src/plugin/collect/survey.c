@@ -66,6 +66,10 @@ static void survey_task(struct survey *survey, const struct rs_task *task, int64
     }
     /* NCCL reports a task at capture only when it has been told to send no kernel events. */
     ledger->is_blind |= (task->call_flags & RS_CALL_CAPTURE) && !ledger->rank->has_kernel_events;
+    if ((task->details & RS_DETAIL_KERNEL) && ledger->rank->has_kernel_events && !rs_task_is_balanced(task) &&
+        !rs_task_is_self_copy(ledger, task->call)) {
+        ledger->latest_unfinished_ns = task->call->enqueue_ns;
+    }
     if (task->started > 0) {
         survey_kernel(survey, task, now_ns);
     } else if (rs_entries[task->slot].newest_part != RS_NO_SLOT) {
@@ -98,6 +102,7 @@ void rs_survey(struct rs_ledger *ledger, const struct rs_moment *moment)
     survey.ledger = ledger;
     survey.latest = ledger->newest;
     survey.seen = 0;
+    ledger->latest_unfinished_ns = 0;
     for (uint32_t unit = ledger->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
         RS_FOR_MEMBERS (member, unit) {
             struct rs_task task = rs_task_read(member);

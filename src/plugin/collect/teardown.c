@@ -6,6 +6,12 @@
 #define LONGEST_ABORT_NS (5 * RS_SECOND)
 #define USUAL_ABORT_NS (750 * RS_MS)
 
+/* From NCCL 2.31, and in RCCL, an orderly destroy throws away the kernel events that it has not yet delivered. */
+static bool destroy_discards_events(const struct rs_ledger *ledger)
+{
+    return ledger->comm->abi >= RS_ABI_KERNEL_PHASES || rs_process.library.is_rccl;
+}
+
 static bool is_in_doubt(const struct rs_teardown *teardown, const struct rs_outcome *outcome, int64_t enqueue_ns)
 {
     if (outcome->end_ns == RS_NO_TIME || teardown->moment->is_hurried) {
@@ -28,13 +34,15 @@ static void unfinish(struct rs_teardown *teardown, struct rs_outcome *outcome)
 }
 
 /* A last barrier can honestly wait long and be followed by a destroy, so short of better proof it is only suspect. */
-static void settle_doubt(struct rs_teardown *teardown, struct rs_draft *draft)
+static void settle_doubt(struct rs_teardown *teardown, struct rs_draft *draft, int64_t enqueue_ns)
 {
     struct rs_outcome *outcome = &draft->outcome;
     int64_t hang_after_ns = rs_process.settings.hang_after_ns;
     bool was_declared_stuck = hang_after_ns > 0 && outcome->end_ns - outcome->start_ns >= hang_after_ns &&
                               teardown->moment->now_ns - outcome->end_ns < USUAL_ABORT_NS;
-    if (!teardown->saw_abort && !outcome->is_overtaken && !was_declared_stuck) {
+    /* A destroy would have waited for those behind it. */
+    bool left_others = teardown->ledger->latest_unfinished_ns > enqueue_ns && !destroy_discards_events(teardown->ledger);
+    if (!teardown->saw_abort && !outcome->is_overtaken && !was_declared_stuck && !left_others) {
         outcome->is_suspect = true;
         return;
     }
@@ -47,13 +55,11 @@ static void settle_doubt(struct rs_teardown *teardown, struct rs_draft *draft)
     unfinish(teardown, outcome);
 }
 
-/* From NCCL 2.31, and in RCCL, an orderly destroy throws away the kernel events that it has not yet delivered. */
 static bool events_were_discarded(const struct rs_teardown *teardown, int64_t enqueue_ns)
 {
     const struct rs_ledger *ledger = teardown->ledger;
-    bool discards = ledger->comm->abi >= RS_ABI_KERNEL_PHASES || rs_process.library.is_rccl;
-    return discards && teardown->moment->now_ns - RS_MAX(ledger->progress_ns, enqueue_ns) < STALL_NS &&
-           !teardown->saw_stall && ledger->rank->open_comms > 1;
+    bool was_moving = teardown->moment->now_ns - RS_MAX(ledger->progress_ns, enqueue_ns) < STALL_NS && !teardown->saw_stall;
+    return destroy_discards_events(ledger) && was_moving && ledger->rank->open_comms > 1;
 }
 
 void rs_teardown_review(struct rs_teardown *teardown, struct rs_draft *draft, int64_t enqueue_ns)
@@ -61,7 +67,7 @@ void rs_teardown_review(struct rs_teardown *teardown, struct rs_draft *draft, in
     struct rs_outcome *outcome = &draft->outcome;
     if (RS_UNLIKELY(is_in_doubt(teardown, outcome, enqueue_ns))) {
         if (teardown->is_under_way) {
-            settle_doubt(teardown, draft);
+            settle_doubt(teardown, draft, enqueue_ns);
         }
         outcome->is_final = teardown->moment->is_last;
         teardown->saw_stall = true;

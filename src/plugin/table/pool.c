@@ -1,19 +1,16 @@
 #include "plugin/table/pool.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
 void *rs_map_table(size_t bytes, bool touch)
 {
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* Not huge pages: finding those can take a virtual machine a tenth of a second. */
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (touch ? MAP_POPULATE : 0);
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (memory == MAP_FAILED) {
         return NULL;
     }
     madvise(memory, bytes, MADV_DONTFORK);
-    if (touch) {
-        madvise(memory, bytes, MADV_HUGEPAGE);
-        memset(memory, 0, bytes);
-    }
     return memory;
 }
 

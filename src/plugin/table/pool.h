@@ -10,7 +10,7 @@
 #include "plugin/table/bell.h"
 
 #define RS_NO_SLOT UINT32_MAX
-#define RS_SLOT_BITS 17
+#define RS_SLOT_BITS 16
 #define RS_POOL_SLOTS (1U << RS_SLOT_BITS)
 /* A burst wakes the collector this often, in tickets, so that it can sleep long when there is none. */
 #define RS_TICKETS_PER_RING 4096

@@ -1,0 +1,57 @@
+/*
+ * Stands in for the few functions of CUDA's driver, HIP and NCCL that the plugin asks. Tests copy it under each
+ * library's name. FAKE_DEVICE is the current device, and FAKE_NCCL_VERSION the version.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPORT(declaration) __attribute__((visibility("default"))) declaration; declaration
+#define NO_CONTEXT 201
+
+static int read_number(const char *name, int *value)
+{
+    const char *text = getenv(name);
+    *value = text != NULL ? (int)strtol(text, NULL, 10) : 0;
+    return text != NULL ? 0 : NO_CONTEXT;
+}
+
+EXPORT(int ncclGetVersion(int *version))
+{
+    return read_number("FAKE_NCCL_VERSION", version);
+}
+
+EXPORT(int cuCtxGetDevice(int *device))
+{
+    return read_number("FAKE_DEVICE", device);
+}
+
+EXPORT(int cuDeviceGetPCIBusId(char *text, int size, int device))
+{
+    snprintf(text, size, "0000:%02X:00.0", 0x18 + device);
+    return 0;
+}
+
+EXPORT(int cuDeviceGetUuid_v2(unsigned char *uuid, int device))
+{
+    for (int i = 0; i < 16; i++) {
+        uuid[i] = (unsigned char)(device * 16 + i);
+    }
+    return 0;
+}
+
+EXPORT(int hipGetDevice(int *device))
+{
+    return cuCtxGetDevice(device);
+}
+
+EXPORT(int hipDeviceGetPCIBusId(char *text, int size, int device))
+{
+    return cuDeviceGetPCIBusId(text, size, device);
+}
+
+EXPORT(int hipDeviceGetUuid(char *uuid, int device))
+{
+    memset(uuid, 'a' + device, 16);
+    return 0;
+}

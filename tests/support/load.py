@@ -1,0 +1,35 @@
+"""Runs tests/drivers/load.c, and accounts for what it issued."""
+
+import json
+import subprocess
+
+from support.builds import RELEASE, environment
+
+
+def start_load(build, trace, env=None, wrapper=(), **options):
+    arguments = [f"{name.replace('_', '-')}={value}" for name, value in options.items()]
+    return subprocess.Popen(
+        [*wrapper, build.driver("load"), build.plugin, *arguments],
+        env=environment(**({"RANKSCOPE_DIR": trace} | (env or {}))),
+        text=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+
+
+def finish_load(process, status=0):
+    """The driver's report, with the plugin's lines under "log"."""
+    output, errors = process.communicate(timeout=200)
+    assert process.returncode == status, errors
+    return json.loads(output) | {"log": errors.splitlines()}
+
+
+def run_load(build, trace, status=0, **options):
+    return finish_load(start_load(build, trace, **options), status)
+
+
+def account(trace):
+    """How many operations the trace holds, and how many it says were dropped."""
+    (rank,) = RELEASE.stats(trace)["ranks"]
+    return rank["ops"], rank["dropped"]
