@@ -116,7 +116,8 @@ static void *enqueue(void *argument)
 
 static void describe(struct entry *entry, int64_t number)
 {
-    struct rs_fake_task task = {RS_OP_ALL_REDUCE, RS_DTYPE_FLOAT32, CHANNELS, 0, RS_MIB, settings.groups ? number / 2 : number};
+    struct rs_fake_task task = {
+        RS_OP_ALL_REDUCE, RS_DTYPE_FLOAT32, CHANNELS, 0, RS_MIB, settings.groups ? number / 2 : number};
     entry->count = settings.groups && number % 2 == 1 ? 2 : 1;
     entry->tasks[0] = task;
     if (entry->count == 2) {

@@ -168,7 +168,10 @@ def test_rccl_ticks_become_nanoseconds(play, plugin_build, tmp_path, ns_per_tick
 
 @pytest.mark.parametrize(
     ("driver", "library", "uuid"),
-    [("libcuda.so.1", "nccl", "GPU-30313233-3435-3637-3839-3a3b3c3d3e3f"), ("libamdhip64.so.7", "rccl", "GPU-" + "d" * 16)],
+    [
+        ("libcuda.so.1", "nccl", "GPU-30313233-3435-3637-3839-3a3b3c3d3e3f"),
+        ("libamdhip64.so.7", "rccl", "GPU-" + "d" * 16),
+    ],
 )
 def test_it_knows_where_it_is(play, plugin_build, tmp_path, driver, library, uuid):
     script = started(rank=1)
@@ -240,7 +243,11 @@ def test_a_call_that_never_returns_is_unfinished(play):
 def test_a_group_split_over_launches_is_one_operation(play):
     script = started(ranks=8)
     api = script.start("GroupApi")
-    tasks = [{"func": f, "peer": p, "count": 10, "datatype": "Unknown", "nChannels": 1} for p in range(1, 8) for f in ("Send", "Recv")]
+    tasks = [
+        {"func": f, "peer": p, "count": 10, "datatype": "Unknown", "nChannels": 1}
+        for p in range(1, 8)
+        for f in ("Send", "Recv")
+    ]
     calls = [script.start("P2pApi", api, **task) for task in tasks]
     for half in (slice(0, 7), slice(7, 14)):
         for channel, handle in enumerate(script.launch(["P2p"] * 7, tasks[half], calls[half])):
@@ -288,7 +295,9 @@ def test_kernel_steps_need_their_bit_named(play, bit):
     script.sleep(1)
     script.end_channel(channel)
     (op,) = play(script, RANKSCOPE_LEVEL="step", RANKSCOPE_KERNEL_STEP_BIT=bit or "")
-    steps = [{key: step[key] for key in step if key not in ("start_ns", "end_ns")} for step in op.get("kernel_steps", [])]
+    steps = [
+        {key: step[key] for key in step if key not in ("start_ns", "end_ns")} for step in op.get("kernel_steps", [])
+    ]
     expected = {"dir": "send", "bytes": 4096, "peer": 3, "channel": 1, "index": 7, "peer_wait_ns": 300, "wire_ns": 600}
     assert steps == ([expected] if bit else [])
 

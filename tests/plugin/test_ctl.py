@@ -83,7 +83,12 @@ def test_it_reaches_the_chosen_ranks_and_names_the_silent(rankscope, plugin_buil
     chosen = rankscope("ctl", trace, "--on", "proxy", "--off", "kernel", "--ranks", "1-2")
     assert chosen.stdout == "ranks 1-2: now recording collective, proxy\n"
     answers = json.loads(rankscope("ctl", trace, "--on", "step", "--json", "--wait", "2s", status=1).stdout)["ranks"]
-    assert [(answer["answered"], answer.get("level")) for answer in answers] == [(True, "gpu"), (True, None), (True, None), (False, None)]
+    assert [(answer["answered"], answer.get("level")) for answer in answers] == [
+        (True, "gpu"),
+        (True, None),
+        (True, None),
+        (False, None),
+    ]
     assert answers[1]["details"] == ["collective", "proxy", "step"]
     assert "no such rank" in rankscope("ctl", trace, "--level", "gpu", "--ranks", "9", status=1).stderr
     for process in processes:

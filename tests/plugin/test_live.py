@@ -76,7 +76,9 @@ def test_a_listener_that_never_reads_never_blocks_the_job(tmp_path, address):
 
 def test_a_slow_listener_is_told_how_many_it_missed(tmp_path, address):
     server = listen(address)
-    process = start_load(RELEASE, tmp_path, env={"RANKSCOPE_SOCKET": address}, ops=10**9, rate=50_000, until_input_ends=1)
+    process = start_load(
+        RELEASE, tmp_path, env={"RANKSCOPE_SOCKET": address}, ops=10**9, rate=50_000, until_input_ends=1
+    )
     assert "live records" in process.stderr.readline()
     reports = []
     ending = threading.Timer(0.5, lambda: reports.append(finish_load(process)))
@@ -106,7 +108,11 @@ def test_a_new_listener_is_told_again_what_is_stuck(plugin_build, tmp_path, addr
 
 
 def test_the_file_is_flushed_on_its_interval(plugin_build, tmp_path):
-    env = {"RANKSCOPE_NDJSON_FILE": tmp_path / "%h.%p.ndjson", "RANKSCOPE_FLUSH_INTERVAL": "50ms", "RANKSCOPE_HOST": "a/b"}
+    env = {
+        "RANKSCOPE_NDJSON_FILE": tmp_path / "%h.%p.ndjson",
+        "RANKSCOPE_FLUSH_INTERVAL": "50ms",
+        "RANKSCOPE_HOST": "a/b",
+    }
     process = start_load(plugin_build, tmp_path / "trace", env=env, ops=10**9, rate=1000, until_input_ends=1)
     path = tmp_path / f"a_b.{process.pid}.ndjson"
     deadline = time.monotonic() + 30

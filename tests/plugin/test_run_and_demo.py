@@ -34,7 +34,12 @@ def test_run_does_not_pass_off_an_earlier_trace(tmp_path):
 
 
 def test_run_respects_what_the_user_set(rankscope, tmp_path):
-    mine = {"NCCL_ALLGATHERV_ENABLE": 1, "NCCL_PROFILER_PLUGIN": "libcloud.so", "LD_LIBRARY_PATH": "/opt/x", "SLURM_JOB_ID": "7/8"}
+    mine = {
+        "NCCL_ALLGATHERV_ENABLE": 1,
+        "NCCL_PROFILER_PLUGIN": "libcloud.so",
+        "LD_LIBRARY_PATH": "/opt/x",
+        "SLURM_JOB_ID": "7/8",
+    }
     result = rankscope("run", "env", "-0", env=mine, cwd=tmp_path)
     seen = dict(entry.split("=", 1) for entry in result.stdout.split("\0") if entry)
     assert (seen["NCCL_ALLGATHERV_ENABLE"], seen["RANKSCOPE_CHAIN"]) == ("1", "libcloud.so")
@@ -73,7 +78,10 @@ def test_run_passes_signals_on(rankscope, tmp_path):
 def test_demo_finds_the_fault_that_it_injects(fault, kind, culprits):
     result = RELEASE("demo", "--fault", fault, "--rank", 5, "--duration", "1s", "--hang-time", "2s", "--json")
     verdict = json.loads(result.stdout)
-    assert ([finding["kind"] for finding in verdict["findings"]], verdict["culprits"]) == ([kind] if kind else [], culprits)
+    assert ([finding["kind"] for finding in verdict["findings"]], verdict["culprits"]) == (
+        [kind] if kind else [],
+        culprits,
+    )
     assert "SIMULATED" in result.stderr
 
 

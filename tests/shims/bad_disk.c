@@ -1,4 +1,5 @@
-/* Preloaded, it makes writes to .rsc files fail as a full disk does (BAD_DISK=full), or never return (BAD_DISK=stuck). */
+/* Preloaded, it makes writes to .rsc files fail as a full disk does (BAD_DISK=full), or never return (BAD_DISK=stuck).
+ */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EXPORT(declaration) __attribute__((visibility("default"))) declaration; declaration
+#define EXPORT(declaration)                             \
+    __attribute__((visibility("default"))) declaration; \
+    declaration
 #define NO_CONTEXT 201
 
 static int read_number(const char *name, int *value)

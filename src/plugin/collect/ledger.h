@@ -62,8 +62,8 @@ struct rs_ledger {
     struct rs_milestone proven;
     struct rs_horizon horizon;
     int64_t latest_unfinished_ns; /* when the last task that still owes kernel events was enqueued; 0 if none does */
-    uint32_t abandoned; /* started, never ended, and passed by later operations */
-    bool is_blind;      /* its kernel events are missing or are other operations' */
+    uint32_t abandoned;           /* started, never ended, and passed by later operations */
+    bool is_blind;                /* its kernel events are missing or are other operations' */
 
     int64_t next_seq[RS_COUNTED_KINDS];
     uint32_t api_only_counts[RS_COUNTED_KINDS];

@@ -41,7 +41,8 @@ static void settle_doubt(struct rs_teardown *teardown, struct rs_draft *draft, i
     bool was_declared_stuck = hang_after_ns > 0 && outcome->end_ns - outcome->start_ns >= hang_after_ns &&
                               teardown->moment->now_ns - outcome->end_ns < USUAL_ABORT_NS;
     /* A destroy would have waited for those behind it. */
-    bool left_others = teardown->ledger->latest_unfinished_ns > enqueue_ns && !destroy_discards_events(teardown->ledger);
+    bool left_others =
+        teardown->ledger->latest_unfinished_ns > enqueue_ns && !destroy_discards_events(teardown->ledger);
     if (!teardown->saw_abort && !outcome->is_overtaken && !was_declared_stuck && !left_others) {
         outcome->is_suspect = true;
         return;
@@ -58,7 +59,8 @@ static void settle_doubt(struct rs_teardown *teardown, struct rs_draft *draft, i
 static bool events_were_discarded(const struct rs_teardown *teardown, int64_t enqueue_ns)
 {
     const struct rs_ledger *ledger = teardown->ledger;
-    bool was_moving = teardown->moment->now_ns - RS_MAX(ledger->progress_ns, enqueue_ns) < STALL_NS && !teardown->saw_stall;
+    bool was_moving =
+        teardown->moment->now_ns - RS_MAX(ledger->progress_ns, enqueue_ns) < STALL_NS && !teardown->saw_stall;
     return destroy_discards_events(ledger) && was_moving && ledger->rank->open_comms > 1;
 }
 
