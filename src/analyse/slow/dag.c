@@ -214,7 +214,7 @@ static float reach(struct builder *builder, int64_t start_ns)
 static bool runs_aside(const struct builder *builder, size_t place)
 {
     const struct rs_window *window = builder->window;
-    return rs_window_conduct(window, window->instances[window->first_op[builder->slot] + place]) == RS_CONDUCT_ASIDE &&
+    return rs_window_is_aside(window, window->instances[window->first_op[builder->slot] + place]) &&
            window->match->op_groups[builder->slot][place] != RS_NO_GROUP;
 }
 
@@ -280,7 +280,7 @@ static void add_meetings(struct rs_dag *dag, const struct rs_window *window)
     }
 }
 
-static void copy_times(struct rs_dag *dag, const struct rs_window *window)
+static void copy_instances(struct rs_dag *dag, const struct rs_window *window)
 {
     dag->from_ns = INT64_MAX;
     dag->to_ns = INT64_MIN;
@@ -288,6 +288,7 @@ static void copy_times(struct rs_dag *dag, const struct rs_window *window)
         int64_t ns = *RS_VEC_PUSH(&dag->instance_ns, window->instance_ns[i]);
         dag->from_ns = ns == RS_NO_TIME ? dag->from_ns : RS_MIN(dag->from_ns, ns);
         dag->to_ns = RS_MAX(dag->to_ns, ns);
+        RS_VEC_PUSH(&dag->conducts, window->conducts[i]);
     }
 }
 
@@ -316,7 +317,7 @@ void rs_dag_build(struct rs_dag *dag, const struct rs_window *window)
     RS_VEC_RESERVE(&dag->nodes, 2 * job->op_count);
     RS_VEC_RESERVE(&dag->own, 2 * job->op_count);
     add_meetings(dag, window);
-    copy_times(dag, window);
+    copy_instances(dag, window);
     struct builder builder = {.dag = dag, .window = window};
     builder.ranges = rs_alloc(window->instance_count, sizeof *builder.ranges);
     rs_arrivals_find(&builder.arrivals, window);
@@ -338,5 +339,6 @@ void rs_dag_free(struct rs_dag *dag)
     RS_VEC_FREE(&dag->own);
     RS_VEC_FREE(&dag->meetings);
     RS_VEC_FREE(&dag->instance_ns);
+    RS_VEC_FREE(&dag->conducts);
     *dag = (struct rs_dag){0};
 }

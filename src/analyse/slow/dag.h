@@ -38,6 +38,7 @@ struct rs_dag {
     RS_VEC(float) own; /* by node */
     RS_VEC(struct rs_meeting) meetings; /* by group */
     RS_VEC(int64_t) instance_ns;
+    RS_VEC(uint8_t) conducts; /* by instance */
     int64_t from_ns; /* on the common clock */
     int64_t to_ns;
     int64_t judged_ns;

@@ -39,13 +39,13 @@ static int64_t first_seq(const struct rs_window *window, const struct rs_track *
     return window->match->groups.items[track->first_group].seq;
 }
 
-static void join_lane(struct rs_window *window, struct rs_map *places, struct rs_use *use, uint64_t name, int32_t role)
+static void join_lane(struct rs_window *window, struct rs_map *places, struct rs_use *use, uint64_t name, int32_t slot, int32_t role)
 {
     const struct rs_track *track = &window->match->tracks.items[use->track];
     use->lane = (uint32_t)*rs_map_put(places, (struct rs_key){.low = name}, (int64_t)window->lanes.count);
     if (use->lane == window->lanes.count) {
-        RS_VEC_PUSH(&window->lanes,
-                    (struct rs_lane){.name = name, .role = role, .kind = track->kind, .lowest_seq = INT64_MAX});
+        uint8_t kind = track->receiver == slot ? RS_OP_RECV : track->kind;
+        RS_VEC_PUSH(&window->lanes, (struct rs_lane){.name = name, .role = role, .kind = kind, .lowest_seq = INT64_MAX});
     }
     struct rs_lane *lane = &window->lanes.items[use->lane];
     lane->ranks++;
@@ -68,7 +68,7 @@ static void name_lanes(struct rs_window *window, const struct rs_ledger *ledger)
         uint64_t ordinal = 0;
         RS_VEC_FOR (next, &ranked) {
             ordinal = next > ranked.items && next[-1].shape == next->shape ? ordinal + 1 : 0;
-            join_lane(window, &places, &window->uses.items[next->use], rs_hash_mix(next->shape, ordinal),
+            join_lane(window, &places, &window->uses.items[next->use], rs_hash_mix(next->shape, ordinal), slot,
                       ledger->roles.of_slot[slot]);
         }
     }

@@ -7,6 +7,8 @@
 
 #include <math.h>
 
+#define NODES_AHEAD 256
+
 struct runner {
     double now_ns;
     double arrived_ns; /* when it last started an operation */
@@ -41,11 +43,22 @@ static void release(struct replay *replay, struct gathering *gathering)
     gathering->missing = 0;
 }
 
+/* An operation that starts aside in a gap starts sooner by what is cut from that gap. */
+static double launch_gain(const struct replay *replay, size_t place)
+{
+    const struct rs_dag *dag = replay->dag;
+    size_t gap = place;
+    while (replay->own[place] > 0 && gap + 1 < RS_MIN(dag->nodes.count, place + NODES_AHEAD) && dag->nodes.items[gap].stride_ns == 0) {
+        gap++;
+    }
+    return RS_MIN(dag->own.items[gap] - replay->own[gap], replay->own[place]);
+}
+
 static inline void arrive(struct replay *replay, struct runner *runner, const struct rs_node *node)
 {
     double now_ns = runner->now_ns + replay->own[runner->node];
     if (node->aside) {
-        now_ns = RS_MAX(now_ns, runner->aside_ns);
+        now_ns = RS_MAX(now_ns - launch_gain(replay, runner->node), runner->aside_ns);
     } else {
         runner->now_ns = now_ns;
         runner->arrived_ns = node->arrives || node->stride_ns > 0 ? now_ns : runner->arrived_ns;
@@ -59,11 +72,23 @@ static inline void arrive(struct replay *replay, struct runner *runner, const st
     }
 }
 
+/* A node that awaits an operation aside has the work after that end in its tail, which shrinks with its own time. */
+static double work_cut(const struct replay *replay, size_t place)
+{
+    const struct rs_dag *dag = replay->dag;
+    const struct rs_node *node = &dag->nodes.items[place];
+    double work_ns = node->tail_ns - dag->meetings.items[node->group].transfer_ns;
+    return fmax(0, fmin(dag->own.items[place] - replay->own[place], work_ns));
+}
+
 static inline void see_end(const struct replay *replay, struct runner *runner, const struct rs_node *node)
 {
     double tail = node->tail_ns;
     double ready = node->prompt ? runner->arrived_ns : -INFINITY;
     if (node->group != RS_NO_GROUP) {
+        if (RS_UNLIKELY(!node->arrives && node->instance != RS_NO_NODE_INSTANCE)) {
+            tail -= work_cut(replay, runner->node);
+        }
         tail -= RS_MIN(replay->savings[node->group], tail);
         ready = RS_MAX(ready, node->ready_ns - replay->gatherings[node->group].gain_ns);
     }

@@ -17,7 +17,7 @@
 /* The spread of own time among equal ranks, as a share of a step, beyond which it is not jitter. */
 #define MOST_JITTER 0.04
 #define LEAST_RISE 2.0
-#define LEAST_CORRELATION 0.8
+#define LEAST_CORRELATION 0.6
 /* For normal noise: half the root of pi. */
 #define SIGMAS_PER_MEAN_CHANGE 0.886
 
@@ -173,7 +173,7 @@ static struct rs_stretch uneven_stretch(const struct rs_inquiry *inquiry, const 
         rs_stretch_mean(variation, late) > LEAST_RISE * before) {
         return late;
     }
-    bool uneven = overall > MOST_JITTER || (overall > inquiry->min_loss / 2 && follows_the_data(inquiry));
+    bool uneven = overall > MOST_JITTER || (overall > inquiry->min_loss / 4 && follows_the_data(inquiry));
     return uneven ? all : (struct rs_stretch){0};
 }
 

@@ -17,6 +17,7 @@
 /* An operation that comes less often than this is logging or a checkpoint, if anything comes more often. */
 #define USUAL_STEPS 8
 #define STEPS_SAMPLED 32
+#define RARE_ANCHOR_ONE_IN 4
 #define EVEN_RATIO 1.8
 #define RARE_SHARE 0.004
 
@@ -104,15 +105,19 @@ static void find_downbeats(const struct rs_ledger *ledger, beat_places *places)
     const struct rs_beat *beats = ledger->beats.items;
     uint32_t anchor = choose_anchor(ledger);
     RS_VEC(double) spacings = {0};
+    RS_VEC(double) counts = {0};
     for (size_t i = 0; i < ledger->beats.count; i++) {
         if (beats[i].route == anchor) {
             if (places->count > 0) {
                 RS_VEC_PUSH(&spacings, (double)beats[i].ns - (double)beats[*RS_VEC_LAST(places)].ns);
+                RS_VEC_PUSH(&counts, (double)(i - *RS_VEC_LAST(places)));
             }
             RS_VEC_PUSH(places, i);
         }
     }
-    if (spacings.count > 0 && !is_even(spacings.items, spacings.count)) {
+    /* With as many other operations before each of the anchor's, each is a step, however their times vary. */
+    bool is_rare = places->count * RARE_ANCHOR_ONE_IN <= ledger->beats.count;
+    if (spacings.count > 0 && !is_even(spacings.items, spacings.count) && !(is_rare && is_even(counts.items, counts.count))) {
         size_t period = rs_find_period(spacings.items, spacings.count);
         places->count = (places->count - 1) / period + 1;
         for (size_t step = 0; step < places->count; step++) {
@@ -120,6 +125,7 @@ static void find_downbeats(const struct rs_ledger *ledger, beat_places *places)
         }
     }
     RS_VEC_FREE(&spacings);
+    RS_VEC_FREE(&counts);
 }
 
 /* How many beats after a downbeat the longest lull of the step begins. */

@@ -13,8 +13,9 @@
 /* What the ranks do while an instance runs. */
 enum rs_conduct {
     RS_CONDUCT_WAIT,
-    RS_CONDUCT_WORK_ON, /* up to the next operation of the same communicator */
+    RS_CONDUCT_WORK_ON, /* but start no other operation meanwhile */
     RS_CONDUCT_ASIDE,   /* they work on, through operations of other communicators */
+    RS_CONDUCT_LAST_ASIDE, /* likewise, and then they wait for it */
 };
 
 struct rs_use {
@@ -81,6 +82,11 @@ void rs_window_tally_transfers(const struct rs_window *window, struct rs_ledger 
 static inline enum rs_conduct rs_window_conduct(const struct rs_window *window, uint32_t instance)
 {
     return instance == RS_NO_INSTANCE ? RS_CONDUCT_WAIT : window->conducts[instance];
+}
+
+static inline bool rs_window_is_aside(const struct rs_window *window, uint32_t instance)
+{
+    return rs_window_conduct(window, instance) >= RS_CONDUCT_ASIDE;
 }
 
 static inline int64_t rs_window_link_excess(const struct rs_window *window, size_t group)
