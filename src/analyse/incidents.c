@@ -12,29 +12,47 @@ static bool is_slow(enum rs_finding_kind kind)
     return rs_finding_verdict(kind) == RS_VERDICT_SLOW;
 }
 
-static size_t shared_ranks(const struct rs_incident *incident, const struct rs_finding *finding)
+static int ascending(const void *a, const void *b)
 {
-    size_t shared = 0;
-    for (size_t i = 0, j = 0; i < incident->ranks.count && j < finding->ranks.count;) {
-        int order = RS_COMPARE(incident->ranks.items[i], finding->ranks.items[j]);
-        shared += order == 0;
-        i += order <= 0;
-        j += order >= 0;
-    }
-    return shared;
+    return RS_COMPARE(*(const int32_t *)a, *(const int32_t *)b);
+}
+
+static bool has_rank(const struct rs_incident *incident, int32_t rank)
+{
+    size_t count = incident->ranks.count;
+    return count > 0 && bsearch(&rank, incident->ranks.items, count, sizeof rank, ascending) != NULL;
 }
 
 static bool keeps_alive(const struct rs_incident *incident, const struct rs_finding *finding)
 {
-    bool blames_nobody = !incident->ranks_are_culprits && !finding->ranks_are_culprits;
-    return incident->kind == finding->kind && (blames_nobody || shared_ranks(incident, finding) > 0);
+    bool is_related = !incident->ranks_are_culprits && !finding->ranks_are_culprits;
+    RS_VEC_FOR (rank, &finding->ranks) {
+        is_related = is_related || has_rank(incident, *rank);
+    }
+    return incident->kind == finding->kind && is_related;
 }
 
-/* A finding that blames a rank which the incident did not is news. */
-static bool accounts_for(const struct rs_incident *incident, const struct rs_finding *finding)
+/* With RS_UNKNOWN for a rank, whether any open incident is related to the finding. */
+static bool is_announced(const struct rs_incidents *incidents, const struct rs_finding *finding, int32_t rank)
 {
-    return keeps_alive(incident, finding) &&
-           (!finding->ranks_are_culprits || shared_ranks(incident, finding) == finding->ranks.count);
+    RS_VEC_FOR (incident, &incidents->list) {
+        if (incident->id != 0 && incident->kind == finding->kind &&
+            (rank == RS_UNKNOWN ? keeps_alive(incident, finding) : has_rank(incident, rank))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Findings merge and split from one look to the next, so only a culprit that nothing open blames is news. */
+static bool is_news(const struct rs_incidents *incidents, const struct rs_finding *finding)
+{
+    for (size_t i = 0; finding->ranks_are_culprits && i < finding->ranks.count; i++) {
+        if (!is_announced(incidents, finding, finding->ranks.items[i])) {
+            return true;
+        }
+    }
+    return !is_announced(incidents, finding, RS_UNKNOWN);
 }
 
 static void describe(struct rs_incident *incident, const struct rs_finding *finding, const struct rs_job *job)
@@ -68,12 +86,15 @@ struct look {
 
 static void take_finding(struct rs_incidents *incidents, const struct rs_finding *finding, const struct look *look)
 {
+    bool news = is_news(incidents, finding);
     struct rs_incident *own = NULL;
     RS_VEC_FOR (incident, &incidents->list) {
-        incident->last_seen_ns = keeps_alive(incident, finding) ? look->now_ns : incident->last_seen_ns;
-        own = own == NULL && accounts_for(incident, finding) ? incident : own;
+        if (keeps_alive(incident, finding) && (incident->id != 0 || news)) {
+            incident->last_seen_ns = look->now_ns;
+            own = incident->id == 0 ? incident : own;
+        }
     }
-    if (own != NULL && own->id != 0) {
+    if (!news) {
         return;
     }
     if (own == NULL) {

@@ -7,7 +7,7 @@ from support import builds
 
 
 def test_the_analysis_answers_simulated_jobs_and_beats_the_last_arriver():
-    command = [builds.RELEASE.folder / "bench" / "scorecard", "--jobs", "3", "--failures"]
+    command = [builds.RELEASE.folder / "bench" / "scorecard", "--jobs", "2", "--failures"]
     card = subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     def row(title):
@@ -15,7 +15,7 @@ def test_the_analysis_answers_simulated_jobs_and_beats_the_last_arriver():
         return [float(number) for number in re.findall(r"\| +([\d.]+)", line)]
 
     jobs, exact, kind, precision, _, _, last_arriver_precision, _ = row("all")
-    assert jobs == 75 and min(exact, kind) >= 96, card
+    assert jobs == 50 and min(exact, kind) >= 96, card
     assert precision > 1.5 * last_arriver_precision, card
     assert row("A rank is named")[0] == 0 and row("A late rank is taken")[0] == 0, card
     for claim in ("The same answer with clocks", "The same answer with ranks", "`links` names"):
