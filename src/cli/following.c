@@ -27,14 +27,15 @@ static void note_stop(int number RS_UNUSED)
     is_told_to_stop = true;
 }
 
-/* A signal that is ignored, as under nohup, stays so. */
+/* A second signal ends the process at once. One that is ignored, as under nohup, stays so. */
 static void catch_stops(void)
 {
     const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < RS_COUNT_OF(signals); i++) {
         struct sigaction before;
         if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
-            sigaction(signals[i], &(struct sigaction){.sa_handler = note_stop, .sa_flags = SA_RESTART}, NULL);
+            sigaction(signals[i], &(struct sigaction){.sa_handler = note_stop, .sa_flags = SA_RESTART | SA_RESETHAND},
+                      NULL);
         }
     }
 }

@@ -139,9 +139,13 @@ void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struc
 static void expire_notes(struct rs_live_window *window)
 {
     int64_t now_ns = rs_monotonic_ns();
-    if (window->job.notes.count == 0 || now_ns - window->notes_began_ns > window->options.window_ns) {
-        window->job.notes.count = window->notes_began_ns == 0 ? window->job.notes.count : 0;
-        window->notes_began_ns = window->job.notes.count > 0 ? now_ns : 0;
+    if (window->noted_until_ns != 0 && now_ns > window->noted_until_ns) {
+        window->job.notes.count = 0;
+    }
+    if (window->job.notes.count == 0) {
+        window->noted_until_ns = 0;
+    } else if (window->noted_until_ns == 0) {
+        window->noted_until_ns = now_ns + RS_MIN(window->options.window_ns, RS_MAX_TIME);
     }
     window->job.notes.count = RS_MIN(window->job.notes.count, MOST_NOTES);
 }

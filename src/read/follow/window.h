@@ -21,8 +21,8 @@ struct rs_live_window {
     int64_t run_began_ns; /* processes that began before this belong to earlier runs */
     int64_t batches;
     int64_t sealed_batches;
-    int64_t notes_began_ns;
-    struct rs_job job; /* borrows the processes' ranks */
+    int64_t noted_until_ns; /* when the notes expire; 0 while there are none */
+    struct rs_job job;      /* borrows the processes' ranks */
 };
 
 struct rs_key rs_live_process_key(const struct rs_rank *rank);
