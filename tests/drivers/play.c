@@ -244,7 +244,10 @@ static void play_on(struct worker *worker, char *line)
 static bool makes_no_call(const char *line)
 {
     char *rest = strchr(line, ' ');
-    uint64_t first = rest != NULL ? strtoull(rest, &rest, 0) : 0;
+    if (rest == NULL) {
+        return false;
+    }
+    uint64_t first = strtoull(rest, &rest, 0);
     if (rs_starts_with(line, "state ") || rs_starts_with(line, "stop ")) {
         return lookup(&handles, first) == NULL;
     }

@@ -220,7 +220,7 @@ def test_an_operation_seen_only_at_the_api_is_never_stuck(plugin_build, tmp_path
     script.sleep(900)
     script.line("kill")
     _, log = script.play(plugin_build, tmp_path, status=-9, env={"RANKSCOPE_HANG_AFTER": "200ms"})
-    ops = RELEASE.records(tmp_path / "trace")
+    ops = sorted(RELEASE.records(tmp_path / "trace"), key=lambda op: op["enqueue_ns"])
     assert [(op["state"], op["timing"]) for op in ops] == [("done", "none"), ("done", "gpu"), ("done", "none")]
     assert len({op["seq"] for op in ops}) == 3 and log == ""
 

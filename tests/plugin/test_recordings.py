@@ -126,7 +126,7 @@ def test_no_operation_gets_another_ones_time(replays):
         for name, replay in named(replays, prefix, since="2.27"):
             for rank, file in enumerate(replay.files):
                 ops = ops_of(replay, rank)
-                if prefix == "graph_lean":
+                if prefix == "graph_lean" and name >= "2.28":
                     # One direct call is made before a replay is reported, and runs after it.
                     direct = next(op for op in ops[2:] if not op.get("graph"))
                     ops.remove(direct)

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EXPORT(declaration)                             \
-    __attribute__((visibility("default"))) declaration; \
-    declaration
+#pragma GCC visibility push(default)
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 #define NO_CONTEXT 201
 
 static int read_number(const char *name, int *value)
@@ -18,23 +18,23 @@ static int read_number(const char *name, int *value)
     return text != NULL ? 0 : NO_CONTEXT;
 }
 
-EXPORT(int ncclGetVersion(int *version))
+int ncclGetVersion(int *version)
 {
     return read_number("FAKE_NCCL_VERSION", version);
 }
 
-EXPORT(int cuCtxGetDevice(int *device))
+int cuCtxGetDevice(int *device)
 {
     return read_number("FAKE_DEVICE", device);
 }
 
-EXPORT(int cuDeviceGetPCIBusId(char *text, int size, int device))
+int cuDeviceGetPCIBusId(char *text, int size, int device)
 {
     snprintf(text, size, "0000:%02X:00.0", 0x18 + device);
     return 0;
 }
 
-EXPORT(int cuDeviceGetUuid_v2(unsigned char *uuid, int device))
+int cuDeviceGetUuid_v2(unsigned char *uuid, int device)
 {
     for (int i = 0; i < 16; i++) {
         uuid[i] = (unsigned char)(device * 16 + i);
@@ -42,17 +42,17 @@ EXPORT(int cuDeviceGetUuid_v2(unsigned char *uuid, int device))
     return 0;
 }
 
-EXPORT(int hipGetDevice(int *device))
+int hipGetDevice(int *device)
 {
     return cuCtxGetDevice(device);
 }
 
-EXPORT(int hipDeviceGetPCIBusId(char *text, int size, int device))
+int hipDeviceGetPCIBusId(char *text, int size, int device)
 {
     return cuDeviceGetPCIBusId(text, size, device);
 }
 
-EXPORT(int hipDeviceGetUuid(char *uuid, int device))
+int hipDeviceGetUuid(char *uuid, int device)
 {
     memset(uuid, 'a' + device, 16);
     return 0;

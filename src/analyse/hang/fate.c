@@ -90,6 +90,25 @@ static bool is_cut_short(const struct rs_actor *actor)
     return false;
 }
 
+/* Whether every other member finished the collective that it was last seen in. If so, that was no part of the hang. */
+static bool was_passed(const struct rs_scene *scene, const struct rs_actor *actor)
+{
+    struct rs_call own = {.op = actor->unfinished.items[0].op};
+    uint32_t place = rs_op_comm(actor->rank, own.op);
+    const struct rs_comm *comm = &scene->job->comms.items[place];
+    for (int32_t member = 0; member < comm->size; member++) {
+        int32_t slot = comm->members[member].slot;
+        if (slot == RS_UNKNOWN || &scene->actors[slot] == actor) {
+            continue;
+        }
+        const struct rs_call *call = rs_lane_at_or_before(rs_scene_collectives(scene, slot, place), rs_call_series(&own), own.op->seq);
+        if (call == NULL || call->seq != own.op->seq || call->progress != RS_PROGRESS_FINISHED) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* A rank that waited for a good while before it went was ended by the hang, and is not its cause. */
 static enum rs_fate fate_of(const struct rs_scene *scene, const struct rs_actor *actor, struct standstill standstill)
 {
@@ -99,7 +118,7 @@ static enum rs_fate fate_of(const struct rs_scene *scene, const struct rs_actor 
     if (actor->silent_ns <= standstill.length_ns / 2) {
         return has_waited || stall_ns == RS_UNKNOWN ? RS_FATE_NONE : RS_FATE_BUSY;
     }
-    if (is_cut_short(actor) || (has_waited && actor->unfinished.count > 0)) {
+    if (is_cut_short(actor) || (has_waited && actor->unfinished.count > 0 && !was_passed(scene, actor))) {
         return RS_FATE_NONE;
     }
     bool long_before = actor->silent_ns - standstill.length_ns > RS_MAX(scene->hang_after_ns, 2 * HEARTBEAT_SPREAD_NS);

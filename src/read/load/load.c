@@ -77,7 +77,7 @@ static void assemble(struct survey *survey, const rs_chosen_processes *chosen, s
     rs_resolve_rank_collisions(job);
     rs_job_seal(job);
     /* The plugin reports every communicator that a rank joins, but old releases of NCCL do not tell it their sizes. */
-    if (first->format->is_ours && chosen->items[0]->who.library != NULL) {
+    if (first->format->is_ours && chosen->items[0]->who.pid != RS_UNKNOWN) {
         rs_job_infer_comm_sizes(job);
     }
 }
