@@ -204,6 +204,13 @@ def a_host_dies_inside_an_operation(job):
 
 
 @case("dead", "dead_rank", [2])
+def it_was_last_seen_waiting_in_what_the_others_then_finished(job):
+    stuck = job(4).train().queue([2])
+    stuck.now += 40 * SECOND
+    return stuck.call(OTHERS).stick(OTHERS).end(early={2: -20 * MS})
+
+
+@case("dead", "dead_rank", [2])
 def a_neighbour_that_fails_in_turn_is_spared(job):
     return job(8).train().stick([0, 1, 3, 4, 5, 6, 7]).end(early={2: 0, 3: 4 * SECOND})
 

@@ -101,7 +101,8 @@ static bool was_passed(const struct rs_scene *scene, const struct rs_actor *acto
         if (slot == RS_UNKNOWN || &scene->actors[slot] == actor) {
             continue;
         }
-        const struct rs_call *call = rs_lane_at_or_before(rs_scene_collectives(scene, slot, place), rs_call_series(&own), own.op->seq);
+        const struct rs_call *call =
+            rs_lane_at_or_before(rs_scene_collectives(scene, slot, place), rs_call_series(&own), own.op->seq);
         if (call == NULL || call->seq != own.op->seq || call->progress != RS_PROGRESS_FINISHED) {
             return false;
         }
