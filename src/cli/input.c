@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
+#include "clickhouse/fetch/fetch.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -80,14 +81,22 @@ int rs_load_windows(const struct rs_job_input *input, const char *command, struc
         rs_fail_errno(&error, "cannot read %s", input->kfd_topology);
         return rs_failure(&error);
     }
+    struct rs_ch_fetched fetched = {0};
+    if (!rs_ch_fetch_if_url(&request, &fetched, job, &error)) {
+        rs_ch_fetched_free(&fetched);
+        return rs_failure(&error);
+    }
     if (input->run != NULL && strcmp(input->run, "list") == 0) {
-        exit(list_runs(&request));
+        int status = list_runs(&request);
+        rs_ch_fetched_free(&fetched);
+        exit(status);
     }
     struct rs_progress progress = {0};
     request.progress = &progress;
     struct rs_progress_bar *bar = rs_progress_bar_start(&progress);
     bool loaded = rs_load(&request, job, &error);
     rs_progress_bar_stop(bar);
+    rs_ch_fetched_free(&fetched);
     return loaded ? RS_EXIT_OK : rs_failure(&error);
 }
 

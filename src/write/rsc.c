@@ -10,7 +10,7 @@
 /* Small enough that a reader working in time windows decodes little past its window's end. */
 #define OPS_PER_BLOCK 256
 
-static void put_ops(struct rs_out *out, const struct rs_rank *rank)
+static void put_ops(struct rs_out *out, const struct rs_rank *rank, uint16_t stream)
 {
     struct rs_detail *details = rs_alloc(rank->details.count, sizeof *details);
     RS_VEC_FOR (op, &rank->ops) {
@@ -20,27 +20,32 @@ static void put_ops(struct rs_out *out, const struct rs_rank *rank)
     }
     for (size_t first = 0; first < rank->ops.count; first += OPS_PER_BLOCK) {
         size_t count = RS_MIN(OPS_PER_BLOCK, rank->ops.count - first);
-        rs_rsc_put_ops(out, 0, (struct rs_op_batch){&rank->ops.items[first], count, details});
+        rs_rsc_put_ops(out, stream, (struct rs_op_batch){&rank->ops.items[first], count, details});
     }
     free(details);
 }
 
-void rs_put_rsc(struct rs_out *out, const struct rs_rank *rank)
+void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t stream)
 {
-    rs_rsc_put_identity(out, 0, &rank->who);
+    rs_rsc_put_identity(out, stream, &rank->who);
     for (uint32_t i = 0; i < rank->comms.count; i++) {
-        rs_rsc_put_membership(out, 0, i, &rank->comms.items[i].membership);
+        rs_rsc_put_membership(out, stream, i, &rank->comms.items[i].membership);
     }
     RS_VEC_FOR (gap, &rank->gaps) {
-        rs_rsc_put_gap(out, 0, gap);
+        rs_rsc_put_gap(out, stream, gap);
     }
-    put_ops(out, rank);
+    put_ops(out, rank, stream);
     if (rank->alive_ns != RS_NO_TIME) {
-        rs_rsc_put_moment(out, 0, RS_BLOCK_ALIVE, rank->alive_ns);
+        rs_rsc_put_moment(out, stream, RS_BLOCK_ALIVE, rank->alive_ns);
     }
     if (rank->exit_ns != RS_NO_TIME) {
-        rs_rsc_put_moment(out, 0, RS_BLOCK_EXIT, rank->exit_ns);
+        rs_rsc_put_moment(out, stream, RS_BLOCK_EXIT, rank->exit_ns);
     }
+}
+
+void rs_put_rsc(struct rs_out *out, const struct rs_rank *rank)
+{
+    rs_put_rsc_stream(out, rank, 0);
 }
 
 static bool write_rank(const struct rs_rank *rank, const char *path, struct rs_error *error)

@@ -14,7 +14,7 @@ struct tally {
     uint64_t sum;
 };
 
-static void count_batch(void *context, const struct rs_rank *news)
+static void count_batch(void *context, struct rs_key key RS_UNUSED, struct rs_rank *news, bool lists RS_UNUSED)
 {
     struct tally *tally = context;
     RS_VEC_FOR (op, &news->ops) {
@@ -78,7 +78,7 @@ static void follow_in_pieces(void (*put)(struct rs_out *, const struct rs_rank *
     unlink(path);
 
     struct tally expected = {0};
-    count_batch(&expected, job.ranks.items[0]);
+    count_batch(&expected, (struct rs_key){0}, job.ranks.items[0], true);
     assert_int_equal(seen.ops, expected.ops);
     assert_int_equal(seen.sum, expected.sum);
     check_window(rs_follow_job(follower)->ranks.items[0], job.ranks.items[0], expected.ops);

@@ -7,8 +7,11 @@
 #include "base/error.h"
 #include "model/job.h"
 
-/* `news` holds one rank's newly finished operations and new gaps, with its identity and last heartbeat. */
-typedef void rs_batch_visitor(void *context, const struct rs_rank *news);
+/*
+ * `news` holds one rank's new operations and gaps, with its identity and last heartbeat. The arguments are those of
+ * rs_live_window_take(), so a visitor may take the batch into a window of its own, in place of the follower's.
+ */
+typedef void rs_batch_visitor(void *context, struct rs_key key, struct rs_rank *news, bool lists_all_in_flight);
 
 struct rs_follow_options {
     const char *path;           /* a folder or a file, which need not exist yet; or a socket */

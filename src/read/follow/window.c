@@ -111,6 +111,9 @@ static void trim(const struct rs_live_window *window, struct rs_live_process *pr
 void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struct rs_rank *news,
                          bool lists_all_in_flight)
 {
+    if (window->options.on_batch != NULL) {
+        window->options.on_batch(window->options.context, key, news, lists_all_in_flight);
+    }
     struct rs_live_process *process = rs_live_window_admit(window, key, news);
     if (process != NULL) {
         if (news->segment < process->segment) {
@@ -124,10 +127,6 @@ void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struc
             trim(window, process);
         }
         window->batches++;
-    }
-    if (window->options.on_batch != NULL) {
-        rs_history_drop_in_flight(news);
-        window->options.on_batch(window->options.context, news);
     }
     RS_VEC_FREE(&news->ops);
     RS_VEC_FREE(&news->details);

@@ -143,18 +143,19 @@ static void take_record(struct rs_ndjson_feed *feed, struct rs_json *json)
     }
 }
 
-static void take_records(struct rs_ndjson_feed *feed, struct rs_json *json)
+bool rs_ndjson_feed_records(struct rs_ndjson_feed *feed, struct rs_json *json, size_t most)
 {
-    while (rs_json_next_record(json)) {
+    for (; most > 0 && rs_json_next_record(json); most--) {
         take_record(feed, json);
     }
+    return most == 0;
 }
 
 int64_t rs_ndjson_feed_lines(struct rs_ndjson_feed *feed, const char *text, size_t length)
 {
     struct rs_json json;
     rs_json_open_text(&json, text, length);
-    take_records(feed, &json);
+    rs_ndjson_feed_records(feed, &json, SIZE_MAX);
     int64_t invalid = json.damage.count + json.damage.cut_off;
     rs_json_close(&json);
     return invalid;
@@ -177,7 +178,7 @@ static bool read_records(struct rs_source *source, struct rs_error *error)
     struct rs_ndjson_feed *feed = rs_ndjson_feed_new(source->job);
     struct rs_json json;
     rs_json_open(&json, source->input);
-    take_records(feed, &json);
+    rs_ndjson_feed_records(feed, &json, SIZE_MAX);
     rs_ndjson_feed_settle(feed);
     rs_ndjson_feed_free(feed);
     return rs_finish_json_lines(&json, source, error);

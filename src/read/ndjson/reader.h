@@ -7,10 +7,13 @@ extern const struct rs_reader rs_reader_ndjson;
 
 /* Adds records to a job, which may be sealed between calls but must keep its ranks. */
 struct rs_ndjson_feed;
+struct rs_json;
 
 struct rs_ndjson_feed *rs_ndjson_feed_new(struct rs_job *job);
 /* Takes any number of whole lines, and gives how many were not valid. */
 int64_t rs_ndjson_feed_lines(struct rs_ndjson_feed *feed, const char *text, size_t length);
+/* Takes up to `most` records, and gives whether there may be more. */
+bool rs_ndjson_feed_records(struct rs_ndjson_feed *feed, struct rs_json *json, size_t most);
 /* Drops the unfinished operations that other records have superseded. Call it before sealing the job. */
 void rs_ndjson_feed_settle(struct rs_ndjson_feed *feed);
 void rs_ndjson_feed_free(struct rs_ndjson_feed *feed);

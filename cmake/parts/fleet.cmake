@@ -1,0 +1,15 @@
+# Prometheus, ClickHouse and HTTP. Only the headers of libcurl and libmicrohttpd are used here, and only if they are installed:
+# the libraries are loaded by the commands that need them.
+
+if(NOT RS_PLUGIN_ONLY)
+    rs_add_layer(net rs_base ${CMAKE_DL_LIBS})
+    rs_add_layer(clickhouse rs_net rs_read rs_write)
+    rs_add_layer(metrics rs_read rs_write)
+    target_link_libraries(rankscope PRIVATE rs_clickhouse rs_metrics)
+
+    include(CheckIncludeFile)
+    check_include_file(curl/curl.h RS_HAS_CURL)
+    check_include_file(microhttpd.h RS_HAS_MICROHTTPD)
+    target_compile_definitions(rs_net PRIVATE RS_HAS_CURL=$<BOOL:${RS_HAS_CURL}>
+                                              RS_HAS_MICROHTTPD=$<BOOL:${RS_HAS_MICROHTTPD}>)
+endif()

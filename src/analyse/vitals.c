@@ -1,0 +1,140 @@
+#include "analyse/vitals.h"
+
+#include "analyse/pulse.h"
+
+#include <math.h>
+
+#define BYTES_PER_GB 1e9
+
+const int64_t rs_vital_bounds_ns[RS_VITAL_BOUNDS] = {100 * RS_US, 300 * RS_US, RS_MS,     3 * RS_MS,     10 * RS_MS,
+                                                     30 * RS_MS,  100 * RS_MS, RS_SECOND, 10 * RS_SECOND};
+const uint8_t rs_vital_histogram_kinds[RS_VITAL_HISTOGRAMS] = {RS_OP_UNKNOWN, RS_OP_ALL_REDUCE, RS_OP_ALL_GATHER,
+                                                               RS_OP_REDUCE_SCATTER, RS_OP_ALL_TO_ALL};
+
+static void count_duration(struct rs_totals *totals, uint8_t kind, int64_t duration_ns)
+{
+    int histogram = RS_VITAL_HISTOGRAMS - 1;
+    while (histogram > 0 && rs_vital_histogram_kinds[histogram] != kind) {
+        histogram--;
+    }
+    int bucket = 0;
+    while (bucket < RS_VITAL_BOUNDS && duration_ns > rs_vital_bounds_ns[bucket]) {
+        bucket++;
+    }
+    totals->buckets[histogram][bucket]++;
+    totals->duration_ns[histogram] += (double)duration_ns;
+}
+
+void rs_totals_count(struct rs_totals *totals, const struct rs_rank *news)
+{
+    RS_VEC_FOR (op, &news->ops) {
+        if (op->state != RS_STATE_DONE) {
+            continue;
+        }
+        uint8_t kind = op->kind < RS_VITAL_KINDS ? op->kind : RS_OP_UNKNOWN;
+        totals->ops[kind]++;
+        totals->bytes[kind] += (double)RS_MAX(op->bytes, 0);
+        if (rs_op_is_timed(op)) {
+            count_duration(totals, kind, rs_op_duration(op));
+        }
+    }
+    /* What the user switched off was not lost. */
+    RS_VEC_FOR (gap, &news->gaps) {
+        totals->dropped += gap->cause != RS_GAP_OFF ? (double)RS_MAX(gap->count, 0) : 0;
+    }
+}
+
+void rs_totals_add(struct rs_totals *totals, const struct rs_totals *more)
+{
+    for (int kind = 0; kind < RS_VITAL_KINDS; kind++) {
+        totals->ops[kind] += more->ops[kind];
+        totals->bytes[kind] += more->bytes[kind];
+    }
+    for (int histogram = 0; histogram < RS_VITAL_HISTOGRAMS; histogram++) {
+        for (int bucket = 0; bucket <= RS_VITAL_BOUNDS; bucket++) {
+            totals->buckets[histogram][bucket] += more->buckets[histogram][bucket];
+        }
+        totals->duration_ns[histogram] += more->duration_ns[histogram];
+    }
+    totals->dropped += more->dropped;
+}
+
+/* The time for which somebody waited for this rank as the last to arrive, counted once where collectives overlap. */
+static double waiting_caused(const struct rs_match *match, int32_t slot, int64_t recent_ns)
+{
+    const struct rs_rank *rank = match->job->ranks.items[slot];
+    struct rs_span span = rs_rank_op_span(rank);
+    if (rs_span_is_empty(span)) {
+        return NAN;
+    }
+    rs_span_cover(&span, rank->alive_ns);
+    int64_t since_ns = RS_MAX(span.first_ns, span.last_ns - recent_ns);
+    int64_t counted_until_ns = since_ns;
+    double caused_ns = 0;
+    bool is_known = false;
+    RS_VEC_FOR (op, &rank->ops) {
+        const struct rs_group *group = rs_match_group(match, slot, op - rank->ops.items);
+        int32_t last = group != NULL ? rs_group_last(match, group) : RS_UNKNOWN;
+        is_known |= last != RS_UNKNOWN;
+        if (last == slot && op->start_ns > counted_until_ns) {
+            caused_ns += (double)RS_MIN(group->longest_ns - group->shortest_ns, op->start_ns - counted_until_ns);
+            counted_until_ns = op->start_ns;
+        }
+    }
+    return is_known ? caused_ns / (double)RS_MAX(span.last_ns - since_ns, 1) : NAN;
+}
+
+static double seconds(int64_t ns)
+{
+    return (double)RS_MAX(ns, 0) / (double)RS_SECOND;
+}
+
+static struct rs_rank_vitals vitals_of(const struct rs_pulse *pulse, int64_t now_ns)
+{
+    const struct rs_rank *rank = pulse->rank;
+    bool has_exited = rank->exit_ns != RS_NO_TIME;
+    return (struct rs_rank_vitals){
+        .rank = rank,
+        .waiting = pulse->waiting,
+        .bus_bytes_per_second = pulse->bus_gbs * BYTES_PER_GB,
+        .oldest_in_flight_s = pulse->oldest != NULL && !has_exited ? seconds(pulse->oldest_ns) : 0,
+        .heartbeat_age_s =
+            has_exited || pulse->last_heard_ns == RS_NO_TIME ? NAN : seconds(now_ns - pulse->last_heard_ns),
+    };
+}
+
+static void add_diagnosis(struct rs_job_vitals *vitals, const struct rs_job *job,
+                          const struct rs_diagnose_options *options)
+{
+    struct rs_diagnosis diagnosis;
+    rs_diagnose(job, options, &diagnosis);
+    vitals->verdict = diagnosis.verdict;
+    vitals->slowdown = diagnosis.slowdown;
+    vitals->ranks_seen = diagnosis.coverage.ranks_seen;
+    vitals->ranks_expected = diagnosis.coverage.ranks_expected;
+    RS_VEC_FOR (culprit, &diagnosis.culprits) {
+        int32_t slot = rs_job_slot(job, *culprit);
+        if (slot != RS_UNKNOWN) {
+            vitals->ranks.items[slot].is_culprit = 1;
+        }
+    }
+    rs_diagnosis_free(&diagnosis);
+}
+
+struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnose_options *options,
+                                    int64_t recent_ns, int64_t now_ns)
+{
+    struct rs_job_vitals vitals = {job->ranks.items[0]->who.job};
+    struct rs_match match;
+    rs_match_build(&match, job);
+    struct rs_pulse *pulses = rs_pulses_take(&match, recent_ns);
+    RS_VEC_RESERVE(&vitals.ranks, job->ranks.count);
+    for (size_t slot = 0; slot < job->ranks.count; slot++) {
+        RS_VEC_PUSH(&vitals.ranks, vitals_of(&pulses[slot], now_ns))->waiting_caused =
+            waiting_caused(&match, (int32_t)slot, recent_ns);
+    }
+    free(pulses);
+    rs_match_free(&match);
+    add_diagnosis(&vitals, job, options);
+    return vitals;
+}

@@ -1,0 +1,232 @@
+/* rankscope ship: loads traces into ClickHouse. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "clickhouse/schema.h"
+#include "clickhouse/ship/others.h"
+#include "clickhouse/ship/segments.h"
+#include "read/load/find.h"
+
+#include <unistd.h>
+
+#define DEFAULT_RETRY_NS (60 * RS_SECOND)
+#define LONGEST_RETENTION_NS (36500 * RS_CH_DAY_NS)
+
+struct settings {
+    const char *to;
+    int64_t interval_ns;
+    bool prints_schema;
+    struct rs_ch_ship_options ship;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct rs_option options[] = {
+    {"to", RS_OPTION_TEXT, AT(to), "the server and database, if not CLICKHOUSE_URL", "URL"},
+    {"follow", RS_OPTION_FLAG, AT(ship.follows), "keep loading what is new in the .rsc files, until stopped",
+     .letter = 'f'},
+    {"interval", RS_OPTION_DURATION, AT(interval_ns), "how often to load when following", "T", "5s"},
+    {"retention", RS_OPTION_DURATION, AT(ship.retention_ns), "how long the rows are kept after loading", "T", "30d"},
+    {"cluster", RS_OPTION_TEXT, AT(ship.cluster), "create Distributed tables over this cluster", "NAME"},
+    {"job", RS_OPTION_TEXT, AT(ship.job), "the id for traces that name no job, if not their folder's name", "ID"},
+    {"host", RS_OPTION_TEXT, AT(ship.host), "load only this host's ranks, from a folder that nodes share", "NAME"},
+    {"retry-for", RS_OPTION_DURATION, AT(ship.retry_for_ns),
+     "give up after failing for this long; else after 60s, or never when following", "T"},
+    {"print-schema", RS_OPTION_FLAG, AT(prints_schema), "print the statements that create the tables, and stop"},
+    {0},
+};
+
+static volatile sig_atomic_t is_told_to_stop;
+
+static void note_stop(int number RS_UNUSED)
+{
+    is_told_to_stop = true;
+}
+
+/* The first signal leaves time for one last round. Nothing is lost if a second ends the process. */
+static void catch_stops(void)
+{
+    struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static void warn(const char *text)
+{
+    rs_say("warning: %s", text);
+}
+
+static bool has_segments(const rs_files *files)
+{
+    RS_VEC_FOR (file, files) {
+        if (rs_ch_is_segment(file)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Other formats beside a trace are taken for copies of it. */
+static bool ship_path(char *path, struct rs_ch_shipper *shipper, struct rs_error *error)
+{
+    rs_files files = {0};
+    struct rs_job notes = {0};
+    struct rs_ch_segments segments = {0};
+    bool fine = rs_find_files(&path, 1, &files, &notes, error) &&
+                (has_segments(&files) ? rs_ch_ship_segments(&segments, &files, shipper, error)
+                                      : rs_ch_ship_others(path, &files, shipper, error));
+    rs_ch_shipper_warn_of(shipper, &notes);
+    rs_ch_segments_free(&segments);
+    rs_files_free(&files);
+    return fine;
+}
+
+static bool ship_once(struct rs_operands paths, struct rs_ch_shipper *shipper, struct rs_error *error)
+{
+    for (int i = 0; i < paths.count; i++) {
+        if (!ship_path(paths.items[i], shipper, error)) {
+            return false;
+        }
+    }
+    return paths.count == 0 || shipper->options.host == NULL || shipper->sources_seen > 0 ||
+           rs_fail(error, "--host: no rank was recorded on '%s'", shipper->options.host);
+}
+
+/* A folder may be absent or empty until a job starts, and files vanish as they are listed. */
+static bool ship_round(char *path, struct rs_ch_segments *segments, bool is_first, struct rs_ch_shipper *shipper,
+                       struct rs_error *error)
+{
+    rs_files files = {0};
+    struct rs_job notes = {0};
+    bool is_listed = rs_find_files(&path, 1, &files, &notes, error);
+    if (is_first && !is_listed) {
+        rs_say("%s; waiting for traces", error->message);
+    } else if (is_first && !has_segments(&files)) {
+        rs_say("%s has no .rsc file yet, and only those are followed; waiting for one", path);
+    }
+    bool fine = rs_ch_ship_segments(segments, &files, shipper, error);
+    rs_job_free(&notes);
+    rs_files_free(&files);
+    return fine;
+}
+
+static bool follow(struct rs_operands paths, int64_t interval_ns, struct rs_ch_shipper *shipper, struct rs_error *error)
+{
+    struct rs_ch_segments *segments = rs_alloc(paths.count, sizeof *segments);
+    bool fine = true;
+    for (bool is_first = true, is_last = false; fine && !is_last; is_first = false) {
+        struct timespec pause = rs_timespec(is_first || is_told_to_stop ? 0 : interval_ns);
+        nanosleep(&pause, NULL);
+        is_last = is_told_to_stop;
+        for (int i = 0; fine && i < paths.count; i++) {
+            fine = ship_round(paths.items[i], &segments[i], is_first, shipper, error);
+        }
+        rs_ch_shipper_tidy(shipper);
+    }
+    for (int i = 0; i < paths.count; i++) {
+        rs_ch_segments_free(&segments[i]);
+    }
+    free(segments);
+    return fine;
+}
+
+static int ship(const struct settings *settings, const struct rs_ch_url *url, struct rs_operands paths)
+{
+    struct rs_ch_ship_options wanted = settings->ship;
+    wanted.warn = warn;
+    wanted.is_told_to_stop = &is_told_to_stop;
+    wanted.job = wanted.job != NULL ? wanted.job : url->job;
+    wanted.retention_ns = RS_MIN(wanted.retention_ns, LONGEST_RETENTION_NS);
+    if (wanted.retry_for_ns == 0) {
+        wanted.retry_for_ns = wanted.follows ? INT64_MAX : DEFAULT_RETRY_NS;
+    }
+    if (wanted.follows) {
+        catch_stops();
+    }
+    struct rs_error error;
+    struct rs_ch_shipper shipper;
+    bool fine =
+        rs_ch_shipper_open(&shipper, url, paths.items, &wanted, &error) &&
+        (wanted.follows ? follow(paths, settings->interval_ns, &shipper, &error) : ship_once(paths, &shipper, &error));
+    if (fine) {
+        rs_ch_shipper_tidy(&shipper);
+    }
+    if (fine && paths.count == 0) {
+        rs_say("%s has the schema; name a PATH to load", url->shown);
+    } else if (fine) {
+        int64_t rows = shipper.batch.rows_sent;
+        rs_say("loaded %s new operation%s into %s", rs_show_count(rows).text, rs_plural(rows), url->shown);
+    }
+    rs_ch_shipper_close(&shipper);
+    return fine ? RS_EXIT_OK : rs_failure(&error);
+}
+
+static int print_schema(const struct settings *settings, const struct rs_ch_url *url)
+{
+    struct rs_out out = rs_stdout();
+    rs_ch_put_schema(&out, &(struct rs_ch_layout){url->database, settings->ship.cluster, true});
+    return rs_finish(&out, RS_EXIT_OK);
+}
+
+/* The URL may also stand among the operands, from which it is then removed. */
+static const char *take_url(const struct settings *settings, struct rs_operands *paths)
+{
+    const char *url = settings->to != NULL ? settings->to : getenv("CLICKHOUSE_URL");
+    int kept = 0;
+    for (int i = 0; i < paths->count; i++) {
+        if (rs_is_url(paths->items[i])) {
+            url = paths->items[i];
+        } else {
+            paths->items[kept++] = paths->items[i];
+        }
+    }
+    paths->items[kept] = NULL;
+    paths->count = kept;
+    return url == NULL && settings->prints_schema ? "http://localhost" : url;
+}
+
+static int run(const void *given, struct rs_operands paths)
+{
+    const struct settings *settings = given;
+    const char *text = take_url(settings, &paths);
+    struct rs_error error;
+    struct rs_ch_url url;
+    if (text == NULL) {
+        return rs_usage_error("ship", "name the server with --to http://HOST:8123, or in CLICKHOUSE_URL");
+    }
+    if (!rs_ch_url_parse(text, &url, &error)) {
+        return rs_usage_error("ship", "%s", error.message);
+    }
+    if (settings->interval_ns <= 0 || settings->ship.retention_ns < RS_CH_DAY_NS) {
+        return rs_usage_error("ship", "--interval must be more than zero, and --retention at least 1d");
+    }
+    if (settings->ship.follows && paths.count == 0) {
+        return rs_usage_error("ship", "--follow needs a folder");
+    }
+    return settings->prints_schema ? print_schema(settings, &url) : ship(settings, &url, paths);
+}
+
+const struct rs_command rs_command_ship = {
+    .name = "ship",
+    .topic = RS_TOPIC_FLEET,
+    .summary = "load traces into ClickHouse, once or as they grow",
+    .description =
+        "Run it on each node. It creates the tables if need be, and loads each operation exactly once, "
+        "however often it is run or killed; its checkpoint is kept in ClickHouse. Without a PATH it only "
+        "creates the tables.\n"
+        "URL is http[s]://HOST:PORT[/DATABASE]; the database is 'rankscope' unless named. Credentials come "
+        "from CLICKHOUSE_USER, and CLICKHOUSE_PASSWORD or CLICKHOUSE_PASSWORD_FILE. Afterwards every command "
+        "takes 'URL?job=ID' in place of a PATH.",
+    .operands = "[PATH...]",
+    .max_operands = RS_ANY_NUMBER,
+    .groups = {{options, 0}},
+    .examples = {{"rankscope ship --to http://ch:8123 rankscope-4711", "load one job"},
+                 {"rankscope ship --to http://ch:8123 --follow /var/rankscope",
+                  "load every job on this node as it runs"},
+                 {"rankscope ship --to http://shard1:8123 --cluster gpus",
+                  "create sharded tables; once on each shard"}},
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

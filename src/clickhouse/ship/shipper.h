@@ -1,0 +1,47 @@
+/* The sending end of `ship`: one server, one batch, and patience. */
+#pragma once
+
+#include "clickhouse/ship/batch.h"
+
+#include <signal.h>
+
+/* About so many operations are held at once, whatever the size of the traces. */
+#define RS_CH_BATCH_OPS 65536
+
+struct rs_ch_ship_options {
+    const char *cluster; /* or NULL */
+    const char *job;     /* for traces that name none; NULL to name them after their folder or file */
+    const char *host;    /* ship only this host's ranks; or NULL */
+    int64_t retention_ns;
+    int64_t retry_for_ns; /* after which a failure that might pass is final */
+    bool follows;
+    const volatile sig_atomic_t *is_told_to_stop;
+    void (*warn)(const char *text);
+};
+
+struct rs_ch_shipper {
+    struct rs_ch_ship_options options;
+    struct rs_ch_server server;
+    struct rs_ch_batch batch;
+    size_t held_ops;
+    int lock_fd;
+    int64_t tidied_ns;
+    int64_t sources_seen;
+};
+
+/* Makes sure of the schema, and that no other process here ships these paths there. Close it even after a failure. */
+bool rs_ch_shipper_open(struct rs_ch_shipper *shipper, const struct rs_ch_url *url, char *const *paths,
+                        const struct rs_ch_ship_options *options, struct rs_error *error);
+void rs_ch_shipper_close(struct rs_ch_shipper *shipper);
+
+/* Adds a source to the batch, unless it is another host's. `origin` is the path that names a nameless job. */
+void rs_ch_shipper_take(struct rs_ch_shipper *shipper, struct rs_ch_source *source, const char *origin);
+/* These retry, with ever longer waits. The first learns the checkpoints of the batch, and empties it unsent. */
+bool rs_ch_shipper_look_up(struct rs_ch_shipper *shipper, struct rs_error *error);
+bool rs_ch_shipper_flush(struct rs_ch_shipper *shipper, struct rs_error *error);
+/* Counts operations newly read into the batch's sources, and flushes once there are enough. */
+bool rs_ch_shipper_hold(struct rs_ch_shipper *shipper, size_t op_count, struct rs_error *error);
+/* Drops expired days, at most once a day. Trouble with that is only a warning. */
+void rs_ch_shipper_tidy(struct rs_ch_shipper *shipper);
+/* Warns of the notes that are doubts, and frees the job. */
+void rs_ch_shipper_warn_of(const struct rs_ch_shipper *shipper, struct rs_job *notes);
