@@ -1,0 +1,102 @@
+/* The small general pieces. */
+#include "unit.h"
+
+#include "base/json_writer.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "format/control.h"
+#include "format/names.h"
+
+UNIT_TEST(quantities_parse_as_people_type_them)
+{
+    int64_t value = 0;
+    assert_true(rs_parse_duration("1.5s", &value) && value == 1500 * RS_MS);
+    assert_true(rs_parse_duration("2 min", &value) && value == 120 * RS_SECOND);
+    assert_true(rs_parse_duration("60", &value) && value == 60 * RS_SECOND);
+    assert_true(rs_parse_size("64k", &value) && value == 64 * RS_KIB);
+    const char *const nonsense[] = {"", "s", "-1s", "1.2.3", "1 parsec", "99999999999999999999d"};
+    for (size_t i = 0; i < RS_COUNT_OF(nonsense); i++) {
+        assert_false(rs_parse_duration(nonsense[i], &value));
+    }
+}
+
+UNIT_TEST(quantities_show_three_digits)
+{
+    assert_string_equal(rs_show_duration(80340000).text, "80.3 ms");
+    assert_string_equal(rs_show_duration(-999).text, "-999 ns");
+    assert_string_equal(rs_show_bytes(4 * RS_MIB).text, "4 MiB");
+    assert_string_equal(rs_show_count(-1234567).text, "-1,234,567");
+}
+
+UNIT_TEST(text_cannot_steer_a_terminal_or_close_a_script)
+{
+    const char *hostile = "a\x1b[2J\xc2\x9b\xff</script>\"\xc3\xa9";
+    struct rs_out out = {0};
+    rs_put_printable(&out, hostile);
+    assert_string_equal(rs_out_text(&out), "a?[2J?\?</script>\"\xc3\xa9");
+    out.length = 0;
+    rs_put_json_string(&out, hostile);
+    assert_string_equal(rs_out_text(&out), "\"a\\u001b[2J\\u009b\\ufffd\\u003c/script>\\\"\xc3\xa9\"");
+    rs_out_free(&out);
+}
+
+UNIT_TEST(decimals_round_and_drop_trailing_zeros)
+{
+    const double values[] = {1.5, -0.0004, 0.0306, 2.9996, -12};
+    struct rs_out out = {0};
+    for (size_t i = 0; i < RS_COUNT_OF(values); i++) {
+        rs_put_decimal(&out, values[i], 3);
+        rs_put_char(&out, ' ');
+    }
+    assert_string_equal(rs_out_text(&out), "1.5 0 0.031 3 -12 ");
+    rs_out_free(&out);
+}
+
+UNIT_TEST(a_map_keeps_the_rest_when_keys_are_removed)
+{
+    struct rs_map map = {0};
+    for (uint64_t i = 0; i < 1000; i++) {
+        rs_map_put(&map, (struct rs_key){i % 7, i}, (int64_t)i);
+    }
+    for (uint64_t i = 0; i < 1000; i += 2) {
+        rs_map_remove(&map, (struct rs_key){i % 7, i});
+    }
+    for (uint64_t i = 0; i < 1000; i++) {
+        const int64_t *value = rs_map_find(&map, (struct rs_key){i % 7, i});
+        assert_int_equal(value == NULL ? -1 : *value, i % 2 == 0 ? -1 : (int64_t)i);
+    }
+    rs_map_free(&map);
+}
+
+UNIT_TEST(names_are_one_however_they_are_spelt)
+{
+    assert_int_equal(rs_name_id(RS_NAMES_OP, "AlltoAll"), RS_OP_ALL_TO_ALL);
+    assert_int_equal(rs_name_id(RS_NAMES_DTYPE, "ncclFloat8e4m3"), RS_DTYPE_FLOAT8_E4M3);
+    assert_int_equal(rs_name_id(RS_NAMES_DTYPE, "c10::Half"), RS_DTYPE_FLOAT16);
+    assert_int_equal(rs_name_id(RS_NAMES_ALGO, "Unknown"), RS_ALGO_UNKNOWN);
+    assert_string_equal(rs_op_kind_name(rs_name_id(RS_NAMES_OP, "PutSignal")), "PutSignal");
+}
+
+UNIT_TEST(rank_lists_are_ranges_with_commas)
+{
+    assert_true(rs_rank_list_has("0-3,8", 8) && rs_rank_list_has("0-3,8", 2) && !rs_rank_list_has("0-3,8", 4));
+    const char *const nonsense[] = {"", "1,", "3-1", "1-", "-1", "a"};
+    for (size_t i = 0; i < RS_COUNT_OF(nonsense); i++) {
+        assert_false(rs_rank_list_is_valid(nonsense[i]));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(quantities_parse_as_people_type_them),
+        cmocka_unit_test(quantities_show_three_digits),
+        cmocka_unit_test(text_cannot_steer_a_terminal_or_close_a_script),
+        cmocka_unit_test(decimals_round_and_drop_trailing_zeros),
+        cmocka_unit_test(a_map_keeps_the_rest_when_keys_are_removed),
+        cmocka_unit_test(names_are_one_however_they_are_spelt),
+        cmocka_unit_test(rank_lists_are_ranges_with_commas),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
