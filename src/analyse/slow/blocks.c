@@ -190,6 +190,20 @@ struct rs_stretch rs_best_stretch(const float *values, size_t count, double floo
     return best;
 }
 
+double rs_stretch_quantile(const float *values, struct rs_stretch stretch, double share)
+{
+    double copy[RS_MAX_BLOCKS];
+    for (size_t i = stretch.first; i < stretch.end; i++) {
+        copy[i - stretch.first] = values[i];
+    }
+    return rs_quantile(copy, rs_stretch_length(stretch), share);
+}
+
+double rs_stretch_median(const float *values, struct rs_stretch stretch)
+{
+    return rs_stretch_quantile(values, stretch, 0.5);
+}
+
 double rs_stretch_mean(const float *values, struct rs_stretch stretch)
 {
     double sum = 0;

@@ -30,6 +30,8 @@ void rs_blocks_fold(const struct rs_blocks *blocks, const struct rs_series *seri
 
 /* The stretch in which the values most exceed `floor`, in sum. Empty if none does. */
 struct rs_stretch rs_best_stretch(const float *values, size_t count, double floor);
+double rs_stretch_median(const float *values, struct rs_stretch stretch);
+double rs_stretch_quantile(const float *values, struct rs_stretch stretch, double share);
 double rs_stretch_mean(const float *values, struct rs_stretch stretch);
 
 static inline const float *rs_blocks_excess(const struct rs_blocks *blocks, int32_t slot)

@@ -31,6 +31,7 @@ struct rs_meeting {
 };
 
 struct rs_dag {
+    const struct rs_roles *roles;
     size_t slots;
     size_t *first_node; /* by slot, with one more at the end */
     double *ends_ns;    /* by slot: when it was last free, on the nodes' clock */
@@ -48,7 +49,7 @@ struct rs_dag {
 };
 
 /* Replaces what the graph held. A zeroed dag is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances. */
-void rs_dag_build(struct rs_dag *dag, const struct rs_window *window);
+void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_roles *roles);
 void rs_dag_free(struct rs_dag *dag);
 
 /*

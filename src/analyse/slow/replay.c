@@ -134,19 +134,32 @@ static void run_to_the_end(struct replay *replay)
     }
 }
 
-static double median_gain(const struct replay *replay)
+static size_t list_gains(const struct replay *replay, const struct rs_role *role, double *gains)
 {
     const struct rs_dag *dag = replay->dag;
-    double *gains = rs_alloc(dag->slots, sizeof *gains);
     size_t count = 0;
-    for (size_t slot = 0; slot < dag->slots; slot++) {
-        if (dag->first_node[slot + 1] > dag->first_node[slot]) {
-            gains[count++] = dag->ends_ns[slot] - replay->runners[slot].now_ns;
+    RS_VEC_FOR (slot, &role->slots) {
+        if (dag->first_node[*slot + 1] > dag->first_node[*slot]) {
+            gains[count++] = dag->ends_ns[*slot] - replay->runners[*slot].now_ns;
         }
     }
-    double gain = rs_median(gains, count);
+    return count;
+}
+
+/* That of the median rank. Roles that are not stages share nothing, and the one that gains most counts. */
+static double overall_gain(const struct replay *replay)
+{
+    double *gains = rs_alloc(replay->dag->slots, sizeof *gains);
+    size_t staged = 0;
+    double most = -INFINITY;
+    RS_VEC_FOR (role, &replay->dag->roles->list) {
+        size_t count = list_gains(replay, role, gains + staged);
+        most = role->is_stage ? most : fmax(most, rs_median(gains + staged, count));
+        staged += role->is_stage ? count : 0;
+    }
+    most = staged > 0 ? fmax(most, rs_median(gains, staged)) : most;
     free(gains);
-    return gain;
+    return isfinite(most) ? most : 0;
 }
 
 double rs_dag_replay(const struct rs_dag *dag, const float *own, const float *savings)
@@ -167,7 +180,7 @@ double rs_dag_replay(const struct rs_dag *dag, const float *own, const float *sa
         replay.ready[replay.ready_count++] = (int32_t)slot;
     }
     run_to_the_end(&replay);
-    double gain = median_gain(&replay);
+    double gain = overall_gain(&replay);
     free(replay.runners);
     free(replay.gatherings);
     free(replay.ready);

@@ -166,11 +166,11 @@ static bool follows_the_data(const struct rs_inquiry *inquiry)
 static struct rs_stretch uneven_stretch(const struct rs_inquiry *inquiry, const float *variation)
 {
     const struct rs_stretch all = {0, inquiry->blocks->count};
-    double overall = rs_stretch_mean(variation, all);
-    struct rs_stretch late = {rs_best_stretch(variation, all.end, overall / 2).first, all.end};
+    double overall = rs_stretch_median(variation, all);
+    struct rs_stretch late = {rs_best_stretch(variation, all.end, rs_stretch_mean(variation, all) / 2).first, all.end};
     double before = rs_stretch_mean(variation, (struct rs_stretch){0, late.first});
     if (late.first > RS_MIN_RECURRENCES && rs_stretch_length(late) >= MIN_BLOCKS &&
-        rs_stretch_mean(variation, late) > LEAST_RISE * before) {
+        rs_stretch_median(variation, late) > LEAST_RISE * before) {
         return late;
     }
     bool uneven = overall > MOST_JITTER || (overall > inquiry->min_loss / 4 && follows_the_data(inquiry));

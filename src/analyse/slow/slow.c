@@ -8,7 +8,7 @@
 #include <math.h>
 
 /* A window replaces the kept one if it is this much slower, and not much smaller. */
-#define SLOWER_PACE 1.02
+#define SLOWER_PACE 1.04
 #define MIN_COMPARED_OPS_PER_RANK 3
 #define MAX_REPORT_BINS 256
 /* A single delay is worth a note if it is this share of the trace. */
@@ -18,6 +18,7 @@ struct rs_slow {
     double min_loss;
     struct rs_ledger ledger;
     struct rs_dag dag;
+    struct rs_clock *clocks; /* of the kept window; good enough to put any other in bins */
     double link_ns;
 };
 
@@ -32,6 +33,7 @@ void rs_slow_free(struct rs_slow *slow)
 {
     rs_ledger_free(&slow->ledger);
     rs_dag_free(&slow->dag);
+    free(slow->clocks);
     free(slow);
 }
 
@@ -48,9 +50,15 @@ static bool is_worth_keeping(const struct rs_dag *kept, const struct rs_window *
     return slower && 2 * ops >= (double)kept->ops;
 }
 
+static const struct rs_clock *fit_clocks(struct rs_slow *slow, const struct rs_match *match)
+{
+    free(slow->clocks);
+    slow->clocks = rs_clocks_fit(match);
+    return slow->clocks;
+}
+
 static void free_window(struct rs_window *window)
 {
-    free(window->clocks);
     free(window->first_op);
     free(window->own);
     free(window->instances);
@@ -70,8 +78,9 @@ void rs_slow_add(struct rs_slow *slow, const struct rs_match *match, const int64
     }
     if (slow->ledger.ranks.count == 0) {
         rs_ledger_open(&slow->ledger, match);
+        fit_clocks(slow, match);
     }
-    struct rs_window window = {.match = match, .clocks = rs_clocks_fit(match), .link_excess_ns = link_excess_ns};
+    struct rs_window window = {.match = match, .clocks = slow->clocks, .link_excess_ns = link_excess_ns};
     rs_window_measure(&window, &slow->ledger);
     rs_window_find_lanes(&window, &slow->ledger);
     rs_window_find_overlap(&window, &slow->ledger);
@@ -82,7 +91,10 @@ void rs_slow_add(struct rs_slow *slow, const struct rs_match *match, const int64
         slow->link_ns += (double)rs_window_link_excess(&window, group);
     }
     if (is_worth_keeping(&slow->dag, &window)) {
-        rs_dag_build(&slow->dag, &window);
+        if (slow->ledger.ops > (int64_t)match->job->op_count) {
+            window.clocks = fit_clocks(slow, match);
+        }
+        rs_dag_build(&slow->dag, &window, &slow->ledger.roles);
     }
     free_window(&window);
 }

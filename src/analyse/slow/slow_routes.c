@@ -7,6 +7,7 @@
 /* A route can differ more from its like than from its own past and be healthy. */
 #define LEAST_RATIO_TO_PAST 1.06
 #define LEAST_RATIO_TO_LIKE 1.15
+#define LOWER_QUARTILE 0.25
 #define SIGMAS 5.0
 
 /* A route's transfers, in the blocks where it has any. */
@@ -31,15 +32,6 @@ static void read_history(const struct rs_inquiry *inquiry, uint32_t route, struc
             history->taken_ns[history->count++] = taken[block];
         }
     }
-}
-
-static double quantile_of(const struct history *history, struct rs_stretch stretch, double share)
-{
-    double ratios[RS_MAX_BLOCKS];
-    for (size_t i = stretch.first; i < stretch.end; i++) {
-        ratios[i - stretch.first] = history->ratios[i];
-    }
-    return rs_quantile(ratios, rs_stretch_length(stretch), share);
 }
 
 /* Relative, and from the change between neighbours, so that a step up adds none. */
@@ -67,14 +59,14 @@ static bool is_slower_than_before(const struct rs_inquiry *inquiry, const struct
                                   struct rs_slow_route *route)
 {
     const struct rs_stretch all = {0, history->count};
-    double at_first = quantile_of(history, (struct rs_stretch){0, RS_MIN_RECURRENCES}, 0.5);
+    double at_first = rs_stretch_median(history->ratios, (struct rs_stretch){0, RS_MIN_RECURRENCES});
     struct rs_stretch slow = rs_best_stretch(history->ratios, all.end, at_first * (1 + LEAST_RATIO_TO_PAST) / 2);
-    slow = rs_best_stretch(history->ratios, all.end, (at_first + quantile_of(history, slow, 0.5)) / 2);
+    slow = rs_best_stretch(history->ratios, all.end, (at_first + rs_stretch_median(history->ratios, slow)) / 2);
     if (slow.first < RS_MIN_RECURRENCES || rs_stretch_length(slow) < RS_MIN_RECURRENCES) {
         return false;
     }
-    double before = quantile_of(history, (struct rs_stretch){0, slow.first}, 0.5);
-    double rise = quantile_of(history, slow, 0.5) / before;
+    double before = rs_stretch_median(history->ratios, (struct rs_stretch){0, slow.first});
+    double rise = rs_stretch_median(history->ratios, slow) / before;
     double error = noise_of(history) * sqrt(1 / (double)slow.first + 1 / (double)rs_stretch_length(slow));
     route->changed = true;
     /* Choosing the stretch gave chance many tries, hence the extra margin. */
@@ -85,7 +77,7 @@ static bool is_slower_than_its_like(const struct rs_inquiry *inquiry, const stru
                                     struct rs_slow_route *route)
 {
     const struct rs_stretch all = {0, history->count};
-    double ratio = quantile_of(history, all, 0.25);
+    double ratio = rs_stretch_quantile(history->ratios, all, LOWER_QUARTILE);
     route->changed = false;
     return ratio >= LEAST_RATIO_TO_LIKE && log(ratio) > SIGMAS * noise_of(history) / sqrt((double)history->count) &&
            describe(inquiry, history, all, 1, route);

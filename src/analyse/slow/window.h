@@ -51,7 +51,7 @@ struct rs_transfer_sample {
 struct rs_window {
     const struct rs_match *match;
     const int64_t *link_excess_ns; /* as given to rs_slow_add() */
-    struct rs_clock *clocks;
+    const struct rs_clock *clocks;
 
     /* By operation, all ranks end to end. */
     size_t *first_op;    /* by slot */

@@ -1,0 +1,188 @@
+"""What `why` makes of slow jobs whose truth is known by construction."""
+
+import random
+
+import pytest
+from support import paced_jobs as jobs
+from support import records
+from support.records import EPOCH, MS, SECOND
+
+SHAPES = [jobs.data_parallel, jobs.overlapped, jobs.tensor_and_data, jobs.pipeline]
+
+
+@pytest.fixture
+def why(rankscope, tmp_path):
+    return lambda job, *options: rankscope.why(*options, records.write(tmp_path / "job.ndjson", job))
+
+
+def slow(*culprits, ms=20, since=0, until=1 << 30):
+    return lambda rank, step: ms * (rank in culprits and since <= step < until)
+
+
+def outcome(verdict):
+    return verdict["verdict"], [finding["kind"] for finding in verdict["findings"]], verdict["culprits"]
+
+
+def late(*culprits):
+    return "slow", ["late_rank"], list(culprits)
+
+
+HEALTHY = ("healthy", [], [])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("jitter", [0, 0.01, 0.03])
+def test_jitter_is_healthy(why, shape, jitter):
+    assert outcome(why(shape(jitter=jitter)[0])) == HEALTHY
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("ms", [12, 60])
+def test_a_late_rank_is_named_and_priced(why, shape, ms):
+    job, taken = shape(delay=slow(5, ms=ms))
+    verdict = why(job)
+    assert outcome(verdict) == late(5)
+    assert verdict["slowdown"] == pytest.approx(taken / shape()[1], rel=0.04)
+
+
+def test_several_late_ranks_and_a_whole_host(why):
+    assert outcome(why(jobs.tensor_and_data(delay=slow(1, 14))[0])) == late(1, 14)
+    verdict = why(jobs.tensor_and_data(delay=slow(4, 5, 6, 7), host_ranks=4)[0])
+    assert outcome(verdict) == late(4, 5, 6, 7)
+    assert "host host-1" in verdict["summary"]
+
+
+def test_the_chain_leads_back_through_the_victims(why):
+    chain = why(jobs.tensor_and_data(delay=slow(5))[0])["findings"][0]["chain"]
+    assert (chain[-1]["waits_for"], chain[-1]["comm"], chain[-1]["waiters"]) == (5, "tensor1", 3)
+    assert chain[0]["comm"].startswith("data") and chain[0]["waits_for"] in (4, 5, 6, 7)
+
+
+def test_onset_and_end(why):
+    job, _ = jobs.data_parallel(delay=slow(2, ms=40, since=15, until=35))
+    began, ended = (next(op["end_ns"] for op in job if op["seq"] == seq) for seq in (14, 34))
+    finding = why(job)["findings"][0]
+    assert abs(finding["onset_ns"] - began) < 150 * MS and abs(finding["evidence"]["ended_ns"] - ended) < 150 * MS
+    assert why(jobs.data_parallel(delay=slow(2))[0])["findings"][0]["onset_ns"] is None
+
+
+def test_a_rank_that_is_late_now_and_then(why):
+    assert outcome(why(jobs.data_parallel(delay=lambda rank, step: 80 * (rank == 3 and step % 4 == 1))[0])) == late(3)
+
+
+def test_one_stall_is_noted_and_blames_nobody(why):
+    verdict = why(jobs.data_parallel(delay=slow(3, ms=5000, since=20, until=21))[0])
+    assert outcome(verdict) == HEALTHY
+    assert any("rank 3 once fell" in note for note in verdict["coverage"]["notes"])
+
+
+def test_min_loss(why):
+    job, _ = jobs.data_parallel(delay=slow(1, ms=2), jitter=0.002)
+    assert outcome(why(job)) == HEALTHY
+    assert outcome(why(job, "--min-loss", "1")) == late(1)
+
+
+def test_waiting_that_overlaps_work_is_not_lost(why):
+    job, taken = jobs.overlapped(late_launch=slow(2, ms=8))
+    assert taken == pytest.approx(jobs.overlapped()[1], rel=0.001)
+    assert outcome(why(job)) == HEALTHY
+
+
+def test_a_heavy_stage_has_no_culprit(why):
+    job, taken = jobs.pipeline(delay=slow(9, 10, 11, ms=40))
+    verdict = why(job)
+    assert outcome(verdict) == ("slow", ["slow_stage"], [])
+    assert verdict["findings"][0]["ranks"] == [9, 10, 11]
+    assert verdict["slowdown"] == pytest.approx(taken / jobs.pipeline()[1], rel=0.04)
+
+
+def test_a_rank_alone_in_its_stage_is_named_only_if_it_changed(why):
+    assert outcome(why(jobs.pipeline(data=1, delay=slow(2, ms=40))[0])) == ("slow", ["slow_stage"], [])
+    assert outcome(why(jobs.pipeline(data=1, delay=slow(2, ms=40, since=12))[0])) == late(2)
+
+
+@pytest.mark.parametrize("ranks", [2, 4, 32])
+def test_pauses_that_move_have_no_culprit(why, ranks):
+    turns = random.Random(ranks).choices(range(ranks), k=50)
+    job, _ = jobs.data_parallel(ranks, delay=lambda rank, step: 50 * (rank == turns[step]))
+    assert outcome(why(job)) == ("slow", ["rotating"], [])
+
+
+def test_uneven_work_has_no_culprit(why):
+    assert outcome(why(jobs.data_parallel(16, jitter=0.15)[0])) == ("slow", ["rotating"], [])
+
+
+def test_a_late_rank_stands_out_among_moving_pauses(why):
+    turns = random.Random(1).choices(range(16), k=50)
+    job, _ = jobs.data_parallel(16, delay=lambda rank, step: 40 * (rank == turns[step]) + 60 * (rank == 7))
+    assert why(job)["culprits"] == [7]
+
+
+def test_transfers_against_their_like_and_their_past(why):
+    verdict = why(jobs.tensor_and_data(transfer=lambda group, step: 8 if group == 2 else 2)[0])
+    assert outcome(verdict) == ("slow", ["slow_transfer"], [])
+    assert verdict["findings"][0]["evidence"]["comm"] == "tensor2"
+    verdict = why(jobs.data_parallel(transfer=lambda step: 25 if step >= 25 else 5)[0])
+    assert outcome(verdict) == ("slow", ["slow_transfer"], [])
+    assert verdict["findings"][0]["evidence"]["compared_with"] == "past"
+
+
+def test_a_changed_algorithm_is_named(why):
+    job, _ = jobs.data_parallel(transfer=lambda step: 25 if step >= 25 else 5)
+    verdict = why([op | {"algo": "tree" if op["seq"] >= 25 else "ring"} for op in job])
+    assert "tree instead of ring" in verdict["summary"]
+
+
+def test_connection_set_up_is_not_lateness(why):
+    assert outcome(why(jobs.tensor_and_data(delay=slow(3, ms=8, until=1), steps=4)[0])) == HEALTHY
+    verdict = why(jobs.data_parallel(delay=slow(3, ms=9000, until=1), transfer=lambda step: 5 if step else 4000)[0])
+    assert outcome(verdict) == HEALTHY and verdict["coverage"]["notes"] == []
+
+
+@pytest.mark.parametrize(("where", "early_ms"), [("host", 0), ("device", 500)])
+def test_enqueue_times_say_where(why, where, early_ms):
+    job, _ = jobs.data_parallel(delay=slow(2))
+    verdict = why([op | {"enqueue_ns": op["start_ns"] - early_ms * MS - 10_000} for op in job])
+    assert verdict["findings"][0]["evidence"]["where"] == where
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_clocks_do_not_matter(why, shape):
+    def skewed(op, key):
+        return op[key] + (op["rank"] % 3 - 1) * (5 * SECOND + (op[key] - EPOCH) // 20_000)
+
+    job, _ = shape(delay=slow(5))
+    plain = why(job)
+    apart = why([op | {key: skewed(op, key) for key in ("start_ns", "end_ns")} for op in job])
+    assert outcome(apart) == outcome(plain) == late(5)
+    assert apart["slowdown"] == pytest.approx(plain["slowdown"], rel=0.01)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_lost_records_and_absent_ranks_blame_no_victim(why, shape):
+    job, _ = shape(delay=slow(5, ms=60))
+    assert why([op for op in job if op["rank"] != 5])["culprits"] == []
+    assert why([op for op in job if op["rank"] != 1 or op["seq"] % 7 != 3])["culprits"] == [5]
+    assert why([op | {"suspect": True} if op["rank"] == 1 and op["seq"] % 2 else op for op in job])["culprits"] == [5]
+
+
+def test_groups_that_share_no_communicator_are_judged_apart(why):
+    job, _ = jobs.tensor_and_data(delay=slow(5, ms=60))
+    assert why([op for op in job if op["comm"].startswith("tensor")])["culprits"] == [5]
+
+
+def test_too_little_is_inconclusive(why):
+    assert why(jobs.data_parallel(steps=2)[0])["verdict"] == "inconclusive"
+    untimed = [op | {"start_ns": None, "end_ns": None, "state": "done"} for op in jobs.data_parallel()[0]]
+    assert why(untimed)["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nonsense_does_no_harm(why, seed):
+    chance = random.Random(seed)
+    extremes = [1, EPOCH, EPOCH + 1, (1 << 62) - 1]
+    job = jobs.pipeline(steps=8)[0] + jobs.overlapped(steps=20)[0]
+    for op in chance.sample(job, len(job) // (3 if seed % 2 else 100)):
+        times = sorted(chance.choices(extremes + [op["start_ns"], op["end_ns"]], k=2))
+        op |= chance.choice([{"seq": chance.choice(extremes)}, {"seq": 2}, {"start_ns": times[0], "end_ns": times[1]}])
+    assert why(job)["coverage"]["ops"] > 0

@@ -1,0 +1,42 @@
+"""What `why` makes of real traces, and of long ones in windows."""
+
+import pytest
+from support.simulator import simulate
+
+
+def test_the_slow_worker_of_a_real_pipeline(rankscope, traces):
+    verdict = rankscope.why(traces / "pipeline-slow-worker")
+    assert verdict["culprits"] == [0]
+    assert verdict["slowdown"] == pytest.approx(1.973, rel=0.1)
+
+
+def test_uneven_sequences_have_no_culprit(rankscope, traces):
+    verdict = rankscope.why(traces / "pipeline-uneven-sequences")
+    assert (verdict["verdict"], verdict["culprits"]) == ("slow", [])
+    assert "rotating" in [finding["kind"] for finding in verdict["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "culprits"),
+    [
+        ("gloo-4rank-no-fault", "healthy", []),
+        ("gloo-4rank-slow-rank", "slow", [2]),
+        ("gloo-4rank-subgroups-p2p", "slow", [3]),
+        ("inspector-straggler", "slow", [2]),
+        ("inspector-straggler-verbose", "slow", [2]),
+        ("nvidia-2of128-sampled", "inconclusive", []),
+        ("nvidia-rank0-ddp", "inconclusive", []),
+    ],
+)
+def test_known_answers(rankscope, traces, name, verdict, culprits):
+    answer = rankscope.why(traces / name)
+    assert (answer["verdict"], answer["culprits"]) == (verdict, culprits)
+
+
+@pytest.mark.parametrize("fault", ["late_device", "slow_comm", "none"])
+def test_windows_give_the_same_answer(rankscope, tmp_path, fault):
+    truth = simulate(tmp_path / "job", format="rsc", fault=fault, tensor=4, data=4, pipeline=2, steps=60, onset=30)
+    whole, windowed = rankscope.why(tmp_path / "job"), rankscope.why("--window-ops", 10_000, tmp_path / "job")
+    for answer in whole, windowed:
+        assert (answer["verdict"], answer["culprits"]) == (truth["verdict"], truth["culprits"])
+        assert answer["slowdown"] == pytest.approx(truth["slowdown"], rel=0.03)

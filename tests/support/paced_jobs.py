@@ -1,0 +1,116 @@
+"""Training jobs reduced to arithmetic, with only the starts and ends that any tool could report.
+
+They share nothing with the simulator. `delay(rank, step)` gives the extra milliseconds that a rank needs in a step.
+Each gives its records and the time that it took.
+"""
+
+import random
+
+from support.records import EPOCH, MS
+
+STEP_MS = 100
+
+
+def never(_rank, _step):
+    return 0
+
+
+class Job:
+    def __init__(self, ranks, jitter=0.02, seed=1, host_ranks=None):
+        self.now = [0.0] * ranks
+        self.records = []
+        self.counts = {}
+        self.random = random.Random(seed)
+        self.jitter = jitter
+        self.host_ranks = host_ranks
+
+    def work(self, rank, ms):
+        self.now[rank] += ms * self.random.lognormvariate(0, self.jitter)
+
+    def next_seq(self, *key):
+        self.counts[key] = self.counts.get(key, -1) + 1
+        return self.counts[key]
+
+    def record(self, rank, comm, members, op, seq, start, end, **keys):
+        if self.host_ranks:
+            keys["host"] = f"host-{rank // self.host_ranks}"
+        place = {"comm": comm, "comm_rank": members.index(rank), "comm_size": len(members)}
+        times = {"start_ns": EPOCH + int(start * MS), "end_ns": EPOCH + int(end * MS)}
+        self.records.append({"type": "op", "rank": rank, "op": op, "seq": seq} | place | times | keys)
+
+    def meet(self, comm, members, ms, starts=None, op="all_reduce", **keys):
+        """Without `starts` the members wait for it. Gives its end."""
+        begin = starts or {rank: self.now[rank] for rank in members}
+        end = max(begin.values()) + ms * self.random.lognormvariate(0, self.jitter)
+        seq = self.next_seq(comm, op)
+        for rank in members:
+            self.record(rank, comm, members, op, seq, begin[rank], end, **keys)
+            self.now[rank] = self.now[rank] if starts else end
+        return end
+
+    def hand_over(self, comm, members, sender, receiver):
+        """A buffered send, which never waits for its receive."""
+        seq = self.next_seq(comm, sender, receiver)
+        sent = self.now[sender] + 0.2
+        received = max(sent, self.now[receiver] + 0.02)
+        self.record(sender, comm, members, "send", seq, self.now[sender], sent, peer=members.index(receiver))
+        self.record(receiver, comm, members, "recv", seq, self.now[receiver], received, peer=members.index(sender))
+        self.now[sender], self.now[receiver] = sent, received
+
+    def result(self):
+        return self.records, max(self.now)
+
+
+def data_parallel(ranks=8, steps=50, delay=never, transfer=lambda step: 5, **options):
+    job = Job(ranks, **options)
+    for step in range(steps):
+        for rank in range(ranks):
+            job.work(rank, STEP_MS + delay(rank, step))
+        job.meet("world", list(range(ranks)), transfer(step))
+    return job.result()
+
+
+def overlapped(ranks=8, steps=50, delay=never, late_launch=never, buckets=6, **options):
+    """DDP: buckets are reduced behind the backward pass. `late_launch` holds back only the first one's start."""
+    job = Job(ranks, **options)
+    members = list(range(ranks))
+    for step in range(steps):
+        free = 0
+        for bucket in range(buckets):
+            for rank in members:
+                job.work(rank, (STEP_MS + delay(rank, step)) * (0.4 if bucket == 0 else 0.6 / (buckets - 1)))
+            starts = {rank: max(job.now[rank] + late_launch(rank, step) * (bucket == 0), free) for rank in members}
+            free = job.meet("world", members, 2, starts)
+        job.now = [free] * ranks
+    return job.result()
+
+
+def tensor_and_data(tensor=4, data=4, steps=50, delay=never, transfer=lambda group, step: 2, layers=4, **options):
+    job = Job(tensor * data, **options)
+    for step in range(steps):
+        for group in range(data):
+            members = list(range(group * tensor, (group + 1) * tensor))
+            for _ in range(layers):
+                for rank in members:
+                    job.work(rank, (STEP_MS + delay(rank, step)) / layers)
+                job.meet(f"tensor{group}", members, transfer(group, step))
+        for place in range(tensor):
+            job.meet(f"data{place}", list(range(place, tensor * data, tensor)), 5)
+    return job.result()
+
+
+def pipeline(stages=4, data=3, steps=30, delay=never, microbatches=6, **options):
+    """GPipe. A rank's number is its stage times `data` plus its replica."""
+    job = Job(stages * data, **options)
+    for step in range(steps):
+        for replica in range(data):
+            members = list(range(replica, stages * data, data))
+            for order in members, members[::-1]:
+                for _ in range(microbatches):
+                    for place, rank in enumerate(order):
+                        job.work(rank, (STEP_MS + delay(rank, step)) / microbatches / 2)
+                        if place + 1 < stages:
+                            job.hand_over(f"pipe{replica}", members, rank, order[place + 1])
+        for stage in range(stages if data > 1 else 0):
+            job.meet(f"data{stage}", list(range(stage * data, (stage + 1) * data)), 5)
+    return job.result()
