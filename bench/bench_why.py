@@ -15,7 +15,6 @@ import time
 from pathlib import Path
 
 import duckdb
-
 import harness
 
 SLOW = 10
@@ -45,7 +44,9 @@ def duckdb_cpu_s(folder: Path) -> float:
     subprocess.run([harness.RANKSCOPE, "export", "--format", "csv", "-o", rows, folder], check=True)
     connection = duckdb.connect(config={"threads": 1})
     connection.execute("SET enable_progress_bar = false")
-    connection.sql(f"SELECT {COLUMNS} FROM read_csv(?, all_varchar = true)", params=[str(rows)]).to_parquet(str(parquet))
+    connection.sql(f"SELECT {COLUMNS} FROM read_csv(?, all_varchar = true)", params=[str(rows)]).to_parquet(
+        str(parquet)
+    )
     rows.unlink()
     times = []
     for _ in range(RUNS):

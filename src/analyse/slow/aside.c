@@ -2,7 +2,8 @@
  * Operations that run aside, such as gradient reductions among tensor-parallel work, are no part of a rank's main line.
  * Own time is measured again without them. If one ends inside a gap of the main line, the rank may or may not have
  * waited for it, and the gap says only that own time lies between its length and the part after that end. Where the
- * operation was held up, and no other rank passed that point without it, the rank gets the benefit of the doubt: the time in that range nearest to its peers'.
+ * operation was held up, and no other rank passed that point without it, the rank gets the benefit of the doubt: the
+ * time in that range nearest to its peers'.
  */
 #include "analyse/slow/walk.h"
 #include "analyse/slow/window.h"
@@ -19,7 +20,7 @@ struct doubt {
     uint32_t ended_instance;
     float ended_duration_ns; /* infinite if it was queued, since it was then held up before it started */
     float least_ns;
-    float held_ns; /* how long all that ended in the gap waited for other ranks */
+    float held_ns; /* how long all that ran wholly in the gap waited for other ranks */
 };
 
 /* Of one instance. */
@@ -31,12 +32,13 @@ struct gaps {
     double unheld_least_ns; /* the part after the end, over the doubts in which nothing was held */
     double unheld;
     int64_t outlasts_ns; /* if it runs aside: the latest instance that some rank reached without waiting for it */
-    float shortest_ns; /* a duration if the instance runs aside, and otherwise a gap */
+    float shortest_ns;   /* a duration if the instance runs aside, and otherwise a gap */
     bool any;
 };
 
 struct aside {
     int64_t busy_ns; /* since when its stream has not been idle */
+    int64_t start_ns;
     int64_t end_ns;
     uint32_t instance;
     float duration_ns;
@@ -58,14 +60,20 @@ static void note_shortest(struct gaps *gaps, float ns)
     gaps->any = true;
 }
 
-static void launch_aside(struct remeasurer *state, const struct rs_op *op, uint32_t instance, const struct rs_group *group)
+static void launch_aside(struct remeasurer *state, const struct rs_op *op, uint32_t instance,
+                         const struct rs_group *group)
 {
     const struct aside *previous = &state->asides[(state->aside_count + MAX_RUNNING_ASIDE - 1) % MAX_RUNNING_ASIDE];
     float duration_ns = (float)rs_op_duration(op);
     bool queued = state->aside_count > 0 && rs_is_queued_behind(previous->end_ns, op->start_ns);
     note_shortest(&state->gaps[instance], duration_ns);
     state->asides[state->aside_count++ % MAX_RUNNING_ASIDE] =
-        (struct aside){queued ? previous->busy_ns : op->start_ns, op->end_ns, instance, queued ? INFINITY : duration_ns, group != NULL ? duration_ns - (float)group->shortest_ns : 0};
+        (struct aside){queued ? previous->busy_ns : op->start_ns,
+                       op->start_ns,
+                       op->end_ns,
+                       instance,
+                       queued ? INFINITY : duration_ns,
+                       group != NULL ? duration_ns - (float)group->shortest_ns : 0};
     state->last_end_ns = RS_MAX(state->last_end_ns, op->end_ns);
 }
 
@@ -74,18 +82,21 @@ static void look_aside(struct remeasurer *state, size_t op, int64_t start_ns, fl
     int64_t reached_ns = state->window->instance_ns[state->window->instances[op]];
     const struct aside *latest = NULL;
     float held_ns = 0;
-    for (const struct aside *aside = state->asides; aside < state->asides + RS_MIN(state->aside_count, MAX_RUNNING_ASIDE); aside++) {
+    for (const struct aside *aside = state->asides;
+         aside < state->asides + RS_MIN(state->aside_count, MAX_RUNNING_ASIDE); aside++) {
         if (aside->end_ns > start_ns) {
             state->gaps[aside->instance].outlasts_ns = RS_MAX(state->gaps[aside->instance].outlasts_ns, reached_ns);
         } else if ((float)(start_ns - aside->end_ns) < gap_ns) {
             latest = latest == NULL || aside->end_ns > latest->end_ns ? aside : latest;
-            held_ns += aside->held_ns;
+            held_ns += (float)(start_ns - aside->start_ns) <= gap_ns ? aside->held_ns : 0;
         }
     }
     if (latest != NULL && state->window->conducts[latest->instance] == RS_CONDUCT_LAST_ASIDE) {
-        state->window->own[op] = fmaxf((float)(start_ns - latest->end_ns), gap_ns - (float)(latest->end_ns - latest->busy_ns));
+        state->window->own[op] =
+            fmaxf((float)(start_ns - latest->end_ns), gap_ns - (float)(latest->end_ns - latest->busy_ns));
     } else if (latest != NULL) {
-        RS_VEC_PUSH(&state->doubts, (struct doubt){op, latest->instance, latest->duration_ns, (float)(start_ns - latest->end_ns), held_ns});
+        RS_VEC_PUSH(&state->doubts, (struct doubt){op, latest->instance, latest->duration_ns,
+                                                   (float)(start_ns - latest->end_ns), held_ns});
     }
 }
 
@@ -133,7 +144,8 @@ static void keep_the_excused(struct remeasurer *state)
             gaps->unheld_least_ns += doubt->least_ns;
             gaps->unheld++;
         }
-        if (doubt->ended_duration_ns > HELD_UP_RATIO * ended->shortest_ns && state->window->instance_ns[instance] > ended->outlasts_ns) {
+        if (doubt->ended_duration_ns > HELD_UP_RATIO * ended->shortest_ns &&
+            state->window->instance_ns[instance] > ended->outlasts_ns) {
             gaps->excused_ns += state->window->own[doubt->op];
             gaps->excused++;
             state->doubts.items[kept++] = *doubt;
@@ -148,7 +160,8 @@ static float usual_gap(const struct gaps *gaps)
     if (gaps->excused == gaps->ranks) {
         return gaps->shortest_ns;
     }
-    return (float)RS_MIN((gaps->total_ns - gaps->excused_ns) / (gaps->ranks - gaps->excused), gaps->total_ns / gaps->ranks);
+    return (float)RS_MIN((gaps->total_ns - gaps->excused_ns) / (gaps->ranks - gaps->excused),
+                         gaps->total_ns / gaps->ranks);
 }
 
 /* A rank that was ahead of the last to arrive, and is level with it after the gap, lost that lead by waiting. */
@@ -164,7 +177,7 @@ static float surely_waited(const struct gaps *gaps, const struct doubt *doubt)
 void rs_window_set_aside(struct rs_window *window)
 {
     if (memchr(window->conducts, RS_CONDUCT_ASIDE, window->instance_count) == NULL &&
- memchr(window->conducts, RS_CONDUCT_LAST_ASIDE, window->instance_count) == NULL) {
+        memchr(window->conducts, RS_CONDUCT_LAST_ASIDE, window->instance_count) == NULL) {
         return;
     }
     struct remeasurer state = {window, rs_alloc(window->instance_count, sizeof *state.gaps)};

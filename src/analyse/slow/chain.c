@@ -50,8 +50,8 @@ static uint32_t costliest_route(const struct rs_ledger *ledger, const bool *reac
     return costliest;
 }
 
-static struct rs_chain_link spread(const struct rs_ledger *ledger, const struct rs_route *route, const struct toll *toll,
-                                   bool *reached)
+static struct rs_chain_link spread(const struct rs_ledger *ledger, const struct rs_route *route,
+                                   const struct toll *toll, bool *reached)
 {
     struct rs_chain_link link = {.waits_for = ledger->ranks.items[toll->worst_slot].rank,
                                  .comm = ledger->comms.items[route->comm].label,

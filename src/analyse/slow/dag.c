@@ -17,10 +17,11 @@ struct builder {
     int64_t origin_ns;
     int64_t free_ns; /* when the replay of the main line will have got to, with the nodes so far */
     struct rs_walk walk;
-    uint32_t kernels; /* on the main line so far */
+    uint32_t kernels;               /* on the main line so far */
     RS_VEC(struct rs_node) endings; /* a run for each running operation, up to one that does not await */
-    RS_VEC(struct rs_node) asides; /* the endings of operations that run aside, since the last that is known to be over */
-    size_t compute;                 /* the first of the rank's compute spans that may still matter */
+    RS_VEC(struct rs_node)
+        asides;     /* the endings of operations that run aside, since the last that is known to be over */
+    size_t compute; /* the first of the rank's compute spans that may still matter */
 };
 
 static void push(struct rs_dag *dag, struct rs_node node, float own)
@@ -169,7 +170,8 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
     dag->own.items[first_node] = own;
     if (node->instance != RS_NO_NODE_INSTANCE) {
         const struct rs_clock *clock = &builder->window->clocks[builder->slot];
-        builder->ranges[instance].spoiled |= !clock->aligned || builder->walk.awaited_count == 0 || node->queued || first_arrival > first_node;
+        builder->ranges[instance].spoiled |=
+            !clock->aligned || builder->walk.awaited_count == 0 || node->queued || first_arrival > first_node;
         rs_ranges_add(&builder->ranges[instance], rs_common_time(clock, op->start_ns), own);
     }
     rs_walk_launch(&builder->walk, op->end_ns, overlap_of(builder, op, instance), (uint32_t)first_ending);
@@ -309,11 +311,12 @@ void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const stru
 {
     const struct rs_job *job = window->match->job;
     rs_dag_free(dag);
-    *dag = (struct rs_dag){.roles = roles, .slots = job->ranks.count,
-                               .first_node = rs_alloc(job->ranks.count + 1, sizeof *dag->first_node),
-                               .ends_ns = rs_alloc(job->ranks.count, sizeof *dag->ends_ns),
-                               .judged_ns = window->judged_ns,
-                               .ops = job->op_count};
+    *dag = (struct rs_dag){.roles = roles,
+                           .slots = job->ranks.count,
+                           .first_node = rs_alloc(job->ranks.count + 1, sizeof *dag->first_node),
+                           .ends_ns = rs_alloc(job->ranks.count, sizeof *dag->ends_ns),
+                           .judged_ns = window->judged_ns,
+                           .ops = job->op_count};
     RS_VEC_RESERVE(&dag->nodes, 2 * job->op_count);
     RS_VEC_RESERVE(&dag->own, 2 * job->op_count);
     add_meetings(dag, window);

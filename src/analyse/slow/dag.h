@@ -8,15 +8,15 @@
 
 /* A rank spends its own time, then arrives at a group, or waits for one to end, or does both. */
 struct rs_node {
-    double ready_ns; /* when its group was complete, since the rank's first operation started */
-    float tail_ns;   /* from then to its end */
-    float stride_ns; /* since the rank's previous operation started */
-    uint32_t group;  /* RS_NO_GROUP if it depends on no other rank */
+    double ready_ns;                      /* when its group was complete, since the rank's first operation started */
+    float tail_ns;                        /* from then to its end */
+    float stride_ns;                      /* since the rank's previous operation started */
+    uint32_t group;                       /* RS_NO_GROUP if it depends on no other rank */
     uint32_t instance : RS_INSTANCE_BITS; /* RS_NO_NODE_INSTANCE unless its own time can be compared */
     uint32_t arrives : 1;
     uint32_t awaits : 1;
     uint32_t prompt : 1; /* it is awaited before the rank does anything else */
-    uint32_t aside : 1; /* it moves the stream that runs aside, and not the rank */
+    uint32_t aside : 1;  /* it moves the stream that runs aside, and not the rank */
     uint32_t queued : 1; /* it started as the one before it ended, so the rank may have been ready long before */
 };
 
@@ -36,11 +36,11 @@ struct rs_dag {
     size_t *first_node; /* by slot, with one more at the end */
     double *ends_ns;    /* by slot: when it was last free, on the nodes' clock */
     RS_VEC(struct rs_node) nodes;
-    RS_VEC(float) own; /* by node */
+    RS_VEC(float) own;                  /* by node */
     RS_VEC(struct rs_meeting) meetings; /* by group */
     RS_VEC(int64_t) instance_ns;
     RS_VEC(uint8_t) conducts; /* by instance */
-    int64_t from_ns; /* on the common clock */
+    int64_t from_ns;          /* on the common clock */
     int64_t to_ns;
     int64_t judged_ns;
     size_t ops;
@@ -48,7 +48,8 @@ struct rs_dag {
     bool had_unseen_waits; /* which `own` leaves out, so that even an unchanged replay may gain */
 };
 
-/* Replaces what the graph held. A zeroed dag is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances. */
+/* Replaces what the graph held. A zeroed dag is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances.
+ */
 void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_roles *roles);
 void rs_dag_free(struct rs_dag *dag);
 

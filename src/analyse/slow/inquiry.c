@@ -36,7 +36,13 @@ struct rs_growth rs_inquiry_growth(const struct rs_inquiry *inquiry, struct rs_s
     double doubt = PACE_ERRORS * rs_spread(before, count, usual) / sqrt((double)count);
     double during = ((double)steps->items[step] - (double)steps->items[first]) / (double)(step - first);
     double span = (double)(inquiry->blocks->starts[stretch.end] - inquiry->blocks->starts[stretch.first]);
-    return (struct rs_growth){(during - usual - doubt) / during * span, (during - usual + doubt) / during * span};
+    double explained = 0;
+    for (size_t block = RS_MAX(stretch.first, EDGE_BLOCKS + 1) - EDGE_BLOCKS;
+         block < RS_MIN(stretch.first + EDGE_BLOCKS + 1, stretch.end); block++) {
+        explained += inquiry->lost_from[block];
+    }
+    return (struct rs_growth){(during - usual - doubt) / during * span - explained,
+                              (during - usual + doubt) / during * span - explained};
 }
 
 double rs_inquiry_price(struct rs_inquiry *inquiry, struct rs_stretch stretch, double excess_ns)
@@ -75,6 +81,7 @@ bool rs_inquiry_settle(struct rs_inquiry *inquiry, struct rs_stretch stretch, do
     bool matters = rs_inquiry_matters(inquiry, stretch, lost_ns);
     rs_pricer_settle(&inquiry->pricer, matters);
     inquiry->lost_ns += matters ? lost_ns : 0;
+    inquiry->lost_from[stretch.first] += matters ? lost_ns : 0;
     return matters;
 }
 
@@ -82,7 +89,8 @@ struct rs_stretch rs_inquiry_widen(const struct rs_inquiry *inquiry, struct rs_s
 {
     size_t count = inquiry->blocks->count;
     size_t edge = RS_MAX(EDGE_BLOCKS, count / EDGE_ONE_IN);
-    return (struct rs_stretch){stretch.first < edge ? 0 : stretch.first, count - stretch.end <= edge ? count : stretch.end};
+    return (struct rs_stretch){stretch.first < edge ? 0 : stretch.first,
+                               count - stretch.end <= edge ? count : stretch.end};
 }
 
 struct rs_finding *rs_inquiry_report(struct rs_inquiry *inquiry, enum rs_finding_kind kind, struct rs_stretch stretch,
@@ -115,7 +123,8 @@ void rs_inquiry_add_slot(const struct rs_inquiry *inquiry, struct rs_finding *fi
 double rs_inquiry_block_ns(const struct rs_inquiry *inquiry)
 {
     const struct rs_blocks *blocks = inquiry->blocks;
-    return inquiry->ledger->is_undated ? (double)inquiry->ledger->judged_ns / (double)blocks->count : blocks->typical_ns;
+    return inquiry->ledger->is_undated ? (double)inquiry->ledger->judged_ns / (double)blocks->count
+                                       : blocks->typical_ns;
 }
 
 const char *rs_inquiry_block_name(const struct rs_inquiry *inquiry)

@@ -15,12 +15,14 @@ struct rs_inquiry {
     double min_loss;
     rs_findings *findings;
     struct rs_slow_result *result;
-    bool *suspected; /* by slot: it is surely slower than its peers, whether or not that is costly */
-    double lost_ns; /* by the causes found so far */
+    bool *suspected;                 /* by slot: it is surely slower than its peers, whether or not that is costly */
+    double lost_ns;                  /* by the causes found so far */
+    double lost_from[RS_MAX_BLOCKS]; /* the same, by the block in which they began */
 };
 
 void rs_find_late_ranks(struct rs_inquiry *inquiry);
-void rs_find_slow_transfers(struct rs_inquiry *inquiry);
+/* Gives whether it found any. */
+bool rs_find_slow_transfers(struct rs_inquiry *inquiry, bool only_collectives);
 void rs_find_slow_stages(struct rs_inquiry *inquiry);
 void rs_find_rotating(struct rs_inquiry *inquiry);
 
@@ -29,7 +31,10 @@ static inline bool rs_inquiry_can_replay(const struct rs_inquiry *inquiry)
     return inquiry->dag->nodes.count > 0;
 }
 
-/* How much longer a stretch took than it would have at the pace before it. Unbounded if it has no such past. */
+/*
+ * How much longer a stretch took than it would have at the pace before it, less what causes that began with it explain.
+ * Unbounded if it has no such past.
+ */
 struct rs_growth {
     double least_ns;
     double most_ns;

@@ -39,13 +39,15 @@ static int64_t first_seq(const struct rs_window *window, const struct rs_track *
     return window->match->groups.items[track->first_group].seq;
 }
 
-static void join_lane(struct rs_window *window, struct rs_map *places, struct rs_use *use, uint64_t name, int32_t slot, int32_t role)
+static void join_lane(struct rs_window *window, struct rs_map *places, struct rs_use *use, uint64_t name, int32_t slot,
+                      int32_t role)
 {
     const struct rs_track *track = &window->match->tracks.items[use->track];
     use->lane = (uint32_t)*rs_map_put(places, (struct rs_key){.low = name}, (int64_t)window->lanes.count);
     if (use->lane == window->lanes.count) {
         uint8_t kind = track->receiver == slot ? RS_OP_RECV : track->kind;
-        RS_VEC_PUSH(&window->lanes, (struct rs_lane){.name = name, .role = role, .kind = kind, .lowest_seq = INT64_MAX});
+        RS_VEC_PUSH(&window->lanes,
+                    (struct rs_lane){.name = name, .role = role, .kind = kind, .lowest_seq = INT64_MAX});
     }
     struct rs_lane *lane = &window->lanes.items[use->lane];
     lane->ranks++;
@@ -129,7 +131,8 @@ void rs_window_find_lanes(struct rs_window *window, const struct rs_ledger *ledg
     find_shared(window, ledger);
     RS_VEC_FOR (use, &window->uses) {
         struct rs_lane *lane = &window->lanes.items[use->lane];
-        lane->instance_count = RS_MAX(lane->instance_count, place_in_lane(window, use) + tracks[use->track].group_count);
+        lane->instance_count =
+            RS_MAX(lane->instance_count, place_in_lane(window, use) + tracks[use->track].group_count);
     }
     RS_VEC_FOR (lane, &window->lanes) {
         lane->first_instance = window->instance_count;

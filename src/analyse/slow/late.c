@@ -59,7 +59,8 @@ static bool *cells_of(const struct rs_inquiry *inquiry, const rs_suspects *suspe
     size_t blocks = inquiry->blocks->count;
     bool *cells = rs_alloc(inquiry->ledger->ranks.count * blocks, sizeof *cells);
     RS_VEC_FOR (suspect, suspects) {
-        memset(&cells[(size_t)suspect->slot * blocks + suspect->stretch.first], true, rs_stretch_length(suspect->stretch));
+        memset(&cells[(size_t)suspect->slot * blocks + suspect->stretch.first], true,
+               rs_stretch_length(suspect->stretch));
     }
     return cells;
 }
@@ -86,7 +87,8 @@ static void sift(struct rs_inquiry *inquiry, rs_suspects *suspects, rs_suspects 
     double *certain = rs_pricer_certain_excess(&inquiry->pricer, cells);
     double most = 0;
     RS_VEC_FOR (suspect, suspects) {
-        double blocks = rs_pricer_coverage(&inquiry->pricer, suspect->stretch) * (double)rs_stretch_length(suspect->stretch);
+        double blocks =
+            rs_pricer_coverage(&inquiry->pricer, suspect->stretch) * (double)rs_stretch_length(suspect->stretch);
         certain[suspect->slot] = blocks >= 1 ? certain[suspect->slot] / blocks : suspect->excess_ns;
         most = fmax(most, certain[suspect->slot]);
     }
@@ -190,8 +192,8 @@ static void add_evidence(const struct rs_inquiry *inquiry, struct rs_finding *fi
                               rs_show_count(peers).text, rs_plural(peers));
         rs_finding_add_int(finding, "peer_own_ns_per_step", usual_ns);
     }
-    rs_finding_add_reason(finding, "Rank %d is behind in %zu of %zu %s.", rank, behind, rs_stretch_length(worst->stretch),
-                          rs_inquiry_block_name(inquiry));
+    rs_finding_add_reason(finding, "Rank %d is behind in %zu of %zu %s.", rank, behind,
+                          rs_stretch_length(worst->stretch), rs_inquiry_block_name(inquiry));
     rs_finding_add_int(finding, "excess_ns_per_step", excess_ns);
     rs_finding_add_int(finding, "peers", peers);
     rs_finding_add_decimal(finding, "share_of_steps", (double)behind / (double)rs_stretch_length(worst->stretch));
@@ -211,10 +213,9 @@ static void report(struct rs_inquiry *inquiry, const rs_suspects *suspects, enum
     bool one = suspects->count == 1;
     who = host != NULL ? rs_intern_format("Every rank of host %s (%s)", host, who) : rs_capitalised(who);
     finding->ranks_are_culprits = true;
-    finding->summary =
-        rs_intern_format("%s %s the others up, losing %s%s a step%s.", who, one || host != NULL ? "holds" : "hold",
-                         one ? "" : "up to ", rs_show_duration(rs_inquiry_per_step(inquiry, worst->excess_ns)).text,
-                         places[place].phrase);
+    finding->summary = rs_intern_format(
+        "%s %s the others up, losing %s%s a step%s.", who, one || host != NULL ? "holds" : "hold", one ? "" : "up to ",
+        rs_show_duration(rs_inquiry_per_step(inquiry, worst->excess_ns)).text, places[place].phrase);
     finding->advice = host != NULL ? "Check what the host's ranks share (CPU load, memory, storage, power, cooling); "
                                      "drain it if it goes on."
                                    : places[place].advice;

@@ -25,8 +25,8 @@ struct rs_ledger_comm {
 struct rs_route {
     uint32_t comm;
     uint8_t kind;
-    int32_t ends[2];  /* a pair's sender and receiver, as in its track */
-    uint64_t methods; /* one bit for each algorithm and protocol that has been connected */
+    int32_t ends[2];         /* a pair's sender and receiver, as in its track */
+    uint64_t methods;        /* one bit for each algorithm and protocol that has been connected */
     uint64_t likeness;       /* equal on routes whose transfers should take the same time; 0 until one is measured */
     uint16_t usual_method;   /* that of its like, or its own earlier one, if it has moved off that; */
     uint16_t unusual_method; /* and what it moved to */
@@ -58,7 +58,7 @@ struct rs_ledger {
     int64_t ops;
     int64_t timed_ops;
     int64_t compared_ops; /* those whose own time could be set beside another rank's */
-    bool is_undated; /* its times only put bare durations in order */
+    bool is_undated;      /* its times only put bare durations in order */
 };
 
 /* Learns the job's shape from its first window. */

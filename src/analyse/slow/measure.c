@@ -123,7 +123,8 @@ static inline float own_before(struct pass *pass, struct rs_walk *walk, const st
         return with_previous ? NAN : own;
     }
     if (rs_op_is_timed(op)) {
-        /* All ranks live through the same time, so the less of it that one spends communicating, the more is its own. */
+        /* All ranks live through the same time, so the less of it that one spends communicating, the more is its own.
+         */
         pass->bare_ns += (double)rs_op_duration(op);
         pass->timed++;
         return (float)-rs_op_duration(op);
@@ -211,7 +212,8 @@ static double measure_rank(struct measurer *measurer, int32_t slot)
                         .uses = &window->instances[window->first_op[slot]],
                         .began_ns = RS_NO_TIME,
                         .ended_ns = totals->free_ns};
-    /* Windows are cut by sequence number, so an operation of this one can start before the last of the previous ends. */
+    /* Windows are cut by sequence number, so an operation of this one can start before the last of the previous ends.
+     */
     bool follows = pass.rank->ops.count > 0 && rs_op_time(pass.rank->ops.items) >= totals->free_ns;
     walk_rank(measurer, &pass, follows ? totals->free_ns : RS_NO_TIME);
     forget_gaps(&pass);

@@ -143,46 +143,40 @@ static struct standing stand(const struct rs_pricer *pricer, const struct baseli
     return (struct standing){1 - usual / seen, seen - usual + ground};
 }
 
-/* Whether a node lies between two overlapped operations of a lane, and its peers are level with it by the second. */
-static bool is_amid_overlap(const struct rs_dag *dag, const struct baseline *baselines, size_t slot, size_t place)
+/* Whether a node, after a run of queued ones, is the next overlapped operation of its lane, and on time. */
+static bool has_caught_up(const struct rs_dag *dag, const struct rs_node *node, const struct rs_node *last_late)
 {
-    const struct rs_node *node = &dag->nodes.items[place];
-    if (place == dag->first_node[slot] || place + 1 == dag->first_node[slot + 1] || node[1].instance != node->instance + 1u) {
-        return false;
-    }
-    return dag->conducts.items[node[1].instance] == RS_CONDUCT_WORK_ON && !hides_work(&baselines[node[1].instance]) &&
-           node[1].stride_ns < node[-1].stride_ns;
+    return last_late != NULL && node[-1].queued && node->instance - last_late->instance == node - last_late &&
+           dag->conducts.items[node->instance] == RS_CONDUCT_WORK_ON && node->stride_ns < last_late->stride_ns;
 }
 
 /*
- * Where its peers' work is hidden, the rank is taken to be as much slower as it is elsewhere. If it then has an
- * operation queued amid overlapped ones, it has caught up: only its launches were late, and its work was not.
+ * Where its peers' work is hidden, the rank is taken to be as much slower as it is elsewhere. If it then catches
+ * up, only its launches were late, and its work was not.
  */
 static void level_rank(struct rs_pricer *pricer, const struct baseline *baselines, const bool *cells, size_t slot)
 {
     const struct rs_dag *dag = pricer->dag;
     double share = stand(pricer, baselines, cells, slot).share;
     double lag = 0;
-    bool peers_followed = false;
+    const struct rs_node *last_late = NULL;
     for (size_t i = dag->first_node[slot]; i < dag->first_node[slot + 1]; i++) {
         const struct rs_node *node = &dag->nodes.items[i];
         const struct baseline *baseline = baseline_for(pricer, baselines, cells, slot, node);
         float *own = &pricer->trial.own[i];
-        if (baseline == NULL) {
+        if (baseline == NULL || node->queued) {
             continue;
         }
         float before = *own;
-        if (node->queued) {
-            *own += peers_followed && is_amid_overlap(dag, baselines, slot, i) ? (float)fmax(lag, 0) : 0;
-            lag = 0;
-        } else if (hides_work(baseline)) {
+        if (hides_work(baseline)) {
             *own = (float)fmax(*own - fmax(ground_lost(baseline, node, *own), share * node->stride_ns), 0);
             lag += before - *own;
+            last_late = node;
         } else {
-            *own = (float)usual_own(baseline);
-            lag = before - *own;
+            *own = (float)(usual_own(baseline) + (has_caught_up(dag, node, last_late) ? fmax(lag, 0) : 0));
+            lag = before - usual_own(baseline);
+            last_late = NULL;
         }
-        peers_followed = !node->queued && hides_work(baseline);
     }
 }
 
@@ -265,7 +259,8 @@ void rs_pricer_hasten(struct rs_pricer *pricer, const struct rs_route_change *ch
         const struct rs_meeting *meeting = &pricer->dag->meetings.items[i];
         if (meeting->route != RS_NO_ROUTE && meeting->instance != RS_NO_INSTANCE &&
             rs_stretch_has(changes[meeting->route].stretch, pricer->block_of_instance[meeting->instance])) {
-            pricer->trial.savings[i] += (float)changes[meeting->route].share * (meeting->transfer_ns - meeting->link_ns);
+            pricer->trial.savings[i] +=
+                (float)changes[meeting->route].share * (meeting->transfer_ns - meeting->link_ns);
         }
     }
 }

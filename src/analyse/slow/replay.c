@@ -12,7 +12,7 @@
 struct runner {
     double now_ns;
     double arrived_ns; /* when it last started an operation */
-    double aside_ns; /* when the stream that runs aside was last known to be free */
+    double aside_ns;   /* when the stream that runs aside was last known to be free */
     size_t node;
     int32_t next_waiter; /* 1 plus the slot of another that waits for the same group, or 0 */
     bool has_arrived;    /* at its node, which it has yet to see end */
@@ -48,7 +48,8 @@ static double launch_gain(const struct replay *replay, size_t place)
 {
     const struct rs_dag *dag = replay->dag;
     size_t gap = place;
-    while (replay->own[place] > 0 && gap + 1 < RS_MIN(dag->nodes.count, place + NODES_AHEAD) && dag->nodes.items[gap].stride_ns == 0) {
+    while (replay->own[place] > 0 && gap + 1 < RS_MIN(dag->nodes.count, place + NODES_AHEAD) &&
+           dag->nodes.items[gap].stride_ns == 0) {
         gap++;
     }
     return RS_MIN(dag->own.items[gap] - replay->own[gap], replay->own[place]);

@@ -86,7 +86,8 @@ static struct rs_stretch stretch_of_pauses(const struct rs_inquiry *inquiry, con
     struct rs_stretch stretch = rs_inquiry_widen(inquiry, laggards->stretch);
     size_t lull = LULL_SPACINGS * rs_stretch_length(stretch) / laggards->blocks;
     size_t count = inquiry->blocks->count;
-    return (struct rs_stretch){stretch.first < lull ? 0 : stretch.first, count - stretch.end < lull ? count : stretch.end};
+    return (struct rs_stretch){stretch.first < lull ? 0 : stretch.first,
+                               count - stretch.end < lull ? count : stretch.end};
 }
 
 static bool find_pauses(struct rs_inquiry *inquiry)
@@ -122,7 +123,8 @@ static void measure_variation(const struct rs_inquiry *inquiry, float *variation
     const struct rs_blocks *blocks = inquiry->blocks;
     /* A block of several steps averages their variation away. */
     double steps = blocks->step_ns > 0 ? blocks->typical_ns / blocks->step_ns : 1;
-    double scale = SIGMAS_PER_MEAN_CHANGE * sqrt(steps) / rs_inquiry_block_ns(inquiry) / (double)inquiry->ledger->ranks.count;
+    double scale =
+        SIGMAS_PER_MEAN_CHANGE * sqrt(steps) / rs_inquiry_block_ns(inquiry) / (double)inquiry->ledger->ranks.count;
     memset(variation, 0, blocks->count * sizeof *variation);
     for (int32_t slot = 0; (size_t)slot < inquiry->ledger->ranks.count; slot++) {
         const float *excess = rs_blocks_excess(blocks, slot);

@@ -161,9 +161,13 @@ static void find_causes(const struct rs_slow *slow, const rs_times *steps, rs_fi
                                  .suspected = rs_alloc(slow->ledger.ranks.count, sizeof *inquiry.suspected)};
     rs_blocks_cut(&blocks, &slow->ledger, steps);
     rs_pricer_open(&inquiry.pricer, &slow->dag, &blocks);
+    /* A late rank can make a fused send look slow, but not a collective; a slow collective can make ranks look late. */
+    bool found_transfers = rs_find_slow_transfers(&inquiry, true);
     rs_find_late_ranks(&inquiry);
     price_links(&inquiry, slow->link_ns);
-    rs_find_slow_transfers(&inquiry);
+    if (!found_transfers) {
+        rs_find_slow_transfers(&inquiry, false);
+    }
     rs_find_slow_stages(&inquiry);
     rs_find_rotating(&inquiry);
     result->slowdown = (double)result->judged_ns / ((double)result->judged_ns - inquiry.lost_ns);

@@ -20,7 +20,7 @@ struct rs_slow_result {
     const char *unjudged; /* why there was too little to judge by, or NULL */
     RS_VEC(struct rs_note) notes;
     int64_t link_lost_ns; /* the price of the slow links, which `slowdown` counts; 0 if too small to matter */
-    int64_t judged_ns; /* the job's wall time, without connection set-up */
+    int64_t judged_ns;    /* the job's wall time, without connection set-up */
 
     RS_VEC(struct rs_slow_rank) ranks; /* ascending */
     int32_t role_count;

@@ -48,9 +48,11 @@ static bool describe(const struct rs_inquiry *inquiry, const struct history *his
                      double expected, struct rs_slow_route *route)
 {
     route->ratio = rs_stretch_mean(history->ratios, slow) / expected;
-    route->excess_ns = rs_stretch_mean(history->taken_ns, slow) * (double)rs_stretch_length(slow) * (1 - 1 / route->ratio);
-    route->stretch = (struct rs_stretch){slow.first == 0 ? 0 : history->blocks[slow.first],
-                                         slow.end == history->count ? inquiry->blocks->count : history->blocks[slow.end]};
+    route->excess_ns =
+        rs_stretch_mean(history->taken_ns, slow) * (double)rs_stretch_length(slow) * (1 - 1 / route->ratio);
+    route->stretch =
+        (struct rs_stretch){slow.first == 0 ? 0 : history->blocks[slow.first],
+                            slow.end == history->count ? inquiry->blocks->count : history->blocks[slow.end]};
     route->stretch = rs_inquiry_widen(inquiry, route->stretch);
     return route->ratio > 1;
 }
@@ -70,7 +72,8 @@ static bool is_slower_than_before(const struct rs_inquiry *inquiry, const struct
     double error = noise_of(history) * sqrt(1 / (double)slow.first + 1 / (double)rs_stretch_length(slow));
     route->changed = true;
     /* Choosing the stretch gave chance many tries, hence the extra margin. */
-    return rise >= LEAST_RATIO_TO_PAST && log(rise) > 2 * SIGMAS * error && describe(inquiry, history, slow, before, route);
+    return rise >= LEAST_RATIO_TO_PAST && log(rise) > 2 * SIGMAS * error &&
+           describe(inquiry, history, slow, before, route);
 }
 
 static bool is_slower_than_its_like(const struct rs_inquiry *inquiry, const struct history *history,

@@ -65,7 +65,8 @@ static bool is_heavy(const struct rs_inquiry *inquiry, const float *usual, struc
 static bool is_confirmed(const struct rs_inquiry *inquiry, struct load *load)
 {
     const struct rs_roles *roles = &inquiry->ledger->roles;
-    if (rs_pricer_coverage(&inquiry->pricer, load->stretch) * (double)rs_stretch_length(load->stretch) < RS_MIN_RECURRENCES) {
+    if (rs_pricer_coverage(&inquiry->pricer, load->stretch) * (double)rs_stretch_length(load->stretch) <
+        RS_MIN_RECURRENCES) {
         return true;
     }
     double *works = rs_alloc(roles->list.count, sizeof *works);
@@ -130,7 +131,8 @@ static void report_stages(struct rs_inquiry *inquiry, const load_list *loads, si
         RS_VEC_FOR (slot, &roles->list.items[load->role].slots) {
             slots[*slot] = true;
         }
-        rs_finding_add_reason(finding, "Outside communication stage %zu takes %s a step, against %s for the usual stage.",
+        rs_finding_add_reason(finding,
+                              "Outside communication stage %zu takes %s a step, against %s for the usual stage.",
                               stage_number(roles, load->role),
                               rs_show_duration(rs_inquiry_per_step(inquiry, load->usual_ns + load->excess_ns)).text,
                               rs_show_duration(rs_inquiry_per_step(inquiry, load->usual_ns)).text);
@@ -144,8 +146,9 @@ static void report_stages(struct rs_inquiry *inquiry, const load_list *loads, si
                                         stage_number(roles, heaviest->role), stages - 1,
                                         PERCENT * heaviest->excess_ns / heaviest->usual_ns,
                                         one_host ? ", or its host is slow" : "; no rank is at fault");
-    finding->advice = one_host ? "Move layers off that stage; if its work is no heavier than the others', check its host."
-                               : "Move layers off that stage. Replacing hosts will not help.";
+    finding->advice = one_host
+                          ? "Move layers off that stage; if its work is no heavier than the others', check its host."
+                          : "Move layers off that stage. Replacing hosts will not help.";
     rs_finding_add_int(finding, "stage", (int64_t)stage_number(roles, heaviest->role));
     rs_finding_add_int(finding, "stages", (int64_t)stages);
     rs_finding_add_int(finding, "excess_ns_per_step", rs_inquiry_per_step(inquiry, heaviest->excess_ns));
@@ -183,7 +186,8 @@ void rs_find_slow_stages(struct rs_inquiry *inquiry)
     load_list loads = {0};
     for (size_t role = 0; rs_inquiry_can_replay(inquiry) && role < inquiry->ledger->roles.list.count; role++) {
         struct load load = {role};
-        if (inquiry->ledger->roles.list.items[role].is_stage && is_heavy(inquiry, usual, &load) && is_confirmed(inquiry, &load)) {
+        if (inquiry->ledger->roles.list.items[role].is_stage && is_heavy(inquiry, usual, &load) &&
+            is_confirmed(inquiry, &load)) {
             RS_VEC_PUSH(&loads, load);
         }
     }

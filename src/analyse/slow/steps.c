@@ -117,7 +117,8 @@ static void find_downbeats(const struct rs_ledger *ledger, beat_places *places)
     }
     /* With as many other operations before each of the anchor's, each is a step, however their times vary. */
     bool is_rare = places->count * RARE_ANCHOR_ONE_IN <= ledger->beats.count;
-    if (spacings.count > 0 && !is_even(spacings.items, spacings.count) && !(is_rare && is_even(counts.items, counts.count))) {
+    if (spacings.count > 0 && !is_even(spacings.items, spacings.count) &&
+        !(is_rare && is_even(counts.items, counts.count))) {
         size_t period = rs_find_period(spacings.items, spacings.count);
         places->count = (places->count - 1) / period + 1;
         for (size_t step = 0; step < places->count; step++) {

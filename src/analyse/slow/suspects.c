@@ -52,7 +52,8 @@ static const double *fair_prices(struct court *court, int scale)
         double scale_ns = pow(BET_RATIO, scale);
         RS_VEC_FOR (slot, &court->role->slots) {
             for (size_t block = 0; block < blocks->count; block++) {
-                prices[block] += payout(rs_blocks_excess(blocks, *slot)[block], scale_ns) / (double)court->role->slots.count;
+                prices[block] +=
+                    payout(rs_blocks_excess(blocks, *slot)[block], scale_ns) / (double)court->role->slots.count;
             }
         }
         court->fair_prices[scale] = prices;
@@ -96,7 +97,8 @@ static double least_mean(const struct rs_blocks *blocks, const struct rs_role *r
     }
     double *means = rs_alloc(role->slots.count, sizeof *means);
     for (size_t i = 0; i < role->slots.count; i++) {
-        means[i] = rs_stretch_mean(rs_blocks_excess(blocks, role->slots.items[i]), (struct rs_stretch){0, blocks->count});
+        means[i] =
+            rs_stretch_mean(rs_blocks_excess(blocks, role->slots.items[i]), (struct rs_stretch){0, blocks->count});
     }
     double median = rs_median(means, role->slots.count);
     double spread = median - rs_quantile(means, role->slots.count, ONE_SIGMA_BELOW);
@@ -111,7 +113,8 @@ static struct rs_suspect outline(const struct rs_inquiry *inquiry, int32_t slot)
     const float *excess = rs_blocks_excess(blocks, slot);
     double floor = inquiry->min_loss / 2 * rs_inquiry_block_ns(inquiry);
     struct rs_stretch stretch = rs_best_stretch(excess, blocks->count, floor);
-    struct rs_stretch tighter = rs_best_stretch(excess, blocks->count, fmax(floor, rs_stretch_mean(excess, stretch) / 2));
+    struct rs_stretch tighter =
+        rs_best_stretch(excess, blocks->count, fmax(floor, rs_stretch_mean(excess, stretch) / 2));
     stretch = rs_stretch_length(tighter) >= RS_MIN_RECURRENCES ? tighter : stretch;
     return (struct rs_suspect){slot, stretch, rs_stretch_mean(excess, stretch)};
 }
@@ -146,7 +149,8 @@ static bool is_behind_throughout(const struct rs_inquiry *inquiry, const struct 
     for (size_t block = suspect->stretch.first; block < suspect->stretch.end; block++) {
         throughout &= rs_blocks_excess(blocks, suspect->slot)[block] * STEADY_RATIO >= suspect->excess_ns;
     }
-    return throughout && blocks->count < SHORT_TRACE_BLOCKS && suspect->excess_ns * (double)length >= GLARING_TOTAL_NS &&
+    return throughout && blocks->count < SHORT_TRACE_BLOCKS &&
+           suspect->excess_ns * (double)length >= GLARING_TOTAL_NS &&
            suspect->excess_ns >= GLARING_SHARE * rs_inquiry_block_ns(inquiry);
 }
 
@@ -188,7 +192,8 @@ static void try_rank(struct court *court, int32_t slot, double passing_delay_ns,
     suspect.stretch = true_stretch(inquiry, &suspect);
     suspect.excess_ns = rs_stretch_mean(rs_blocks_excess(inquiry->blocks, slot), suspect.stretch);
     bool outlying = recurs && suspect.excess_ns > court->least_mean_ns;
-    suspect.proven = (recurs && glaring) || (outlying && (stands_clear(inquiry, &suspect) || beats_chance(court, &suspect)));
+    suspect.proven =
+        (recurs && glaring) || (outlying && (stands_clear(inquiry, &suspect) || beats_chance(court, &suspect)));
     if (suspect.proven || behind) {
         RS_VEC_PUSH(suspects, suspect);
     }

@@ -67,7 +67,8 @@ static void batch_track(struct tallier *tallier, const struct rs_use *use)
         }
         uint32_t *place = &tallier->batch_of_class[sample->size_class];
         if (*place <= first_batch) {
-            route->likeness = route->likeness != 0 ? route->likeness : likeness_of(tallier, use, sample->size_class > 0);
+            route->likeness =
+                route->likeness != 0 ? route->likeness : likeness_of(tallier, use, sample->size_class > 0);
             RS_VEC_PUSH(&tallier->batches,
                         (struct batch){route->likeness, use->route, sample->size_class, sample->method});
             *place = (uint32_t)tallier->batches.count;
@@ -117,7 +118,8 @@ static void learn_new_classes(struct tallier *tallier)
         }
         const struct batch *median = fresh.items[(first + end - 1) / 2];
         int64_t usual_ns = (int64_t)RS_MIN(median->total_ns / median->count, MAX_USUAL_NS);
-        rs_map_put(&tallier->ledger->usual_transfers, class_key(median), usual_ns << METHOD_BITS | median->first_method);
+        rs_map_put(&tallier->ledger->usual_transfers, class_key(median),
+                   usual_ns << METHOD_BITS | median->first_method);
     }
     RS_VEC_FREE(&fresh);
 }

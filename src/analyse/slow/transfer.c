@@ -96,7 +96,8 @@ static const char *method_name(uint16_t method)
 {
     const char *algo = rs_name_text(RS_NAMES_ALGO, (uint8_t)(method >> 8));
     const char *proto = rs_name_text(RS_NAMES_PROTO, (uint8_t)method);
-    return rs_intern_format("%s%s%s", algo != NULL ? algo : "unknown", proto != NULL ? "/" : "", proto != NULL ? proto : "");
+    return rs_intern_format("%s%s%s", algo != NULL ? algo : "unknown", proto != NULL ? "/" : "",
+                            proto != NULL ? proto : "");
 }
 
 static const char *route_name(const struct rs_ledger *ledger, const struct rs_route *route)
@@ -146,15 +147,16 @@ static void report(struct rs_inquiry *inquiry, const rs_slow_routes *routes, dou
         rs_finding_add_reason(finding, "%s.", claim);
         rs_finding_add_reason(finding, "It is the only host that all the slow transfers share.");
     } else if (new_method) {
-        finding->summary = rs_intern_format("%s, running as %s instead of %s.", claim, method_name(route->unusual_method),
-                                            method_name(route->usual_method));
+        finding->summary = rs_intern_format("%s, running as %s instead of %s.", claim,
+                                            method_name(route->unusual_method), method_name(route->usual_method));
         finding->advice = "Find what changed the choice (NCCL_ALGO, NCCL_PROTO, a tuner plugin). Replacing hosts will "
                           "not help.";
         rs_finding_add_text(finding, "usual_algo", method_name(route->usual_method));
         rs_finding_add_text(finding, "algo", method_name(route->unusual_method));
     } else {
         finding->summary = rs_intern_format("%s.", claim);
-        finding->advice = "Record the links with 'rankscope ctl DIR --level step --for 30s', then run 'rankscope links'.";
+        finding->advice =
+            "Record the links with 'rankscope ctl DIR --level step --for 30s', then run 'rankscope links'.";
     }
     rs_finding_add_reason(finding, "That is the time after the last member arrived, so waiting is no part of it.");
     if (routes->count > 1) {
@@ -181,19 +183,22 @@ static void price_and_report(struct rs_inquiry *inquiry, rs_slow_routes *routes)
     const struct rs_slow_route *worst = costliest(routes);
     double lost_ns = rs_inquiry_price(inquiry, worst->stretch, worst->excess_ns);
     /* When every rank waits equally for a transfer that runs aside, only the pace shows that they do. */
-    double unexplained_ns = rs_inquiry_growth(inquiry, worst->stretch).least_ns - inquiry->lost_ns;
+    double unexplained_ns = rs_inquiry_growth(inquiry, worst->stretch).least_ns;
     lost_ns = rs_inquiry_bound(inquiry, fmax(lost_ns, fmin(unexplained_ns, total_excess(routes))));
     if (rs_inquiry_settle(inquiry, worst->stretch, lost_ns)) {
         report(inquiry, routes, lost_ns);
     }
 }
 
-void rs_find_slow_transfers(struct rs_inquiry *inquiry)
+bool rs_find_slow_transfers(struct rs_inquiry *inquiry, bool only_collectives)
 {
     rs_slow_routes routes = {0};
+    size_t before = inquiry->findings->count;
     rs_find_slow_routes(inquiry, &routes);
-    if (routes.count > 0) {
+    if (routes.count > 0 &&
+        !(only_collectives && inquiry->ledger->routes.items[costliest(&routes)->route].kind == RS_OP_SEND)) {
         price_and_report(inquiry, &routes);
     }
     RS_VEC_FREE(&routes);
+    return inquiry->findings->count > before;
 }

@@ -35,5 +35,6 @@ static inline void rs_ranges_add(struct rs_ranges *ranges, int64_t start_ns, flo
 static inline bool rs_ranges_hide_a_wait(const struct rs_ranges *ranges)
 {
     double starts = (double)ranges->last_start_ns - (double)ranges->first_start_ns;
-    return !ranges->spoiled && ranges->most_own_ns - ranges->least_own_ns > RS_UNSEEN_RATIO * starts + RS_LEAST_UNSEEN_NS;
+    return !ranges->spoiled &&
+           ranges->most_own_ns - ranges->least_own_ns > RS_UNSEEN_RATIO * starts + RS_LEAST_UNSEEN_NS;
 }

@@ -13,8 +13,8 @@
 /* What the ranks do while an instance runs. */
 enum rs_conduct {
     RS_CONDUCT_WAIT,
-    RS_CONDUCT_WORK_ON, /* but start no other operation meanwhile */
-    RS_CONDUCT_ASIDE,   /* they work on, through operations of other communicators */
+    RS_CONDUCT_WORK_ON,    /* but start no other operation meanwhile */
+    RS_CONDUCT_ASIDE,      /* they work on, through operations of other communicators */
     RS_CONDUCT_LAST_ASIDE, /* likewise, and then they wait for it */
 };
 
@@ -63,7 +63,7 @@ struct rs_window {
     RS_VEC(struct rs_lane) lanes;
     uint32_t instance_count;
     int64_t *instance_ns; /* on the common clock */
-    uint8_t *conducts; /* by instance */
+    uint8_t *conducts;    /* by instance */
 
     uint32_t *routes;                     /* by track; RS_NO_ROUTE for the parts of an all-to-all */
     struct rs_transfer_sample *transfers; /* by group */
@@ -95,8 +95,10 @@ static inline int64_t rs_window_link_excess(const struct rs_window *window, size
     return window->link_excess_ns == NULL ? 0 : RS_MIN(window->link_excess_ns[group], transfer_ns);
 }
 
-/* When an operation ended, which its members agree on better than the start, on the common clock. Bare durations are spaced evenly, in order. */
-static inline int64_t rs_window_time(const struct rs_window *window, int32_t slot, const struct rs_rank *rank, size_t op)
+/* When an operation ended, which its members agree on better than the start, on the common clock. Bare durations are
+ * spaced evenly, in order. */
+static inline int64_t rs_window_time(const struct rs_window *window, int32_t slot, const struct rs_rank *rank,
+                                     size_t op)
 {
     const struct rs_op *timed = &rank->ops.items[op];
     if (RS_UNLIKELY(timed->flags & RS_FLAG_DURATION_ONLY) && !rs_op_is_dated(timed)) {
