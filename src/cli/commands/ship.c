@@ -68,6 +68,15 @@ static bool has_segments(const rs_files *files)
     return false;
 }
 
+static void say_what_is_left_out(const char *path, const struct rs_ch_segments *segments)
+{
+    size_t count = rs_ch_segments_passed_over(segments);
+    if (count > 0) {
+        rs_say("%s: left out %zu other file%s beside the .rsc traces; name any that you want by itself", path, count,
+               rs_plural(count));
+    }
+}
+
 /* Other formats beside a trace are taken for copies of it. */
 static bool ship_path(char *path, struct rs_ch_shipper *shipper, struct rs_error *error)
 {
@@ -77,6 +86,7 @@ static bool ship_path(char *path, struct rs_ch_shipper *shipper, struct rs_error
     bool fine = rs_find_files(&path, 1, &files, &notes, error) &&
                 (has_segments(&files) ? rs_ch_ship_segments(&segments, &files, shipper, error)
                                       : rs_ch_ship_others(path, &files, shipper, error));
+    say_what_is_left_out(path, &segments);
     rs_ch_shipper_warn_of(shipper, &notes);
     rs_ch_segments_free(&segments);
     rs_files_free(&files);

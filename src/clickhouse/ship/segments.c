@@ -52,6 +52,15 @@ void rs_ch_segments_free(struct rs_ch_segments *segments)
     RS_VEC_FREE(&segments->files);
 }
 
+size_t rs_ch_segments_passed_over(const struct rs_ch_segments *segments)
+{
+    size_t count = 0;
+    RS_VEC_FOR (file, &segments->files) {
+        count += (*file)->rsc == NULL && (*file)->size > 0;
+    }
+    return count;
+}
+
 static struct rs_ch_segment *new_segment(const char *path)
 {
     struct rs_ch_segment *file = rs_alloc(1, sizeof *file);
