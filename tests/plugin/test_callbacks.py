@@ -111,6 +111,16 @@ def test_a_stop_before_its_start_and_a_start_long_before_the_enqueue_are_rejecte
     assert outcomes == [("done", MS, None), ("done", None, True), ("done", None, True), ("done", MS, None)]
 
 
+def test_stamps_are_judged_only_by_those_before_them(play):
+    """All are noticed at once, so the last shows that the first was taken long before it was enqueued."""
+    script = started()
+    replay = script.group({"nChannels": 1}, captured=True)
+    for seq in range(50):
+        start = GPU_EPOCH + seq * 100 * MS
+        script.end_channel(script.begin_channel(replay(seq)[0], 0, start), start + MS)
+    assert [op.get("dur_ns") for op in play(script)] == [MS] * 50
+
+
 def test_one_wild_stamp_does_not_spoil_the_rest(play):
     script = started()
     for seq in range(20):

@@ -4,8 +4,6 @@
 
 /* NVIDIA's timer is set from the wall clock, and no count of ticks since boot gets near that. */
 #define SMALLEST_UNIX_STAMP UINT64_C(100000000000000000)
-/* The offset may rise by one part in this many, which is more than two crystals drift apart. */
-#define DRIFT_DIVISOR 10000
 #define RELAX_EVERY (100 * RS_MS)
 #define SHORTEST_FIT (20 * RS_MS)
 #define SHORTEST_FREE_FIT RS_SECOND
@@ -43,7 +41,7 @@ void rs_gpu_clock_observe(struct rs_gpu_clock *clock, uint64_t stamp, int64_t no
         begin(clock, stamp, noticed_ns);
     }
     if (RS_UNLIKELY(noticed_ns - clock->relaxed_at_ns > RELAX_EVERY)) {
-        clock->offset_ns += (noticed_ns - clock->relaxed_at_ns) / DRIFT_DIVISOR;
+        clock->offset_ns += (noticed_ns - clock->relaxed_at_ns) / RS_DRIFT_DIVISOR;
         clock->relaxed_at_ns = noticed_ns;
     }
     int64_t too_late_by = rs_gpu_clock_to_host(clock, stamp) - noticed_ns;

@@ -6,6 +6,9 @@
 
 #include "base/common.h"
 
+/* An offset may rise by one part in this many, which is more than two crystals drift apart. */
+#define RS_DRIFT_DIVISOR 10000
+
 struct rs_gpu_clock {
     bool has_samples;
     bool rate_is_known;

@@ -35,6 +35,9 @@ struct rs_horizon {
     uint32_t launch;
     uint64_t end;         /* of that launch */
     uint64_t earlier_end; /* of those before it */
+    /* Of the stamps so far, the one that was noticed soonest, and when; 0 if there is none. */
+    uint64_t anchor;
+    int64_t anchor_ns;
 };
 
 struct rs_ledger {

@@ -23,12 +23,34 @@ static uint64_t floor_of(const struct rs_horizon *horizon, uint32_t launch)
     return launch == horizon->launch ? horizon->earlier_end : 0;
 }
 
-static void raise_horizon(struct rs_horizon *horizon, const struct rs_task *task)
+/* The latest that a stamp can have been taken, going only by what came before it on its communicator. */
+static int64_t latest_time_of(const struct rs_court *court, const struct rs_task *task, uint64_t stamp)
 {
+    const struct rs_horizon *horizon = &court->horizon;
+    int64_t drift_ns = RS_MAX(task->call->enqueue_ns - horizon->anchor_ns, 0) / RS_DRIFT_DIVISOR;
+    return horizon->anchor_ns + drift_ns +
+           rs_gpu_clock_span(&court->ledger->rank->clock, (int64_t)(stamp - horizon->anchor));
+}
+
+static void anchor_at(struct rs_horizon *horizon, const struct rs_task *task)
+{
+    horizon->anchor = task->last_end;
+    horizon->anchor_ns = task->noticed_ns;
+}
+
+static void raise_horizon(struct rs_court *court, const struct rs_task *task)
+{
+    struct rs_horizon *horizon = &court->horizon;
     if (rs_launch_is_after(task->launch, horizon->launch)) {
-        *horizon = (struct rs_horizon){task->launch, task->last_end, floor_of(horizon, task->launch)};
+        horizon->earlier_end = floor_of(horizon, task->launch);
+        horizon->launch = task->launch;
+        horizon->end = task->last_end;
     } else if (task->launch == horizon->launch) {
         horizon->end = RS_MAX(horizon->end, task->last_end);
+    }
+    bool can_anchor = court->ledger->rank->clock.rate_is_known && rs_task_is_balanced(task);
+    if (can_anchor && (horizon->anchor_ns == 0 || task->noticed_ns < latest_time_of(court, task, task->last_end))) {
+        anchor_at(horizon, task);
     }
 }
 
@@ -66,14 +88,14 @@ static uint64_t trusted_start(const struct rs_court *court, const struct rs_task
     }
     bool may_lag = RS_LOAD(ledger->comm->may_lag);
     uint64_t start = may_lag ? start_after_floor(court, task) : task->first_start;
-    if (start == RS_NO_STAMP || (!ledger->rank->clock.rate_is_known && ledger->comm->abi >= RS_ABI_GPU_STAMPS)) {
+    if (start == RS_NO_STAMP || court->horizon.anchor_ns == 0) {
         return start;
     }
     int64_t earliest_ns = task->call->enqueue_ns - (may_lag ? EARLIEST_WHEN_LAGGING : EARLIEST_OTHERWISE);
-    if (RS_LIKELY(rs_stamp_to_host(ledger, start) >= earliest_ns)) {
+    if (RS_LIKELY(latest_time_of(court, task, start) >= earliest_ns)) {
         return start;
     }
-    return rs_stamp_to_host(ledger, task->latest_start) >= earliest_ns ? task->latest_start : RS_NO_STAMP;
+    return latest_time_of(court, task, task->latest_start) >= earliest_ns ? task->latest_start : RS_NO_STAMP;
 }
 
 int64_t rs_stamps_start(struct rs_court *court, const struct rs_task *task)
@@ -88,7 +110,7 @@ int64_t rs_stamps_start(struct rs_court *court, const struct rs_task *task)
 }
 
 /* Two rejections running, with no cause for stale stamps, mean that it is the offset that is wrong. */
-static bool clock_was_wrong(const struct rs_court *court, const struct rs_task *task)
+static bool clock_was_wrong(struct rs_court *court, const struct rs_task *task)
 {
     struct rs_gpu_clock *clock = &court->ledger->rank->clock;
     if (RS_LOAD(court->ledger->comm->may_lag) || rs_entries[task->slot].is_overwritten || !rs_task_is_balanced(task)) {
@@ -99,6 +121,7 @@ static bool clock_was_wrong(const struct rs_court *court, const struct rs_task *
         return false;
     }
     rs_gpu_clock_restart(clock, task->last_end, task->noticed_ns);
+    anchor_at(&court->horizon, task);
     return true;
 }
 
@@ -116,7 +139,7 @@ bool rs_stamps_span(struct rs_court *court, const struct rs_task *task, bool is_
         return false;
     }
     court->ledger->rank->clock.last_was_too_early = false;
-    raise_horizon(&court->horizon, task);
+    raise_horizon(court, task);
     *start_ns = rs_stamp_to_host(court->ledger, start);
     *end_ns = RS_MAX(*start_ns, rs_stamp_to_host(court->ledger, task->last_end));
     return true;
