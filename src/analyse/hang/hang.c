@@ -12,11 +12,17 @@
 #include "base/units.h"
 
 #define MAX_REASONS 8
+/* A standstill short of --hang-after is no hang, but past this, and far past any finished operation, it is not health.
+ */
+#define ODD_STANDSTILL_NS (5 * RS_SECOND)
+#define ODD_STANDSTILL_FACTOR 4
 
 /* What one pass over the operations shows, which for most jobs is that there is nothing to look into. */
 struct glance {
     int64_t unfinished;
     int64_t oldest_ns;
+    int64_t standstill_ns; /* the longest that a rank has had something unfinished and finished nothing */
+    int64_t longest_finished_ns;
     bool has_heartbeats;
     bool may_be_stuck;
     bool cannot_follow;
@@ -27,9 +33,13 @@ static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, in
 {
     int64_t heartbeat_ns = rs_last_heartbeat(rank);
     glance->has_heartbeats |= heartbeat_ns != RS_NO_TIME;
+    int64_t last_end_ns = RS_NO_TIME;
+    int64_t oldest_ns = 0;
     RS_VEC_FOR (op, &rank->ops) {
         bool is_done = op->state == RS_STATE_DONE;
         if (is_done && !rs_end_is_doubtful(rank, op, hang_after_ns)) {
+            last_end_ns = RS_MAX(last_end_ns, op->end_ns);
+            glance->longest_finished_ns = RS_MAX(glance->longest_finished_ns, rs_op_duration(op));
             continue;
         }
         bool has_age = heartbeat_ns != RS_NO_TIME && rs_op_is_dated(op);
@@ -39,8 +49,11 @@ static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, in
         glance->cannot_follow |= is_overdue && !is_done && !rs_op_is_joinable(rank, op);
         glance->was_aborted |= op->state == RS_STATE_ABORTED;
         glance->unfinished += !is_done;
-        glance->oldest_ns = RS_MAX(glance->oldest_ns, is_done ? 0 : age_ns);
+        oldest_ns = RS_MAX(oldest_ns, is_done ? 0 : age_ns);
     }
+    bool has_finished_since = oldest_ns > 0 && last_end_ns > heartbeat_ns - oldest_ns;
+    glance->oldest_ns = RS_MAX(glance->oldest_ns, oldest_ns);
+    glance->standstill_ns = RS_MAX(glance->standstill_ns, has_finished_since ? heartbeat_ns - last_end_ns : oldest_ns);
 }
 
 struct inquiry {
@@ -175,13 +188,19 @@ static const char *inquire(const struct rs_match *match, int64_t hang_after_ns, 
     return unjudged;
 }
 
-static const char *doubt_from(const struct glance *glance)
+static const char *doubt_from(const struct glance *glance, int64_t hang_after_ns)
 {
     if (glance->cannot_follow) {
         return "overdue operations lack the communicator, number or peer that would tie them to other ranks";
     }
     if (glance->unfinished > 0 && !glance->has_heartbeats) {
         return "operations are unfinished, and without heartbeats a hung job looks like one that was stopped";
+    }
+    bool is_odd = glance->standstill_ns >= ODD_STANDSTILL_NS &&
+                  glance->standstill_ns / ODD_STANDSTILL_FACTOR > glance->longest_finished_ns;
+    if (glance->standstill_ns < hang_after_ns && (is_odd || (glance->was_aborted && glance->standstill_ns > 0))) {
+        return rs_intern_format("the records end after a wait of %s; lower --hang-after to see what for",
+                                rs_show_duration(glance->standstill_ns).text);
     }
     return NULL;
 }
@@ -203,7 +222,7 @@ struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_a
         result.note = is_timed ? NULL : "dumps do not say how long they waited, so they are taken as a hang";
         return result;
     }
-    result.unjudged = result.unjudged != NULL ? result.unjudged : doubt_from(&glance);
+    result.unjudged = result.unjudged != NULL ? result.unjudged : doubt_from(&glance, hang_after_ns);
     if (result.unjudged == NULL && glance.unfinished > 0) {
         result.note = rs_intern_format("%s operation%s unfinished when the records end, the oldest for %s",
                                        rs_show_count(glance.unfinished).text, glance.unfinished == 1 ? " is" : "s are",
