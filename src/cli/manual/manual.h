@@ -1,0 +1,8 @@
+/* The man page and the shells' completions, derived from the commands' declarations. */
+#pragma once
+
+#include "base/out.h"
+
+void rs_put_man_page(struct rs_out *out);
+void rs_put_bash_completion(struct rs_out *out);
+void rs_put_zsh_completion(struct rs_out *out);
