@@ -1,0 +1,21 @@
+/* The checks of `doctor`, one file each. */
+#pragma once
+
+#include "cli/doctor/checkup.h"
+#include "cli/doctor/inspect.h"
+#include "format/settings.h"
+
+/*
+ * Which NCCL or RCCL a job would load. `file` (the library, or a program that uses it) and `python` may be NULL.
+ * The result's version is 0 if there is none.
+ */
+struct rs_inspected rs_check_library(struct rs_checkup *checkup, const char *file, const char *python);
+/* Gives the settings as the plugin would read them. */
+struct rs_settings rs_check_settings(struct rs_checkup *checkup);
+/* Gives the plugin that the job would load, or else this installation's; NULL if there is neither. */
+const char *rs_check_plugin(struct rs_checkup *checkup, const struct rs_inspected *library,
+                            const struct rs_settings *settings);
+void rs_check_folder(struct rs_checkup *checkup, const struct rs_settings *settings);
+void rs_check_shared_memory(struct rs_checkup *checkup);
+/* Traces a few operations with the plugin, in a child process, and reads them back. */
+void rs_check_by_trial(struct rs_checkup *checkup, const char *plugin);

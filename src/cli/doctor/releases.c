@@ -1,0 +1,144 @@
+#include "cli/doctor/releases.h"
+
+#include "base/intern.h"
+#include "cli/plugin_path.h"
+#include "plugin/abi/nccl.h"
+
+#define FIRST(minor) RS_RELEASE_NUMBER(2, minor, 0)
+#define LAST(minor) RS_RELEASE_NUMBER(2, minor, 99)
+#define STILL INT32_MAX
+
+enum vendor {
+    NCCL = 1,
+    RCCL = 2,
+    BOTH = NCCL | RCCL,
+};
+
+/* By the newest profiler interface that the library has. */
+static const struct interface {
+    const char *nccl;
+    const char *rccl;
+    const char *shows;
+} interfaces[RS_NEWEST_ABI + 1] = {
+    {"up to 2.22", "ROCm 6.4 and older", "nothing: it cannot load a profiler plugin"},
+    {"2.23", "", "calls, and durations of network work"},
+    {"2.24, 2.25", "", "calls, and durations of network work"},
+    {"2.26", "ROCm 7.0", "calls, and each kernel's start and end as the host noticed them"},
+    {"2.27", "ROCm 7.1, 7.2", "calls, communicators' names and sizes, and kernels by the GPU's clock"},
+    {"2.28", "ROCm 7.11 to 7.13", "calls, communicators, kernels by the GPU's clock, and which are graph replays"},
+    {"2.29, 2.30", "ROCm 7.14", "calls, communicators, kernels by the GPU's clock, graph replays and copy engines"},
+    {"2.31, 2.32", "RCCL 2.31",
+     "calls, communicators, kernels by the GPU's clock, graph replays, copy engines, symmetric kernels and user tags"},
+};
+
+static const struct trap {
+    enum vendor vendor;
+    int first;
+    int last;
+    enum rs_check_status status;
+    const char *text;
+    const char *fix;        /* or NULL */
+    const char *off_switch; /* a variable that avoids the trap when it is 0; or NULL */
+    bool run_avoids_it;
+} traps[] = {
+    {BOTH, FIRST(23), LAST(25), RS_CHECK_WARNING,
+     "there are no kernel events, so operations within one host have no duration, and a GPU that never started cannot "
+     "be told from one that is stuck",
+     "use 2.27 or later"},
+    {BOTH, FIRST(26), LAST(26), RS_CHECK_NOTE,
+     "times are the host's, so short operations are inexact, and communicators' sizes are inferred"},
+    {NCCL, FIRST(27), LAST(30), RS_CHECK_NOTE, "collectives that run as symmetric-memory kernels have no GPU times"},
+    {BOTH, FIRST(27), LAST(30), RS_CHECK_NOTE,
+     "after a send to self, as in an all-to-all, or a graph replay among direct calls, GPU times can be another "
+     "operation's; those that are caught are marked suspect and kept out of blame"},
+    {NCCL, FIRST(28), LAST(28), RS_CHECK_NOTE, "collectives that run on copy engines have no times"},
+    {NCCL, RS_RELEASE_NUMBER(2, 29, 2), LAST(30), RS_CHECK_WARNING,
+     "broadcasts have no GPU times, and grouping several can block ncclCommDestroy",
+     .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
+    {RCCL, RS_RELEASE_NUMBER(2, 29, 2), LAST(30), RS_CHECK_WARNING, "broadcasts have no GPU times",
+     .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
+    {NCCL, FIRST(31), STILL, RS_CHECK_NOTE,
+     "kernel events slow NCCL itself on messages of 128 KB to 4 MB within a host, with any plugin; "
+     "RANKSCOPE_LEVEL=enqueue asks for none"},
+    {BOTH, FIRST(31), STILL, RS_CHECK_NOTE, "a job that starts below level gpu cannot be raised to it while it runs"},
+    {RCCL, FIRST(27), STILL, RS_CHECK_NOTE,
+     "collectives on the DDA path, in builds that have it, are not reported; RCCL_DDA_ENABLE=0 turns that path off",
+     .off_switch = "RCCL_DDA_ENABLE"},
+};
+
+static const char *fix_of(const struct trap *trap)
+{
+    if (trap->run_avoids_it) {
+        return rs_intern_format("set %s=0, as 'rankscope run' and 'rankscope env' do", trap->off_switch);
+    }
+    return trap->fix;
+}
+
+/* While NCCL_PROFILER_PLUGIN is not ours, the job is going to get its variables from `run` or `env`. */
+static bool is_avoided(const struct trap *trap)
+{
+    if (trap->off_switch == NULL) {
+        return false;
+    }
+    const char *value = rs_variable(trap->off_switch);
+    const char *plugin = rs_variable("NCCL_PROFILER_PLUGIN");
+    bool is_set_up_by_hand = plugin != NULL && rs_names_our_plugin(plugin);
+    return value != NULL ? strcmp(value, "0") == 0 : trap->run_avoids_it && !is_set_up_by_hand;
+}
+
+static void check_interface(struct rs_checkup *checkup, const struct rs_inspected *library)
+{
+    if (library->abi == 0) {
+        rs_check_fix(rs_check(checkup, RS_CHECK_PROBLEM, "%s cannot load a profiler plugin", rs_show_release(library)),
+                     "use %s, or give 'rankscope why' PyTorch's profiler traces or Flight Recorder dumps",
+                     library->is_rccl ? "ROCm 7.0 or later" : "NCCL 2.23 or later (best 2.27 or later)");
+        return;
+    }
+    int abi = RS_MIN(library->abi, RS_NEWEST_ABI);
+    rs_check(checkup, RS_CHECK_OK, "profiler ABI v%d shows %s", abi, interfaces[abi].shows);
+    if (library->abi > abi) {
+        rs_check(checkup, RS_CHECK_NOTE, "it also has ABI v%d, which is newer than this rankscope", library->abi);
+    }
+}
+
+void rs_check_release(struct rs_checkup *checkup, const struct rs_inspected *library)
+{
+    check_interface(checkup, library);
+    for (const struct trap *trap = traps; trap < traps + RS_COUNT_OF(traps); trap++) {
+        bool applies = (trap->vendor & (library->is_rccl ? RCCL : NCCL)) && library->version >= trap->first &&
+                       library->version <= trap->last;
+        if (applies && !is_avoided(trap)) {
+            rs_check(checkup, trap->status, "%s", trap->text)->fix = fix_of(trap);
+        }
+    }
+}
+
+static void put_range(struct rs_out *out, const struct trap *trap)
+{
+    static const char *const vendors[] = {[NCCL] = "NCCL", [RCCL] = "RCCL", [BOTH] = "both"};
+    int first_minor = trap->first / 100 % 100;
+    int last_minor = trap->last / 100 % 100;
+    rs_printf(out, "| %s | 2.%d", vendors[trap->vendor], first_minor);
+    if (trap->first != FIRST(first_minor)) {
+        rs_printf(out, ".%d", trap->first % 100);
+    }
+    if (trap->last == STILL) {
+        rs_put(out, " and later");
+    } else if (last_minor != first_minor) {
+        rs_printf(out, " to 2.%d", last_minor);
+    }
+}
+
+void rs_put_releases(struct rs_out *out)
+{
+    rs_put(out, "| NCCL | RCCL in | Profiler ABI | Shows |\n|---|---|---|---|\n");
+    for (int abi = 0; abi <= RS_NEWEST_ABI; abi++) {
+        rs_printf(out, "| %s | %s | %s | %s |\n", interfaces[abi].nccl, interfaces[abi].rccl,
+                  abi > 0 ? rs_intern_format("v%d", abi) : "none", interfaces[abi].shows);
+    }
+    rs_put(out, "\n| Library | Releases | Limit | Fix |\n|---|---|---|---|\n");
+    for (const struct trap *trap = traps; trap < traps + RS_COUNT_OF(traps); trap++) {
+        put_range(out, trap);
+        rs_printf(out, " | %s | %s |\n", trap->text, fix_of(trap) != NULL ? fix_of(trap) : "");
+    }
+}

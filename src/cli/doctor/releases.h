@@ -1,0 +1,14 @@
+/* What each NCCL and RCCL release can and cannot show, declared once for `doctor` and for docs/releases.md. */
+#pragma once
+
+#include "base/out.h"
+#include "cli/doctor/checkup.h"
+#include "cli/doctor/inspect.h"
+
+/* As ncclGetVersion gives it. */
+#define RS_RELEASE_NUMBER(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
+
+/* Adds what the library can show, and each trap of its release that the environment does not already avoid. */
+void rs_check_release(struct rs_checkup *checkup, const struct rs_inspected *library);
+/* The same facts for all releases, in Markdown. */
+void rs_put_releases(struct rs_out *out);
