@@ -4,12 +4,14 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTHON := build/venv/bin/python
 
-# $(call build,FOLDER,OPTIONS)
-build = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+# $(call build,FOLDER,OPTIONS). Ninja is used for a new folder if it is installed.
+export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
+build = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
 CHECKED := -DRS_TESTS=ON -DRS_WERROR=ON
 SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 
 .PHONY: all demo test lint format bench install clean checked asan tsan build-packages test-packages
+.PHONY: plugin aarch64 wheel deb test-release
 
 all: build-packages
 	@$(call build,build)
@@ -17,9 +19,16 @@ all: build-packages
 demo: all
 	@build/bin/rankscope demo
 
-test: lint checked asan tsan
+test: lint checked asan tsan aarch64
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
+	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest -n $(JOBS) tests/plugin/test_callbacks.py
 	$(PYTHON) -m pytest -n $(JOBS)
+
+# What is too slow for every change: all of the plugin's tests on Arm, and the example.
+# For that, TORCH_PYTHON names a Python that has PyTorch.
+test-release: checked asan tsan aarch64
+	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest tests/plugin
+	$(PYTHON) -m pytest tests/install
 
 lint: checked
 	@scripts/lint
@@ -32,7 +41,22 @@ bench: checked
 	$(PYTHON) bench/run.py $(if $(PEER),--peer $(PEER)) $(ONLY)
 
 install: all
-	DESTDIR=$(DESTDIR) cmake --install build --prefix $(PREFIX)
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+plugin:
+	@$(call build,build/plugin,-DRS_PLUGIN_ONLY=ON)
+
+aarch64: build-packages
+	@scripts/setup test-aarch64
+	@$(call build,build/aarch64,$(CHECKED) -DRS_PLUGIN_ONLY=ON -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/aarch64.cmake)
+
+wheel: build-packages
+	@scripts/setup test-wheel
+	@$(PYTHON) packaging/wheel_backend.py build/wheel dist
+
+deb: all
+	@scripts/setup test-deb
+	@python3 packaging/deb.py build dist
 
 clean:
 	rm -rf build dist
@@ -46,8 +70,9 @@ asan: test-packages
 tsan: test-packages
 	@$(call build,build/tsan,$(SANITIZED) -DRS_SANITIZE=thread)
 
+# Without apt or root the libraries may be there all the same, and CMake names any that is not.
 build-packages:
-	@scripts/setup build
+	@scripts/setup build || echo "make: could not install packages; building with what is here" >&2
 
 test-packages: build-packages
 	@scripts/setup test

@@ -1,6 +1,29 @@
 # The libraries that the command needs. The plugin uses none of them.
 
-find_library(RS_ISAL_LIBRARY isal REQUIRED)
-find_library(RS_ZSTD_LIBRARY zstd REQUIRED)
+option(RS_SELF_CONTAINED "For the wheel: link libraries statically where possible, and install copies of the rest" OFF)
+
+if(RS_SELF_CONTAINED)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+endif()
+
 add_library(rs_compression INTERFACE)
-target_link_libraries(rs_compression INTERFACE ${RS_ISAL_LIBRARY} ${RS_ZSTD_LIBRARY})
+set(rs_required_libraries "")
+
+function(rs_require_library title name header)
+    string(TOUPPER RS_${name} prefix)
+    find_library(${prefix}_LIBRARY ${name})
+    find_path(${prefix}_INCLUDE ${header})
+    if(NOT ${prefix}_LIBRARY OR NOT ${prefix}_INCLUDE)
+        message(FATAL_ERROR "Building rankscope needs ${title} with its headers (${header}). Install one of:\n"
+                            "  apt-get install libisal-dev libzstd-dev\n"
+                            "  dnf install isa-l-devel libzstd-devel\n"
+                            "  conda install -c conda-forge isa-l zstd, then set CMAKE_PREFIX_PATH=$CONDA_PREFIX\n"
+                            "The wheel needs neither, and nor does the plugin alone: make plugin.")
+    endif()
+    target_include_directories(rs_compression SYSTEM INTERFACE ${${prefix}_INCLUDE})
+    target_link_libraries(rs_compression INTERFACE ${${prefix}_LIBRARY})
+    set(rs_required_libraries ${rs_required_libraries} ${${prefix}_LIBRARY} PARENT_SCOPE)
+endfunction()
+
+rs_require_library(ISA-L isal isa-l/igzip_lib.h)
+rs_require_library(zstd zstd zstd.h)

@@ -1,5 +1,5 @@
 import pytest
-from support import builds
+from support import builds, emulated
 
 
 @pytest.fixture(scope="session")
@@ -22,5 +22,5 @@ def traces(shared):
 
 @pytest.fixture(scope="session")
 def plugin_build():
-    """The build whose plugin and drivers the plugin's tests use."""
-    return builds.ASAN
+    """The build whose plugin and drivers the plugin's tests use. TEST_PLUGIN=aarch64 swaps in the Arm one."""
+    return emulated.under_test(builds.ASAN)

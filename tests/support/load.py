@@ -4,9 +4,12 @@ import json
 import subprocess
 
 from support.builds import RELEASE, environment
+from support.emulated import under_test
 
 
 def start_load(build, trace, env=None, wrapper=(), **options):
+    # A preloaded library is this machine's, and cannot enter an emulated process.
+    build = build if "LD_PRELOAD" in (env or {}) else under_test(build)
     arguments = [f"{name.replace('_', '-')}={value}" for name, value in options.items()]
     return subprocess.Popen(
         [*wrapper, build.driver("load"), build.plugin, *arguments],
