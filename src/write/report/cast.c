@@ -2,6 +2,7 @@
 
 /* A job too large to show whole gets fewer ranks, and so more time for each. */
 #define CAST_OF_A_LARGE_JOB 32
+#define OWN_RANKS_BEFORE_CHAIN 3
 #define MAX_OWN_RANKS 8
 #define MAX_PARTNERS_IN_A_COMM 4
 
@@ -24,9 +25,11 @@ static void add_slot(struct casting *casting, int32_t slot)
     }
 }
 
-static void add_spread(struct casting *casting, const int32_t *ranks, size_t count)
+static void add_own_ranks(struct casting *casting, const struct rs_finding *finding, size_t most)
 {
-    size_t taken = RS_MIN(count, MAX_OWN_RANKS);
+    const int32_t *ranks = finding->ranks.items;
+    size_t count = finding->ranks.count;
+    size_t taken = RS_MIN(count, most);
     for (size_t i = 0; i < taken; i++) {
         add_slot(casting, rs_job_slot(casting->job, ranks[i * count / taken]));
     }
@@ -49,11 +52,12 @@ struct rs_cast rs_cast_choose(const struct rs_job *job, const struct rs_finding 
     size_t count = job->ranks.count;
     struct casting casting = {job, count <= RS_MAX_CAST ? count : CAST_OF_A_LARGE_JOB};
     if (finding != NULL) {
-        add_spread(&casting, finding->ranks.items, finding->ranks.count);
+        add_own_ranks(&casting, finding, OWN_RANKS_BEFORE_CHAIN);
         for (size_t i = finding->chain.count; i-- > 0;) {
             add_slot(&casting, rs_job_slot(job, finding->chain.items[i].waits_for));
             add_slot(&casting, rs_job_slot(job, finding->chain.items[i].waiter));
         }
+        add_own_ranks(&casting, finding, MAX_OWN_RANKS);
     }
     if (casting.cast.count > 0) {
         add_partners(&casting, casting.cast.slots[0]);

@@ -6,6 +6,8 @@
 #include <math.h>
 
 #define STEPS_EACH_SIDE 3
+/* More than is shown, so that the operations at the edges have all their members. */
+#define STEPS_LOADED_EACH_SIDE 4
 #define OPS_IN_ALL_EXCERPTS 56000
 #define MAX_OPS 28000
 #define MAX_QUEUED_OPS 2
@@ -34,11 +36,7 @@ struct excerpt {
 
 struct rs_span rs_report_reach(const struct rs_report *report, const struct rs_highlight *highlight)
 {
-    struct rs_span span = rs_span_round(highlight->at_ns, STEPS_EACH_SIDE * (double)report->step_ns);
-    if (highlight->kind == RS_HIGHLIGHT_STALL && !rs_span_is_empty(span)) {
-        span.last_ns = RS_MAX_TIME;
-    }
-    return span;
+    return rs_span_round(highlight->at_ns, STEPS_LOADED_EACH_SIDE * (double)report->step_ns);
 }
 
 static const struct rs_rank *rank_at(const struct excerpt *excerpt, int32_t slot)

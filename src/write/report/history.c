@@ -4,7 +4,8 @@
 #include <math.h>
 
 #define MAX_COLUMNS 128
-#define MIN_COLUMNS 16
+#define MIN_COLUMNS 24
+#define STEPS_PER_COLUMN 2
 #define MAX_CELLS (1024 * MAX_COLUMNS)
 #define PER_MILLE 1000
 #define MAX_STEP_POINTS 1000
@@ -18,24 +19,26 @@ struct heat {
     int64_t bin_ns;
 };
 
-/* Columns shorter than a step would show the rhythm within steps, and hide the trend. */
-static size_t bins_per_column(const struct rs_report *report, const struct heat *heat)
+/* Narrow columns would show the rhythm within steps, and hide the trend. */
+static size_t count_columns(const struct rs_report *report, const struct heat *heat)
 {
-    size_t columns = RS_MAX(MIN_COLUMNS, RS_MIN(MAX_COLUMNS, MAX_CELLS / report->job->ranks.count));
-    size_t for_size = (heat->bin_count + columns - 1) / columns;
-    size_t for_steps = (size_t)(report->step_ns / heat->bin_ns) + 1;
-    return RS_MAX(for_size, RS_MIN(for_steps, heat->bin_count / MIN_COLUMNS));
+    double steps = (double)heat->bin_count * (double)heat->bin_ns / (double)report->step_ns;
+    size_t most = RS_MIN(MAX_COLUMNS, MAX_CELLS / report->job->ranks.count);
+    return RS_MIN(heat->bin_count, (size_t)fmax(MIN_COLUMNS, fmin((double)most, steps / STEPS_PER_COLUMN)));
 }
 
-static void put_heat_row(struct rs_json_writer *json, const struct heat *heat, size_t slot, size_t merged)
+/* A bin that straddles two columns is shared between them. */
+static void put_heat_row(struct rs_json_writer *json, const struct heat *heat, size_t slot, size_t columns)
 {
     const float *row = &heat->cells[slot * heat->row_width];
-    for (size_t first = 0; first < heat->bin_count; first += merged) {
+    double width = (double)heat->bin_count / (double)columns;
+    for (size_t column = 0; column < columns; column++) {
+        double from = (double)column * width;
         double sum_ns = 0;
-        for (size_t bin = first; bin < RS_MIN(first + merged, heat->bin_count); bin++) {
-            sum_ns += row[bin];
+        for (size_t bin = (size_t)from; bin < heat->bin_count && (double)bin < from + width; bin++) {
+            sum_ns += row[bin] * (fmin((double)bin + 1, from + width) - fmax((double)bin, from));
         }
-        rs_json_put_whole(json, NULL, PER_MILLE * sum_ns / ((double)merged * (double)heat->bin_ns));
+        rs_json_put_whole(json, NULL, PER_MILLE * sum_ns / (width * (double)heat->bin_ns));
     }
 }
 
@@ -46,14 +49,14 @@ static void put_heat(struct rs_report *report, const char *key, struct heat heat
         rs_json_put_null(json, key);
         return;
     }
-    size_t merged = bins_per_column(report, &heat);
+    size_t columns = count_columns(report, &heat);
     rs_json_begin_object(json, key);
     rs_json_put_whole(json, "first_ns", rs_report_time(report, heat.first_ns));
-    rs_json_put_whole(json, "column_ns", (double)merged * (double)heat.bin_ns);
-    rs_json_put_uint(json, "columns", (heat.bin_count + merged - 1) / merged);
+    rs_json_put_whole(json, "column_ns", (double)heat.bin_count * (double)heat.bin_ns / (double)columns);
+    rs_json_put_uint(json, "columns", columns);
     rs_json_begin_array(json, "cells");
     for (size_t slot = 0; slot < report->job->ranks.count; slot++) {
-        put_heat_row(json, &heat, slot, merged);
+        put_heat_row(json, &heat, slot, columns);
     }
     rs_json_end_array(json);
     rs_json_end_object(json);

@@ -99,16 +99,24 @@ static void put_comms(struct rs_report *report)
     RS_VEC_FREE(&sums);
 }
 
-static cell_list sum_by_size(const struct rs_overview *overview, bool by_rank)
+/* RS_UNKNOWN also for sends and receives, whose rate does not depend on it. */
+static int32_t members_of(const struct rs_report *report, const struct rs_usage_cell *cell)
+{
+    bool is_transfer = rs_kind_has_peer(cell->kind) || cell->kind == RS_OP_SENDRECV;
+    return is_transfer || cell->comm == RS_NO_COMM ? RS_UNKNOWN : report->job->comms.items[cell->comm].size;
+}
+
+/* Communicators of one size are summed together, under the first of them. */
+static cell_list sum_by_size(const struct rs_report *report, bool by_rank)
 {
     cell_list sums = {0};
     struct rs_map places = {0};
-    RS_VEC_FOR (cell, &overview->cells) {
+    RS_VEC_FOR (cell, &report->overview->cells) {
         int32_t slot = by_rank ? cell->slot : ALL_SLOTS;
-        struct rs_key key = {(uint64_t)slot, (uint64_t)(cell->size_class + 1) << 8 | cell->kind};
+        struct rs_key key = {(uint64_t)(slot + 1) << 32 | (uint32_t)members_of(report, cell), (uint64_t)(cell->size_class + 1) << 8 | cell->kind};
         size_t place = (size_t)*rs_map_put(&places, key, (int64_t)sums.count);
         if (place == sums.count) {
-            RS_VEC_PUSH(&sums, (struct rs_usage_cell){slot, RS_NO_COMM, cell->kind, cell->size_class});
+            RS_VEC_PUSH(&sums, (struct rs_usage_cell){slot, cell->comm, cell->kind, cell->size_class});
         }
         rs_usage_join(&sums.items[place].usage, &cell->usage);
     }
@@ -141,13 +149,14 @@ static void put_size(struct rs_report *report, const struct rs_usage_cell *cell)
     rs_json_put_string(json, NULL, rs_op_kind_name(cell->kind));
     rs_json_put_bool(json, NULL, cell->size_class != RS_UNKNOWN);
     put_sums(json, NULL, &cell->usage);
+    rs_json_put_int_or_null(json, NULL, members_of(report, cell), RS_UNKNOWN);
     rs_json_end_array(json);
 }
 
 static void put_sizes(struct rs_report *report)
 {
-    cell_list of_job = sum_by_size(report->overview, false);
-    cell_list of_ranks = sum_by_size(report->overview, true);
+    cell_list of_job = sum_by_size(report, false);
+    cell_list of_ranks = sum_by_size(report, true);
     rs_json_begin_array(&report->json, "sizes");
     RS_VEC_FOR (cell, &of_job) {
         put_size(report, cell);

@@ -99,6 +99,12 @@ static void put_meeting(struct rs_report *report, const struct rs_meeting *meeti
     rs_json_end_object(json);
 }
 
+/* Calls that every member has queued behind something else add nothing to the story. */
+static bool is_telling(const struct rs_meeting *meeting)
+{
+    return meeting->is_disputed || rs_meeting_count_if(meeting, rs_attendee_has_arrived) > 0;
+}
+
 static void put_meetings(struct rs_report *report)
 {
     struct rs_match match;
@@ -106,9 +112,12 @@ static void put_meetings(struct rs_report *report)
     rs_match_build(&match, report->job);
     rs_waits_build(&waits, &match, report->options->hang_after_ns);
     size_t attendees = 0;
-    for (size_t i = 0; i < RS_MIN(waits.meetings.count, MAX_MEETINGS) && attendees < MAX_ATTENDEES; i++) {
-        put_meeting(report, &waits.meetings.items[i]);
-        attendees += waits.meetings.items[i].attendees.count;
+    size_t written = 0;
+    RS_VEC_FOR (meeting, &waits.meetings) {
+        if (is_telling(meeting) && written++ < MAX_MEETINGS && attendees < MAX_ATTENDEES) {
+            put_meeting(report, meeting);
+            attendees += meeting->attendees.count;
+        }
     }
     rs_waits_free(&waits);
     rs_match_free(&match);

@@ -7,6 +7,8 @@ const BANDWIDTH_HEIGHT = 220;
 const SERIES_SIGNS = ["●", "■", "▲", "◆", "▼", "✚"];
 const MARK_RADIUS = 7;
 const FADED = 0.25;
+/** A line across a wider gap in size would suggest measurements that were never made. */
+const WIDEST_JOINED_RATIO = 16;
 
 /**
  * @param {Report} report
@@ -16,7 +18,11 @@ const FADED = 0.25;
 function bandwidthPoints(report, wanted) {
     return report.sizes
         .filter(([rank]) => rank === wanted)
-        .map(([rank, op, , sums]) => ({ op, rank, usage: usageOf(sums) }))
+        .map(([rank, op, , sums, members]) => ({
+            op: members === null ? op : `${op}, ${showCounted(members, "rank")}`,
+            rank,
+            usage: usageOf(sums),
+        }))
         .filter(({ usage }) => usage.busGbs > 0)
         .map(({ op, rank, usage }) => ({ op, rank, bytes: usage.meanBytes, gbs: usage.busGbs, ops: usage.ops }))
         .sort((a, b) => a.bytes - b.bytes);
@@ -49,7 +55,7 @@ function drawSizeAxis(pen, plot, sizes) {
 /** @param {BandwidthPoint} point */
 function describeBandwidth({ op, rank, bytes, gbs, ops }) {
     const scope = rank === null ? "all ranks" : `rank ${showRankNumber(rank)}`;
-    return [`${op} of ${showBytes(bytes)}`, `${showNumber(gbs)} GB/s`, `${showCounted(ops, "operation")} on ${scope}`];
+    return [op, `${showNumber(gbs)} GB/s at ${showBytes(bytes)}`, `${showCounted(ops, "operation")} on ${scope}`];
 }
 
 /**
@@ -62,31 +68,63 @@ function drawBandwidth(pen, names, layers) {
     const plot = { left: VALUE_AXIS_WIDTH, top: 8, width: pen.width - VALUE_AXIS_WIDTH - 8, height: BANDWIDTH_HEIGHT };
     const most = HEADROOM * largest(all.map(({ gbs }) => gbs));
     pen.begin(plot.top + plot.height + AXIS_HEIGHT);
-    pen.valueAxis(plot, most, roundTicks(0, most, VALUE_TICKS).map((gbs) => [gbs, gbs === 0 ? "0" : `${gbs} GB/s`]));
-    const xOf = drawSizeAxis(pen, plot, all.map(({ bytes }) => bytes));
+    pen.valueAxis(
+        plot,
+        most,
+        roundTicks(0, most, VALUE_TICKS).map((gbs) => [gbs, gbs === 0 ? "0" : `${gbs} GB/s`])
+    );
+    const xOf = drawSizeAxis(
+        pen,
+        plot,
+        all.map(({ bytes }) => bytes)
+    );
     /** @param {BandwidthPoint} point */
     const placeOf = ({ bytes, gbs }) => [xOf(bytes), plot.top + plot.height * (1 - gbs / most)];
-    layers.forEach((layer, index) => {
+    return layers.flatMap((layer, index) => {
         pen.context.globalAlpha = index === layers.length - 1 ? 1 : FADED;
-        for (const [op, points] of groupBy(layer, (point) => point.op)) {
-            const { colour, sign } = seriesStyle(names.indexOf(op));
-            pen.line(pen.colour(colour), points.map(placeOf), 1.5);
-            points.map(placeOf).forEach(([x, y]) => pen.text(sign, x, y, { align: "center", colour, size: 14 }));
-        }
+        return drawSeries(pen, names, layer, placeOf);
     });
-    return all.map((point) => {
-        const [x, y] = placeOf(point).map((middle) => middle - MARK_RADIUS);
-        return { x, y, width: 2 * MARK_RADIUS, height: 2 * MARK_RADIUS, describe: () => describeBandwidth(point) };
-    });
+}
+
+/**
+ * A point that would hide another is moved to just beside it.
+ * @param {Pen} pen
+ * @param {string[]} names
+ * @param {BandwidthPoint[]} layer
+ * @param {(point: BandwidthPoint) => number[]} placeOf
+ */
+function drawSeries(pen, names, layer, placeOf) {
+    /** @type {Mark[]} */
+    const marks = [];
+    const size = 2 * MARK_RADIUS;
+    for (const [op, points] of groupBy(layer, (point) => point.op)) {
+        const { colour, sign } = seriesStyle(names.indexOf(op));
+        points.forEach((point, index) => {
+            const [middle, y] = placeOf(point).map((at) => at - MARK_RADIUS);
+            const x = marks.reduce(
+                (free, mark) =>
+                    Math.hypot(mark.x - free, mark.y - y) < MARK_RADIUS / 2 ? mark.x + MARK_RADIUS + 2 : free,
+                middle
+            );
+            if (index > 0 && point.bytes <= WIDEST_JOINED_RATIO * points[index - 1].bytes) {
+                pen.line(pen.colour(colour), [placeOf(points[index - 1]), placeOf(point)], 1.5);
+            }
+            pen.text(sign, x + MARK_RADIUS, y + MARK_RADIUS, { align: "center", colour, size });
+            marks.push({ x, y, width: size, height: size, describe: () => describeBandwidth(point) });
+        });
+    }
+    return marks;
 }
 
 /** @param {View} view */
 function bandwidthSection(view) {
     const ofJob = bandwidthPoints(view.report, null);
     if (ofJob.length === 0) {
-        return view.omit("There is no bandwidth, because no operation has a size, a duration and a known number of members.");
+        return view.omit(
+            "There is no bandwidth, because no operation has a size, a duration and a known number of members."
+        );
     }
-    const names = [...new Set(ofJob.map(({ op }) => op))].sort();
+    const names = [...new Set(ofJob.map(({ op }) => op))].sort(naturalOrder);
     const caption = el("span", "count");
     const chart = new Chart(view, "Bus bandwidth against size", (pen) => {
         const ofRank = view.chosen === null ? [] : bandwidthPoints(view.report, view.chosen);
@@ -95,12 +133,13 @@ function bandwidthSection(view) {
         fill(caption, ofRank.length > 0 ? `Solid for ${name}, and faint for all ranks` : `All ranks${absent}`);
         return drawBandwidth(pen, names, ofRank.length > 0 ? [ofJob, ofRank] : [ofJob]);
     });
-    const keys = names.map((name, index) => el("span", "", el("b", seriesStyle(index).colour, seriesStyle(index).sign), name));
+    const keys = names.map((name, index) =>
+        el("span", "", el("b", seriesStyle(index).colour, seriesStyle(index).sign), name)
+    );
     return section(
         "bandwidth",
         "Bandwidth",
-        "Bus bandwidth as nccl-tests defines it, against the size of the operation. " +
-            "Waiting is left out wherever it can be told from transfer, so a late rank does not lower it.",
+        "Bus bandwidth, as nccl-tests defines it, against size. Waiting is left out wherever it can be told from transfer.",
         el("div", "controls", caption, el("div", "legend", ...keys)),
         chart.element
     );

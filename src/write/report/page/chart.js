@@ -41,7 +41,9 @@ class Chart {
 
     listen() {
         let pressedAt = 0;
-        new ResizeObserver(() => this.element.clientWidth !== this.width && requestAnimationFrame(() => this.redraw())).observe(this.element);
+        new ResizeObserver(
+            () => this.element.clientWidth !== this.width && requestAnimationFrame(() => this.redraw())
+        ).observe(this.element);
         document.addEventListener("theme", () => this.redraw());
         this.view.follow(() => this.redraw());
         this.canvas.addEventListener("pointermove", (event) => this.inspect(this.markAt(event.offsetX, event.offsetY)));
@@ -93,7 +95,8 @@ class Chart {
         for (const mark of this.marks) {
             const [x, y] = [mark.x - from.x, mark.y - from.y];
             const ahead = x * right + y * down;
-            const distance = ahead + Math.abs(x * down + y * right) * (right !== 0 ? SIDEWAYS_PENALTY : 1 / SIDEWAYS_PENALTY);
+            const distance =
+                ahead + Math.abs(x * down + y * right) * (right !== 0 ? SIDEWAYS_PENALTY : 1 / SIDEWAYS_PENALTY);
             if (ahead > 0 && distance < nearest) {
                 found = mark;
                 nearest = distance;
@@ -106,7 +109,7 @@ class Chart {
     press(event) {
         const direction = event.shiftKey || event.altKey ? undefined : ARROWS[event.key];
         if (direction !== undefined) {
-            this.inspect(this.current === null ? this.marks[0] ?? null : this.markBeyond(this.current, direction));
+            this.inspect(this.current === null ? (this.marks[0] ?? null) : this.markBeyond(this.current, direction));
             event.preventDefault();
         } else if (event.key === "Enter") {
             this.activate(this.current);
@@ -117,7 +120,9 @@ class Chart {
     activate(mark) {
         if (mark?.rank !== undefined) {
             this.view.toggle(mark.rank);
-            this.inspect(this.marks.find(({ x, y, rank }) => x === mark.x && y === mark.y && rank === mark.rank) ?? null);
+            this.inspect(
+                this.marks.find(({ x, y, rank }) => x === mark.x && y === mark.y && rank === mark.rank) ?? null
+            );
         }
     }
 

@@ -21,12 +21,18 @@ function coverageSection(view) {
         ["Records", job.origin_ns === null ? null : `${showDuration(job.length_ns)} from ${showDate(job.origin_ns)}`],
         ["Clocks", job.skew_ns > 0 ? `moved by up to ${showDuration(job.skew_ns)} to agree` : null],
         ["Source", [job.source, job.library, job.gpu].flatMap((part) => part ?? []).join(", ")],
-        ["Limits", `slow from ${showPercent(job.min_loss)} of the time, stuck after ${showDuration(job.hang_after_ns)}`],
+        [
+            "Limits",
+            `slow from ${showPercent(job.min_loss)} of the time, stuck after ${showDuration(job.hang_after_ns)}`,
+        ],
     ];
     const rows = facts.flatMap(([name, value]) => (value === null ? [] : [el("dt", "", name), el("dd", "", value)]));
     const lists = [
         coverageList("Caveats", doubts.length > 0 ? doubts : ["Nothing is known to be missing from the records."]),
-        coverageList("Notes", notes.filter(({ doubt }) => !doubt).map(({ text }) => text)),
+        coverageList(
+            "Notes",
+            notes.filter(({ doubt }) => !doubt).map(({ text }) => text)
+        ),
         coverageList("Not shown", view.absences),
     ];
     return section(

@@ -88,7 +88,7 @@ type Sums = [
     wait_ns: number,
     bus_bytes: number,
     transfer_ns: number,
-    longest_ns: number
+    longest_ns: number,
 ];
 
 interface Rank {
@@ -108,7 +108,7 @@ interface Comm {
 }
 
 /** Operations whose sizes are within a factor of two. A null rank stands for the whole job. */
-type SizeSums = [rank: number | null, op: string, sizeIsKnown: boolean, sums: Sums];
+type SizeSums = [rank: number | null, op: string, sizeIsKnown: boolean, sums: Sums, members: number | null];
 
 type Link = [
     sender: number,
@@ -117,7 +117,7 @@ type Link = [
     bytes: number,
     gbs: number | null,
     relative: number | null,
-    isSlow: boolean
+    isSlow: boolean,
 ];
 
 /** An operation that ranks are stuck in. */

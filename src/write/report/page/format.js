@@ -72,10 +72,10 @@ function showRankNumber(id) {
 }
 
 /**
- * "rank 2" or "ranks 0–3, 8 and 12 more"
+ * "rank 2" or "ranks 0–3, 8 +12"
  * @param {number[]} ranks
  */
-function showRanks(ranks) {
+function showRanks(ranks, mostRanges = MAX_RANGES_SHOWN) {
     /** @type {number[][]} */
     const runs = [];
     for (const rank of [...ranks].sort((a, b) => a - b)) {
@@ -86,9 +86,11 @@ function showRanks(ranks) {
             runs.push([rank]);
         }
     }
-    const shown = runs.slice(0, MAX_RANGES_SHOWN).map((run) => (run.length > 1 ? `${run[0]}–${run.pop()}` : run[0]));
-    const more = runs.slice(MAX_RANGES_SHOWN).flat().length;
-    return `rank${ranks.length > 1 ? "s" : ""} ${shown.join(", ")}${more > 0 ? ` and ${showCount(more)} more` : ""}`;
+    const shown = runs
+        .slice(0, mostRanges)
+        .map((run) => (run.length > 1 ? `${run[0]}–${run[run.length - 1]}` : run[0]));
+    const more = runs.slice(mostRanges).flat().length;
+    return `rank${ranks.length > 1 ? "s" : ""} ${shown.join(", ")}${more > 0 ? ` +${showCount(more)}` : ""}`;
 }
 
 /**

@@ -1,7 +1,7 @@
 // The heat map of ranks against time.
 
 /**
- * @typedef {{name: string, heat: Heat, ramp: string, meaning: string}} HeatMeasure
+ * @typedef {{name: string, heat: Heat, ramp: string, meaning: string, reading: string}} HeatMeasure
  * @typedef {{rank: Rank, cells: number[], total: number}} HeatRow
  * @typedef {(rank: Rank) => string} Grouping
  */
@@ -13,8 +13,9 @@ const HEAT_RANK_WIDTH = 36;
 const HEAT_CALLOUT_WIDTH = 76;
 const HEAT_CLOSE_UP_ROWS = 8;
 const PER_MILLE = 1000;
-/** The scale never ends below this, so that the noise of a healthy job stays pale. */
-const LEAST_HEAT_PEAK = 100;
+/** The scale never ends below this, so that noise stays pale: more so where the verdict blames no lateness. */
+const LEAST_HEAT_PEAK = { blamed: 50, unblamed: 400 };
+const LATENESS = ["late_rank", "rotating"];
 
 class HeatMap {
     /**
@@ -32,7 +33,8 @@ class HeatMap {
             return { rank, cells: own, total: own.reduce((sum, cell) => sum + cell, 0) };
         });
         this.rows.sort((a, b) => groupings.reduce((order, of) => order || naturalOrder(of(a.rank), of(b.rank)), 0));
-        this.peak = clamp(largest(cells), LEAST_HEAT_PEAK, PER_MILLE);
+        const blamed = view.report.diagnosis.findings.some(({ kind }) => LATENESS.includes(kind));
+        this.peak = clamp(largest(cells), blamed ? LEAST_HEAT_PEAK.blamed : LEAST_HEAT_PEAK.unblamed, PER_MILLE);
         this.ranksPerBand = Math.ceil((this.rows.length * HEAT_ROW_HEIGHT.least) / HEAT_HEIGHT);
     }
 
@@ -120,7 +122,12 @@ class HeatMap {
      */
     drawGroups(pen, plot, rows, level) {
         const height = plot.height / rows.length;
-        const keys = rows.map(({ rank }) => this.groupings.slice(0, level + 1).map((of) => of(rank)).join("\n"));
+        const keys = rows.map(({ rank }) =>
+            this.groupings
+                .slice(0, level + 1)
+                .map((of) => of(rank))
+                .join("\n")
+        );
         const firsts = keys.flatMap((key, index) => (key === keys[index - 1] ? [] : [index]));
         const roomy = plot.height / firsts.length >= LINE_HEIGHT;
         const x = level * HEAT_LABEL_WIDTH;
@@ -154,11 +161,19 @@ class HeatMap {
                 pen.text(showRankNumber(id), plot.left - 6, middle, { align: "right" });
             }
             if (chosen) {
-                const corners = [[plot.left, top - 1], [right, top - 1], [right, top + height], [plot.left, top + height]];
+                const corners = [
+                    [plot.left, top - 1],
+                    [right, top - 1],
+                    [right, top + height],
+                    [plot.left, top + height],
+                ];
                 pen.line(pen.colour("accent"), [...corners, corners[0]], 2);
             }
             if ((chosen || this.view.culprits.has(id)) && middle >= free) {
-                pen.text(`◂ rank ${showRankNumber(id)}`, right + 6, middle, { bold: true, colour: chosen ? "accent" : "culprit" });
+                pen.text(`◂ rank ${showRankNumber(id)}`, right + 6, middle, {
+                    bold: true,
+                    colour: chosen ? "accent" : "culprit",
+                });
                 free = middle + LINE_HEIGHT - 2;
             }
         });
@@ -179,23 +194,43 @@ function heatGroupings(ranks) {
     return all.filter(([, of]) => new Set(ranks.map(of)).size > 1);
 }
 
-/** @param {Report} report */
-function heatMeasures({ cost, waiting }) {
+/**
+ * A slow stage is no slower than its own role, so only the waiting shows it.
+ * @param {View} view
+ * @returns {HeatMeasure[]}
+ */
+function heatMeasures({ report: { cost, waiting }, trouble }) {
     const all = [
-        { name: "Cost to others", heat: cost, ramp: "cost", meaning: "behind its peers" },
-        { name: "Waiting", heat: waiting, ramp: "wait", meaning: "of waiting" },
+        {
+            name: "Cost to others",
+            heat: cost,
+            ramp: "cost",
+            meaning: "behind its peers",
+            reading:
+                "How much longer each rank spent outside communication than its peers, which others can lose by waiting for it. A line is one rank; a scatter is the workload or noise.",
+        },
+        {
+            name: "Waiting",
+            heat: waiting,
+            ramp: "wait",
+            meaning: "of waiting",
+            reading: "How long each rank waited for others. The ranks that wait least are the ones being waited for.",
+        },
     ];
-    return all.flatMap(({ heat, ...rest }) => (heat?.cells.some((cell) => cell > 0) ? [{ heat, ...rest }] : []));
+    return (trouble === "slow_stage" ? all.reverse() : all).flatMap(({ heat, ...rest }) =>
+        heat?.cells.some((cell) => cell > 0) ? [{ heat, ...rest }] : []
+    );
 }
 
 /** @param {View} view */
 function heatSection(view) {
-    const measures = heatMeasures(view.report);
+    const measures = heatMeasures(view);
     if (measures.length === 0) {
         return view.omit(`There is no heat map, because ${view.report.unjudged ?? "no rank waited for another"}.`);
     }
     const groupings = heatGroupings(view.report.ranks);
     const scale = el("div", "legend");
+    const reading = el("p", "count reading");
     const caption = el("p", "caption");
     let [measure, outer] = [measures[0], 0];
     let map = new HeatMap(view, measure, []);
@@ -205,28 +240,43 @@ function heatSection(view) {
         const order = groupings.map(([, of]) => of);
         map = new HeatMap(view, measure, outer === 0 ? order : order.reverse());
         fill(scale, "0", el("i", `ramp ${measure.ramp}`), `${showPercent(map.peak / PER_MILLE)} of the time`);
+        fill(reading, measure.reading);
         whole.redraw();
         closeUp.redraw();
     };
     view.follow(() => {
-        const few = view.chosen === null ? "the hottest ranks" : `rank ${showRankNumber(view.chosen)} and its neighbours`;
+        const few =
+            view.chosen === null ? "the hottest ranks" : `rank ${showRankNumber(view.chosen)} and its neighbours`;
         fill(caption, `Each line above shows the hottest of ${map.ranksPerBand} ranks. Here are ${few}.`);
     });
     const controls = [
-        switcher("Measure", measures.map(({ name }) => name), (index) => {
-            measure = measures[index];
-            update();
-        }),
-        switcher("Grouping", groupings.map(([name]) => name), (index) => {
-            outer = index;
-            update();
-        }),
+        switcher(
+            "Measure",
+            measures.map(({ name }) => name),
+            (index) => {
+                measure = measures[index];
+                update();
+            }
+        ),
+        switcher(
+            "Grouping",
+            groupings.map(([name]) => name),
+            (index) => {
+                outer = index;
+                update();
+            }
+        ),
     ];
-    const lead =
-        measures[0].heat === view.report.cost
-            ? "How much longer each rank spent outside communication than the ranks that do the same work: its role. " +
-              "The others can lose up to that much by waiting for it. A line is one rank; a scatter is the workload."
-            : "How long each rank waited for the others. A rank that never waits is the one being waited for.";
+    const lead = "Each rank over the whole run. Ranks with the same role do the same work, and are peers.";
     const pooled = map.ranksPerBand > 1;
-    return section("heat", "Who cost time", lead, el("div", "controls", ...controls, scale), whole.element, pooled && caption, pooled && closeUp.element);
+    return section(
+        "heat",
+        "Who cost time",
+        lead,
+        el("div", "controls", ...controls, scale),
+        reading,
+        whole.element,
+        pooled && caption,
+        pooled && closeUp.element
+    );
 }

@@ -29,7 +29,9 @@ function describeLinks(view, links) {
  * @param {Link[]} links
  */
 function drawMatrix(view, pen, links) {
-    const ends = [...new Set(view.report.links.flatMap(([sender, receiver]) => [sender, receiver]))].sort((a, b) => a - b);
+    const ends = [...new Set(view.report.links.flatMap(([sender, receiver]) => [sender, receiver]))].sort(
+        (a, b) => a - b
+    );
     const block = 2 ** Math.max(Math.ceil(Math.log2(ends.length / MAX_MATRIX_SIDE)), 0);
     const places = new Map(ends.map((rank, index) => [rank, Math.floor(index / block)]));
     const side = Math.ceil(ends.length / block);
@@ -45,12 +47,23 @@ function drawMatrix(view, pen, links) {
         pen.box(pen.colour("panel"), left + place * cell - 1, top, 1, side * cell);
         pen.box(pen.colour("panel"), left, top + place * cell - 1, side * cell, 1);
     }
-    const cells = groupBy(links, ([sender, receiver]) => (places.get(sender) ?? 0) * side + (places.get(receiver) ?? 0));
+    const cells = groupBy(
+        links,
+        ([sender, receiver]) => (places.get(sender) ?? 0) * side + (places.get(receiver) ?? 0)
+    );
     const shade = pen.ramp("link");
     return [...cells].map(([place, shared]) => {
         const [x, y] = [left + (place % side) * cell, top + Math.floor(place / side) * cell];
-        const [[sender, , , , , relative, isSlow]] = shared.sort((a, b) => Number(b[6]) - Number(a[6]) || relativeRate(a) - relativeRate(b));
-        pen.box(relative === null ? pen.hatch("faint") : shade((1 - relative) / (1 - SLOWEST_SHADE)), x, y, cell - 1, cell - 1);
+        const [[sender, , , , , relative, isSlow]] = shared.sort(
+            (a, b) => Number(b[6]) - Number(a[6]) || relativeRate(a) - relativeRate(b)
+        );
+        pen.box(
+            relative === null ? pen.hatch("faint") : shade((1 - relative) / (1 - SLOWEST_SHADE)),
+            x,
+            y,
+            cell - 1,
+            cell - 1
+        );
         if (isSlow) {
             pen.text("×", x + (cell - 1) / 2, y + cell / 2, { align: "center", colour: "panel", bold: true });
         }
@@ -61,9 +74,17 @@ function drawMatrix(view, pen, links) {
 /** @param {View} view */
 function linkTable(view) {
     /** @param {number} rank */
-    const end = (rank) => el("span", "", view.chip(rank, showRankNumber(rank)), " ", el("span", "detail", view.ranks.get(rank)?.host ?? ""));
+    const end = (rank) =>
+        el(
+            "span",
+            "",
+            view.chip(rank, showRankNumber(rank)),
+            " ",
+            el("span", "detail", view.ranks.get(rank)?.host ?? "")
+        );
     /** @param {Link} link */
-    const verdict = ([, , , , , relative, isSlow]) => el("span", isSlow ? "alarm" : "", isSlow && "slow ", showPercent(relative ?? NaN));
+    const verdict = ([, , , , , relative, isSlow]) =>
+        el("span", isSlow ? "alarm" : "", isSlow && "slow ", showPercent(relative ?? NaN));
     /** @type {Column<Link>[]} */
     const columns = [
         { title: "Sender", value: ([sender]) => sender, cell: ([sender]) => end(sender) },
@@ -80,14 +101,25 @@ function linkTable(view) {
 function linksSection(view) {
     const { links, link_count } = view.report;
     if (links.length === 0) {
-        return view.omit("There is no link matrix, because the records have no network steps. Trace with RANKSCOPE_LEVEL=step for one.");
+        return view.omit(
+            "There is no link matrix, because the records have no network steps. Trace with RANKSCOPE_LEVEL=step for one."
+        );
     }
-    const chosenLinks = () => links.filter(([from, to]) => view.chosen === null || view.chosen === from || view.chosen === to);
+    const chosenLinks = () =>
+        links.filter(([from, to]) => view.chosen === null || view.chosen === from || view.chosen === to);
     const table = linkTable(view);
     const matrix = new Chart(view, "Matrix of links", (pen) => drawMatrix(view, pen, chosenLinks()));
     const cut = link_count > links.length ? `the slowest of ${showCount(link_count)}` : "";
-    view.follow(() => table.show(chosenLinks(), view.chosen === null ? cut : `links of rank ${showRankNumber(view.chosen)}`));
-    const scale = el("div", "legend", "As fast as its like", el("i", "ramp link"), `${showPercent(SLOWEST_SHADE)} of that`);
+    view.follow(() =>
+        table.show(chosenLinks(), view.chosen === null ? cut : `links of rank ${showRankNumber(view.chosen)}`)
+    );
+    const scale = el(
+        "div",
+        "legend",
+        "As fast as its like",
+        el("i", "ramp link"),
+        `${showPercent(SLOWEST_SHADE)} of that`
+    );
     return section(
         "links",
         "Links",

@@ -28,7 +28,11 @@ function themeButton() {
 /** @param {View} view */
 function rankFilter(view) {
     const input = el("input", { id: "filter", inputmode: "numeric", placeholder: "all", autocomplete: "off" });
-    const clear = button({ "aria-label": "Show all ranks", title: "Show all ranks (Esc)" }, () => view.choose(null), "×");
+    const clear = button(
+        { "aria-label": "Show all ranks", title: "Show all ranks (Esc)" },
+        () => view.choose(null),
+        "×"
+    );
     const filter = el("div", "filter", el("label", { for: "filter" }, "Rank"), input, clear);
     input.addEventListener("input", () => {
         const typed = input.value.trim();
@@ -72,35 +76,45 @@ function topBar(view, sections) {
     );
 }
 
+/**
+ * What shows the trouble best comes straight after the verdict.
+ * @param {View} view
+ */
+function leadingSections({ report, trouble }) {
+    if (report.meetings.length > 0) {
+        return ["Waits", "Timeline"];
+    }
+    return trouble === "slow_link" ? ["Links"] : trouble === "slow_transfer" ? ["Steps", "Timeline", "Bandwidth"] : [];
+}
+
 function showReport() {
     const view = new View(readReport());
     const { job, diagnosis } = view.report;
-    const stuck = view.report.meetings.length > 0;
-    /** @type {[string, (view: View) => HTMLElement | null][]} */
-    const history = [
-        ["Heat map", heatSection],
-        ["Steps", stepsSection],
-    ];
-    /** @type {typeof history} */
-    const makers = [
-        ["Verdict", verdictSection],
-        ["Waits", waitsSection],
-        ...(stuck ? [] : history),
-        ["Timeline", timelineSection],
-        ...(stuck ? history : []),
-        ["Links", linksSection],
-        ["Bandwidth", bandwidthSection],
-        ["Tables", tablesSection],
-        ["Coverage", coverageSection],
-    ];
-    const sections = makers.flatMap(([name, make]) => {
-        const made = make(view);
+    /** @type {Record<string, (view: View) => HTMLElement | null>} */
+    const makers = {
+        Verdict: verdictSection,
+        Waits: waitsSection,
+        "Heat map": heatSection,
+        Steps: stepsSection,
+        Timeline: timelineSection,
+        Links: linksSection,
+        Bandwidth: bandwidthSection,
+        Tables: tablesSection,
+        Coverage: coverageSection,
+    };
+    const order = new Set(["Verdict", ...leadingSections(view), ...Object.keys(makers)]);
+    const sections = [...order].flatMap((name) => {
+        const made = makers[name](view);
         return made === null ? [] : [/** @type {[string, HTMLElement]} */ ([name, made])];
     });
-    const footer = el("footer", "", `Written by rankscope ${job.version}. Click any rank to filter the page, and press Esc for all.`);
+    const footer = el(
+        "footer",
+        "",
+        `Written by rankscope ${job.version}. Click any rank to filter the page, and press Esc for all.`
+    );
     document.title = `${showName(diagnosis.verdict)}: ${job.title} · rankscope`;
     document.body.append(topBar(view, sections), el("main", "", ...sections.map(([, made]) => made), footer), tooltip);
-    /* The charts could not be drawn before they had a width. */
+    // The charts could not be drawn before they had a width.
     view.choose(null);
 }
 

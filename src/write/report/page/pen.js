@@ -8,6 +8,7 @@ const TICK_SPACING = 96;
 const RAMP_STOPS = [0, 1, 2, 3];
 const RAMP_SHADES = 48;
 const HATCH_SIZE = 6;
+const ARROW_HEAD = 7;
 
 class Pen {
     /**
@@ -44,7 +45,9 @@ class Pen {
      * @returns {(share: number) => string}
      */
     ramp(name) {
-        const stops = RAMP_STOPS.map((stop) => (this.colour(`${name}-${stop}`).match(/\w\w/g) ?? []).map((pair) => parseInt(pair, 16)));
+        const stops = RAMP_STOPS.map((stop) =>
+            (this.colour(`${name}-${stop}`).match(/\w\w/g) ?? []).map((pair) => parseInt(pair, 16))
+        );
         const shades = Array.from({ length: RAMP_SHADES + 1 }, (_, shade) => {
             const along = (shade / RAMP_SHADES) * (stops.length - 1);
             const stop = Math.min(Math.floor(along), stops.length - 2);
@@ -62,7 +65,14 @@ class Pen {
         const tile = new Pen(el("canvas", ""), HATCH_SIZE);
         tile.canvas.width = tile.canvas.height = HATCH_SIZE;
         for (const shift of [-HATCH_SIZE, 0, HATCH_SIZE]) {
-            tile.line(this.colour(name), [[shift - 1, HATCH_SIZE + 1], [shift + HATCH_SIZE + 1, -1]], 1.5);
+            tile.line(
+                this.colour(name),
+                [
+                    [shift - 1, HATCH_SIZE + 1],
+                    [shift + HATCH_SIZE + 1, -1],
+                ],
+                1.5
+            );
         }
         return this.context.createPattern(tile.canvas, "repeat") ?? this.colour(name);
     }
@@ -93,6 +103,33 @@ class Pen {
     }
 
     /**
+     * A curve that leaves and arrives level.
+     * @param {string} colour
+     * @param {number[]} from
+     * @param {number[]} to
+     * @param {number[]} dashes
+     */
+    arrow(colour, [x0, y0], [x1, y1], dashes) {
+        const way = Math.sign(x1 - x0);
+        const neck = x1 - way * ARROW_HEAD;
+        this.line(
+            colour,
+            [
+                [neck, y1 - ARROW_HEAD / 2],
+                [x1 - way, y1],
+                [neck, y1 + ARROW_HEAD / 2],
+            ],
+            1.5
+        );
+        this.context.setLineDash(dashes);
+        this.context.beginPath();
+        this.context.moveTo(x0, y0);
+        this.context.bezierCurveTo((x0 + neck) / 2, y0, (x0 + neck) / 2, y1, neck, y1);
+        this.context.lineTo(x1 - way, y1);
+        this.context.stroke();
+    }
+
+    /**
      * @param {string} text
      * @param {number} x
      * @param {number} y
@@ -103,7 +140,7 @@ class Pen {
         this.context.textAlign = align;
         this.context.fillStyle = this.colour(colour);
         const fitting = Math.floor((text.length * room) / this.context.measureText(text).width);
-        /* Names of hosts differ at their ends. */
+        // Names of hosts differ at their ends.
         this.context.fillText(fitting < text.length ? `…${text.slice(text.length - fitting + 2)}` : text, x, y);
     }
 
@@ -116,7 +153,10 @@ class Pen {
         const bottom = plot.top + plot.height;
         for (const [ns, text] of timeTicks(from, to, plot.width / TICK_SPACING)) {
             const x = Math.round(plot.left + ((ns - from) / (to - from)) * plot.width) + 0.5;
-            this.line(this.colour("rule"), [[x, withGrid ? plot.top : bottom], [x, bottom + 4]]);
+            this.line(this.colour("rule"), [
+                [x, withGrid ? plot.top : bottom],
+                [x, bottom + 4],
+            ]);
             this.text(text, x, bottom + 15, { align: x > this.width - TICK_SPACING / 3 ? "right" : "center" });
         }
     }
@@ -129,7 +169,10 @@ class Pen {
     valueAxis(plot, most, ticks) {
         for (const [value, text] of ticks) {
             const y = Math.round(plot.top + plot.height * (1 - value / most)) + 0.5;
-            this.line(this.colour("rule"), [[plot.left, y], [plot.left + plot.width, y]]);
+            this.line(this.colour("rule"), [
+                [plot.left, y],
+                [plot.left + plot.width, y],
+            ]);
             this.text(text, plot.left - 8, y, { align: "right" });
         }
     }
@@ -143,7 +186,15 @@ class Pen {
     flag(plot, x, label) {
         const near = x > plot.left + plot.width - TICK_SPACING;
         const top = plot.top - LINE_HEIGHT;
-        this.line(this.colour("ink"), [[Math.round(x) + 0.5, top], [Math.round(x) + 0.5, plot.top + plot.height]], 1, [3, 3]);
+        this.line(
+            this.colour("ink"),
+            [
+                [Math.round(x) + 0.5, top],
+                [Math.round(x) + 0.5, plot.top + plot.height],
+            ],
+            1,
+            [3, 3]
+        );
         this.text(label, x + (near ? -5 : 6), top + 4, { colour: "ink", bold: true, align: near ? "right" : "left" });
     }
 
@@ -188,6 +239,9 @@ function roundTicks(from, to, wanted) {
  * @returns {[ns: number, text: string][]}
  */
 function timeTicks(from, to, wanted) {
-    const [unit, name] = timeUnit(Math.max(Math.abs(from), Math.abs(to)) / 3);
-    return roundTicks(from / unit, to / unit, wanted).map((tick) => [tick * unit, tick === 0 ? "0" : `${tick} ${name}`]);
+    const [unit, name] = timeUnit(Math.max(Math.abs(from), Math.abs(to)) / 2);
+    return roundTicks(from / unit, to / unit, wanted).map((tick) => [
+        tick * unit,
+        tick === 0 ? "0" : `${tick} ${name}`,
+    ]);
 }

@@ -36,8 +36,14 @@ function describeStep(view, index) {
  */
 function drawSteps(view, pen) {
     const { steps, job } = view.report;
-    const plot = { left: VALUE_AXIS_WIDTH, top: LINE_HEIGHT + 2, width: pen.width - VALUE_AXIS_WIDTH - 8, height: STEPS_HEIGHT };
-    const most = HEADROOM * Math.min(largest(steps.map(([, , longestNs]) => longestNs)), MAX_STEP_SCALE * medianStep(steps));
+    const plot = {
+        left: VALUE_AXIS_WIDTH,
+        top: LINE_HEIGHT + 2,
+        width: pen.width - VALUE_AXIS_WIDTH - 8,
+        height: STEPS_HEIGHT,
+    };
+    const most =
+        HEADROOM * Math.min(largest(steps.map(([, , longestNs]) => longestNs)), MAX_STEP_SCALE * medianStep(steps));
     /** @param {number} ns */
     const xOf = (ns) => plot.left + clamp(ns / job.length_ns, 0, 1) * plot.width;
     /** @param {number} ns */
@@ -46,7 +52,10 @@ function drawSteps(view, pen) {
     pen.begin(plot.top + plot.height + AXIS_HEIGHT);
     pen.valueAxis(plot, most, timeTicks(0, most, VALUE_TICKS));
     pen.timeAxis(plot, 0, job.length_ns, false);
-    pen.line(pen.colour("faint"), steps.map(([, , longestNs], index) => [points[index][0], yOf(longestNs)]));
+    pen.line(
+        pen.colour("faint"),
+        steps.map(([, , longestNs], index) => [points[index][0], yOf(longestNs)])
+    );
     pen.line(pen.colour("transfer"), points, 2);
     pen.onsets(plot, view, xOf);
     return points.map(([x, y], index) => {
@@ -59,9 +68,10 @@ function drawSteps(view, pen) {
 
 /** @param {View} view */
 function stepsSection(view) {
-    const { steps, unjudged } = view.report;
+    const { steps, unjudged, cost } = view.report;
     if (steps.length < 2) {
-        return view.omit(`There are no step times, because ${unjudged ?? "the records show too few repeating steps"}.`);
+        const reason = cost === null && unjudged !== null ? unjudged : "the records show too few repeating steps";
+        return view.omit(`There are no step times, because ${reason}.`);
     }
     const onsetNs = view.onsets()[0]?.ns ?? Infinity;
     const before = steps.filter(([startNs, meanNs]) => startNs + meanNs <= onsetNs);

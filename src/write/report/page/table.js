@@ -68,8 +68,9 @@ class Table {
         const known = keyed.filter(({ key }) => key !== null && !Number.isNaN(key));
         const unknown = keyed.filter(({ key }) => key === null || Number.isNaN(key));
         const sign = this.descending ? -1 : 1;
-        known.sort(({ key: a }, { key: b }) =>
-            sign * (typeof a === "number" && typeof b === "number" ? a - b : naturalOrder(String(a), String(b)))
+        known.sort(
+            ({ key: a }, { key: b }) =>
+                sign * (typeof a === "number" && typeof b === "number" ? a - b : naturalOrder(String(a), String(b)))
         );
         return [...known, ...unknown].map(({ row }) => row);
     }
@@ -92,7 +93,7 @@ class Table {
  */
 function tableCell(column, row) {
     const value = column.value(row);
-    const text = typeof value === "number" ? (column.show ?? String)(value) : value ?? NOTHING;
+    const text = typeof value === "number" ? (column.show ?? String)(value) : (value ?? NOTHING);
     return el("td", column.show === undefined ? "" : "number", column.cell === undefined ? text : column.cell(row));
 }
 

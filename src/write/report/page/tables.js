@@ -13,9 +13,20 @@ function usageColumns(sumsOf) {
     return [
         { title: "Operations", value: (row) => of(row).ops, show: showCount },
         { title: "Unfinished", value: (row) => of(row).unfinished, show: showCount },
-        { title: "Time", value: (row) => of(row).timeNs || null, show: showDuration, hint: "Summed over operations and ranks" },
+        {
+            title: "Time",
+            value: (row) => of(row).timeNs || null,
+            show: showDuration,
+            hint: "Summed over operations and ranks",
+        },
         { title: "Longest", value: (row) => of(row).longestNs || null, show: showDuration },
-        { title: "Waiting", value: waiting, show: showPercent, cell: (row) => meter(waiting(row), "waiting"), hint: "The share of that time spent waiting for other ranks" },
+        {
+            title: "Waiting",
+            value: waiting,
+            show: showPercent,
+            cell: (row) => meter(waiting(row), "waiting"),
+            hint: "The share of that time spent waiting for other ranks",
+        },
         { title: "Bus GB/s", value: (row) => of(row).busGbs, show: showNumber, hint: "Without the waiting" },
     ];
 }
@@ -36,27 +47,42 @@ function tableOf(name, columns, rows, sortedBy) {
 
 /** @param {View} view */
 function rankTable(view) {
-    const { ranks, cost } = view.report;
+    const { ranks, cost, diagnosis } = view.report;
     const costs = new Map(
         ranks.map((rank, slot) => {
             const cells = cost?.cells.slice(slot * cost.columns, (slot + 1) * cost.columns) ?? [];
             return [rank, (cells.reduce((sum, cell) => sum + cell, 0) / PER_MILLE) * (cost?.column_ns ?? 0)];
         })
     );
+    const blamed = diagnosis.findings.filter((finding) => finding.ranks_are_culprits).reverse();
+    const blame = new Map(blamed.flatMap((finding) => finding.ranks.map((id) => [id, showName(finding.kind)])));
     /** @type {Column<Rank>[]} */
     const columns = [
         { title: "Rank", value: ({ id }) => id, cell: ({ id }) => view.chip(id, showRankNumber(id)) },
+        { title: "Finding", value: ({ id }) => blame.get(id) ?? null },
         { title: "Host", value: ({ host }) => host },
         { title: "GPU", value: ({ device }) => (device === null ? null : String(device)) },
         { title: "Role", value: ({ role }) => role, hint: "Ranks with the same role do the same work" },
-        { title: "Behind peers", value: (rank) => costs.get(rank) ?? null, show: showDuration, hint: "The sum of its row in the heat map" },
+        {
+            title: "Behind peers",
+            value: (rank) => costs.get(rank) ?? null,
+            show: showDuration,
+            hint: "The sum of its row in the heat map",
+        },
         ...usageColumns((/** @type {Rank} */ rank) => rank.sums),
         { title: "Dropped", value: ({ dropped }) => dropped, show: showCount },
     ];
-    const table = tableOf("Ranks", columns, ranks, "Behind peers");
+    const table = tableOf(
+        "Ranks",
+        columns,
+        ranks,
+        blame.size === 0 || view.trouble === "late_rank" ? "Behind peers" : "Finding"
+    );
     view.follow(() => {
         const own = ranks.find(({ id }) => id === view.chosen);
-        const rows = ranks.filter((rank) => view.chosen === null || rank === own || (rank.host !== null && rank.host === own?.host));
+        const rows = ranks.filter(
+            (rank) => view.chosen === null || rank === own || (rank.host !== null && rank.host === own?.host)
+        );
         table.show(rows, view.chosen === null ? "" : `rank ${showRankNumber(view.chosen)} and its host`);
     });
     return table.element;
@@ -68,7 +94,13 @@ function operationTable(view) {
     /** @type {Column<SizeSums>[]} */
     const columns = [
         { title: "Operation", value: ([, op]) => op },
-        { title: "Size", value: ([, , isKnown, sums]) => (isKnown ? usageOf(sums).meanBytes : null), show: showBytes, hint: "The mean of sizes within a factor of two" },
+        { title: "Members", value: ([, , , , members]) => members, show: showCount },
+        {
+            title: "Size",
+            value: ([, , isKnown, sums]) => (isKnown ? usageOf(sums).meanBytes : null),
+            show: showBytes,
+            hint: "The mean of sizes within a factor of two",
+        },
         ...usageColumns((/** @type {SizeSums} */ [, , , sums]) => sums),
     ];
     const table = tableOf("Operations", columns, sizes, "Time");

@@ -3,6 +3,7 @@
 const TIMELINE_LABEL_WIDTH = 140;
 const TRACK_HEIGHT = 24;
 const TRACK_PADDING = 3;
+const QUEUED_HEIGHT = 9;
 const FIRST_TRACKS = 12;
 const ZOOM_FACTOR = 2;
 const WHEEL_ZOOM_PIXELS = 200;
@@ -29,7 +30,9 @@ class Timeline {
         this.caption = el("span", "count");
         this.more = button("quiet", () => this.showAll(), "Show more");
         /** @type {Chart} */
-        this.chart = new Chart(view, "Timeline. Plus and minus zoom, and Shift with an arrow key pans", (pen) => this.draw(pen));
+        this.chart = new Chart(view, "Timeline. Plus and minus zoom, and Shift with an arrow key pans", (pen) =>
+            this.draw(pen)
+        );
         this.listen(this.chart.canvas);
     }
 
@@ -141,7 +144,8 @@ class Timeline {
         let scope = this.excerpt.finding === null ? "" : ", those nearest the cause first";
         if (chosen !== null) {
             const name = `rank ${showRankNumber(chosen)}`;
-            scope = own === undefined ? `; ${name} is not among them` : `: ${name} and those it waited for or kept waiting`;
+            scope =
+                own === undefined ? `; ${name} is not among them` : `: ${name} and those it waited for or kept waiting`;
         }
         const time = `${showDuration(this.range.to - this.range.from)} shown; 0 is ${this.view.moment(this.excerpt.at_ns)}`;
         fill(this.caption, `${shown.length} of ${showCounted(report.ranks.length, "rank")}${scope}. ${time}.`);
@@ -204,13 +208,33 @@ class Timeline {
         return visible.map((op) => {
             const [x, y, height] = [xOf(op.start), top + TRACK_PADDING + op.lane * pitch, pitch - 1];
             const width = Math.max(xOf(op.end) - x, LEAST_OP_WIDTH);
+            const describe = () => describeOp(track.rank, op);
+            if (isQueued(op.shape)) {
+                const floor = top + TRACK_HEIGHT - TRACK_PADDING;
+                pen.line(
+                    pen.colour("culprit"),
+                    [
+                        [x, floor - QUEUED_HEIGHT],
+                        [x, floor],
+                        [x + width, floor],
+                    ],
+                    1.5
+                );
+                return { x, y: floor - 1, width, height: 2, rank: track.rank, describe };
+            }
             const waited = op.wait > 0 ? xOf(op.start + op.wait) - x : 0;
             pen.box(waiting, x, y, waited, height);
-            pen.box(isUnfinished(op.shape) ? stuck : op.wait < 0 ? whole : transfer, x + waited, y, width - waited, height);
+            pen.box(
+                isUnfinished(op.shape) ? stuck : op.wait < 0 ? whole : transfer,
+                x + waited,
+                y,
+                width - waited,
+                height
+            );
             if (waited >= LABELLED_OP_WIDTH && height >= LINE_HEIGHT && op.last >= 0) {
                 pen.text(`for rank ${op.last}`, x + 5, y + height / 2 + 0.5, { colour: "on-waiting" });
             }
-            return { x, y, width, height, rank: track.rank, describe: () => describeOp(track.rank, op) };
+            return { x, y, width, height, rank: track.rank, describe };
         });
     }
 }
@@ -248,15 +272,16 @@ function excerptName({ diagnosis }, { finding, kind }) {
 
 /** @param {Excerpt[]} excerpts */
 function timelineLegend(excerpts) {
-    const rows = excerpts.flatMap((excerpt) => excerpt.rows);
-    const isUnsplit = excerpts.flatMap(unpackTracks).some(({ ops }) => ops.some((op) => op.wait < 0 && op.end < Infinity));
+    const tracks = excerpts.flatMap(unpackTracks);
+    const ops = tracks.flatMap((track) => track.ops);
     /** @type {[boolean, string, string][]} */
     const entries = [
-        [true, "waiting", "Waiting"],
-        [true, "transfer", "Transfer"],
-        [isUnsplit, "whole", "Cannot be split"],
-        [excerpts.some(({ shapes }) => shapes.some(isUnfinished)), "stuck", "Unfinished"],
-        [rows.some(({ gaps }) => gaps.length > 0), "lost", "Not recorded"],
+        [ops.some(({ wait }) => wait >= 0), "waiting", "Waiting"],
+        [ops.some(({ wait }) => wait >= 0), "transfer", "Transfer"],
+        [ops.some(({ wait, shape }) => wait < 0 && !isUnfinished(shape)), "whole", "Cannot be split"],
+        [ops.some(({ shape }) => isUnfinished(shape) && !isQueued(shape)), "stuck", "Never finished"],
+        [ops.some(({ shape }) => isQueued(shape)), "queued", "Called, not seen to start"],
+        [tracks.some(({ gaps }) => gaps.length > 0), "lost", "Not recorded"],
     ];
     return legend(entries.filter(([isUsed]) => isUsed).map(([, swatch, text]) => [swatch, text]));
 }
@@ -280,8 +305,14 @@ function timelineSection(view) {
         "timeline",
         "Timeline",
         "Each rank's communication on one clock. Between the bars it is computing or idle. " +
-            "Drag to pan; pinch, or hold Ctrl and scroll, to zoom.",
-        el("div", "controls", switcher("Moment", names, (index) => timeline.open(excerpts[index])), zoom, timelineLegend(excerpts)),
+            "Drag to pan, and Ctrl-scroll to zoom.",
+        el(
+            "div",
+            "controls",
+            switcher("Moment", names, (index) => timeline.open(excerpts[index])),
+            zoom,
+            timelineLegend(excerpts)
+        ),
         timeline.chart.element,
         el("div", "foot", timeline.caption, timeline.more)
     );

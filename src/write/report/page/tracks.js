@@ -27,7 +27,10 @@ function unpackTracks(excerpt) {
             const end = isUnfinished(shape) ? Infinity : timeOf(ticks + length);
             ops.push({ start: timeOf(ticks), end, wait: wait * excerpt.tick_ns, shape, seq, last, lane: 0 });
         }
-        const lanes = assignLanes(ops, OVERLAP_SLACK * excerpt.tick_ns);
+        const lanes = assignLanes(
+            ops.filter((op) => !isQueued(op.shape)),
+            OVERLAP_SLACK * excerpt.tick_ns
+        );
         return { rank: row.rank, ops, gaps: row.gaps.map((gap) => gap.map(timeOf)), lanes };
     });
 }
@@ -35,6 +38,11 @@ function unpackTracks(excerpt) {
 /** @param {Shape} shape */
 function isUnfinished([, , , state]) {
     return state !== "done";
+}
+
+/** @param {Shape} shape */
+function isQueued([, , , state]) {
+    return state === "enqueued";
 }
 
 /**

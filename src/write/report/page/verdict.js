@@ -1,6 +1,6 @@
 // The verdict, and each finding with its chain.
 
-const MAX_PLACES = 4;
+const MAX_PLACES = 2;
 /** @type {Record<string, string | undefined>} */
 const VERDICT_SIGNS = { healthy: "✓", inconclusive: "?", slow: "▲" };
 
@@ -14,7 +14,12 @@ function verdictSection(view) {
     return el(
         "section",
         { id: "verdict", "aria-label": "Verdict" },
-        el("p", "kicker", el("span", `badge ${diagnosis.verdict}`, sign, showName(diagnosis.verdict)), doubts > 0 && caveats),
+        el(
+            "p",
+            "kicker",
+            el("span", `badge ${diagnosis.verdict}`, sign, showName(diagnosis.verdict)),
+            doubts > 0 && caveats
+        ),
         el("h1", "", diagnosis.summary),
         el(
             "div",
@@ -58,7 +63,11 @@ function paceFigures(view) {
     return [
         ["At fault", diagnosis.verdict === "healthy" ? "No rank" : "Not known", ""],
         ["Usual step", showDuration(medianStep(steps)), steps.length > 0 ? showCounted(countSteps(steps), "step") : ""],
-        ["Waiting", waitNs > 0 ? showPercent(waitNs / timeNs) : NOTHING, waitNs > 0 ? "of the time in communication" : ""],
+        [
+            "Waiting",
+            waitNs > 0 ? showPercent(waitNs / timeNs) : NOTHING,
+            waitNs > 0 ? "of the time in communication" : "",
+        ],
     ];
 }
 

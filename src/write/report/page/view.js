@@ -5,6 +5,8 @@ class View {
     constructor(report) {
         this.report = report;
         this.ranks = new Map(report.ranks.map((rank) => [rank.id, rank]));
+        /** @type {string | undefined} the kind of the gravest finding */
+        this.trouble = report.diagnosis.findings[0]?.kind;
         this.culprits = new Set(report.diagnosis.culprits);
         /** @type {number | null} */
         this.chosen = null;
@@ -29,6 +31,9 @@ class View {
         const heading = focused?.closest("section")?.querySelector("h2");
         this.chosen = id;
         this.listeners.forEach((listener) => listener());
+        for (const chip of document.querySelectorAll(".chip")) {
+            chip.classList.toggle("chosen", chip.getAttribute("data-rank") === String(id));
+        }
         if (focused !== null && !focused.isConnected) {
             heading?.focus({ preventScroll: true });
         }
@@ -62,7 +67,7 @@ class View {
      * @param {number} id
      */
     chip(id, text = `rank ${showRankNumber(id)}`) {
-        const kind = this.culprits.has(id) ? "chip culprit" : "chip";
+        const kind = `chip${this.culprits.has(id) ? " culprit" : ""}${id === this.chosen ? " chosen" : ""}`;
         const title = `Filter the page to ${this.place(id)}${this.culprits.has(id) ? ", a culprit" : ""}`;
         return button({ class: kind, title, "data-rank": String(id) }, () => this.toggle(id), text);
     }
@@ -82,7 +87,12 @@ class View {
     moment(ns) {
         const origin = this.report.job.origin_ns;
         const distance = `${showDuration(Math.max(ns, 0))} into the run`;
-        return origin === null ? distance : `${distance}, ${showDate(origin + ns).split(" ").slice(1).join(" ")}`;
+        return origin === null
+            ? distance
+            : `${distance}, ${showDate(origin + ns)
+                  .split(" ")
+                  .slice(1)
+                  .join(" ")}`;
     }
 }
 

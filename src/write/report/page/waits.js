@@ -2,8 +2,14 @@
 
 /**
  * A stuck operation, or (without a meeting) ranks that keep others waiting and are stuck in nothing themselves.
- * `depth` counts the steps to the cause.
- * @typedef {{meeting: Meeting | null, ranks: number[], targets: Set<WaitNode>, depth: number}} WaitNode
+ * `depth` counts the steps to the cause, `next` is the first of them, and `load` counts the ranks held up through it.
+ * @typedef {object} WaitNode
+ * @property {Meeting | null} meeting
+ * @property {number[]} ranks
+ * @property {Set<WaitNode>} targets
+ * @property {number} depth
+ * @property {WaitNode | null} next
+ * @property {number} load
  */
 
 const MAX_WAIT_LAYERS = 4;
@@ -34,12 +40,25 @@ function missingRanks(meeting) {
 /** @param {View} view */
 function buildWaitGraph(view) {
     /** @type {(meeting: Meeting | null, ranks: number[]) => WaitNode} */
-    const nodeOf = (meeting, ranks) => ({ meeting, ranks, targets: new Set(), depth: Infinity });
-    const nodes = view.report.meetings.map((meeting) => nodeOf(meeting, ranksThatAre(meeting, "waiting")));
-    const homes = new Map(nodes.flatMap((node) => node.ranks.map((rank) => [rank, node])));
+    const nodeOf = (meeting, ranks) => ({
+        meeting,
+        ranks,
+        targets: new Set(),
+        depth: Infinity,
+        next: null,
+        load: ranks.length,
+    });
+    /** @param {number} rank */
+    const isAlive = (rank) => view.trouble !== "dead_rank" || !view.culprits.has(rank);
+    const nodes = view.report.meetings
+        .map((meeting) => nodeOf(meeting, ranksThatAre(meeting, "waiting").filter(isAlive)))
+        .filter(({ meeting, ranks }) => ranks.length > 0 || meeting?.disputed);
+    const homes = new Map([...nodes].reverse().flatMap((node) => node.ranks.map((rank) => [rank, node])));
     const [culprits, bystanders] = [nodeOf(null, []), nodeOf(null, [])];
     for (const node of nodes) {
-        for (const rank of node.meeting === null ? [] : missingRanks(node.meeting)) {
+        const dead =
+            node.meeting === null ? [] : ranksThatAre(node.meeting, "waiting").filter((rank) => !isAlive(rank));
+        for (const rank of node.meeting === null ? [] : [...missingRanks(node.meeting), ...dead]) {
             const home = homes.get(rank) ?? (view.culprits.has(rank) ? culprits : bystanders);
             if (!homes.has(rank)) {
                 home.ranks.push(rank);
@@ -49,7 +68,10 @@ function buildWaitGraph(view) {
         }
     }
     const all = [...[culprits, bystanders].filter(({ ranks }) => ranks.length > 0), ...nodes];
-    measureDepths(all, (node) => (node.ranks.some((rank) => view.culprits.has(rank)) ? 2 : 0) + Number(node.targets.size === 0));
+    measureDepths(
+        all,
+        (node) => (node.ranks.some((rank) => view.culprits.has(rank)) ? 2 : 0) + Number(node.targets.size === 0)
+    );
     return all;
 }
 
@@ -63,16 +85,21 @@ function measureDepths(nodes, likelihood) {
     const waiters = groupBy(edges, ({ to }) => to);
     const roots = nodes.map((node) => ({ node, key: likelihood(node) })).sort((a, b) => b.key - a.key);
     for (const { node: root } of roots) {
-        const queue = root.depth === Infinity ? [root] : [];
-        root.depth = Math.min(root.depth, queue.length > 0 ? 0 : Infinity);
+        if (root.depth < Infinity) {
+            continue;
+        }
+        root.depth = 0;
+        const queue = [root];
         for (const node of queue) {
             for (const { from } of waiters.get(node) ?? []) {
                 if (from.depth === Infinity) {
                     from.depth = node.depth + 1;
+                    from.next = node;
                     queue.push(from);
                 }
             }
         }
+        queue.reverse().forEach(({ next, load }) => next !== null && (next.load += load));
     }
 }
 
@@ -81,7 +108,9 @@ function measureDepths(nodes, likelihood) {
  * @param {number[]} ranks
  */
 function rankList(view, ranks) {
-    return ranks.length <= MAX_CHIPS ? el("span", "chips", ...ranks.map((rank) => view.chip(rank))) : showRanks(ranks);
+    return ranks.length <= MAX_CHIPS
+        ? el("span", "chips", ...ranks.map((rank) => view.chip(rank)))
+        : showRanks(ranks, MAX_CHIPS - 1);
 }
 
 /**
@@ -91,20 +120,45 @@ function rankList(view, ranks) {
 function waitCard(view, { meeting, ranks }) {
     if (meeting === null) {
         const isCause = view.culprits.has(ranks[0]);
-        const where = ranks.length === 1 ? showName(view.place(ranks[0])) : showCounted(ranks.length, "rank");
-        const title = el("strong", "", isCause ? "The cause" : "In no shared operation");
-        return el("div", isCause ? "card cause" : "card", title, el("div", "detail", where), el("div", "party", rankList(view, ranks)));
-    }
-    const parties = meeting.parties.map(({ state, call, count, ranks: members }) =>
-        el(
+        const hosts = [...new Set(ranks.flatMap((rank) => view.ranks.get(rank)?.host ?? []))];
+        const where = hosts.length > 0 && `on ${hosts.length > 1 ? showCounted(hosts.length, "host") : hosts[0]}`;
+        const title = el(
+            "strong",
+            "",
+            isCause ? `The cause: ${showName(view.trouble ?? "").toLowerCase()}` : "In no shared operation"
+        );
+        return el(
             "div",
-            "party",
-            el("span", "detail", PARTY_WORDS[state], call !== null && el("code", "", ` (${call})`)),
-            el("span", "", members.length > 0 ? rankList(view, members) : showCounted(count, "member"))
-        )
+            isCause ? "card cause" : "card",
+            title,
+            el("div", "detail", where),
+            el("div", "party", rankList(view, ranks))
+        );
+    }
+    const order = Object.keys(PARTY_WORDS);
+    const parties = [...meeting.parties]
+        .sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state))
+        .map(({ state, call, count, ranks: members }) =>
+            el(
+                "div",
+                "party",
+                el("span", "detail", PARTY_WORDS[state], call !== null && `: ${call}`),
+                el("span", "", members.length > 0 ? rankList(view, members) : showCounted(count, "member"))
+            )
+        );
+    const title = el(
+        "strong",
+        "",
+        el("code", "", showCall(meeting.op, meeting.seq)),
+        meeting.disputed && " does not match"
     );
-    const title = el("strong", "", el("code", "", showCall(meeting.op, meeting.seq)), meeting.disputed && " does not match");
-    return el("div", meeting.disputed ? "card cause" : "card", title, el("div", "detail", `on ${meeting.comm}`), ...parties);
+    return el(
+        "div",
+        meeting.disputed ? "card cause" : "card",
+        title,
+        el("div", { class: "detail", title: meeting.comm }, `on ${meeting.comm}`),
+        ...parties
+    );
 }
 
 /**
@@ -113,7 +167,9 @@ function waitCard(view, { meeting, ranks }) {
  */
 function crowdCard(nodes) {
     const ranks = [...new Set(nodes.flatMap((node) => node.ranks))];
-    const waiting = ranks.length > 0 && el("div", "party", el("span", "detail", PARTY_WORDS.waiting), showRanks(ranks));
+    const waiting =
+        ranks.length > 0 &&
+        el("div", "party", el("span", "detail", PARTY_WORDS.waiting), showCounted(ranks.length, "rank"));
     return el("div", "card crowd", el("strong", "", showCounted(nodes.length, "more operation")), waiting);
 }
 
@@ -126,15 +182,23 @@ function crowdCard(nodes) {
 function layOutWaits(view, nodes, board) {
     /** @type {Map<WaitNode, HTMLElement>} */
     const cards = new Map();
-    const layers = [...groupBy(nodes, ({ depth }) => Math.min(depth, MAX_WAIT_LAYERS - 1))].sort(([a], [b]) => b - a);
+    const layers = [...groupBy(nodes, ({ depth }) => Math.min(depth, MAX_WAIT_LAYERS - 1))].sort(([a], [b]) => a - b);
+    /** @type {Map<WaitNode | null, number>} */
+    const places = new Map();
+    /**
+     * Nodes follow the order of those that they lead to, so that the cards shown form whole paths.
+     * @param {WaitNode} node
+     */
+    const placeOf = ({ next }) => places.get(next) ?? MAX_CARDS_IN_A_LAYER;
     const columns = layers.map(([, layer]) => {
-        layer.sort((a, b) => a.depth - b.depth || b.ranks.length - a.ranks.length);
+        layer.sort((a, b) => placeOf(a) - placeOf(b) || b.load - a.load);
+        layer.forEach((node, index) => places.set(node, index));
         const shown = layer.length > MAX_CARDS_IN_A_LAYER ? MAX_CARDS_IN_A_LAYER - 1 : layer.length;
         const crowd = crowdCard(layer.slice(shown));
         layer.forEach((node, index) => cards.set(node, index < shown ? waitCard(view, node) : crowd));
         return el("div", "layer", ...new Set(layer.map((node) => cards.get(node) ?? null)));
     });
-    fill(board, ...columns);
+    fill(board, ...columns.reverse());
     return cards;
 }
 
@@ -154,10 +218,7 @@ function drawWaitArrows(pen, cards) {
             const way = Math.sign(to.left - from.left);
             const [x0, x1] = (way > 0 ? [from.right, to.left] : [from.left, to.right]).map((x) => x - origin.left);
             const [y0, y1] = [from, to].map(({ top, height }) => top - origin.top + height * (way > 0 ? 0.5 : 0.75));
-            const bend = x1 - way * Math.min(Math.abs(x1 - x0) / 2, TICK_SPACING / 2);
-            const colour = pen.colour(way > 0 ? "muted" : "culprit");
-            pen.line(colour, [[x0, y0], [bend, y0], [bend, y1], [x1, y1]], 1.5, way > 0 ? [] : [4, 3]);
-            pen.line(colour, [[x1 - way * 7, y1 - 4], [x1 - way, y1], [x1 - way * 7, y1 + 4]], 1.5);
+            pen.arrow(pen.colour(way > 0 ? "muted" : "culprit"), [x0, y0], [x1, y1], way > 0 ? [] : [4, 3]);
         }
     }
 }
@@ -182,7 +243,11 @@ function meetingTable(view) {
         { title: "Communicator", value: (meeting) => meeting.comm },
         { title: "Waiting", value: (meeting) => ranksThatAre(meeting, "waiting").length, show: showCount },
         { title: "Missing", value: (meeting) => missingRanks(meeting).length, show: showCount },
-        { title: "Waits for", value: (meeting) => missingRanks(meeting)[0] ?? null, cell: (meeting) => rankList(view, missingRanks(meeting)) },
+        {
+            title: "Waits for",
+            value: (meeting) => missingRanks(meeting)[0] ?? null,
+            cell: (meeting) => rankList(view, missingRanks(meeting)),
+        },
     ];
     return new Table("Stuck operations", columns, 2);
 }
@@ -206,16 +271,20 @@ function waitsSection(view) {
     document.addEventListener("theme", redraw);
     view.follow(() => {
         const shown = view.chosen === null ? nodes : waitsOfRank(nodes, view.chosen);
-        const scope = view.chosen === null ? "" : `those that hold rank ${showRankNumber(view.chosen)} up or wait for it`;
+        const scope =
+            view.chosen === null ? "" : `those that hold rank ${showRankNumber(view.chosen)} up or wait for it`;
         cards = layOutWaits(view, shown, board);
-        table.show(shown.flatMap(({ meeting }) => meeting ?? []), scope);
+        table.show(
+            shown.flatMap(({ meeting }) => meeting ?? []),
+            scope
+        );
         redraw();
     });
     return section(
         "waits",
         "Who waits for whom",
         "Each card is an operation that ranks are stuck in. Its arrows lead to where its missing members are, " +
-            "so the cause is on the right. A dashed arrow back is a deadlock.",
+            (view.trouble === "deadlock" ? "and a dashed one closes the circle." : "so the cause is on the right."),
         el("div", "scroller", el("div", "graph", canvas, board)),
         view.report.meetings.length > MAX_CARDS_IN_A_LAYER && table.element
     );
