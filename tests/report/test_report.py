@@ -40,7 +40,7 @@ def test_waiting_is_apart_from_transfer_whatever_the_clocks(report, tmp_path):
         job.call([3], took=MS, bytes=10**6)
     data = report(job.end(0, kind="exit").write(tmp_path))
     excerpt = data["excerpts"][0]
-    last_ops = {row["rank"]: (sum(row["ops"][::6]), *row["ops"][-5:]) for row in excerpt["rows"]}
+    last_ops = {row["rank"]: (sum(row["ops"][::7]), *row["ops"][-6:]) for row in excerpt["rows"]}
     ends = [start + length for start, length, *_ in last_ops.values()]
     assert (max(ends) - min(ends)) * excerpt["tick_ns"] < MS / 100
     assert [last_ops[rank][2] * excerpt["tick_ns"] for rank in range(4)] == [3 * MS] * 3 + [0]
@@ -58,7 +58,7 @@ def test_a_long_job_gives_the_same_page_in_windows(report, late_job, late_report
     for excerpt in windowed["excerpts"]:
         assert excerpt["rows"][0]["rank"] == 11
         assert excerpt["last_ns"] - excerpt["first_ns"] > 3 * excerpt["step_ns"]
-        assert min(excerpt["rows"][0]["ops"][2::6]) >= 0, "operations at the edges have lost their other members"
+        assert min(excerpt["rows"][0]["ops"][2::7]) >= 0, "operations at the edges have lost their other members"
 
 
 def test_the_timeline_keeps_to_the_selection(report, late_job):

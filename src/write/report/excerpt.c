@@ -8,8 +8,8 @@
 #define STEPS_EACH_SIDE 3
 /* More than is shown, so that the operations at the edges have all their members. */
 #define STEPS_LOADED_EACH_SIDE 4
-#define OPS_IN_ALL_EXCERPTS 56000
-#define MAX_OPS 28000
+#define OPS_IN_ALL_EXCERPTS 48000
+#define MAX_OPS 24000
 #define MAX_QUEUED_OPS 2
 #define SHRINKING 0.8
 /* Times are written in this unit, which is finer than any source is accurate. */
@@ -20,7 +20,6 @@ struct shape {
     uint32_t comm;
     uint8_t kind;
     uint8_t state;
-    int64_t bytes;
 };
 
 struct excerpt {
@@ -97,8 +96,8 @@ static void choose_span(struct excerpt *excerpt, const struct rs_highlight *high
 
 static int64_t shape_of(struct excerpt *excerpt, const struct rs_rank *rank, const struct rs_op *op)
 {
-    struct shape shape = {rs_op_comm(rank, op), op->kind, op->state, op->bytes};
-    struct rs_key key = {(uint64_t)shape.comm << 16 | (uint64_t)shape.kind << 8 | shape.state, shape.bytes};
+    struct shape shape = {rs_op_comm(rank, op), op->kind, op->state};
+    struct rs_key key = {shape.comm, (uint64_t)shape.kind << 8 | shape.state};
     int64_t place = *rs_map_put(&excerpt->shape_places, key, (int64_t)excerpt->shapes.count);
     if ((size_t)place == excerpt->shapes.count) {
         RS_VEC_PUSH(&excerpt->shapes, shape);
@@ -127,6 +126,7 @@ static void put_op(struct excerpt *excerpt, int32_t slot, size_t place, double *
     rs_json_put_whole(json, NULL, ticks_of(excerpt, placed.last_ns) - start);
     rs_json_put_int(json, NULL, wait_ns == RS_UNKNOWN ? RS_UNKNOWN : wait_ns / TICK_NS);
     rs_json_put_int(json, NULL, shape_of(excerpt, rank, op));
+    rs_json_put_int(json, NULL, op->bytes);
     rs_json_put_int(json, NULL, op->seq);
     rs_json_put_int(json, NULL, last_slot == RS_UNKNOWN ? RS_UNKNOWN : rank_at(excerpt, last_slot)->who.rank);
     *last_start = start;
@@ -179,7 +179,6 @@ static void put_shapes(const struct excerpt *excerpt)
         rs_json_begin_array(json, NULL);
         rs_json_put_string(json, NULL, rs_op_kind_name(shape->kind));
         rs_json_put_string(json, NULL, shape->comm != RS_NO_COMM ? rs_comm_label(&comms[shape->comm]) : NULL);
-        rs_json_put_int_or_null(json, NULL, shape->bytes, RS_UNKNOWN);
         rs_json_put_string(json, NULL, rs_state_names[shape->state]);
         rs_json_end_array(json);
     }

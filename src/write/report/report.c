@@ -5,7 +5,7 @@
 #include <math.h>
 
 #define MAX_EXCERPTS 6
-/* A stand-in for a step is short enough for several to be loaded at once. */
+/* Several steps are loaded at once for a timeline, so a longer one is cut to this. */
 #define MAX_OPS_PER_STEP 200000.0
 #define DECIMALS 4
 
@@ -23,7 +23,8 @@ static int64_t choose_step(const struct rs_report *report)
     double length_ns = (double)span.last_ns - (double)span.first_ns;
     double longest_ns = length_ns * fmin(1, MAX_OPS_PER_STEP / fmax((double)report->overview->ops, 1));
     int64_t usual_ns = rs_usual_step(&report->diagnosis->pace);
-    return usual_ns > 0 ? usual_ns : (int64_t)fmin(fmax(longest_ns, RS_US), (double)RS_MAX_TIME);
+    double step_ns = fmin(longest_ns, (double)(usual_ns > 0 ? usual_ns : RS_MAX_TIME));
+    return (int64_t)fmax(step_ns, RS_US);
 }
 
 static void put_job(struct rs_report *report)

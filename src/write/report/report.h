@@ -14,7 +14,7 @@ struct rs_report {
     const struct rs_diagnose_options *options;
 
     rs_highlights highlights; /* those that get a timeline */
-    int64_t step_ns;          /* the usual step, or some time that stands in for one */
+    int64_t step_ns;          /* the usual step; if there is none or it is huge, a time that stands in for one */
     struct rs_out data;
     struct rs_json_writer json;
 };

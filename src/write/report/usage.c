@@ -4,7 +4,7 @@
 #define MAX_COMMS 2000
 #define MAX_LISTED_MEMBERS 100000
 /* Past this many, only the first ranks that a finding names have their own sums by operation and size. */
-#define MAX_RANK_SIZES 16000
+#define MAX_RANK_SIZES 12000
 #define MAX_NAMED_RANKS 32
 #define ALL_SLOTS (-1)
 

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "write/report/sections.h"
 
-#define MAX_MEETINGS 4000
+#define MAX_MEETINGS 2000
 #define MAX_ATTENDEES 100000
 
 /* Members that stand alike. */

@@ -139,7 +139,7 @@ function bandwidthSection(view) {
     return section(
         "bandwidth",
         "Bandwidth",
-        "Bus bandwidth, as nccl-tests defines it, against size. Waiting is left out wherever it can be told from transfer.",
+        "Bus bandwidth, as nccl-tests defines it, against size. Waiting is left out where it is known.",
         el("div", "controls", caption, el("div", "legend", ...keys)),
         chart.element
     );

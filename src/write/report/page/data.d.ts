@@ -145,11 +145,11 @@ interface Excerpt {
     step_ns: number;
     tick_ns: number;
     /**
-     * Six numbers for each operation: its start after the one before, its length and its waiting, in ticks; its place
-     * in `shapes`; its sequence number; and the rank that came last. -1 is unknown. Gaps are in ticks too.
+     * Seven numbers for each operation: its start after the one before, its length and its waiting, in ticks; its place
+     * in `shapes`; its bytes; its sequence number; and the rank that came last. -1 is unknown. Gaps are in ticks too.
      */
     rows: { rank: number; ops: number[]; gaps: [from: number, to: number][] }[];
     shapes: Shape[];
 }
 
-type Shape = [op: string, comm: string | null, bytes: number | null, state: string];
+type Shape = [op: string, comm: string | null, state: string];

@@ -107,9 +107,10 @@ class HeatMap {
     describe({ rank, cells }, column) {
         const { first_ns, column_ns } = this.measure.heat;
         const share = cells[column] / PER_MILLE;
+        const amount = `${showDuration(share * column_ns)} ${this.measure.meaning}`;
         return [
             this.view.place(rank.id),
-            `${showDuration(share * column_ns)} ${this.measure.meaning} in ${showDuration(column_ns)} (${showPercent(share)})`,
+            `${amount} in ${showDuration(column_ns)} (${showPercent(share)})`,
             this.view.moment(first_ns + column * column_ns),
         ];
     }
@@ -207,7 +208,8 @@ function heatMeasures({ report: { cost, waiting }, trouble }) {
             ramp: "cost",
             meaning: "behind its peers",
             reading:
-                "How much longer each rank spent outside communication than its peers, which others can lose by waiting for it. A line is one rank; a scatter is the workload or noise.",
+                "How much longer each rank spent outside communication than its peers. " +
+                "A line is one rank; a scatter is the workload or noise.",
         },
         {
             name: "Waiting",

@@ -102,7 +102,7 @@ function linksSection(view) {
     const { links, link_count } = view.report;
     if (links.length === 0) {
         return view.omit(
-            "There is no link matrix, because the records have no network steps. Trace with RANKSCOPE_LEVEL=step for one."
+            "There is no link matrix, because the records have no network steps, which RANKSCOPE_LEVEL=step adds."
         );
     }
     const chosenLinks = () =>

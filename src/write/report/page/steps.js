@@ -80,6 +80,7 @@ function stepsSection(view) {
         before.length > 0 && after.length > 0
             ? `${showDuration(medianStep(before))} before the onset and ${showDuration(medianStep(after))} after it`
             : showDuration(medianStep(steps));
-    const lead = `${showCounted(countSteps(steps), "step")}, found from the rhythm of the operations. The median is ${usual}.`;
+    const count = showCounted(countSteps(steps), "step");
+    const lead = `${count}, found from the rhythm of the operations. The median is ${usual}.`;
     return section("steps", "Step time", lead, new Chart(view, "Step time", (pen) => drawSteps(view, pen)).element);
 }

@@ -147,7 +147,8 @@ class Timeline {
             scope =
                 own === undefined ? `; ${name} is not among them` : `: ${name} and those it waited for or kept waiting`;
         }
-        const time = `${showDuration(this.range.to - this.range.from)} shown; 0 is ${this.view.moment(this.excerpt.at_ns)}`;
+        const width = showDuration(this.range.to - this.range.from);
+        const time = `${width} shown; 0 is ${this.view.moment(this.excerpt.at_ns)}`;
         fill(this.caption, `${shown.length} of ${showCounted(report.ranks.length, "rank")}${scope}. ${time}.`);
         this.more.hidden = shown.length === wanted.length;
         return shown;
@@ -243,8 +244,8 @@ class Timeline {
  * @param {number} rank
  * @param {Op} op
  */
-function describeOp(rank, { shape, seq, start, end, wait, last }) {
-    const [name, comm, bytes, state] = shape;
+function describeOp(rank, { shape, bytes, seq, start, end, wait, last }) {
+    const [name, comm, state] = shape;
     const lines = [`${showCall(name, seq)} on rank ${showRankNumber(rank)}`];
     if (isUnfinished(shape)) {
         lines.push(UNFINISHED_WORDS[state] ?? "Started, and never finished");
@@ -254,7 +255,7 @@ function describeOp(rank, { shape, seq, start, end, wait, last }) {
         const waited = `Waited ${showDuration(wait)}${last >= 0 ? ` for rank ${last}` : ""}`;
         lines.push(last === rank ? "Came last" : waited, `Transfer ${showDuration(Math.max(end - start - wait, 0))}`);
     }
-    return [...lines, [bytes === null ? null : showBytes(bytes), comm].flatMap((part) => part ?? []).join(" on ")];
+    return [...lines, [bytes < 0 ? null : showBytes(bytes), comm].flatMap((part) => part ?? []).join(" on ")];
 }
 
 /**

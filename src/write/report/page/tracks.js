@@ -2,11 +2,20 @@
 
 /**
  * Times count from the excerpt's moment. An unknown number is negative.
- * @typedef {{start: number, end: number, wait: number, shape: Shape, seq: number, last: number, lane: number}} Op
- * @typedef {{rank: number, ops: Op[], gaps: number[][], lanes: number}} Track
+ * @typedef {object} Op
+ * @property {number} start
+ * @property {number} end
+ * @property {number} wait
+ * @property {Shape} shape
+ * @property {number} bytes
+ * @property {number} seq
+ * @property {number} last the rank that came last
+ * @property {number} lane
  */
 
-const NUMBERS_PER_OP = 6;
+/** @typedef {{rank: number, ops: Op[], gaps: number[][], lanes: number}} Track */
+
+const NUMBERS_PER_OP = 7;
 const MAX_LANES = 3;
 /** Operations that follow each other may seem to overlap by this many ticks, through rounding. */
 const OVERLAP_SLACK = 20;
@@ -21,11 +30,11 @@ function unpackTracks(excerpt) {
     return excerpt.rows.map((row) => {
         const ops = [];
         for (let at = 0, ticks = 0; at < row.ops.length; at += NUMBERS_PER_OP) {
-            const [advance, length, wait, place, seq, last] = row.ops.slice(at, at + NUMBERS_PER_OP);
+            const [advance, length, wait, place, bytes, seq, last] = row.ops.slice(at, at + NUMBERS_PER_OP);
             const shape = excerpt.shapes[place];
             ticks += advance;
             const end = isUnfinished(shape) ? Infinity : timeOf(ticks + length);
-            ops.push({ start: timeOf(ticks), end, wait: wait * excerpt.tick_ns, shape, seq, last, lane: 0 });
+            ops.push({ start: timeOf(ticks), end, wait: wait * excerpt.tick_ns, shape, bytes, seq, last, lane: 0 });
         }
         const lanes = assignLanes(
             ops.filter((op) => !isQueued(op.shape)),
@@ -36,12 +45,12 @@ function unpackTracks(excerpt) {
 }
 
 /** @param {Shape} shape */
-function isUnfinished([, , , state]) {
+function isUnfinished([, , state]) {
     return state !== "done";
 }
 
 /** @param {Shape} shape */
-function isQueued([, , , state]) {
+function isQueued([, , state]) {
     return state === "enqueued";
 }
 

@@ -126,7 +126,8 @@ function findingFigures(view, finding) {
  */
 function chainLink(view, link) {
     const others = link.waiters > 1 && el("span", "detail", ` +${showCount(link.waiters - 1)}`);
-    const verb = `${link.waiters > 1 ? "wait" : "waits"} ${link.wait_ns === null ? "" : `${showDuration(link.wait_ns)} `}in `;
+    const time = link.wait_ns === null ? "" : ` ${showDuration(link.wait_ns)}`;
+    const verb = `${link.waiters > 1 ? "wait" : "waits"}${time} in `;
     const arrow = el(
         "span",
         "arrow",

@@ -59,7 +59,8 @@ class View {
      */
     place(id) {
         const { host = null, device = null } = this.ranks.get(id) ?? {};
-        return `rank ${showRankNumber(id)}${host === null ? "" : ` on ${host}`}${device === null ? "" : `, GPU ${device}`}`;
+        const onHost = host === null ? "" : ` on ${host}`;
+        return `rank ${showRankNumber(id)}${onHost}${device === null ? "" : `, GPU ${device}`}`;
     }
 
     /**

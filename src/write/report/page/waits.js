@@ -68,39 +68,31 @@ function buildWaitGraph(view) {
         }
     }
     const all = [...[culprits, bystanders].filter(({ ranks }) => ranks.length > 0), ...nodes];
-    measureDepths(
-        all,
-        (node) => (node.ranks.some((rank) => view.culprits.has(rank)) ? 2 : 0) + Number(node.targets.size === 0)
-    );
+    // A circle is entered at a culprit, so that it is drawn as ending in the call that the culprit owes.
+    const guilty = all.filter(({ ranks }) => ranks.some((rank) => view.culprits.has(rank)));
+    const entered = new Set();
+    [...guilty, ...all].forEach((node) => measureDepth(node, entered));
+    [...all].sort((a, b) => b.depth - a.depth).forEach(({ next, load }) => next !== null && (next.load += load));
     return all;
 }
 
 /**
- * Walks back from the likeliest cause, and then from the likeliest of the rest, which also breaks any cycle.
- * @param {WaitNode[]} nodes
- * @param {(node: WaitNode) => number} likelihood
+ * By the longest path, so that no arrow stays within a column. A step that would close a circle is not taken.
+ * @param {WaitNode} node
+ * @param {Set<WaitNode>} entered
  */
-function measureDepths(nodes, likelihood) {
-    const edges = nodes.flatMap((from) => [...from.targets].map((to) => ({ from, to })));
-    const waiters = groupBy(edges, ({ to }) => to);
-    const roots = nodes.map((node) => ({ node, key: likelihood(node) })).sort((a, b) => b.key - a.key);
-    for (const { node: root } of roots) {
-        if (root.depth < Infinity) {
-            continue;
-        }
-        root.depth = 0;
-        const queue = [root];
-        for (const node of queue) {
-            for (const { from } of waiters.get(node) ?? []) {
-                if (from.depth === Infinity) {
-                    from.depth = node.depth + 1;
-                    from.next = node;
-                    queue.push(from);
-                }
-            }
-        }
-        queue.reverse().forEach(({ next, load }) => next !== null && (next.load += load));
+function measureDepth(node, entered) {
+    if (entered.has(node)) {
+        return;
     }
+    entered.add(node);
+    for (const target of node.targets) {
+        measureDepth(target, entered);
+        if (target.depth < Infinity && target.depth > (node.next?.depth ?? -1)) {
+            node.next = target;
+        }
+    }
+    node.depth = (node.next?.depth ?? -1) + 1;
 }
 
 /**
@@ -203,22 +195,24 @@ function layOutWaits(view, nodes, board) {
 }
 
 /**
- * An arrow that points back to the left closes a cycle, and is dashed.
+ * An arrow that points back to the left closes a circle, and is dashed. One that would skip a column is implied by
+ * the others.
  * @param {Pen} pen
  * @param {Map<WaitNode, HTMLElement>} cards
  */
 function drawWaitArrows(pen, cards) {
     const origin = pen.canvas.getBoundingClientRect();
     for (const [card, nodes] of groupBy(cards.keys(), (node) => cards.get(node))) {
-        for (const target of new Set(nodes.flatMap(({ targets }) => [...targets].map((node) => cards.get(node))))) {
+        const targets = nodes.flatMap(({ depth, targets: all }) => [...all].filter((to) => to.depth >= depth - 1));
+        for (const target of new Set(targets.map((node) => cards.get(node)))) {
             const [from, to] = [card?.getBoundingClientRect(), target?.getBoundingClientRect()];
             if (from === undefined || to === undefined || from.left === to.left) {
                 continue;
             }
-            const way = Math.sign(to.left - from.left);
-            const [x0, x1] = (way > 0 ? [from.right, to.left] : [from.left, to.right]).map((x) => x - origin.left);
-            const [y0, y1] = [from, to].map(({ top, height }) => top - origin.top + height * (way > 0 ? 0.5 : 0.75));
-            pen.arrow(pen.colour(way > 0 ? "muted" : "culprit"), [x0, y0], [x1, y1], way > 0 ? [] : [4, 3]);
+            const onward = to.left > from.left;
+            const [x0, x1] = (onward ? [from.right, to.left] : [from.left, to.right]).map((x) => x - origin.left);
+            const [y0, y1] = [from, to].map(({ top, height }) => top - origin.top + height * (onward ? 0.5 : 0.75));
+            pen.arrow(pen.colour(onward ? "muted" : "culprit"), [x0, y0], [x1, y1], onward ? [] : [4, 3]);
         }
     }
 }
