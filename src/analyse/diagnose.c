@@ -7,6 +7,7 @@
 #include <math.h>
 
 #define PERCENT 100
+#define STEPS_BESIDE_A_HANG 12
 
 struct rs_diagnoser {
     struct rs_diagnose_options options;
@@ -71,8 +72,13 @@ static void judge_by_findings(struct rs_diagnosis *diagnosis, const struct rs_jo
 {
     struct rs_finding all = {0};
     sort_findings(&diagnosis->findings);
+    bool stopped = rs_finding_verdict(diagnosis->findings.items[0].kind) > RS_VERDICT_SLOW;
     RS_VEC_FOR (finding, &diagnosis->findings) {
         rs_finding_locate(finding, job);
+        /* Beside a hang, a slow rank is to be acted on only if it was seen over many steps. */
+        if (stopped && rs_finding_verdict(finding->kind) == RS_VERDICT_SLOW) {
+            finding->ranks_are_culprits &= diagnosis->pace.step_starts.count >= STEPS_BESIDE_A_HANG;
+        }
         for (size_t i = 0; finding->ranks_are_culprits && i < finding->ranks.count; i++) {
             rs_finding_add_rank(&all, finding->ranks.items[i]);
         }

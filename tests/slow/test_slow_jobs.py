@@ -108,6 +108,16 @@ def test_pauses_that_move_have_no_culprit(why, ranks):
     assert outcome(why(job)) == ("slow", ["rotating"], [])
 
 
+def test_spells_that_move_have_no_culprit(why):
+    job, _ = jobs.data_parallel(16, delay=lambda rank, step: 50 * (rank == step // 10))
+    assert outcome(why(job)) == ("slow", ["rotating"], [])
+
+
+def test_a_host_that_turns_slow_in_a_short_run(why):
+    job, _ = jobs.tensor_and_data(steps=20, delay=slow(4, 5, 6, 7, since=10), host_ranks=4)
+    assert outcome(why(job)) == late(4, 5, 6, 7)
+
+
 def test_uneven_work_has_no_culprit(why):
     assert outcome(why(jobs.data_parallel(16, jitter=0.15)[0])) == ("slow", ["rotating"], [])
 

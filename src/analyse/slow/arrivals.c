@@ -69,15 +69,15 @@ struct rs_arrival rs_arrival_by_clock(const struct rs_arrivals *arrivals, int32_
     const struct rs_track *track = rs_group_track(window->match, met);
     double duration = (double)rs_op_duration(op);
     if (!window->clocks[slot].aligned) {
-        return (struct rs_arrival){fmax(duration - (double)met->shortest_ns, 0), true, true};
+        return (struct rs_arrival){fmax(duration - (double)met->shortest_ns, 0), true};
     }
     double lead = (double)arrivals->last_ns[group] - (double)rs_common_time(&window->clocks[slot], op->start_ns);
     bool is_send = track->sender == slot;
     if (track->kind == RS_OP_SEND && !(is_send && arrivals->sends_buffer)) {
-        return (struct rs_arrival){fmin(lead, duration), true, true};
+        return (struct rs_arrival){fmin(lead, duration), true};
     }
     /* A member that ended before the last arrived cannot have depended on it. */
     double allowance = (double)clock_allowance(&window->clocks[slot]);
     bool waits = !is_send && lead <= duration + allowance;
-    return (struct rs_arrival){waits ? fmin(lead, duration) : lead, true, waits};
+    return (struct rs_arrival){waits ? fmin(lead, duration) : lead, waits};
 }

@@ -12,7 +12,6 @@ struct rs_arrivals {
 
 struct rs_arrival {
     double lead_ns; /* from the member's start to when the group was complete */
-    bool holds_up;  /* others may have to wait for it */
     bool waits;     /* it may have to wait for others */
 };
 
@@ -33,5 +32,5 @@ static inline struct rs_arrival rs_arrival_at(const struct rs_arrivals *arrivals
     if (!rs_group_track(match, group)->synchronises) {
         return rs_arrival_by_clock(arrivals, slot, op, place);
     }
-    return (struct rs_arrival){(double)(op->end_ns - op->start_ns - group->shortest_ns), true, true};
+    return (struct rs_arrival){(double)(op->end_ns - op->start_ns - group->shortest_ns), true};
 }

@@ -1,3 +1,4 @@
+/* Builds the graph rank by rank: nodes in the order in which the rank starts its operations and sees them end. */
 #include "analyse/slow/dag.h"
 
 #include "analyse/slow/arrivals.h"
@@ -19,9 +20,8 @@ struct builder {
     struct rs_walk walk;
     uint32_t kernels;               /* on the main line so far */
     RS_VEC(struct rs_node) endings; /* a run for each running operation, up to one that does not await */
-    RS_VEC(struct rs_node)
-        asides;     /* the endings of operations that run aside, since the last that is known to be over */
-    size_t compute; /* the first of the rank's compute spans that may still matter */
+    RS_VEC(struct rs_node) asides;  /* the endings of those that run aside, from the last that is over */
+    size_t compute;                 /* the first of the rank's compute spans that may still matter */
 };
 
 static void push(struct rs_dag *dag, struct rs_node node, float own)
@@ -49,11 +49,9 @@ static double add_links(struct builder *builder, size_t place)
             RS_VEC_PUSH(&builder->endings, node)->awaits = true;
             longest = RS_MAX(longest, arrival.lead_ns);
         }
-        if (arrival.holds_up) {
-            node.arrives = true;
-            meeting->arrivals++;
-            push(builder->dag, node, 0);
-        }
+        node.arrives = true;
+        meeting->arrivals++;
+        push(builder->dag, node, 0);
     }
     return longest;
 }
@@ -129,6 +127,23 @@ static float await_aside(struct builder *builder, size_t place, float gap)
     return own;
 }
 
+/* Puts the own time before an operation on the first of its nodes. */
+static void give_own(struct builder *builder, size_t place, size_t first_node, float own)
+{
+    const struct rs_window *window = builder->window;
+    size_t measured = window->first_op[builder->slot] + place;
+    struct rs_node *node = &builder->dag->nodes.items[first_node];
+    builder->dag->own.items[first_node] = own;
+    node->queued = builder->walk.awaited_count > 0 && own <= RS_QUEUED_NS;
+    if (!isnan(window->own[measured])) {
+        const struct rs_clock *clock = &window->clocks[builder->slot];
+        struct rs_ranges *ranges = &builder->ranges[window->instances[measured]];
+        node->instance = window->instances[measured];
+        ranges->spoiled |= !clock->aligned || builder->walk.awaited_count == 0 || node->queued || node->awaits;
+        rs_ranges_add(ranges, rs_common_time(clock, builder->rank->ops.items[place].start_ns), own);
+    }
+}
+
 /* Operations with the same times ran as one kernel, which ends a tail after the last of their groups is complete. */
 static size_t add_kernel(struct builder *builder, size_t first, float own, int64_t stride_ns)
 {
@@ -147,7 +162,8 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
     } while (end < builder->rank->ops.count && ops[end].start_ns == op->start_ns && ops[end].end_ns == op->end_ns &&
              rs_op_is_placed(&ops[end]));
 
-    struct rs_node alone = {(double)(op->start_ns - builder->origin_ns), .group = RS_NO_GROUP};
+    struct rs_node alone = {(double)(op->start_ns - builder->origin_ns), .group = RS_NO_GROUP,
+                            .instance = RS_NO_NODE_INSTANCE};
     if (dag->nodes.count == first_arrival) {
         push(dag, alone, 0);
     }
@@ -156,24 +172,11 @@ static size_t add_kernel(struct builder *builder, size_t first, float own, int64
     }
     for (size_t i = first_ending; i < builder->endings.count; i++) {
         builder->endings.items[i].tail_ns = (float)((double)rs_op_duration(op) - lead);
-        builder->endings.items[i].instance = RS_NO_NODE_INSTANCE;
     }
     RS_VEC_PUSH(&builder->endings, (struct rs_node){.group = ++builder->kernels});
-
-    size_t measured = builder->window->first_op[builder->slot] + first;
-    uint32_t instance = builder->window->instances[measured];
-    struct rs_node *node = &dag->nodes.items[first_node];
-    dag->nodes.items[first_arrival].stride_ns = (float)stride_ns;
-    node->instance = isnan(builder->window->own[measured]) ? RS_NO_NODE_INSTANCE : instance;
-    node->stride_ns = (float)stride_ns;
-    node->queued = builder->walk.awaited_count > 0 && own <= RS_QUEUED_NS;
-    dag->own.items[first_node] = own;
-    if (node->instance != RS_NO_NODE_INSTANCE) {
-        const struct rs_clock *clock = &builder->window->clocks[builder->slot];
-        builder->ranges[instance].spoiled |=
-            !clock->aligned || builder->walk.awaited_count == 0 || node->queued || first_arrival > first_node;
-        rs_ranges_add(&builder->ranges[instance], rs_common_time(clock, op->start_ns), own);
-    }
+    dag->nodes.items[first_node].stride_ns = dag->nodes.items[first_arrival].stride_ns = (float)stride_ns;
+    give_own(builder, first, first_node, own);
+    uint32_t instance = builder->window->instances[builder->window->first_op[builder->slot] + first];
     rs_walk_launch(&builder->walk, op->end_ns, overlap_of(builder, op, instance), (uint32_t)first_ending);
     return end;
 }

@@ -23,8 +23,10 @@
 #define RANK_SPREADS 4.0
 #define MIN_RANKS_FOR_SPREAD 8
 #define ONE_SIGMA_BELOW 0.16
+/* Standing clear is being this far outside the noise for this many blocks running. */
 #define CLEAR_SIGMAS 6.0
-#define CLEAR_BLOCKS 14
+#define CLEAR_BLOCKS 7
+#define MIN_TURNS 3
 /* A trace of fewer blocks cannot win the bet, so there a rank must be far behind, alone, in every one of them. */
 #define SHORT_TRACE_BLOCKS 12
 #define GLARING_SHARE 0.1
@@ -199,6 +201,36 @@ static void try_rank(struct court *court, int32_t slot, double passing_delay_ns,
     }
 }
 
+static bool is_brief(const struct rs_inquiry *inquiry, const struct rs_suspect *suspect)
+{
+    return rs_stretch_length(suspect->stretch) * MIN_TURNS < inquiry->blocks->count;
+}
+
+/* Brief spells that end at several different times are one cause that moves from rank to rank. */
+static void release_those_taking_turns(const struct rs_inquiry *inquiry, rs_suspects *suspects)
+{
+    size_t turns = 0;
+    for (size_t block = 0; block < inquiry->blocks->count; turns++) {
+        size_t next_end = SIZE_MAX;
+        RS_VEC_FOR (suspect, suspects) {
+            bool later =
+                is_brief(inquiry, suspect) && suspect->stretch.first + 1 >= block && suspect->stretch.end > block;
+            next_end = later ? RS_MIN(next_end, suspect->stretch.end) : next_end;
+        }
+        if (next_end == SIZE_MAX) {
+            break;
+        }
+        block = next_end;
+    }
+    size_t kept = 0;
+    RS_VEC_FOR (suspect, suspects) {
+        if (turns < MIN_TURNS || !is_brief(inquiry, suspect)) {
+            suspects->items[kept++] = *suspect;
+        }
+    }
+    suspects->count = kept;
+}
+
 static int by_slot(const void *a, const void *b)
 {
     return RS_COMPARE(((const struct rs_suspect *)a)->slot, ((const struct rs_suspect *)b)->slot);
@@ -216,5 +248,6 @@ void rs_find_suspects(const struct rs_inquiry *inquiry, rs_suspects *suspects)
             free(court.fair_prices[scale]);
         }
     }
+    release_those_taking_turns(inquiry, suspects);
     RS_VEC_SORT(suspects, by_slot);
 }
