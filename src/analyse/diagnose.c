@@ -108,7 +108,8 @@ static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct 
     if (diagnosis->coverage.ops == 0) {
         give_up(diagnosis, shortfall, "Check that the job reached its first collective, and run 'rankscope doctor'.");
     } else if (diagnoser->hang.unjudged != NULL) {
-        give_up(diagnosis, diagnoser->hang.unjudged, "Look again later, with records from every rank.");
+        give_up(diagnosis, diagnoser->hang.unjudged,
+                "Look again later, or with a lower --hang-after, with records from every rank.");
     } else if (shortfall != NULL) {
         give_up(diagnosis, shortfall, "Collect the whole record of every rank, and ask again.");
     } else if (diagnosis->pace.unjudged != NULL) {

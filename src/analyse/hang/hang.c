@@ -199,7 +199,7 @@ static const char *doubt_from(const struct glance *glance, int64_t hang_after_ns
     bool is_odd = glance->standstill_ns >= ODD_STANDSTILL_NS &&
                   glance->standstill_ns / ODD_STANDSTILL_FACTOR > glance->longest_finished_ns;
     if (glance->standstill_ns < hang_after_ns && (is_odd || (glance->was_aborted && glance->standstill_ns > 0))) {
-        return rs_intern_format("the records end after a wait of %s; lower --hang-after to see what for",
+        return rs_intern_format("the records end in a wait of %s, which is odd but short of --hang-after",
                                 rs_show_duration(glance->standstill_ns).text);
     }
     return NULL;
