@@ -4,9 +4,10 @@
 #include "base/units.h"
 #include "cli/terminal.h"
 
+#include <linux/memfd.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ static int spawn(struct rs_hook *hook, int input)
 /* A file in memory, unlike a pipe, cannot fill up when the command does not read. */
 static void start(struct rs_hook *hook, const char *line)
 {
-    int input = memfd_create("finding", MFD_CLOEXEC);
+    int input = (int)syscall(SYS_memfd_create, "finding", MFD_CLOEXEC); /* old glibc has no wrapper */
     bool is_ready = input >= 0 && rs_write_all(input, line, strlen(line)) && lseek(input, 0, SEEK_SET) == 0;
     int failure = is_ready ? spawn(hook, input) : errno;
     if (failure != 0) {
