@@ -3,6 +3,8 @@
 #include "read/json_lines.h"
 #include "read/seating.h"
 
+#include <ctype.h>
+
 /* A kernel cannot outlast the time from its enqueue to its end by more than this, unless its stamps are stale. */
 #define STAMP_SLACK (2 * RS_MS)
 
@@ -51,16 +53,23 @@ static void read_metadata(struct rs_json *json, struct entry *entry)
     }
 }
 
-static void read_channel(struct rs_json *json, struct rs_child *channel)
+/* It lists as many channels as ran, but from 0 and not those that did. The others have times of 0. */
+static void read_channel(struct log *log)
 {
+    struct rs_json *json = &log->json;
+    struct rs_child channel = rs_blank_child(RS_CHILD_CHANNEL);
     RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "channel_id")) {
-            channel->channel = rs_read_rank(json);
+            channel.channel = rs_read_rank(json);
         } else if (RS_JSON_IS(key, "kernel_start_ts")) {
-            channel->start_ns = rs_read_time(json, RS_MICROSECONDS);
+            channel.start_ns = rs_read_time(json, RS_MICROSECONDS);
         } else if (RS_JSON_IS(key, "kernel_stop_ts")) {
-            channel->end_ns = rs_read_time(json, RS_MICROSECONDS);
+            channel.end_ns = rs_read_time(json, RS_MICROSECONDS);
         }
+    }
+    log->entry.op.channels += log->entry.op.channels < UINT16_MAX;
+    if (channel.start_ns != 0) {
+        RS_VEC_PUSH(&log->channels, channel);
     }
 }
 
@@ -85,7 +94,7 @@ static void read_timestamps(struct log *log)
             log->entry.op.enqueue_ns = rs_read_time(json, RS_MICROSECONDS);
         } else if (RS_JSON_IS(key, "kernel_events")) {
             RS_JSON_FOR_ITEMS (json) {
-                read_channel(json, RS_VEC_PUSH(&log->channels, rs_blank_child(RS_CHILD_CHANNEL)));
+                read_channel(log);
             }
         }
     }
@@ -105,6 +114,22 @@ static void read_timing(struct rs_json *json, struct rs_op *op)
     }
 }
 
+/* Inspector takes the size of a type that it does not know, which is uint8, to be -1. */
+static int64_t read_size(struct rs_json *json)
+{
+    if (rs_json_peek(json) != RS_JSON_NUMBER || !isdigit((unsigned char)*json->at)) {
+        return rs_read_amount(json, RS_MAX_BYTES);
+    }
+    uint64_t size = 0;
+    bool is_whole = rs_json_uint(json, &size);
+    size = RS_MIN(size, -size);
+    if (!is_whole || size > (uint64_t)RS_MAX_BYTES) {
+        rs_json_fail(json, "a number is out of range");
+        return RS_UNKNOWN;
+    }
+    return (int64_t)size;
+}
+
 static void read_performance(struct log *log)
 {
     struct rs_json *json = &log->json;
@@ -120,7 +145,7 @@ static void read_performance(struct log *log)
         } else if (RS_JSON_IS(key, "_peer")) {
             op->peer = rs_read_rank(json);
         } else if (RS_JSON_IS(key, "_msg_size_bytes")) {
-            op->bytes = rs_read_amount(json, RS_MAX_BYTES);
+            op->bytes = read_size(json);
         } else if (RS_JSON_IS(key, "_exec_time_us")) {
             log->entry.duration_ns = rs_read_duration(json, RS_MICROSECONDS);
         } else if (RS_JSON_IS(key, "_timing_source")) {
@@ -160,7 +185,6 @@ static void add_entry(struct log *log, struct rs_job *job)
     entry->op.flags |= rs_kind_counts_per_rank(entry->op.kind) ? RS_FLAG_BYTES_PER_RANK : 0;
     entry->op.comm = rs_rank_join(rank, &entry->comm);
     if (log->channels.count > 0) {
-        entry->op.channels = RS_MIN(log->channels.count, UINT16_MAX);
         entry->op.detail = rs_rank_add_detail(rank, &(struct rs_detail){log->channels.items, log->channels.count});
     }
     RS_VEC_PUSH(&rank->ops, entry->op);

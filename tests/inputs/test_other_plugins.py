@@ -40,6 +40,19 @@ def test_inspector_with_times_and_with_stale_ones(rankscope, tmp_path):
     assert stale["suspect"]
 
 
+def test_inspector_gives_uint8_a_size_of_minus_one(rankscope, tmp_path):
+    path = write(tmp_path / "a", [inspector(0, collective(coll_msg_size_bytes=2**64 - 4096))])
+    assert [record["bytes"] for record in rankscope.records(path)] == [4096]
+
+
+def test_inspector_lists_channels_from_0_whichever_ran(rankscope, tmp_path):
+    idle = {"channel_id": 0, "kernel_start_ts": 0, "kernel_stop_ts": 0}
+    busy = {"channel_id": 1, "kernel_start_ts": NOW_US, "kernel_stop_ts": NOW_US + 100}
+    path = write(tmp_path / "a", [inspector(0, collective(event_trace_ts={"kernel_events": [idle, busy]}))])
+    (record,) = rankscope.records(path)
+    assert [span["channel"] for span in record["channel_spans"]] == [1] and record["channels"] == 2
+
+
 def test_inspector_ranks_come_from_the_largest_communicator(rankscope, tmp_path):
     lines = [inspector(0, collective(), "0xbbbbbbbb", 2), inspector(2, collective())]
     lines += [inspector(rank, collective(), pid=2) for rank in (0, 1)]
