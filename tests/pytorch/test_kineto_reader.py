@@ -85,6 +85,19 @@ def test_the_spellings_of_2020(rankscope, tmp_path):
     assert pick(records, "op", "bytes", "enqueue_ns", "device") == [("all_reduce", 128, 105_000, 3)]
 
 
+@pytest.mark.parametrize("calls", [("broadcast", "allreduce"), ("broadcast",)])
+def test_an_on_demand_trace_may_state_a_root_for_its_rank(rankscope, tmp_path, calls):
+    """Kineto takes the rank from its first kernel's "Rank", which for a broadcast is the root."""
+    info = {"rank": 0, "world_size": 2, "nccl_version": "unknown"}
+    ranks = [Trace(rank, distributedInfo=info) for rank in range(2)]
+    for rank, trace in enumerate(ranks):
+        for place, name in enumerate(calls):
+            subject = 0 if name == "broadcast" else rank
+            trace.collective(name, 100 * (place + 1), 5, Rank=subject, Process_Group_Description="default_pg")
+    records = rankscope.records(save_all(ranks, tmp_path))
+    assert sorted(pick(records, "rank", "device")) == [(rank, rank) for rank in range(2) for _ in calls]
+
+
 def test_a_truncated_list_of_ranks_is_completed(rankscope, tmp_path):
     trace = Trace(rank=70, world=128, device=6)
     listed = ", ".join(map(str, range(0, 58, 2)))

@@ -62,7 +62,8 @@ static void read_distributed(struct rs_json *json, struct rs_kineto_header *head
             header->world_size = read_below(json, RS_MAX_RANKS + 1);
         } else if (RS_JSON_IS(key, "nccl_version")) {
             const char *version = rs_json_interned(json);
-            header->nccl_version = version != rs_intern("unknown") ? version : NULL;
+            header->is_on_demand = version == rs_intern("unknown");
+            header->nccl_version = header->is_on_demand ? NULL : version;
         } else if (RS_JSON_IS(key, "pg_config") && rs_json_enter_array(json)) {
             while (rs_json_next_item(json)) {
                 read_group(json, header);

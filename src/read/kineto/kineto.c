@@ -122,11 +122,22 @@ static void add_ranks(struct builder *builder)
     }
 }
 
+static bool is_in_default_group(const struct rs_kineto_comm *call)
+{
+    return call->collective.group_description != NULL && strcmp(call->collective.group_description, "default_pg") == 0;
+}
+
 /* Where a collective has no root or peer, its "Rank" is the caller's own place in the group. */
 static int32_t rank_in_call(const struct rs_kineto_comm *call)
 {
     const struct rs_kineto_collective *collective = &call->collective;
-    if (!rs_kind_synchronises(call->named.kind) || collective->subject < 0 || collective->group_ranks == NULL) {
+    if (!rs_kind_synchronises(call->named.kind) || collective->subject < 0) {
+        return RS_UNKNOWN;
+    }
+    if (is_in_default_group(call)) {
+        return rs_kineto_as_rank(collective->subject);
+    }
+    if (collective->group_ranks == NULL) {
         return RS_UNKNOWN;
     }
     struct rs_torch_ranks members = rs_torch_parse_ranks(collective->group_ranks);
@@ -135,6 +146,17 @@ static int32_t rank_in_call(const struct rs_kineto_comm *call)
         (size_t)collective->subject < members.ranks.count ? members.ranks.items[collective->subject] : RS_UNKNOWN;
     RS_VEC_FREE(&members.ranks);
     return rank;
+}
+
+/* An on-demand trace states as its rank the "Rank" of a kernel in the default group, even if that is a root or peer. */
+static void doubt_stated_rank(struct rs_kineto_trace *trace)
+{
+    RS_VEC_FOR (call, &trace->calls) {
+        bool names_another = rs_kind_has_root(call->named.kind) || rs_kind_has_peer(call->named.kind);
+        if (names_another && is_in_default_group(call) && call->collective.subject == trace->header.rank) {
+            trace->header.rank = RS_UNKNOWN;
+        }
+    }
 }
 
 static void infer_rank_from_calls(const struct builder *builder)
@@ -219,6 +241,9 @@ static bool read_trace(struct rs_source *source, struct rs_error *error)
     bool usable = trace.saw_host || trace.lanes.count > 0 || trace.header.rank != RS_UNKNOWN;
     if (usable) {
         struct builder builder = {source, &trace, rs_alloc(trace.lanes.count, sizeof *builder.of_lane)};
+        if (trace.header.is_on_demand) {
+            doubt_stated_rank(&trace);
+        }
         add_ranks(&builder);
         infer_rank_from_calls(&builder);
         add_ops(&builder);
