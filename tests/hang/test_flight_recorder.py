@@ -120,7 +120,25 @@ def exchange(dumps, state, ranks):
     return dumps
 
 
+def capture(dumps):
+    """A graph's sends and receives get entries, which nothing closes or ever updates."""
+    for rank in range(4):
+        dumps.call([rank], f"send {rank}->{(rank + 1) % 4}")
+        dumps.call([rank], f"recv {rank}<-{(rank - 1) % 4}", same_call=True)
+    return dumps
+
+
+def gather_unevenly(dumps, state):
+    for root in range(4):
+        dumps.call(range(4), "_broadcast_oop", same_call=root > 0, shape=(root + 1,))
+    return dumps.call(range(4), "ALLGATHER_coalesced", state=state, same_call=True, input_sizes=[], input_dtypes=[])
+
+
 MADE = {
+    "a graph was captured long before": (
+        lambda: capture(Dumps(4).train()).train().call([0, 1, 3]),
+        ("hung", "never_enqueued", [2]),
+    ),
     "a GPU fails in an operation that its peer finishes": (
         lambda: Dumps(4, g1=[0, 1], g2=[2, 3]).train().call([2], group="2").call([3], group="2", state="completed"),
         ("hung", "stalled_transfer", [2]),
@@ -182,6 +200,16 @@ MADE = {
 def test_made_dumps(rankscope, tmp_path, name, only_unfinished):
     build, expected = MADE[name]
     assert outcome(rankscope.why(build().write(tmp_path, only_unfinished))) == expected
+
+
+def test_captured_transfers_are_not_operations(rankscope, tmp_path):
+    folder = capture(Dumps(4).train()).train().write(tmp_path)
+    assert {(op["op"], op["state"]) for op in rankscope.records(folder)} == {("all_reduce", "done")}
+
+
+def test_an_uneven_all_gather_is_named_by_the_entry_that_closes_it(rankscope, tmp_path):
+    ops = rankscope.records(gather_unevenly(Dumps(4), "completed").write(tmp_path))
+    assert [(op["op"], op["seq"], op["state"]) for op in ops] == [("all_gather", 1, "done")] * 4
 
 
 def test_the_pieces_of_a_split_group_may_share_a_name(rankscope, tmp_path):

@@ -62,6 +62,7 @@ static void read_entries(struct dump *dump, struct rs_datum entries, size_t coun
         struct placed_entry placed = {.entry = rs_read_entry(datum)};
         struct rs_dump_group *group = rs_dump_group_of(&dump->groups, datum);
         placed.group = group - dump->groups.all.items;
+        group->last_entry = dump->entries.count;
         group->has_transfers |= is_transfer(&placed) || placed.entry.transfer_seq > 0;
         group->has_batches |= dump->entries.count > 0 && is_transfer(RS_VEC_LAST(&dump->entries)) &&
                               shares_batch(RS_VEC_LAST(&dump->entries), &placed);
@@ -114,7 +115,7 @@ static void add_batch(struct dump *dump, const struct placed_entry *first, size_
     size_t parts = length - (length > 1 && last->entry.closes_batch);
     struct rs_op op = last->entry.op;
     op.comm = dump->groups.all.items[first->group].joined;
-    op.kind = first->entry.op.kind;
+    op.kind = last->entry.closes_batch && op.kind != RS_OP_UNKNOWN ? op.kind : first->entry.op.kind;
     op.seq = first->entry.op.seq;
     op.peer = parts == 1 ? first->entry.op.peer : RS_UNKNOWN;
     op.bytes = parts == 1 ? first->entry.op.bytes : RS_UNKNOWN;
@@ -140,12 +141,20 @@ static void add_batch(struct dump *dump, const struct placed_entry *first, size_
     RS_VEC_PUSH(&dump->rank->ops, op);
 }
 
+/* While a graph is captured, a batch gets its parts and no closing entry, though the group goes on to other calls. */
+static bool was_captured(const struct dump *dump, size_t first, size_t length)
+{
+    const struct placed_entry *last = &dump->entries.items[first + length - 1];
+    bool is_left_open = length > 1 && !last->entry.closes_batch && last->entry.op.state == RS_STATE_ENQUEUED;
+    return dump->has_completed && is_left_open && dump->groups.all.items[last->group].last_entry >= first + length;
+}
+
 /* A closing entry with nothing before it belongs to a batch that was empty, or that the ring has lost. */
 static void add_ops(struct dump *dump)
 {
     for (size_t first = 0; first < dump->entries.count;) {
         size_t length = batch_length(dump, first);
-        if (!dump->entries.items[first].entry.closes_batch) {
+        if (!dump->entries.items[first].entry.closes_batch && !was_captured(dump, first, length)) {
             add_batch(dump, &dump->entries.items[first], length);
         }
         first += length;

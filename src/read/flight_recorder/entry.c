@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "read/pytorch.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #define MAX_FRAMES 64
@@ -86,6 +87,13 @@ static const char *read_stack(struct rs_datum frames)
     return text;
 }
 
+/* "nccl:coalesced", or in capitals what the batch stands for. "nccl:allreduce_coalesced" is a whole operation. */
+static bool closes_batch(const char *label, uint8_t kind)
+{
+    const char *name = strchr(label, ':') != NULL ? strchr(label, ':') + 1 : label;
+    return strstr(name, "coalesced") != NULL && (kind == RS_OP_UNKNOWN || isupper((unsigned char)*name));
+}
+
 struct rs_dump_entry rs_read_entry(struct rs_datum datum)
 {
     const char *label = rs_datum_text(rs_datum_get(datum, "profiling_name"));
@@ -95,7 +103,7 @@ struct rs_dump_entry rs_read_entry(struct rs_datum datum)
         .op = RS_BLANK_OP,
         .transfer_seq = rs_datum_number(rs_datum_get(datum, "p2p_seq_id"), RS_MAX_TIME),
         .stack = read_stack(rs_datum_get(datum, "frames")),
-        .closes_batch = label != NULL && name.kind == RS_OP_UNKNOWN && strstr(label, "coalesced") != NULL,
+        .closes_batch = closes_batch(label != NULL ? label : "", name.kind),
         .is_retired = rs_datum_number(rs_datum_get(datum, "retired"), 1) == 1,
     };
     entry.op.kind = name.kind;

@@ -10,6 +10,7 @@ struct rs_dump_group {
     RS_VEC(int32_t) ranks; /* empty if the dump does not list them */
     uint32_t joined;       /* the value for rs_op.comm */
     int64_t local_id;      /* its key in pg_status, or RS_UNKNOWN */
+    size_t last_entry;     /* its place among the dump's */
     bool has_transfers;
     bool has_batches;
 };
