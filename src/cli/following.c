@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/terminal.h"
+#include "clickhouse/url.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -43,8 +44,8 @@ static void catch_stops(void)
 int rs_following_begin(struct rs_following *following, const struct rs_following_input *input,
                        struct rs_follow_options options)
 {
-    if (strcmp(options.path, "-") == 0) {
-        return rs_usage_error(NULL, "standard input cannot be followed; give a folder, a file or a socket");
+    if (strcmp(options.path, "-") == 0 || rs_is_url(options.path)) {
+        return rs_usage_error(NULL, "only a folder, a file or a socket can be followed, not standard input or a URL");
     }
     struct stat status;
     bool exists = stat(options.path, &status) == 0;

@@ -164,3 +164,7 @@ def test_the_real_plugin_is_followed_while_its_segments_rotate(watch, tmp_path, 
     builds.RELEASE(*"demo --fault never_started --ranks 4 --duration 3s --hang-time 5s -o trace".split(), env=settings)
     assert len(list((tmp_path / "trace").rglob("*.rsc"))) > 4
     assert [brief(line) for line in watching.stop()] == [("open", "never_started", [2])]
+
+
+def test_a_url_is_refused_without_showing_its_password(rankscope):
+    assert "secret" not in rankscope("watch", "clickhouse://me:secret@127.0.0.1/db", status=2).stderr

@@ -1,5 +1,7 @@
 /* rankscope diff: what changed between two runs. */
 #include "write/diff.h"
+#include "base/credentials.h"
+#include "base/intern.h"
 #include "base/units.h"
 #include "cli/input.h"
 #include "cli/terminal.h"
@@ -48,7 +50,9 @@ static int read_run(const struct settings *settings, enum rs_side side, char *pa
     input.run = settings->runs[side] != NULL ? settings->runs[side] : input.run;
     struct reading reading = {&run->profile, rs_diagnoser_new(&RS_DEFAULT_DIAGNOSE_OPTIONS)};
     struct rs_job job = {0};
-    run->path = path;
+    char *shown = rs_without_credentials(path);
+    run->path = rs_intern(shown);
+    free(shown);
     int status =
         rs_load_windows(&input, "diff", (struct rs_operands){(char *[]){path, NULL}, 1}, &job, add_window, &reading);
     if (status == RS_EXIT_OK) {
@@ -57,7 +61,7 @@ static int read_run(const struct settings *settings, enum rs_side side, char *pa
         rs_say_notes(&job);
     }
     if (status == RS_EXIT_OK && run->profile.ranks == 0) {
-        rs_say("%s has no finished operation with a start and an end, so there is nothing to compare", path);
+        rs_say("%s has no finished operation with a start and an end, so there is nothing to compare", run->path);
         status = RS_EXIT_FAILURE;
     }
     rs_diagnoser_free(reading.diagnoser);
