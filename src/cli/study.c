@@ -3,6 +3,7 @@
 #include "analyse/highlight.h"
 #include "base/intern.h"
 #include "cli/terminal.h"
+#include "clickhouse/url.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -20,12 +21,17 @@ static void add_window(void *context, const struct rs_job *window)
     rs_overview_add(pass->overview, window);
 }
 
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") == 0 ||
+           (!rs_is_url(path) && stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
 static bool can_be_read_twice(struct rs_operands paths)
 {
     for (int i = 0; i < paths.count; i++) {
-        struct stat status;
-        if (strcmp(paths.items[i], "-") == 0 || stat(paths.items[i], &status) != 0 ||
-            !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+        if (is_stream(paths.items[i])) {
             return false;
         }
     }

@@ -47,6 +47,12 @@ def test_it_holds_the_incident_and_no_more(rankscope, late_job, late_bundle):
     assert min(starts) < whole["findings"][0]["onset_ns"] < max(starts)
 
 
+def test_a_dense_job_is_cut_by_its_operations(rankscope, pack, late_job):
+    part = rankscope.why(pack("--max-ops", 8000, late_job))
+    assert part["culprits"] == [11]
+    assert 6000 < part["coverage"]["ops"] < 10000
+
+
 def test_tar_opens_it(rankscope, late_job, late_bundle, tmp_path):
     assert subprocess.run(["tar", "xzf", late_bundle], cwd=tmp_path, capture_output=True, check=True).stderr == b""
     assert (tmp_path / FOLDER / "verdict.txt").read_text() == rankscope("why", late_job, status=10).stdout
@@ -89,6 +95,11 @@ def test_a_margin_too_small_grows_until_the_verdict_holds(rankscope, pack, tmp_p
 )
 def test_real_traces_keep_their_verdict(rankscope, pack, traces, name):
     assert outcome(rankscope.why(pack(traces / name))) == outcome(rankscope.why(traces / name))
+
+
+def test_an_inconclusive_job_keeps_its_reason(rankscope, pack, traces):
+    path = traces / "nvidia-2of128-sampled"
+    assert rankscope.why(pack("--margin", "1ms", path))["summary"] == rankscope.why(path)["summary"]
 
 
 def test_ranks_left_out_are_not_blamed(rankscope, pack, tmp_path):

@@ -186,7 +186,8 @@ def test_markup_in_names_stays_text(show, tmp_path):
     assert f"comm{MARKUP}" in page.text("#waits")
     assert page.column("Ranks", "Host")[0] == f"host{MARKUP}\ufffd"
     assert page.text(".job") == f"title{MARKUP}"
-    page.click(TIMELINE, across=0.05)
+    page.mouse("mouseMoved", **page.point(TIMELINE, across=0.05))
+    page.settle()
     assert f"host{MARKUP}" in page.text(".tooltip")
     assert page.texts("img") == []
     assert len(page.texts("script")) == 2

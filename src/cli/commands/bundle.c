@@ -4,6 +4,7 @@
 #include "cli/study.h"
 #include "cli/terminal.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #define WIDENING 3
@@ -11,6 +12,7 @@
 struct settings {
     const char *output;
     int64_t margin_ns;
+    int64_t max_ops;
     struct rs_diagnose_options diagnose;
     struct rs_job_input input;
 };
@@ -19,7 +21,9 @@ static const struct rs_option options[] = {
     {"output", RS_OPTION_PATH, offsetof(struct settings, output), "the file to write; - is standard output", "FILE",
      "rankscope-bundle.tar.gz", .letter = 'o'},
     {"margin", RS_OPTION_DURATION, offsetof(struct settings, margin_ns),
-     "how much to keep on each side of the incident, at least", "T", "2m"},
+     "how much time to keep on each side of the incident", "T", "2m"},
+    {"max-ops", RS_OPTION_INT, offsetof(struct settings, max_ops),
+     "keep less time if it would hold more than about this many operations", "N", "4000000"},
     {0},
 };
 
@@ -36,13 +40,22 @@ static int64_t find_incident(const struct rs_study *study)
     return first.finding->onset_ns != RS_NO_TIME ? first.finding->onset_ns : first.at_ns;
 }
 
+/* Of two equal verdicts. The advice of an inconclusive one tells its reasons apart, without their figures. */
+static bool has_same_cause(const struct rs_diagnosis *a, const struct rs_diagnosis *b)
+{
+    if (a->findings.count > 0) {
+        return a->findings.items[0].kind == b->findings.items[0].kind;
+    }
+    return a->verdict == RS_VERDICT_HEALTHY || strcmp(a->advice, b->advice) == 0;
+}
+
 static bool agrees(const struct rs_study *study, const struct rs_job *stretch)
 {
     const struct rs_diagnosis *whole = &study->diagnosis;
     struct rs_diagnosis part;
     rs_diagnose(stretch, study->options, &part);
-    bool same = part.verdict == whole->verdict && part.culprits.count == whole->culprits.count &&
-                (part.findings.count == 0 || part.findings.items[0].kind == whole->findings.items[0].kind);
+    bool same =
+        part.verdict == whole->verdict && part.culprits.count == whole->culprits.count && has_same_cause(&part, whole);
     for (size_t i = 0; same && i < part.culprits.count; i++) {
         same = part.culprits.items[i] == whole->culprits.items[i];
     }
@@ -50,12 +63,18 @@ static bool agrees(const struct rs_study *study, const struct rs_job *stretch)
     return same;
 }
 
+static double first_reach(const struct settings *settings, const struct rs_overview *overview)
+{
+    double length_ns = (double)overview->span.last_ns - (double)overview->span.first_ns;
+    double share = (double)settings->max_ops / (double)RS_MAX(overview->ops, 1);
+    return share >= 1 ? (double)settings->margin_ns : fmin((double)settings->margin_ns, 1 + length_ns * share / 2);
+}
+
 /* Widens the stretch until it tells the same story as the whole job. A hang is kept to the end of the records. */
-static int cut_incident(const struct rs_study *study, int64_t margin_ns, struct rs_job *stretch)
+static int cut_incident(const struct rs_study *study, double reach_ns, struct rs_job *stretch)
 {
     struct rs_span whole = study->overview.span;
     int64_t incident_ns = find_incident(study);
-    double reach_ns = (double)margin_ns;
     for (;;) {
         struct rs_span span = rs_span_round(incident_ns, reach_ns);
         span.last_ns = study->diagnosis.verdict > RS_VERDICT_SLOW ? RS_MAX_TIME : span.last_ns;
@@ -91,8 +110,8 @@ static int write_archive(const char *path, const struct rs_bundle *bundle)
 /* What is wrong with the options, or NULL. */
 static const char *misuse(const struct settings *settings, struct rs_operands paths)
 {
-    if (settings->margin_ns <= 0) {
-        return "--margin must be more than zero";
+    if (settings->margin_ns <= 0 || settings->max_ops <= 0) {
+        return "--margin and --max-ops must be more than zero";
     }
     if (strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO)) {
         return "a bundle is binary; name a file with -o";
@@ -113,7 +132,7 @@ static int run(const void *given, struct rs_operands paths)
         return status;
     }
     struct rs_job stretch;
-    status = cut_incident(&study, settings->margin_ns, &stretch);
+    status = cut_incident(&study, first_reach(settings, &study.overview), &stretch);
     if (status == RS_EXIT_OK) {
         status = write_archive(settings->output, &(struct rs_bundle){&stretch, &study.diagnosis, &settings->diagnose});
     }
@@ -127,7 +146,8 @@ const struct rs_command rs_command_bundle = {
     .topic = RS_TOPIC_CONVERT,
     .summary = "pack the verdict and the minutes round an incident into one archive",
     .description = "Writes a .tar.gz that every command reads as it is. It holds the verdict on the whole job, and the "
-                   "records round the incident: enough of them to give the same verdict and culprits by themselves.\n"
+                   "records round the incident: more than the options ask for, if it takes more to give the same "
+                   "verdict and culprits.\n"
                    "It names hosts and communicators, and holds no environment variables and no command lines.",
     .operands = "PATH...",
     .min_operands = 1,

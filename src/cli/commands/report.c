@@ -1,5 +1,7 @@
 /* rankscope report: one self-contained page. */
 #include "write/report/report.h"
+#include "base/credentials.h"
+#include "base/intern.h"
 #include "cli/study.h"
 #include "cli/terminal.h"
 
@@ -32,9 +34,14 @@ static void add_excerpts(struct rs_report *report, const struct rs_study *study)
 
 static const char *title_of(const struct settings *settings, const struct rs_study *study)
 {
-    const char *job = study->last_window.ranks.items[0]->who.job;
-    const char *path = strcmp(study->paths.items[0], "-") == 0 ? "standard input" : study->paths.items[0];
-    return settings->title != NULL ? settings->title : job != NULL ? job : path;
+    const char *title = settings->title != NULL ? settings->title : study->last_window.ranks.items[0]->who.job;
+    if (title != NULL) {
+        return title;
+    }
+    char *path = rs_without_credentials(study->paths.items[0]);
+    title = strcmp(path, "-") == 0 ? "standard input" : rs_intern(path);
+    free(path);
+    return title;
 }
 
 static int write_page(const struct settings *settings, const struct rs_study *study)

@@ -113,7 +113,8 @@ static cell_list sum_by_size(const struct rs_report *report, bool by_rank)
     struct rs_map places = {0};
     RS_VEC_FOR (cell, &report->overview->cells) {
         int32_t slot = by_rank ? cell->slot : ALL_SLOTS;
-        struct rs_key key = {(uint64_t)(slot + 1) << 32 | (uint32_t)members_of(report, cell), (uint64_t)(cell->size_class + 1) << 8 | cell->kind};
+        struct rs_key key = {(uint64_t)(slot + 1) << 32 | (uint32_t)members_of(report, cell),
+                             (uint64_t)(cell->size_class + 1) << 8 | cell->kind};
         size_t place = (size_t)*rs_map_put(&places, key, (int64_t)sums.count);
         if (place == sums.count) {
             RS_VEC_PUSH(&sums, (struct rs_usage_cell){slot, cell->comm, cell->kind, cell->size_class});
