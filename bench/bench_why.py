@@ -20,7 +20,7 @@ import harness
 SLOW = 10
 RUNS = 3
 # Replicas of 32 ranks, microbatches, layers and steps.
-JOBS = [(32, 6, 8, 46), (512, 4, 2, 16), (32, 6, 8, 138)]
+JOBS = [(32, 6, 8, 46), (512, 4, 2, 16), (32, 6, 8, 92)]
 COLUMNS = "rank::INTEGER AS rank, comm, op, seq::BIGINT AS seq, start_ns::BIGINT AS start_ns, end_ns::BIGINT AS end_ns"
 LAST_ARRIVERS = """
     SELECT last, count(*) FROM (SELECT arg_max(rank, start_ns) AS last FROM read_parquet(?) GROUP BY comm, op, seq)

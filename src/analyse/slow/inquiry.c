@@ -7,8 +7,7 @@
 #include <ctype.h>
 #include <math.h>
 
-/* A replay of less of a stretch than this says too little about the rest. */
-#define LEAST_COVERAGE_BLOCKS 0.5
+#define UNSPREAD_STEPS 0.5
 /* No cause accounts for all of a job's time. */
 #define MAX_LOSS 0.999
 #define PACE_ERRORS 2.0
@@ -47,13 +46,17 @@ struct rs_growth rs_inquiry_growth(const struct rs_inquiry *inquiry, struct rs_s
 
 double rs_inquiry_price(struct rs_inquiry *inquiry, struct rs_stretch stretch, double excess_ns)
 {
+    const struct rs_blocks *blocks = inquiry->blocks;
     double lost_ns = excess_ns;
     if (rs_inquiry_can_replay(inquiry)) {
         bool whole = (int64_t)inquiry->dag->ops == inquiry->ledger->ops;
         double coverage = whole ? 1 : rs_pricer_coverage(&inquiry->pricer, stretch);
         double gain_ns = rs_pricer_replay(&inquiry->pricer);
-        bool enough = coverage * (double)rs_stretch_length(stretch) >= LEAST_COVERAGE_BLOCKS;
-        lost_ns = enough ? gain_ns / coverage : excess_ns;
+        double steps =
+            coverage * (double)(blocks->starts[stretch.end] - blocks->starts[stretch.first]) / fmax(blocks->step_ns, 1);
+        /* Where a window ends, the delays of its last half step have not yet reached the other ranks. */
+        coverage *= whole ? 1 : 1 - UNSPREAD_STEPS / fmax(steps, 1);
+        lost_ns = whole || steps >= 1 ? gain_ns / coverage : excess_ns;
     }
     /* A cause cannot have cost more than the steps grew, whatever the replay makes of hidden work. */
     lost_ns = fmin(lost_ns, rs_inquiry_growth(inquiry, stretch).most_ns);

@@ -8,7 +8,7 @@
 #include <math.h>
 
 /* A window replaces the kept one if it is this much slower, and not much smaller. */
-#define SLOWER_PACE 1.04
+#define SLOWER_PACE 1.08
 #define MIN_COMPARED_OPS_PER_RANK 3
 #define MAX_REPORT_BINS 256
 /* A single delay is worth a note if it is this share of the trace. */
