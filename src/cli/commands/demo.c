@@ -3,12 +3,11 @@
 #include "base/units.h"
 #include "cli/diagnosis.h"
 #include "cli/plugin_path.h"
+#include "cli/scratch.h"
 #include "cli/terminal.h"
 #include "sim/nccl/troupe.h"
 #include "sim/sim.h"
 
-#include <ftw.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define TENSOR_RANKS 2
@@ -16,7 +15,6 @@
 #define FEWEST_STEPS 12
 #define LONGEST_RUN (600 * RS_SECOND)
 #define FAULT_COST 0.25
-#define OPEN_FOLDERS 8
 
 /* Name, the simulator's fault, and what it does to the rank that it strikes (or, without "%d", to the job). */
 #define FAULTS(X)                                                                            \
@@ -134,26 +132,15 @@ static int run_in(const struct settings *settings, const char *folder)
     return perform(settings, folder, &error) ? print_verdict(settings, folder) : rs_failure(&error);
 }
 
-static int remove_entry(const char *path, const struct stat *status RS_UNUSED, int type RS_UNUSED,
-                        struct FTW *place RS_UNUSED)
-{
-    return remove(path);
-}
-
 static int run_in_scratch(const struct settings *settings)
 {
-    const char *scratch = getenv("TMPDIR");
-    char *folder = rs_format("%s/rankscope-demo-XXXXXX", scratch != NULL && *scratch != '\0' ? scratch : "/tmp");
     struct rs_error error;
-    int status = 0;
-    if (mkdtemp(folder) != NULL) {
-        status = run_in(settings, folder);
-        nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    } else {
-        rs_fail_errno(&error, "cannot create %s", folder);
-        status = rs_failure(&error);
+    const char *folder = rs_make_scratch("demo", &error);
+    if (folder == NULL) {
+        return rs_failure(&error);
     }
-    free(folder);
+    int status = run_in(settings, folder);
+    rs_remove_scratch(folder);
     return status;
 }
 
