@@ -1,7 +1,8 @@
 """What `why` makes of real traces, and of long ones in windows."""
 
 import pytest
-from support.simulator import simulate
+from support import records
+from support.simulator import read_records, simulate
 
 
 def test_the_slow_worker_of_a_real_pipeline(rankscope, traces):
@@ -31,6 +32,20 @@ def test_uneven_sequences_have_no_culprit(rankscope, traces):
 def test_known_answers(rankscope, traces, name, verdict, culprits):
     answer = rankscope.why(traces / name)
     assert (answer["verdict"], answer["culprits"]) == (verdict, culprits)
+
+
+@pytest.mark.parametrize(
+    ("options", "ranks"),
+    [
+        ({"fault": "hidden", "seed": 3, "tensor": 1, "data": 12}, range(8)),
+        ({"fault": "slow_comm", "seed": 1, "tensor": 2, "data": 4}, range(8, 16)),
+    ],
+)
+def test_the_files_of_one_host_blame_nobody(rankscope, tmp_path, options, ranks):
+    simulate(tmp_path / "all", pipeline=2, **options)
+    seen = [record for record in read_records(tmp_path / "all") if record["rank"] in ranks]
+    verdict = rankscope.why(records.write(tmp_path / "one", seen))
+    assert verdict["culprits"] == [] and verdict["verdict"] != "healthy"
 
 
 @pytest.mark.parametrize("fault", ["late_device", "slow_comm", "none"])

@@ -82,6 +82,7 @@ void rs_window_compare(struct rs_window *window, struct rs_ledger *ledger)
     RS_VEC_FOR (lane, &window->lanes) {
         for (uint32_t i = 0; i < lane->instance_count; i++) {
             tallies[lane->first_instance + i].shared = lane->shared;
+            ledger->saw_overlap |= rs_window_conduct(window, lane->first_instance + i) != RS_CONDUCT_WAIT;
         }
     }
     for (size_t slot = 0; slot < ledger->ranks.count; slot++) {

@@ -10,6 +10,9 @@
 /* A suspect with less than this share of the worst one's excess must be costly by itself. */
 #define MINOR_SHARE 0.6
 #define TRIFLING_SHARE 0.3
+/* With less of the job seen than this, a rank must be behind by the next share of a step. */
+#define LEAST_SEEN_SHARE 0.75
+#define PLAIN_SHARE 0.1
 
 enum place {
     PLACE_UNKNOWN,
@@ -249,10 +252,24 @@ static void voice_doubt(struct rs_inquiry *inquiry, const rs_suspects *suspects)
     bool matters = rs_inquiry_matters(inquiry, stretch_of(suspects), price(inquiry, suspects));
     rs_pricer_settle(&inquiry->pricer, false);
     if (matters) {
+        const struct rs_suspect *worst = worst_of(suspects);
         inquiry->result->unjudged =
-            rs_intern_format("rank %d is behind the others, but the trace has too few steps to show that this recurs",
-                             inquiry->ledger->ranks.items[worst_of(suspects)->slot].rank);
+            rs_intern_format("rank %d is behind the others, but %s", inquiry->ledger->ranks.items[worst->slot].rank,
+                             worst->proven ? "too few ranks are seen to tell what that costs"
+                                           : "the trace has too few steps to show that this recurs");
     }
+}
+
+static bool sees_too_few(const struct rs_ledger *ledger)
+{
+    return (double)ledger->ranks.count < LEAST_SEEN_SHARE * ledger->world_size;
+}
+
+/* With much of the job unseen, the replay lacks the ranks that may be the slowest, and overlap cannot be read. */
+static bool can_be_named(const struct rs_inquiry *inquiry, const struct rs_suspect *suspect)
+{
+    bool plain = !inquiry->ledger->saw_overlap && suspect->excess_ns >= PLAIN_SHARE * rs_inquiry_block_ns(inquiry);
+    return suspect->proven && (plain || !sees_too_few(inquiry->ledger));
 }
 
 void rs_find_late_ranks(struct rs_inquiry *inquiry)
@@ -261,9 +278,9 @@ void rs_find_late_ranks(struct rs_inquiry *inquiry)
     rs_suspects proven = {0};
     rs_find_suspects(inquiry, &suspects);
     RS_VEC_FOR (suspect, &suspects) {
-        if (suspect->proven) {
+        inquiry->suspected[suspect->slot] = suspect->proven;
+        if (can_be_named(inquiry, suspect)) {
             RS_VEC_PUSH(&proven, *suspect);
-            inquiry->suspected[suspect->slot] = true;
         }
     }
     if (proven.count > 0) {

@@ -56,6 +56,7 @@ void rs_ledger_open(struct rs_ledger *ledger, const struct rs_match *match)
     RS_VEC_FOR (comm, &job->comms) {
         add_comm(ledger, comm);
     }
+    ledger->world_size = job->world_size;
     rs_roles_find(&ledger->roles, match);
     ledger->own.width = MAX_OWN_BINS;
     while (ledger->own.width > MIN_OWN_BINS && ledger->own.width * job->ranks.count > OWN_CELLS) {

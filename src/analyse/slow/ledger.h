@@ -58,7 +58,9 @@ struct rs_ledger {
     int64_t ops;
     int64_t timed_ops;
     int64_t compared_ops; /* those whose own time could be set beside another rank's */
-    bool is_undated;      /* its times only put bare durations in order */
+    int32_t world_size;
+    bool saw_overlap;
+    bool is_undated; /* its times only put bare durations in order */
 };
 
 /* Learns the job's shape from its first window. */
