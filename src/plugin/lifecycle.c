@@ -3,11 +3,15 @@
 #include "plugin/collect/collector.h"
 #include "plugin/control/details.h"
 #include "plugin/control/listener.h"
+#include "plugin/copy_engine/timing.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
+#include "plugin/providers/function_probes.h"
+#include "plugin/providers/providers.h"
 #include "plugin/table/tables.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum phase {
@@ -28,9 +32,19 @@ static char unrecorded;
 static void after_fork_in_child(void)
 {
     rs_tables_disown();
+    rs_providers_close();
     pthread_mutex_init(&lock, NULL);
     phase = NOT_STARTED;
     open_comms = 0;
+}
+
+/* NCCL's threads may still be calling in, so nothing is freed. */
+__attribute__((destructor)) static void at_exit(void)
+{
+    if (phase == RUNNING && rs_process.pid == getpid()) {
+        rs_collector_flush(true);
+        rs_providers_close();
+    }
 }
 
 static enum phase start(const struct rs_nccl_init *init)
@@ -45,6 +59,11 @@ static enum phase start(const struct rs_nccl_init *init)
         return FAILED;
     }
     rs_details_begin();
+    rs_copy_timing_begin();
+    /* Handlers run in reverse, so this one gives a tracer the last events before that tracer shuts down. */
+    if (rs_providers_open()) {
+        atexit(at_exit);
+    }
     if (!rs_collector_start(&error)) {
         rs_log("warning: %s; nothing is recorded", error.message);
         return FAILED;
@@ -57,6 +76,7 @@ static enum phase start(const struct rs_nccl_init *init)
 
 static void *open_comm(const struct rs_nccl_init *init)
 {
+    RS_PROBE_FUNCTION();
     struct rs_gpu gpu = rs_current_gpu();
     void *context = rs_tables_open_comm(init, &gpu);
     if (context == NULL) {
@@ -89,10 +109,12 @@ void *rs_plugin_open_comm(const struct rs_nccl_init *init)
 
 void rs_plugin_close_comm(void *context)
 {
+    RS_PROBE_FUNCTION();
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
     struct rs_plugin_comm *comm = rs_comm_of(context);
     if (comm != NULL) {
+        rs_copy_timing_close_comm(rs_comm_index(context));
         rs_comm_close(comm);
         /* After the last one the library may be closed, the mask freed, and the process ended without warning. */
         if (--open_comms == 0) {
@@ -104,12 +126,4 @@ void rs_plugin_close_comm(void *context)
     }
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
-}
-
-/* NCCL's threads may still be calling in, so nothing is freed. */
-__attribute__((destructor)) static void at_exit(void)
-{
-    if (phase == RUNNING && rs_process.pid == getpid()) {
-        rs_collector_flush(true);
-    }
 }

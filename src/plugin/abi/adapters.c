@@ -1,9 +1,13 @@
 /* The seven exported structs. Each version is the same few functions, compiled with its layouts as constants. */
 #include "plugin/abi/layout.h"
+#include "plugin/chain/chain.h"
+#include "plugin/copy_engine/timing.h"
 #include "plugin/lifecycle.h"
 #include "plugin/record/enqueue.h"
 #include "plugin/record/kernel.h"
 #include "plugin/record/network.h"
+
+#include <stdlib.h>
 
 #define SUCCESS 0
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -63,7 +67,7 @@ SPECIALISED void *start_coll_api(int abi, void *context, const void *descriptor)
     return rs_on_coll_api(context, &event, AT(uint8_t, RS_AT_COLL_API_CAPTURED) != 0);
 }
 
-static void *start_copy_engine(void *context, const void *descriptor)
+static void *start_copy_engine(int abi, void *context, const void *descriptor)
 {
     struct rs_call_event event = {
         .parent = AT(void *, RS_AT_PARENT),
@@ -71,8 +75,9 @@ static void *start_copy_engine(void *context, const void *descriptor)
         .dtype = AT(const char *, RS_AT_CE_DTYPE),
         .count = AT(uint64_t, RS_AT_CE_COUNT),
         .peer = AT(int32_t, RS_AT_CE_ROOT),
+        .user_tag = abi >= RS_ABI_KERNEL_PHASES ? AT(uint64_t, RS_AT_CE_TAG) : 0,
     };
-    return rs_on_copy_engine(context, &event);
+    return rs_on_copy_engine(context, &event, AT(void *, RS_AT_CE_STREAM));
 }
 
 static void *start_proxy_op(const void *descriptor)
@@ -112,7 +117,7 @@ static void *start_deep_event(int abi, void *context, const void *descriptor, ui
     case RS_NCCL_NET_PLUGIN:
         return rs_on_net_event(parent, AT(int64_t, RS_AT_NET_ID));
     case RS_NCCL_CE_COLL:
-        return abi < RS_ABI_COPY_ENGINES ? NULL : start_copy_engine(context, descriptor);
+        return abi < RS_ABI_COPY_ENGINES ? NULL : start_copy_engine(abi, context, descriptor);
     case RS_NCCL_KERNEL_PHASE:
         return abi < RS_ABI_KERNEL_PHASES
                    ? NULL
@@ -158,6 +163,9 @@ SPECIALISED void stop_event(int abi, void *handle)
         break;
     case RS_TOKEN_API_GROUP:
         rs_on_api_group_end(handle);
+        break;
+    case RS_TOKEN_COPY:
+        rs_copy_stop(handle);
         break;
     case RS_TOKEN_KERNEL_PART:
         rs_on_kernel_part_stop(handle, abi >= RS_ABI_GPU_STAMPS ? RS_NO_STAMP : (uint64_t)rs_monotonic_ns());
@@ -208,28 +216,33 @@ static int finalize(void *context)
     return SUCCESS;
 }
 
-#define DEFINE_INIT_v1(abi)                                     \
-    static int init_##abi(void **context, int *mask)            \
+/* The three forms of init, each of which gathers its arguments and hands them to `call`. */
+#define DEFINE_INIT_v1(function, abi, call)                     \
+    static int function(void **context, int *mask)              \
     {                                                           \
-        return init(context, (struct rs_nccl_init){abi, mask}); \
+        return call(context, (struct rs_nccl_init){abi, mask}); \
     }
 
-#define DEFINE_INIT_v4(abi)                                                                                         \
-    static int init_##abi(void **context, int *mask, const char *name, uint64_t id, int nodes, int ranks, int rank, \
-                          rs_nccl_logger *log)                                                                      \
-    {                                                                                                               \
-        return init(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                  \
+#define DEFINE_INIT_v4(function, abi, call)                                                                       \
+    static int function(void **context, int *mask, const char *name, uint64_t id, int nodes, int ranks, int rank, \
+                        rs_nccl_logger *log)                                                                      \
+    {                                                                                                             \
+        return call(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                \
     }
 
-#define DEFINE_INIT_v5(abi)                                                                                         \
-    static int init_##abi(void **context, uint64_t id, int *mask, const char *name, int nodes, int ranks, int rank, \
-                          rs_nccl_logger *log)                                                                      \
-    {                                                                                                               \
-        return init(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                  \
+#define DEFINE_INIT_v5(function, abi, call)                                                                       \
+    static int function(void **context, uint64_t id, int *mask, const char *name, int nodes, int ranks, int rank, \
+                        rs_nccl_logger *log)                                                                      \
+    {                                                                                                             \
+        return call(context, (struct rs_nccl_init){abi, mask, id, name, nodes, ranks, rank, log});                \
     }
+
+/* Each version, and the form of its init. */
+#define VERSIONS(X) X(1, v1) X(2, v1) X(3, v1) X(4, v4) X(5, v5) X(6, v5) X(7, v5)
 
 #define EXPORT_VERSION(abi, init_form)                                                                  \
-    DEFINE_INIT_##init_form(abi) static int start_##abi(void *context, void **handle, void *descriptor) \
+    DEFINE_INIT_##init_form(init_##abi, abi, init) static int start_##abi(void *context, void **handle, \
+                                                                          void *descriptor)             \
     {                                                                                                   \
         if (RS_LIKELY(handle != NULL)) {                                                                \
             *handle = descriptor != NULL ? start_event(abi, context, descriptor) : NULL;                \
@@ -247,12 +260,31 @@ static int finalize(void *context)
         return SUCCESS;                                                                                 \
     }                                                                                                   \
     __attribute__((visibility("default"))) struct rs_nccl_profiler ncclProfiler_v##abi = {              \
-        "rankscope", {.init_##init_form = init_##abi}, start_##abi, stop_##abi, state_##abi, finalize}
+        RS_PROFILER_NAME, {.init_##init_form = init_##abi}, start_##abi, stop_##abi, state_##abi, finalize};
 
-EXPORT_VERSION(1, v1);
-EXPORT_VERSION(2, v1);
-EXPORT_VERSION(3, v1);
-EXPORT_VERSION(4, v4);
-EXPORT_VERSION(5, v5);
-EXPORT_VERSION(6, v5);
-EXPORT_VERSION(7, v5);
+VERSIONS(EXPORT_VERSION)
+
+/* The entry points above, once the chain's have taken their place. */
+static struct rs_nccl_profiler own_versions[RS_NEWEST_ABI + 1];
+
+static int chained_init(void **context, struct rs_nccl_init arguments)
+{
+    return rs_chain_init(&own_versions[arguments.abi], context, &arguments);
+}
+
+#define DEFINE_CHAINED_INIT(abi, init_form) DEFINE_INIT_##init_form(chained_init_##abi, abi, chained_init)
+VERSIONS(DEFINE_CHAINED_INIT)
+
+#define PUT_CHAIN_IN_FRONT(abi, init_form)                                                                      \
+    own_versions[abi] = ncclProfiler_v##abi;                                                                    \
+    ncclProfiler_v##abi = (struct rs_nccl_profiler){RS_PROFILER_NAME, {.init_##init_form = chained_init_##abi}, \
+                                                    rs_chain_start,   rs_chain_stop,                            \
+                                                    rs_chain_state,   rs_chain_finalize};
+
+/* At load, because a caller may copy the struct before its first init. */
+__attribute__((constructor)) static void choose_entry_points(void)
+{
+    if (getenv(RS_SETTING_PREFIX "CHAIN") != NULL) {
+        VERSIONS(PUT_CHAIN_IN_FRONT)
+    }
+}

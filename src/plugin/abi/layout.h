@@ -25,6 +25,7 @@ enum rs_nccl_offset {
     RS_AT_PHASE_NUMBER = 25,
     RS_AT_PHASE_STAMP = 40,
 
+    RS_AT_GROUP_API_CAPTURED = 24,
     RS_AT_API_FUNC = 24,
     RS_AT_API_COUNT = 32,
     RS_AT_API_DTYPE = 40,
@@ -38,6 +39,7 @@ enum rs_nccl_offset {
     RS_AT_CE_ROOT = 64,
     RS_AT_CE_DTYPE = 72,
     RS_AT_CE_STREAM = 104,
+    RS_AT_CE_TAG = 112,
 
     /* The fork's kernel steps. */
     RS_AT_KERNEL_STEP_IS_SEND = 25,

@@ -4,6 +4,7 @@
 #include "base/common.h"
 
 #define RS_NEWEST_ABI 7
+#define RS_PROFILER_NAME "rankscope"
 
 /* The version that first has each thing. */
 enum {
@@ -41,6 +42,8 @@ enum rs_nccl_state {
     RS_NCCL_STEP_RECV_WAIT = 10,
     RS_NCCL_STEP_RECV_FLUSH_WAIT = 11,
     RS_NCCL_STEP_RECV_GPU_WAIT = 12,
+    RS_NCCL_CTRL_IDLE = 13,       /* the first of the proxy thread's own */
+    RS_NCCL_CTRL_APPEND_END = 18, /* and the last */
     RS_NCCL_STEP_SEND_PEER_WAIT = 20,
     RS_NCCL_KERNEL_CH_STOP = 22,
     RS_NCCL_KERNEL_PHASE_STOP = 31,

@@ -6,6 +6,8 @@
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/host/thread.h"
+#include "plugin/providers/function_probes.h"
+#include "plugin/providers/providers.h"
 
 #include <stdlib.h>
 
@@ -31,6 +33,7 @@ static struct collector *the_collector;
 
 static struct rs_ledger *open_ledger(struct collector *collector, uint32_t index)
 {
+    RS_PROBE_FUNCTION();
     struct rs_plugin_comm *comm = rs_comm_at(index);
     if (RS_ACQUIRE(comm->state) == RS_COMM_FREE || !RS_ACQUIRE(comm->is_identified)) {
         return NULL;
@@ -52,9 +55,11 @@ static struct rs_ledger *open_ledger(struct collector *collector, uint32_t index
 
 static void close_ledger(struct collector *collector, uint32_t index)
 {
+    RS_PROBE_FUNCTION();
     struct rs_ledger *ledger = collector->ledgers[index];
     ledger->rank->open_comms--;
     rs_recorder_leave(&collector->recorder, &ledger->rank->stream, &ledger->described);
+    rs_providers_forget_comm(index);
     RS_RELEASE(ledger->comm->state, RS_COMM_FREE);
     collector->ledgers[index] = NULL;
     collector->open_ledgers--;
@@ -84,6 +89,7 @@ static void look_at_comms(struct collector *collector)
 /* False if a callback was caught between claiming a slot and publishing it, which hides the later ones. */
 static bool adopt_slots(struct collector *collector, int64_t now_ns)
 {
+    RS_PROBE_FUNCTION();
     /* A part is claimed after its operation, so every part before this mark has its operation before the next. */
     uint32_t parts_end = RS_ACQUIRE(rs_tables.parts.next_ticket);
     uint32_t ops_end = RS_ACQUIRE(rs_tables.ops.next_ticket);
@@ -170,9 +176,12 @@ static bool settle_ledgers(struct collector *collector, struct rs_moment moment,
 
 static void run_round(struct collector *collector, bool is_flush, bool is_exiting)
 {
+    RS_PROBE_FUNCTION();
     struct rs_moment moment = {.now_ns = rs_monotonic_ns(), .is_last = is_exiting};
     uint32_t adopted_before = rs_tables.ops.adopted;
     rs_recorder_begin_round(&collector->recorder);
+    rs_providers_poll();
+    rs_details_follow_guest();
     look_at_comms(collector);
     bool adopted_all = adopt_patiently(collector, moment.now_ns);
     moment.is_hurried = rs_pool_is_filling(&rs_tables.ops) || rs_pool_is_filling(&rs_tables.parts);
@@ -225,6 +234,7 @@ bool rs_collector_start(struct rs_error *error)
 
 void rs_collector_flush(bool is_exit)
 {
+    RS_PROBE_FUNCTION();
     struct collector *collector = the_collector;
     int64_t deadline_ns = rs_monotonic_ns() + LONGEST_FLUSH_NS;
     uint32_t ticket = atomic_fetch_add(&collector->flushes_asked, 1) + 1;

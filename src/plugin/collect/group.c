@@ -50,7 +50,7 @@ static struct tally tally_of(const struct rs_ledger *ledger, uint32_t unit)
                           .last = &rs_op_slot(unit)->call};
     RS_FOR_MEMBERS (member, unit) {
         const struct rs_call *call = &rs_op_slot(member)->call;
-        if (!rs_task_is_self_copy(ledger, call)) {
+        if (!rs_call_is_self_copy(ledger->comm, call)) {
             count_member(&tally, call);
         } else if (call->kind != RS_OP_RECV) {
             tally.own_bytes = RS_MAX(tally.own_bytes, 0) + RS_MAX(rs_call_bytes(call), 0);

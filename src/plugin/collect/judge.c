@@ -1,6 +1,7 @@
 #include "plugin/collect/judge.h"
 
 #include "plugin/collect/stamps.h"
+#include "plugin/copy_engine/timing.h"
 #include "plugin/host/process.h"
 
 /* Beyond this many, the oldest abandoned operations are recorded as untimed, so that lost events leak nothing. */
@@ -97,8 +98,7 @@ static struct rs_outcome judge_balanced(struct rs_court *court, const struct rs_
     const struct rs_ledger *ledger = court->ledger;
     unsigned expected = RS_LOAD(task->call->channels);
     bool has_all = expected > 0 && task->stopped >= expected;
-    bool count_is_exact = expected > 0 && (task->call_flags & RS_CALL_P2P ? ledger->comm->abi >= RS_ABI_KERNEL_PHASES
-                                                                          : ledger->comm->abi >= RS_ABI_GPU_STAMPS);
+    bool count_is_exact = rs_call_has_exact_channels(ledger->comm, task->call);
     int64_t wait_ns = has_all ? RS_BURST_NS : RS_QUIET_NS;
     if (!has_all && count_is_exact) {
         wait_ns = SHORT_WAIT_NS;
@@ -171,6 +171,23 @@ static struct rs_outcome judge_task(struct rs_court *court, const struct rs_task
     return has_proxy_events ? judge_by_network(court, task) : untimed(true);
 }
 
+static struct rs_outcome judge_copy(struct rs_court *court, const struct rs_task *task)
+{
+    struct rs_copy_progress progress = rs_copy_progress_of(task->slot);
+    switch (progress.state) {
+    case RS_COPY_QUEUED:
+        return unfinished(court, RS_NO_TIME, RS_TIMING_CUDA_EVENT);
+    case RS_COPY_RUNNING:
+        return unfinished(court, progress.start_ns, RS_TIMING_CUDA_EVENT);
+    case RS_COPY_FINISHED:
+        court->ledger->progress_ns = RS_MAX(court->ledger->progress_ns, progress.end_ns);
+        return (struct rs_outcome){progress.start_ns, progress.end_ns, RS_STATE_DONE, RS_TIMING_CUDA_EVENT,
+                                   .is_final = true};
+    default:
+        return untimed(true);
+    }
+}
+
 struct rs_court rs_court_open(struct rs_ledger *ledger, const struct rs_moment *moment)
 {
     return (struct rs_court){
@@ -185,6 +202,9 @@ struct rs_outcome rs_judge(struct rs_court *court, const struct rs_task *task)
 {
     if (task->stage == RS_STAGE_CALLED) {
         return judge_call(court, task->call);
+    }
+    if (task->stage == RS_STAGE_COPY_ENGINE) {
+        return judge_copy(court, task);
     }
     if (task->stage != RS_STAGE_TASK) {
         return untimed(true);

@@ -15,10 +15,11 @@ struct rs_entry {
     uint32_t next_unit;
     uint32_t next_member;
     uint32_t newest_part;
-    uint32_t group_seq;
+    uint32_t group_seq;  /* or that of a collective on the copy engines */
     uint8_t group_kind;  /* what a closed group amounts to */
-    bool is_closed;      /* the group can gain no more members */
+    bool is_closed;      /* the group can gain no more members, or the copy has its number */
     bool is_overwritten; /* its stamps are a later operation's */
+    bool has_told_begin; /* to the providers */
     uint8_t announced;   /* which listener was last told of it, and in which state */
 };
 
@@ -70,6 +71,7 @@ struct rs_ledger {
 
     int64_t next_seq[RS_COUNTED_KINDS];
     uint32_t api_only_counts[RS_COUNTED_KINDS];
+    uint32_t copy_counts[RS_COUNTED_KINDS];
     uint32_t group_counts[RS_COUNTED_KINDS];
     uint32_t broadcast_api_group; /* of the last API-only broadcast, and its root */
     int32_t broadcast_root;

@@ -1,7 +1,10 @@
 #include "plugin/collect/settle.h"
 
+#include "plugin/collect/op_events.h"
 #include "plugin/collect/teardown.h"
 #include "plugin/control/details.h"
+#include "plugin/providers/function_probes.h"
+#include "plugin/providers/task_events.h"
 
 /* An operation this young is not listed as in flight: it will have finished by the next round, or be listed then. */
 #define YOUNG_NS (30 * RS_MS)
@@ -54,11 +57,23 @@ static bool close_call(uint32_t unit)
     return atomic_compare_exchange_strong(&rs_op_slot(unit)->call.stage, &expected, RS_STAGE_RETIRED);
 }
 
+static void tell_providers(uint32_t unit, const struct rs_draft *draft)
+{
+    RS_FOR_MEMBERS (member, unit) {
+        if (rs_providers_want(RS_TASK_EVENTS) || rs_task_was_told(&rs_op_slot(member)->call)) {
+            rs_task_tell_rest(member, draft->op.seq);
+        }
+    }
+    if (rs_providers_want(RS_OP_EVENTS) && draft->is_recorded && !draft->is_empty) {
+        rs_op_tell_end(unit, &draft->op);
+    }
+}
+
 static void record(struct round *round, uint32_t unit, const struct rs_draft *draft)
 {
     struct rs_ledger *ledger = round->ledger;
     struct rs_stream *stream = &ledger->rank->stream;
-    if (draft->stage != RS_STAGE_TASK) {
+    if (draft->stage == RS_STAGE_CALLED) {
         note_api_only(ledger, &rs_op_slot(unit)->call);
     }
     ledger->horizon = round->court.horizon;
@@ -84,6 +99,9 @@ static void list_in_flight(struct round *round, uint32_t unit, const struct rs_d
         is_moving && draft->op.state == RS_STATE_ENQUEUED && round->waiting_listed++ >= LISTED_WHILE_MOVING;
     if (!draft->is_recorded || draft->is_empty || now_ns - enqueue_ns < YOUNG_NS || is_one_of_many) {
         return;
+    }
+    if (rs_providers_want(RS_OP_EVENTS)) {
+        rs_op_tell_begin(unit, &draft->op);
     }
     struct rs_detail detail;
     struct rs_op_record whole = record_of(round, draft, &detail);
@@ -121,11 +139,13 @@ static bool settle_unit(struct round *round, uint32_t unit)
         return settle_unit(round, unit);
     }
     record(round, unit, &draft);
+    tell_providers(unit, &draft);
     return true;
 }
 
 void rs_settle(struct rs_ledger *ledger, const struct rs_moment *moment, struct rs_recorder *recorder)
 {
+    RS_PROBE_FUNCTION();
     struct round round = {
         ledger, moment, recorder, rs_court_open(ledger, moment), {ledger, moment, ledger->is_closing}};
     memcpy(round.api_only_counts, ledger->api_only_counts, sizeof round.api_only_counts);

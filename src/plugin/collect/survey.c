@@ -1,5 +1,7 @@
 #include "plugin/collect/survey.h"
 
+#include "plugin/providers/function_probes.h"
+
 /* Channels are polled one by one, so events of neighbouring operations can cross by about this much. */
 #define CROSSING_NS (50 * RS_MS)
 /* Twice NCCL's ring of stamps, since a send and a receive can share one. */
@@ -67,7 +69,7 @@ static void survey_task(struct survey *survey, const struct rs_task *task, int64
     /* NCCL reports a task at capture only when it has been told to send no kernel events. */
     ledger->is_blind |= (task->call_flags & RS_CALL_CAPTURE) && !ledger->rank->has_kernel_events;
     if ((task->details & RS_DETAIL_KERNEL) && ledger->rank->has_kernel_events && !rs_task_is_balanced(task) &&
-        !rs_task_is_self_copy(ledger, task->call)) {
+        !rs_call_is_self_copy(ledger->comm, task->call)) {
         ledger->latest_unfinished_ns = task->call->enqueue_ns;
     }
     if (task->started > 0) {
@@ -98,6 +100,7 @@ static void advance_milestones(struct rs_ledger *ledger, struct rs_milestone lat
 
 void rs_survey(struct rs_ledger *ledger, const struct rs_moment *moment)
 {
+    RS_PROBE_FUNCTION();
     struct survey survey;
     survey.ledger = ledger;
     survey.latest = ledger->newest;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugin/collect/ledger.h"
+#include "plugin/table/calls.h"
 
 struct rs_moment {
     int64_t now_ns;
@@ -58,18 +59,6 @@ static inline struct rs_task rs_task_read(uint32_t slot)
 static inline bool rs_task_is_balanced(const struct rs_task *task)
 {
     return task->started > 0 && task->stopped >= task->started;
-}
-
-static inline bool rs_task_is_self_copy(const struct rs_ledger *ledger, const struct rs_call *call)
-{
-    return (RS_LOAD(call->flags) & RS_CALL_P2P) && call->peer == ledger->comm->rank;
-}
-
-/* The bytes of `count` elements, or RS_UNKNOWN. */
-static inline int64_t rs_call_bytes(const struct rs_call *call)
-{
-    int size = rs_dtype_bytes(call->dtype);
-    return size > 0 && call->count <= (uint64_t)RS_MAX_BYTES / 16 ? (int64_t)call->count * size : RS_UNKNOWN;
 }
 
 /* What a task's proxy operations add up to. */

@@ -4,27 +4,7 @@
 
 /* Operations that NCCL does not number count from here, clear of those of the same kind that it does. */
 #define API_ONLY_SEQ_BASE (INT64_C(1) << 32)
-
-static bool scales_with_ranks(uint8_t kind)
-{
-    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL ||
-           kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
-}
-
-static void describe_size(const struct rs_ledger *ledger, const struct rs_call *call, struct rs_op *op)
-{
-    op->bytes = rs_call_bytes(call);
-    if (op->bytes == RS_UNKNOWN || !scales_with_ranks(call->kind)) {
-        return;
-    }
-    if (ledger->comm->size == RS_UNKNOWN) {
-        op->flags |= RS_FLAG_BYTES_PER_RANK;
-    } else {
-        op->bytes = op->bytes <= RS_MAX_BYTES / RS_MAX_RANKS || op->bytes <= RS_MAX_BYTES / ledger->comm->size
-                        ? op->bytes * ledger->comm->size
-                        : RS_UNKNOWN;
-    }
-}
+#define COPY_ENGINE_SEQ_BASE (INT64_C(2) << 32)
 
 static int64_t number_unnumbered(const struct rs_ledger *ledger, const struct rs_draft *draft,
                                  uint32_t *api_only_counts)
@@ -39,6 +19,17 @@ static int64_t number_unnumbered(const struct rs_ledger *ledger, const struct rs
     return (has_kind_to_itself ? 0 : API_ONLY_SEQ_BASE) + api_only_counts[kind]++;
 }
 
+/* Once and for all, since they may finish in another order than they began. */
+static int64_t number_copy(struct rs_ledger *ledger, const struct rs_task *task)
+{
+    struct rs_entry *entry = &rs_entries[task->slot];
+    if (!entry->is_closed) {
+        entry->is_closed = true;
+        entry->group_seq = ledger->copy_counts[rs_counted_kind(task->call->kind)]++;
+    }
+    return COPY_ENGINE_SEQ_BASE + entry->group_seq;
+}
+
 static void draft_collective(struct rs_court *court, const struct rs_task *task, uint32_t *api_only_counts,
                              struct rs_draft *draft)
 {
@@ -49,10 +40,17 @@ static void draft_collective(struct rs_court *court, const struct rs_task *task,
     op->kind = task->stage == RS_STAGE_TASK ? call->task_kind : call->kind;
     op->dtype = call->dtype;
     op->root = rs_kind_has_root(op->kind) ? rs_sane_rank(call->peer) : RS_UNKNOWN;
-    describe_size(ledger, call, op);
+    op->bytes = rs_call_size(ledger->comm, call);
+    if (ledger->comm->size == RS_UNKNOWN && op->bytes != RS_UNKNOWN && rs_call_counts_per_rank(call)) {
+        op->flags |= RS_FLAG_BYTES_PER_RANK;
+    }
+    if (task->stage == RS_STAGE_COPY_ENGINE) {
+        op->seq = number_copy(ledger, task);
+        op->algo = RS_ALGO_COPY_ENGINE;
+        return;
+    }
     if (task->stage != RS_STAGE_TASK) {
         op->seq = number_unnumbered(ledger, draft, api_only_counts);
-        op->algo = task->stage == RS_STAGE_COPY_ENGINE ? RS_ALGO_COPY_ENGINE : RS_ALGO_UNKNOWN;
         return;
     }
     op->algo = call->algo;
@@ -91,7 +89,7 @@ static void draft_group(struct rs_court *court, uint32_t unit, struct rs_draft *
     bool any_suspect = false;
     RS_FOR_MEMBERS (member, unit) {
         struct rs_task task = rs_task_read(member);
-        if (rs_task_is_self_copy(court->ledger, task.call)) {
+        if (rs_call_is_self_copy(court->ledger->comm, task.call)) {
             continue;
         }
         struct rs_outcome outcome = rs_judge(court, &task);
@@ -114,6 +112,9 @@ bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_coun
                    struct rs_draft *draft)
 {
     struct rs_task task = rs_task_read(unit);
+    if (task.stage == RS_STAGE_HELD) {
+        return false;
+    }
     draft->op = RS_BLANK_OP;
     draft->op.comm = court->ledger->described.number;
     draft->op.enqueue_ns = rs_to_unix(task.call->enqueue_ns);

@@ -14,7 +14,10 @@ struct rs_draft {
     bool is_empty;    /* a self-copy and nothing else */
 };
 
-/* False if the unit is a group that may still grow. `api_only_counts` numbers what NCCL does not, and is advanced. */
+/*
+ * False if the unit is a group that may still grow, or a call that is being handed over.
+ * `api_only_counts` numbers what NCCL does not, and is advanced.
+ */
 bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS],
                    struct rs_draft *draft);
 /* Copies the outcome into the operation. */

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
+#include "plugin/providers/function_probes.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -40,6 +41,7 @@ void rs_watchdog_see(struct rs_watchdog *watchdog, const struct rs_op_record *re
 
 void rs_watchdog_report(struct rs_watchdog *watchdog, const struct rs_identity *who, int64_t now_ns, bool was_torn_down)
 {
+    RS_PROBE_FUNCTION();
     if (watchdog->has_candidate && !watchdog->is_stuck) {
         watchdog->stuck_since_ns = watchdog->candidate_since_ns;
         rs_log("rank %d on %s is stuck for %s in %s; for the cause, run: rankscope why %s", who->rank, rs_process.host,

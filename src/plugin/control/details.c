@@ -2,6 +2,7 @@
 
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
+#include "plugin/providers/function_probes.h"
 #include "plugin/table/tables.h"
 
 #include <pthread.h>
@@ -14,12 +15,16 @@
 #define HIGHEST_MASK_BIT 30
 
 static struct {
-    pthread_mutex_t lock; /* guards the rest; no callback takes it */
+    pthread_mutex_t lock; /* guards the rest; no callback waits for it */
     int *mask;
-    bool has_kernel_bit;
-    int64_t off_since_ns; /* of the latest time off; 0 if there has been none */
-    int64_t on_since_ns;  /* INT64_MAX while that lasts */
+    _Atomic bool has_kernel_bit;
+    _Atomic int guest_types;
+    _Atomic int guest_mask; /* as last seen */
+    int64_t off_since_ns;   /* of the latest time off; 0 if there has been none */
+    int64_t on_since_ns;    /* INT64_MAX while that lasts */
 } state;
+
+int rs_guest_mask;
 
 void rs_details_warn_of_broadcasts(void)
 {
@@ -36,6 +41,11 @@ static void turn_on_kernel_bit(void)
         rs_details_warn_of_broadcasts();
     }
     state.has_kernel_bit = true;
+}
+
+static int kernel_types(void)
+{
+    return RS_NCCL_KERNEL_CH | (rs_process.abi >= RS_ABI_KERNEL_PHASES ? RS_NCCL_KERNEL_PHASE : 0);
 }
 
 /* Even when off, calls are counted, so that both ends of a send still agree on its number afterwards. */
@@ -62,7 +72,7 @@ static int mask_for(unsigned details)
         mask |= RS_NCCL_PROXY_STEP | (int)RS_LOAD(rs_tables.kernel_step_type);
         mask |= abi >= RS_ABI_KERNEL_EVENTS ? RS_NCCL_NET_PLUGIN : 0;
     }
-    return mask;
+    return mask | (RS_LOAD(state.guest_mask) & ~(state.has_kernel_bit ? 0 : kernel_types()));
 }
 
 static void publish_mask(unsigned details)
@@ -121,6 +131,7 @@ void rs_details_attach(int *mask)
  */
 unsigned rs_details_set(unsigned details)
 {
+    RS_PROBE_FUNCTION();
     pthread_mutex_lock(&state.lock);
     unsigned wanted = rs_details_usable(details);
     unsigned granted = wanted;
@@ -134,6 +145,47 @@ unsigned rs_details_set(unsigned details)
     apply(granted);
     pthread_mutex_unlock(&state.lock);
     return wanted & ~granted;
+}
+
+static int guest_mask_now(void)
+{
+    return __atomic_load_n(&rs_guest_mask, __ATOMIC_RELAXED) & RS_LOAD(state.guest_types);
+}
+
+/* Its kernel bit is under the same rules as ours. `is_early` says that no kernel has been launched. */
+static void take_guest_mask(bool is_early)
+{
+    RS_STORE(state.guest_mask, guest_mask_now());
+    if ((RS_LOAD(state.guest_mask) & kernel_types()) && !state.has_kernel_bit) {
+        if (is_early || rs_process.abi < RS_ABI_KERNEL_PHASES) {
+            turn_on_kernel_bit();
+        } else {
+            RS_WARN_ONCE("RANKSCOPE_CHAIN: from NCCL 2.31, kernel events cannot be switched on in a running job, "
+                         "so the second plugin gets none; start with RANKSCOPE_LEVEL=gpu");
+        }
+    }
+    publish_mask(RS_LOAD(rs_tables.details));
+}
+
+void rs_details_share_mask(int types)
+{
+    pthread_mutex_lock(&state.lock);
+    RS_STORE(state.guest_types, types);
+    take_guest_mask(RS_LOAD(rs_tables.ops.next_ticket) == 0);
+    pthread_mutex_unlock(&state.lock);
+}
+
+void rs_details_follow_guest(void)
+{
+    if (guest_mask_now() != RS_LOAD(state.guest_mask) && pthread_mutex_trylock(&state.lock) == 0) {
+        take_guest_mask(false);
+        pthread_mutex_unlock(&state.lock);
+    }
+}
+
+bool rs_details_have_kernel_bit(void)
+{
+    return RS_LOAD(state.has_kernel_bit);
 }
 
 unsigned rs_details_get(void)

@@ -16,5 +16,13 @@ bool rs_details_were_off(int64_t since_ns, int64_t now_ns, int64_t *from_ns, int
 /* Starts from the settings. */
 void rs_details_begin(void);
 
+/* A chained plugin's own activation mask, which it may store to at any time. NCCL's is the union of that and ours. */
+extern int rs_guest_mask;
+/* After that plugin's init. `types` are the bits that its version has. */
+void rs_details_share_mask(int types);
+/* Passes on any change that it has made, unless that would mean waiting. */
+void rs_details_follow_guest(void);
+bool rs_details_have_kernel_bit(void);
+
 /* Of the trap in NCCL 2.29 and 2.30, once. */
 void rs_details_warn_of_broadcasts(void);

@@ -8,6 +8,7 @@
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/host/thread.h"
+#include "plugin/providers/function_probes.h"
 #include "plugin/table/atomics.h"
 
 #include <fcntl.h>
@@ -90,6 +91,7 @@ static void send_answer(int64_t id, unsigned refused)
 
 static void obey(struct listener *listener, const struct rs_control_request *request)
 {
+    RS_PROBE_FUNCTION();
     unsigned refused = rs_details_set((rs_details_get() & ~(unsigned)request->turn_off) | (unsigned)request->turn_on);
     if (request->for_ns > 0) {
         listener->expires_ns = rs_monotonic_ns() + RS_MIN(request->for_ns, RS_MAX_TIME);

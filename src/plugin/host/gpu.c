@@ -86,8 +86,8 @@ static void format_uuid(const unsigned char *bytes, char *text, size_t size)
 
 static void ask_uuid(void *library, const struct vendor *vendor, struct rs_gpu *gpu)
 {
-    int (*ask)(unsigned char *, int) = dlsym(library, vendor->uuid[0]);
-    ask = ask != NULL ? ask : dlsym(library, vendor->uuid[1]);
+    void *newest = dlsym(library, vendor->uuid[0]);
+    int (*ask)(unsigned char *, int) = newest != NULL ? newest : dlsym(library, vendor->uuid[1]);
     unsigned char bytes[UUID_BYTES] = {0};
     if (ask != NULL && ask(bytes, gpu->ordinal) == SUCCESS) {
         format_uuid(bytes, gpu->uuid, sizeof gpu->uuid);

@@ -3,6 +3,7 @@
 #include "format/ndjson.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
+#include "plugin/providers/function_probes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -211,6 +212,7 @@ static void introduce_again(struct rs_live *live, struct rs_stream *stream)
 void rs_live_end_round(struct rs_live *live, struct rs_stream *const *streams, int stream_count, int64_t now_ns,
                        bool is_flush, bool is_exit)
 {
+    RS_PROBE_FUNCTION();
     if (!live->is_wanted) {
         return;
     }

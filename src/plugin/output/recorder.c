@@ -3,6 +3,7 @@
 #include "format/rsc/events.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
+#include "plugin/providers/function_probes.h"
 
 /* With the collector's own short holds, this bounds what a sudden end can lose to 250 ms. */
 #define COMMIT_EVERY_NS (200 * RS_MS)
@@ -59,6 +60,7 @@ void rs_recorder_begin_round(struct rs_recorder *recorder)
 
 static void encode_finished(struct rs_recorder *recorder, struct rs_stream *stream)
 {
+    RS_PROBE_FUNCTION();
     rs_rsc_put_ops(&recorder->blocks, stream->number, rs_batch_seal(&stream->finished));
     rs_batch_clear(&stream->finished);
 }
@@ -174,6 +176,7 @@ static void commit(struct rs_recorder *recorder, const struct rs_round_end *end)
 
 void rs_recorder_end_round(struct rs_recorder *recorder, const struct rs_round_end *end)
 {
+    RS_PROBE_FUNCTION();
     if (end->saw_new_ops || recorder->active_ns == 0) {
         recorder->active_ns = end->now_ns;
     }
@@ -197,6 +200,7 @@ int64_t rs_recorder_next_round(const struct rs_recorder *recorder, int64_t last_
 
 void rs_recorder_drain(struct rs_recorder *recorder, int64_t deadline_ns)
 {
+    RS_PROBE_FUNCTION();
     if (!rs_queue_drain(&recorder->queue, deadline_ns)) {
         RS_WARN_ONCE("a write to %s has not returned; the end of the trace may be missing", rs_process.folder);
     }

@@ -4,6 +4,7 @@
 #include "format/rsc/events.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
+#include "plugin/providers/function_probes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,6 +57,7 @@ static size_t size_at(const char *block)
 
 static void delete_oldest(struct rs_segments *segments)
 {
+    RS_PROBE_FUNCTION();
     char path[PATH_BYTES];
     size_t place = (size_t)segments->oldest % RS_MAX_SEGMENTS;
     path_of(segments->oldest++, path);
@@ -66,6 +68,7 @@ static void delete_oldest(struct rs_segments *segments)
 
 static bool open_segment(struct rs_segments *segments, struct rs_error *error)
 {
+    RS_PROBE_FUNCTION();
     /* Room for the whole segment is made now, so that its preamble can say what is gone. */
     while (segments->oldest < segments->next && (segments->total + segments->segment_limit > segments->quota ||
                                                  segments->next - segments->oldest >= RS_MAX_SEGMENTS)) {
@@ -188,6 +191,7 @@ static void count_as_lost(struct rs_segments *segments, const char *blocks, size
 
 void rs_segments_write(void *context, const struct rs_chunk *chunk)
 {
+    RS_PROBE_FUNCTION();
     struct rs_segments *segments = context;
     struct rs_error error;
     for (size_t at = 0; at < chunk->news.length;) {

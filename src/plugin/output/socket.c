@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "plugin/host/log.h"
+#include "plugin/providers/function_probes.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -69,6 +70,7 @@ static size_t next_piece(const struct rs_socket *socket)
 
 static void send_now(struct rs_socket *socket)
 {
+    RS_PROBE_FUNCTION();
     size_t before = socket->sent;
     ssize_t taken = 0;
     while (socket->fd >= 0 && socket->sent < socket->waiting.length && taken >= 0) {

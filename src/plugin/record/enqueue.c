@@ -1,6 +1,9 @@
 #include "plugin/record/enqueue.h"
 
 #include "plugin/abi/nccl.h"
+#include "plugin/copy_engine/timing.h"
+#include "plugin/providers/function_probes.h"
+#include "plugin/providers/task_events.h"
 #include "plugin/record/name_cache.h"
 
 /* New operations stop short of the table's end, so that a group of sends and receives is kept whole or not at all. */
@@ -120,11 +123,30 @@ static struct rs_call *awaiting_call(const void *parent)
     return op != NULL && RS_LOAD(op->call.stage) == RS_STAGE_CALLED ? &op->call : NULL;
 }
 
-static bool move_on(struct rs_call *call, enum rs_stage stage)
+/* False if the collector has just given up on the call. */
+static bool hold(struct rs_call *call)
 {
     uint8_t expected = RS_STAGE_CALLED;
-    return atomic_compare_exchange_strong_explicit(&call->stage, &expected, stage, memory_order_release,
+    return atomic_compare_exchange_strong_explicit(&call->stage, &expected, RS_STAGE_HELD, memory_order_relaxed,
                                                    memory_order_relaxed);
+}
+
+/* For a slot that is held or not yet published, so that the collector cannot end the task before it has begun. */
+static void release_as(uint32_t slot, enum rs_stage stage)
+{
+    struct rs_call *call = &rs_op_slot(slot)->call;
+    if (rs_providers_want(RS_TASK_EVENTS)) {
+        rs_task_tell_begin(slot, stage == RS_STAGE_TASK ? call->seq : RS_UNKNOWN);
+    }
+    RS_RELEASE(call->stage, stage);
+}
+
+static void *publish_as(struct rs_claim claim, enum rs_stage stage)
+{
+    release_as(claim.slot, stage);
+    void *token = op_token(claim.slot);
+    rs_pool_publish(&rs_tables.ops, claim);
+    return token;
 }
 
 void rs_on_comm_identity(void *context, uint64_t id, const char *name, int32_t rank)
@@ -160,6 +182,7 @@ void rs_on_api_group_end(void *handle)
 /* The call gets its slot here, since for some operations NCCL reports nothing more. */
 void *rs_on_coll_api(void *context, const struct rs_call_event *event, bool captured)
 {
+    RS_PROBE_FUNCTION();
     struct rs_plugin_comm *comm = rs_comm_of(context);
     if (comm == NULL) {
         return NULL;
@@ -220,6 +243,7 @@ void rs_on_launch_end(void *handle)
 
 void *rs_on_coll(void *context, const struct rs_task_event *event)
 {
+    RS_PROBE_FUNCTION();
     struct rs_plugin_comm *comm = rs_comm_of(context);
     if (comm == NULL) {
         return NULL;
@@ -231,7 +255,8 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
             raise_flag(&comm->defers_tasks);
         }
         describe_task(call, event, launch);
-        if (RS_LIKELY(move_on(call, RS_STAGE_TASK))) {
+        if (RS_LIKELY(hold(call))) {
+            release_as(rs_token_slot(event->call.parent), RS_STAGE_TASK);
             return event->call.parent;
         }
     }
@@ -243,32 +268,31 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
     if (claim.slot == RS_NO_SLOT) {
         return NULL;
     }
-    call = &rs_op_slot(claim.slot)->call;
-    describe_task(call, event, launch);
-    RS_STORE(call->stage, RS_STAGE_TASK);
-    void *token = op_token(claim.slot);
-    rs_pool_publish(&rs_tables.ops, claim);
-    return token;
+    describe_task(&rs_op_slot(claim.slot)->call, event, launch);
+    return publish_as(claim, RS_STAGE_TASK);
 }
 
-void *rs_on_copy_engine(void *context, const struct rs_call_event *event)
+void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *stream)
 {
+    RS_PROBE_FUNCTION();
     struct rs_plugin_comm *comm = rs_comm_of(context);
-    struct rs_call *call = awaiting_call(event->parent);
-    if (call != NULL && move_on(call, RS_STAGE_COPY_ENGINE)) {
-        return event->parent;
-    }
-    if (comm == NULL || origin_of(event->parent).marks != 0) {
+    if (comm == NULL) {
         return NULL;
     }
-    struct rs_claim claim = begin_call(comm, context, event, 0);
-    if (claim.slot == RS_NO_SLOT) {
-        return NULL;
+    void *op = event->parent;
+    bool is_timed = false;
+    struct rs_call *call = awaiting_call(op);
+    if (call != NULL && hold(call)) {
+        is_timed = rs_copy_expect(op);
+        release_as(rs_token_slot(op), RS_STAGE_COPY_ENGINE);
+    } else if (origin_of(op).marks == 0) {
+        struct rs_claim claim = begin_call(comm, context, event, 0);
+        if (claim.slot != RS_NO_SLOT) {
+            is_timed = rs_copy_expect(op_token(claim.slot));
+            op = publish_as(claim, RS_STAGE_COPY_ENGINE);
+        }
     }
-    RS_STORE(rs_op_slot(claim.slot)->call.stage, RS_STAGE_COPY_ENGINE);
-    void *token = op_token(claim.slot);
-    rs_pool_publish(&rs_tables.ops, claim);
-    return token;
+    return is_timed ? rs_copy_start(op, stream) : NULL;
 }
 
 /* Counted even when it is not recorded, so that both ends go on agreeing. */
@@ -305,6 +329,7 @@ static uint32_t claim_for_group(struct rs_plugin_comm *comm, uint64_t group, str
 
 void *rs_on_p2p(void *context, const struct rs_task_event *event)
 {
+    RS_PROBE_FUNCTION();
     struct rs_plugin_comm *comm = rs_comm_of(context);
     if (comm == NULL) {
         return NULL;
@@ -330,8 +355,5 @@ void *rs_on_p2p(void *context, const struct rs_task_event *event)
     call->seq = seq;
     RS_STORE(call->details, RS_LOAD(comm->p2p_details));
     RS_STORE(call->flags, flags | RS_CALL_P2P);
-    RS_STORE(call->stage, RS_STAGE_TASK);
-    void *token = op_token(claim.slot);
-    rs_pool_publish(&rs_tables.ops, claim);
-    return token;
+    return publish_as(claim, RS_STAGE_TASK);
 }

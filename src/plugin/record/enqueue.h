@@ -1,6 +1,7 @@
 /*
  * The callbacks of the threads that call and launch. Like all callbacks, they take no lock, allocate nothing and
- * format nothing. Each start returns the handle to give NCCL.
+ * format nothing, unless a tracer's library or the timing of a copy engine does. Each start returns the handle to give
+ * NCCL.
  */
 #pragma once
 
@@ -36,4 +37,4 @@ void *rs_on_launch(void *context);
 void rs_on_launch_end(void *handle);
 void *rs_on_coll(void *context, const struct rs_task_event *event);
 void *rs_on_p2p(void *context, const struct rs_task_event *event);
-void *rs_on_copy_engine(void *context, const struct rs_call_event *event);
+void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *stream);

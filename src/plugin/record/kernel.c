@@ -1,5 +1,8 @@
 #include "plugin/record/kernel.h"
 
+#include "plugin/providers/function_probes.h"
+#include "plugin/providers/task_events.h"
+
 #define CHANNEL_SHIFT RS_SLOT_REFERENCE_BITS
 #define STALE_SHIFT (CHANNEL_SHIFT + 8)
 #define CHANNELS_WITH_A_BIT 64
@@ -145,9 +148,21 @@ static inline void fold_end(struct rs_kernel *kernel, uint64_t stamp)
     RS_RELEASE(kernel->flags, RS_LOAD(kernel->flags) | flag);
 }
 
-/* NCCL sends the stamp and then the stop. Whichever comes first closes the channel, so either may go missing. */
-static inline void close_channel(struct rs_kernel *kernel, uint8_t channel, bool is_stale, uint64_t stamp)
+/* Apart, so that the other channels' stops call nothing and need no stack frame. */
+__attribute__((noinline)) static void close_last_channel(struct rs_op_slot *op, uint16_t stopped)
 {
+    RS_PROBE_FUNCTION();
+    RS_STORE(op->kernel.noticed_ns, rs_monotonic_ns());
+    if (rs_task_was_told(&op->call)) {
+        rs_task_tell_balanced((uint32_t)(op - rs_op_slot(0)), stopped);
+    }
+    RS_RELEASE(op->kernel.stopped, stopped);
+}
+
+/* NCCL sends the stamp and then the stop. Whichever comes first closes the channel, so either may go missing. */
+static inline void close_channel(struct rs_op_slot *op, uint8_t channel, bool is_stale, uint64_t stamp)
+{
+    struct rs_kernel *kernel = &op->kernel;
     uint64_t open = RS_LOAD(kernel->open_channels);
     bool is_open = channel < CHANNELS_WITH_A_BIT ? (open & bit_of(channel)) != 0 : stamp != RS_NO_STAMP;
     if (!is_open) {
@@ -159,9 +174,10 @@ static inline void close_channel(struct rs_kernel *kernel, uint8_t channel, bool
     }
     uint16_t stopped = RS_LOAD(kernel->stopped) + 1;
     if (stopped == RS_LOAD(kernel->started)) {
-        RS_STORE(kernel->noticed_ns, rs_monotonic_ns());
+        close_last_channel(op, stopped);
+    } else {
+        RS_RELEASE(kernel->stopped, stopped);
     }
-    RS_RELEASE(kernel->stopped, stopped);
 }
 
 void rs_on_channel_stop(void *handle, uint64_t stamp)
@@ -169,7 +185,7 @@ void rs_on_channel_stop(void *handle, uint64_t stamp)
     struct rs_op_slot *op = rs_op_of(handle, RS_TOKEN_CHANNEL);
     if (RS_LIKELY(op != NULL)) {
         uint64_t payload = rs_token_payload(handle);
-        close_channel(&op->kernel, (uint8_t)(payload >> CHANNEL_SHIFT), payload >> STALE_SHIFT != 0, stamp);
+        close_channel(op, (uint8_t)(payload >> CHANNEL_SHIFT), payload >> STALE_SHIFT != 0, stamp);
     }
 }
 
@@ -221,6 +237,6 @@ void rs_on_kernel_part_stop(void *handle, uint64_t stamp)
     }
     struct rs_op_slot *op = rs_op_of(rs_part_op(part), RS_TOKEN_OP);
     if (op != NULL && RS_LOAD(part->kind) == RS_CHILD_CHANNEL) {
-        close_channel(&op->kernel, RS_LOAD(part->channel), RS_LOAD(part->is_stale), stamp);
+        close_channel(op, RS_LOAD(part->channel), RS_LOAD(part->is_stale), stamp);
     }
 }

@@ -1,12 +1,14 @@
 #include "plugin/record/network.h"
 
 #include "plugin/abi/nccl.h"
+#include "plugin/providers/function_probes.h"
 
 /* Up to NCCL 2.26 a proxy operation has states of its own, which carry the bytes moved so far. */
 #define LAST_OLD_PROXY_STATE 7
 
 void *rs_on_proxy_op(void *parent, int32_t pid, const struct rs_transfer_event *event)
 {
+    RS_PROBE_FUNCTION();
     /* With PXN this is another process's operation, which its own tracer cannot be told about. */
     const struct rs_op_slot *op = pid == rs_tables.pid ? rs_op_of(parent, RS_TOKEN_OP) : NULL;
     if (op == NULL) {

@@ -14,6 +14,7 @@ static inline int32_t rs_sane_rank(int32_t rank)
 /* The enqueuing thread and the collector each move an operation on from CALLED by compare-and-swap. */
 enum rs_stage {
     RS_STAGE_CALLED,      /* seen at the API only */
+    RS_STAGE_HELD,        /* the enqueuing thread has more to do before one of the next two */
     RS_STAGE_TASK,        /* NCCL has handed it to a kernel */
     RS_STAGE_COPY_ENGINE, /* or to the copy engines */
     RS_STAGE_RETIRED,     /* the collector gave up waiting for either */
@@ -45,6 +46,7 @@ struct rs_call {
     uint8_t task_kind; /* NCCL numbers it under this, which may not be what was called */
     uint8_t algo;
     uint8_t proto;
+    _Atomic uint8_t told; /* enum rs_task_told */
 };
 
 enum rs_kernel_flag {

@@ -33,6 +33,9 @@ enum rs_token_kind {
     RS_TOKEN_API_CALL,     /* one with no slot: enum rs_api_mark, the id of its group */
     RS_TOKEN_LAUNCH,       /* communicator, launch */
     RS_TOKEN_OP,           /* generation, slot */
+    RS_TOKEN_COPY,         /* the same, for one on the copy engines that is being timed */
+    RS_TOKEN_CHAINED_COMM, /* generation, entry of the chain */
+    RS_TOKEN_LINK,         /* way, ticket */
     RS_TOKEN_CHANNEL,      /* whether stale, channel, generation, slot */
     RS_TOKEN_KERNEL_PART,  /* generation, slot */
     RS_TOKEN_NETWORK_PART, /* the same */

@@ -1,0 +1,17 @@
+# The libraries in tests/shims/special, which need more than their source compiled.
+
+function(rs_add_special_shim name source)
+    add_library(${name} MODULE tests/shims/special/${source})
+    set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+if(RS_TESTS)
+    foreach(abi RANGE 1 7)
+        rs_add_special_shim(guest_v${abi} guest.c)
+        target_compile_definitions(guest_v${abi} PRIVATE ABI=${abi} SYMBOL=ncclProfiler_v${abi})
+    endforeach()
+    if(nvtx IN_LIST rs_providers)
+        rs_add_special_shim(nvtx_tool nvtx_tool.c)
+        target_include_directories(nvtx_tool SYSTEM PRIVATE ${RS_NVTX_INCLUDE})
+    endif()
+endif()

@@ -1,0 +1,22 @@
+#include "plugin/copy_engine/driver.h"
+
+#include "plugin/host/gpu.h"
+
+#include <dlfcn.h>
+
+struct rs_cuda rs_cuda;
+
+bool rs_cuda_find(void)
+{
+    /* Kept open, so that the functions stay. */
+    void *library = rs_open_if_loaded("libcuda.so");
+    if (library == NULL) {
+        return false;
+    }
+    bool has_all = true;
+#define FIND(member, symbol, ...)            \
+    rs_cuda.member = dlsym(library, symbol); \
+    has_all = has_all && rs_cuda.member != NULL;
+    RS_CUDA_FUNCTIONS(FIND)
+    return has_all;
+}
