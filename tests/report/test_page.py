@@ -6,7 +6,7 @@ import re
 import pytest
 from support.report_page import CONTROL, SHIFT, Page
 from support.simulator import simulate
-from support.stuck_jobs import Job
+from support.stuck_jobs import MS, Job
 
 TIMELINE = "#timeline canvas"
 MARKUP = "</script><img src=x onerror=alert(1)><!--\"'&amp;"
@@ -92,6 +92,22 @@ def test_a_mismatch_shows_each_call(show, tmp_path):
     job = Job(4).train().stick([0, 1, 3]).stick([2], bytes=8192).end()
     parties = show(job.write(tmp_path)).texts("#waits .cause .party")
     assert ["4,096 B" in parties[0], "8,192 B" in parties[1], "rank 2" in parties[1]] == [True] * 3
+
+
+def test_each_finding_has_its_evidence_and_timeline(show, tmp_path):
+    job = Job(4)
+    for _ in range(60):
+        job.call([0, 2, 3], took=4 * MS).now -= 7 * MS
+        job.call([1], took=MS)
+    page = show(job.stick([0, 1, 2]).end().write(tmp_path))
+    assert page.text("h1").startswith("Rank 3 never called")
+    page.click("#verdict summary")
+    assert "Rank 1 holds the others up" in page.text("#verdict details")
+    assert "Evidence" in page.text("#verdict details")
+    page.click("#timeline .switcher button", "Late rank (1) at its worst")
+    page.mouse("mouseMoved", **page.point(TIMELINE, across=0.05, down=0.2))
+    page.settle()
+    assert page.text(".tooltip") == "rank 1 on gpu-00"
 
 
 def test_a_slow_link(show, tmp_path):

@@ -11,6 +11,7 @@ const HEAT_ROW_HEIGHT = { least: 3, most: 20 };
 const HEAT_LABEL_WIDTH = 72;
 const HEAT_RANK_WIDTH = 36;
 const HEAT_CALLOUT_WIDTH = 76;
+const NARROW_HEAT_WIDTH = 480;
 const HEAT_CLOSE_UP_ROWS = 8;
 const PER_MILLE = 1000;
 /** The scale never ends below this, so that noise stays pale: more so where the verdict blames no lateness. */
@@ -68,12 +69,13 @@ class HeatMap {
     draw(pen, rows) {
         const { first_ns, column_ns, columns } = this.measure.heat;
         const rowHeight = clamp(Math.floor(HEAT_HEIGHT / rows.length), HEAT_ROW_HEIGHT.least, HEAT_ROW_HEIGHT.most);
-        const left = this.groupings.length * HEAT_LABEL_WIDTH + HEAT_RANK_WIDTH;
+        const labelled = this.groupings.slice(0, pen.width < NARROW_HEAT_WIDTH ? 0 : undefined);
+        const left = labelled.length * HEAT_LABEL_WIDTH + HEAT_RANK_WIDTH;
         const width = Math.max(pen.width - left - HEAT_CALLOUT_WIDTH, HEAT_CALLOUT_WIDTH);
         const plot = { left, top: LINE_HEIGHT + 2, width, height: rows.length * rowHeight };
         pen.begin(plot.top + plot.height + AXIS_HEIGHT);
         const marks = this.drawCells(pen, plot, rows);
-        this.groupings.forEach((_, level) => this.drawGroups(pen, plot, rows, level));
+        labelled.forEach((_, level) => this.drawGroups(pen, plot, rows, level));
         this.drawRanks(pen, plot, rows);
         pen.timeAxis(plot, first_ns, first_ns + columns * column_ns, false);
         pen.onsets(plot, this.view, (ns) => left + ((ns - first_ns) / (columns * column_ns)) * width);
@@ -209,7 +211,7 @@ function heatMeasures({ report: { cost, waiting }, trouble }) {
             meaning: "behind its peers",
             reading:
                 "How much longer each rank spent outside communication than its peers. " +
-                "A line is one rank; a scatter is the workload or noise.",
+                "A streak is a slow rank; a scatter is the workload or noise.",
         },
         {
             name: "Waiting",

@@ -123,8 +123,7 @@ function linksSection(view) {
     return section(
         "links",
         "Links",
-        "Each link's rate on the wire, against links that carry the same traffic. A slow row is a sender, " +
-            "a slow column a receiver, and a lone cell the path between two.",
+        "Each link's rate on the wire against links like it. A slow row is a sender, and a slow column a receiver.",
         el("div", "split", el("div", "", matrix.element, scale), table.element)
     );
 }

@@ -109,7 +109,7 @@ function rankList(view, ranks) {
  * @param {View} view
  * @param {WaitNode} node
  */
-function waitCard(view, { meeting, ranks }) {
+function waitCard(view, { meeting, ranks, targets }) {
     if (meeting === null) {
         const isCause = view.culprits.has(ranks[0]);
         const hosts = [...new Set(ranks.flatMap((rank) => view.ranks.get(rank)?.host ?? []))];
@@ -146,7 +146,7 @@ function waitCard(view, { meeting, ranks }) {
     );
     return el(
         "div",
-        meeting.disputed ? "card cause" : "card",
+        meeting.disputed || targets.size === 0 ? "card cause" : "card",
         title,
         el("div", { class: "detail", title: meeting.comm }, `on ${meeting.comm}`),
         ...parties
@@ -279,7 +279,7 @@ function waitsSection(view) {
         "Who waits for whom",
         "Each card is an operation that ranks are stuck in. Its arrows lead to where its missing members are, " +
             (view.trouble === "deadlock" ? "and a dashed one closes the circle." : "so the cause is on the right."),
-        el("div", "scroller", el("div", "graph", canvas, board)),
+        el("div", "scroller from-right", el("div", "graph", canvas, board)),
         view.report.meetings.length > MAX_CARDS_IN_A_LAYER && table.element
     );
 }
