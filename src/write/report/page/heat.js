@@ -75,7 +75,7 @@ class HeatMap {
         const plot = { left, top: LINE_HEIGHT + 2, width, height: rows.length * rowHeight };
         pen.begin(plot.top + plot.height + AXIS_HEIGHT);
         const marks = this.drawCells(pen, plot, rows);
-        labelled.forEach((_, level) => this.drawGroups(pen, plot, rows, level));
+        [...labelled.keys()].reverse().forEach((level) => this.drawGroups(pen, plot, rows, level));
         this.drawRanks(pen, plot, rows);
         pen.timeAxis(plot, first_ns, first_ns + columns * column_ns, false);
         pen.onsets(plot, this.view, (ns) => left + ((ns - first_ns) / (columns * column_ns)) * width);
