@@ -11,7 +11,7 @@ CHECKED := -DRS_TESTS=ON -DRS_WERROR=ON
 SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 
 .PHONY: all demo test lint format bench install clean checked asan tsan build-packages test-packages
-.PHONY: plugin aarch64 wheel deb test-release
+.PHONY: plugin aarch64 wheel deb test-release gpu-check
 
 all: build-packages
 	@$(call build,build)
@@ -39,6 +39,10 @@ format: test-packages
 bench: checked
 	@scripts/setup bench
 	$(PYTHON) bench/run.py $(if $(PEER),--peer $(PEER)) $(ONLY)
+
+# Real NCCL jobs, for a machine with GPUs.
+gpu-check:
+	@scripts/gpu-check
 
 install: all
 	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"

@@ -29,9 +29,8 @@ if(RS_SELF_CONTAINED)
     foreach(library ${rs_required_libraries})
         rs_bundle_library(${library} ${bundled})
     endforeach()
-    # As DT_RPATH, which a job's LD_LIBRARY_PATH does not override.
-    set_target_properties(rankscope PROPERTIES INSTALL_RPATH $ORIGIN/../${bundled})
-    target_link_options(rankscope PRIVATE -Wl,--disable-new-dtags)
+    # The second is where they lie inside the wheel, for tools that audit it without installing it.
+    set_target_properties(rankscope PROPERTIES INSTALL_RPATH "$ORIGIN/../${bundled};$ORIGIN/../data/${bundled}")
 else()
     # Where the loader looks by itself, so that NCCL_PROFILER_PLUGIN is all that a job needs.
     set(plugin_file libnccl-profiler-rankscope.so)

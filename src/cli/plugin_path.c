@@ -66,7 +66,7 @@ static void name_plugin(rs_job_variables *variables, const char *plugin_path)
 
 static void keep_broadcasts_visible(rs_job_variables *variables)
 {
-    const char *why = "without it NCCL 2.29 and 2.30 hide broadcasts, and can block in ncclCommDestroy";
+    const char *why = "without it NCCL 2.29 to 2.31 hide broadcasts, and can block in ncclCommDestroy";
     const char *present = rs_variable("NCCL_ALLGATHERV_ENABLE");
     if (present == NULL || strcmp(present, "0") == 0) {
         RS_VEC_PUSH(variables, (struct rs_job_variable){"NCCL_ALLGATHERV_ENABLE", "0", present == NULL ? why : NULL});

@@ -4,6 +4,9 @@ import os
 
 from support.builds import Build
 
+IS_EMULATING = os.environ.get("TEST_PLUGIN") == "aarch64"
+# How much longer a process takes to start.
+SLOWNESS = 4 if IS_EMULATING else 1
 LAUNCHER = '#!/bin/sh\nexec qemu-aarch64 -L /usr/aarch64-linux-gnu "{}" "$@"\n'
 
 
@@ -27,4 +30,4 @@ AARCH64 = EmulatedBuild("build/aarch64")
 
 def under_test(build):
     """The Arm build in place of any other, under TEST_PLUGIN=aarch64."""
-    return AARCH64 if os.environ.get("TEST_PLUGIN") == "aarch64" else build
+    return AARCH64 if IS_EMULATING else build

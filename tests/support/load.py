@@ -25,7 +25,7 @@ def finish_load(process, status=0):
     """The driver's report, with the plugin's lines under "log"."""
     output, errors = process.communicate(timeout=200)
     assert process.returncode == status, errors
-    return json.loads(output) | {"log": errors.splitlines()}
+    return json.loads(output) | {"log": [line for line in errors.splitlines() if not line.startswith("qemu:")]}
 
 
 def run_load(build, trace, status=0, **options):

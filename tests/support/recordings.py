@@ -5,6 +5,7 @@ import json
 import signal
 import time
 
+from support.emulated import SLOWNESS
 from support.script import MS, Script
 
 START_UP = 300 * MS
@@ -99,7 +100,7 @@ class Replay:
         folder.mkdir(parents=True, exist_ok=True)
         self.trace = folder / "trace"
         self.statuses = (0, -signal.SIGKILL) if kills else (0,)
-        epoch = time.monotonic_ns() + START_UP
+        epoch = time.monotonic_ns() + START_UP * SLOWNESS
         self.processes = [script.spawn(build, folder, f"script{i}", epoch, env) for i, script in enumerate(scripts)]
 
     def finish(self):

@@ -55,8 +55,12 @@ static const struct trap {
     {NCCL, RS_RELEASE_NUMBER(2, 29, 2), LAST(30), RS_CHECK_WARNING,
      "broadcasts have no GPU times, and grouping several can block ncclCommDestroy",
      .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
+    {NCCL, FIRST(31), LAST(31), RS_CHECK_WARNING,
+     "a broadcast has no GPU times, and costs its communicator's later operations theirs",
+     .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
     {RCCL, RS_RELEASE_NUMBER(2, 29, 2), LAST(30), RS_CHECK_WARNING, "broadcasts have no GPU times",
      .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
+    {NCCL, FIRST(31), LAST(31), RS_CHECK_NOTE, "symmetric-memory kernels inside a graph have no GPU times"},
     {NCCL, FIRST(31), STILL, RS_CHECK_NOTE,
      "kernel events slow NCCL itself on messages of 128 KB to 4 MB within a host, with any plugin; "
      "RANKSCOPE_LEVEL=enqueue asks for none"},
