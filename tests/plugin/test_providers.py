@@ -126,9 +126,9 @@ def test_lttng_gets_one_begin_and_one_end_for_each_operation(lttng, plugin_build
         replayed = replay(lttng.build(plugin_build), shared, name, tmp_path, lttng.env)
     ops = RELEASE.records(replayed.trace)
     told = [
-        (*key_of_event(e), e["start_ns"], e["end_ns"], e["state"], e["timing"]) for e in assert_paired(events, "op")
+        (*key_of_event(e), e["start_ns"], e["dur_ns"], e["state"], e["timing"]) for e in assert_paired(events, "op")
     ]
-    keys = ("comm", "comm_rank", "op", "seq", "start_ns", "end_ns", "state", "timing")
+    keys = ("comm", "comm_rank", "op", "seq", "start_ns", "dur_ns", "state", "timing")
     assert sorted(told) == sorted(tuple(op.get(key, -1) for key in keys) for op in ops)
     assert Counter(map(key_of_event, assert_paired(events, "task"))) == task_keys(ops)
 
@@ -272,12 +272,11 @@ def test_bpftrace_prints_a_histogram(bpftrace, tmp_path):
     assert re.findall(r"\[(\w+), \w+\) +([1-9]\d*) \|", output) == [("2K", "3"), ("16K", "1")]
 
 
-def test_bpftrace_lists_slow_and_unfinished_operations(bpftrace, tmp_path):
+def test_bpftrace_lists_slow_operations(bpftrace, tmp_path):
     script = operations_of(3, 20, 3)
     script.begin_channel(script.coll(3))
     assert [line for line in bpftrace(script, tmp_path, SCRIPTS / "slow.bt", "10").splitlines() if "seq" in line] == [
-        "all_reduce seq 1 on 0xabc, rank 3: 4096 bytes in 20000 us",
-        "all_reduce seq 3 on 0xabc, rank 3: aborted",
+        "all_reduce seq 1 on 0xabc: 4096 bytes in 20000 us",
     ]
 
 

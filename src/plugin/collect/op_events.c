@@ -2,11 +2,6 @@
 
 #include "plugin/providers/task_events.h"
 
-static int64_t time_field(int64_t ns)
-{
-    return ns == RS_NO_TIME ? RS_UNKNOWN : ns;
-}
-
 static void tell(enum rs_event_type type, uint32_t unit, const struct rs_op *op)
 {
     struct rs_event event = rs_event_of_call(unit);
@@ -15,8 +10,8 @@ static void tell(enum rs_event_type type, uint32_t unit, const struct rs_op *op)
     event.seq = op->seq;
     event.bytes = op->bytes;
     event.peer = op->peer;
-    event.start_ns = time_field(op->start_ns);
-    event.end_ns = time_field(op->end_ns);
+    event.start_ns = op->start_ns != RS_NO_TIME ? op->start_ns : RS_UNKNOWN;
+    event.dur_ns = rs_op_duration(op);
     event.state = rs_state_names[op->state];
     event.timing = rs_timing_names[op->timing];
     rs_providers_emit(type, &event);

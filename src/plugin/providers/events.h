@@ -7,23 +7,13 @@
 #include "base/common.h"
 
 /* Type and name. `id` pairs a begin with its end, within one process. */
-#define RS_BEGIN_FIELDS(X) \
-    X(HEX, id)             \
-    X(TEXT, op)            \
-    X(HEX, comm)           \
-    X(NUMBER, comm_rank)   \
-    X(NUMBER, seq)         \
-    X(NUMBER, bytes)       \
-    X(NUMBER, peer)        \
-    X(NUMBER, enqueue_ns)
+#define RS_LEADING_FIELDS(X) X(TEXT, op) X(HEX, comm) X(NUMBER, seq) X(NUMBER, bytes) X(HEX, id)
+#define RS_LESSER_FIELDS(X) X(NUMBER, enqueue_ns) X(NUMBER, comm_rank) X(NUMBER, peer)
+#define RS_OUTCOME_FIELDS(X) X(NUMBER, start_ns) X(TEXT, state) X(TEXT, timing)
 
-#define RS_OUTCOME_FIELDS(X) \
-    X(NUMBER, start_ns)      \
-    X(NUMBER, end_ns)        \
-    X(TEXT, state)           \
-    X(TEXT, timing)
-
-#define RS_OP_END_FIELDS(X) RS_BEGIN_FIELDS(X) RS_OUTCOME_FIELDS(X)
+/* Older releases of bpftrace read only six arguments, and a USDT probe takes only twelve. */
+#define RS_BEGIN_FIELDS(X) RS_LEADING_FIELDS(X) RS_LESSER_FIELDS(X)
+#define RS_OP_END_FIELDS(X) RS_LEADING_FIELDS(X) X(NUMBER, dur_ns) RS_LESSER_FIELDS(X) RS_OUTCOME_FIELDS(X)
 
 /*
  * Name and fields. An `op` is a record of the trace, told by the collector once its times have been judged.
