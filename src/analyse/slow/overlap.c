@@ -88,8 +88,14 @@ static struct sample sum_position(const struct sample *samples, size_t count, si
     return sum;
 }
 
+enum answer {
+    ANSWER_NO,
+    ANSWER_PERHAPS, /* the durations vary too little to tell */
+    ANSWER_YES,
+};
+
 /* On the changes from step to step, so that slow trends and the onset of a fault count once. */
-static bool pause_gives_way(const struct sample *samples, size_t count, size_t period)
+static enum answer pause_gives_way(const struct sample *samples, size_t count, size_t period)
 {
     double xx = 0;
     double xy = 0;
@@ -108,11 +114,15 @@ static bool pause_gives_way(const struct sample *samples, size_t count, size_t p
         }
     }
     if (steps < MIN_STEPS || xx == 0) {
-        return false;
+        return ANSWER_NO;
     }
     double slope = xy / xx;
     double error = sqrt(fmax(yy - slope * xy, 0) / (steps - 1) / xx);
-    return fabs(slope - SLOPE_OF_OVERLAP) < SLOPE_TOLERANCE && -slope > STANDARD_ERRORS * error;
+    double miss = fabs(slope - SLOPE_OF_OVERLAP);
+    if (miss < SLOPE_TOLERANCE && -slope > STANDARD_ERRORS * error) {
+        return ANSWER_YES;
+    }
+    return miss < STANDARD_ERRORS * error ? ANSWER_PERHAPS : ANSWER_NO;
 }
 
 static size_t find_lane_period(const struct rs_window *window, const struct rs_lane *lane, struct sample *samples)
@@ -165,13 +175,21 @@ static void classify_lane(struct rs_window *window, const struct rs_lane *lane, 
 {
     size_t period = find_lane_period(window, lane, samples);
     bool aside = false;
+    bool prefetches = false;
     for (size_t position = 0; position < period; position++) {
         struct sample sum = sum_position(samples + position, lane->instance_count - position, period);
-        if (pause_gives_way(samples + position, lane->instance_count - position, period)) {
+        if (pause_gives_way(samples + position, lane->instance_count - position, period) == ANSWER_YES) {
+            prefetches = lane->kind == RS_OP_ALL_GATHER;
             set_position(window, lane, position, period, RS_CONDUCT_WORK_ON);
             aside |= sum.interleaved > NEARLY_ALL * sum.seen;
         }
         aside |= sum.run_through > SOME * sum.seen;
+    }
+    /* A job that prefetches some of its weights does so wherever the times do not say otherwise. */
+    for (size_t position = 0; prefetches && position < period; position++) {
+        if (pause_gives_way(samples + position, lane->instance_count - position, period) == ANSWER_PERHAPS) {
+            set_position(window, lane, position, period, RS_CONDUCT_WORK_ON);
+        }
     }
     if (aside && 2 * (size_t)lane->instance_count <= role_instances) {
         set_lane_aside(window, lane, samples, period);

@@ -25,7 +25,7 @@
 #define ONE_SIGMA_BELOW 0.16
 /* Standing clear is being this far outside the noise for this many blocks running. */
 #define CLEAR_SIGMAS 6.0
-#define CLEAR_BLOCKS 7
+#define CLEAR_BLOCKS 8
 #define MIN_TURNS 3
 /* A trace of fewer blocks cannot win the bet, so there a rank must be far behind, alone, in every one of them. */
 #define SHORT_TRACE_BLOCKS 12
