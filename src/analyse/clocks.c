@@ -15,7 +15,7 @@
 /* An estimate counts when it is this many standard errors from zero. */
 #define SIGNIFICANT 4.0
 /* Beyond this an offset is a broken stamp, and sums of offsets could overflow. */
-#define MAX_OFFSET_NS ((double)(RS_MAX_TIME / 2))
+#define MAX_OFFSET_NS ((double)RS_MAX_TIME / 2)
 
 /* Collectives tie clocks better than pairs do, since a buffered send ends before its receive. */
 enum tie {

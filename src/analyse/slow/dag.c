@@ -313,7 +313,6 @@ static void remove_unseen_waits(struct rs_dag *dag, const struct rs_ranges *rang
 void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_roles *roles)
 {
     const struct rs_job *job = window->match->job;
-    rs_dag_free(dag);
     *dag = (struct rs_dag){.roles = roles,
                            .slots = job->ranks.count,
                            .first_node = rs_alloc(job->ranks.count + 1, sizeof *dag->first_node),

@@ -94,6 +94,7 @@ void rs_slow_add(struct rs_slow *slow, const struct rs_match *match, const int64
         if (slow->ledger.ops > (int64_t)match->job->op_count) {
             window.clocks = fit_clocks(slow, match);
         }
+        rs_dag_free(&slow->dag);
         rs_dag_build(&slow->dag, &window, &slow->ledger.roles);
     }
     free_window(&window);

@@ -52,7 +52,7 @@ size_t rs_find_period(const double *durations, size_t count)
         mean += misfits[period] / (double)longest;
     }
     size_t period = 1;
-    while (misfits[period] > best + NEARLY_AS_GOOD * (mean - best) + NEGLIGIBLE_MISFIT) {
+    while (period < longest && misfits[period] > best + NEARLY_AS_GOOD * (mean - best) + NEGLIGIBLE_MISFIT) {
         period++;
     }
     return misfits[1] > misfits[period] * CLEAR_GAIN ? period : 1;

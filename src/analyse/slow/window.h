@@ -71,7 +71,7 @@ struct rs_window {
     bool has_bare_durations; /* so own time is known only relative to other ranks', and nothing can be replayed */
 };
 
-/* The steps, in order. Each is in the file of its name. */
+/* The steps, in order. Each has a file of its own. */
 void rs_window_measure(struct rs_window *window, struct rs_ledger *ledger);
 void rs_window_find_lanes(struct rs_window *window, const struct rs_ledger *ledger);
 void rs_window_find_overlap(struct rs_window *window, const struct rs_ledger *ledger);
