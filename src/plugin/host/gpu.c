@@ -154,3 +154,41 @@ struct rs_library rs_identify_library(const void *code)
     }
     return found;
 }
+
+struct constants_search {
+    uintptr_t code;
+    struct rs_addresses found;
+    bool is_program;
+};
+
+/* Code and constants lie together, before the first segment that can be written. */
+static int match_constants(struct dl_phdr_info *info, size_t size RS_UNUSED, void *context)
+{
+    struct constants_search *search = context;
+    struct rs_addresses span = {UINTPTR_MAX, 0};
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) {
+            break;
+        }
+        if (segment->p_type == PT_LOAD) {
+            span.first = RS_MIN(span.first, info->dlpi_addr + segment->p_vaddr);
+            span.end = info->dlpi_addr + segment->p_vaddr + segment->p_memsz;
+        }
+    }
+    if (search->code < span.first || search->code >= span.end) {
+        return 0;
+    }
+    search->found = span;
+    search->is_program = info->dlpi_name == NULL || info->dlpi_name[0] == '\0';
+    return 1;
+}
+
+struct rs_addresses rs_pin_constants(const void *code)
+{
+    struct constants_search search = {(uintptr_t)code};
+    Dl_info info;
+    bool stays =
+        dl_iterate_phdr(match_constants, &search) != 0 &&
+        (search.is_program || (dladdr(code, &info) != 0 && dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) != NULL));
+    return stays ? search.found : (struct rs_addresses){0};
+}

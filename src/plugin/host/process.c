@@ -70,6 +70,7 @@ void rs_process_discover(const struct rs_nccl_init *first_init)
     process->began_ns = rs_unix_ns();
     process->unix_minus_monotonic_ns = process->began_ns - rs_monotonic_ns();
     process->library = rs_identify_library((const void *)first_init->log);
+    process->constants = rs_pin_constants((const void *)first_init->log);
     read_environment(process);
     find_folder(process);
     find_names(process);

@@ -13,6 +13,7 @@ struct rs_process {
     struct rs_settings settings; /* with its own copies of the texts */
     struct rs_launcher launcher;
     struct rs_library library;
+    struct rs_addresses constants; /* NCCL's, where a text can never change */
     int abi;
     int32_t pid;
     int64_t began_ns;

@@ -21,7 +21,8 @@ bool rs_tables_create(bool deep)
     }
     rs_tables.pid = getpid();
     /* Process ids repeat across containers, so the time goes in too. */
-    RS_RELEASE(rs_tables.tag, (uint16_t)rs_hash_mix(rs_tables.pid, rs_monotonic_ns()) | TAG_TOP_BIT);
+    uint32_t tag = (uint16_t)rs_hash_mix(rs_tables.pid, rs_monotonic_ns()) | TAG_TOP_BIT;
+    RS_RELEASE(rs_tables.tag, tag << RS_TOKEN_KIND_BITS);
     return true;
 }
 

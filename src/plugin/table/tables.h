@@ -11,6 +11,7 @@
 #include "plugin/table/slots.h"
 
 struct rs_tables {
+    /* A token's top bits, with 0 for its kind. */
     _Atomic uint32_t tag; /* RS_NO_TAG, which no token has, until recording starts and in a forked child */
     _Atomic uint8_t details;
     _Atomic uint64_t kernel_step_type;
@@ -42,7 +43,7 @@ enum rs_token_kind {
 };
 
 #define RS_NO_TAG UINT32_MAX
-#define RS_TOKEN_TAG_SHIFT 48
+#define RS_TOKEN_KIND_BITS 4
 #define RS_TOKEN_KIND_SHIFT 44
 #define RS_GENERATION_BITS 16
 #define RS_SLOT_REFERENCE_BITS (RS_SLOT_BITS + RS_GENERATION_BITS)
@@ -55,15 +56,13 @@ static inline uint64_t rs_low_bits(uint64_t value, int bits)
 static inline void *rs_token(enum rs_token_kind kind, uint64_t payload)
 {
     uint64_t tag = RS_LOAD(rs_tables.tag);
-    return (void *)(uintptr_t)(tag << RS_TOKEN_TAG_SHIFT | (uint64_t)kind << RS_TOKEN_KIND_SHIFT | payload);
+    return (void *)(uintptr_t)((tag | kind) << RS_TOKEN_KIND_SHIFT | payload);
 }
 
 static inline enum rs_token_kind rs_token_kind(const void *token)
 {
-    uint64_t bits = (uintptr_t)token;
-    bool is_ours = bits >> RS_TOKEN_TAG_SHIFT == RS_LOAD(rs_tables.tag);
-    return is_ours ? rs_low_bits(bits >> RS_TOKEN_KIND_SHIFT, RS_TOKEN_TAG_SHIFT - RS_TOKEN_KIND_SHIFT)
-                   : RS_TOKEN_FOREIGN;
+    uint32_t kind = (uint32_t)((uintptr_t)token >> RS_TOKEN_KIND_SHIFT) ^ RS_LOAD(rs_tables.tag);
+    return kind < 1U << RS_TOKEN_KIND_BITS ? kind : RS_TOKEN_FOREIGN;
 }
 
 static inline uint64_t rs_token_payload(const void *token)
