@@ -13,8 +13,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PRINT(...) (void)(getenv("GUEST_QUIET") != NULL || printf(__VA_ARGS__))
+#define PRINT(...) (void)(is_quiet || printf(__VA_ARGS__))
 
+static bool is_quiet;
+static int declined_types;
 static int *mask;
 static _Atomic uintptr_t last_number; /* contexts and handles are 1, 2, 3... */
 
@@ -22,6 +24,12 @@ static int setting(const char *name)
 {
     const char *text = getenv(name);
     return text != NULL ? (int)strtol(text, NULL, 0) : 0;
+}
+
+__attribute__((constructor)) static void read_settings(void)
+{
+    is_quiet = setting("GUEST_QUIET") != 0;
+    declined_types = setting("GUEST_DECLINES");
 }
 
 static int init(void **context, int *given_mask)
@@ -71,7 +79,10 @@ static int start(void *context, void **handle, void *descriptor)
 {
     uint64_t type = 0;
     memcpy(&type, descriptor, ABI >= 5 ? sizeof type : 1);
-    *handle = type & setting("GUEST_DECLINES") ? NULL : (void *)++last_number;
+    *handle = type & declined_types ? NULL : (void *)++last_number;
+    if (is_quiet) {
+        return 0;
+    }
     PRINT("[\"start\",%" PRIuPTR ",%" PRIuPTR, (uintptr_t)context, (uintptr_t)*handle);
     char name[64];
     snprintf(name, sizeof name, "GUEST_FIELDS_%" PRIu64, type);

@@ -1,6 +1,7 @@
 /*
  * Stands in for Nsight Systems as an NVTX injection library, and prints each range's start and end on standard output
- * as JSON. It reads payloads by the schema that was registered. With NVTX_TOOL_IS_OLD set, it knows no schemas.
+ * as JSON. It reads payloads by the schema that was registered. With NVTX_TOOL_IS_OLD set, it knows no schemas, and
+ * with NVTX_TOOL_IS_QUIET it prints nothing.
  */
 #include "base/clock.h"
 
@@ -88,6 +89,11 @@ static void end_range(nvtxDomainHandle_t domain, nvtxRangeId_t id)
     funlockfile(stdout);
 }
 
+static nvtxRangeId_t start_quietly(nvtxDomainHandle_t domain RS_UNUSED, const nvtxEventAttributes_t *range RS_UNUSED)
+{
+    return 1;
+}
+
 EXPORT(int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table))
 {
     const NvtxExportTableCallbacks *callbacks = get_table(NVTX_ETID_CALLBACKS);
@@ -96,6 +102,10 @@ EXPORT(int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table))
     callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size);
     *table[NVTX_CBID_CORE2_DomainCreateA] = (NvtxFunctionPointer)keep;
     *table[NVTX_CBID_CORE2_DomainRegisterStringA] = (NvtxFunctionPointer)register_string;
+    if (getenv("NVTX_TOOL_IS_QUIET") != NULL) {
+        *table[NVTX_CBID_CORE2_DomainRangeStartEx] = (NvtxFunctionPointer)start_quietly;
+        return 1;
+    }
     *table[NVTX_CBID_CORE2_DomainRangeStartEx] = (NvtxFunctionPointer)start_range;
     *table[NVTX_CBID_CORE2_DomainRangeEnd] = (NvtxFunctionPointer)end_range;
     return 1;
