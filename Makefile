@@ -3,6 +3,7 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 PYTHON := build/venv/bin/python
+MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,OPTIONS). Ninja is used for a new folder if it is installed.
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)

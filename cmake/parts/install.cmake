@@ -51,6 +51,6 @@ if(TARGET rankscope AND NOT CMAKE_CROSSCOMPILING AND NOT RS_SANITIZE)
 endif()
 
 if(TARGET rankscope)
-    install(DIRECTORY deploy/ DESTINATION share/rankscope USE_SOURCE_PERMISSIONS OPTIONAL)
+    install(DIRECTORY deploy/ DESTINATION share/rankscope USE_SOURCE_PERMISSIONS)
     install(DIRECTORY docs/ examples DESTINATION share/doc/rankscope PATTERN __pycache__ EXCLUDE)
 endif()

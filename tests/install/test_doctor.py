@@ -112,6 +112,12 @@ def test_the_broadcast_trap_is_named_only_if_the_job_would_meet_it(rankscope, do
     assert ("NCCL_ALLGATHERV_ENABLE=0" in checkup.faults("library")) == warns
 
 
+def test_a_library_that_does_not_say_what_it_is_gets_no_confident_answer(doctor, tmp_path):
+    checkup = doctor("--library", make_library(tmp_path / "librccl.so.1"))
+    assert "RCCL of an unknown release" in checkup.said("library", "ok")
+    assert "does not show" in checkup.said("library", "warning") and not checkup.said("library", "problem")
+
+
 @pytest.fixture
 def torch(tmp_path):
     folder = tmp_path / "site/torch"
@@ -139,7 +145,7 @@ def test_pytorch_with_nccl_linked_in_or_rccl_beside_it(doctor, torch):
 
 
 def test_pytorch_for_cpus_and_a_python_that_is_not_there(doctor, torch):
-    assert "has no NCCL or RCCL" in doctor().faults("library")
+    assert "no NCCL or RCCL for the PyTorch" in doctor().faults("library")
     assert "No such file" in doctor("--python", "/no/python").said("library", "problem")
     assert "cannot ask" not in doctor(PATH="/nowhere").faults("library")
 
@@ -195,7 +201,7 @@ def test_rival_plugins(doctor, tmp_path):
     assert f"RANKSCOPE_CHAIN={rival}" in doctor(LD_LIBRARY_PATH=tmp_path).faults("plugin")
     chained = doctor(LD_LIBRARY_PATH=tmp_path, RANKSCOPE_CHAIN=rival)
     assert not chained.faults("plugin") and not chained.faults("trial")
-    assert "not found" in doctor(RANKSCOPE_CHAIN="absent").faults("plugin")
+    assert "not found" in doctor(RANKSCOPE_CHAIN="libc").faults("plugin")
 
 
 def test_misspelt_and_bad_settings(doctor):

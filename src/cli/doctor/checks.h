@@ -7,7 +7,7 @@
 
 /*
  * Which NCCL or RCCL a job would load. `file` (the library, or a program that uses it) and `python` may be NULL.
- * The result's version is 0 if there is none.
+ * The result's version is 0 if there is none, or it does not say.
  */
 struct rs_inspected rs_check_library(struct rs_checkup *checkup, const char *file, const char *python);
 /* Gives the settings as the plugin would read them. */

@@ -1,6 +1,7 @@
 #include "cli/doctor/inspect.h"
 
 #include "base/intern.h"
+#include "base/text.h"
 #include "cli/doctor/releases.h"
 
 #include <ctype.h>
@@ -105,8 +106,10 @@ static struct bytes constants_of(struct bytes file)
 static void read_constants(struct bytes constants, struct rs_inspected *library)
 {
     int rccl = RS_MAX(find_version(constants, "RCCL version : "), find_version(constants, "RCCL version "));
-    library->is_rccl = rccl != 0;
-    library->version = library->is_rccl ? rccl : find_version(constants, "NCCL version ");
+    const char *name = basename(library->path);
+    library->is_rccl = rccl != 0 || rs_starts_with(name, "librccl.so");
+    library->version = rccl != 0 ? rccl : find_version(constants, "NCCL version ");
+    library->is_nccl_or_rccl = library->version != 0 || library->is_rccl || rs_starts_with(name, "libnccl.so");
     library->abi = find_newest_abi(constants);
 }
 
@@ -142,6 +145,10 @@ bool rs_inspect_library(const char *path, struct rs_inspected *library, struct r
 
 const char *rs_show_release(const struct rs_inspected *library)
 {
-    return rs_intern_format("%s %d.%d.%d", library->is_rccl ? "RCCL" : "NCCL", library->version / 10000,
-                            library->version / 100 % 100, library->version % 100);
+    const char *name = library->is_rccl ? "RCCL" : "NCCL";
+    if (library->version == 0) {
+        return rs_intern_format("%s of an unknown release", name);
+    }
+    return rs_intern_format("%s %d.%d.%d", name, library->version / 10000, library->version / 100 % 100,
+                            library->version % 100);
 }

@@ -5,8 +5,9 @@
 
 struct rs_inspected {
     const char *path;
+    bool is_nccl_or_rccl; /* by its banner, or else by its name */
     bool is_rccl;
-    int version; /* as RS_RELEASE_NUMBER gives it; 0 if the file holds no NCCL or RCCL */
+    int version; /* as RS_RELEASE_NUMBER gives it; 0 if it does not say */
     int abi;     /* the newest profiler interface that it asks a plugin for; 0 if none */
 };
 

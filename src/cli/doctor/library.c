@@ -38,7 +38,7 @@ static bool add(struct candidates *candidates, const char *path, const char *use
     struct rs_inspected library;
     struct rs_error ignored;
     if (path == NULL || realpath(path, real) == NULL || !rs_inspect_library(rs_intern(real), &library, &ignored) ||
-        library.version == 0) {
+        !library.is_nccl_or_rccl) {
         return false;
     }
     for (int i = 0; i < candidates->count; i++) {
@@ -75,7 +75,7 @@ static void add_pytorch(struct rs_checkup *checkup, struct candidates *candidate
         }
     }
     rs_check_fix(rs_check(checkup, RS_CHECK_WARNING,
-                          "the PyTorch in %s has no NCCL or RCCL, so its jobs will not load the plugin", torch),
+                          "found no NCCL or RCCL for the PyTorch in %s; without one its jobs are not traced", torch),
                  "name the job's own Python with --python; for gloo, give 'rankscope why' PyTorch's profiler traces");
 }
 

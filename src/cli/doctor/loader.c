@@ -79,7 +79,8 @@ const char *rs_loader_would_open(const char *name)
     if (strchr(name, '/') != NULL) {
         return access(name, R_OK) == 0 ? rs_intern(name) : NULL;
     }
-    return first_listed((struct question){.preload = name}, (const char *[]){name, NULL});
+    const char *found = first_listed((struct question){.preload = name}, (const char *[]){name, NULL});
+    return found != NULL && strcmp(basename(found), name) == 0 ? found : NULL;
 }
 
 const char *rs_loader_nccl_of(const char *file)

@@ -92,6 +92,11 @@ static bool is_avoided(const struct trap *trap)
 
 static void check_interface(struct rs_checkup *checkup, const struct rs_inspected *library)
 {
+    if (library->abi == 0 && library->version == 0) {
+        rs_check_fix(rs_check(checkup, RS_CHECK_WARNING, "its file does not show whether it can load a plugin"),
+                     "try a short job under 'rankscope run', with NCCL_DEBUG=INFO");
+        return;
+    }
     if (library->abi == 0) {
         rs_check_fix(rs_check(checkup, RS_CHECK_PROBLEM, "%s cannot load a profiler plugin", rs_show_release(library)),
                      "use %s, or give 'rankscope why' PyTorch's profiler traces or Flight Recorder dumps",
