@@ -48,8 +48,7 @@ struct rs_dag {
     bool had_unseen_waits; /* which `own` leaves out, so that even an unchanged replay may gain */
 };
 
-/* Replaces what the graph held. A zeroed dag is empty. The window must have fewer than RS_NO_NODE_INSTANCE instances.
- */
+/* The window must have fewer than RS_NO_NODE_INSTANCE instances. A zeroed graph is empty. */
 void rs_dag_build(struct rs_dag *dag, const struct rs_window *window, const struct rs_roles *roles);
 void rs_dag_free(struct rs_dag *dag);
 
