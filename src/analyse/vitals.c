@@ -69,16 +69,18 @@ static double waiting_caused(const struct rs_match *match, int32_t slot, int64_t
     }
     rs_span_cover(&span, rank->alive_ns);
     int64_t since_ns = RS_MAX(span.first_ns, span.last_ns - recent_ns);
-    int64_t counted_until_ns = since_ns;
+    int64_t counted_from_ns = span.last_ns;
     double caused_ns = 0;
     bool is_known = false;
-    RS_VEC_FOR (op, &rank->ops) {
-        const struct rs_group *group = rs_match_group(match, slot, op - rank->ops.items);
+    for (size_t place = rank->ops.count; place-- > 0;) {
+        const struct rs_op *op = &rank->ops.items[place];
+        const struct rs_group *group = rs_match_group(match, slot, place);
         int32_t last = group != NULL ? rs_group_last(match, group) : RS_UNKNOWN;
         is_known |= last != RS_UNKNOWN;
-        if (last == slot && op->start_ns > counted_until_ns) {
-            caused_ns += (double)RS_MIN(group->longest_ns - group->shortest_ns, op->start_ns - counted_until_ns);
-            counted_until_ns = op->start_ns;
+        if (last == slot && op->start_ns > since_ns) {
+            int64_t from_ns = op->start_ns - RS_MIN(group->longest_ns - group->shortest_ns, op->start_ns - since_ns);
+            caused_ns += (double)RS_MAX(RS_MIN(op->start_ns, counted_from_ns) - from_ns, 0);
+            counted_from_ns = RS_MIN(counted_from_ns, from_ns);
         }
     }
     return is_known ? caused_ns / (double)RS_MAX(span.last_ns - since_ns, 1) : NAN;

@@ -1,6 +1,7 @@
 #include "cli/terminal.h"
 
 #include "base/alloc.h"
+#include "base/credentials.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -19,12 +20,14 @@ void rs_say(const char *format, ...)
     va_start(arguments, format);
     char *message = rs_vformat(format, arguments);
     va_end(arguments);
+    char *shown = rs_without_credentials(message);
     struct rs_out line = {0};
     rs_put(&line, "rankscope: ");
-    rs_put_printable(&line, message);
+    rs_put_printable(&line, shown);
     rs_put_char(&line, '\n');
     rs_write_all(STDERR_FILENO, line.data, line.length);
     rs_out_free(&line);
+    free(shown);
     free(message);
 }
 

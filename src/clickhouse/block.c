@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <errno.h>
 #include <isa-l/igzip_lib.h>
 
 #define VARINT_BITS 7
@@ -123,6 +124,7 @@ void rs_ch_put_ints(struct rs_ch_block *block, const int32_t *values, size_t cou
 static void deflate(struct isal_zstream *stream, struct rs_out *plain, struct rs_out *packed)
 {
     packed->error = packed->error != 0 ? packed->error : plain->error;
+    packed->error = plain->length > UINT32_MAX ? ENOMEM : packed->error;
     stream->next_in = (uint8_t *)plain->data;
     stream->avail_in = (uint32_t)plain->length;
     while (stream->avail_in > 0 || (stream->end_of_stream && stream->internal_state.state != ZSTATE_END)) {

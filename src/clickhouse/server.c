@@ -23,24 +23,27 @@ static const long refused_logins[] = {192 /* unknown user */, 193 /* wrong passw
                                       516 /* authentication failed */};
 static const long missing_tables[] = {60 /* unknown table */, 81 /* unknown database */};
 static const long passing_troubles[] = {
-    3 /* unexpected end of file */,
-    32 /* read after the end */,
-    159 /* timeout */,
-    202 /* too many queries */,
-    209 /* socket timeout */,
-    210 /* network error */,
-    216 /* same id is running */,
-    236 /* aborted */,
-    241 /* out of memory */,
-    242 /* table is read-only */,
-    243 /* out of disk */,
-    252 /* too many parts */,
-    279 /* no shard answered */,
-    319 /* status is unknown */,
-    394 /* cancelled */,
-    519 /* no shard available */,
-    999 /* keeper */,
-    1000 /* socket library */,
+    3,    /* unexpected end of file */
+    32,   /* read after the end */
+    33,   /* cannot read all data */
+    95,   /* cannot read from a socket */
+    96,   /* cannot write to a socket */
+    159,  /* timeout */
+    202,  /* too many queries */
+    209,  /* socket timeout */
+    210,  /* network error */
+    216,  /* a query with this id is running */
+    236,  /* aborted */
+    241,  /* out of memory */
+    242,  /* the table is read-only */
+    243,  /* out of disk */
+    252,  /* too many parts */
+    279,  /* all connections failed */
+    319,  /* the insert's status is unknown */
+    394,  /* cancelled */
+    519,  /* no shard is available */
+    999,  /* keeper error */
+    1000, /* an error of its socket library */
 };
 
 #define IS_AMONG(code, codes) is_among(code, codes, RS_COUNT_OF(codes))
@@ -134,8 +137,8 @@ static bool post(struct rs_ch_server *server, const char *parameters, struct rs_
                  struct rs_error *error)
 {
     /* Without the waiting, an error in mid-answer would come after a status of success. */
-    char *url = rs_format("%s/?wait_end_of_query=1&buffer_size=%d&query_id=%s%s", server->url.server,
-                          (int)(64 * RS_MIB), server->query_id != NULL ? server->query_id : "", parameters);
+    char *url = rs_format("%s/?wait_end_of_query=1&query_id=%s%s", server->url.server,
+                          server->query_id != NULL ? server->query_id : "", parameters);
     request.url = url;
     bool answered = rs_http_post(server->client, &request, &server->response, error);
     free(url);

@@ -11,6 +11,7 @@
 
 #include <unistd.h>
 
+#define MOST_BATCH_ROWS 1000000
 #define DEFAULT_RETRY_NS (60 * RS_SECOND)
 #define LONGEST_RETENTION_NS (36500 * RS_CH_DAY_NS)
 
@@ -32,6 +33,8 @@ static const struct rs_option options[] = {
     {"cluster", RS_OPTION_TEXT, AT(ship.cluster), "create Distributed tables over this cluster", "NAME"},
     {"job", RS_OPTION_TEXT, AT(ship.job), "the id for traces that name no job, if not their folder's name", "ID"},
     {"host", RS_OPTION_TEXT, AT(ship.host), "load only this host's ranks, from a folder that nodes share", "NAME"},
+    {"batch-rows", RS_OPTION_INT, AT(ship.batch_rows), "rows in one insert; fewer take less memory and more time", "N",
+     "250000"},
     {"retry-for", RS_OPTION_DURATION, AT(ship.retry_for_ns),
      "give up after failing for this long; else after 60s, or never when following", "T"},
     {"print-schema", RS_OPTION_FLAG, AT(prints_schema), "print the statements that create the tables, and stop"},
@@ -211,6 +214,9 @@ static int run(const void *given, struct rs_operands paths)
     }
     if (settings->interval_ns <= 0 || settings->ship.retention_ns < RS_CH_DAY_NS) {
         return rs_usage_error("ship", "--interval must be more than zero, and --retention at least 1d");
+    }
+    if (settings->ship.batch_rows < 1 || settings->ship.batch_rows > MOST_BATCH_ROWS) {
+        return rs_usage_error("ship", "--batch-rows must be from 1 to %d", MOST_BATCH_ROWS);
     }
     if (settings->ship.follows && paths.count == 0) {
         return rs_usage_error("ship", "--follow needs a folder");

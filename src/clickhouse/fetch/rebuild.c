@@ -37,32 +37,38 @@ static bool is_inside(struct rs_span span, struct rs_span window)
 }
 
 /* A piece's first and last operations are always fetched, so that its span, and with that its run, stay the same. */
-static void put_range(struct rs_out *sql, const struct range *range, struct rs_span window)
+static void put_window(struct rs_out *sql, const struct rebuilding *work)
 {
-    const struct rs_ch_piece *piece = range->piece;
-    rs_printf(sql, "(source = %" PRIu64 " AND ordinal >= %" PRIu64 " AND ordinal < %" PRIu64, piece->source,
-              range->first, range->end);
-    if (!is_inside(piece->span, window)) {
-        rs_printf(sql,
-                  " AND (ordinal = 0 OR ordinal = %" PRIu64
-                  " OR time = toDateTime(0) OR toUInt32(time) BETWEEN %" PRId64 " AND %" PRId64 ")",
-                  piece->op_count - 1, RS_MAX(window.first_ns, 0) / RS_SECOND,
-                  (window.last_ns != RS_NO_TIME ? window.last_ns : RS_MAX_TIME) / RS_SECOND);
+    int64_t first_s = RS_MAX(work->window.first_ns, 0) / RS_SECOND;
+    int64_t last_s = (work->window.last_ns != RS_NO_TIME ? work->window.last_ns : RS_MAX_TIME) / RS_SECOND;
+    rs_printf(sql, " AND (toUInt32(time) BETWEEN %" PRId64 " AND %" PRId64 " OR toUInt32(time) = 0", first_s, last_s);
+    rs_put(sql, " OR (source, ordinal) IN (");
+    RS_VEC_FOR (range, &work->ranges) {
+        uint64_t source = range->piece->source;
+        rs_printf(sql, "%s(%" PRIu64 ", 0), (%" PRIu64 ", %" PRIu64 ")", range > work->ranges.items ? ", " : "", source,
+                  source, range->piece->op_count - 1);
     }
-    rs_put_char(sql, ')');
+    rs_put(sql, "))");
 }
 
+/* One bound serves all the ranges, because a range that does not begin its piece is asked for by itself. */
 static void put_query(struct rs_out *sql, const struct rebuilding *work)
 {
     rs_printf(sql, "SELECT " RS_CH_OP_ROW_COLUMNS " FROM `%s`.ops WHERE job = ", work->server->url.database);
     rs_ch_put_literal(sql, work->job);
+    uint64_t end = 0;
     RS_VEC_FOR (range, &work->ranges) {
-        rs_put(sql, range == work->ranges.items ? " AND (" : " OR ");
-        put_range(sql, range, work->window);
+        rs_printf(sql, "%s%" PRIu64, range > work->ranges.items ? ", " : " AND source IN (", range->piece->source);
+        end = RS_MAX(end, range->end);
     }
-    rs_put(sql, ") ORDER BY source, ordinal");
+    rs_printf(sql, ") AND ordinal >= %" PRIu64 " AND ordinal < %" PRIu64, work->ranges.items[0].first, end);
+    if (work->window.first_ns != RS_NO_TIME || work->window.last_ns != RS_NO_TIME) {
+        put_window(sql, work);
+    }
+    rs_put(sql, " ORDER BY source, ordinal");
 }
 
+/* NULL for a row that has arrived since its piece's checkpoint. */
 static struct range *range_of(struct rebuilding *work, const struct rs_ch_op_row *row)
 {
     RS_VEC_FOR (range, &work->ranges) {
@@ -85,9 +91,8 @@ static bool fetch_ranges(struct rebuilding *work, struct rs_error *error)
         rs_ch_op_row_get(&row, &rows);
         bool goes_on = range != NULL && range->piece->source == row.source && row.ordinal < range->end;
         range = goes_on ? range : range_of(work, &row);
-        rows.broken |= range == NULL;
         /* Two senders of one file leave each row twice until a merge. */
-        if (!rows.broken && !(goes_on && row.ordinal == previous)) {
+        if (!rows.broken && range != NULL && !(goes_on && row.ordinal == previous)) {
             rs_ch_op_row_append_to(&row, range->rank);
         }
     }
@@ -181,7 +186,8 @@ static bool add_piece(struct rebuilding *work, struct rs_ch_piece *piece, struct
     do {
         uint64_t end = is_outside ? piece->op_count : RS_MIN(piece->op_count, first + ROWS_PER_QUERY);
         uint64_t rows = is_outside ? 1 : end - first;
-        if ((work->rows_wanted + rows > ROWS_PER_QUERY || work->ranges.count == RANGES_PER_QUERY) &&
+        bool follows_a_part = work->ranges.count > 0 && work->ranges.items[0].first > 0;
+        if ((follows_a_part || work->rows_wanted + rows > ROWS_PER_QUERY || work->ranges.count == RANGES_PER_QUERY) &&
             !flush(work, error)) {
             return false;
         }

@@ -177,8 +177,17 @@ static bool settle_doubts(struct rs_ch_batch *batch, struct rs_map *stored, stru
     return fine;
 }
 
+static int by_table_key(const void *left, const void *right)
+{
+    const struct rs_ch_source *a = *(struct rs_ch_source *const *)left;
+    const struct rs_ch_source *b = *(struct rs_ch_source *const *)right;
+    return a->job != b->job ? strcmp(a->job, b->job) : RS_COMPARE(a->id, b->id);
+}
+
 static bool send_ops(struct rs_ch_batch *batch, struct rs_error *error)
 {
+    /* The server need not sort rows that come in order. */
+    RS_VEC_SORT(&batch->sources, by_table_key);
     struct rs_map stored = {0};
     bool fine = rs_ch_batch_look_up(batch, error) && settle_doubts(batch, &stored, error);
     for (size_t i = 0; fine && i < batch->sources.count; i++) {

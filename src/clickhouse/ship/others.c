@@ -5,6 +5,8 @@
 #include "read/json/json.h"
 #include "read/ndjson/reader.h"
 
+#include <pthread.h>
+
 /* A job being read, and a source for each of its ranks. */
 struct cargo {
     struct rs_ch_shipper *shipper;
@@ -13,8 +15,8 @@ struct cargo {
     RS_VEC(struct rs_ch_source *) sources;
 };
 
-/* `file_bytes` is 0 until the job has been read to its end. */
-static bool ship_ranks(struct cargo *cargo, uint64_t file_bytes, struct rs_error *error)
+/* `setting` is NULL and `file_bytes` 0 until the job has been read to its end. */
+static bool ship_ranks(struct cargo *cargo, const struct rs_job *setting, uint64_t file_bytes, struct rs_error *error)
 {
     for (size_t slot = 0; slot < cargo->job.ranks.count; slot++) {
         if (slot == cargo->sources.count) {
@@ -22,7 +24,7 @@ static bool ship_ranks(struct cargo *cargo, uint64_t file_bytes, struct rs_error
         }
         struct rs_ch_source *source = cargo->sources.items[slot];
         source->rank = cargo->job.ranks.items[slot];
-        source->setting = slot == 0 ? &cargo->job : NULL;
+        source->setting = slot == 0 ? setting : NULL;
         source->file_bytes = file_bytes;
         size_t op_count = source->rank->ops.count;
         if (file_bytes > 0 || (op_count > 0 && rs_ch_source_is_distinct(source))) {
@@ -44,21 +46,77 @@ static void free_cargo(struct cargo *cargo)
     rs_ch_shipper_warn_of(cargo->shipper, &cargo->job);
 }
 
+/* Parsing takes about as long as the server does, so the next batch is parsed while the last is sent. */
+struct parsing {
+    struct rs_job job;
+    struct rs_ndjson_feed *feed;
+    struct rs_json json;
+    size_t batch_rows;
+    bool has_more;
+};
+
+static void *parse_batch(void *context)
+{
+    struct parsing *parsing = context;
+    parsing->has_more = rs_ndjson_feed_records(parsing->feed, &parsing->json, parsing->batch_rows);
+    return NULL;
+}
+
+static void move_news(struct rs_rank *into, struct rs_rank *from)
+{
+    rs_rank_copy_ops(into, from);
+    RS_VEC_FOR (gap, &from->gaps) {
+        RS_VEC_PUSH(&into->gaps, *gap);
+    }
+    into->who = from->who;
+    into->alive_ns = from->alive_ns;
+    into->exit_ns = from->exit_ns;
+    RS_VEC_FREE(&from->ops);
+    RS_VEC_FREE(&from->details);
+    RS_VEC_FREE(&from->children);
+    RS_VEC_FREE(&from->gaps);
+}
+
+static void take_parsed(struct cargo *cargo, struct parsing *parsing)
+{
+    rs_ndjson_feed_settle(parsing->feed);
+    for (size_t slot = 0; slot < parsing->job.ranks.count; slot++) {
+        move_news(slot < cargo->job.ranks.count ? cargo->job.ranks.items[slot] : rs_job_add_rank(&cargo->job),
+                  parsing->job.ranks.items[slot]);
+    }
+}
+
+static bool ship_while_parsing(struct cargo *cargo, struct parsing *parsing, struct rs_error *error)
+{
+    pthread_t thread;
+    bool is_parallel = pthread_create(&thread, NULL, parse_batch, parsing) == 0;
+    bool shipped = ship_ranks(cargo, NULL, 0, error);
+    if (is_parallel) {
+        pthread_join(thread, NULL);
+    } else {
+        parse_batch(parsing);
+    }
+    return shipped;
+}
+
 static bool stream_records(struct cargo *cargo, const struct rs_file *file, struct rs_input *input,
                            struct rs_error *error)
 {
-    struct rs_ndjson_feed *feed = rs_ndjson_feed_new(&cargo->job);
-    struct rs_json json;
-    rs_json_open(&json, input);
+    struct parsing parsing = {.batch_rows = cargo->shipper->options.batch_rows};
+    parsing.feed = rs_ndjson_feed_new(&parsing.job);
+    rs_json_open(&parsing.json, input);
+    parse_batch(&parsing);
+    take_parsed(cargo, &parsing);
     bool fine = true;
-    while (fine && rs_ndjson_feed_records(feed, &json, RS_CH_BATCH_OPS)) {
-        fine = ship_ranks(cargo, 0, error);
+    while (fine && parsing.has_more) {
+        fine = ship_while_parsing(cargo, &parsing, error);
+        take_parsed(cargo, &parsing);
     }
-    rs_ndjson_feed_settle(feed);
-    rs_json_note_damage(&json, &cargo->job, rs_file_name(file), "record");
-    fine = fine && ship_ranks(cargo, rs_input_offset(input), error);
-    rs_json_close(&json);
-    rs_ndjson_feed_free(feed);
+    rs_json_note_damage(&parsing.json, &parsing.job, rs_file_name(file), "record");
+    fine = fine && ship_ranks(cargo, &parsing.job, rs_input_offset(input), error);
+    rs_json_close(&parsing.json);
+    rs_ndjson_feed_free(parsing.feed);
+    rs_ch_shipper_warn_of(cargo->shipper, &parsing.job);
     return fine;
 }
 
@@ -94,7 +152,7 @@ static bool ship_runs(char *path, struct rs_ch_shipper *shipper, struct rs_error
     for (size_t run = 1, run_count = 1; fine && run <= run_count; run++) {
         struct cargo cargo = {shipper, path};
         request.run = rs_intern_format("%zu", run);
-        fine = rs_load(&request, &cargo.job, error) && ship_ranks(&cargo, 1, error);
+        fine = rs_load(&request, &cargo.job, error) && ship_ranks(&cargo, &cargo.job, 1, error);
         run_count = cargo.job.run_count;
         free_cargo(&cargo);
     }

@@ -115,6 +115,10 @@ static bool read_some(struct rs_ch_segment *file, size_t enough, struct rs_ch_sh
     if (!is_read && access(file->path, F_OK) == 0) {
         shipper->options.warn(error.message);
     }
+    /* The next run reads the file from its start, so a last block that is only half written is not lost by this. */
+    if (is_read && !shipper->options.follows && !rs_rsc_has_more(file->rsc)) {
+        rs_rsc_finish(file->rsc, &notes);
+    }
     rs_ch_shipper_warn_of(shipper, &notes);
     for (size_t i = file->sources.count; i < rs_rsc_rank_count(file->rsc); i++) {
         struct rs_ch_source *source = *RS_VEC_PUSH(&file->sources, rs_alloc(1, sizeof *source));
@@ -143,6 +147,27 @@ static bool was_shipped_whole(const struct rs_ch_segment *file)
     return file->sources.count > 0;
 }
 
+/* Of two copies of one file only the longer is shipped, since both would send the same rows. */
+static void pass_over_copies(struct rs_ch_segments *segments)
+{
+    struct rs_map places = {0};
+    RS_VEC_FOR (file, &segments->files) {
+        uint64_t id = (*file)->sources.count > 0 ? (*file)->sources.items[0]->id : 0;
+        int64_t *place = rs_map_put(&places, (struct rs_key){.low = id}, file - segments->files.items);
+        struct rs_ch_segment **other = &segments->files.items[*place];
+        if (id == 0 || other == file) {
+            continue;
+        }
+        struct rs_ch_segment **shorter = (*other)->size < (*file)->size ? other : file;
+        *place = (shorter == file ? other : file) - segments->files.items;
+        struct rs_ch_segment *unopened = new_segment((*shorter)->path);
+        unopened->size = (*shorter)->size;
+        free_segment(*shorter);
+        *shorter = unopened;
+    }
+    rs_map_free(&places);
+}
+
 /* Reads only the heads of new files, so that those that an earlier process shipped need not be read at all. */
 static bool check_new_files(struct rs_ch_segments *segments, struct rs_ch_shipper *shipper, struct rs_error *error)
 {
@@ -167,7 +192,7 @@ static bool ship_news(struct rs_ch_segment *file, struct rs_ch_shipper *shipper,
     file->handled_size = file->size;
     for (bool more = true; more;) {
         size_t before = ops_held_by(file);
-        bool is_read = read_some(file, RS_CH_BATCH_OPS - shipper->held_ops, shipper);
+        bool is_read = read_some(file, shipper->options.batch_rows - shipper->held_ops, shipper);
         more = is_read && rs_rsc_has_more(file->rsc);
         offer_sources(file, is_read && !more, shipper);
         if (!rs_ch_shipper_hold(shipper, RS_MAX(ops_held_by(file), before) - before, error)) {
@@ -195,6 +220,7 @@ bool rs_ch_ship_segments(struct rs_ch_segments *segments, const rs_files *listed
 {
     take_listing(segments, listed);
     bool fine = check_new_files(segments, shipper, error);
+    pass_over_copies(segments);
     for (size_t i = 0; fine && i < segments->files.count; i++) {
         struct rs_ch_segment *file = segments->files.items[i];
         if (file->rsc != NULL && file->size != file->handled_size) {

@@ -16,6 +16,6 @@ bool rs_ch_is_segment(const struct rs_file *file);
 /* `listed` is all that there is now. Files of other formats are passed over. */
 bool rs_ch_ship_segments(struct rs_ch_segments *segments, const rs_files *listed, struct rs_ch_shipper *shipper,
                          struct rs_error *error);
-/* How many files of other formats the last listing had. */
+/* How many files of the last listing were copies or of other formats. */
 size_t rs_ch_segments_passed_over(const struct rs_ch_segments *segments);
 void rs_ch_segments_free(struct rs_ch_segments *segments);

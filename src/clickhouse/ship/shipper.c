@@ -153,7 +153,8 @@ bool rs_ch_shipper_flush(struct rs_ch_shipper *shipper, struct rs_error *error)
 bool rs_ch_shipper_hold(struct rs_ch_shipper *shipper, size_t op_count, struct rs_error *error)
 {
     shipper->held_ops += op_count;
-    return (shipper->held_ops < RS_CH_BATCH_OPS && shipper->batch.sources.count < MOST_SOURCES_IN_BATCH) ||
+    return (shipper->held_ops < (size_t)shipper->options.batch_rows &&
+            shipper->batch.sources.count < MOST_SOURCES_IN_BATCH) ||
            rs_ch_shipper_flush(shipper, error);
 }
 

@@ -5,13 +5,11 @@
 
 #include <signal.h>
 
-/* About so many operations are held at once, whatever the size of the traces. */
-#define RS_CH_BATCH_OPS 65536
-
 struct rs_ch_ship_options {
     const char *cluster; /* or NULL */
     const char *job;     /* for traces that name none; NULL to name them after their folder or file */
     const char *host;    /* ship only this host's ranks; or NULL */
+    int64_t batch_rows;  /* about so many operations are held at once, whatever the size of the traces */
     int64_t retention_ns;
     int64_t retry_for_ns; /* after which a failure that might pass is final */
     bool follows;
