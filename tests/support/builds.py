@@ -22,7 +22,8 @@ def environment(**settings):
 
 class Build:
     def __init__(self, folder):
-        self.folder = ROOT / folder
+        """TEST_EVERY_BUILD names one build to stand in for them all, as scripts/coverage needs."""
+        self.folder = ROOT / os.environ.get("TEST_EVERY_BUILD", folder)
         self.command = self.folder / "bin" / "rankscope"
         self.plugin = self.folder / "lib" / "libnccl-profiler-rankscope.so"
 
