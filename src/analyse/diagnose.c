@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#define PERCENT 100
 #define STEPS_BESIDE_A_HANG 12
 
 struct rs_diagnoser {
@@ -117,7 +116,7 @@ static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct 
     } else {
         diagnosis->verdict = RS_VERDICT_HEALTHY;
         diagnosis->summary = rs_intern_format("Nothing is stuck, and nothing holds the job up by %g%% or more.",
-                                              diagnoser->options.min_loss * PERCENT);
+                                              diagnoser->options.min_loss * RS_PERCENT);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "analyse/incidents.h"
 
+#include "base/order.h"
+
 /* A hang has already lasted for its timer, so a second look is enough: it rules out one file read ahead of another. */
 #define HANG_OPENS_NS (200 * RS_MS)
 #define HANG_RESOLVES_NS (2 * RS_SECOND)
@@ -12,15 +14,10 @@ static bool is_slow(enum rs_finding_kind kind)
     return rs_finding_verdict(kind) == RS_VERDICT_SLOW;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return RS_COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
-
 static bool has_rank(const struct rs_incident *incident, int32_t rank)
 {
     size_t count = incident->ranks.count;
-    return count > 0 && bsearch(&rank, incident->ranks.items, count, sizeof rank, ascending) != NULL;
+    return count > 0 && bsearch(&rank, incident->ranks.items, count, sizeof rank, rs_ascending_int32) != NULL;
 }
 
 static bool keeps_alive(const struct rs_incident *incident, const struct rs_finding *finding)

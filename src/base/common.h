@@ -19,6 +19,9 @@
 #define RS_US INT64_C(1000)
 #define RS_MS INT64_C(1000000)
 #define RS_SECOND INT64_C(1000000000)
+#define RS_MINUTE (60 * RS_SECOND)
 #define RS_KIB INT64_C(1024)
 #define RS_MIB (1024 * RS_KIB)
 #define RS_GIB (1024 * RS_MIB)
+/* A share times this is a percentage. */
+#define RS_PERCENT 100

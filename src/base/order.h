@@ -1,4 +1,4 @@
-/* Comparisons on several keys, for qsort. */
+/* Comparisons for qsort and bsearch: of plain numbers, and on several keys. */
 #pragma once
 
 #include "base/common.h"
@@ -13,4 +13,19 @@ static inline int rs_first_order(const int *orders, size_t count)
         at++;
     }
     return orders[at];
+}
+
+static inline int rs_ascending_int32(const void *a, const void *b)
+{
+    return RS_COMPARE(*(const int32_t *)a, *(const int32_t *)b);
+}
+
+static inline int rs_ascending_uint32(const void *a, const void *b)
+{
+    return RS_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static inline int rs_ascending_int64(const void *a, const void *b)
+{
+    return RS_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }

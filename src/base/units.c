@@ -9,8 +9,7 @@
 #include <strings.h>
 #include <time.h>
 
-#define MINUTE (60 * RS_SECOND)
-#define HOUR (60 * MINUTE)
+#define HOUR (60 * RS_MINUTE)
 #define TIB (1024 * RS_GIB)
 /* Leaves room to add a quantity to a Unix time. */
 #define LARGEST_QUANTITY 4e18
@@ -21,8 +20,8 @@ struct unit {
 };
 
 static const struct unit typed_durations[] = {
-    {"", RS_SECOND}, {"ns", 1},       {"us", RS_US}, {"ms", RS_MS},    {"s", RS_SECOND},
-    {"m", MINUTE},   {"min", MINUTE}, {"h", HOUR},   {"d", 24 * HOUR}, {NULL, 0},
+    {"", RS_SECOND},  {"ns", 1},          {"us", RS_US}, {"ms", RS_MS},    {"s", RS_SECOND},
+    {"m", RS_MINUTE}, {"min", RS_MINUTE}, {"h", HOUR},   {"d", 24 * HOUR}, {NULL, 0},
 };
 static const struct unit typed_sizes[] = {
     {"", 1},         {"B", 1},       {"K", RS_KIB},   {"KB", RS_KIB}, {"KiB", RS_KIB},
@@ -32,7 +31,7 @@ static const struct unit typed_sizes[] = {
 static const struct unit typed_percents[] = {{"", 1}, {"%", 1}, {NULL, 0}};
 
 static const struct unit shown_durations[] = {
-    {"ns", 1}, {"us", RS_US}, {"ms", RS_MS}, {"s", RS_SECOND}, {"min", MINUTE}, {"h", HOUR}, {NULL, 0},
+    {"ns", 1}, {"us", RS_US}, {"ms", RS_MS}, {"s", RS_SECOND}, {"min", RS_MINUTE}, {"h", HOUR}, {NULL, 0},
 };
 static const struct unit shown_sizes[] = {
     {"B", 1}, {"KiB", RS_KIB}, {"MiB", RS_MIB}, {"GiB", RS_GIB}, {"TiB", TIB}, {NULL, 0},
@@ -101,7 +100,7 @@ bool rs_parse_percent(const char *text, double *fraction)
     if (!parse_quantity(text, typed_percents, &percent)) {
         return false;
     }
-    *fraction = percent / 100;
+    *fraction = percent / RS_PERCENT;
     return true;
 }
 

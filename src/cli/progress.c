@@ -30,7 +30,7 @@ static void draw(const struct rs_progress *progress)
     double fraction = RS_MIN((double)done / (double)total, 1.0);
     char filled[BAR_CELLS + 1] = {0};
     memset(filled, '#', (size_t)(fraction * BAR_CELLS));
-    dprintf(STDERR_FILENO, "\rreading [%-*s] %3d%%", BAR_CELLS, filled, (int)(fraction * 100));
+    dprintf(STDERR_FILENO, "\rreading [%-*s] %3d%%", BAR_CELLS, filled, (int)(fraction * RS_PERCENT));
 }
 
 static bool stopped_within(struct rs_progress_bar *bar, int64_t ns)

@@ -1,5 +1,6 @@
 #include "sim/truth.h"
 
+#include "base/order.h"
 #include "sim/network.h"
 
 /* Shares of the run, either side of the 3% that `why` reports by default. */
@@ -11,11 +12,6 @@ static const struct {
     const char *verdict;
     const char *kind;
 } answers[] = {RS_SIM_FAULTS(ANSWER_TO_FAULT)};
-
-static int ascending(const void *a, const void *b)
-{
-    return RS_COMPARE(*(const int32_t *)a, *(const int32_t *)b);
-}
 
 /* A slow sender or receiver that has one peer on other hosts is, for all that anyone can tell, a slow link. */
 static struct rs_sim_edge visible_edge(const struct rs_plan *plan)
@@ -84,7 +80,7 @@ static void name_ranks(const struct rs_plan *plan, const int32_t *numbers, struc
             RS_VEC_PUSH(&truth->struck, numbers[rank]);
         }
     }
-    RS_VEC_SORT(&truth->struck, ascending);
+    RS_VEC_SORT(&truth->struck, rs_ascending_int32);
     for (size_t i = 0; truth->kind != NULL && blames_the_struck(&plan->spec) && i < truth->struck.count; i++) {
         RS_VEC_PUSH(&truth->culprits, truth->struck.items[i]);
     }

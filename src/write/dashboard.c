@@ -7,7 +7,6 @@
 #include <ctype.h>
 #include <math.h>
 
-#define PERCENT 100
 #define HOST_COLUMNS 14
 #define OP_COLUMNS 23
 #define SUMMARY_LINES 3
@@ -113,7 +112,7 @@ static void add_row(struct sheet *sheet, const struct row *row)
                               host_cell(who->host),
                               number_cell(who->device != RS_UNKNOWN ? (double)who->device : NAN, 0, ""),
                               pulse->ops_per_second, number_cell(pulse->bus_gbs, pulse->bus_gbs < 1 ? 3 : 1, ""),
-                              number_cell(pulse->waiting * PERCENT, 0, "%"), activity_cell(row)));
+                              number_cell(pulse->waiting * RS_PERCENT, 0, "%"), activity_cell(row)));
 }
 
 static double urgency_of(const struct row *row, enum rs_dashboard_order order)

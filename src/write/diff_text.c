@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#define PERCENT 100
 /* Of the total. Less is shown as no change. */
 #define NOTICEABLE 0.0005
 #define NOTICEABLE_SIZE 0.05
@@ -37,7 +36,7 @@ static void put_headline(const struct page *page)
 {
     const struct rs_diff *diff = page->diff;
     if (fabs(diff->change) > NOTICEABLE) {
-        rs_printf(page->out, "AFTER takes %.1f%% %s", PERCENT * fabs(diff->change),
+        rs_printf(page->out, "AFTER takes %.1f%% %s", RS_PERCENT * fabs(diff->change),
                   diff->change > 0 ? "longer" : "less time");
     } else {
         rs_put(page->out, "No change");

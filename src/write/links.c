@@ -7,7 +7,6 @@
 
 #define SCHEMA 1
 #define DECIMALS 4
-#define PERCENT 100
 
 static const char *path_name(const struct rs_link *link)
 {
@@ -60,7 +59,7 @@ static void add_row(struct rs_table *table, const struct rs_link *link)
     rs_table_cell(table, rs_show_bytes((int64_t)RS_MIN(link->all.bytes, (double)RS_MAX_TIME)).text);
     rs_table_cellf(table, "%.2f", rate_of(link));
     if (link->compared.ops > 0) {
-        rs_table_cellf(table, "%s%.0f%%", link->is_slow ? "slow " : "", PERCENT * rs_link_relative(link));
+        rs_table_cellf(table, "%s%.0f%%", link->is_slow ? "slow " : "", RS_PERCENT * rs_link_relative(link));
     } else {
         rs_table_cell(table, NULL);
     }

@@ -49,7 +49,7 @@ static void add_waiting(struct rs_table *table, const struct rs_stats_sums *sums
     if (sums->wait_ns == RS_UNKNOWN || sums->time_ns == 0) {
         rs_table_cell(table, NULL);
     } else {
-        rs_table_cellf(table, "%.0f%%", 100.0 * (double)sums->wait_ns / (double)sums->time_ns);
+        rs_table_cellf(table, "%.0f%%", RS_PERCENT * (double)sums->wait_ns / (double)sums->time_ns);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "write/table.h"
 
+#include "base/colour.h"
 #include "base/text.h"
 
 #define COLUMN_GAP 2
@@ -51,9 +52,9 @@ void rs_table_finish(struct rs_table *table, struct rs_out *out, bool colour)
 {
     for (size_t first = 0; first < table->cells.count; first += table->columns.count) {
         bool bold = colour && first == 0;
-        rs_put(out, bold ? "\033[1m" : "");
+        rs_put(out, bold ? RS_BOLD : "");
         put_row(table, &table->cells.items[first], out);
-        rs_put(out, bold ? "\033[0m\n" : "\n");
+        rs_put(out, bold ? RS_PLAIN "\n" : "\n");
     }
     RS_VEC_FOR (cell, &table->cells) {
         free(*cell);

@@ -1,5 +1,6 @@
 #include "write/verdict_sheet.h"
 
+#include "base/colour.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -8,7 +9,6 @@
 #define LABEL_GAP 2
 #define HANGING_INDENT 2
 #define ELLIPSIS "..."
-#define RESET "\033[0m"
 
 static bool is_unit(const char *word)
 {
@@ -49,7 +49,7 @@ static void put_coloured(struct rs_out *out, const char *colour, const char *tex
 {
     rs_put(out, colour != NULL ? colour : "");
     rs_put_bytes(out, text, length);
-    rs_put(out, colour != NULL ? RESET : "");
+    rs_put(out, colour != NULL ? RS_PLAIN : "");
 }
 
 static void put_row(struct rs_out *out, const struct rs_sheet *sheet, const struct rs_sheet_row *row, bool labelled)

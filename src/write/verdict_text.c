@@ -1,4 +1,5 @@
 /* The verdict for people: what to say, in which order, and what to give up first when the screen is full. */
+#include "base/colour.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -21,13 +22,6 @@
 #define MAX_OTHER_FINDINGS 3
 #define MAX_NOTES 3
 
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define CYAN "\033[36m"
-#define BOLD_RED "\033[1;31m"
-#define BOLD_GREEN "\033[1;32m"
-#define BOLD_YELLOW "\033[1;33m"
-
 /* How readily a section's first row is given up. Each further row goes one step sooner. */
 enum {
     ESSENTIAL,
@@ -40,7 +34,7 @@ static struct rs_sheet_row *add(struct rs_sheet *sheet, const char *label, size_
 {
     return RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = label,
                                                            .text = text,
-                                                           .label_colour = CYAN,
+                                                           .label_colour = RS_CYAN,
                                                            .max_lines = PARAGRAPH_LINES,
                                                            .expendable = (int)expendable});
 }
@@ -116,9 +110,9 @@ const char *rs_show_coverage(const struct rs_coverage *coverage)
 static const char *colour_of(enum rs_verdict verdict)
 {
     if (verdict == RS_VERDICT_HEALTHY) {
-        return BOLD_GREEN;
+        return RS_BOLD_GREEN;
     }
-    return verdict <= RS_VERDICT_SLOW ? BOLD_YELLOW : BOLD_RED;
+    return verdict <= RS_VERDICT_SLOW ? RS_BOLD_YELLOW : RS_BOLD_RED;
 }
 
 static void add_headline(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
@@ -130,7 +124,7 @@ static void add_headline(struct rs_sheet *sheet, const struct rs_diagnosis *diag
     RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = interned(&capitals),
                                                     .text = diagnosis->summary,
                                                     .label_colour = colour_of(diagnosis->verdict),
-                                                    .text_colour = BOLD,
+                                                    .text_colour = RS_BOLD,
                                                     .max_lines = HEADLINE_LINES});
 }
 
@@ -157,10 +151,10 @@ static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
             add(sheet, "Involved", IMPORTANT, show_crowd(finding));
         }
     } else if (finding->places.count > MAX_PLACES || (finding->places.count > 1 && finding->hosts.count == 0)) {
-        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_crowd(finding)))->text_colour = BOLD;
+        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_crowd(finding)))->text_colour = RS_BOLD;
     } else {
         RS_VEC_FOR (who, &finding->places) {
-            add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, rs_show_place(who)))->text_colour = BOLD;
+            add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, rs_show_place(who)))->text_colour = RS_BOLD;
         }
     }
 }
@@ -258,12 +252,13 @@ static void add_coverage(struct rs_sheet *sheet, const struct rs_diagnosis *diag
         const struct rs_note *note = &coverage->notes.items[i];
         bool doubt = note->kind == RS_NOTE_DOUBT;
         if (strstr(diagnosis->summary, note->text) == NULL) {
-            add(sheet, "Coverage", (doubt ? IMPORTANT : INCIDENTAL) + i, note->text)->text_colour = doubt ? NULL : DIM;
+            add(sheet, "Coverage", (doubt ? IMPORTANT : INCIDENTAL) + i, note->text)->text_colour =
+                doubt ? NULL : RS_DIM;
         }
     }
     if (coverage->notes.count > shown) {
         const char *text = rs_intern_format("%zu notes in all; --json lists them", coverage->notes.count);
-        add(sheet, "Coverage", USEFUL, text)->text_colour = DIM;
+        add(sheet, "Coverage", USEFUL, text)->text_colour = RS_DIM;
     }
 }
 

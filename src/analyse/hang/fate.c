@@ -1,6 +1,7 @@
 #include "analyse/hang/fate.h"
 
 #include "analyse/clocks.h"
+#include "base/order.h"
 
 /* Ranks that die together may have last written a heartbeat this far apart. */
 #define HEARTBEAT_SPREAD_NS (1500 * RS_MS)
@@ -50,15 +51,10 @@ static void measure(struct rs_actor *actor)
     }
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return RS_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* Frees the list. */
 static int64_t median(time_list *times)
 {
-    RS_VEC_SORT(times, ascending);
+    RS_VEC_SORT(times, rs_ascending_int64);
     int64_t middle = times->count == 0 ? RS_NO_TIME : times->items[times->count / 2];
     RS_VEC_FREE(times);
     return middle;

@@ -8,6 +8,7 @@
 #include "analyse/hang/stall.h"
 #include "analyse/hang/unrecorded.h"
 #include "base/intern.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -102,17 +103,12 @@ static rs_nodes find_starts(const struct rs_waits *waits)
     return starts;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return RS_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static void find_causes(struct inquiry *inquiry)
 {
     rs_nodes starts = find_starts(&inquiry->waits);
     rs_graph_find_ends(&inquiry->waits.graph, &starts, look_at_end, inquiry);
     RS_VEC_FREE(&starts);
-    RS_VEC_SORT(&inquiry->roots, ascending);
+    RS_VEC_SORT(&inquiry->roots, rs_ascending_uint32);
     rs_explain_roots(&inquiry->causes, &inquiry->waits, &inquiry->roots);
     if (inquiry->reaches_no_record) {
         rs_explain_unrecorded(&inquiry->causes, &inquiry->waits);

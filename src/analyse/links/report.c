@@ -2,7 +2,6 @@
 #include "analyse/links/faults.h"
 #include "base/intern.h"
 
-#define PERCENT 100
 #define LINKS_SHOWN 2
 
 static const char *show_end(struct rs_link_end end)
@@ -94,7 +93,7 @@ static double describe(struct rs_finding *finding, const struct rs_links *links,
     finding->ranks_are_culprits = true;
     finding->onset_ns = example->slow_since_ns;
     finding->summary = rs_intern_format("%s runs at %.0f%% of the rate of like links.", show_subject(suspect, example),
-                                        PERCENT * slow.like_ns / slow.ns);
+                                        RS_PERCENT * slow.like_ns / slow.ns);
     finding->advice = advise(suspect, example);
     add_facts(finding, suspect, example, &slow);
     rs_finding_add_int(finding, "slow_links", count);

@@ -9,8 +9,6 @@
 #include <math.h>
 #include <unistd.h>
 
-#define PERCENT 100
-
 struct settings {
     bool json;
     const char *fail_over;
@@ -75,7 +73,8 @@ static int judge(const struct rs_diff *diff, double limit)
     if (isfinite(limit) && verdict > RS_VERDICT_SLOW) {
         rs_say("AFTER did not finish: its verdict is %s", rs_verdict_name(verdict));
     } else if (diff->change > limit) {
-        rs_say("AFTER takes %.1f%% longer, which is over the limit of %g%%", PERCENT * diff->change, PERCENT * limit);
+        rs_say("AFTER takes %.1f%% longer, which is over the limit of %g%%", RS_PERCENT * diff->change,
+               RS_PERCENT * limit);
     } else {
         return RS_EXIT_OK;
     }

@@ -11,7 +11,6 @@
 #include <sched.h>
 
 #define MAX_THREADS 16
-#define MINUTE (60 * RS_SECOND)
 
 struct work {
     rs_files *files;
@@ -169,7 +168,7 @@ static void restore_time_bases(rs_files *files)
     RS_VEC_FOR (file, files) {
         for (size_t i = 0; i < file->pieces.count && file->format->reader == &rs_reader_kineto; i++) {
             int64_t ns = (*RS_VEC_PUSH(&traces, &file->pieces.items[i]))->span.first_ns;
-            if (ns != RS_NO_TIME && ++*rs_map_put(&minutes, (struct rs_key){.low = ns / MINUTE}, 0) == 1) {
+            if (ns != RS_NO_TIME && ++*rs_map_put(&minutes, (struct rs_key){.low = ns / RS_MINUTE}, 0) == 1) {
                 RS_VEC_PUSH(&samples, ns);
             }
         }
