@@ -147,9 +147,7 @@ const char *rs_show_ranks(const int32_t *ranks, size_t count)
     if (first < count) {
         rs_printf(&out, " and %s more", rs_show_count((int64_t)(count - first)).text);
     }
-    const char *text = rs_intern(rs_out_text(&out));
-    rs_out_free(&out);
-    return text;
+    return rs_intern_out(&out);
 }
 
 /* PyTorch names its groups "0", "1" and so on, which read badly alone. */

@@ -43,14 +43,27 @@ const char *rs_intern(const char *text)
     return text == NULL ? NULL : rs_intern_bytes(text, strlen(text));
 }
 
+const char *rs_intern_vformat(const char *format, va_list arguments)
+{
+    char *text = rs_vformat(format, arguments);
+    const char *interned = rs_intern(text);
+    free(text);
+    return interned;
+}
+
 const char *rs_intern_format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = rs_vformat(format, arguments);
+    const char *interned = rs_intern_vformat(format, arguments);
     va_end(arguments);
-    const char *interned = rs_intern(text);
-    free(text);
+    return interned;
+}
+
+const char *rs_intern_out(struct rs_out *out)
+{
+    const char *interned = rs_intern(rs_out_text(out));
+    rs_out_free(out);
     return interned;
 }
 

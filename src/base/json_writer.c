@@ -46,7 +46,7 @@ void rs_put_json_string(struct rs_out *out, const char *text)
     rs_put_char(out, '"');
 }
 
-void rs_json_put_key(struct rs_json_writer *json, const char *key)
+static void put_key(struct rs_json_writer *json, const char *key)
 {
     if (json->after_value) {
         rs_put_char(json->out, ',');
@@ -60,7 +60,7 @@ void rs_json_put_key(struct rs_json_writer *json, const char *key)
 
 static void begin(struct rs_json_writer *json, const char *key, char bracket)
 {
-    rs_json_put_key(json, key);
+    put_key(json, key);
     rs_put_char(json->out, bracket);
     json->after_value = false;
 }
@@ -93,25 +93,25 @@ void rs_json_end_array(struct rs_json_writer *json)
 
 void rs_json_put_null(struct rs_json_writer *json, const char *key)
 {
-    rs_json_put_key(json, key);
+    put_key(json, key);
     rs_put(json->out, "null");
 }
 
 void rs_json_put_bool(struct rs_json_writer *json, const char *key, bool value)
 {
-    rs_json_put_key(json, key);
+    put_key(json, key);
     rs_put(json->out, value ? "true" : "false");
 }
 
 void rs_json_put_int(struct rs_json_writer *json, const char *key, int64_t value)
 {
-    rs_json_put_key(json, key);
+    put_key(json, key);
     rs_put_int(json->out, value);
 }
 
 void rs_json_put_uint(struct rs_json_writer *json, const char *key, uint64_t value)
 {
-    rs_json_put_key(json, key);
+    put_key(json, key);
     rs_put_uint(json->out, value);
 }
 
@@ -127,7 +127,7 @@ void rs_json_put_int_or_null(struct rs_json_writer *json, const char *key, int64
 void rs_json_put_decimal(struct rs_json_writer *json, const char *key, double value, int decimals)
 {
     if (isfinite(value)) {
-        rs_json_put_key(json, key);
+        put_key(json, key);
         rs_put_decimal(json->out, value, decimals);
     } else {
         rs_json_put_null(json, key);
@@ -137,9 +137,27 @@ void rs_json_put_decimal(struct rs_json_writer *json, const char *key, double va
 void rs_json_put_string(struct rs_json_writer *json, const char *key, const char *value)
 {
     if (value != NULL) {
-        rs_json_put_key(json, key);
+        put_key(json, key);
         rs_put_json_string(json->out, value);
     } else {
         rs_json_put_null(json, key);
     }
+}
+
+void rs_json_put_ints(struct rs_json_writer *json, const char *key, const int32_t *values, size_t count)
+{
+    rs_json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        rs_json_put_int(json, NULL, values[i]);
+    }
+    rs_json_end_array(json);
+}
+
+void rs_json_put_strings(struct rs_json_writer *json, const char *key, const char *const *values, size_t count)
+{
+    rs_json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        rs_json_put_string(json, NULL, values[i]);
+    }
+    rs_json_end_array(json);
 }

@@ -23,8 +23,9 @@ void rs_json_put_int_or_null(struct rs_json_writer *json, const char *key, int64
 void rs_json_put_decimal(struct rs_json_writer *json, const char *key, double value, int decimals);
 /* Null for NULL. */
 void rs_json_put_string(struct rs_json_writer *json, const char *key, const char *value);
-/* Writes the comma and key; the caller writes the value to `out`. */
-void rs_json_put_key(struct rs_json_writer *json, const char *key);
+/* Each writes a whole array. */
+void rs_json_put_ints(struct rs_json_writer *json, const char *key, const int32_t *values, size_t count);
+void rs_json_put_strings(struct rs_json_writer *json, const char *key, const char *const *values, size_t count);
 
 /* A quoted string that is valid UTF-8 and safe inside an HTML script element and on a terminal. */
 void rs_put_json_string(struct rs_out *out, const char *text);

@@ -156,7 +156,7 @@ void rs_put_decimal(struct rs_out *out, double value, int decimals)
     put_digits(out, fraction, decimals);
 }
 
-void rs_vprintf(struct rs_out *out, const char *format, va_list arguments)
+RS_PRINTF(2, 0) static void put_formatted(struct rs_out *out, const char *format, va_list arguments)
 {
     va_list again;
     va_copy(again, arguments);
@@ -172,6 +172,6 @@ void rs_printf(struct rs_out *out, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    rs_vprintf(out, format, arguments);
+    put_formatted(out, format, arguments);
     va_end(arguments);
 }

@@ -64,7 +64,6 @@ void rs_put_uint(struct rs_out *out, uint64_t value);
 /* Up to `decimals` (at most 9) digits after a point, whatever the locale. Trailing zeros are left out. */
 void rs_put_decimal(struct rs_out *out, double value, int decimals);
 void rs_printf(struct rs_out *out, const char *format, ...) RS_PRINTF(2, 3);
-void rs_vprintf(struct rs_out *out, const char *format, va_list arguments) RS_PRINTF(2, 0);
 
 /* Writes everything, or returns false with errno set. */
 bool rs_write_all(int fd, const void *data, size_t length);

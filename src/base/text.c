@@ -75,6 +75,12 @@ bool rs_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool rs_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
 static size_t edit_distance(const char *a, const char *b, size_t b_length)
 {
     size_t row[LONGEST_COMPARED + 1];

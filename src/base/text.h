@@ -12,6 +12,7 @@ size_t rs_text_width(const char *text);
 /* Copies as much as fits, and terminates it. NULL copies as "". */
 void rs_text_copy(char *to, size_t size, const char *text);
 bool rs_starts_with(const char *text, const char *prefix);
+bool rs_ends_with(const char *text, const char *suffix);
 /* Whether `typed` is near enough to `name` to suggest it. */
 bool rs_looks_like(const char *typed, const char *name);
 

@@ -1,6 +1,7 @@
 #include "cli/following.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/terminal.h"
 #include "clickhouse/url.h"
 
@@ -49,8 +50,7 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
     }
     struct stat status;
     bool exists = stat(options.path, &status) == 0;
-    const char *extension = strrchr(options.path, '.');
-    bool is_socket = exists ? S_ISSOCK(status.st_mode) : extension != NULL && strcmp(extension, ".sock") == 0;
+    bool is_socket = exists ? S_ISSOCK(status.st_mode) : rs_ends_with(options.path, ".sock");
     options.listens = input->listen || is_socket;
     options.window_ns = input->window_ns;
     catch_stops();

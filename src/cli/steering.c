@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "read/processes.h"
 
 #include <dirent.h>
@@ -78,8 +79,7 @@ static bool take_answers(const char *answers, int64_t id, rs_steered_ranks *rank
 {
     DIR *listing = opendir(answers);
     for (const struct dirent *entry = NULL; listing != NULL && (entry = readdir(listing)) != NULL;) {
-        const char *suffix = strrchr(entry->d_name, '.');
-        if (entry->d_type != DT_DIR && (suffix == NULL || strcmp(suffix, ".tmp") != 0)) {
+        if (entry->d_type != DT_DIR && !rs_ends_with(entry->d_name, ".tmp")) {
             char *path = rs_format("%s/%s", answers, entry->d_name);
             take_answer(path, id, ranks);
             free(path);

@@ -1,7 +1,5 @@
 #include "format/ndjson.h"
 
-#include "base/json_writer.h"
-
 static void put_known_int(struct rs_json_writer *json, const char *key, int64_t value, int64_t unknown)
 {
     if (value != unknown) {
@@ -16,7 +14,7 @@ static void put_known_text(struct rs_json_writer *json, const char *key, const c
     }
 }
 
-static struct rs_json_writer begin_record(struct rs_out *out, const char *type)
+struct rs_json_writer rs_ndjson_begin(struct rs_out *out, const char *type)
 {
     struct rs_json_writer json = {.out = out};
     rs_json_begin_object(&json, NULL);
@@ -26,14 +24,14 @@ static struct rs_json_writer begin_record(struct rs_out *out, const char *type)
 
 static struct rs_json_writer begin_rank_record(struct rs_out *out, const char *type, const struct rs_identity *who)
 {
-    struct rs_json_writer json = begin_record(out, type);
+    struct rs_json_writer json = rs_ndjson_begin(out, type);
     put_known_int(&json, "rank", who->rank, RS_UNKNOWN);
     put_known_text(&json, "host", who->host);
     put_known_text(&json, "job", who->job);
     return json;
 }
 
-static void end_record(struct rs_json_writer *json)
+void rs_ndjson_end(struct rs_json_writer *json)
 {
     rs_json_end_object(json);
     rs_put_char(json->out, '\n');
@@ -103,7 +101,7 @@ void rs_ndjson_put_op(struct rs_out *out, const struct rs_op_record *record)
 {
     struct rs_field_value values[RS_FIELD_COUNT];
     rs_op_field_values(record, values);
-    struct rs_json_writer json = begin_record(out, "op");
+    struct rs_json_writer json = rs_ndjson_begin(out, "op");
     for (int i = 0; i < RS_FIELD_COUNT; i++) {
         if (values[i].known) {
             put_field(&json, &rs_op_fields[i], &values[i]);
@@ -119,7 +117,7 @@ void rs_ndjson_put_op(struct rs_out *out, const struct rs_op_record *record)
     if (record->detail != NULL) {
         put_detail(&json, record->detail);
     }
-    end_record(&json);
+    rs_ndjson_end(&json);
 }
 
 void rs_ndjson_put_gap(struct rs_out *out, const struct rs_identity *who, const struct rs_gap *gap)
@@ -129,14 +127,14 @@ void rs_ndjson_put_gap(struct rs_out *out, const struct rs_identity *who, const 
     put_known_int(&json, "to_ns", gap->to_ns, RS_NO_TIME);
     put_known_int(&json, "count", gap->count, RS_UNKNOWN);
     rs_json_put_string(&json, "cause", rs_gap_cause_names[gap->cause]);
-    end_record(&json);
+    rs_ndjson_end(&json);
 }
 
 static void put_moment(struct rs_out *out, const char *type, const struct rs_identity *who, int64_t ns)
 {
     struct rs_json_writer json = begin_rank_record(out, type, who);
     rs_json_put_int(&json, "ns", ns);
-    end_record(&json);
+    rs_ndjson_end(&json);
 }
 
 void rs_ndjson_put_alive(struct rs_out *out, const struct rs_identity *who, int64_t ns)
@@ -151,13 +149,13 @@ void rs_ndjson_put_exit(struct rs_out *out, const struct rs_identity *who, int64
 
 void rs_ndjson_put_identity(struct rs_out *out, const struct rs_identity *who)
 {
-    struct rs_json_writer json = begin_record(out, "rank");
+    struct rs_json_writer json = rs_ndjson_begin(out, "rank");
 #define PUT_NUMBER(member, key, unknown) put_known_int(&json, key, who->member, unknown);
 #define PUT_TEXT(member, key) put_known_text(&json, key, who->member);
     RS_IDENTITY_NUMBERS(PUT_NUMBER)
     RS_IDENTITY_TEXTS(PUT_TEXT)
     rs_json_put_string(&json, "rank_source", rs_rank_source_names[who->rank_source]);
-    end_record(&json);
+    rs_ndjson_end(&json);
 }
 
 void rs_ndjson_put_membership(struct rs_out *out, const struct rs_identity *who, const struct rs_membership *comm)
@@ -167,5 +165,5 @@ void rs_ndjson_put_membership(struct rs_out *out, const struct rs_identity *who,
     put_known_text(&json, "comm_name", comm->name);
     put_known_int(&json, "comm_rank", comm->rank, RS_UNKNOWN);
     put_known_int(&json, "comm_size", comm->size, RS_UNKNOWN);
-    end_record(&json);
+    rs_ndjson_end(&json);
 }

@@ -1,9 +1,14 @@
-/* Records as lines of JSON, for `export` and for the plugin's live stream. Each call writes one whole line. */
+/* Records as lines of JSON, for `export` and for the plugin's live stream. */
 #pragma once
 
-#include "base/out.h"
+#include "base/json_writer.h"
 #include "format/fields.h"
 
+/* Around the keys of a record that has no function below. */
+struct rs_json_writer rs_ndjson_begin(struct rs_out *out, const char *type);
+void rs_ndjson_end(struct rs_json_writer *json);
+
+/* Each writes one whole line. */
 void rs_ndjson_put_op(struct rs_out *out, const struct rs_op_record *record);
 void rs_ndjson_put_gap(struct rs_out *out, const struct rs_identity *who, const struct rs_gap *gap);
 void rs_ndjson_put_alive(struct rs_out *out, const struct rs_identity *who, int64_t ns);

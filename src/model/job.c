@@ -12,10 +12,8 @@ void rs_job_note(struct rs_job *job, enum rs_note_kind kind, const char *format,
 {
     va_list arguments;
     va_start(arguments, format);
-    char *formatted = rs_vformat(format, arguments);
+    const char *text = rs_intern_vformat(format, arguments);
     va_end(arguments);
-    const char *text = rs_intern(formatted);
-    free(formatted);
     RS_VEC_FOR (note, &job->notes) {
         if (note->text == text) {
             return;

@@ -1,6 +1,7 @@
 #include "read/processes.h"
 
 #include "base/map.h"
+#include "base/text.h"
 #include "read/rsc.h"
 
 #include <dirent.h>
@@ -55,10 +56,9 @@ bool rs_find_writers(const char *folder, int64_t since_ns, rs_writers *writers, 
     }
     struct search search = {writers};
     for (const struct dirent *entry = NULL; (entry = readdir(listing)) != NULL;) {
-        const char *suffix = strrchr(entry->d_name, '.');
         char *path = rs_format("%s/%s", folder, entry->d_name);
         struct stat status;
-        if (suffix != NULL && strcmp(suffix, ".rsc") == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        if (rs_ends_with(entry->d_name, ".rsc") && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
             status.st_mtim.tv_sec * RS_SECOND + status.st_mtim.tv_nsec >= since_ns) {
             add_writers(&search, path, &status);
         }

@@ -136,15 +136,6 @@ void rs_sim_tell_truth(const struct rs_plan *plan, const int32_t *numbers, const
     }
 }
 
-static void put_ranks(struct rs_json_writer *json, const char *key, const rs_sim_rank_list *ranks)
-{
-    rs_json_begin_array(json, key);
-    RS_VEC_FOR (rank, ranks) {
-        rs_json_put_int(json, NULL, *rank);
-    }
-    rs_json_end_array(json);
-}
-
 void rs_sim_put_truth(struct rs_json_writer *json, const struct rs_sim_truth *truth)
 {
     const int decimals = 4;
@@ -152,10 +143,10 @@ void rs_sim_put_truth(struct rs_json_writer *json, const struct rs_sim_truth *tr
     rs_json_put_string(json, "kind", truth->kind);
     rs_json_put_string(json, "other_verdict", truth->other_verdict);
     rs_json_put_string(json, "other_kind", truth->other_kind);
-    put_ranks(json, "culprits", &truth->culprits);
+    rs_json_put_ints(json, "culprits", truth->culprits.items, truth->culprits.count);
     rs_json_put_bool(json, "culprits_are_optional", truth->culprits_are_optional);
     rs_json_put_bool(json, "borderline", truth->is_borderline);
-    put_ranks(json, "struck", &truth->struck);
+    rs_json_put_ints(json, "struck", truth->struck.items, truth->struck.count);
     rs_json_put_int_or_null(json, "sender", truth->edge.from, RS_UNKNOWN);
     rs_json_put_int_or_null(json, "receiver", truth->edge.to, RS_UNKNOWN);
     rs_json_put_decimal(json, "slowdown", truth->slowdown, decimals);

@@ -4,25 +4,12 @@
 
 #define SCHEMA 1
 
-static void put_ranks(struct rs_json_writer *json, const char *key, const struct rs_incident *incident, bool wanted)
-{
-    rs_json_begin_array(json, key);
-    for (size_t i = 0; wanted && i < incident->ranks.count; i++) {
-        rs_json_put_int(json, NULL, incident->ranks.items[i]);
-    }
-    rs_json_end_array(json);
-}
-
 static void put_resolution(struct rs_json_writer *json, const struct rs_incident *incident, const char *reason,
                            int64_t now_ns)
 {
     rs_json_put_string(json, "kind", rs_finding_kind_name(incident->kind));
-    put_ranks(json, "ranks", incident, true);
-    rs_json_begin_array(json, "hosts");
-    RS_VEC_FOR (host, &incident->hosts) {
-        rs_json_put_string(json, NULL, *host);
-    }
-    rs_json_end_array(json);
+    rs_json_put_ints(json, "ranks", incident->ranks.items, incident->ranks.count);
+    rs_json_put_strings(json, "hosts", incident->hosts.items, incident->hosts.count);
     rs_json_put_string(json, "summary", incident->summary);
     rs_json_put_string(json, "reason", reason);
     rs_json_put_int(json, "lasted_ns", now_ns - incident->opened_ns);
@@ -40,7 +27,8 @@ void rs_put_incident(struct rs_out *out, const struct rs_incident *incident, con
     rs_json_put_int(&json, "ns", unix_ns);
     rs_json_put_string(&json, "job", incident->job);
     rs_json_put_string(&json, "verdict", rs_verdict_name(rs_finding_verdict(incident->kind)));
-    put_ranks(&json, "culprits", incident, incident->ranks_are_culprits);
+    rs_json_put_ints(&json, "culprits", incident->ranks.items,
+                     incident->ranks_are_culprits ? incident->ranks.count : 0);
     if (finding != NULL) {
         rs_json_put_finding_members(&json, finding);
     } else {

@@ -1,39 +1,24 @@
 #include "write/ndjson.h"
 
-#include "base/json_writer.h"
 #include "format/ndjson.h"
-
-static struct rs_json_writer begin_record(struct rs_out *out, const char *type)
-{
-    struct rs_json_writer json = {.out = out};
-    rs_json_begin_object(&json, NULL);
-    rs_json_put_string(&json, "type", type);
-    return json;
-}
-
-static void end_record(struct rs_json_writer *json)
-{
-    rs_json_end_object(json);
-    rs_put_char(json->out, '\n');
-}
 
 static void put_text_record(struct rs_out *out, const char *type, const char *text)
 {
-    struct rs_json_writer json = begin_record(out, type);
+    struct rs_json_writer json = rs_ndjson_begin(out, type);
     rs_json_put_string(&json, "text", text);
-    end_record(&json);
+    rs_ndjson_end(&json);
 }
 
 static void put_roster(struct rs_out *out, const struct rs_roster *roster)
 {
-    struct rs_json_writer json = begin_record(out, "roster");
+    struct rs_json_writer json = rs_ndjson_begin(out, "roster");
     rs_json_put_string(&json, "comm", roster->id);
     rs_json_begin_array(&json, "ranks");
     RS_VEC_FOR (rank, &roster->ranks) {
         rs_json_put_int_or_null(&json, NULL, *rank, RS_UNKNOWN);
     }
     rs_json_end_array(&json);
-    end_record(&json);
+    rs_ndjson_end(&json);
 }
 
 /* What a reader needs so that it trusts the records no more than we did. */
@@ -57,11 +42,11 @@ static void put_job(struct rs_out *out, const struct rs_job *job)
 
 static void put_finished_seq(struct rs_out *out, const struct rs_rank *rank, const struct rs_rank_comm *joined)
 {
-    struct rs_json_writer json = begin_record(out, "comm");
+    struct rs_json_writer json = rs_ndjson_begin(out, "comm");
     rs_json_put_int_or_null(&json, "rank", rank->who.rank, RS_UNKNOWN);
     rs_json_put_string(&json, "comm", joined->membership.id);
     rs_json_put_int(&json, "finished_seq", joined->finished_seq);
-    end_record(&json);
+    rs_ndjson_end(&json);
 }
 
 static void put_description(struct rs_out *out, const struct rs_rank *rank)

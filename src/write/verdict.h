@@ -21,8 +21,3 @@ void rs_put_verdict_hostlist(struct rs_out *out, const struct rs_diagnosis *diag
 /* Each writes members into an object that the caller opens and closes, and may add its own to. */
 void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_diagnosis *diagnosis);
 void rs_json_put_finding_members(struct rs_json_writer *json, const struct rs_finding *finding);
-
-/* The phrases of the text form, interned, for other layouts. They are not escaped. */
-const char *rs_show_place(const struct rs_identity *who);
-const char *rs_show_chain_link(const struct rs_chain_link *link);
-const char *rs_show_coverage(const struct rs_coverage *coverage);

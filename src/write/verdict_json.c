@@ -6,24 +6,6 @@
 #define SCHEMA 1
 #define DECIMALS 4
 
-static void put_ints(struct rs_json_writer *json, const char *key, const int32_t *values, size_t count)
-{
-    rs_json_begin_array(json, key);
-    for (size_t i = 0; i < count; i++) {
-        rs_json_put_int(json, NULL, values[i]);
-    }
-    rs_json_end_array(json);
-}
-
-static void put_texts(struct rs_json_writer *json, const char *key, const char *const *texts, size_t count)
-{
-    rs_json_begin_array(json, key);
-    for (size_t i = 0; i < count; i++) {
-        rs_json_put_string(json, NULL, texts[i]);
-    }
-    rs_json_end_array(json);
-}
-
 static void put_evidence(struct rs_json_writer *json, const struct rs_finding *finding)
 {
     rs_json_begin_object(json, "evidence");
@@ -78,8 +60,8 @@ static void put_gpus(struct rs_json_writer *json, const struct rs_finding *findi
 void rs_json_put_finding_members(struct rs_json_writer *json, const struct rs_finding *finding)
 {
     rs_json_put_string(json, "kind", rs_finding_kind_name(finding->kind));
-    put_ints(json, "ranks", finding->ranks.items, finding->ranks.count);
-    put_texts(json, "hosts", finding->hosts.items, finding->hosts.count);
+    rs_json_put_ints(json, "ranks", finding->ranks.items, finding->ranks.count);
+    rs_json_put_strings(json, "hosts", finding->hosts.items, finding->hosts.count);
     rs_json_put_int_or_null(json, "lost_ns", finding->lost_ns, RS_UNKNOWN);
     rs_json_put_string(json, "summary", finding->summary);
     put_evidence(json, finding);
@@ -87,7 +69,7 @@ void rs_json_put_finding_members(struct rs_json_writer *json, const struct rs_fi
     rs_json_put_int_or_null(json, "onset_ns", finding->onset_ns, RS_NO_TIME);
     put_gpus(json, finding);
     put_chain(json, finding);
-    put_texts(json, "reasons", finding->reasons.items, finding->reasons.count);
+    rs_json_put_strings(json, "reasons", finding->reasons.items, finding->reasons.count);
     rs_json_put_string(json, "stack", finding->stack);
     rs_json_put_string(json, "advice", finding->advice);
 }
@@ -112,7 +94,7 @@ void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_
 {
     rs_json_put_int(json, "schema", SCHEMA);
     rs_json_put_string(json, "verdict", rs_verdict_name(diagnosis->verdict));
-    put_ints(json, "culprits", diagnosis->culprits.items, diagnosis->culprits.count);
+    rs_json_put_ints(json, "culprits", diagnosis->culprits.items, diagnosis->culprits.count);
     rs_json_put_decimal(json, "slowdown", diagnosis->slowdown, DECIMALS);
     rs_json_put_string(json, "summary", diagnosis->summary);
     put_coverage(json, &diagnosis->coverage);

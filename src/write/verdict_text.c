@@ -39,15 +39,7 @@ static struct rs_sheet_row *add(struct rs_sheet *sheet, const char *label, size_
                                                            .expendable = (int)expendable});
 }
 
-/* Frees `out`. */
-static const char *interned(struct rs_out *out)
-{
-    const char *text = rs_intern(rs_out_text(out));
-    rs_out_free(out);
-    return text;
-}
-
-const char *rs_show_place(const struct rs_identity *who)
+static const char *show_place(const struct rs_identity *who)
 {
     struct rs_out out = {0};
     rs_printf(&out, "rank %d", who->rank);
@@ -64,10 +56,10 @@ const char *rs_show_place(const struct rs_identity *who)
     if (who->pid != RS_UNKNOWN) {
         rs_printf(&out, ", pid %d", who->pid);
     }
-    return interned(&out);
+    return rs_intern_out(&out);
 }
 
-const char *rs_show_chain_link(const struct rs_chain_link *link)
+static const char *show_chain_link(const struct rs_chain_link *link)
 {
     struct rs_out out = {0};
     rs_printf(&out, "rank %d ", link->waiter);
@@ -89,10 +81,10 @@ const char *rs_show_chain_link(const struct rs_chain_link *link)
     if (link->comm != NULL) {
         rs_printf(&out, " on %s", rs_show_comm(link->comm));
     }
-    return interned(&out);
+    return rs_intern_out(&out);
 }
 
-const char *rs_show_coverage(const struct rs_coverage *coverage)
+static const char *show_coverage(const struct rs_coverage *coverage)
 {
     struct rs_out out = {0};
     rs_printf(&out, "%s of %s rank%s, %s operation%s", rs_show_count(coverage->ranks_seen).text,
@@ -104,7 +96,7 @@ const char *rs_show_coverage(const struct rs_coverage *coverage)
     if (coverage->dropped > 0) {
         rs_printf(&out, ", %s dropped", rs_show_count(coverage->dropped).text);
     }
-    return interned(&out);
+    return rs_intern_out(&out);
 }
 
 static const char *colour_of(enum rs_verdict verdict)
@@ -121,7 +113,7 @@ static void add_headline(struct rs_sheet *sheet, const struct rs_diagnosis *diag
     for (const char *letter = rs_verdict_name(diagnosis->verdict); *letter != '\0'; letter++) {
         rs_put_char(&capitals, (char)toupper(*letter));
     }
-    RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = interned(&capitals),
+    RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = rs_intern_out(&capitals),
                                                     .text = diagnosis->summary,
                                                     .label_colour = colour_of(diagnosis->verdict),
                                                     .text_colour = RS_BOLD,
@@ -139,7 +131,7 @@ static const char *show_crowd(const struct rs_finding *finding)
         int64_t more = (int64_t)finding->hosts.count - MAX_HOSTS;
         rs_printf(&out, " and %s more host%s", rs_show_count(more).text, rs_plural(more));
     }
-    return interned(&out);
+    return rs_intern_out(&out);
 }
 
 static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
@@ -154,7 +146,7 @@ static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
         add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_crowd(finding)))->text_colour = RS_BOLD;
     } else {
         RS_VEC_FOR (who, &finding->places) {
-            add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, rs_show_place(who)))->text_colour = RS_BOLD;
+            add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_place(who)))->text_colour = RS_BOLD;
         }
     }
 }
@@ -178,7 +170,7 @@ static void add_cost(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosi
     if (diagnosis->verdict == RS_VERDICT_SLOW && diagnosis->slowdown > 1) {
         rs_printf(&out, "; the job is slowed %.2f times", diagnosis->slowdown);
     }
-    add(sheet, finding->stuck_ranks > 0 ? "Stuck" : "Cost", IMPORTANT, interned(&out));
+    add(sheet, finding->stuck_ranks > 0 ? "Stuck" : "Cost", IMPORTANT, rs_intern_out(&out));
 }
 
 /* Of a long chain, the links nearest the cause say the most. */
@@ -186,7 +178,7 @@ static void add_chain(struct rs_sheet *sheet, const struct rs_finding *finding)
 {
     size_t count = finding->chain.count;
     for (size_t i = count - RS_MIN(count, MAX_LINKS); i < count; i++) {
-        add(sheet, "Chain", IMPORTANT + (count - 1 - i), rs_show_chain_link(&finding->chain.items[i]));
+        add(sheet, "Chain", IMPORTANT + (count - 1 - i), show_chain_link(&finding->chain.items[i]));
     }
 }
 
@@ -246,7 +238,7 @@ static void add_other_findings(struct rs_sheet *sheet, const rs_findings *findin
 static void add_coverage(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
 {
     const struct rs_coverage *coverage = &diagnosis->coverage;
-    add(sheet, "Coverage", ESSENTIAL, rs_show_coverage(coverage));
+    add(sheet, "Coverage", ESSENTIAL, show_coverage(coverage));
     size_t shown = RS_MIN(coverage->notes.count, MAX_NOTES);
     for (size_t i = 0; i < shown; i++) {
         const struct rs_note *note = &coverage->notes.items[i];

@@ -6,8 +6,8 @@
  * The options are rs_sim_options. --draw takes the job that the scorecard would for --seed and --fault, and other
  * options then change that.
  */
-#include "format/ndjson.h"
 #include "sim/sim.h"
+#include "write/ndjson.h"
 #include "write/rsc.h"
 
 #include <stdio.h>
@@ -41,27 +41,6 @@ static bool parse(struct request *request, char **arguments, struct rs_error *er
     return true;
 }
 
-static void put_rank(struct rs_out *out, const struct rs_rank *rank)
-{
-    rs_ndjson_put_identity(out, &rank->who);
-    RS_VEC_FOR (comm, &rank->comms) {
-        rs_ndjson_put_membership(out, &rank->who, &comm->membership);
-    }
-    RS_VEC_FOR (op, &rank->ops) {
-        struct rs_detail detail = rs_op_detail(rank, op);
-        rs_ndjson_put_op(out, &(struct rs_op_record){&rank->who, rs_op_membership(rank, op), op, &detail});
-    }
-    RS_VEC_FOR (gap, &rank->gaps) {
-        rs_ndjson_put_gap(out, &rank->who, gap);
-    }
-    if (rank->alive_ns != RS_NO_TIME) {
-        rs_ndjson_put_alive(out, &rank->who, rank->alive_ns);
-    }
-    if (rank->exit_ns != RS_NO_TIME) {
-        rs_ndjson_put_exit(out, &rank->who, rank->exit_ns);
-    }
-}
-
 static bool write_job(const struct request *request, const struct rs_job *job, struct rs_error *error)
 {
     if (request->output == NULL) {
@@ -77,9 +56,7 @@ static bool write_job(const struct request *request, const struct rs_job *job, s
     if (!rs_out_open(&out, request->output, error)) {
         return false;
     }
-    RS_VEC_FOR (rank, &job->ranks) {
-        put_rank(&out, *rank);
-    }
+    rs_write_ndjson(&out, job);
     return rs_out_close(&out, error);
 }
 

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from support import builds
+from support.records import as_lines
 from support.simulator import read_records, simulate
 
 JOB = dict(tensor=2, data=2, layers=2, steps=12)
@@ -15,10 +16,6 @@ TOMORROW = 1766720000000000000
 
 def brief(line):
     return line["event"], line["kind"], line["culprits"]
-
-
-def as_text(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def job_records(tmp_path, **options):
@@ -97,7 +94,7 @@ def test_a_hang_on_a_socket_resolves_when_the_job_goes_on(watch, tmp_path, socke
     hung = job_records(tmp_path, **HUNG)
     watching = watch("--listen", socket_path)
     with connect(socket_path) as client:
-        client.sendall(b"nonsense\n" + as_text(hung).encode())
+        client.sendall(b"nonsense\n" + as_lines(hung).encode())
     assert brief(watching.next()) == ("open", "never_enqueued", [2])
 
     def key(op):
@@ -108,7 +105,7 @@ def test_a_hang_on_a_socket_resolves_when_the_job_goes_on(watch, tmp_path, socke
     for op in rest:
         op.update({name: op[name] + 125 * 10**9 for name in ("enqueue_ns", "start_ns", "end_ns")})
     with connect(socket_path) as client:
-        client.sendall(as_text([record for record in hung if record["type"] == "rank"] + rest).encode())
+        client.sendall(as_lines([record for record in hung if record["type"] == "rank"] + rest).encode())
     resolved = watching.next()
     assert (resolved["event"], resolved["reason"], resolved["ranks"]) == ("resolve", "gone", [2])
     assert watching.stop() == []
@@ -122,11 +119,11 @@ def test_a_late_rank_resolves_once_it_has_left_the_window(watch, tmp_path):
     rest = [op for op in healthy if op["type"] == "op" and op["seq"] > last_seq[op["rank"], op["comm"], op["op"]]]
     for op in rest:
         op.update({name: op[name] + 10**9 for name in ("enqueue_ns", "start_ns", "end_ns")})
-    (tmp_path / "live").write_text("\ufeff" + as_text(late).replace("\n", "\r\n"))
+    (tmp_path / "live").write_text("\ufeff" + as_lines(late).replace("\n", "\r\n"))
     watching = watch("--window", "1s", "--settle", "300ms", tmp_path / "live")
     assert brief(watching.next()) == ("open", "late_rank", [1])
     with open(tmp_path / "live", "a") as live:
-        live.write(as_text(rest).rstrip())
+        live.write(as_lines(rest).rstrip())
     assert brief(watching.next()) == ("resolve", "late_rank", [1])
     assert watching.stop() == []
 

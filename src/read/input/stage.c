@@ -57,10 +57,9 @@ void rs_stage_fail(struct rs_stage *stage, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *problem = rs_vformat(format, arguments);
+    const char *problem = rs_intern_vformat(format, arguments);
     va_end(arguments);
     const char *none = NULL;
-    atomic_compare_exchange_strong(&stage->chain->problem, &none, rs_intern(problem));
-    free(problem);
+    atomic_compare_exchange_strong(&stage->chain->problem, &none, problem);
     stage->ended = true;
 }

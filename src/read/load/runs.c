@@ -111,9 +111,7 @@ const char *rs_run_describe(const struct rs_run *run)
     RS_VEC_FOR (recording, &run->recordings) {
         rs_printf(&text, "%s%s", *recording == shown ? ", in " : " and ", (*recording)->format->title);
     }
-    const char *interned = rs_intern(rs_out_text(&text));
-    rs_out_free(&text);
-    return interned;
+    return rs_intern_out(&text);
 }
 
 /* A run that recorded nothing, such as a helper process, does not hide one that did. */
