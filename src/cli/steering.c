@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "format/rank_list.h"
 #include "read/processes.h"
 
 #include <dirent.h>

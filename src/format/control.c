@@ -1,8 +1,8 @@
 #include "format/control.h"
 
-#include <ctype.h>
+#include "format/rank_list.h"
+
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define FIELD(message, member, type)                                             \
     {                                                                            \
@@ -72,41 +72,4 @@ bool rs_control_parse_answer(char *text, struct rs_control_answer *answer, struc
     *answer = (struct rs_control_answer){0};
     return parse_fields(text, answer_fields, answer, error) &&
            (answer->ranks != NULL || rs_fail(error, "it is not a whole answer"));
-}
-
-/* Reads "N" or "N-M", and a comma if more follows. NULL if there is no such thing. */
-static const char *parse_range(const char *text, long *first, long *last)
-{
-    char *end = NULL;
-    if (!isdigit((unsigned char)*text)) {
-        return NULL;
-    }
-    *first = strtol(text, &end, 10);
-    *last = end[0] == '-' && isdigit((unsigned char)end[1]) ? strtol(end + 1, &end, 10) : *first;
-    if (*last < *first || (*end != '\0' && (*end != ',' || end[1] == '\0'))) {
-        return NULL;
-    }
-    return *end == ',' ? end + 1 : end;
-}
-
-bool rs_rank_list_is_valid(const char *list)
-{
-    long first = 0;
-    long last = 0;
-    do {
-        list = parse_range(list, &first, &last);
-    } while (list != NULL && *list != '\0');
-    return list != NULL;
-}
-
-bool rs_rank_list_has(const char *list, int32_t rank)
-{
-    long first = 0;
-    long last = 0;
-    while ((list = parse_range(list, &first, &last)) != NULL) {
-        if (rank >= first && rank <= last) {
-            return true;
-        }
-    }
-    return false;
 }

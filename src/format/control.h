@@ -32,6 +32,3 @@ void rs_control_put_answer(struct rs_out *out, const struct rs_control_answer *a
 /* Both cut `text` up, and the result points into it. */
 bool rs_control_parse_request(char *text, struct rs_control_request *request, struct rs_error *error);
 bool rs_control_parse_answer(char *text, struct rs_control_answer *answer, struct rs_error *error);
-
-bool rs_rank_list_is_valid(const char *list);
-bool rs_rank_list_has(const char *list, int32_t rank);

@@ -1,47 +1,24 @@
 #include "model/selection.h"
 
-#include <ctype.h>
-
-static bool take_rank(const char **text, int32_t *rank)
-{
-    char *end = NULL;
-    *text += strspn(*text, " ");
-    long value = isdigit((unsigned char)**text) ? strtol(*text, &end, 10) : RS_UNKNOWN;
-    if (value < 0 || value >= RS_MAX_RANKS) {
-        return false;
-    }
-    *rank = (int32_t)value;
-    *text = end + strspn(end, " ");
-    return true;
-}
-
-static bool take_range(const char **text, struct rs_rank_range *range)
-{
-    if (!take_rank(text, &range->first)) {
-        return false;
-    }
-    range->last = range->first;
-    if (**text != '-') {
-        return true;
-    }
-    ++*text;
-    return take_rank(text, &range->last) && range->first <= range->last;
-}
+#include "format/rank_list.h"
 
 bool rs_selection_parse_ranks(struct rs_selection *selection, const char *text, struct rs_error *error)
 {
     selection->range_count = 0;
-    for (const char *at = text; selection->range_count < RS_MAX_RANK_RANGES; at++) {
-        if (!take_range(&at, &selection->ranges[selection->range_count]) || (*at != ',' && *at != '\0')) {
-            selection->range_count = 0;
+    const char *rest = text;
+    for (size_t count = 0; count < RS_MAX_RANK_RANGES;) {
+        int64_t first = 0;
+        int64_t last = 0;
+        rest = rs_rank_list_next(rest, &first, &last);
+        if (rest == NULL || last >= RS_MAX_RANKS) {
             return rs_fail(error, "expected ranks such as 0,4-7, not '%s'", text);
         }
-        selection->range_count++;
-        if (*at == '\0') {
+        selection->ranges[count++] = (struct rs_rank_range){(int32_t)first, (int32_t)last};
+        if (*rest == '\0') {
+            selection->range_count = count;
             return true;
         }
     }
-    selection->range_count = 0;
     return rs_fail(error, "expected at most %d ranks or ranges", RS_MAX_RANK_RANGES);
 }
 

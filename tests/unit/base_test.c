@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "format/control.h"
 #include "format/names.h"
+#include "format/rank_list.h"
 
 UNIT_TEST(quantities_parse_as_people_type_them)
 {
@@ -81,7 +82,8 @@ UNIT_TEST(names_are_one_however_they_are_spelt)
 UNIT_TEST(rank_lists_are_ranges_with_commas)
 {
     assert_true(rs_rank_list_has("0-3,8", 8) && rs_rank_list_has("0-3,8", 2) && !rs_rank_list_has("0-3,8", 4));
-    const char *const nonsense[] = {"", "1,", "3-1", "1-", "-1", "a"};
+    assert_true(rs_rank_list_is_valid("0 - 3, 8") && rs_rank_list_has("0 - 3, 8", 8));
+    const char *const nonsense[] = {"", "1,", "1, ", "1 2", "3-1", "1-", "-1", "a"};
     for (size_t i = 0; i < RS_COUNT_OF(nonsense); i++) {
         assert_false(rs_rank_list_is_valid(nonsense[i]));
     }

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/steering.h"
 #include "cli/terminal.h"
+#include "format/rank_list.h"
 
 struct settings {
     const char *level;

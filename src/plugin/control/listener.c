@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "format/control.h"
+#include "format/rank_list.h"
 #include "format/rsc/block.h"
 #include "plugin/control/details.h"
 #include "plugin/host/log.h"
