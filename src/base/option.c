@@ -64,18 +64,34 @@ static bool fail_choice(const struct rs_option *option, const char *text, struct
     return false;
 }
 
+static bool set_bounded(enum rs_option_bound bound, int64_t number, int64_t *value, struct rs_error *error)
+{
+    if (bound == RS_FROM_ZERO && number < 0) {
+        return rs_fail(error, "it must not be negative");
+    }
+    if (bound == RS_ABOVE_ZERO && number <= 0) {
+        return rs_fail(error, "it must be more than zero");
+    }
+    *value = number;
+    return true;
+}
+
 bool rs_option_set(const struct rs_option *option, void *values, const char *text, struct rs_error *error)
 {
     void *value = (char *)values + option->offset;
+    int64_t number = 0;
     switch (option->type) {
     case RS_OPTION_FLAG:
         return parse_flag(text, value) || rs_fail(error, "'%s' is not 0 or 1", text);
     case RS_OPTION_INT:
-        return rs_parse_int(text, value) || rs_fail(error, "'%s' is not a whole number", text);
+        return rs_parse_int(text, &number) ? set_bounded(option->bound, number, value, error)
+                                           : rs_fail(error, "'%s' is not a whole number", text);
     case RS_OPTION_DURATION:
-        return rs_parse_duration(text, value) || rs_fail(error, "'%s' is not a duration such as 500ms or 2m", text);
+        return rs_parse_duration(text, &number) ? set_bounded(option->bound, number, value, error)
+                                                : rs_fail(error, "'%s' is not a duration such as 500ms or 2m", text);
     case RS_OPTION_SIZE:
-        return rs_parse_size(text, value) || rs_fail(error, "'%s' is not a size such as 64M or 1G", text);
+        return rs_parse_size(text, &number) ? set_bounded(option->bound, number, value, error)
+                                            : rs_fail(error, "'%s' is not a size such as 64M or 1G", text);
     case RS_OPTION_PERCENT:
         return rs_parse_percent(text, value) || rs_fail(error, "'%s' is not a percentage such as 3 or 0.5%%", text);
     case RS_OPTION_CHOICE:

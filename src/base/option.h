@@ -16,6 +16,13 @@ enum rs_option_type {
     RS_OPTION_CHOICES,  /* unsigned, one bit for each place in `choices`; typed with commas */
 };
 
+/* The least that a whole number, a duration or a size may be. */
+enum rs_option_bound {
+    RS_UNBOUNDED,
+    RS_FROM_ZERO,
+    RS_ABOVE_ZERO,
+};
+
 /* Tables of these end with a zeroed entry. */
 struct rs_option {
     const char *name;
@@ -27,6 +34,7 @@ struct rs_option {
     const char *const *choices; /* ends with NULL */
     char letter;                /* the short form, if any */
     bool required;
+    enum rs_option_bound bound;
 };
 
 /* Parses `text` into the option's place in `values`. A failure says what was expected, and changes nothing. */

@@ -6,7 +6,7 @@
 
 const struct rs_option rs_diagnose_option_table[] = {
     {"hang-after", RS_OPTION_DURATION, offsetof(struct rs_diagnose_options, hang_after_ns),
-     "how long a rank must make no progress to count as stuck", "T", "60s"},
+     "how long a rank must make no progress to count as stuck", "T", "60s", .bound = RS_ABOVE_ZERO},
     {"min-loss", RS_OPTION_PERCENT, offsetof(struct rs_diagnose_options, min_loss),
      "the least share of the job's time that a slowness must cost", "PCT", "3"},
     {0},
@@ -20,9 +20,6 @@ static void add_window(void *diagnoser, const struct rs_job *window)
 int rs_diagnose_paths(const struct rs_job_input *input, const struct rs_diagnose_options *options, const char *command,
                       struct rs_operands paths, struct rs_diagnosis *diagnosis)
 {
-    if (options->hang_after_ns <= 0) {
-        return rs_usage_error(command, "--hang-after must be more than zero");
-    }
     struct rs_job job = {0};
     struct rs_diagnoser *diagnoser = rs_diagnoser_new(options);
     int status = rs_load_windows(input, command, paths, &job, add_window, diagnoser);

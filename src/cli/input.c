@@ -23,7 +23,8 @@ const struct rs_option rs_job_input_options[] = {
     {"device-offset", RS_OPTION_TEXT, AT(device_offset), "take this from the device ids in AMD traces", "N"},
     {"kfd-topology", RS_OPTION_PATH, AT(kfd_topology),
      "a copy of /sys/class/kfd/kfd/topology, to work that offset out from", "DIR"},
-    {"window-ops", RS_OPTION_INT, AT(window_ops), "hold about this many operations of a long .rsc trace at once", "N"},
+    {"window-ops", RS_OPTION_INT, AT(window_ops), "hold about this many operations of a long .rsc trace at once", "N",
+     .bound = RS_FROM_ZERO},
     {0},
 };
 
@@ -40,9 +41,6 @@ static bool parse_request(const struct rs_job_input *input, struct rs_load_reque
         return rs_fail(error, "--device-offset: expected a whole number from 0, not '%s'", input->device_offset);
     }
     request->read.device_offset = (int32_t)offset;
-    if (input->window_ops < 0) {
-        return rs_fail(error, "--window-ops: expected a positive number");
-    }
     if (input->source != NULL && (request->source = rs_format_named(input->source)) == NULL) {
         return rs_fail(error, "--source: expected one of %s, not '%s'", rs_format_names(), input->source);
     }

@@ -21,7 +21,8 @@ static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "write JSON, with every row"},
     {"fail-over", RS_OPTION_TEXT, offsetof(struct settings, fail_over),
      "exit with 10 if AFTER takes this much longer, or did not finish", "PCT"},
-    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most rows that a table shows; 0 for all", "N", "5"},
+    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most rows that a table shows; 0 for all", "N", "5",
+     .bound = RS_FROM_ZERO},
     {"before-run", RS_OPTION_TEXT, offsetof(struct settings, runs[RS_BEFORE]), "--run, for BEFORE alone", "RUN"},
     {"after-run", RS_OPTION_TEXT, offsetof(struct settings, runs[RS_AFTER]), "--run, for AFTER alone", "RUN"},
     {0},
@@ -103,9 +104,6 @@ static int run(const void *given, struct rs_operands paths)
     double limit = INFINITY;
     if (settings->fail_over != NULL && !rs_parse_percent(settings->fail_over, &limit)) {
         return rs_usage_error("diff", "--fail-over: expected a percentage such as 5, not '%s'", settings->fail_over);
-    }
-    if (settings->top < 0) {
-        return rs_usage_error("diff", "--top: expected a whole number from 0");
     }
     struct rs_diff_run runs[RS_SIDES] = {{0}};
     int status = RS_EXIT_OK;

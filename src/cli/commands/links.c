@@ -13,7 +13,8 @@ struct settings {
 
 static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "write JSON, with every link"},
-    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most links to show; 0 for all", "N", "15"},
+    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most links to show; 0 for all", "N", "15",
+     .bound = RS_FROM_ZERO},
     {0},
 };
 
@@ -45,9 +46,6 @@ static int print(const struct settings *settings, struct rs_links *links)
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    if (settings->top < 0) {
-        return rs_usage_error("links", "--top: expected a whole number from 0");
-    }
     struct rs_links links = {0};
     struct rs_job job = {0};
     int status = rs_load_windows(&settings->input, "links", paths, &job, add_window, &links);

@@ -16,7 +16,8 @@ static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "write JSON, with every row"},
     {"by", RS_OPTION_CHOICES, offsetof(struct settings, by), "group the rows by these", "KEYS", "op,size",
      rs_stats_key_names},
-    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most rows that a table shows; 0 for all", "N", "20"},
+    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most rows that a table shows; 0 for all", "N", "20",
+     .bound = RS_FROM_ZERO},
     {0},
 };
 
@@ -41,9 +42,6 @@ static int print(const struct settings *settings, const struct rs_stats *stats, 
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    if (settings->top < 0) {
-        return rs_usage_error("stats", "--top: expected a whole number from 0");
-    }
     struct rs_stats stats = {.by = settings->by};
     struct rs_job job = {0};
     int status = rs_load_windows(&settings->input, "stats", paths, &job, add_window, &stats);

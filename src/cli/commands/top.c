@@ -67,9 +67,6 @@ static int print_once(const struct settings *settings, struct rs_following *foll
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    if (settings->diagnose.hang_after_ns <= 0) {
-        return rs_usage_error("top", "--hang-after must be more than zero");
-    }
     struct rs_following following;
     int status = rs_following_begin(&following, &settings->following, (struct rs_follow_options){paths.items[0]});
     if (status != RS_EXIT_OK) {

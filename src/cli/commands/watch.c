@@ -82,9 +82,6 @@ static void look(struct watch *watch)
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    if (settings->diagnose.hang_after_ns <= 0) {
-        return rs_usage_error("watch", "--hang-after must be more than zero");
-    }
     struct watch watch = {
         .incidents = {settings->diagnose, settings->settle_ns, announce, &watch},
         .hook = {settings->on_finding, settings->hook_limit_ns},
