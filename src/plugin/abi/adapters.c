@@ -51,6 +51,7 @@ SPECIALISED void *start_task(int abi, void *context, const void *descriptor, boo
                             AT(int32_t, RS_AT_RANK));
     }
     struct rs_task_event event = read_task(abi, descriptor, layout);
+    event.is_symmetric = !is_p2p && abi >= RS_ABI_KERNEL_PHASES && AT(uint8_t, RS_AT_COLL_IS_SYMMETRIC) != 0;
     return is_p2p ? rs_on_p2p(context, &event) : rs_on_coll(context, &event);
 }
 

@@ -12,6 +12,8 @@ enum rs_nccl_offset {
     RS_AT_PARENT = 8,
     RS_AT_RANK = 16,
 
+    RS_AT_COLL_IS_SYMMETRIC = 120,
+
     RS_AT_PROXY_PID = 24,
     RS_AT_PROXY_CHANNEL = 28,
     RS_AT_PROXY_PEER = 32,

@@ -17,7 +17,6 @@
 static struct {
     pthread_mutex_t lock; /* guards the rest; no callback waits for it */
     int *mask;
-    _Atomic bool has_kernel_bit;
     _Atomic int guest_types;
     _Atomic int guest_mask; /* as last seen */
     int64_t off_since_ns;   /* of the latest time off; 0 if there has been none */
@@ -40,7 +39,7 @@ static void turn_on_kernel_bit(void)
     if (has_trap && !library->is_rccl && (allgatherv == NULL || strcmp(allgatherv, "0") != 0)) {
         rs_details_warn_of_broadcasts();
     }
-    state.has_kernel_bit = true;
+    RS_STORE(rs_tables.has_kernel_bit, true);
 }
 
 static int kernel_types(void)
@@ -59,7 +58,7 @@ static int mask_for(unsigned details)
     if (abi >= RS_ABI_COPY_ENGINES) {
         mask |= RS_NCCL_CE_COLL;
     }
-    if (abi >= RS_ABI_KERNEL_EVENTS && state.has_kernel_bit) {
+    if (abi >= RS_ABI_KERNEL_EVENTS && RS_LOAD(rs_tables.has_kernel_bit)) {
         mask |= RS_NCCL_KERNEL_CH;
     }
     if (abi >= RS_ABI_KERNEL_PHASES && (details & RS_DETAIL_CHANNEL) && !rs_process.library.is_rccl) {
@@ -72,7 +71,7 @@ static int mask_for(unsigned details)
         mask |= RS_NCCL_PROXY_STEP | (int)RS_LOAD(rs_tables.kernel_step_type);
         mask |= abi >= RS_ABI_KERNEL_EVENTS ? RS_NCCL_NET_PLUGIN : 0;
     }
-    return mask | (RS_LOAD(state.guest_mask) & ~(state.has_kernel_bit ? 0 : kernel_types()));
+    return mask | (RS_LOAD(state.guest_mask) & ~(RS_LOAD(rs_tables.has_kernel_bit) ? 0 : kernel_types()));
 }
 
 static void publish_mask(unsigned details)
@@ -108,6 +107,7 @@ void rs_details_begin(void)
                LOWEST_FREE_TYPE_BIT, HIGHEST_MASK_BIT);
     }
     RS_STORE(rs_tables.kernel_step_type, is_usable ? UINT64_C(1) << bit : 0);
+    RS_STORE(rs_tables.has_kernel_bit, false);
     memset(&state, 0, sizeof state);
     pthread_mutex_init(&state.lock, NULL);
     unsigned details = rs_level_details(rs_process.settings.level);
@@ -135,7 +135,7 @@ unsigned rs_details_set(unsigned details)
     pthread_mutex_lock(&state.lock);
     unsigned wanted = rs_details_usable(details);
     unsigned granted = wanted;
-    if ((wanted & RS_DETAIL_KERNEL) && !state.has_kernel_bit) {
+    if ((wanted & RS_DETAIL_KERNEL) && !RS_LOAD(rs_tables.has_kernel_bit)) {
         if (rs_process.abi < RS_ABI_KERNEL_PHASES) {
             turn_on_kernel_bit();
         } else {
@@ -156,7 +156,7 @@ static int guest_mask_now(void)
 static void take_guest_mask(bool is_early)
 {
     RS_STORE(state.guest_mask, guest_mask_now());
-    if ((RS_LOAD(state.guest_mask) & kernel_types()) && !state.has_kernel_bit) {
+    if ((RS_LOAD(state.guest_mask) & kernel_types()) && !RS_LOAD(rs_tables.has_kernel_bit)) {
         if (is_early || rs_process.abi < RS_ABI_KERNEL_PHASES) {
             turn_on_kernel_bit();
         } else {
@@ -185,7 +185,7 @@ void rs_details_follow_guest(void)
 
 bool rs_details_have_kernel_bit(void)
 {
-    return RS_LOAD(state.has_kernel_bit);
+    return RS_LOAD(rs_tables.has_kernel_bit);
 }
 
 unsigned rs_details_get(void)

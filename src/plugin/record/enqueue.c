@@ -10,10 +10,13 @@
 #define SLOTS_KEPT_FOR_GROUPS 8192
 #define API_MARK_SHIFT 32
 #define LAUNCH_COMM_SHIFT 32
+/* NCCL rounds each channel's share of a send or receive up to this. */
+#define P2P_SHARE_BYTES 4096
 
 enum api_mark {
     API_CAPTURED = 1,
     API_DROPPED = 2,
+    API_UNSTAMPED = 4, /* captured while NCCL's mask lacked the kernel bit, which then holds for every replay */
 };
 
 /* What a task's parent says about the call that it comes from. */
@@ -70,6 +73,20 @@ static void raise_flag(_Atomic bool *flag)
     if (!RS_LOAD(*flag)) {
         RS_STORE(*flag, true);
     }
+}
+
+static void *capture_token(struct rs_plugin_comm *comm, const void *parent)
+{
+    if (comm->abi < RS_ABI_KERNEL_PHASES) {
+        raise_flag(&comm->may_lag);
+    }
+    raise_flag(&comm->defers_tasks);
+    return api_token(parent, API_CAPTURED | (RS_LOAD(rs_tables.has_kernel_bit) ? 0 : API_UNSTAMPED));
+}
+
+static void expect_no_kernel_events(struct rs_call *call)
+{
+    RS_STORE(call->details, RS_LOAD(call->details) & ~(RS_DETAIL_KERNEL | RS_DETAIL_CHANNEL));
 }
 
 static void *op_token(uint32_t slot)
@@ -189,9 +206,7 @@ void *rs_on_coll_api(void *context, const struct rs_call_event *event, bool capt
     }
     /* Never NULL from here on: NCCL numbers a graph's replays only if it was given a handle. */
     if (RS_UNLIKELY(captured)) {
-        raise_flag(&comm->may_lag);
-        raise_flag(&comm->defers_tasks);
-        return api_token(event->parent, API_CAPTURED);
+        return capture_token(comm, event->parent);
     }
     bool does_nothing = event->count == 0 || comm->size == 1;
     if (RS_UNLIKELY(does_nothing)) {
@@ -212,15 +227,15 @@ void *rs_on_p2p_api(void *context, void *parent, bool captured)
     if (comm == NULL) {
         return NULL;
     }
-    uint32_t api_group = api_group_of(parent);
     if (RS_UNLIKELY(captured)) {
-        raise_flag(&comm->may_lag);
-        raise_flag(&comm->defers_tasks);
-    } else if (RS_LOAD(comm->p2p_api_group) != api_group) {
+        return capture_token(comm, parent);
+    }
+    uint32_t api_group = api_group_of(parent);
+    if (RS_LOAD(comm->p2p_api_group) != api_group) {
         RS_STORE(comm->p2p_called_ns, rs_monotonic_ns());
         RS_STORE(comm->p2p_api_group, api_group);
     }
-    return api_token(parent, captured ? API_CAPTURED : 0);
+    return api_token(parent, 0);
 }
 
 void *rs_on_launch(void *context)
@@ -268,7 +283,14 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
     if (claim.slot == RS_NO_SLOT) {
         return NULL;
     }
-    describe_task(&rs_op_slot(claim.slot)->call, event, launch);
+    call = &rs_op_slot(claim.slot)->call;
+    describe_task(call, event, launch);
+    /* A captured symmetric kernel announces its channels, but stamps nothing. */
+    if ((origin.marks & API_UNSTAMPED) || ((origin.marks & API_CAPTURED) && event->is_symmetric)) {
+        expect_no_kernel_events(call);
+    }
+    /* NCCL counts replays only if it stamps them. */
+    call->seq = origin.marks & API_UNSTAMPED ? RS_UNKNOWN : call->seq;
     return publish_as(claim, RS_STAGE_TASK);
 }
 
@@ -327,6 +349,31 @@ static uint32_t claim_for_group(struct rs_plugin_comm *comm, uint64_t group, str
     return claim->slot;
 }
 
+/* The GPU counts a piece of work on every channel, and up to 2.30 the host only where data goes to a peer. */
+static bool makes_channels_lag(const struct rs_plugin_comm *comm, const struct rs_task_event *event)
+{
+    if (event->call.peer == comm->rank) {
+        return true;
+    }
+    if (event->channels <= 1) {
+        return false;
+    }
+    uint64_t bytes = event->call.count * rs_dtype_bytes(rs_name_cached(RS_NAMES_DTYPE, event->call.dtype));
+    uint64_t round_of_shares = (uint64_t)event->channels * P2P_SHARE_BYTES;
+    uint64_t share = (bytes + round_of_shares - 1) / round_of_shares * P2P_SHARE_BYTES;
+    return share * (event->channels - 1) >= bytes;
+}
+
+/* Nested groups, as PyTorch makes for a batch, show as several API groups. A launch never spans two real ones. */
+static uint32_t api_group_of_launch(struct rs_plugin_comm *comm, uint32_t launch, uint32_t api_group)
+{
+    if (RS_LOAD(comm->p2p_launch) != launch) {
+        RS_STORE(comm->p2p_launch, launch);
+        RS_STORE(comm->p2p_launched_api_group, api_group);
+    }
+    return RS_LOAD(comm->p2p_launched_api_group);
+}
+
 void *rs_on_p2p(void *context, const struct rs_task_event *event)
 {
     RS_PROBE_FUNCTION();
@@ -334,14 +381,14 @@ void *rs_on_p2p(void *context, const struct rs_task_event *event)
     if (comm == NULL) {
         return NULL;
     }
-    if (event->call.peer == comm->rank && comm->abi < RS_ABI_KERNEL_PHASES) {
+    if (comm->abi < RS_ABI_KERNEL_PHASES && !RS_LOAD(comm->may_lag) && makes_channels_lag(comm, event)) {
         raise_flag(&comm->may_lag);
     }
     struct origin origin = origin_of(event->call.parent);
     uint8_t flags = graph_flags(origin);
-    /* Every replay names the same captured group, so there only the launch tells them apart. */
-    uint32_t api_group = flags == 0 ? origin.api_group : 0;
     uint32_t launch = launch_of(comm, event);
+    /* Every replay names the same captured group, so there only the launch tells them apart. */
+    uint32_t api_group = api_group_of_launch(comm, launch, flags == 0 ? origin.api_group : 0);
     int64_t seq = count_pair(comm, &event->call);
     struct rs_claim claim;
     if (claim_for_group(comm, rs_p2p_group(api_group, launch), &claim) == RS_NO_SLOT) {
@@ -354,6 +401,9 @@ void *rs_on_p2p(void *context, const struct rs_task_event *event)
     call->api_group = api_group;
     call->seq = seq;
     RS_STORE(call->details, RS_LOAD(comm->p2p_details));
+    if (RS_UNLIKELY(origin.marks & API_UNSTAMPED)) {
+        expect_no_kernel_events(call);
+    }
     RS_STORE(call->flags, flags | RS_CALL_P2P);
     return publish_as(claim, RS_STAGE_TASK);
 }

@@ -23,6 +23,7 @@ struct rs_task_event {
     const char *algo;
     const char *proto;
     uint8_t channels;
+    bool is_symmetric;
 };
 
 /* Before version 4, every task carries its communicator's identity. */

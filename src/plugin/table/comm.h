@@ -38,7 +38,8 @@ struct rs_plugin_comm {
     int32_t rank;
     char name[RS_COMM_NAME_BYTES];
 
-    /* A self-send or a graph can leave channels reporting the stamps of earlier operations. */
+    /* Up to NCCL 2.30, a self-send, an empty share or a graph can leave channels reporting the stamps of earlier
+     * operations. */
     _Atomic bool may_lag;
     /* Tasks can come long after their calls return, as on a non-blocking communicator. */
     _Atomic bool defers_tasks;
@@ -50,7 +51,9 @@ struct rs_plugin_comm {
     _Atomic uint32_t ended_launch;
     _Atomic uint32_t p2p_api_group; /* the latest with a send or receive, and when that was called */
     _Atomic int64_t p2p_called_ns;
-    _Atomic uint64_t p2p_group; /* the one being launched, whose members share one fate */
+    _Atomic uint64_t p2p_group;  /* the one being launched, whose members share one fate */
+    _Atomic uint32_t p2p_launch; /* the latest with a send or receive, and the group that it is counted to */
+    _Atomic uint32_t p2p_launched_api_group;
     _Atomic uint8_t p2p_details;
     _Atomic bool p2p_is_dropped;
     _Atomic uint32_t *pair_counts; /* sends then receives, for each peer */

@@ -14,6 +14,7 @@ struct rs_tables {
     /* A token's top bits, with 0 for its kind. */
     _Atomic uint32_t tag; /* RS_NO_TAG, which no token has, until recording starts and in a forked child */
     _Atomic uint8_t details;
+    _Atomic bool has_kernel_bit; /* NCCL's mask has it */
     _Atomic uint64_t kernel_step_type;
     int32_t pid;
     struct rs_bell bell; /* the collector's */
