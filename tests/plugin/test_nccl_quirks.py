@@ -106,3 +106,18 @@ def test_starts_reported_out_of_order_spoil_no_later_replay(play):
     for seq in range(2, 5):
         script.kernel(replay(seq)[0], channels=[0])
     assert [op.get("dur_ns") for op in play(script)[2:]] == [MS] * 3
+
+
+def test_a_lone_broadcast_spoils_the_stamps_of_2_31(play):
+    """The GPU counts it and the host does not, so the next operation hears nothing and later ones hear of others."""
+    script = started(7)
+    script.kernel(script.coll(0))
+    api = script.start("GroupApi")
+    script.stop(script.start("CollApi", api, func="Broadcast", count=8, datatype="ncclInt8"), api)
+    script.sleep(1)
+    script.coll(1)
+    script.kernel(script.coll(2))
+    script.coll(3)
+    ops = play(script)
+    assert [(op["state"], op["timing"]) for op in ops] == [("done", "gpu")] + [("done", "none")] * 4
+    assert play.log.count("NCCL_ALLGATHERV_ENABLE=0") == 1

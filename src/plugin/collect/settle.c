@@ -33,16 +33,19 @@ static struct rs_op_record record_of(const struct round *round, const struct rs_
                                  has_detail ? detail : NULL};
 }
 
-/* On NCCL 2.29 and 2.30, broadcasts from several roots in one group leave the host waiting for stamps that never come.
+/*
+ * A broadcast that is seen only at the API can part the host's count of kernels from the GPU's, after which stamps are
+ * other operations' or never come. On NCCL 2.31 each does, and before that a group of them from several roots.
  */
 static void note_api_only(struct rs_ledger *ledger, const struct rs_call *call)
 {
     ledger->api_only_counts[rs_counted_kind(call->kind)]++;
-    if (call->kind != RS_OP_BROADCAST || ledger->comm->abi != RS_ABI_COPY_ENGINES) {
+    if (call->kind != RS_OP_BROADCAST || ledger->comm->abi < RS_ABI_COPY_ENGINES) {
         return;
     }
-    if (call->api_group != 0 && call->api_group == ledger->broadcast_api_group &&
-        call->peer != ledger->broadcast_root) {
+    bool has_several_roots =
+        call->api_group != 0 && call->api_group == ledger->broadcast_api_group && call->peer != ledger->broadcast_root;
+    if (has_several_roots || ledger->comm->abi >= RS_ABI_KERNEL_PHASES) {
         ledger->is_blind = true;
         rs_details_warn_of_broadcasts();
     }

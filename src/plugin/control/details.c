@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define FIRST_WITH_BROADCAST_TRAP 22900
-#define FIRST_WITHOUT_BROADCAST_TRAP 23100
+#define FIRST_NOT_KNOWN_TO_HAVE_IT 23200
 #define LOWEST_FREE_TYPE_BIT 15
 #define HIGHEST_MASK_BIT 30
 
@@ -27,7 +27,7 @@ int rs_guest_mask;
 
 void rs_details_warn_of_broadcasts(void)
 {
-    RS_WARN_ONCE("on NCCL 2.29 and 2.30, broadcasts have no GPU times, and grouping several can block "
+    RS_WARN_ONCE("from NCCL 2.29, broadcasts have no GPU times, can cost later operations theirs, and can block "
                  "ncclCommDestroy; set NCCL_ALLGATHERV_ENABLE=0, or RANKSCOPE_LEVEL=enqueue");
 }
 
@@ -35,7 +35,7 @@ static void turn_on_kernel_bit(void)
 {
     const struct rs_library *library = &rs_process.library;
     const char *allgatherv = getenv("NCCL_ALLGATHERV_ENABLE");
-    bool has_trap = library->version >= FIRST_WITH_BROADCAST_TRAP && library->version < FIRST_WITHOUT_BROADCAST_TRAP;
+    bool has_trap = library->version >= FIRST_WITH_BROADCAST_TRAP && library->version < FIRST_NOT_KNOWN_TO_HAVE_IT;
     if (has_trap && !library->is_rccl && (allgatherv == NULL || strcmp(allgatherv, "0") != 0)) {
         rs_details_warn_of_broadcasts();
     }

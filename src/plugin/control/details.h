@@ -24,5 +24,5 @@ void rs_details_share_mask(int types);
 void rs_details_follow_guest(void);
 bool rs_details_have_kernel_bit(void);
 
-/* Of the trap in NCCL 2.29 and 2.30, once. */
+/* Of the trap from NCCL 2.29 on, once. */
 void rs_details_warn_of_broadcasts(void);

@@ -206,6 +206,10 @@ void *rs_on_coll_api(void *context, const struct rs_call_event *event, bool capt
     }
     /* Never NULL from here on: NCCL numbers a graph's replays only if it was given a handle. */
     if (RS_UNLIKELY(captured)) {
+        /* Nothing will tell of a broadcast's replays, each of which may put its channels further behind. */
+        if (rs_name_cached(RS_NAMES_OP, event->func) == RS_OP_BROADCAST) {
+            raise_flag(&comm->may_lag);
+        }
         return capture_token(comm, event->parent);
     }
     bool does_nothing = event->count == 0 || comm->size == 1;
