@@ -2,7 +2,6 @@
 
 # The plugin has a folder to itself, because that folder joins the library path of jobs.
 set(plugin_folder lib/rankscope)
-install(TARGETS rs_plugin LIBRARY DESTINATION ${plugin_folder})
 
 # Copies a shared library under the name that the loader will ask for.
 function(rs_bundle_library library folder)
