@@ -54,7 +54,9 @@ def stage(build: Path, options: list[str]) -> Path:
     prefix = build / "stage"
     shutil.rmtree(prefix, ignore_errors=True)
     generator = ["-G", "Ninja"] if shutil.which("ninja") else []
-    run("cmake", "-S", ROOT, "-B", build, *generator, "-DRS_SELF_CONTAINED=ON", "-DRS_LTTNG=OFF", *options)
+    # With clang CMake would choose LLVM's strip, which removes the notes that describe the USDT probes.
+    fixed = ["-DRS_SELF_CONTAINED=ON", "-DRS_LTTNG=OFF", f"-DCMAKE_STRIP={shutil.which('strip')}"]
+    run("cmake", "-S", ROOT, "-B", build, *generator, *fixed, *options)
     run("cmake", "--build", build, "-j", str(len(os.sched_getaffinity(0))))
     run("cmake", "--install", build, "--prefix", prefix, "--strip")
     return prefix

@@ -30,6 +30,8 @@ if(RS_SELF_CONTAINED)
     endforeach()
     # The second is where they lie inside the wheel, for tools that audit it without installing it.
     set_target_properties(rankscope PROPERTIES INSTALL_RPATH "$ORIGIN/../${bundled};$ORIGIN/../data/${bundled}")
+    # LLVM's linker would discard .stapsdt.base, without which gdb and perf see no probes.
+    target_link_options(rs_plugin PRIVATE -Wl,--no-gc-sections)
 else()
     # Where the loader looks by itself, so that NCCL_PROFILER_PLUGIN is all that a job needs.
     set(plugin_file libnccl-profiler-rankscope.so)

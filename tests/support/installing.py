@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
+
+from support.builds import RELEASE
 
 PLUGIN = "libnccl-profiler-rankscope.so"
 PLAIN_PATH = "/usr/bin:/bin"
@@ -16,8 +19,14 @@ def run(*command, status=0, cwd="/", inherits=True, **variables):
     return result
 
 
+def probes(plugin):
+    listing = run("readelf", "--wide", "--sections", "--notes", plugin).stdout
+    return set(re.findall(r"\.stapsdt\.base|Name: \w+", listing))
+
+
 def check_installation(prefix):
-    """The demo reaches its verdict through the plugin under `prefix`."""
+    """The demo reaches its verdict through the plugin under `prefix`, and packing has lost nothing."""
+    assert probes(prefix / "lib/rankscope" / PLUGIN) == probes(RELEASE.plugin)
     command = prefix / "bin/rankscope"
     verdict = json.loads(run(command, "demo", "--duration", "1s", "--json", inherits=False).stdout)
     assert (verdict["verdict"], verdict["culprits"]) == ("slow", [2])
