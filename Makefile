@@ -57,6 +57,7 @@ aarch64: build-packages
 
 wheel: build-packages
 	@scripts/setup test-wheel
+	@scripts/setup test-providers
 	@$(PYTHON) packaging/wheel_backend.py build/wheel dist
 
 deb: all
