@@ -118,6 +118,17 @@ bool rs_is_among_inputs(const char *output, struct rs_operands paths)
     return false;
 }
 
+bool rs_open_output(struct rs_out *out, const char *path, const struct rs_job *job, struct rs_error *error)
+{
+    RS_VEC(char *) inputs = {0};
+    RS_VEC_FOR (rank, &job->ranks) {
+        RS_VEC_PUSH(&inputs, (char *)(*rank)->path);
+    }
+    bool is_input = path != NULL && rs_is_among_inputs(path, (struct rs_operands){inputs.items, (int)inputs.count});
+    RS_VEC_FREE(&inputs);
+    return is_input ? rs_fail(error, "%s is also an input; write somewhere else", path) : rs_out_open(out, path, error);
+}
+
 void rs_say_notes(const struct rs_job *job)
 {
     RS_VEC_FOR (note, &job->notes) {

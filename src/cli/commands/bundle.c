@@ -96,7 +96,7 @@ static int write_archive(const char *path, const struct rs_bundle *bundle)
 {
     struct rs_out out;
     struct rs_error error;
-    if (!rs_out_open(&out, path, &error)) {
+    if (!rs_open_output(&out, path, bundle->stretch, &error)) {
         return rs_failure(&error);
     }
     rs_write_bundle(&out, bundle);

@@ -49,25 +49,12 @@ struct conversion {
     struct rs_error error;
 };
 
-/* A folder that was given may hold the output as one of its traces. */
-static bool open_output(struct conversion *conversion, const struct rs_job *job)
-{
-    const char *output = conversion->settings->output;
-    RS_VEC(char *) paths = {0};
-    RS_VEC_FOR (rank, &job->ranks) {
-        RS_VEC_PUSH(&paths, (char *)(*rank)->path);
-    }
-    bool is_input = output != NULL && rs_is_among_inputs(output, (struct rs_operands){paths.items, (int)paths.count});
-    RS_VEC_FREE(&paths);
-    return is_input ? rs_fail(&conversion->error, "%s is also an input; write somewhere else", output)
-                    : rs_out_open(&conversion->out, output, &conversion->error);
-}
-
 static void write_window(void *context, const struct rs_job *job)
 {
     struct conversion *conversion = context;
     const struct settings *settings = conversion->settings;
-    if (conversion->failed || (job->window == 0 && !open_output(conversion, job))) {
+    if (conversion->failed ||
+        (job->window == 0 && !rs_open_output(&conversion->out, settings->output, job, &conversion->error))) {
         conversion->failed = true;
     } else {
         writers[settings->format](&conversion->out, job);

@@ -48,7 +48,7 @@ static int write_page(const struct settings *settings, const struct rs_study *st
 {
     struct rs_out out;
     struct rs_error error;
-    if (!rs_out_open(&out, settings->output, &error)) {
+    if (!rs_open_output(&out, settings->output, &study->last_window, &error)) {
         return rs_failure(&error);
     }
     struct rs_report report = {title_of(settings, study), &study->last_window, &study->diagnosis, &study->overview,
