@@ -40,9 +40,6 @@ static bool can_be_read_twice(struct rs_operands paths)
 
 int rs_study_open(struct rs_study *study)
 {
-    if (study->options->hang_after_ns <= 0) {
-        return rs_usage_error(study->command, "--hang-after must be more than zero");
-    }
     study->overview = rs_blank_overview();
     struct first_pass pass = {rs_diagnoser_new(study->options), &study->overview};
     bool in_windows = can_be_read_twice(study->paths);

@@ -21,9 +21,9 @@ static const struct rs_option options[] = {
     {"output", RS_OPTION_PATH, offsetof(struct settings, output), "the file to write; - is standard output", "FILE",
      "rankscope-bundle.tar.gz", .letter = 'o'},
     {"margin", RS_OPTION_DURATION, offsetof(struct settings, margin_ns),
-     "how much time to keep on each side of the incident", "T", "2m"},
+     "how much time to keep on each side of the incident", "T", "2m", .bound = RS_ABOVE_ZERO},
     {"max-ops", RS_OPTION_INT, offsetof(struct settings, max_ops),
-     "keep less time if it would hold more than about this many operations", "N", "4000000"},
+     "keep less time if it would hold more than about this many operations", "N", "4000000", .bound = RS_ABOVE_ZERO},
     {0},
 };
 
@@ -110,9 +110,6 @@ static int write_archive(const char *path, const struct rs_bundle *bundle)
 /* What is wrong with the options, or NULL. */
 static const char *misuse(const struct settings *settings, struct rs_operands paths)
 {
-    if (settings->margin_ns <= 0 || settings->max_ops <= 0) {
-        return "--margin and --max-ops must be more than zero";
-    }
     if (strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO)) {
         return "a bundle is binary; name a file with -o";
     }

@@ -53,11 +53,7 @@ static void put_party(struct rs_json_writer *json, const struct party *party)
     rs_json_put_string(json, "state", party->state);
     rs_json_put_string(json, "call", party->call);
     rs_json_put_int(json, "count", party->count);
-    rs_json_begin_array(json, "ranks");
-    RS_VEC_FOR (rank, &party->ranks) {
-        rs_json_put_int(json, NULL, *rank);
-    }
-    rs_json_end_array(json);
+    rs_json_put_ints(json, "ranks", party->ranks.items, party->ranks.count);
     rs_json_end_object(json);
 }
 
