@@ -122,3 +122,8 @@ def test_holistic_trace_analysis_sees_the_same_kernels(rankscope, traces, tmp_pa
     rankscope("annotate", "-o", tmp_path, traces / name)
     assert any("nccl" in kernel for _, kernel, _ in kernel_times(tmp_path))
     assert kernel_times(tmp_path) == kernel_times(traces / name)
+
+
+def test_a_folder_may_be_typed_with_its_slash(rankscope, traces, tmp_path):
+    said = rankscope("annotate", "-o", "fixed/", traces / "amd-4rank-split", cwd=tmp_path).stdout
+    assert said.startswith("fixed/rank0.json.gz: ")

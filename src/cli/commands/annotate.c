@@ -96,6 +96,7 @@ static bool check_plan(const copies *plan, const rs_files *files, struct rs_erro
 
 static bool make_plan(const char *folder, struct rs_operands paths, copies *plan, struct rs_error *error)
 {
+    const char *separator = rs_ends_with(folder, "/") ? "" : "/";
     rs_files files = {0};
     struct rs_job notes = {0};
     bool planned = rs_find_files(paths.items, (size_t)paths.count, &files, &notes, error);
@@ -104,7 +105,7 @@ static bool make_plan(const char *folder, struct rs_operands paths, copies *plan
             planned =
                 rs_fail(error, "cannot annotate %s: it takes files, which it reads more than once", rs_file_name(file));
         } else {
-            plan_copy(file->path, rs_intern_format("%s/%s", folder, own_name(file->path, paths)), plan);
+            plan_copy(file->path, rs_intern_format("%s%s%s", folder, separator, own_name(file->path, paths)), plan);
         }
     }
     planned = planned && (plan->count == 0 || check_plan(plan, &files, error));
