@@ -19,6 +19,15 @@ struct rs_job_input {
 
 extern const struct rs_option rs_job_input_options[];
 
+/* The two of them that `annotate` takes, for a struct rs_job_input at offset `at`. */
+/* clang-format off */
+#define RS_DEVICE_OPTIONS(at)                                                              \
+    {"device-offset", RS_OPTION_TEXT, (at) + offsetof(struct rs_job_input, device_offset), \
+     "take this from the device ids in AMD traces", "N"},                                  \
+    {"kfd-topology", RS_OPTION_PATH, (at) + offsetof(struct rs_job_input, kfd_topology),   \
+     "a copy of /sys/class/kfd/kfd/topology, to work that offset out from", "DIR"}
+/* clang-format on */
+
 /*
  * Each gives an exit status, and has said what went wrong unless that is RS_EXIT_OK. The job starts empty, and comes
  * back sealed and aligned. `--run list` prints the runs and ends the process, as --help does.

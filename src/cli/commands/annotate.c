@@ -22,10 +22,7 @@ struct settings {
 static const struct rs_option options[] = {
     {"output", RS_OPTION_PATH, offsetof(struct settings, output), "the folder to write to", "DIR", .letter = 'o',
      .required = true},
-    {"device-offset", RS_OPTION_TEXT, offsetof(struct settings, input.device_offset),
-     "take this from the device ids in AMD traces", "N"},
-    {"kfd-topology", RS_OPTION_PATH, offsetof(struct settings, input.kfd_topology),
-     "a copy of /sys/class/kfd/kfd/topology, to work that offset out from", "DIR"},
+    RS_DEVICE_OPTIONS(offsetof(struct settings, input)),
     {0},
 };
 

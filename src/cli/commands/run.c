@@ -1,7 +1,6 @@
 /* rankscope run: a job with the plugin switched on, and then its verdict. */
 #include "base/clock.h"
 #include "base/files.h"
-#include "base/intern.h"
 #include "cli/child.h"
 #include "cli/diagnosis.h"
 #include "cli/plugin_path.h"
@@ -30,10 +29,7 @@ static void set_variables(const char *plugin, bool speaks)
 {
     rs_job_variables variables = rs_variables_for_tracing(plugin);
     RS_VEC_FOR (variable, &variables) {
-        const char *present = getenv(variable->name);
-        bool is_search_path = strcmp(variable->name, "LD_LIBRARY_PATH") == 0 && present != NULL && *present != '\0';
-        setenv(variable->name, is_search_path ? rs_intern_format("%s:%s", variable->value, present) : variable->value,
-               true);
+        setenv(variable->name, rs_job_variable_value(variable), true);
         if (variable->why != NULL && speaks) {
             rs_say("setting %s=%s: %s", variable->name, variable->value, variable->why);
         }
