@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "format/rank_list.h"
-#include "read/processes.h"
+#include "read/writers.h"
 
 #include <dirent.h>
 #include <unistd.h>

@@ -6,7 +6,7 @@
 #include "cli/plugin_path.h"
 #include "cli/terminal.h"
 #include "format/launcher.h"
-#include "read/processes.h"
+#include "read/writers.h"
 
 #include <limits.h>
 #include <signal.h>

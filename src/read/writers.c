@@ -1,4 +1,4 @@
-#include "read/processes.h"
+#include "read/writers.h"
 
 #include "base/map.h"
 #include "base/text.h"
