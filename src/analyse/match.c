@@ -87,6 +87,7 @@ static inline __attribute__((always_inline)) void visit_members(struct builder *
         uint32_t *links = builder->match->op_groups[slot];
         for (uint32_t i = 0; i < rank->ops.count; i++) {
             const struct rs_op *op = &rank->ops.items[i];
+            rs_op_fetch_ahead(op);
             bool may_be_parent = op->detail != 0 && !rs_kind_has_peer(op->kind);
             if (may_be_parent && visit_children(builder, slot, i, visit) && op->kind != RS_OP_ALL_TO_ALL) {
                 continue;

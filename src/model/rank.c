@@ -145,6 +145,7 @@ void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other)
     RS_VEC_RESERVE(&rank->ops, other->ops.count);
     struct rs_op *copy = rank->ops.items + rank->ops.count;
     RS_VEC_FOR (op, &other->ops) {
+        rs_op_fetch_ahead(copy);
         *copy = *op;
         copy->comm = comms[op->comm];
         copy->detail = op->detail != 0 ? op->detail + earlier_details : 0;
@@ -211,7 +212,7 @@ static void sort_ops(struct rs_op *ops, size_t count)
 {
     size_t ordered = 1;
     while (ordered < count && rs_op_time(&ops[ordered - 1]) <= rs_op_time(&ops[ordered])) {
-        ordered++;
+        rs_op_fetch_ahead(&ops[ordered++]);
     }
     if (ordered >= count) {
         return;

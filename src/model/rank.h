@@ -99,6 +99,13 @@ static inline uint32_t rs_op_series(const struct rs_op *op)
     return (uint32_t)(rs_kind_has_peer(op->kind) ? op->peer + 1 : 0) << 8 | op->kind;
 }
 
+/* For a pass over more operations than the cache holds. The processor's own prefetching stops at every page. */
+static inline void rs_op_fetch_ahead(const struct rs_op *op)
+{
+    const uintptr_t ops_ahead = 32;
+    __builtin_prefetch((const void *)((uintptr_t)op + ops_ahead * sizeof *op));
+}
+
 static inline const struct rs_membership *rs_op_membership(const struct rs_rank *rank, const struct rs_op *op)
 {
     return &rank->comms.items[op->comm].membership;

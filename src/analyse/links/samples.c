@@ -159,12 +159,23 @@ static void compare_with_likes(rs_link_samples *samples)
     rs_map_free(&places);
 }
 
+/* Far quicker to ask of the children than of the operations. */
+static bool has_steps(const struct rs_rank *rank)
+{
+    RS_VEC_FOR (child, &rank->children) {
+        if (child->kind != RS_CHILD_PEER) {
+            return true;
+        }
+    }
+    return false;
+}
+
 rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_job *job)
 {
     struct sampler sampler = {.links = links, .job = job};
     for (size_t slot = 0; slot < job->ranks.count; slot++) {
         const struct rs_rank *rank = job->ranks.items[slot];
-        if (rank->children.count == 0 || rank->who.rank == RS_UNKNOWN) {
+        if (!has_steps(rank) || rank->who.rank == RS_UNKNOWN) {
             continue;
         }
         RS_VEC_FOR (op, &rank->ops) {

@@ -110,6 +110,7 @@ static void walk_main_line(struct remeasurer *state, int32_t slot)
     for (size_t i = 0, place = window->first_op[slot]; i < rank->ops.count; i++, place++) {
         const struct rs_op *op = &rank->ops.items[i];
         uint32_t instance = window->instances[place];
+        rs_op_fetch_ahead(op);
         if (!rs_op_is_placed(op)) {
             continue;
         }

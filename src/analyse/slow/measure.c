@@ -188,6 +188,7 @@ static void walk_rank(struct measurer *measurer, struct pass *pass, int64_t free
     struct rs_walk walk = {.start_ns = free_ns};
     for (size_t i = 0; i < pass->rank->ops.count; i++) {
         const struct rs_op *op = &pass->rank->ops.items[i];
+        rs_op_fetch_ahead(op);
         float own = own_before(pass, &walk, op);
         pass->own[i] = own;
         pass->uses[i] = RS_NO_INSTANCE;
