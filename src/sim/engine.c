@@ -40,7 +40,7 @@ struct player {
     int64_t death_ns;
     bool asked_to_connect[RS_AXES];
     bool is_scheduled;
-    struct rs_recorder recorder;
+    struct rs_sim_recorder recorder;
 };
 
 /* A communicator runs its operations in turn, so a group has one meeting at a time. */
@@ -60,7 +60,7 @@ struct engine {
     struct meeting *meetings; /* by first member and axis */
     RS_VEC(int32_t) runnable;
     rs_sim_children children;
-    struct rs_outcome outcome;
+    struct rs_sim_outcome outcome;
 };
 
 static struct task *task_at(struct player *player, int64_t number)
@@ -334,7 +334,7 @@ static void seat_player(struct engine *engine, int32_t rank, struct rs_job *job)
         player->streams[i] = (struct stream){.head = NO_TASK, .tail = NO_TASK};
     }
     if (job != NULL) {
-        rs_recorder_start(&player->recorder, plan, rank, rs_job_add_rank(job));
+        rs_sim_recorder_start(&player->recorder, plan, rank, rs_job_add_rank(job));
     }
     schedule(engine, rank);
 }
@@ -354,7 +354,7 @@ static void record_stuck_links(struct engine *engine, int32_t rank)
     }
 }
 
-struct rs_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *job)
+struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *job)
 {
     int32_t ranks = rs_sim_ranks(&plan->spec);
     struct engine engine = {

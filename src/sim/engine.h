@@ -7,10 +7,10 @@
 #include "model/job.h"
 #include "sim/plan.h"
 
-struct rs_outcome {
+struct rs_sim_outcome {
     int64_t end_ns;   /* of the last thing that happened */
     int64_t onset_ns; /* when the culprit began the step of the onset */
 };
 
 /* Adds the ranks to `job` in order, unless that is NULL. */
-struct rs_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *job);
+struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *job);

@@ -16,7 +16,7 @@
 #define LINK_SPREAD 0.03
 #define CONGESTION_CHANCE 0.002
 
-static size_t add_route(struct rs_route *routes, size_t count, int32_t rank, struct rs_route route)
+static size_t add_route(struct rs_sim_route *routes, size_t count, int32_t rank, struct rs_sim_route route)
 {
     if (rs_sim_host(route.peer) != rs_sim_host(rank) && count < RS_MAX_ROUTES) {
         routes[count++] = route;
@@ -30,7 +30,7 @@ static bool moves_data(uint8_t kind, enum rs_direction direction)
 }
 
 size_t rs_routes_of(struct rs_sim_group group, const struct rs_instruction *instruction, int32_t rank,
-                    enum rs_direction direction, struct rs_route routes[RS_MAX_ROUTES])
+                    enum rs_direction direction, struct rs_sim_route routes[RS_MAX_ROUTES])
 {
     if (instruction->bytes < SMALL_BYTES || !moves_data(instruction->kind, direction)) {
         return 0;
@@ -44,7 +44,7 @@ size_t rs_routes_of(struct rs_sim_group group, const struct rs_instruction *inst
         int32_t ahead = is_ring && i > 0 ? group.size - 1 : i + 1;
         int32_t place = rs_sim_group_place(group, rank) + (direction == RS_DIRECTION_SEND ? ahead : group.size - ahead);
         int32_t peer = rs_sim_group_member(group, place % group.size);
-        count = add_route(routes, count, rank, (struct rs_route){peer, is_ring ? i : 0, bytes});
+        count = add_route(routes, count, rank, (struct rs_sim_route){peer, is_ring ? i : 0, bytes});
     }
     return count;
 }
@@ -68,7 +68,7 @@ static bool uses_slow_edge(const struct rs_plan *plan, const struct rs_transfer 
     struct rs_instruction instruction = *transfer->instruction;
     for (int32_t place = 0; place < group.size; place++) {
         int32_t rank = rs_sim_group_member(group, place);
-        struct rs_route routes[RS_MAX_ROUTES];
+        struct rs_sim_route routes[RS_MAX_ROUTES];
         size_t count = rs_routes_of(group, &instruction, rank, RS_DIRECTION_SEND, routes);
         for (size_t i = 0; i < count; i++) {
             if (is_slow_edge(plan, transfer->step, rank, routes[i].peer)) {
@@ -118,7 +118,7 @@ int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *tra
 }
 
 static struct rs_child child_on(const struct rs_plan *plan, const struct rs_transfer *transfer,
-                                const struct rs_route *route, enum rs_direction direction)
+                                const struct rs_sim_route *route, enum rs_direction direction)
 {
     struct rs_child child = rs_blank_child(RS_CHILD_PROXY);
     child.peer = rs_sim_group_place(rs_sim_group_comm(&plan->spec, transfer->group), route->peer);
@@ -181,7 +181,7 @@ void rs_add_link_children(const struct rs_plan *plan, const struct rs_transfer *
 {
     struct rs_dice dice = rs_dice_for(plan->spec.seed, RS_CHANCE_LINK, ~(uint64_t)rank, op->start_ns);
     for (int direction = RS_DIRECTION_SEND; direction <= RS_DIRECTION_RECV; direction++) {
-        struct rs_route routes[RS_MAX_ROUTES];
+        struct rs_sim_route routes[RS_MAX_ROUTES];
         size_t count = rs_routes_of(transfer->group, transfer->instruction, rank, direction, routes);
         for (size_t i = 0; i < count; i++) {
             struct rs_child proxy = child_on(plan, transfer, &routes[i], direction);
@@ -199,7 +199,7 @@ void rs_add_stuck_children(const struct rs_plan *plan, const struct rs_transfer 
                            const struct rs_op *op, bool stalled, rs_sim_children *children)
 {
     for (int direction = RS_DIRECTION_SEND; direction <= RS_DIRECTION_RECV; direction++) {
-        struct rs_route routes[RS_MAX_ROUTES];
+        struct rs_sim_route routes[RS_MAX_ROUTES];
         size_t count = rs_routes_of(transfer->group, transfer->instruction, rank, direction, routes);
         for (size_t i = 0; i < count; i++) {
             struct rs_child proxy = child_on(plan, transfer, &routes[i], direction);

@@ -6,7 +6,7 @@
 #define RS_MAX_ROUTES 16
 
 /* A member's traffic with one peer on another host. */
-struct rs_route {
+struct rs_sim_route {
     int32_t peer; /* a global rank */
     int32_t channel;
     int64_t bytes;
@@ -25,7 +25,7 @@ typedef RS_VEC(struct rs_child) rs_sim_children;
 
 /* Rings run one way on channel 0 and the other way on channel 1. Small operations have no routes worth recording. */
 size_t rs_routes_of(struct rs_sim_group group, const struct rs_instruction *instruction, int32_t rank,
-                    enum rs_direction direction, struct rs_route routes[RS_MAX_ROUTES]);
+                    enum rs_direction direction, struct rs_sim_route routes[RS_MAX_ROUTES]);
 int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *transfer);
 bool rs_transfer_changed_algo(const struct rs_plan *plan, enum rs_axis axis, int64_t step);
 

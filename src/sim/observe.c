@@ -182,7 +182,7 @@ static void apply_clock(struct clock clock, struct rs_rank *record)
     read_clock(clock, &record->exit_ns);
 }
 
-void rs_sim_observe(const struct rs_plan *plan, const struct rs_outcome *outcome, const int32_t *numbers,
+void rs_sim_observe(const struct rs_plan *plan, const struct rs_sim_outcome *outcome, const int32_t *numbers,
                     struct rs_job *job)
 {
     const struct rs_sim_spec *spec = &plan->spec;

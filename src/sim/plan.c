@@ -97,7 +97,7 @@ static bool find_edge(const struct rs_plan *plan, const struct rs_instruction *a
 {
     struct rs_sim_group group = rs_sim_group_of(&plan->spec, at->axis, plan->culprit);
     bool receives = plan->spec.fault == RS_SIM_SLOW_RECEIVER;
-    struct rs_route routes[RS_MAX_ROUTES];
+    struct rs_sim_route routes[RS_MAX_ROUTES];
     size_t count = rs_routes_of(group, at, plan->culprit, receives ? RS_DIRECTION_RECV : RS_DIRECTION_SEND, routes);
     if (count == 0) {
         return false;

@@ -30,7 +30,7 @@ static void compute(struct builder *builder, int64_t ns, int32_t microbatch)
                 (struct rs_instruction){.action = RS_DO_COMPUTE, .ns = ns, .microbatch = microbatch});
 }
 
-static struct rs_instruction *communicate(struct builder *builder, enum rs_stream stream, enum rs_axis axis,
+static struct rs_instruction *communicate(struct builder *builder, enum rs_sim_stream stream, enum rs_axis axis,
                                           enum rs_op_kind kind, int64_t bytes)
 {
     builder->latest[stream] = (int32_t)builder->program.count;

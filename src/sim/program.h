@@ -12,7 +12,7 @@ enum rs_action {
     RS_DO_COMMUNICATE, /* on a side stream, it first waits for what the main stream has been given so far */
 };
 
-enum rs_stream {
+enum rs_sim_stream {
     RS_STREAM_MAIN,
     RS_STREAM_GRADIENTS,
     RS_STREAM_SENDS,
@@ -25,7 +25,7 @@ struct rs_instruction {
     int32_t distance;   /* back to the instruction awaited */
     int32_t microbatch; /* that is computed; RS_UNKNOWN for the optimiser */
     uint8_t action;     /* enum rs_action */
-    uint8_t stream;     /* enum rs_stream */
+    uint8_t stream;     /* enum rs_sim_stream */
     uint8_t axis;       /* enum rs_axis */
     uint8_t kind;       /* enum rs_op_kind */
     uint8_t dtype;

@@ -6,9 +6,10 @@
 #define CHANNELS 2
 #define TOKEN_SPREAD 0.05
 
-void rs_recorder_start(struct rs_recorder *recorder, const struct rs_plan *plan, int32_t rank, struct rs_rank *record)
+void rs_sim_recorder_start(struct rs_sim_recorder *recorder, const struct rs_plan *plan, int32_t rank,
+                           struct rs_rank *record)
 {
-    *recorder = (struct rs_recorder){.rank = record};
+    *recorder = (struct rs_sim_recorder){.rank = record};
     bool used[RS_AXES] = {false};
     size_t op_count = 0;
     RS_VEC_FOR (instruction, rs_plan_program(plan, rank)) {
@@ -61,7 +62,7 @@ static void describe_collective(const struct rs_plan *plan, const struct rs_work
     op->root = rs_kind_has_root(op->kind) ? 0 : RS_UNKNOWN;
 }
 
-static void describe_hand_over(struct rs_recorder *recorder, enum rs_axis axis, struct rs_op *op)
+static void describe_hand_over(struct rs_sim_recorder *recorder, enum rs_axis axis, struct rs_op *op)
 {
     int32_t peer = rs_op_membership(recorder->rank, op)->rank + (axis == RS_AXIS_NEXT ? 1 : -1);
     if (op->kind != RS_OP_SENDRECV) {
@@ -80,7 +81,7 @@ static void describe_hand_over(struct rs_recorder *recorder, enum rs_axis axis, 
     op->detail = rs_rank_add_detail(recorder->rank, &detail);
 }
 
-uint32_t rs_record_enqueue(struct rs_recorder *recorder, const struct rs_plan *plan, const struct rs_work *work,
+uint32_t rs_record_enqueue(struct rs_sim_recorder *recorder, const struct rs_plan *plan, const struct rs_work *work,
                            int64_t ns, bool is_wrong)
 {
     const struct rs_instruction *instruction = work->instruction;
@@ -106,7 +107,7 @@ uint32_t rs_record_enqueue(struct rs_recorder *recorder, const struct rs_plan *p
     return (uint32_t)recorder->rank->ops.count - 1;
 }
 
-void rs_record_children(struct rs_recorder *recorder, uint32_t place, rs_sim_children *children)
+void rs_record_children(struct rs_sim_recorder *recorder, uint32_t place, rs_sim_children *children)
 {
     if (children->count == 0) {
         return;

@@ -7,15 +7,16 @@
 
 #define RS_SIM_KINDS (RS_OP_BARRIER + 1)
 
-struct rs_recorder {
+struct rs_sim_recorder {
     struct rs_rank *rank;
     uint32_t comms[RS_AXES];
     int64_t next_seq[RS_AXES][RS_SIM_KINDS];
 };
 
-void rs_recorder_start(struct rs_recorder *recorder, const struct rs_plan *plan, int32_t rank, struct rs_rank *record);
+void rs_sim_recorder_start(struct rs_sim_recorder *recorder, const struct rs_plan *plan, int32_t rank,
+                           struct rs_rank *record);
 /* Gives the operation's place in the rank's list. `is_wrong` makes it the mismatch of the plan. */
-uint32_t rs_record_enqueue(struct rs_recorder *recorder, const struct rs_plan *plan, const struct rs_work *work,
+uint32_t rs_record_enqueue(struct rs_sim_recorder *recorder, const struct rs_plan *plan, const struct rs_work *work,
                            int64_t ns, bool is_wrong);
 /* Appends to the operation's children, and empties `children`. */
-void rs_record_children(struct rs_recorder *recorder, uint32_t place, rs_sim_children *children);
+void rs_record_children(struct rs_sim_recorder *recorder, uint32_t place, rs_sim_children *children);

@@ -115,7 +115,7 @@ bool rs_simulate(const struct rs_sim_spec *spec, struct rs_job *job, struct rs_s
     if (has_price) {
         set_severity(&plan, healthy_ns);
     }
-    struct rs_outcome outcome = rs_engine_run(&plan, job);
+    struct rs_sim_outcome outcome = rs_engine_run(&plan, job);
     int64_t onset_ns = plan.kill_ns != RS_SIM_NEVER ? plan.kill_ns : outcome.onset_ns;
     *truth = (struct rs_sim_truth){
         .slowdown = has_price ? (double)outcome.end_ns / (double)healthy_ns : 1,

@@ -23,7 +23,7 @@ static struct rs_sim_edge visible_edge(const struct rs_plan *plan)
     enum rs_direction direction = edge.to == RS_UNKNOWN ? RS_DIRECTION_SEND : RS_DIRECTION_RECV;
     int32_t *peer = direction == RS_DIRECTION_SEND ? &edge.to : &edge.from;
     RS_VEC_FOR (instruction, rs_plan_program(plan, plan->culprit)) {
-        struct rs_route routes[RS_MAX_ROUTES];
+        struct rs_sim_route routes[RS_MAX_ROUTES];
         struct rs_sim_group group = rs_sim_group_of(&plan->spec, instruction->axis, plan->culprit);
         size_t count = rs_routes_of(group, instruction, plan->culprit, direction, routes);
         for (size_t i = 0; i < count; i++) {

@@ -46,11 +46,11 @@ static void put_breakdown(struct rs_json_writer *json, const struct rs_diff *dif
     rs_json_begin_array(json, list_keys[by]);
     RS_VEC_FOR (row, &diff->rows[by]) {
         rs_json_begin_object(json, NULL);
-        if (by == RS_BY_RANK) {
+        if (by == RS_BREAKDOWN_RANK) {
             rs_json_put_int_or_null(json, "rank", row->rank, RS_UNKNOWN);
         }
         rs_json_put_string(json, label_keys[by], row->label);
-        put_figures(json, row, by == RS_BY_RANK);
+        put_figures(json, row, by == RS_BREAKDOWN_RANK);
         rs_json_end_object(json);
     }
     rs_json_end_array(json);

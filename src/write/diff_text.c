@@ -143,12 +143,13 @@ static void put_breakdown(const struct page *page, enum rs_breakdown by)
     static const char *const of_operations[] = {"before", "after", "change", "waiting", "transfer"};
     static const char *const of_ranks[] = {"outside", "waiting", "transfer"};
     const rs_diff_rows *rows = &page->diff->rows[by];
-    struct rs_table table = by == RS_BY_RANK ? begin_table(subjects[by], of_ranks, RS_COUNT_OF(of_ranks))
-                                             : begin_table(subjects[by], of_operations, RS_COUNT_OF(of_operations));
+    struct rs_table table = by == RS_BREAKDOWN_RANK
+                                ? begin_table(subjects[by], of_ranks, RS_COUNT_OF(of_ranks))
+                                : begin_table(subjects[by], of_operations, RS_COUNT_OF(of_operations));
     rs_table_column(&table, "", RS_TABLE_LEFT);
     size_t shown = page->top > 0 ? RS_MIN((size_t)page->top, rows->count) : rows->count;
     for (size_t i = 0; i < shown; i++) {
-        (by == RS_BY_RANK ? add_rank : add_operations)(page, &table, &rows->items[i]);
+        (by == RS_BREAKDOWN_RANK ? add_rank : add_operations)(page, &table, &rows->items[i]);
     }
     rs_put_char(page->out, '\n');
     rs_table_finish(&table, page->out, page->colour);

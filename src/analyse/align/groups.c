@@ -29,7 +29,7 @@ struct vote {
 struct grouping {
     struct rs_aligner *aligner;
     struct rs_circles *circles;
-    struct rs_lanes *ranks; /* by slot */
+    struct rs_align_lanes *ranks; /* by slot */
     size_t rank_count;
     struct rs_list sample; /* of the lane in hand */
     bool searching;        /* for each rank's clock afresh */
@@ -155,7 +155,7 @@ static struct rs_circle *discover(struct grouping *grouping)
     return circle;
 }
 
-static void settle(struct grouping *grouping, struct rs_lane *lane, struct rs_seat seat)
+static void settle(struct grouping *grouping, struct rs_align_lane *lane, struct rs_seat seat)
 {
     if (!lane->settled && seat.place != RS_UNKNOWN) {
         grouping->aligner->grouped += rs_lane_settle(lane, rs_circle_join(grouping->aligner->job, seat));
@@ -165,7 +165,7 @@ static void settle(struct grouping *grouping, struct rs_lane *lane, struct rs_se
 /* Settles the member's lanes that hold a fair part of the sample's partners. */
 static void settle_member(struct grouping *grouping, struct rs_seat seat)
 {
-    struct rs_lanes *member = &grouping->ranks[seat.circle->slots.items[seat.place]];
+    struct rs_align_lanes *member = &grouping->ranks[seat.circle->slots.items[seat.place]];
     struct rs_fit fit = fit_sample(grouping, member->all.slot);
     size_t *partners = rs_alloc(member->lanes.count, sizeof *partners);
     RS_VEC_FOR (pair, &fit.pairs) {
@@ -179,7 +179,7 @@ static void settle_member(struct grouping *grouping, struct rs_seat seat)
 }
 
 /* The middle of a lane is the likeliest to have been recorded by all. */
-static void take_sample(struct grouping *grouping, int32_t slot, const struct rs_lane *lane)
+static void take_sample(struct grouping *grouping, int32_t slot, const struct rs_align_lane *lane)
 {
     size_t count = RS_MIN(lane->items.count, SAMPLE_LENGTH);
     grouping->sample.slot = slot;
@@ -190,7 +190,7 @@ static void take_sample(struct grouping *grouping, int32_t slot, const struct rs
     rs_list_sort(&grouping->sample);
 }
 
-static void place_lane(struct grouping *grouping, int32_t slot, struct rs_lane *lane)
+static void place_lane(struct grouping *grouping, int32_t slot, struct rs_align_lane *lane)
 {
     const rs_seats *listed = &grouping->circles->listed[slot];
     take_sample(grouping, slot, lane);
@@ -233,7 +233,7 @@ static void follow_streams(struct grouping *grouping)
 /* What time cannot place belongs to the only group that its rank is known to be in; the world, if there is none. */
 static void place_the_rest(struct grouping *grouping, int32_t slot)
 {
-    struct rs_lanes *lanes = &grouping->ranks[slot];
+    struct rs_align_lanes *lanes = &grouping->ranks[slot];
     const rs_seats *listed = &grouping->circles->listed[slot];
     struct rs_circle *only = listed->count > 0 ? listed->items[0].circle : rs_circles_world(grouping->circles);
     bool alone = listed->count <= 1;

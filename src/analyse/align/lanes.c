@@ -4,10 +4,11 @@
 
 #define SEVERAL (-2)
 
-struct rs_lanes rs_lanes_new(struct rs_job *job, int32_t slot)
+struct rs_align_lanes rs_lanes_new(struct rs_job *job, int32_t slot)
 {
     struct rs_rank *rank = job->ranks.items[slot];
-    struct rs_lanes lanes = {.rank = rank, .all.slot = slot, .lane_of = rs_alloc(rank->ops.count, sizeof(int32_t))};
+    struct rs_align_lanes lanes = {
+        .rank = rank, .all.slot = slot, .lane_of = rs_alloc(rank->ops.count, sizeof(int32_t))};
     struct rs_map places = {0};
     RS_VEC_FOR (op, &rank->ops) {
         int32_t *lane = &lanes.lane_of[op - rank->ops.items];
@@ -23,7 +24,7 @@ struct rs_lanes rs_lanes_new(struct rs_job *job, int32_t slot)
                                  stream != NULL ? (uintptr_t)stream : (uint64_t)item.bytes};
             *lane = (int32_t)*rs_map_put(&places, key, (int64_t)lanes.lanes.count);
             if ((size_t)*lane == lanes.lanes.count) {
-                RS_VEC_PUSH(&lanes.lanes, (struct rs_lane){.stream = stream});
+                RS_VEC_PUSH(&lanes.lanes, (struct rs_align_lane){.stream = stream});
             }
             RS_VEC_PUSH(&lanes.lanes.items[*lane].items, item);
         }
@@ -33,7 +34,7 @@ struct rs_lanes rs_lanes_new(struct rs_job *job, int32_t slot)
     return lanes;
 }
 
-void rs_lanes_free(struct rs_lanes *lanes)
+void rs_lanes_free(struct rs_align_lanes *lanes)
 {
     RS_VEC_FOR (lane, &lanes->lanes) {
         RS_VEC_FREE(&lane->items);
@@ -43,7 +44,7 @@ void rs_lanes_free(struct rs_lanes *lanes)
     free(lanes->lane_of);
 }
 
-int64_t rs_lane_settle(struct rs_lane *lane, uint32_t comm)
+int64_t rs_lane_settle(struct rs_align_lane *lane, uint32_t comm)
 {
     lane->settled = true;
     RS_VEC_FOR (item, &lane->items) {
@@ -52,7 +53,7 @@ int64_t rs_lane_settle(struct rs_lane *lane, uint32_t comm)
     return (int64_t)lane->items.count;
 }
 
-int64_t rs_lanes_follow_streams(struct rs_lanes *lanes)
+int64_t rs_lanes_follow_streams(struct rs_align_lanes *lanes)
 {
     struct rs_map comms = {0};
     int64_t settled = 0;

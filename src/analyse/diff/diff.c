@@ -35,7 +35,7 @@ static double steps_of(const struct rs_diff_run *run)
 
 static struct rs_profile_row op_row(const struct rs_profile *profile, size_t kind)
 {
-    const rs_profile_rows *rows = &profile->rows[RS_BY_OP];
+    const rs_profile_rows *rows = &profile->rows[RS_BREAKDOWN_OP];
     return kind < rows->count ? rows->items[kind] : (struct rs_profile_row){0};
 }
 
@@ -129,7 +129,7 @@ static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outsi
     struct rs_map places = {0};
     for (int side = 0; side < RS_SIDES; side++) {
         const struct rs_profile *profile = &diff->runs[side].profile;
-        double divisor = diff->units[side] * (by == RS_BY_RANK ? 1 : profile->ranks);
+        double divisor = diff->units[side] * (by == RS_BREAKDOWN_RANK ? 1 : profile->ranks);
         RS_VEC_FOR (source, &profile->rows[by]) {
             if (source->ops == 0) {
                 continue;
@@ -143,7 +143,7 @@ static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outsi
     }
     rs_map_free(&places);
     bool is_slower = rs_time_split_sum(diff->total.change) >= 0;
-    RS_VEC_SORT(rows, by != RS_BY_RANK ? by_size_of_change : is_slower ? by_own_growth : by_own_decline);
+    RS_VEC_SORT(rows, by != RS_BREAKDOWN_RANK ? by_size_of_change : is_slower ? by_own_growth : by_own_decline);
 }
 
 void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDES])

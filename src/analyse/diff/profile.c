@@ -64,12 +64,12 @@ static void add_op(struct rs_profile *profile, const struct rs_match *window, in
     struct rs_time_split time = split_op(op, wait_ns, &profile->covered_ns.items[slot]);
     profile->durations_only |= !rs_op_is_placed(op);
     add_to_row(&profile->total, op, time);
-    add_to_row(row_at(&profile->rows[RS_BY_RANK], slot), op, time);
+    add_to_row(row_at(&profile->rows[RS_BREAKDOWN_RANK], slot), op, time);
     time.outside_ns = 0;
-    add_to_row(row_at(&profile->rows[RS_BY_OP], op->kind), op, time);
+    add_to_row(row_at(&profile->rows[RS_BREAKDOWN_OP], op->kind), op, time);
     /* Row 0 is for operations whose communicator is not known. */
     uint32_t comm = rs_op_comm(rank, op);
-    struct rs_profile_row *row = row_at(&profile->rows[RS_BY_COMM], comm == RS_NO_COMM ? 0 : comm + 1);
+    struct rs_profile_row *row = row_at(&profile->rows[RS_BREAKDOWN_COMM], comm == RS_NO_COMM ? 0 : comm + 1);
     if (row->ops == 0 && comm != RS_NO_COMM) {
         RS_VEC_PUSH(&profile->comms_by_first_use, comm);
     }
@@ -118,21 +118,21 @@ static void name_comm(struct rs_profile_row *row, const struct rs_comm *comm, st
 
 void rs_profile_finish(struct rs_profile *profile, const struct rs_job *job)
 {
-    RS_VEC_FOR (row, &profile->rows[RS_BY_OP]) {
-        row->key = row - profile->rows[RS_BY_OP].items;
+    RS_VEC_FOR (row, &profile->rows[RS_BREAKDOWN_OP]) {
+        row->key = row - profile->rows[RS_BREAKDOWN_OP].items;
         row->label = rs_op_kind_name((uint8_t)row->key);
     }
-    RS_VEC_FOR (row, &profile->rows[RS_BY_RANK]) {
-        size_t slot = row - profile->rows[RS_BY_RANK].items;
+    RS_VEC_FOR (row, &profile->rows[RS_BREAKDOWN_RANK]) {
+        size_t slot = row - profile->rows[RS_BREAKDOWN_RANK].items;
         row->rank = job->ranks.items[slot]->who.rank;
         row->key = row->rank != RS_UNKNOWN ? (uint64_t)row->rank : RS_MAX_RANKS + slot;
         row->label = job->ranks.items[slot]->who.host;
         profile->ranks += row->ops > 0;
     }
     struct rs_map namesakes = {0};
-    row_at(&profile->rows[RS_BY_COMM], 0)->label = "unknown";
+    row_at(&profile->rows[RS_BREAKDOWN_COMM], 0)->label = "unknown";
     RS_VEC_FOR (comm, &profile->comms_by_first_use) {
-        name_comm(row_at(&profile->rows[RS_BY_COMM], *comm + 1), &job->comms.items[*comm], &namesakes);
+        name_comm(row_at(&profile->rows[RS_BREAKDOWN_COMM], *comm + 1), &job->comms.items[*comm], &namesakes);
     }
     rs_map_free(&namesakes);
 }

@@ -23,9 +23,9 @@ struct rs_profile_row {
 };
 
 enum rs_breakdown {
-    RS_BY_OP,
-    RS_BY_COMM,
-    RS_BY_RANK,
+    RS_BREAKDOWN_OP,
+    RS_BREAKDOWN_COMM,
+    RS_BREAKDOWN_RANK,
     RS_BREAKDOWNS
 };
 

@@ -7,7 +7,7 @@
 /* A root can finish a few broadcasts that the other members have yet to call. */
 #define MAX_UNLISTED_LEAD 8
 
-static const struct rs_call *first_unfinished(const struct rs_lane *lane)
+static const struct rs_call *first_unfinished(const struct rs_call_lane *lane)
 {
     for (size_t i = 0; lane != NULL && i < lane->calls.count; i++) {
         if (lane->calls.items[i].progress != RS_PROGRESS_FINISHED) {
@@ -84,7 +84,8 @@ static void find_numbered_call(struct rs_scene *scene, const struct rs_meeting *
         scene->is_snapshot && !rs_meeting_is_transfer(meeting) && is_impossibly_far(meeting, attendee, finished);
 }
 
-static void attend(struct rs_scene *scene, struct rs_meeting *meeting, struct rs_member who, const struct rs_lane *lane)
+static void attend(struct rs_scene *scene, struct rs_meeting *meeting, struct rs_member who,
+                   const struct rs_call_lane *lane)
 {
     struct rs_attendee attendee = {.who = who, .lane = lane, .progress = RS_PROGRESS_ABSENT};
     if (who.slot == RS_UNKNOWN) {
@@ -128,7 +129,7 @@ static void gather_collective(struct rs_scene *scene, struct rs_meeting *meeting
     }
 }
 
-static int32_t seat_of(const struct rs_scene *scene, const struct rs_lane *lane, const struct rs_call *call)
+static int32_t seat_of(const struct rs_scene *scene, const struct rs_call_lane *lane, const struct rs_call *call)
 {
     int32_t stated = rs_op_membership(scene->actors[lane->slot].rank, call->op)->rank;
     const struct rs_comm *comm = &scene->job->comms.items[lane->comm];
@@ -142,12 +143,12 @@ static int32_t seat_of(const struct rs_scene *scene, const struct rs_lane *lane,
 
 static void gather_transfer(struct rs_scene *scene, struct rs_meeting *meeting)
 {
-    const struct rs_lane *own = meeting->lane;
+    const struct rs_call_lane *own = meeting->lane;
     bool sends = own->direction == RS_DIRECTION_SEND;
     struct rs_member self = {scene->actors[own->slot].rank->who.rank, own->slot};
     struct rs_member peer = rs_comm_member(&scene->job->comms.items[own->comm], own->peer);
-    const struct rs_lane *theirs = rs_scene_lane(scene, peer.slot, own->comm, seat_of(scene, own, meeting->call),
-                                                 sends ? RS_DIRECTION_RECV : RS_DIRECTION_SEND);
+    const struct rs_call_lane *theirs = rs_scene_lane(scene, peer.slot, own->comm, seat_of(scene, own, meeting->call),
+                                                      sends ? RS_DIRECTION_RECV : RS_DIRECTION_SEND);
     attend(scene, meeting, sends ? self : peer, sends ? own : theirs);
     attend(scene, meeting, sends ? peer : self, sends ? theirs : own);
 }

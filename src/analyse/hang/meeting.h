@@ -5,7 +5,7 @@
 
 struct rs_attendee {
     struct rs_member who;
-    const struct rs_lane *lane; /* these two are NULL where it has no record of them */
+    const struct rs_call_lane *lane; /* these two are NULL where it has no record of them */
     const struct rs_call *call;
     uint32_t place;    /* how many of its actor's unfinished operations come before this one */
     uint8_t progress;  /* enum rs_call_progress */
@@ -13,7 +13,7 @@ struct rs_attendee {
 };
 
 struct rs_meeting {
-    const struct rs_lane *lane; /* of one member that is stuck here */
+    const struct rs_call_lane *lane; /* of one member that is stuck here */
     const struct rs_call *call;
     RS_VEC(struct rs_attendee) attendees; /* in the communicator's order; for a transfer, sender then receiver */
     bool is_disputed;                     /* its members did not all call the same thing */

@@ -28,7 +28,7 @@ static bool has_surely_finished(const struct rs_scene *scene, int32_t slot, cons
 }
 
 /* The first two seats are enough to find a witness other than the rank itself. */
-static bool another_finished(const struct rs_scene *scene, const struct rs_lane *lane, const struct rs_call *call)
+static bool another_finished(const struct rs_scene *scene, const struct rs_call_lane *lane, const struct rs_call *call)
 {
     int32_t seats = lane->direction == RS_DIRECTION_NONE ? RS_MIN(scene->job->comms.items[lane->comm].size, 2) : 0;
     for (int32_t seat = 0; seat < seats; seat++) {
@@ -42,7 +42,7 @@ static bool another_finished(const struct rs_scene *scene, const struct rs_lane 
 }
 
 /* A lane finishes in order. Across lanes it takes more: the rank went on, and the operation is over for others. */
-static void mend_lost_ends(const struct rs_scene *scene, struct rs_lane *lane, uint32_t turns_done)
+static void mend_lost_ends(const struct rs_scene *scene, struct rs_call_lane *lane, uint32_t turns_done)
 {
     bool later_finished = false;
     for (size_t i = lane->calls.count; i-- > 0;) {
@@ -56,7 +56,7 @@ static void mend_lost_ends(const struct rs_scene *scene, struct rs_lane *lane, u
 }
 
 /* An abort that the rank outlived, going on to call and finish more, was the end of one communicator only. */
-static void forget_old_aborts(const struct rs_scene *scene, struct rs_lane *lane, const struct rs_op *last_done)
+static void forget_old_aborts(const struct rs_scene *scene, struct rs_call_lane *lane, const struct rs_op *last_done)
 {
     int64_t outlived_before_ns = rs_op_time(last_done) - scene->hang_after_ns;
     bool outlived = false;
@@ -132,7 +132,7 @@ static int64_t last_possible(const struct rs_scene *scene, uint32_t comm, uint8_
     return last;
 }
 
-static void presume_on_lane(struct rs_scene *scene, struct rs_lane *lane, struct rs_map *limits)
+static void presume_on_lane(struct rs_scene *scene, struct rs_call_lane *lane, struct rs_map *limits)
 {
     const struct rs_rank *rank = scene->actors[lane->slot].rank;
     size_t presumed = 0;

@@ -11,14 +11,14 @@ static struct rs_key lane_key(int32_t slot, uint32_t comm, int32_t peer, enum rs
                            (uint64_t)direction << HALF_WORD_BITS | (uint32_t)peer};
 }
 
-struct rs_lane *rs_scene_lane(const struct rs_scene *scene, int32_t slot, uint32_t comm, int32_t peer,
-                              enum rs_direction direction)
+struct rs_call_lane *rs_scene_lane(const struct rs_scene *scene, int32_t slot, uint32_t comm, int32_t peer,
+                                   enum rs_direction direction)
 {
     const int64_t *place = rs_map_find(&scene->lane_places, lane_key(slot, comm, peer, direction));
     return place == NULL ? NULL : &scene->lanes.items[*place];
 }
 
-const struct rs_call *rs_lane_at_or_before(const struct rs_lane *lane, uint8_t series, int64_t seq)
+const struct rs_call *rs_lane_at_or_before(const struct rs_call_lane *lane, uint8_t series, int64_t seq)
 {
     for (size_t i = lane == NULL ? 0 : lane->calls.count; i-- > 0;) {
         const struct rs_call *call = &lane->calls.items[i];
@@ -75,7 +75,7 @@ static enum rs_call_progress progress_of(const struct rs_op *op)
     return op->timing == RS_TIMING_NONE ? RS_PROGRESS_PENDING : RS_PROGRESS_QUEUED;
 }
 
-static void add_call(struct rs_scene *scene, struct rs_lane wanted, struct rs_call call)
+static void add_call(struct rs_scene *scene, struct rs_call_lane wanted, struct rs_call call)
 {
     struct rs_key key = lane_key(wanted.slot, wanted.comm, wanted.peer, wanted.direction);
     size_t place = *rs_map_put(&scene->lane_places, key, (int64_t)scene->lanes.count);
@@ -86,7 +86,7 @@ static void add_call(struct rs_scene *scene, struct rs_lane wanted, struct rs_ca
 }
 
 /* Gives whether the operation is a group of sends and receives. */
-static bool add_children(struct rs_scene *scene, struct rs_lane lane, struct rs_call parent)
+static bool add_children(struct rs_scene *scene, struct rs_call_lane lane, struct rs_call parent)
 {
     struct rs_detail detail = rs_op_detail(scene->actors[lane.slot].rank, parent.op);
     bool is_group = false;
@@ -110,7 +110,7 @@ static void add_calls(struct rs_scene *scene, int32_t slot, uint32_t turn)
 {
     struct rs_actor *actor = &scene->actors[slot];
     const struct rs_op *op = actor->program.items[turn];
-    struct rs_lane lane = {.slot = slot, .comm = rs_op_comm(actor->rank, op), .peer = RS_UNKNOWN};
+    struct rs_call_lane lane = {.slot = slot, .comm = rs_op_comm(actor->rank, op), .peer = RS_UNKNOWN};
     struct rs_call call = {.op = op, .seq = op->seq, .bytes = op->bytes, .turn = turn, .progress = progress_of(op)};
     if (!rs_op_is_joinable(actor->rank, op)) {
         actor->blind |= op->state != RS_STATE_DONE;

@@ -26,7 +26,7 @@ struct rs_call {
 };
 
 /* Calls that a rank makes and finishes in order: its collectives on a communicator, or one direction of a pair. */
-struct rs_lane {
+struct rs_call_lane {
     int32_t slot;
     uint32_t comm;
     int32_t peer;      /* within the communicator; RS_UNKNOWN for collectives */
@@ -68,7 +68,7 @@ struct rs_scene {
     bool is_skewed;          /* dumps that were not taken at one standstill */
     struct rs_actor *actors; /* by slot */
     int32_t actor_count;
-    RS_VEC(struct rs_lane) lanes;
+    RS_VEC(struct rs_call_lane) lanes;
     struct rs_map lane_places;
 };
 
@@ -76,10 +76,10 @@ void rs_scene_build(struct rs_scene *scene, const struct rs_match *match, int64_
 void rs_scene_free(struct rs_scene *scene);
 
 /* NULL if the rank made no such call. */
-struct rs_lane *rs_scene_lane(const struct rs_scene *scene, int32_t slot, uint32_t comm, int32_t peer,
-                              enum rs_direction direction);
+struct rs_call_lane *rs_scene_lane(const struct rs_scene *scene, int32_t slot, uint32_t comm, int32_t peer,
+                                   enum rs_direction direction);
 
-static inline struct rs_lane *rs_scene_collectives(const struct rs_scene *scene, int32_t slot, uint32_t comm)
+static inline struct rs_call_lane *rs_scene_collectives(const struct rs_scene *scene, int32_t slot, uint32_t comm)
 {
     return rs_scene_lane(scene, slot, comm, RS_UNKNOWN, RS_DIRECTION_NONE);
 }
@@ -92,7 +92,7 @@ static inline uint8_t rs_call_series(const struct rs_call *call)
 }
 
 /* The lane's last call of that series with that number or a lower one, or NULL. `lane` may be NULL. */
-const struct rs_call *rs_lane_at_or_before(const struct rs_lane *lane, uint8_t series, int64_t seq);
+const struct rs_call *rs_lane_at_or_before(const struct rs_call_lane *lane, uint8_t series, int64_t seq);
 
 /* The rank's last heartbeat or its exit; RS_NO_TIME if the source has neither. */
 static inline int64_t rs_last_heartbeat(const struct rs_rank *rank)

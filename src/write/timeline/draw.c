@@ -11,7 +11,7 @@ struct drawing {
     struct rs_canvas *canvas;
     struct rs_match match;
     struct rs_placing placing;
-    struct rs_lanes lanes;
+    struct rs_timeline_lanes lanes;
     struct rs_arrows arrows;
     size_t next_departure; /* places in the two lists of arrows */
     size_t next_arrival;

@@ -3,7 +3,7 @@
 /* Only the newest lanes are tried, so that thousands of unfinished operations do not take quadratic time. */
 #define MAX_LANES_TRIED 256
 
-static struct rs_track_id add_track(struct rs_lanes *lanes, const char *name, size_t lane)
+static struct rs_track_id add_track(struct rs_timeline_lanes *lanes, const char *name, size_t lane)
 {
     struct rs_track_id id = {lanes->process, ++lanes->last_track};
     char *numbered = lane > 0 ? rs_format("%s (%zu)", name, lane + 1) : NULL;
@@ -12,7 +12,7 @@ static struct rs_track_id add_track(struct rs_lanes *lanes, const char *name, si
     return id;
 }
 
-struct rs_track_id rs_lane_for(struct rs_lanes *lanes, const char *name, int64_t start_ns, int64_t end_ns)
+struct rs_track_id rs_lane_for(struct rs_timeline_lanes *lanes, const char *name, int64_t start_ns, int64_t end_ns)
 {
     size_t place = *rs_map_put(&lanes->places, (struct rs_key){.low = (uintptr_t)name}, (int64_t)lanes->names.count);
     if (place == lanes->names.count) {
@@ -26,11 +26,11 @@ struct rs_track_id rs_lane_for(struct rs_lanes *lanes, const char *name, int64_t
         }
     }
     struct rs_track_id id = add_track(lanes, name, named->count);
-    RS_VEC_PUSH(named, (struct rs_lane){id.track, end_ns});
+    RS_VEC_PUSH(named, (struct rs_timeline_lane){id.track, end_ns});
     return id;
 }
 
-void rs_lanes_end_rank(struct rs_lanes *lanes)
+void rs_lanes_end_rank(struct rs_timeline_lanes *lanes)
 {
     RS_VEC_FOR (named, &lanes->names) {
         RS_VEC_FREE(named);

@@ -3,15 +3,15 @@
 
 #include "write/timeline/canvas.h"
 
-struct rs_lane {
+struct rs_timeline_lane {
     int32_t track;
     int64_t busy_until_ns;
 };
 
-typedef RS_VEC(struct rs_lane) rs_lane_list;
+typedef RS_VEC(struct rs_timeline_lane) rs_lane_list;
 
 /* Set `canvas`, and keep `last_track` from one rank to the next. */
-struct rs_lanes {
+struct rs_timeline_lanes {
     struct rs_canvas *canvas;
     int32_t process;
     int32_t last_track;
@@ -20,5 +20,5 @@ struct rs_lanes {
 };
 
 /* A track of that name, which is interned, that is free from `start_ns` on. */
-struct rs_track_id rs_lane_for(struct rs_lanes *lanes, const char *name, int64_t start_ns, int64_t end_ns);
-void rs_lanes_end_rank(struct rs_lanes *lanes);
+struct rs_track_id rs_lane_for(struct rs_timeline_lanes *lanes, const char *name, int64_t start_ns, int64_t end_ns);
+void rs_lanes_end_rank(struct rs_timeline_lanes *lanes);
