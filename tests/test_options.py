@@ -8,6 +8,9 @@ import pytest
     [
         ("why --hang-after 0", "--hang-after: it must be more than zero"),
         ("watch --hang-after 0s", "--hang-after: it must be more than zero"),
+        ("metrics --interval 0", "--interval: it must be more than zero"),
+        ("ship --interval 0", "--interval: it must be more than zero"),
+        ("fleet --limit 0", "--limit: it must be more than zero"),
         ("stats --top -1", "--top: it must not be negative"),
         ("links --top -1", "--top: it must not be negative"),
         ("diff --top -1 before", "--top: it must not be negative"),

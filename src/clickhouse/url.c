@@ -33,9 +33,7 @@ static const char *decode(const char *text, size_t length)
             rs_put_char(&plain, text[i]);
         }
     }
-    const char *interned = rs_intern(rs_out_text(&plain));
-    rs_out_free(&plain);
-    return interned;
+    return rs_intern_out(&plain);
 }
 
 static void parse_credentials(const char *text, size_t length, struct rs_ch_url *url)

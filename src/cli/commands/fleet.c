@@ -42,7 +42,7 @@ static const struct rs_option options[] = {
     {"show", RS_OPTION_CHOICES, AT(show), "which questions to answer", "LIST", "hosts,jobs,bandwidth", question_names},
     {"since", RS_OPTION_TEXT, AT(since), "from this day: -7d from now, an ISO time or a Unix time", "TIME"},
     {"until", RS_OPTION_TEXT, AT(until), "up to this day, given like --since", "TIME"},
-    {"limit", RS_OPTION_INT, AT(limit), "the most rows in each answer", "N", "50"},
+    {"limit", RS_OPTION_INT, AT(limit), "the most rows in each answer", "N", "50", .bound = RS_ABOVE_ZERO},
     {"judge", RS_OPTION_CHOICE, AT(judge), "which jobs to diagnose first; 'none' only reads", "WHICH", "new",
      judging_names},
     {"judge-only", RS_OPTION_FLAG, AT(judge_only), "diagnose and answer nothing, as from a timer"},
@@ -65,9 +65,6 @@ static bool parse_scope(const struct settings *settings, const struct rs_ch_url 
                         struct rs_error *error)
 {
     *scope = (struct rs_ch_scope){.job = url->job, .limit = settings->limit};
-    if (settings->limit < 1 || settings->diagnose.hang_after_ns <= 0) {
-        return rs_fail(error, "--limit and --hang-after must be more than zero");
-    }
     return parse_time("since", settings->since != NULL ? settings->since : url->since, &scope->since_ns, error) &&
            parse_time("until", settings->until != NULL ? settings->until : url->until, &scope->until_ns, error);
 }

@@ -28,7 +28,8 @@ static const struct rs_option options[] = {
      "FILE", .letter = 'o'},
     {"follow", RS_OPTION_FLAG, AT(follows), "keep replacing it, until stopped", .letter = 'f'},
     {"serve", RS_OPTION_TEXT, AT(serve), "serve /metrics on this port; on loopback unless given as HOST:PORT", "PORT"},
-    {"interval", RS_OPTION_DURATION, AT(interval_ns), "how often to read the traces again", "T", "5s"},
+    {"interval", RS_OPTION_DURATION, AT(interval_ns), "how often to read the traces again", "T", "5s",
+     .bound = RS_ABOVE_ZERO},
     {"keep", RS_OPTION_DURATION, AT(board.keep_ns), "how long a finished job is still shown", "T", "60s"},
     {"state", RS_OPTION_PATH, AT(state), "keep the counters here between runs; with --output it is FILE.state", "FILE"},
     {0},
@@ -134,9 +135,6 @@ static int run(const void *given, struct rs_operands paths)
     const struct settings *settings = given;
     bool to_stdout = settings->output == NULL || strcmp(settings->output, "-") == 0;
     bool repeats = settings->follows || settings->serve != NULL;
-    if (settings->interval_ns <= 0 || settings->board.diagnose.hang_after_ns <= 0) {
-        return rs_usage_error("metrics", "--interval and --hang-after must be more than zero");
-    }
     if (settings->serve == NULL && (repeats ? to_stdout : settings->following.listen)) {
         return rs_usage_error("metrics", "give --serve PORT, or --follow with --output FILE");
     }

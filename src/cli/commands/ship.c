@@ -28,7 +28,8 @@ static const struct rs_option options[] = {
     {"to", RS_OPTION_TEXT, AT(to), "the server and database, if not CLICKHOUSE_URL", "URL"},
     {"follow", RS_OPTION_FLAG, AT(ship.follows), "keep loading what is new in the .rsc files, until stopped",
      .letter = 'f'},
-    {"interval", RS_OPTION_DURATION, AT(interval_ns), "how often to load when following", "T", "5s"},
+    {"interval", RS_OPTION_DURATION, AT(interval_ns), "how often to load when following", "T", "5s",
+     .bound = RS_ABOVE_ZERO},
     {"retention", RS_OPTION_DURATION, AT(ship.retention_ns), "how long the rows are kept after loading", "T", "30d"},
     {"cluster", RS_OPTION_TEXT, AT(ship.cluster), "create Distributed tables over this cluster", "NAME"},
     {"job", RS_OPTION_TEXT, AT(ship.job), "the id for traces that name no job, if not their folder's name", "ID"},
@@ -212,8 +213,8 @@ static int run(const void *given, struct rs_operands paths)
     if (!rs_ch_url_parse(text, &url, &error)) {
         return rs_usage_error("ship", "%s", error.message);
     }
-    if (settings->interval_ns <= 0 || settings->ship.retention_ns < RS_CH_DAY_NS) {
-        return rs_usage_error("ship", "--interval must be more than zero, and --retention at least 1d");
+    if (settings->ship.retention_ns < RS_CH_DAY_NS) {
+        return rs_usage_error("ship", "--retention must be at least 1d");
     }
     if (settings->ship.batch_rows < 1 || settings->ship.batch_rows > MOST_BATCH_ROWS) {
         return rs_usage_error("ship", "--batch-rows must be from 1 to %d", MOST_BATCH_ROWS);
