@@ -8,7 +8,8 @@ import random
 import shutil
 
 import pytest
-from support.stuck_jobs import EPOCH, MS, outcome
+from support.records import EPOCH, MS
+from support.stuck_jobs import outcome
 
 KNOWN = {
     "hang-nccl-gpu-error-a": ("hung", "stalled_transfer", [12, 14]),

@@ -1,8 +1,9 @@
 """Each way for a job to stop, and each thing that only looks like one."""
 
 import pytest
+from support.records import MS, SECOND
 from support.simulator import simulate
-from support.stuck_jobs import MS, SECOND, STALL, Job, outcome
+from support.stuck_jobs import STALL, Job, outcome
 
 ALL = [0, 1, 2, 3]
 OTHERS = [0, 1, 3]

@@ -9,6 +9,7 @@ import pytest
 from support.builds import RELEASE, TSAN
 from support.load import account, finish_load, run_load, start_load
 from support.script import MS, Script
+from support.servers import wait_for
 
 # The flush gives up after three seconds; the rest is for a busy machine.
 BOUNDED_MS = 10_000
@@ -18,13 +19,6 @@ FLAT_KB = 4096
 @pytest.fixture
 def trace(tmp_path):
     return tmp_path / "trace"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize("ending", ["finalize", "exit", "crash"])
@@ -38,7 +32,7 @@ def test_everything_is_written_however_the_job_ends(trace, ending):
 def test_sigkill_loses_only_the_last_moment(tmp_path, trace, seed):
     log = tmp_path / "finished"
     process = start_load(RELEASE, trace, ops=10**9, rate=2000, log=log)
-    wait_until(lambda: log.exists() and log.stat().st_size > 0)
+    wait_for(lambda: log.exists() and log.stat().st_size > 0, "the first line of the log")
     time.sleep(random.Random(seed).uniform(0.4, 1.2))
     killed_ns = time.time_ns()
     process.kill()

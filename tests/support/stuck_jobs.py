@@ -1,11 +1,10 @@
 """Hand-made jobs that end badly, as NDJSON with only the keys that any tool would write."""
 
-import json
 from collections import Counter
 
-MS = 1_000_000
-SECOND = 1000 * MS
-EPOCH = 1_766_630_000 * SECOND
+from support import records
+from support.records import EPOCH, MS, SECOND
+
 STALL = 120 * SECOND
 
 
@@ -69,9 +68,7 @@ class Job:
         return self
 
     def write(self, folder):
-        path = folder / "job.ndjson"
-        path.write_text("".join(json.dumps(record) + "\n" for record in self.records))
-        return path
+        return records.write(folder / "job.ndjson", self.records)
 
 
 def outcome(answer):
