@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 from support.builds import environment
-from support.stuck_jobs import MS, Job
+from support.records import MS
+from support.stuck_jobs import Job
 
 OTHERS = [0, 1, 3]
 

@@ -4,9 +4,10 @@ import json
 import re
 
 import pytest
+from support.records import MS
 from support.report_page import CONTROL, SHIFT, Page
 from support.simulator import simulate
-from support.stuck_jobs import MS, Job
+from support.stuck_jobs import Job
 
 TIMELINE = "#timeline canvas"
 MARKUP = "</script><img src=x onerror=alert(1)><!--\"'&amp;"

@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from support.records import MS, SECOND
 from support.report_page import data_of
 from support.simulator import simulate
-from support.stuck_jobs import MS, SECOND, Job
+from support.stuck_jobs import Job
 
 
 @pytest.fixture
