@@ -26,9 +26,9 @@ test: lint checked asan tsan aarch64
 	$(PYTHON) -m pytest -n $(JOBS)
 
 # What is too slow for every change: all of the plugin's tests on Arm, and the example.
-# For that, TORCH_PYTHON names a Python that has PyTorch.
+# The Arm build has no LTTng module. The example needs TORCH_PYTHON to name a Python that has PyTorch.
 test-release: checked asan tsan aarch64
-	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest tests/plugin
+	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest tests/plugin -k 'not lttng'
 	$(PYTHON) -m pytest tests/install
 
 lint: checked

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.builds import RELEASE, TSAN
+from support.emulated import IS_EMULATING
 from support.recordings import Replay
 from support.script import MS
 
-SIDE_BY_SIDE = 4
+SIDE_BY_SIDE = 1 if IS_EMULATING else 4
 STEP_LEVEL = {"RANKSCOPE_LEVEL": "step"}
 HANGS = {
     "hang": ("hung", "never_enqueued"),

@@ -8,8 +8,9 @@ from support.emulated import under_test
 
 
 def start_load(build, trace, env=None, wrapper=(), **options):
-    # A preloaded library is this machine's, and cannot enter an emulated process.
-    build = build if "LD_PRELOAD" in (env or {}) else under_test(build)
+    # A library of this machine's build cannot enter an emulated process.
+    if not any(str(value).startswith(f"{build.folder}/tests/") for value in (env or {}).values()):
+        build = under_test(build)
     arguments = [f"{name.replace('_', '-')}={value}" for name, value in options.items()]
     return subprocess.Popen(
         [*wrapper, build.driver("load"), build.plugin, *arguments],
