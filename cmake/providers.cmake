@@ -3,6 +3,7 @@
 option(RS_USDT "Build the USDT probes, given <sys/sdt.h>" ON)
 option(RS_NVTX "Build the NVTX provider, given NVIDIA's headers" ON)
 option(RS_LTTNG "Build the LTTng module, given LTTng-UST 2.13" ON)
+set(RS_NVTX_INCLUDE "" CACHE PATH "The folder that holds nvtx3/, if not the CUDA toolkit's")
 
 set(rs_providers "")
 
@@ -17,9 +18,10 @@ endif()
 if(RS_NVTX)
     # `make test` installs NVIDIA's Python package of the headers, for machines without a CUDA toolkit.
     file(GLOB packaged ${PROJECT_SOURCE_DIR}/build/venv/lib/python*/site-packages/nvidia/*/include)
-    find_path(RS_NVTX_INCLUDE nvtx3/nvToolsExt.h HINTS ${packaged} ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
-              PATH_SUFFIXES include)
-    if(RS_NVTX_INCLUDE)
+    unset(rs_nvtx_headers CACHE)
+    find_path(rs_nvtx_headers nvtx3/nvToolsExt.h HINTS ${RS_NVTX_INCLUDE} ${packaged} ENV CUDA_HOME ENV CUDA_PATH
+              PATHS /usr/local/cuda PATH_SUFFIXES include)
+    if(rs_nvtx_headers)
         list(APPEND rs_providers nvtx)
     endif()
 endif()
@@ -52,6 +54,10 @@ function(rs_use_providers target)
         endif()
     endforeach()
     if(nvtx IN_LIST ARGN)
-        target_include_directories(${target} SYSTEM PRIVATE ${RS_NVTX_INCLUDE})
+        target_include_directories(${target} SYSTEM PRIVATE ${rs_nvtx_headers})
+        # Asked of this folder alone, since another toolkit's copy would not fit its other headers.
+        if(EXISTS ${rs_nvtx_headers}/nvtx3/nvToolsExtPayload.h)
+            target_compile_definitions(${target} PRIVATE RS_HAS_NVTX_PAYLOADS)
+        endif()
     endif()
 endfunction()

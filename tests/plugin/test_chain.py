@@ -270,7 +270,7 @@ def test_each_trouble_is_one_warning(play, plugin_build, tmp_path, trouble):
         "missing": ({"RANKSCOPE_CHAIN": tmp_path / "absent.so"}, "absent.so: cannot open"),
         "short name": ({"RANKSCOPE_CHAIN": "absent"}, "libnccl-profiler-absent.so: cannot open"),
         "itself": ({"RANKSCOPE_CHAIN": plugin_build.plugin}, "is rankscope itself"),
-        "a copy": ({"RANKSCOPE_CHAIN": shutil.copy(RELEASE.plugin, tmp_path)}, "is rankscope itself"),
+        "a copy": ({"RANKSCOPE_CHAIN": shutil.copy(plugin_build.plugin, tmp_path)}, "is rankscope itself"),
         "no profiler": ({"RANKSCOPE_CHAIN": plugin_build.driver("fake_vendor.so")}, "exports no ncclProfiler_v6"),
         "too new": ({"RANKSCOPE_CHAIN": plugin_build.driver("guest_v7.so")}, "exports no ncclProfiler_v6"),
         "init": ({"GUEST_INIT": 3}, "failed with code 3"),

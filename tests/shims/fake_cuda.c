@@ -11,9 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EXPORT(declaration)                             \
-    __attribute__((visibility("default"))) declaration; \
-    declaration
 #define FAIL_IF_TOLD()                               \
     if (strcmp(failing_function(), __func__) == 0) { \
         return UNKNOWN_ERROR;                        \
@@ -56,19 +53,22 @@ static void insist(bool condition, const char *harm)
     }
 }
 
-EXPORT(int cuCtxGetCurrent(void **context))
+#pragma GCC visibility push(default)
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+int cuCtxGetCurrent(void **context)
 {
     *context = strcmp(failing_function(), __func__) == 0 ? NULL : events;
     return 0;
 }
 
-EXPORT(int cuCtxSetCurrent(void *context))
+int cuCtxSetCurrent(void *context)
 {
     insist(context == NULL || context == events, "not a context");
     return 0;
 }
 
-EXPORT(int cuThreadExchangeStreamCaptureMode(int *mode))
+int cuThreadExchangeStreamCaptureMode(int *mode)
 {
     FAIL_IF_TOLD()
     int before = capture_mode;
@@ -77,14 +77,14 @@ EXPORT(int cuThreadExchangeStreamCaptureMode(int *mode))
     return 0;
 }
 
-EXPORT(int cuStreamIsCapturing(uintptr_t stream, int *status))
+int cuStreamIsCapturing(uintptr_t stream, int *status)
 {
     FAIL_IF_TOLD()
     *status = stream == CAPTURING_STREAM;
     return 0;
 }
 
-EXPORT(int cuEventCreate(struct event **event, unsigned flags))
+int cuEventCreate(struct event **event, unsigned flags)
 {
     FAIL_IF_TOLD()
     insist(flags == 0 && created < MAX_EVENTS, "too many events, or the wrong kind");
@@ -93,7 +93,7 @@ EXPORT(int cuEventCreate(struct event **event, unsigned flags))
     return 0;
 }
 
-EXPORT(int cuEventDestroy_v2(struct event *event))
+int cuEventDestroy_v2(struct event *event)
 {
     insist(event->exists, "destroyed twice");
     event->exists = false;
@@ -101,7 +101,7 @@ EXPORT(int cuEventDestroy_v2(struct event *event))
     return 0;
 }
 
-EXPORT(int cuEventRecord(struct event *event, uintptr_t stream))
+int cuEventRecord(struct event *event, uintptr_t stream)
 {
     FAIL_IF_TOLD()
     insist(event->exists && stream != CAPTURING_STREAM, "recorded into a graph, or after being destroyed");
@@ -113,7 +113,7 @@ EXPORT(int cuEventRecord(struct event *event, uintptr_t stream))
     return 0;
 }
 
-EXPORT(int cuEventQuery(const struct event *event))
+int cuEventQuery(const struct event *event)
 {
     FAIL_IF_TOLD()
     insist(event->exists && capture_mode == RELAXED, "a query that could break another thread's capture");
@@ -121,7 +121,7 @@ EXPORT(int cuEventQuery(const struct event *event))
     return rs_monotonic_ns() >= event->done_ns ? 0 : NOT_READY;
 }
 
-EXPORT(int cuEventElapsedTime(float *milliseconds, const struct event *from, const struct event *to))
+int cuEventElapsedTime(float *milliseconds, const struct event *from, const struct event *to)
 {
     FAIL_IF_TOLD()
     *milliseconds = (float)(to->done_ns - from->done_ns) / RS_MS;

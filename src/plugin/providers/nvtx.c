@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 /* Older toolkits lack the extension for payloads with named fields. */
-#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#ifdef RS_HAS_NVTX_PAYLOADS
 #include <nvtx3/nvToolsExtPayload.h>
 #endif
 

@@ -15,9 +15,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define EXPORT(declaration)                             \
-    __attribute__((visibility("default"))) declaration; \
-    declaration
 #define TEXTS 256
 #define TEXT_BYTES 256
 
@@ -94,7 +91,10 @@ static nvtxRangeId_t start_quietly(nvtxDomainHandle_t domain RS_UNUSED, const nv
     return 1;
 }
 
-EXPORT(int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table))
+#pragma GCC visibility push(default)
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 {
     const NvtxExportTableCallbacks *callbacks = get_table(NVTX_ETID_CALLBACKS);
     NvtxFunctionTable table = NULL;
@@ -111,7 +111,7 @@ EXPORT(int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table))
     return 1;
 }
 
-EXPORT(int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module))
+int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module)
 {
     if (getenv("NVTX_TOOL_IS_OLD") == NULL && module->moduleId == NVTX_EXT_PAYLOAD_MODULEID) {
         module->segments[0].functionSlots[NVTX3EXT_CBID_nvtxPayloadSchemaRegister] = (intptr_t)register_schema;
