@@ -5,6 +5,7 @@
 #include "analyse/match.h"
 
 #include "base/map.h"
+#include "base/order.h"
 
 #include <string.h>
 
@@ -165,17 +166,12 @@ static void collect_sparse_seq(struct builder *builder, const struct member *mem
     }
 }
 
-static int by_seq(const void *a, const void *b)
-{
-    return RS_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static size_t count_groups(struct numbering *numbering)
 {
     if (!numbering->sparse) {
         return (size_t)(numbering->highest - numbering->lowest) + 1;
     }
-    RS_VEC_SORT(&numbering->seqs, by_seq);
+    RS_VEC_SORT(&numbering->seqs, rs_ascending_int64);
     size_t distinct = 0;
     RS_VEC_FOR (seq, &numbering->seqs) {
         if (distinct == 0 || *seq != numbering->seqs.items[distinct - 1]) {
@@ -221,7 +217,7 @@ static inline uint32_t place_in_track(const struct numbering *numbering, int64_t
     if (RS_LIKELY(!numbering->sparse)) {
         return (uint32_t)(seq - numbering->lowest);
     }
-    const int64_t *found = bsearch(&seq, numbering->seqs.items, numbering->seqs.count, sizeof seq, by_seq);
+    const int64_t *found = bsearch(&seq, numbering->seqs.items, numbering->seqs.count, sizeof seq, rs_ascending_int64);
     return (uint32_t)(found - numbering->seqs.items);
 }
 

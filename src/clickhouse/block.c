@@ -1,12 +1,11 @@
 #include "clickhouse/block.h"
 
 #include "base/alloc.h"
+#include "base/varint.h"
 
 #include <errno.h>
 #include <isa-l/igzip_lib.h>
 
-#define VARINT_BITS 7
-#define VARINT_MORE 0x80
 #define PACKED_STEP ((size_t)(256 * RS_KIB))
 
 #define PUT_AS(out, type, value) rs_put_bytes(out, &(type){(type)(value)}, sizeof(type))
@@ -26,17 +25,9 @@ void rs_ch_block_close(struct rs_ch_block *block)
     rs_out_free(&block->packed);
 }
 
-static void put_varint(struct rs_out *out, uint64_t value)
-{
-    for (; value >= VARINT_MORE; value >>= VARINT_BITS) {
-        rs_put_char(out, (char)(value | VARINT_MORE));
-    }
-    rs_put_char(out, (char)value);
-}
-
 static void put_string(struct rs_out *out, const char *bytes, size_t length)
 {
-    put_varint(out, length);
+    rs_put_varint(out, length);
     rs_put_bytes(out, bytes, length);
 }
 
@@ -149,8 +140,8 @@ static void pack(struct rs_ch_block *block)
     stream->level_buf_size = ISAL_DEF_LVL1_DEFAULT;
     stream->level_buf = rs_alloc(stream->level_buf_size, 1);
     struct rs_out head = {0};
-    put_varint(&head, block->table->column_count);
-    put_varint(&head, block->row_count);
+    rs_put_varint(&head, block->table->column_count);
+    rs_put_varint(&head, block->row_count);
     block->packed.length = 0;
     for (size_t i = 0; i < block->table->column_count; i++) {
         put_terminated(&head, block->table->columns[i].name);

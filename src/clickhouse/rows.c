@@ -1,11 +1,9 @@
 #include "clickhouse/rows.h"
 
 #include "base/intern.h"
+#include "base/varint.h"
 
 #include <string.h>
-
-#define VARINT_BITS 7
-#define VARINT_MORE 0x80
 
 static uint64_t take(struct rs_ch_rows *rows, size_t size)
 {
@@ -39,10 +37,10 @@ int64_t rs_ch_get_int(struct rs_ch_rows *rows, int64_t if_null)
 struct rs_ch_bytes rs_ch_get_bytes(struct rs_ch_rows *rows)
 {
     uint64_t length = 0;
-    uint64_t byte = VARINT_MORE;
-    for (int shift = 0; (byte & VARINT_MORE) && shift < 64; shift += VARINT_BITS) {
+    uint64_t byte = RS_VARINT_MORE;
+    for (int shift = 0; (byte & RS_VARINT_MORE) && shift < 64; shift += RS_VARINT_BITS) {
         byte = take(rows, 1);
-        length |= (byte & ~VARINT_MORE) << shift;
+        length |= (byte & ~RS_VARINT_MORE) << shift;
     }
     rows->broken |= length > (uint64_t)(rows->end - rows->at);
     struct rs_ch_bytes bytes = {rows->at, rows->broken ? 0 : length};

@@ -1,6 +1,7 @@
 #include "analyse/slow/roles.h"
 
 #include "analyse/slow/pipeline.h"
+#include "base/sets.h"
 
 enum {
     FEEDS = 1,
@@ -16,31 +17,6 @@ struct finder {
     uint32_t *met_in; /* by the root of a chain: 1 plus the last communicator in which it was met */
 };
 
-static int32_t *new_sets(size_t count)
-{
-    int32_t *parents = rs_alloc(count, sizeof *parents);
-    for (size_t i = 0; i < count; i++) {
-        parents[i] = (int32_t)i;
-    }
-    return parents;
-}
-
-static int32_t root_of(int32_t *parents, int32_t item)
-{
-    while (parents[item] != item) {
-        parents[item] = parents[parents[item]];
-        item = parents[item];
-    }
-    return item;
-}
-
-static void unite(int32_t *parents, int32_t a, int32_t b)
-{
-    a = root_of(parents, a);
-    b = root_of(parents, b);
-    parents[RS_MAX(a, b)] = RS_MIN(a, b);
-}
-
 static void trace_chains(struct finder *finder)
 {
     RS_VEC_FOR (feed, &finder->pipeline.feeds) {
@@ -51,7 +27,7 @@ static void trace_chains(struct finder *finder)
             finder->shapes[feed->to] |= IS_FED;
         }
         if (feed->from >= 0 && feed->to >= 0) {
-            unite(finder->chains, feed->from, feed->to);
+            rs_sets_unite(finder->chains, feed->from, feed->to);
         }
     }
 }
@@ -73,7 +49,7 @@ static bool crosses_stages(struct finder *finder, uint32_t place)
             continue;
         }
         first = first == RS_UNKNOWN ? slot : first;
-        uint32_t *met_in = &finder->met_in[root_of(finder->chains, slot)];
+        uint32_t *met_in = &finder->met_in[rs_sets_root(finder->chains, slot)];
         if (*met_in == place + 1 || stages_differ(finder, first, slot)) {
             return true;
         }
@@ -89,7 +65,7 @@ static void unite_members(struct finder *finder, const struct rs_comm *comm)
         int32_t slot = comm->members[i].slot;
         if (slot != RS_UNKNOWN) {
             first = first == RS_UNKNOWN ? slot : first;
-            unite(finder->equals, first, slot);
+            rs_sets_unite(finder->equals, first, slot);
         }
     }
 }
@@ -101,7 +77,7 @@ static void unite_equal_depths(struct finder *finder)
     for (int32_t slot = 0; (size_t)slot < finder->job->ranks.count; slot++) {
         if (finder->shapes[slot] != 0 && finder->pipeline.depths[slot] != RS_UNKNOWN) {
             struct rs_key stage = {finder->shapes[slot], (uint64_t)finder->pipeline.depths[slot]};
-            unite(finder->equals, slot, (int32_t)*rs_map_put(&first_slots, stage, slot));
+            rs_sets_unite(finder->equals, slot, (int32_t)*rs_map_put(&first_slots, stage, slot));
         }
     }
     rs_map_free(&first_slots);
@@ -123,7 +99,7 @@ static void list_roles(struct finder *finder, struct rs_roles *roles)
 {
     RS_VEC(struct ordered_role) order = {0};
     for (int32_t slot = 0; (size_t)slot < finder->job->ranks.count; slot++) {
-        if (root_of(finder->equals, slot) == slot) {
+        if (rs_sets_root(finder->equals, slot) == slot) {
             RS_VEC_PUSH(&order, (struct ordered_role){(uint32_t)finder->pipeline.depths[slot], slot});
         }
     }
@@ -133,7 +109,7 @@ static void list_roles(struct finder *finder, struct rs_roles *roles)
         RS_VEC_PUSH(&roles->list, (struct rs_role){0});
     }
     for (int32_t slot = 0; (size_t)slot < finder->job->ranks.count; slot++) {
-        roles->of_slot[slot] = roles->of_slot[root_of(finder->equals, slot)];
+        roles->of_slot[slot] = roles->of_slot[rs_sets_root(finder->equals, slot)];
         struct rs_role *role = &roles->list.items[roles->of_slot[slot]];
         RS_VEC_PUSH(&role->slots, slot);
         role->is_stage |= finder->shapes[slot] != 0;
@@ -147,8 +123,8 @@ void rs_roles_find(struct rs_roles *roles, const struct rs_match *match)
     struct finder finder = {
         .job = match->job,
         .shapes = rs_alloc(slots, sizeof *finder.shapes),
-        .chains = new_sets(slots),
-        .equals = new_sets(slots),
+        .chains = rs_sets_new(slots),
+        .equals = rs_sets_new(slots),
         .met_in = rs_alloc(slots, sizeof *finder.met_in),
     };
     rs_pipeline_find(&finder.pipeline, match);

@@ -8,7 +8,6 @@
 
 #include <math.h>
 
-#define PERCENT 100
 #define MIN_BLOCKS 12
 #define MIN_PAUSES 5
 #define MOST_TURNS_SHARE 0.8
@@ -197,7 +196,7 @@ static void find_uneven_work(struct rs_inquiry *inquiry)
         struct rs_finding *finding = report(inquiry, &laggards, "uneven_work", lost_ns);
         finding->summary = rs_intern_format("Work varies by %.0f%% of a step from rank to rank, and all wait for "
                                             "whichever has most; no rank is at fault.",
-                                            PERCENT * variation);
+                                            RS_PERCENT * variation);
         finding->advice = "Balance the batches across ranks (sequence lengths, expert routing). Replacing hosts will "
                           "not help.";
         rs_finding_add_decimal(finding, "variation", variation);

@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#define PERCENT 100
 /* Of the blocks in its stretch, a heavy stage is heavier in at least this share. */
 #define USUAL_SHARE 0.75
 /* With another stage's share of the excess below this, only the heaviest is named. */
@@ -144,7 +143,7 @@ static void report_stages(struct rs_inquiry *inquiry, const load_list *loads, si
     }
     finding->summary = rs_intern_format("Pipeline stage %zu (of 0-%zu) has %.0f%% more to do than the others%s.",
                                         stage_number(roles, heaviest->role), stages - 1,
-                                        PERCENT * heaviest->excess_ns / heaviest->usual_ns,
+                                        RS_PERCENT * heaviest->excess_ns / heaviest->usual_ns,
                                         one_host ? ", or its host is slow" : "; no rank is at fault");
     finding->advice = one_host
                           ? "Move layers off that stage; if its work is no heavier than the others', check its host."

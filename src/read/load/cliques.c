@@ -1,5 +1,6 @@
 #include "read/load/cliques.h"
 
+#include "base/sets.h"
 #include "base/text.h"
 
 /* Shorter ids, such as PyTorch's "0" and "1", come again in every run. */
@@ -8,7 +9,7 @@
 
 struct linker {
     rs_processes *processes;
-    size_t *leaders;       /* a disjoint-set forest over the processes */
+    int32_t *sets;         /* of the processes */
     bool *in_world;        /* by process */
     struct rs_map seats;   /* a place in a communicator to the process that holds it */
     struct rs_map holders; /* a communicator to its first process, or REUSED if a place in it is held twice */
@@ -51,15 +52,6 @@ static void claim_seat(struct linker *linker, size_t place, const struct rs_memb
     }
 }
 
-static size_t leader_of(struct linker *linker, size_t place)
-{
-    while (linker->leaders[place] != place) {
-        linker->leaders[place] = linker->leaders[linker->leaders[place]];
-        place = linker->leaders[place];
-    }
-    return place;
-}
-
 static void link_members(struct linker *linker, size_t place, const struct rs_membership *membership)
 {
     const struct rs_process *process = &linker->processes->items[place];
@@ -67,9 +59,7 @@ static void link_members(struct linker *linker, size_t place, const struct rs_me
     if (holder == REUSED) {
         return;
     }
-    size_t ours = leader_of(linker, place);
-    size_t theirs = leader_of(linker, holder);
-    linker->leaders[RS_MAX(ours, theirs)] = RS_MIN(ours, theirs);
+    rs_sets_unite(linker->sets, (int32_t)place, (int32_t)holder);
     linker->in_world[place] |= process->who.rank_source == RS_RANK_STATED && membership->size > 0 &&
                                membership->size == process->who.world_size;
 }
@@ -78,17 +68,14 @@ void rs_cliques_find(rs_processes *processes, rs_cliques *cliques)
 {
     struct linker linker = {
         .processes = processes,
-        .leaders = rs_alloc(processes->count, sizeof *linker.leaders),
+        .sets = rs_sets_new(processes->count),
         .in_world = rs_alloc(processes->count, sizeof *linker.in_world),
     };
-    for (size_t i = 0; i < processes->count; i++) {
-        linker.leaders[i] = i;
-    }
     visit_hashed_memberships(&linker, claim_seat);
     visit_hashed_memberships(&linker, link_members);
     size_t *clique_of_leader = rs_alloc(processes->count, sizeof *clique_of_leader);
     for (size_t i = 0; i < processes->count; i++) {
-        size_t leader = leader_of(&linker, i);
+        size_t leader = rs_sets_root(linker.sets, (int32_t)i);
         if (leader == i) {
             clique_of_leader[i] = cliques->count;
             RS_VEC_PUSH(cliques, (struct rs_clique){.span = RS_NO_SPAN});
@@ -99,7 +86,7 @@ void rs_cliques_find(rs_processes *processes, rs_cliques *cliques)
         clique->has_world |= linker.in_world[i];
     }
     free(clique_of_leader);
-    free(linker.leaders);
+    free(linker.sets);
     free(linker.in_world);
     rs_map_free(&linker.seats);
     rs_map_free(&linker.holders);

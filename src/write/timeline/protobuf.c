@@ -1,10 +1,9 @@
 #include "write/timeline/protobuf.h"
 
 #include "base/text.h"
+#include "base/varint.h"
 
 #include <endian.h>
-
-#define MAX_VARINT_BYTES 10
 
 enum wire_type {
     VARINT = 0,
@@ -12,31 +11,15 @@ enum wire_type {
     DELIMITED = 2,
 };
 
-static size_t encode_varint(char bytes[MAX_VARINT_BYTES], uint64_t value)
-{
-    size_t length = 0;
-    for (; value >= 0x80; value >>= 7) {
-        bytes[length++] = (char)(value | 0x80);
-    }
-    bytes[length] = (char)value;
-    return length + 1;
-}
-
-static void put_varint(struct rs_out *out, uint64_t value)
-{
-    char bytes[MAX_VARINT_BYTES];
-    rs_put_bytes(out, bytes, encode_varint(bytes, value));
-}
-
 static void put_tag(struct rs_out *out, int field, enum wire_type type)
 {
-    put_varint(out, (uint64_t)field << 3 | type);
+    rs_put_varint(out, (uint64_t)field << 3 | type);
 }
 
 void rs_protobuf_put_int(struct rs_out *out, int field, uint64_t value)
 {
     put_tag(out, field, VARINT);
-    put_varint(out, value);
+    rs_put_varint(out, value);
 }
 
 void rs_protobuf_put_fixed64(struct rs_out *out, int field, uint64_t value)
@@ -72,9 +55,9 @@ size_t rs_protobuf_begin(struct rs_out *out, int field)
 
 void rs_protobuf_end(struct rs_out *out, size_t begin)
 {
-    char prefix[MAX_VARINT_BYTES];
+    char prefix[RS_VARINT_MAX_BYTES];
     size_t length = out->length - begin;
-    size_t prefix_length = encode_varint(prefix, length);
+    size_t prefix_length = rs_varint_encode(prefix, length);
     if (rs_out_reserve(out, prefix_length) != NULL) {
         memmove(out->data + begin + prefix_length, out->data + begin, length);
         memcpy(out->data + begin, prefix, prefix_length);
