@@ -21,7 +21,7 @@ static void note_starts(struct rs_arrivals *arrivals, int32_t slot, int64_t *sen
         if (rs_kind_synchronises(op->kind) || !rs_op_is_placed(op)) {
             continue;
         }
-        struct rs_links links = rs_op_links(window->match, slot, rank, i);
+        struct rs_op_links links = rs_op_links(window->match, slot, rank, i);
         for (const uint32_t *group = links.groups; group < links.groups + links.count; group++) {
             if (*group == RS_NO_GROUP) {
                 continue;

@@ -34,7 +34,7 @@ static void push(struct rs_dag *dag, struct rs_node node, float own)
 static double add_links(struct builder *builder, size_t place)
 {
     const struct rs_op *op = &builder->rank->ops.items[place];
-    struct rs_links links = rs_op_links(builder->window->match, builder->slot, builder->rank, place);
+    struct rs_op_links links = rs_op_links(builder->window->match, builder->slot, builder->rank, place);
     double start = (double)(op->start_ns - builder->origin_ns);
     double longest = 0;
     for (const uint32_t *group = links.groups; group < links.groups + links.count; group++) {
@@ -43,7 +43,7 @@ static double add_links(struct builder *builder, size_t place)
         }
         struct rs_arrival arrival = rs_arrival_at(&builder->arrivals, builder->slot, op, *group);
         struct rs_node node = {.ready_ns = start + arrival.lead_ns, .group = *group, .instance = RS_NO_NODE_INSTANCE};
-        struct rs_meeting *meeting = &builder->dag->meetings.items[*group];
+        struct rs_dag_meeting *meeting = &builder->dag->meetings.items[*group];
         meeting->instance = builder->window->instances[builder->window->first_op[builder->slot] + place];
         if (arrival.waits) {
             RS_VEC_PUSH(&builder->endings, node)->awaits = true;
@@ -91,7 +91,7 @@ static void add_aside(struct builder *builder, size_t place)
         push(builder->dag, behind, 0);
         delay = 0;
     }
-    struct rs_meeting *meeting = &builder->dag->meetings.items[group];
+    struct rs_dag_meeting *meeting = &builder->dag->meetings.items[group];
     meeting->instance = builder->window->instances[builder->window->first_op[builder->slot] + place];
     meeting->arrivals++;
     struct rs_node node = {start + arrival.lead_ns, .group = group, .instance = RS_NO_NODE_INSTANCE};
@@ -274,7 +274,7 @@ static void add_meetings(struct rs_dag *dag, const struct rs_window *window)
     RS_VEC_FOR (group, &match->groups) {
         int64_t link_ns = rs_window_link_excess(window, dag->meetings.count);
         dag->link_ns += (double)link_ns;
-        dag->meetings.items[dag->meetings.count++] = (struct rs_meeting){
+        dag->meetings.items[dag->meetings.count++] = (struct rs_dag_meeting){
             .route = window->routes[group->track],
             .instance = RS_NO_INSTANCE,
             .last_slot = rs_group_last(match, group),

@@ -20,7 +20,7 @@ struct rs_node {
     uint32_t queued : 1; /* it started as the one before it ended, so the rank may have been ready long before */
 };
 
-struct rs_meeting {
+struct rs_dag_meeting {
     uint32_t route; /* or RS_NO_ROUTE */
     uint32_t instance;
     int32_t arrivals;
@@ -37,7 +37,7 @@ struct rs_dag {
     double *ends_ns;    /* by slot: when it was last free, on the nodes' clock */
     RS_VEC(struct rs_node) nodes;
     RS_VEC(float) own;                  /* by node */
-    RS_VEC(struct rs_meeting) meetings; /* by group */
+    RS_VEC(struct rs_dag_meeting) meetings; /* by group */
     RS_VEC(int64_t) instance_ns;
     RS_VEC(uint8_t) conducts; /* by instance */
     int64_t from_ns;          /* on the common clock */

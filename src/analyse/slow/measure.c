@@ -101,7 +101,7 @@ static inline bool follow_link(struct measurer *measurer, struct pass *pass, siz
 
 static inline bool follow_links(struct measurer *measurer, struct pass *pass, size_t op)
 {
-    struct rs_links links = rs_op_links(measurer->window->match, pass->slot, pass->rank, op);
+    struct rs_op_links links = rs_op_links(measurer->window->match, pass->slot, pass->rank, op);
     bool connects = false;
     for (uint32_t i = 0; i < links.count; i++) {
         if (links.groups[i] != RS_NO_GROUP) {

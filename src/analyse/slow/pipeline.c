@@ -44,7 +44,7 @@ static void note_first_uses(struct survey *survey, int32_t slot)
         if (!rs_kind_has_peer(op->kind) && op->kind != RS_OP_SENDRECV) {
             continue;
         }
-        struct rs_links links = rs_op_links(match, slot, rank, i);
+        struct rs_op_links links = rs_op_links(match, slot, rank, i);
         for (uint32_t link = 0; link < links.count; link++) {
             if (links.groups[link] == RS_NO_GROUP) {
                 continue;

@@ -256,7 +256,7 @@ void rs_pricer_hasten(struct rs_pricer *pricer, const struct rs_route_change *ch
 {
     begin_trial(pricer);
     for (size_t i = 0; i < pricer->dag->meetings.count; i++) {
-        const struct rs_meeting *meeting = &pricer->dag->meetings.items[i];
+        const struct rs_dag_meeting *meeting = &pricer->dag->meetings.items[i];
         if (meeting->route != RS_NO_ROUTE && meeting->instance != RS_NO_INSTANCE &&
             rs_stretch_has(changes[meeting->route].stretch, pricer->block_of_instance[meeting->instance])) {
             pricer->trial.savings[i] +=

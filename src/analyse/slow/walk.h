@@ -86,21 +86,21 @@ static inline void rs_walk_launch(struct rs_walk *walk, int64_t end_ns, enum rs_
 }
 
 /* The groups through which an operation meets other ranks: its own, or else its children's. Some may be RS_NO_GROUP. */
-struct rs_links {
+struct rs_op_links {
     const uint32_t *groups;
     const struct rs_child *children; /* one for each, or NULL */
     uint32_t count;
 };
 
-static inline struct rs_links rs_op_links(const struct rs_match *match, int32_t slot, const struct rs_rank *rank,
+static inline struct rs_op_links rs_op_links(const struct rs_match *match, int32_t slot, const struct rs_rank *rank,
                                           size_t op)
 {
     const uint32_t *own = &match->op_groups[slot][op];
     uint32_t detail = rank->ops.items[op].detail;
     if (RS_LIKELY(*own != RS_NO_GROUP || detail == 0) || rank->details.items[detail - 1].child_count == 0) {
-        return (struct rs_links){own, NULL, 1};
+        return (struct rs_op_links){own, NULL, 1};
     }
     const struct rs_stored_detail *stored = &rank->details.items[detail - 1];
-    return (struct rs_links){&match->child_groups[slot][stored->first_child],
+    return (struct rs_op_links){&match->child_groups[slot][stored->first_child],
                              &rank->children.items[stored->first_child], stored->child_count};
 }

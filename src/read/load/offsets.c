@@ -1,7 +1,7 @@
 #include "read/load/offsets.h"
 
 #include "base/hash.h"
-#include "read/load/links.h"
+#include "read/load/ties.h"
 
 #define OPS_EXAMINED 256
 /* Every rank samples the same operations, since it goes by their sequence numbers. */
@@ -23,7 +23,7 @@ struct estimate {
     size_t trees;
     struct rs_map seen; /* an operation to its first sighting */
     RS_VEC(struct sighting) sightings;
-    rs_links links;
+    rs_ties ties;
 };
 
 /* Clocks further apart than this are taken for bad data, which also keeps the sums in range. */
@@ -65,12 +65,12 @@ static void examine(struct estimate *estimate, size_t clock, const struct rs_ran
         if (!may_be_sampled || op->end_ns == RS_NO_TIME || rs_kind_synchronises(op->kind) != synchronising) {
             continue;
         }
-        rs_links_of(rank, op, &estimate->links);
-        RS_VEC_FOR (link, &estimate->links) {
-            if (link->seq % SAMPLE_EVERY != 0) {
+        rs_ties_of(rank, op, &estimate->ties);
+        RS_VEC_FOR (tie, &estimate->ties) {
+            if (tie->seq % SAMPLE_EVERY != 0) {
                 continue;
             }
-            struct rs_key key = {rs_hash_mix(link->series.high, 0) ^ link->series.low, link->seq};
+            struct rs_key key = {rs_hash_mix(tie->series.high, 0) ^ tie->series.low, tie->seq};
             size_t first = *rs_map_put(&estimate->seen, key, (int64_t)estimate->sightings.count);
             if (first == estimate->sightings.count) {
                 RS_VEC_PUSH(&estimate->sightings, (struct sighting){clock, op->end_ns});
@@ -97,7 +97,7 @@ void rs_estimate_offsets(struct rs_cursor *cursors, size_t count)
     for (size_t i = 0; i < count; i++) {
         cursors[i].offset_ns = root_of(estimate.clocks, i).ahead_ns;
     }
-    RS_VEC_FREE(&estimate.links);
+    RS_VEC_FREE(&estimate.ties);
     RS_VEC_FREE(&estimate.sightings);
     rs_map_free(&estimate.seen);
     free(estimate.clocks);

@@ -1,7 +1,7 @@
 #include "read/load/windows.h"
 
-#include "read/load/links.h"
 #include "read/load/plan.h"
+#include "read/load/ties.h"
 
 /* How far either side of a cut the operations are checked for having members on the other side. */
 #define EDGE_OPS 24
@@ -12,15 +12,15 @@ struct windows {
     rs_cursors cursors;
     rs_cuts cuts;             /* where each window but the last ends, on the common clock */
     struct rs_map first_held; /* a series to the lowest sequence number that any rank keeps for later */
-    rs_links links;
+    rs_ties ties;
 };
 
 static void publish_held(struct windows *windows, const struct rs_rank *rank, const struct rs_op *op)
 {
-    rs_links_of(rank, op, &windows->links);
-    RS_VEC_FOR (link, &windows->links) {
-        int64_t *first = rs_map_put(&windows->first_held, link->series, link->seq);
-        *first = RS_MIN(*first, link->seq);
+    rs_ties_of(rank, op, &windows->ties);
+    RS_VEC_FOR (tie, &windows->ties) {
+        int64_t *first = rs_map_put(&windows->first_held, tie->series, tie->seq);
+        *first = RS_MIN(*first, tie->seq);
     }
 }
 
@@ -45,10 +45,10 @@ static void hold_late_ops(struct windows *windows, struct rs_cursor *cursor, int
 
 static bool has_held_member(struct windows *windows, const struct rs_rank *rank, const struct rs_op *op)
 {
-    rs_links_of(rank, op, &windows->links);
-    RS_VEC_FOR (link, &windows->links) {
-        const int64_t *first = rs_map_find(&windows->first_held, link->series);
-        if (first != NULL && link->seq >= *first) {
+    rs_ties_of(rank, op, &windows->ties);
+    RS_VEC_FOR (tie, &windows->ties) {
+        const int64_t *first = rs_map_find(&windows->first_held, tie->series);
+        if (first != NULL && tie->seq >= *first) {
             return true;
         }
     }
@@ -144,7 +144,7 @@ void rs_read_windows(const rs_chosen_processes *processes, const struct rs_load_
     if (request->visit != NULL) {
         request->visit(request->context, job);
     }
-    RS_VEC_FREE(&windows.links);
+    RS_VEC_FREE(&windows.ties);
     RS_VEC_FREE(&windows.cuts);
     RS_VEC_FREE(&windows.cursors);
 }

@@ -4,12 +4,12 @@
 #include "model/job.h"
 
 /* A count that several ranks share: one kind of collective on a communicator, or one direction of a pair. */
-struct rs_link {
+struct rs_tie {
     struct rs_key series;
     int64_t seq;
 };
 
-typedef RS_VEC(struct rs_link) rs_links;
+typedef RS_VEC(struct rs_tie) rs_ties;
 
-/* Replaces `links` with the operation's own, or with those of its sends and receives. */
-void rs_links_of(const struct rs_rank *rank, const struct rs_op *op, rs_links *links);
+/* Replaces `ties` with the operation's own, or with those of its sends and receives. */
+void rs_ties_of(const struct rs_rank *rank, const struct rs_op *op, rs_ties *ties);
