@@ -34,6 +34,10 @@ bool rs_make_folder(const char *path, struct rs_error *error)
 
 bool rs_replace_file(const char *path, const void *data, size_t length, struct rs_error *error)
 {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        return rs_fail(error, "cannot write %s: it exists and is not a regular file", path);
+    }
     char draft[PATH_MAX];
     if (snprintf(draft, sizeof draft, "%s.%d.tmp", path, getpid()) >= (int)sizeof draft) {
         return rs_fail(error, "cannot write %s: the name is too long", path);
