@@ -46,7 +46,7 @@ static struct clock root_of(struct clock *clocks, size_t at)
 }
 
 /* The members of an operation end at about the same instant. */
-static void tie(struct estimate *estimate, struct sighting first, struct sighting second)
+static void join_clocks(struct estimate *estimate, struct sighting first, struct sighting second)
 {
     struct clock *clocks = estimate->clocks;
     struct clock a = root_of(clocks, first.clock);
@@ -75,7 +75,7 @@ static void examine(struct estimate *estimate, size_t clock, const struct rs_ran
             if (first == estimate->sightings.count) {
                 RS_VEC_PUSH(&estimate->sightings, (struct sighting){clock, op->end_ns});
             } else {
-                tie(estimate, estimate->sightings.items[first], (struct sighting){clock, op->end_ns});
+                join_clocks(estimate, estimate->sightings.items[first], (struct sighting){clock, op->end_ns});
             }
         }
     }
