@@ -12,7 +12,7 @@ CHECKED := -DRS_TESTS=ON -DRS_WERROR=ON
 SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 
 .PHONY: all demo test lint format bench install clean checked asan tsan build-packages test-packages
-.PHONY: plugin aarch64 wheel deb test-release gpu-check
+.PHONY: plugin aarch64 wheel deb test-release gpu-check coverage
 
 all: build-packages
 	@$(call build,build)
@@ -40,6 +40,9 @@ format: test-packages
 bench: checked
 	@scripts/setup bench
 	$(PYTHON) bench/run.py $(if $(PEER),--peer $(PEER)) $(ONLY)
+
+coverage:
+	@JOBS=$(JOBS) scripts/coverage
 
 # Real NCCL jobs, for a machine with GPUs.
 gpu-check:

@@ -1,5 +1,6 @@
 #include "cli/doctor/checkup.h"
 
+#include "base/colour.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "write/verdict_sheet.h"
@@ -7,7 +8,6 @@
 #include <limits.h>
 
 #define NARROWEST 60
-#define BOLD "\033[1m"
 
 static const struct {
     const char *name;
@@ -16,25 +16,15 @@ static const struct {
 } statuses[RS_CHECK_STATUSES] = {
     [RS_CHECK_OK] = {"ok", ""},
     [RS_CHECK_NOTE] = {"note", "note: "},
-    [RS_CHECK_WARNING] = {"warning", "WARNING: ", "\033[33m"},
-    [RS_CHECK_PROBLEM] = {"problem", "PROBLEM: ", "\033[31m"},
+    [RS_CHECK_WARNING] = {"warning", "WARNING: ", RS_YELLOW},
+    [RS_CHECK_PROBLEM] = {"problem", "PROBLEM: ", RS_RED},
 };
-
-static const char *intern_formatted(const char *format, va_list arguments) RS_PRINTF(1, 0);
-
-static const char *intern_formatted(const char *format, va_list arguments)
-{
-    char *text = rs_vformat(format, arguments);
-    const char *interned = rs_intern(text);
-    free(text);
-    return interned;
-}
 
 struct rs_check *rs_check(struct rs_checkup *checkup, enum rs_check_status status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *text = intern_formatted(format, arguments);
+    const char *text = rs_intern_vformat(format, arguments);
     va_end(arguments);
     return RS_VEC_PUSH(&checkup->checks, (struct rs_check){checkup->topic, status, text});
 }
@@ -43,7 +33,7 @@ void rs_check_fix(struct rs_check *check, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    check->fix = intern_formatted(format, arguments);
+    check->fix = rs_intern_vformat(format, arguments);
     va_end(arguments);
 }
 
@@ -63,7 +53,7 @@ static struct rs_sheet_row headline(const struct rs_checkup *checkup)
     const char *text =
         rs_intern_format("%d problem%s, %d warning%s", problems, rs_plural(problems), warnings, rs_plural(warnings));
     const char *label = problems > 0 ? "UNFIT" : warnings > 0 ? "CAUTION" : "READY";
-    return (struct rs_sheet_row){label, text, BOLD, .max_lines = INT_MAX};
+    return (struct rs_sheet_row){label, text, RS_BOLD, .max_lines = INT_MAX};
 }
 
 void rs_put_checkup_text(struct rs_out *out, const struct rs_checkup *checkup, struct rs_verdict_style style)
@@ -75,7 +65,7 @@ void rs_put_checkup_text(struct rs_out *out, const struct rs_checkup *checkup, s
     RS_VEC_FOR (check, &checkup->checks) {
         const char *text = rs_intern_format("%s%s", statuses[check->status].prefix, check->text);
         RS_VEC_PUSH(&sheet.rows,
-                    (struct rs_sheet_row){check->topic, text, BOLD, statuses[check->status].colour, INT_MAX});
+                    (struct rs_sheet_row){check->topic, text, RS_BOLD, statuses[check->status].colour, INT_MAX});
         if (check->fix != NULL) {
             const char *fix = rs_intern_format("  fix: %s", check->fix);
             RS_VEC_PUSH(&sheet.rows, (struct rs_sheet_row){check->topic, fix, .max_lines = INT_MAX});
