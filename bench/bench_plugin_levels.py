@@ -3,7 +3,8 @@
 The tool plays all-reduces of 8 channels, each with a send and a receive of 2 network steps. Both figures cover every
 thread, the plugin's own included, less those of a plugin that does nothing with the same events. Instructions are
 callgrind's count for a long run less that for a short one, which leaves out start-up. CPU time is the least of
-several runs. The NVTX tool and the chained plugin do nothing; LTTng writes all four events to a ring in memory, and
+several runs, start-up included, which weighs more in the shorter, paced ones.
+The NVTX tool and the chained plugin do nothing; LTTng writes all four events to a ring in memory, and
 bpftrace counts `op_end`. What bpftrace costs is spent in the kernel, where callgrind does not count.
 """
 
@@ -25,8 +26,8 @@ import harness
 
 SHORT_RUN, LONG_RUN, TIMED_RUN = 2_000, 12_000, 100_000
 RUNS = 5
-# Flat out, the deeper levels can fill the table of children, and drop some.
-DEEP_RATE = 10_000
+# Flat out, the deeper levels and bpftrace can outrun the collector, and events are dropped.
+PACED_RATE = 10_000
 MOST_ADDED_BY_IDLE_PROVIDERS = 0.05
 FOLDER = harness.SCRATCH / "plugin-levels"
 TOOL = FOLDER / "plugin_cost"
@@ -65,13 +66,13 @@ CASES = [
     WITHOUT_PROVIDERS,
     *(Case(level, {"RANKSCOPE_LEVEL": level}) for level in ("off", "enqueue", "gpu")),
     *(
-        Case(f"{level}, at {DEEP_RATE:,} a second", {"RANKSCOPE_LEVEL": level}, rate=DEEP_RATE)
+        Case(f"{level}, at {PACED_RATE:,} a second", {"RANKSCOPE_LEVEL": level}, rate=PACED_RATE)
         for level in ("channel", "net", "step")
     ),
     ALL_IDLE,
     Case("gpu, NVTX with a tool", provider("nvtx", NVTX_INJECTION64_PATH=SHIMS / "nvtx_tool.so", NVTX_TOOL_IS_QUIET=1)),
     Case("gpu, LTTng with a session", provider("lttng"), listener="lttng"),
-    Case("gpu, USDT with bpftrace", plugin=PROBED, listener="bpftrace"),
+    Case(f"gpu, USDT with bpftrace, at {PACED_RATE:,} a second", plugin=PROBED, listener="bpftrace", rate=PACED_RATE),
     Case("gpu, chained", {"RANKSCOPE_CHAIN": SHIMS / "guest_v5.so", "GUEST_QUIET": 1, "GUEST_MASK": 0x46}),
 ]
 
@@ -133,11 +134,11 @@ def measure(case: Case) -> Cost:
     return Cost(counted, min(r["cpu_ns"] for r in reports), reports[0]["mask"])
 
 
-def above_null(case: Case, nulls: dict[int, Cost]) -> Cost:
+def above_null(case: Case, nulls: dict[tuple[int, int], Cost]) -> Cost:
     cost = measure(case)
-    if cost.mask not in nulls:
-        nulls[cost.mask] = measure(Case("null", plugin="null", rate=case.rate, mask=cost.mask))
-    null = nulls[cost.mask]
+    if (cost.mask, case.rate) not in nulls:
+        nulls[cost.mask, case.rate] = measure(Case("null", plugin="null", rate=case.rate, mask=cost.mask))
+    null = nulls[cost.mask, case.rate]
     counted = cost.instructions - null.instructions if cost.instructions and null.instructions else None
     return Cost(counted, cost.cpu_ns - null.cpu_ns, cost.mask)
 
@@ -152,7 +153,7 @@ def prepare(source: Path) -> None:
 
 def run(_: harness.Options) -> None:
     prepare(harness.shared("tools/plugin_cost.c"))
-    nulls: dict[int, Cost] = {}
+    nulls: dict[tuple[int, int], Cost] = {}
     counts: dict[str, float | None] = {}
     rows = []
     for case in CASES:
