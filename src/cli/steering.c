@@ -12,7 +12,7 @@
 
 /* A running process writes every second. The rest allows for a shared file system's caches and clock. */
 #define SILENT_FOR_NS (120 * RS_SECOND)
-/* A process writes its first block a moment after it starts. */
+/* A process makes its folder and writes its first block a moment after it starts. */
 #define FIRST_WRITE_NS (500 * RS_MS)
 #define FIRST_POLL_NS (200 * RS_US)
 #define LONGEST_POLL_NS (50 * RS_MS)
@@ -125,7 +125,7 @@ bool rs_steer(const char *folder, const struct rs_control_request *request, int6
               struct rs_error *error)
 {
     bool may_ask = find_addressed(folder, request, ranks, error);
-    if (may_ask && ranks->count == 0) {
+    if (ranks->count == 0) {
         rs_sleep_ns(FIRST_WRITE_NS);
         may_ask = find_addressed(folder, request, ranks, error);
     }
