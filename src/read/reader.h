@@ -32,3 +32,9 @@ struct rs_reader {
     /* Optional. Settles what takes all of a run's files to know, after they are merged and before sealing. */
     void (*finish)(struct rs_job *job, const struct rs_read_options *options);
 };
+
+/* For `recognises`. */
+static inline bool rs_head_has(const char *head, size_t length, const char *text)
+{
+    return memmem(head, length, text, strlen(text)) != NULL;
+}

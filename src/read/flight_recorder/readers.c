@@ -9,21 +9,16 @@
 
 #define READ_BYTES (64 * RS_KIB)
 
-static bool mentions(const char *head, size_t length, const char *word)
-{
-    return memmem(head, length, word, strlen(word)) != NULL;
-}
-
 static bool mentions_entry_key(const char *head, size_t length)
 {
-    return mentions(head, length, "profiling_name") || mentions(head, length, "collective_seq_id");
+    return rs_head_has(head, length, "profiling_name") || rs_head_has(head, length, "collective_seq_id");
 }
 
 /* Any small pickle is taken, to be told why it is no dump. A large one may be a checkpoint, and is left alone. */
 static bool recognises_pickle(const char *head, size_t length)
 {
     return rs_looks_like_pickle(head, length) &&
-           (length < RS_INPUT_HEAD_BYTES || mentions(head, length, "pg_config") || mentions_entry_key(head, length));
+           (length < RS_INPUT_HEAD_BYTES || rs_head_has(head, length, "pg_config") || mentions_entry_key(head, length));
 }
 
 static bool read_content(struct rs_input *input, struct rs_out *content, struct rs_error *error)

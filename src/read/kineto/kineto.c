@@ -23,11 +23,6 @@ struct builder {
     struct rs_map slots;
 };
 
-static bool has(const char *head, size_t length, const char *text)
-{
-    return memmem(head, length, text, strlen(text)) != NULL;
-}
-
 /* With many groups or devices listed first, the events may begin after the head. */
 static bool recognises(const char *head, size_t length)
 {
@@ -39,10 +34,11 @@ static bool recognises(const char *head, size_t length)
         return false;
     }
     if (head[space] == '[') {
-        return has(head, length, "\"ph\"") && has(head, length, "\"pid\"") && !has(head, length, "\"seq_num\"");
+        return rs_head_has(head, length, "\"ph\"") && rs_head_has(head, length, "\"pid\"") &&
+               !rs_head_has(head, length, "\"seq_num\"");
     }
-    return has(head, length, "\"" RS_KINETO_EVENTS "\"") || has(head, length, "\"distributedInfo\"") ||
-           has(head, length, "\"deviceProperties\"");
+    return rs_head_has(head, length, "\"" RS_KINETO_EVENTS "\"") || rs_head_has(head, length, "\"distributedInfo\"") ||
+           rs_head_has(head, length, "\"deviceProperties\"");
 }
 
 static struct rs_rank *add_rank(const struct builder *builder, int32_t number)
