@@ -1,8 +1,8 @@
 #include "cli/scratch.h"
 
 #include "base/alloc.h"
+#include "base/environment.h"
 #include "base/intern.h"
-#include "cli/plugin_path.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 const char *rs_make_scratch(const char *command, struct rs_error *error)
 {
-    const char *parent = rs_variable("TMPDIR") != NULL ? rs_variable("TMPDIR") : "/tmp";
+    const char *parent = rs_temporary_folder();
     char *pattern = rs_format("%s/rankscope-%s-XXXXXX", parent, command);
     const char *folder = rs_intern(mkdtemp(pattern));
     if (folder == NULL) {

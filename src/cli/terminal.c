@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/credentials.h"
+#include "base/environment.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -10,8 +11,7 @@
 bool rs_wants_colour(int fd)
 {
     const char *terminal = getenv("TERM");
-    const char *no_colour = getenv("NO_COLOR");
-    return isatty(fd) && (no_colour == NULL || *no_colour == '\0') && terminal != NULL && strcmp(terminal, "dumb") != 0;
+    return isatty(fd) && rs_variable("NO_COLOR") == NULL && terminal != NULL && strcmp(terminal, "dumb") != 0;
 }
 
 void rs_say(const char *format, ...)

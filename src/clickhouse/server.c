@@ -1,6 +1,7 @@
 #include "clickhouse/server.h"
 
 #include "base/alloc.h"
+#include "base/environment.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "read/input.h"
@@ -58,12 +59,6 @@ static bool is_among(long code, const long *codes, size_t count)
     return false;
 }
 
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value != NULL && value[0] != '\0' ? value : NULL;
-}
-
 /* The first line that is not empty. */
 static bool read_password(const char *path, const char **password, struct rs_error *error)
 {
@@ -83,9 +78,9 @@ static bool read_password(const char *path, const char **password, struct rs_err
 bool rs_ch_open(struct rs_ch_server *server, const struct rs_ch_url *url, struct rs_error *error)
 {
     *server = (struct rs_ch_server){.url = *url};
-    const char *user = url->user != NULL ? url->user : setting("CLICKHOUSE_USER");
-    const char *password = url->password != NULL ? url->password : setting("CLICKHOUSE_PASSWORD");
-    const char *file = setting("CLICKHOUSE_PASSWORD_FILE");
+    const char *user = url->user != NULL ? url->user : rs_variable("CLICKHOUSE_USER");
+    const char *password = url->password != NULL ? url->password : rs_variable("CLICKHOUSE_PASSWORD");
+    const char *file = rs_variable("CLICKHOUSE_PASSWORD_FILE");
     if (password == NULL && file != NULL && !read_password(file, &password, error)) {
         return false;
     }

@@ -3,6 +3,7 @@
 #if RS_HAS_CURL
 
 #include "base/alloc.h"
+#include "base/environment.h"
 #include "net/library.h"
 
 #define CURL_DISABLE_TYPECHECK
@@ -69,8 +70,8 @@ struct rs_http_client *rs_http_client_new(const char *user, const char *password
         api.curl_easy_setopt(curl, CURLOPT_USERNAME, user);
         api.curl_easy_setopt(curl, CURLOPT_PASSWORD, password != NULL ? password : "");
     }
-    const char *authorities = getenv("SSL_CERT_FILE");
-    if (authorities != NULL && authorities[0] != '\0') {
+    const char *authorities = rs_variable("SSL_CERT_FILE");
+    if (authorities != NULL) {
         api.curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
     }
     return client;

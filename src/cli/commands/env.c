@@ -2,6 +2,7 @@
 #include "base/intern.h"
 #include "base/json_writer.h"
 #include "cli/command.h"
+#include "cli/job_variables.h"
 #include "cli/plugin_path.h"
 #include "cli/terminal.h"
 

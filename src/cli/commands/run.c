@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "cli/child.h"
 #include "cli/diagnosis.h"
+#include "cli/job_variables.h"
 #include "cli/plugin_path.h"
 #include "cli/terminal.h"
 #include "format/launcher.h"

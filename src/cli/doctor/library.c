@@ -1,10 +1,10 @@
 /* Which NCCL or RCCL a job would load. */
+#include "base/environment.h"
 #include "base/intern.h"
 #include "cli/doctor/capture.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/loader.h"
 #include "cli/doctor/releases.h"
-#include "cli/plugin_path.h"
 
 #include <errno.h>
 #include <limits.h>

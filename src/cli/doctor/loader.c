@@ -1,9 +1,9 @@
 #include "cli/doctor/loader.h"
 
+#include "base/environment.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "cli/doctor/capture.h"
-#include "cli/plugin_path.h"
 
 #include <limits.h>
 #include <link.h>

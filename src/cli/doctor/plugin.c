@@ -1,9 +1,11 @@
 /* Whether NCCL would find this plugin, and what becomes of any other. */
+#include "base/environment.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/loader.h"
 #include "cli/doctor/releases.h"
+#include "cli/job_variables.h"
 #include "cli/plugin_path.h"
 
 #include <limits.h>

@@ -1,5 +1,6 @@
 #include "cli/doctor/releases.h"
 
+#include "base/environment.h"
 #include "base/intern.h"
 #include "cli/plugin_path.h"
 #include "plugin/abi/nccl.h"

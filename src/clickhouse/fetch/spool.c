@@ -1,6 +1,7 @@
 #include "clickhouse/fetch/spool.h"
 
 #include "base/alloc.h"
+#include "base/environment.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -44,8 +45,7 @@ static void remove_and_die(int number)
 
 char *rs_spool_open(struct rs_error *error)
 {
-    const char *parent = getenv("TMPDIR");
-    parent = parent != NULL && parent[0] != '\0' ? parent : "/tmp";
+    const char *parent = rs_temporary_folder();
     char *path = rs_format("%s/rankscope-fetched-XXXXXX", parent);
     spool.fd = mkdtemp(path) != NULL ? open(path, O_DIRECTORY | O_CLOEXEC) : -1;
     if (spool.fd < 0) {

@@ -1,0 +1,68 @@
+#include "cli/job_variables.h"
+
+#include "base/environment.h"
+#include "base/intern.h"
+#include "cli/plugin_path.h"
+#include "format/settings.h"
+
+static void keep_rival(rs_job_variables *variables)
+{
+    const char *rival = rs_variable("NCCL_PROFILER_PLUGIN");
+    if (rival != NULL && !rs_names_our_plugin(rival) && strcasecmp(rival, "none") != 0 &&
+        rs_variable("RANKSCOPE_CHAIN") == NULL) {
+        RS_VEC_PUSH(variables,
+                    (struct rs_job_variable){"RANKSCOPE_CHAIN", rs_intern(rival),
+                                             "NCCL loads one profiler, so rankscope loads the one that was set"});
+    }
+}
+
+/* A file name that is found through the library path is the one form that every NCCL and RCCL accepts. */
+static void name_plugin(rs_job_variables *variables, const char *plugin_path)
+{
+    const char *folder = rs_intern_bytes(plugin_path, strrchr(plugin_path, '/') - plugin_path);
+    bool fits_in_search_path = strpbrk(folder, ":;") == NULL;
+    RS_VEC_PUSH(variables,
+                (struct rs_job_variable){"NCCL_PROFILER_PLUGIN", fits_in_search_path ? RS_PLUGIN_FILE : plugin_path});
+    if (fits_in_search_path) {
+        RS_VEC_PUSH(variables, (struct rs_job_variable){"LD_LIBRARY_PATH", folder, .is_search_path = true});
+    }
+}
+
+static void keep_broadcasts_visible(rs_job_variables *variables)
+{
+    const char *why = "without it NCCL 2.29 to 2.31 hide broadcasts, and can block in ncclCommDestroy";
+    const char *present = rs_variable("NCCL_ALLGATHERV_ENABLE");
+    if (present == NULL || strcmp(present, "0") == 0) {
+        RS_VEC_PUSH(variables, (struct rs_job_variable){"NCCL_ALLGATHERV_ENABLE", "0", present == NULL ? why : NULL});
+    }
+}
+
+rs_job_variables rs_variables_for_tracing(const char *plugin_path)
+{
+    rs_job_variables variables = {0};
+    keep_rival(&variables);
+    name_plugin(&variables, plugin_path);
+    keep_broadcasts_visible(&variables);
+    return variables;
+}
+
+const char *rs_job_variable_value(const struct rs_job_variable *variable)
+{
+    const char *rest = variable->is_search_path ? rs_variable(variable->name) : NULL;
+    return rest != NULL ? rs_intern_format("%s:%s", variable->value, rest) : variable->value;
+}
+
+const char *rs_shell_word(const char *text)
+{
+    static const char harmless[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+/@%,";
+    if (*text != '\0' && text[strspn(text, harmless)] == '\0') {
+        return rs_intern(text);
+    }
+    struct rs_out quoted = {0};
+    for (; *text != '\0'; text++) {
+        rs_put(&quoted, *text == '\'' ? "'\\''" : (char[]){*text, '\0'});
+    }
+    const char *word = rs_intern_format("'%s'", rs_out_text(&quoted));
+    rs_out_free(&quoted);
+    return word;
+}
