@@ -3,8 +3,8 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "write/sheet.h"
 #include "write/verdict.h"
-#include "write/verdict_sheet.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "base/colour.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "write/verdict_sheet.h"
+#include "write/sheet.h"
 
 #include <limits.h>
 

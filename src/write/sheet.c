@@ -1,4 +1,4 @@
-#include "write/verdict_sheet.h"
+#include "write/sheet.h"
 
 #include "base/colour.h"
 #include "base/text.h"
