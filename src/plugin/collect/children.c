@@ -6,6 +6,23 @@
 
 #define FIRST_CAPACITY 64
 
+static int64_t if_within(int64_t value, int64_t most)
+{
+    return value >= 0 && value <= most ? value : RS_UNKNOWN;
+}
+
+/* A reader refuses a whole block for one number beyond the limits, and these come from NCCL unchecked. */
+static struct rs_child within_limits(struct rs_child child)
+{
+    child.bytes = if_within(child.bytes, RS_MAX_BYTES);
+    child.index = if_within(child.index, INT64_MAX);
+    child.peer = rs_sane_rank(child.peer);
+    child.gpu_wait_ns = if_within(child.gpu_wait_ns, RS_MAX_TIME);
+    child.peer_wait_ns = if_within(child.peer_wait_ns, RS_MAX_TIME);
+    child.wire_ns = if_within(child.wire_ns, RS_MAX_TIME);
+    return child;
+}
+
 static void add(struct rs_child_list *list, const struct rs_child *child)
 {
     if (list->count == list->capacity) {
@@ -17,7 +34,7 @@ static void add(struct rs_child_list *list, const struct rs_child *child)
         list->items = items;
         list->capacity = capacity;
     }
-    list->items[list->count++] = *child;
+    list->items[list->count++] = within_limits(*child);
 }
 
 void rs_children_add_peer(struct rs_child_list *list, const struct rs_task *task, const struct rs_outcome *outcome)
