@@ -9,6 +9,15 @@ static bool is_plain(unsigned char byte)
     return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\' && byte != '<';
 }
 
+static unsigned code_point(const unsigned char *bytes, size_t length)
+{
+    unsigned code = bytes[0] & (0xffU >> length);
+    for (size_t i = 1; i < length; i++) {
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    return code;
+}
+
 /* Writes the character at `text`, which is not plain, and returns its length. */
 static size_t put_special(struct rs_out *out, const char *text)
 {
@@ -21,8 +30,8 @@ static size_t put_special(struct rs_out *out, const char *text)
     if (*text == '"' || *text == '\\' || *text == '\n') {
         rs_put_char(out, '\\');
         rs_put_char(out, *text == '\n' ? 'n' : *text);
-    } else if (length == 1 || (bytes[0] == 0xc2 && bytes[1] < 0xa0)) {
-        rs_printf(out, "\\u%04x", bytes[length - 1]);
+    } else if (length == 1 || rs_steers_terminal(text, length)) {
+        rs_printf(out, "\\u%04x", code_point(bytes, length));
     } else {
         rs_put_bytes(out, text, length);
     }

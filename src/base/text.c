@@ -25,8 +25,9 @@ size_t rs_utf8_length(const char *text)
     return overlong || surrogate || past_unicode ? 0 : length;
 }
 
-static bool steers_terminal(const unsigned char *bytes, size_t length)
+bool rs_steers_terminal(const char *character, size_t length)
 {
+    const unsigned char *bytes = (const unsigned char *)character;
     if (length == 1) {
         return bytes[0] < ' ' || bytes[0] == 0x7f;
     }
@@ -42,7 +43,7 @@ void rs_put_printable(struct rs_out *out, const char *text)
 {
     while (*text != '\0') {
         size_t length = rs_utf8_length(text);
-        if (length == 0 || steers_terminal((const unsigned char *)text, length)) {
+        if (length == 0 || rs_steers_terminal(text, length)) {
             rs_put_char(out, '?');
         } else {
             rs_put_bytes(out, text, length);

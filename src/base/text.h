@@ -5,6 +5,8 @@
 
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t rs_utf8_length(const char *text);
+/* Whether a valid character of this length is a control character or a direction override. */
+bool rs_steers_terminal(const char *character, size_t length);
 /* Writes text with '?' for each control character, direction override and invalid byte. */
 void rs_put_printable(struct rs_out *out, const char *text);
 /* Characters, taken as one column each. */

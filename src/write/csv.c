@@ -22,6 +22,8 @@ static void put_text(struct rs_out *out, struct rs_out *scratch, const char *tex
     rs_put_char(out, '"');
     for (const char *at = safe; *at != '\0'; at++) {
         rs_put_bytes(out, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
+        /* Where a semicolon parts the cells, these quotes do not hold one together. */
+        rs_put(out, *at == ';' && looks_like_formula(at + 1) ? "'" : "");
     }
     rs_put_char(out, '"');
 }
