@@ -47,8 +47,13 @@ void rs_findings_free(rs_findings *findings)
 void rs_finding_add_rank(struct rs_finding *finding, int32_t rank)
 {
     size_t at = finding->ranks.count;
-    while (at > 0 && finding->ranks.items[at - 1] > rank) {
-        at--;
+    for (size_t low = 0; low < at;) {
+        size_t middle = low + (at - low) / 2;
+        if (finding->ranks.items[middle] > rank) {
+            at = middle;
+        } else {
+            low = middle + 1;
+        }
     }
     if (at > 0 && finding->ranks.items[at - 1] == rank) {
         return;

@@ -34,11 +34,11 @@
 
 #define RS_VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
+void *rs_vec_grow(void *items, size_t *capacity, size_t wanted, size_t size) __attribute__((returns_nonnull));
+/* By how much this thread has grown vectors so far, which tells what reading an input costs in memory. */
+int64_t rs_vec_grown_bytes(void);
+
 static inline void *rs_vec_reserve(void *items, size_t *capacity, size_t wanted, size_t size)
 {
-    if (RS_LIKELY(items != NULL && wanted <= *capacity)) {
-        return items;
-    }
-    *capacity = RS_MAX(wanted, *capacity * 2);
-    return rs_realloc(items, *capacity, size);
+    return RS_LIKELY(items != NULL && wanted <= *capacity) ? items : rs_vec_grow(items, capacity, wanted, size);
 }

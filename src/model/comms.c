@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 
-/* Bounds the memory that a small file can claim by stating huge communicators. */
-#define MAX_TOTAL_MEMBERS (16 * (int64_t)RS_MAX_RANKS)
+/* Seats beyond the records' own. Bounds the memory that a small file can claim by stating huge communicators. */
+#define MAX_EMPTY_SEATS (2 * RS_MAX_RANKS)
 
 struct builder {
     struct rs_job *job;
@@ -66,16 +66,19 @@ static void find_comms(struct builder *builder)
 
 static void make_seats(struct rs_job *job)
 {
-    int64_t total = 0;
+    int64_t left = (int64_t)MAX_EMPTY_SEATS;
+    RS_VEC_FOR (rank, &job->ranks) {
+        left += (int64_t)(*rank)->comms.count;
+    }
     RS_VEC_FOR (comm, &job->comms) {
         job->world_size = RS_MAX(job->world_size, comm->size);
-        if (total + comm->size > MAX_TOTAL_MEMBERS) {
+        if (comm->size > left) {
             rs_job_note(job, RS_NOTE_DOUBT,
-                        "the communicators have more than %d members in all; the rest are not joined",
-                        (int)MAX_TOTAL_MEMBERS);
+                        "the communicators have more than %d members with no record; the rest are not joined",
+                        MAX_EMPTY_SEATS);
             comm->size = 0;
         }
-        total += comm->size;
+        left -= comm->size;
         comm->members = rs_alloc(comm->size, sizeof *comm->members);
         for (int32_t i = 0; i < comm->size; i++) {
             comm->members[i] = (struct rs_member){RS_UNKNOWN, RS_UNKNOWN};

@@ -112,7 +112,7 @@ static bool take_manifest(struct rs_source *source, const struct member *member,
 
 static void take_records(struct rs_source *source, const struct member *member)
 {
-    struct rs_input *input = rs_input_from_memory(member->content.items, member->content.count);
+    struct rs_input *input = rs_input_from_member(source->input, member->content.items, member->content.count);
     struct rs_source inner = {rs_intern_format("%s(%s)", source->path, member->name), input, source->options,
                               source->job};
     size_t length = 0;

@@ -1,6 +1,6 @@
 #include "read/input.h"
 
-#include "base/alloc.h"
+#include "base/vec.h"
 #include "read/input/stage.h"
 #include "read/unicode.h"
 
@@ -17,6 +17,8 @@ struct rs_input {
     size_t mark_length; /* of the byte-order mark at the start of the top stage's head */
     int64_t offset;
     enum rs_compression compression;
+    struct rs_input *archive; /* that it is a member of, or NULL */
+    int64_t grown_before;     /* rs_vec_grown_bytes() at opening */
 };
 
 static bool head_is(struct rs_stage *stage, const char *bytes, size_t length)
@@ -53,7 +55,10 @@ static void undo_encoding(struct rs_input *input)
 static struct rs_input *stack_stages(struct rs_input *input, struct rs_stage *bottom)
 {
     input->top = bottom;
-    undo_compression(input);
+    input->grown_before = rs_vec_grown_bytes();
+    if (input->archive == NULL) {
+        undo_compression(input);
+    }
     undo_encoding(input);
     return input;
 }
@@ -71,7 +76,13 @@ struct rs_input *rs_input_open(const char *path, struct rs_error *error)
 
 struct rs_input *rs_input_from_memory(const void *data, size_t length)
 {
+    return rs_input_from_member(NULL, data, length);
+}
+
+struct rs_input *rs_input_from_member(struct rs_input *archive, const void *data, size_t length)
+{
     struct rs_input *input = rs_alloc(1, sizeof *input);
+    input->archive = archive;
     return stack_stages(input, rs_stage_memory(&input->chain, data, length));
 }
 
@@ -89,9 +100,18 @@ const char *rs_input_head(const struct rs_input *input, size_t *length)
     return input->top->head + input->mark_length;
 }
 
+/* A byte of content can become 70 of memory, so a limit on the content alone would let a small file take gigabytes. */
+static bool costs_too_much(struct rs_input *input)
+{
+    input = input->archive != NULL ? input->archive : input;
+    return input->compression != RS_COMPRESSION_NONE &&
+           rs_stage_refuse_bomb(input->top, rs_vec_grown_bytes() - input->grown_before, RS_INPUT_MAX_MEMORY_RATIO,
+                                "its records take");
+}
+
 size_t rs_input_read(struct rs_input *input, void *buffer, size_t length)
 {
-    length = rs_stage_read(input->top, buffer, length);
+    length = costs_too_much(input) ? 0 : rs_stage_read(input->top, buffer, length);
     input->offset += (int64_t)length;
     return length;
 }
@@ -120,6 +140,11 @@ int64_t rs_input_offset(const struct rs_input *input)
 const char *rs_input_problem(const struct rs_input *input)
 {
     return input->chain.problem;
+}
+
+bool rs_input_is_bomb(const struct rs_input *input)
+{
+    return input->chain.is_bomb;
 }
 
 enum rs_compression rs_input_compression(const struct rs_input *input)

@@ -10,8 +10,12 @@
 #include <stdatomic.h>
 
 #define RS_INPUT_HEAD_BYTES (64 * RS_KIB)
-/* Content beyond the allowance plus this many times the compressed bytes is refused as a compression bomb. */
+/*
+ * An input is a compression bomb if its content, or the memory that its reader takes, goes beyond the allowance plus
+ * so many times the compressed bytes.
+ */
 #define RS_INPUT_MAX_RATIO 400
+#define RS_INPUT_MAX_MEMORY_RATIO 100
 #define RS_INPUT_ALLOWANCE (128 * RS_MIB)
 
 struct rs_input;
@@ -20,6 +24,8 @@ struct rs_input;
 struct rs_input *rs_input_open(const char *path, struct rs_error *error);
 /* The memory must outlive the input. */
 struct rs_input *rs_input_from_memory(const void *data, size_t length);
+/* The same for a member of an archive. It is not decompressed again, and counts towards the archive's limits. */
+struct rs_input *rs_input_from_member(struct rs_input *archive, const void *data, size_t length);
 void rs_input_close(struct rs_input *input);
 
 /* The first RS_INPUT_HEAD_BYTES, or all if there are fewer, and then a NUL. Consumes nothing; holds until closing. */
@@ -32,6 +38,8 @@ int64_t rs_input_offset(const struct rs_input *input);
 
 /* Why the content ends early, such as "the gzip stream is cut off", or NULL. Final once the end has been read. */
 const char *rs_input_problem(const struct rs_input *input);
+/* Whether that is because it is a bomb, of which nothing should be kept. */
+bool rs_input_is_bomb(const struct rs_input *input);
 enum rs_compression rs_input_compression(const struct rs_input *input);
 /* Adds to `counter` the bytes taken from the file, so far and from now on, for another thread's progress bar. */
 void rs_input_count_into(struct rs_input *input, _Atomic int64_t *counter);

@@ -14,6 +14,8 @@
 #define PACE_SHARE 4
 #define MAX_DRIFT 5e-4
 #define MIN_PAIRS_FOR_DRIFT 24
+/* Takes any shift out of the range that is searched. Longer leads count as this, so that sums cannot overflow. */
+#define HOPELESS_LEAD_NS (3 * RS_MAX_SHIFT_NS)
 
 struct limits {
     int64_t error_ns; /* between the ends of a pair that barely overlaps */
@@ -124,6 +126,7 @@ static int64_t median_of(const struct pairing *pairing, const struct rs_pair *pa
         const struct rs_item *a = &pairing->first->items.items[pairs[i].first];
         const struct rs_item *b = &pairing->second->items.items[pairs[i].second];
         int64_t lead_ns = a->end_ns - shifted(&pairing->shift, b->end_ns);
+        lead_ns = RS_MAX(-HOPELESS_LEAD_NS, RS_MIN(lead_ns, HOPELESS_LEAD_NS));
         values[i] = measure == LEAD ? lead_ns : measure == ERROR ? llabs(lead_ns) : shorter(a, b);
     }
     int64_t median = (int64_t)rs_median(values, count);

@@ -3,6 +3,9 @@
 #include "analyse/match.h"
 #include "analyse/robust.h"
 
+/* No clock reads less. It leaves room to shift two times and still take their difference. */
+#define EARLIEST_NS (-RS_MAX_TIME / 2)
+
 static bool runs_as_sendrecv(uint8_t kind)
 {
     return kind == RS_OP_SENDRECV || kind == RS_OP_ALL_TO_ALL || kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
@@ -10,7 +13,7 @@ static bool runs_as_sendrecv(uint8_t kind)
 
 struct rs_item rs_item_of(struct rs_op *op, struct rs_child *child)
 {
-    bool placed = rs_op_is_placed(op);
+    bool placed = rs_op_is_placed(op) && op->start_ns >= EARLIEST_NS;
     struct rs_item item = {
         .start_ns = op->start_ns,
         .end_ns = placed ? op->end_ns : RS_NO_TIME,

@@ -24,7 +24,11 @@ void rs_rsc_put_identity(struct rs_out *out, uint16_t stream, const struct rs_id
 
 bool rs_rsc_get_identity(struct rs_wire *wire, struct rs_identity *who)
 {
-#define GET_NUMBER(member, key, unknown) who->member = (__typeof__(who->member))rs_wire_get_signed(wire);
+    int64_t number = 0;
+#define GET_NUMBER(member, key, unknown)           \
+    number = rs_wire_get_signed(wire);             \
+    who->member = (__typeof__(who->member))number; \
+    wire->broken |= who->member != number;
 #define GET_TEXT(member, key) who->member = rs_wire_get_text(wire);
     RS_IDENTITY_NUMBERS(GET_NUMBER)
     RS_IDENTITY_TEXTS(GET_TEXT)

@@ -199,6 +199,13 @@ static void add_rank(struct dump *dump, struct rs_source *source, const struct r
     }
     add_ops(dump);
     add_gaps(dump, source, tree);
+    RS_VEC_FOR (group, &dump->groups.all) {
+        if (group->has_bad_list) {
+            rs_job_note(source->job, RS_NOTE_DOUBT,
+                        "%s: ignored a list of ranks that is invalid or over the limit of %d", source->path,
+                        RS_MAX_RANKS);
+        }
+    }
 }
 
 bool rs_read_dump(struct rs_source *source, const struct rs_tree *tree, struct rs_error *error)

@@ -44,6 +44,8 @@ static void read_members(struct rs_dump_group *group, struct rs_datum ranks)
     for (size_t i = 0; is_whole && i < list.ranks.count; i++) {
         RS_VEC_PUSH(&group->ranks, list.ranks.items[i]);
     }
+    bool lists_some = rs_datum_count(ranks) > 0 || (text != NULL && strpbrk(text, DIGITS) != NULL);
+    group->has_bad_list = lists_some && group->ranks.count == 0 && !list.truncated;
     RS_VEC_FREE(&list.ranks);
 }
 

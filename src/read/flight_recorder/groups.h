@@ -11,6 +11,7 @@ struct rs_dump_group {
     uint32_t joined;       /* the value for rs_op.comm */
     int64_t local_id;      /* its key in pg_status, or RS_UNKNOWN */
     size_t last_entry;     /* its place among the dump's */
+    bool has_bad_list;     /* of ranks, such as one past the limit */
     bool has_transfers;
     bool has_batches;
 };

@@ -27,11 +27,7 @@ struct zstd {
 
 static void refuse_bomb(struct rs_stage *stage, int64_t produced)
 {
-    if (produced > RS_INPUT_ALLOWANCE + RS_INPUT_MAX_RATIO * stage->chain->raw_bytes) {
-        rs_stage_fail(stage,
-                      "it unpacks to over %d times its size, which is the limit; unpack it first if it is genuine",
-                      RS_INPUT_MAX_RATIO);
-    }
+    rs_stage_refuse_bomb(stage, produced, RS_INPUT_MAX_RATIO, "it unpacks to");
 }
 
 static bool gzip_has_input(struct gzip *gzip)

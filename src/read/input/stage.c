@@ -63,3 +63,14 @@ void rs_stage_fail(struct rs_stage *stage, const char *format, ...)
     atomic_compare_exchange_strong(&stage->chain->problem, &none, problem);
     stage->ended = true;
 }
+
+bool rs_stage_refuse_bomb(struct rs_stage *stage, int64_t bytes, int max_ratio, const char *what)
+{
+    if (bytes <= RS_INPUT_ALLOWANCE + max_ratio * stage->chain->raw_bytes) {
+        return false;
+    }
+    rs_stage_fail(stage, "%s over %d times its size, which is the limit; unpack it first if it is genuine", what,
+                  max_ratio);
+    stage->chain->is_bomb = true;
+    return true;
+}

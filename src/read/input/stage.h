@@ -8,6 +8,7 @@ struct rs_chain {
     _Atomic int64_t raw_bytes;
     _Atomic int64_t *_Atomic counter;
     const char *_Atomic problem;
+    _Atomic bool is_bomb;
 };
 
 /* The first member of each stage's own struct. */
@@ -38,6 +39,9 @@ void rs_stage_peek(struct rs_stage *stage);
 size_t rs_stage_read(struct rs_stage *stage, void *buffer, size_t length);
 /* Ends the stage. The first problem of a chain stands. */
 void rs_stage_fail(struct rs_stage *stage, const char *format, ...) RS_PRINTF(2, 3);
+/* Ends the stage, and gives true, if `bytes` are too many for the compressed ones. `what` is such as "it unpacks to".
+ */
+bool rs_stage_refuse_bomb(struct rs_stage *stage, int64_t bytes, int max_ratio, const char *what);
 
 /* Takes over the descriptor, unless it is standard input. */
 struct rs_stage *rs_stage_file(struct rs_chain *chain, int fd);

@@ -59,7 +59,9 @@ static void read_distributed(struct rs_json *json, struct rs_kineto_header *head
         if (RS_JSON_IS(key, "rank")) {
             header->rank = read_below(json, RS_MAX_RANKS);
         } else if (RS_JSON_IS(key, "world_size")) {
-            header->world_size = read_below(json, RS_MAX_RANKS + 1);
+            int64_t size = RS_UNKNOWN;
+            header->has_too_many_ranks = rs_json_int(json, &size) && size > RS_MAX_RANKS;
+            header->world_size = size >= 0 && size <= RS_MAX_RANKS ? (int32_t)size : RS_UNKNOWN;
         } else if (RS_JSON_IS(key, "nccl_version")) {
             const char *version = rs_json_interned(json);
             header->is_on_demand = version == rs_intern("unknown");

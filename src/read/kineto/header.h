@@ -26,6 +26,7 @@ struct rs_kineto_header {
     const char *host;
     const char *gpu_name;
     const char *nccl_version;
+    bool has_too_many_ranks;
     bool is_on_demand; /* Kineto made up its distributedInfo, from the kernels */
     RS_VEC(struct rs_kineto_group) groups;
 };

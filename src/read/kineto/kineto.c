@@ -246,6 +246,10 @@ static bool read_trace(struct rs_source *source, struct rs_error *error)
         add_compute(&builder, &trace);
         rs_json_note_damage(&json, source->job, source->path, "event");
         note_what_is_unseen(&trace, source->job);
+        if (trace.header.has_too_many_ranks) {
+            rs_job_note(source->job, RS_NOTE_DOUBT, "%s: ignored its world size, which is over the limit of %d",
+                        source->path, RS_MAX_RANKS);
+        }
         rs_map_free(&builder.slots);
         free(builder.of_lane);
     } else {

@@ -69,6 +69,9 @@ static bool read_content(struct rs_file *file, struct rs_input *input, const str
     file->is_scanned = file->format->splitting == RS_SPLIT_IN_SEGMENTS && file->size != RS_UNKNOWN &&
                        rs_input_compression(input) == RS_COMPRESSION_NONE;
     bool read = file->is_scanned ? rs_scan_file(file, error) : read_whole(file, input, reading->options, error);
+    if (rs_input_is_bomb(input)) {
+        return rs_fail(error, "%s: %s", rs_file_name(file), rs_input_problem(input));
+    }
     return read && (file->pieces.count > 0 || rs_fail(error, "%s: it holds no rank", rs_file_name(file)));
 }
 
