@@ -11,7 +11,9 @@
 /* For a rank, size, count or sequence number that is not known. */
 #define RS_UNKNOWN (-1)
 /* Limits that every reader enforces, so that nothing after it can overflow or allocate without bound. */
+#ifndef RS_MAX_RANKS /* the fuzzers reach a lower one at less cost */
 #define RS_MAX_RANKS (1 << 20)
+#endif
 #define RS_MAX_TIME (INT64_C(1) << 62)
 #define RS_MAX_BYTES (INT64_C(1) << 50)
 
