@@ -11,7 +11,7 @@ build = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && cmake --build 
 CHECKED := -DRS_TESTS=ON -DRS_WERROR=ON
 SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 
-.PHONY: all demo test lint format bench install clean checked asan tsan build-packages test-packages
+.PHONY: all demo test fuzz lint format bench install clean checked asan tsan build-packages test-packages
 .PHONY: plugin aarch64 wheel deb test-release gpu-check coverage
 
 all: build-packages
@@ -36,6 +36,9 @@ lint: checked
 
 format: test-packages
 	@scripts/lint --fix
+
+fuzz:
+	@scripts/fuzz $(or $(SECONDS_EACH),60) $(ONLY)
 
 bench: checked
 	@scripts/setup bench
