@@ -36,7 +36,7 @@ struct rs_dag {
     size_t *first_node; /* by slot, with one more at the end */
     double *ends_ns;    /* by slot: when it was last free, on the nodes' clock */
     RS_VEC(struct rs_node) nodes;
-    RS_VEC(float) own;                  /* by node */
+    RS_VEC(float) own;                      /* by node */
     RS_VEC(struct rs_dag_meeting) meetings; /* by group */
     RS_VEC(int64_t) instance_ns;
     RS_VEC(uint8_t) conducts; /* by instance */

@@ -93,7 +93,7 @@ struct rs_op_links {
 };
 
 static inline struct rs_op_links rs_op_links(const struct rs_match *match, int32_t slot, const struct rs_rank *rank,
-                                          size_t op)
+                                             size_t op)
 {
     const uint32_t *own = &match->op_groups[slot][op];
     uint32_t detail = rank->ops.items[op].detail;
@@ -102,5 +102,5 @@ static inline struct rs_op_links rs_op_links(const struct rs_match *match, int32
     }
     const struct rs_stored_detail *stored = &rank->details.items[detail - 1];
     return (struct rs_op_links){&match->child_groups[slot][stored->first_child],
-                             &rank->children.items[stored->first_child], stored->child_count};
+                                &rank->children.items[stored->first_child], stored->child_count};
 }
