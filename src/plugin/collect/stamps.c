@@ -11,7 +11,11 @@
 
 int64_t rs_stamp_to_host(const struct rs_ledger *ledger, uint64_t stamp)
 {
-    return ledger->comm->abi >= RS_ABI_GPU_STAMPS ? rs_gpu_clock_to_host(&ledger->rank->clock, stamp) : (int64_t)stamp;
+    if (ledger->comm->abi >= RS_ABI_GPU_STAMPS) {
+        return rs_gpu_clock_to_host(&ledger->rank->clock, stamp);
+    }
+    /* These are the host's own, unless a handle came back through a later version's calls with any number. */
+    return (int64_t)RS_MIN(stamp, (uint64_t)RS_MAX_TIME / 2);
 }
 
 /* The end of the launches before this task's; 0 if that is not known. */
