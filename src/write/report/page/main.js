@@ -1,11 +1,12 @@
 // Reads the data and builds the page. The scripts share one scope and are joined in order of name.
 
 /** Characters that would let a name rearrange the text round it. */
-const DIRECTION_OVERRIDES = /[\u202a-\u202e\u2066-\u2069]/g;
+const DIRECTION_OVERRIDES = /(\\\\)|\\u(?:202[a-e]|206[6-9])/g; // as JSON escapes them, passing over escaped backslashes
 
 /** @returns {Report} */
 function readReport() {
-    return JSON.parse((document.getElementById("data")?.textContent ?? "").replace(DIRECTION_OVERRIDES, "\ufffd"));
+    const text = document.getElementById("data")?.textContent ?? "";
+    return JSON.parse(text.replace(DIRECTION_OVERRIDES, (_, backslash) => backslash ?? "\ufffd"));
 }
 
 /** The page follows the system's colours until the button says otherwise. */
