@@ -16,13 +16,16 @@ struct numbering {
     int64_t lowest;
     int64_t highest;
     size_t members;
+    uint32_t first_group;
     bool sparse;
     RS_VEC(int64_t) seqs; /* only if sparse */
 };
 
+/* What a rank's own terms for a track came to. */
 struct recent_track {
-    struct rs_key key;
-    uint32_t track_plus_one;
+    uint64_t comm_and_peer;
+    uint32_t slot_and_kind; /* never 0 */
+    uint32_t track;         /* RS_NO_GROUP if they name none */
 };
 
 struct builder {
@@ -36,15 +39,15 @@ struct builder {
 /* An operation or a peer child. `link` holds its track after the first pass and its group after the second. */
 struct member {
     struct rs_part part;
-    uint32_t comm;
-    uint8_t kind;
+    uint32_t comm; /* a place in its rank's list */
     int32_t peer;
+    uint8_t kind;
     int64_t seq;
     int64_t duration_ns;
     uint32_t *link;
 };
 
-typedef void visit_member(struct builder *builder, const struct member *member);
+typedef void visit_member(struct builder *builder, struct member member);
 
 int64_t rs_child_duration(const struct rs_op *parent, const struct rs_child *child)
 {
@@ -56,7 +59,7 @@ int64_t rs_child_duration(const struct rs_op *parent, const struct rs_child *chi
 }
 
 /* Gives whether the operation has any peer children. */
-static bool visit_children(struct builder *builder, int32_t slot, uint32_t place, visit_member *visit)
+static RS_INLINE bool visit_children(struct builder *builder, int32_t slot, uint32_t place, visit_member *visit)
 {
     const struct rs_rank *rank = builder->match->job->ranks.items[slot];
     const struct rs_op *op = &rank->ops.items[place];
@@ -68,68 +71,76 @@ static bool visit_children(struct builder *builder, int32_t slot, uint32_t place
             continue;
         }
         any = true;
-        visit(builder, &(struct member){.part = {slot, place, i},
-                                        .comm = rs_op_comm(rank, op),
-                                        .kind = child->direction == RS_DIRECTION_SEND ? RS_OP_SEND : RS_OP_RECV,
-                                        .peer = child->peer,
-                                        .seq = child->index,
-                                        .duration_ns = rs_child_duration(op, child),
-                                        .link = &builder->match->child_groups[slot][i]});
+        visit(builder, (struct member){.part = {slot, place, i},
+                                       .comm = op->comm,
+                                       .peer = child->peer,
+                                       .kind = child->direction == RS_DIRECTION_SEND ? RS_OP_SEND : RS_OP_RECV,
+                                       .seq = child->index,
+                                       .duration_ns = rs_child_duration(op, child),
+                                       .link = &builder->match->child_groups[slot][i]});
     }
     return any;
 }
 
-/* Inlined so that each pass calls its visitor directly. */
-static inline __attribute__((always_inline)) void visit_members(struct builder *builder, visit_member *visit)
+static RS_INLINE void visit_rank(struct builder *builder, int32_t slot, visit_member *visit)
 {
-    const struct rs_job *job = builder->match->job;
-    for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
-        const struct rs_rank *rank = job->ranks.items[slot];
-        uint32_t *links = builder->match->op_groups[slot];
-        for (uint32_t i = 0; i < rank->ops.count; i++) {
-            const struct rs_op *op = &rank->ops.items[i];
-            rs_op_fetch_ahead(op);
-            bool may_be_parent = op->detail != 0 && !rs_kind_has_peer(op->kind);
-            if (may_be_parent && visit_children(builder, slot, i, visit) && op->kind != RS_OP_ALL_TO_ALL) {
-                continue;
-            }
-            visit(builder, &(struct member){.part = {slot, i, RS_NO_CHILD},
-                                            .comm = rs_op_comm(rank, op),
-                                            .kind = op->kind,
-                                            .peer = op->peer,
-                                            .seq = op->seq,
-                                            .duration_ns = rs_op_is_timed(op) ? op->end_ns - op->start_ns : RS_UNKNOWN,
-                                            .link = &links[i]});
+    const struct rs_rank *rank = builder->match->job->ranks.items[slot];
+    const struct rs_op *op = rank->ops.items;
+    uint32_t *links = builder->match->op_groups[slot];
+    for (size_t i = 0, count = rank->ops.count; i < count; i++, op++) {
+        rs_op_fetch_ahead(op);
+        if (RS_UNLIKELY(op->detail != 0) && !rs_kind_has_peer(op->kind) &&
+            visit_children(builder, slot, (uint32_t)i, visit) && op->kind != RS_OP_ALL_TO_ALL) {
+            continue;
         }
+        visit(builder, (struct member){.part = {slot, (uint32_t)i, RS_NO_CHILD},
+                                       .comm = op->comm,
+                                       .peer = op->peer,
+                                       .kind = op->kind,
+                                       .seq = op->seq,
+                                       .duration_ns = rs_op_is_timed(op) ? op->end_ns - op->start_ns : RS_UNKNOWN,
+                                       .link = &links[i]});
     }
 }
 
-static struct rs_track describe_track(const struct rs_job *job, const struct member *member)
+/* Inlined, like the visitors, so that each pass is one loop and works out only what it uses of a member. */
+static RS_INLINE void visit_members(struct builder *builder, visit_member *visit)
 {
-    const struct rs_comm *comm = &job->comms.items[member->comm];
-    if (!rs_kind_has_peer(member->kind)) {
-        bool exchange = member->kind == RS_OP_SENDRECV && comm->size == 2;
-        return (struct rs_track){.comm = member->comm,
-                                 .kind = member->kind,
-                                 .synchronises = exchange || rs_kind_synchronises(member->kind),
+    for (int32_t slot = 0; (size_t)slot < builder->match->job->ranks.count; slot++) {
+        visit_rank(builder, slot, visit);
+    }
+}
+
+static struct rs_track describe_track(const struct rs_job *job, int32_t slot, uint32_t place, uint8_t kind, int32_t peer)
+{
+    const struct rs_comm *comm = &job->comms.items[place];
+    if (!rs_kind_has_peer(kind)) {
+        bool exchange = kind == RS_OP_SENDRECV && comm->size == 2;
+        return (struct rs_track){.comm = place,
+                                 .kind = kind,
+                                 .synchronises = exchange || rs_kind_synchronises(kind),
                                  .size = comm->size - comm->left_out,
                                  .sender = RS_UNKNOWN,
                                  .receiver = RS_UNKNOWN};
     }
-    int32_t peer = rs_comm_member(comm, member->peer).slot;
-    peer = peer != RS_UNKNOWN ? peer : -1 - member->peer;
-    bool sends = member->kind == RS_OP_SEND;
-    return (struct rs_track){.comm = member->comm,
+    int32_t other = rs_comm_member(comm, peer).slot;
+    other = other != RS_UNKNOWN ? other : -1 - peer;
+    return (struct rs_track){.comm = place,
                              .kind = RS_OP_SEND,
                              .size = 2,
-                             .sender = sends ? member->part.slot : peer,
-                             .receiver = sends ? peer : member->part.slot};
+                             .sender = kind == RS_OP_SEND ? slot : other,
+                             .receiver = kind == RS_OP_SEND ? other : slot};
 }
 
-static uint32_t find_track(struct builder *builder, const struct member *member)
+static RS_OUT_OF_LINE uint32_t find_track(struct builder *builder, int32_t slot, uint32_t own_comm, uint8_t kind,
+                                          int32_t peer)
 {
     struct rs_match *match = builder->match;
-    struct rs_track track = describe_track(match->job, member);
+    uint32_t comm = match->job->ranks.items[slot]->comms.items[own_comm].comm;
+    if (comm == RS_NO_COMM || (rs_kind_has_peer(kind) && peer < 0)) {
+        return RS_NO_GROUP;
+    }
+    struct rs_track track = describe_track(match->job, slot, comm, kind, peer);
     uint32_t place = (uint32_t)*rs_map_put(&builder->tracks, rs_track_key(&track), (int64_t)match->tracks.count);
     if (place == match->tracks.count) {
         RS_VEC_PUSH(&match->tracks, track);
@@ -138,32 +149,45 @@ static uint32_t find_track(struct builder *builder, const struct member *member)
     return place;
 }
 
-static inline void join_track(struct builder *builder, const struct member *member)
+static RS_INLINE uint32_t track_of(struct builder *builder, struct member member)
 {
-    bool pair = rs_kind_has_peer(member->kind);
-    if (member->comm == RS_NO_COMM || member->seq < 0 || (pair && member->peer < 0)) {
+    uint64_t comm_and_peer = (uint64_t)(uint32_t)member.peer << 32 | member.comm;
+    uint32_t slot_and_kind = (uint32_t)(member.part.slot + 1) << 8 | member.kind;
+    struct recent_track *recent =
+        &builder->recent[(member.comm * 29 + member.kind + (uint32_t)member.peer * 2) % RECENT_TRACKS];
+    if (RS_UNLIKELY(recent->comm_and_peer != comm_and_peer || recent->slot_and_kind != slot_and_kind)) {
+        uint32_t track = find_track(builder, member.part.slot, member.comm, member.kind, member.peer);
+        *recent = (struct recent_track){comm_and_peer, slot_and_kind, track};
+    }
+    return recent->track;
+}
+
+static RS_INLINE void join_track(struct builder *builder, struct member member)
+{
+    uint32_t track = RS_LIKELY(member.seq >= 0) ? track_of(builder, member) : RS_NO_GROUP;
+    if (RS_UNLIKELY(track == RS_NO_GROUP)) {
         builder->match->unjoined++;
         return;
     }
-    uint32_t peer = pair ? (uint32_t)member->peer : 0;
-    struct rs_key key = {(uint64_t)member->comm << 8 | member->kind,
-                         pair ? (uint64_t)member->part.slot << 32 | peer : 0};
-    struct recent_track *recent = &builder->recent[(member->comm * 29 + member->kind + peer * 2) % RECENT_TRACKS];
-    if (RS_UNLIKELY(recent->track_plus_one == 0 || recent->key.high != key.high || recent->key.low != key.low)) {
-        *recent = (struct recent_track){key, find_track(builder, member) + 1};
+    *member.link = track;
+    struct numbering *numbering = &builder->numberings.items[track];
+    if (RS_UNLIKELY(member.seq < numbering->lowest)) {
+        numbering->lowest = member.seq;
     }
-    *member->link = recent->track_plus_one - 1;
-    struct numbering *numbering = &builder->numberings.items[*member->link];
-    numbering->lowest = RS_MIN(numbering->lowest, member->seq);
-    numbering->highest = RS_MAX(numbering->highest, member->seq);
+    numbering->highest = RS_MAX(numbering->highest, member.seq);
     numbering->members++;
 }
 
-static void collect_sparse_seq(struct builder *builder, const struct member *member)
+static RS_INLINE void collect_sparse_seq(struct builder *builder, struct member member)
 {
-    if (*member->link != RS_NO_GROUP && builder->numberings.items[*member->link].sparse) {
-        RS_VEC_PUSH(&builder->numberings.items[*member->link].seqs, member->seq);
+    if (*member.link != RS_NO_GROUP && builder->numberings.items[*member.link].sparse) {
+        RS_VEC_PUSH(&builder->numberings.items[*member.link].seqs, member.seq);
     }
+}
+
+static RS_OUT_OF_LINE void find_tracks(struct builder *builder)
+{
+    visit_members(builder, join_track);
 }
 
 static size_t count_groups(struct numbering *numbering)
@@ -197,6 +221,7 @@ static void make_groups(struct builder *builder)
     size_t total = 0;
     for (size_t i = 0; i < match->tracks.count; i++) {
         match->tracks.items[i].first_group = (uint32_t)total;
+        builder->numberings.items[i].first_group = (uint32_t)total;
         match->tracks.items[i].group_count = (uint32_t)count_groups(&builder->numberings.items[i]);
         total += match->tracks.items[i].group_count;
     }
@@ -212,40 +237,49 @@ static void make_groups(struct builder *builder)
     builder->latest_slots = rs_alloc(total, sizeof *builder->latest_slots);
 }
 
+static RS_OUT_OF_LINE uint32_t search_track(const struct numbering *numbering, int64_t seq)
+{
+    const int64_t *found = bsearch(&seq, numbering->seqs.items, numbering->seqs.count, sizeof seq, rs_ascending_int64);
+    return (uint32_t)(found - numbering->seqs.items);
+}
+
 static inline uint32_t place_in_track(const struct numbering *numbering, int64_t seq)
 {
     if (RS_LIKELY(!numbering->sparse)) {
         return (uint32_t)(seq - numbering->lowest);
     }
-    const int64_t *found = bsearch(&seq, numbering->seqs.items, numbering->seqs.count, sizeof seq, rs_ascending_int64);
-    return (uint32_t)(found - numbering->seqs.items);
+    return search_track(numbering, seq);
 }
 
-static inline void join_group(struct builder *builder, const struct member *member)
+static RS_INLINE void join_group(struct builder *builder, struct member member)
 {
-    struct rs_match *match = builder->match;
-    uint32_t track = *member->link;
-    if (track == RS_NO_GROUP) {
+    if (RS_UNLIKELY(*member.link == RS_NO_GROUP)) {
         return;
     }
-    uint32_t place =
-        match->tracks.items[track].first_group + place_in_track(&builder->numberings.items[track], member->seq);
-    if (RS_UNLIKELY(builder->latest_slots[place] == member->part.slot + 1)) {
-        *member->link = RS_NO_GROUP;
-        match->unjoined++;
+    const struct numbering *numbering = &builder->numberings.items[*member.link];
+    uint32_t place = numbering->first_group + place_in_track(numbering, member.seq);
+    if (RS_UNLIKELY(builder->latest_slots[place] == member.part.slot + 1)) {
+        *member.link = RS_NO_GROUP;
+        builder->match->unjoined++;
         return;
     }
-    builder->latest_slots[place] = member->part.slot + 1;
-    *member->link = place;
-    struct rs_group *group = &match->groups.items[place];
+    builder->latest_slots[place] = member.part.slot + 1;
+    *member.link = place;
+    struct rs_group *group = &builder->match->groups.items[place];
     group->joined++;
-    if (member->duration_ns == RS_UNKNOWN) {
+    if (RS_UNLIKELY(member.duration_ns == RS_UNKNOWN)) {
         return;
     }
-    bool shortest = (group->timed++ == 0) | (member->duration_ns < group->shortest_ns);
-    group->shortest_ns = shortest ? member->duration_ns : group->shortest_ns;
-    group->shortest_slot = shortest ? member->part.slot : group->shortest_slot;
-    group->longest_ns = RS_MAX(group->longest_ns, member->duration_ns);
+    /* By masks, because the processor cannot guess which member is the shortest. */
+    int64_t is_shortest = -(int64_t)((group->timed++ == 0) | (member.duration_ns < group->shortest_ns));
+    group->shortest_ns ^= (group->shortest_ns ^ member.duration_ns) & is_shortest;
+    group->shortest_slot ^= (group->shortest_slot ^ member.part.slot) & (int32_t)is_shortest;
+    group->longest_ns = RS_MAX(group->longest_ns, member.duration_ns);
+}
+
+static RS_OUT_OF_LINE void fill_groups(struct builder *builder)
+{
+    visit_members(builder, join_group);
 }
 
 static void make_links(struct rs_match *match)
@@ -282,9 +316,9 @@ void rs_match_build(struct rs_match *match, const struct rs_job *job)
     *match = (struct rs_match){.job = job};
     struct builder builder = {.match = match};
     make_links(match);
-    visit_members(&builder, join_track);
+    find_tracks(&builder);
     make_groups(&builder);
-    visit_members(&builder, join_group);
+    fill_groups(&builder);
     count_matched(match);
     RS_VEC_FOR (numbering, &builder.numberings) {
         RS_VEC_FREE(&numbering->seqs);
@@ -295,10 +329,10 @@ void rs_match_build(struct rs_match *match, const struct rs_job *job)
 }
 
 /* While the list is filled, first_part[group + 1] is where the group's next member goes. */
-static void list_part(struct builder *builder, const struct member *member)
+static RS_INLINE void list_part(struct builder *builder, struct member member)
 {
-    if (*member->link != RS_NO_GROUP) {
-        builder->match->parts[builder->match->first_part[*member->link + 1]++] = member->part;
+    if (*member.link != RS_NO_GROUP) {
+        builder->match->parts[builder->match->first_part[*member.link + 1]++] = member.part;
     }
 }
 

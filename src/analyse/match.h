@@ -95,7 +95,8 @@ static inline bool rs_op_is_timed(const struct rs_op *op)
 /* Whether its start and end may be used as well. */
 static inline bool rs_op_is_placed(const struct rs_op *op)
 {
-    return rs_op_is_timed(op) && !(op->flags & RS_FLAG_DURATION_ONLY);
+    return op->state == RS_STATE_DONE && !(op->flags & (RS_FLAG_SUSPECT | RS_FLAG_DURATION_ONLY)) &&
+           op->start_ns != RS_NO_TIME && op->end_ns >= op->start_ns;
 }
 
 /* Whether its members' durations can be split into waiting and transfer. A broadcast's or a reduce's cannot. */

@@ -14,6 +14,9 @@
 #define RS_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define RS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define RS_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+/* For hot loops: what they are made of, and what would take their registers. */
+#define RS_INLINE inline __attribute__((always_inline))
+#define RS_OUT_OF_LINE __attribute__((noinline))
 #define RS_UNUSED __attribute__((unused))
 
 #define RS_US INT64_C(1000)

@@ -3,6 +3,8 @@
 
 #include "base/alloc.h"
 
+#include <string.h>
+
 #define RS_VEC(type)             \
     struct {                     \
         __typeof__(type) *items; \
@@ -21,6 +23,18 @@
         RS_VEC_RESERVE(vec, 1);                              \
         (vec)->items[(vec)->count] = rs_pushed;              \
         (vec)->items + (vec)->count++;                       \
+    })
+
+/* Appends `extra` items, which must lie outside the vector. */
+#define RS_VEC_APPEND(vec, from, extra)                                              \
+    __extension__({                                                                  \
+        const __typeof__(*(vec)->items) *rs_from = (from);                           \
+        size_t rs_extra = (extra);                                                   \
+        if (rs_extra > 0) {                                                          \
+            RS_VEC_RESERVE(vec, rs_extra);                                           \
+            memcpy((vec)->items + (vec)->count, rs_from, rs_extra * sizeof *rs_from); \
+            (vec)->count += rs_extra;                                                \
+        }                                                                            \
     })
 
 /* Declares `item` as a pointer to each item in turn. */

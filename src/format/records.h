@@ -252,6 +252,13 @@ static inline int64_t rs_op_time(const struct rs_op *op)
     return op->enqueue_ns != RS_NO_TIME ? op->enqueue_ns : op->end_ns;
 }
 
+/* For a pass over more operations than the cache holds. The processor's own prefetching stops at every page. */
+static inline void rs_op_fetch_ahead(const struct rs_op *op)
+{
+    const uintptr_t ops_ahead = 32;
+    __builtin_prefetch((const void *)((uintptr_t)op + ops_ahead * sizeof *op));
+}
+
 static inline bool rs_kind_has_peer(uint8_t kind)
 {
     return kind == RS_OP_SEND || kind == RS_OP_RECV;

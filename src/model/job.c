@@ -43,17 +43,6 @@ static int by_global_rank(const void *a, const void *b)
     return RS_COMPARE(left, right);
 }
 
-static void complete_sizes(struct rs_rank *rank)
-{
-    RS_VEC_FOR (op, &rank->ops) {
-        int32_t size = RS_UNLIKELY(op->flags & RS_FLAG_BYTES_PER_RANK) ? rs_op_membership(rank, op)->size : RS_UNKNOWN;
-        if (size > 0 && op->bytes >= 0) {
-            op->bytes = op->bytes <= RS_MAX_BYTES / size ? op->bytes * size : RS_UNKNOWN;
-            op->flags &= ~RS_FLAG_BYTES_PER_RANK;
-        }
-    }
-}
-
 void rs_job_infer_comm_sizes(struct rs_job *job)
 {
     for (size_t slot = 0; slot < job->ranks.count && job->ranks.count == (size_t)job->world_size; slot++) {
@@ -71,13 +60,9 @@ void rs_job_reseal_ops(struct rs_job *job)
     job->op_count = 0;
     RS_VEC_FOR (place, &job->ranks) {
         struct rs_rank *rank = *place;
-        rs_rank_sort_ops(rank);
-        complete_sizes(rank);
         job->op_count += rank->ops.count;
-        rs_span_join(&span, rs_rank_op_span(rank));
-        if (!job->more_windows) {
-            rs_span_cover(&span, RS_MAX(rank->alive_ns, rank->exit_ns));
-        }
+        rs_span_join(&span, rs_rank_seal_ops(rank, 0, rank->ops.count));
+        rs_span_cover(&span, RS_MAX(rank->alive_ns, rank->exit_ns));
     }
     job->first_ns = span.first_ns;
     job->last_ns = span.last_ns;

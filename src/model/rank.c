@@ -85,21 +85,27 @@ uint32_t rs_rank_add_detail(struct rs_rank *rank, const struct rs_detail *detail
         .stack = rs_intern(detail->stack),
         .stream = rs_intern(detail->stream),
     };
-    for (size_t i = 0; i < detail->child_count; i++) {
-        RS_VEC_PUSH(&rank->children, detail->children[i]);
-    }
+    RS_VEC_APPEND(&rank->children, detail->children, detail->child_count);
     RS_VEC_PUSH(&rank->details, stored);
     return (uint32_t)rank->details.count;
 }
 
+void rs_rank_copy_run(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *first, size_t count)
+{
+    RS_VEC_APPEND(&rank->ops, first, count);
+    for (size_t i = 0; from->details.count > 0 && i < count; i++) {
+        if (first[i].detail != 0) {
+            struct rs_detail detail = rs_op_detail(from, &first[i]);
+            rank->ops.items[rank->ops.count - count + i].detail = rs_rank_add_detail(rank, &detail);
+        }
+    }
+}
+
 struct rs_op *rs_rank_copy_op(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *op)
 {
-    struct rs_op *copy = RS_VEC_PUSH(&rank->ops, *op);
-    if (copy->detail != 0) {
-        struct rs_detail detail = rs_op_detail(from, copy);
-        copy->detail = rs_rank_add_detail(rank, &detail);
-    }
-    return copy;
+    struct rs_op original = *op; /* `op` may be the very place that the copy goes to */
+    rs_rank_copy_run(rank, from, &original, 1);
+    return RS_VEC_LAST(&rank->ops);
 }
 
 void rs_identity_learn(struct rs_identity *known, const struct rs_identity *news)
@@ -126,10 +132,7 @@ static void append_details(struct rs_rank *rank, const struct rs_rank *other)
     RS_VEC_FOR (detail, &other->details) {
         RS_VEC_PUSH(&rank->details, *detail)->first_child += (uint32_t)rank->children.count;
     }
-    RS_VEC_RESERVE(&rank->children, other->children.count);
-    RS_VEC_FOR (child, &other->children) {
-        rank->children.items[rank->children.count++] = *child;
-    }
+    RS_VEC_APPEND(&rank->children, other->children.items, other->children.count);
 }
 
 void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other)
@@ -159,12 +162,8 @@ void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other)
 {
     rs_identity_learn(&rank->who, &other->who);
     rs_rank_copy_ops(rank, other);
-    RS_VEC_FOR (gap, &other->gaps) {
-        RS_VEC_PUSH(&rank->gaps, *gap);
-    }
-    RS_VEC_FOR (compute, &other->compute) {
-        RS_VEC_PUSH(&rank->compute, *compute);
-    }
+    RS_VEC_APPEND(&rank->gaps, other->gaps.items, other->gaps.count);
+    RS_VEC_APPEND(&rank->compute, other->compute.items, other->compute.count);
     rank->listed_devices = RS_MAX(rank->listed_devices, other->listed_devices);
     rank->alive_ns = RS_MAX(rank->alive_ns, other->alive_ns);
     rank->exit_ns = RS_MAX(rank->exit_ns, other->exit_ns);
@@ -187,47 +186,11 @@ void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *o
     RS_VEC_FREE(&before.children);
 }
 
-/* Merges the ordered halves [0, middle) and [middle, count). */
-static void merge(struct rs_op *ops, size_t middle, size_t count)
+void rs_rank_clear_ops(struct rs_rank *rank)
 {
-    /* Only the overlap moves, which is short when the input is nearly in order. */
-    size_t first = middle;
-    while (first > 0 && rs_op_time(&ops[first - 1]) > rs_op_time(&ops[middle])) {
-        first--;
-    }
-    if (first == middle) {
-        return;
-    }
-    size_t left_count = middle - first;
-    struct rs_op *left = memcpy(rs_realloc(NULL, left_count, sizeof *left), &ops[first], left_count * sizeof *left);
-    size_t right = middle;
-    for (size_t taken = 0; taken < left_count; first++) {
-        bool take_right = right < count && rs_op_time(&ops[right]) < rs_op_time(&left[taken]);
-        ops[first] = take_right ? ops[right++] : left[taken++];
-    }
-    free(left);
-}
-
-static void sort_ops(struct rs_op *ops, size_t count)
-{
-    size_t ordered = 1;
-    while (ordered < count && rs_op_time(&ops[ordered - 1]) <= rs_op_time(&ops[ordered])) {
-        rs_op_fetch_ahead(&ops[ordered++]);
-    }
-    if (ordered >= count) {
-        return;
-    }
-    size_t middle = RS_MAX(ordered, count / 2);
-    if (ordered < middle) {
-        sort_ops(ops, middle);
-    }
-    sort_ops(ops + middle, count - middle);
-    merge(ops, middle, count);
-}
-
-void rs_rank_sort_ops(struct rs_rank *rank)
-{
-    sort_ops(rank->ops.items, rank->ops.count);
+    rank->ops.count = 0;
+    rank->details.count = 0;
+    rank->children.count = 0;
 }
 
 bool rs_ranks_share_a_comm(const struct rs_rank *a, const struct rs_rank *b)
@@ -240,18 +203,6 @@ bool rs_ranks_share_a_comm(const struct rs_rank *a, const struct rs_rank *b)
         }
     }
     return false;
-}
-
-struct rs_span rs_rank_op_span(const struct rs_rank *rank)
-{
-    struct rs_span span = {INT64_MAX, RS_NO_TIME};
-    RS_VEC_FOR (op, &rank->ops) {
-        if (rs_op_is_dated(op)) {
-            span.first_ns = RS_MIN(span.first_ns, rs_op_time(op));
-            span.last_ns = RS_MAX(span.last_ns, RS_MAX(rs_op_time(op), op->end_ns));
-        }
-    }
-    return span.last_ns == RS_NO_TIME ? RS_NO_SPAN : span;
 }
 
 int64_t rs_rank_dropped(const struct rs_rank *rank)

@@ -59,6 +59,8 @@ uint32_t rs_rank_join(struct rs_rank *rank, const struct rs_membership *membersh
 uint32_t rs_rank_add_detail(struct rs_rank *rank, const struct rs_detail *detail);
 /* Appends an operation of `from` with its detail, and leaves its `comm` as it was. */
 struct rs_op *rs_rank_copy_op(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *op);
+/* The same for `count` consecutive ones. */
+void rs_rank_copy_run(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *first, size_t count);
 /* Appends the operations of `other`, joining its communicators. */
 void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other);
 /* Appends all that `other` holds, such as a later segment of the same trace, and frees it. */
@@ -66,8 +68,18 @@ void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other);
 /* Removes each operation for which `keep` is false, and its detail. */
 void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *op, const void *context),
                         const void *context);
+/* Removes all operations and details, and keeps their memory. */
+void rs_rank_clear_ops(struct rs_rank *rank);
+
 /* Stable, and one pass when they are in order already. */
 void rs_rank_sort_ops(struct rs_rank *rank);
+/*
+ * Completes the sizes of the operations from `from` up to `to`, sorts them in among the earlier ones, which must be in
+ * order, and gives their span.
+ */
+struct rs_span rs_rank_seal_ops(struct rs_rank *rank, size_t from, size_t to);
+/* From its first dated operation to the end of its last. */
+struct rs_span rs_rank_op_span(const struct rs_rank *rank);
 
 /* Fills in what `known` does not know. */
 void rs_identity_learn(struct rs_identity *known, const struct rs_identity *news);
@@ -75,8 +87,6 @@ void rs_identity_learn(struct rs_identity *known, const struct rs_identity *news
 bool rs_identities_agree(const struct rs_identity *a, const struct rs_identity *b);
 
 bool rs_ranks_share_a_comm(const struct rs_rank *a, const struct rs_rank *b);
-/* From its first dated operation to the end of its last. */
-struct rs_span rs_rank_op_span(const struct rs_rank *rank);
 /* The operations that its gaps are known to have lost. */
 int64_t rs_rank_dropped(const struct rs_rank *rank);
 
@@ -97,13 +107,6 @@ static inline bool rs_kind_counts_per_rank(uint8_t kind)
 static inline uint32_t rs_op_series(const struct rs_op *op)
 {
     return (uint32_t)(rs_kind_has_peer(op->kind) ? op->peer + 1 : 0) << 8 | op->kind;
-}
-
-/* For a pass over more operations than the cache holds. The processor's own prefetching stops at every page. */
-static inline void rs_op_fetch_ahead(const struct rs_op *op)
-{
-    const uintptr_t ops_ahead = 32;
-    __builtin_prefetch((const void *)((uintptr_t)op + ops_ahead * sizeof *op));
 }
 
 static inline const struct rs_membership *rs_op_membership(const struct rs_rank *rank, const struct rs_op *op)

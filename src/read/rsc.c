@@ -26,6 +26,8 @@ struct rs_rsc_file {
     int damage_notes;
     int32_t segment;
     bool has_more;
+    struct rs_rank *taker; /* of one stream's operations, or NULL */
+    int32_t taken_stream;
     RS_VEC(struct rs_rsc_stream) streams;
 };
 
@@ -56,7 +58,8 @@ static struct rs_rsc_stream *stream_of(struct rs_rsc_file *file, uint16_t number
     rank->source = rs_reader_rsc.name;
     rank->local_rank = number;
     rank->segment = file->segment;
-    return RS_VEC_PUSH(&file->streams, (struct rs_rsc_stream){.number = number, .rank = rank});
+    struct rs_rank *taker = file->taker != NULL ? file->taker : rank;
+    return RS_VEC_PUSH(&file->streams, (struct rs_rsc_stream){.number = number, .rank = rank, .taker = taker});
 }
 
 static void begin_damage(struct rs_rsc_file *file)
@@ -103,6 +106,13 @@ static bool is_past_until(const struct pass *pass, const struct rs_block_head *h
     return pass->until_ns != RS_NO_TIME && head->first_ns >= pass->until_ns;
 }
 
+static bool is_wanted(const struct pass *pass, const struct rs_block_head *head)
+{
+    const struct rs_rsc_file *file = pass->file;
+    return head->last_ns >= file->since_ns && !is_past_until(pass, head) &&
+           (file->taker == NULL || head->stream == file->taken_stream);
+}
+
 static bool must_stop_before(const struct pass *pass, const struct rs_block_head *head)
 {
     return head->type == RS_BLOCK_OPS && (pass->ops_wanted == 0 || (pass->stops_at_until && is_past_until(pass, head)));
@@ -124,7 +134,7 @@ static bool take_block(struct pass *pass, const struct rs_block_head *head, cons
     }
     struct rs_rsc_stream *stream = stream_of(file, head->stream);
     if (head->type == RS_BLOCK_OPS) {
-        if (head->last_ns < file->since_ns || is_past_until(pass, head)) {
+        if (!is_wanted(pass, head)) {
             return true;
         }
         if (pass->visit != NULL) {
@@ -222,6 +232,12 @@ struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns)
     *file = (struct rs_rsc_file){
         .path = rs_intern(path), .since_ns = since_ns, .latest_ns = RS_NO_TIME, .damaged_at = NOT_DAMAGED};
     return file;
+}
+
+void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank *into)
+{
+    file->taker = into;
+    file->taken_stream = local_rank;
 }
 
 void rs_rsc_close(struct rs_rsc_file *file)

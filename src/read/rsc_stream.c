@@ -45,7 +45,7 @@ static struct rs_key key_of(const struct rs_rank *rank, const struct rs_op *op)
 
 static bool apply_ops(struct rs_rsc_stream *stream, const struct rs_block_head *head, const char *payload)
 {
-    struct rs_rank *rank = stream->rank;
+    struct rs_rank *rank = stream->taker;
     size_t first = rank->ops.count;
     if (!append_ops((struct destination){stream, rank}, head, payload)) {
         return false;

@@ -33,7 +33,6 @@ struct gaps {
     double unheld;
     int64_t outlasts_ns; /* if it runs aside: the latest instance that some rank reached without waiting for it */
     float shortest_ns;   /* a duration if the instance runs aside, and otherwise a gap */
-    bool any;
 };
 
 struct aside {
@@ -56,11 +55,17 @@ struct remeasurer {
 
 static void note_shortest(struct gaps *gaps, float ns)
 {
-    gaps->shortest_ns = gaps->any ? RS_MIN(gaps->shortest_ns, ns) : ns;
-    gaps->any = true;
+    gaps->shortest_ns = RS_MIN(ns, gaps->shortest_ns);
 }
 
-static void launch_aside(struct remeasurer *state, const struct rs_op *op, uint32_t instance,
+static void note_gap(struct gaps *gaps, float ns)
+{
+    note_shortest(gaps, ns);
+    gaps->total_ns += ns;
+    gaps->ranks++;
+}
+
+static RS_OUT_OF_LINE void launch_aside(struct remeasurer *state, const struct rs_op *op, uint32_t instance,
                          const struct rs_group *group)
 {
     const struct aside *previous = &state->asides[(state->aside_count + MAX_RUNNING_ASIDE - 1) % MAX_RUNNING_ASIDE];
@@ -77,7 +82,7 @@ static void launch_aside(struct remeasurer *state, const struct rs_op *op, uint3
     state->last_end_ns = RS_MAX(state->last_end_ns, op->end_ns);
 }
 
-static void look_aside(struct remeasurer *state, size_t op, int64_t start_ns, float gap_ns)
+static RS_OUT_OF_LINE void look_aside(struct remeasurer *state, size_t op, int64_t start_ns, float gap_ns)
 {
     int64_t reached_ns = state->window->instance_ns[state->window->instances[op]];
     const struct aside *latest = NULL;
@@ -100,37 +105,35 @@ static void look_aside(struct remeasurer *state, size_t op, int64_t start_ns, fl
     }
 }
 
-static void walk_main_line(struct remeasurer *state, int32_t slot)
+static RS_OUT_OF_LINE void walk_main_line(struct remeasurer *state, int32_t slot)
 {
-    struct rs_window *window = state->window;
+    const struct rs_window *window = state->window;
     const struct rs_rank *rank = window->match->job->ranks.items[slot];
+    const struct rs_op *op = rank->ops.items;
+    const uint32_t *instances = &window->instances[window->first_op[slot]];
+    float *own = &window->own[window->first_op[slot]];
     struct rs_walk walk = {.start_ns = RS_NO_TIME};
     state->aside_count = 0;
     state->last_end_ns = 0;
-    for (size_t i = 0, place = window->first_op[slot]; i < rank->ops.count; i++, place++) {
-        const struct rs_op *op = &rank->ops.items[i];
-        uint32_t instance = window->instances[place];
+    for (size_t i = 0, count = rank->ops.count; i < count; i++, op++) {
         rs_op_fetch_ahead(op);
-        if (!rs_op_is_placed(op)) {
+        if (RS_UNLIKELY(!rs_op_is_placed(op))) {
             continue;
         }
-        if (rs_window_is_aside(window, instance)) {
-            launch_aside(state, op, instance, rs_match_group(window->match, slot, i));
-            window->own[place] = NAN;
+        if (RS_UNLIKELY(rs_window_is_aside(window, instances[i]))) {
+            launch_aside(state, op, instances[i], rs_match_group(window->match, slot, i));
+            own[i] = NAN;
             continue;
         }
-        float gap_ns = rs_walk_reach(&walk, op->start_ns);
-        rs_walk_launch(&walk, op->end_ns, rs_kind_overlap(op->kind), 0);
-        if (isnan(gap_ns) || isnan(window->own[place]) || instance == RS_NO_INSTANCE) {
+        float gap_ns = rs_walk_step(&walk, op);
+        if (RS_UNLIKELY(isunordered(gap_ns, own[i]) || instances[i] == RS_NO_INSTANCE)) {
             continue;
         }
-        window->own[place] = gap_ns;
+        own[i] = gap_ns;
         if ((float)(op->start_ns - state->last_end_ns) < gap_ns) {
-            look_aside(state, place, op->start_ns, gap_ns);
+            look_aside(state, window->first_op[slot] + i, op->start_ns, gap_ns);
         }
-        note_shortest(&state->gaps[instance], window->own[place]);
-        state->gaps[instance].total_ns += window->own[place];
-        state->gaps[instance].ranks++;
+        note_gap(&state->gaps[instances[i]], own[i]);
     }
 }
 
@@ -182,6 +185,9 @@ void rs_window_set_aside(struct rs_window *window)
         return;
     }
     struct remeasurer state = {window, rs_alloc(window->instance_count, sizeof *state.gaps)};
+    for (uint32_t i = 0; i < window->instance_count; i++) {
+        state.gaps[i].shortest_ns = INFINITY;
+    }
     for (int32_t slot = 0; (size_t)slot < window->match->job->ranks.count; slot++) {
         walk_main_line(&state, slot);
     }

@@ -1,5 +1,4 @@
 /* Works out which of each rank's tracks correspond to which of its peers'. */
-#include "analyse/slow/walk.h"
 #include "analyse/slow/window.h"
 #include "base/hash.h"
 
@@ -98,25 +97,17 @@ static uint32_t place_in_lane(const struct rs_window *window, const struct rs_us
     return ahead < lane->longest_track ? (uint32_t)ahead : 0;
 }
 
-static uint32_t first_link(const struct rs_window *window, int32_t slot, const struct rs_rank *rank, size_t op)
-{
-    const uint32_t *group = rs_op_links(window->match, slot, rank, op).groups;
-    while (*group == RS_NO_GROUP) {
-        group++;
-    }
-    return *group;
-}
-
-static void find_instances(struct rs_window *window, int32_t slot)
+/* `parents` counts the operations so far that join through their children. */
+static void find_instances(struct rs_window *window, int32_t slot, size_t *parents)
 {
     const struct rs_rank *rank = window->match->job->ranks.items[slot];
     const uint32_t *groups = window->match->op_groups[slot];
     uint32_t *instances = &window->instances[window->first_op[slot]];
-    for (size_t i = 0; i < rank->ops.count; i++) {
-        if (instances[i] == RS_NO_INSTANCE) {
+    for (size_t i = 0, count = rank->ops.count; i < count; i++) {
+        if (RS_UNLIKELY(instances[i] == RS_NO_INSTANCE)) {
             continue;
         }
-        uint32_t group = groups[i] != RS_NO_GROUP ? groups[i] : first_link(window, slot, rank, i);
+        uint32_t group = RS_LIKELY(groups[i] != RS_NO_GROUP) ? groups[i] : window->first_links.items[(*parents)++];
         instances[i] = window->uses.items[instances[i]].to_instance + group;
         if (RS_UNLIKELY(window->instance_ns[instances[i]] == RS_NO_TIME) && rs_op_is_timed(&rank->ops.items[i])) {
             window->instance_ns[instances[i]] = rs_window_time(window, slot, rank, i);
@@ -146,7 +137,8 @@ void rs_window_find_lanes(struct rs_window *window, const struct rs_ledger *ledg
     for (uint32_t i = 0; i < window->instance_count; i++) {
         window->instance_ns[i] = RS_NO_TIME;
     }
+    size_t parents = 0;
     for (int32_t slot = 0; (size_t)slot < ledger->ranks.count; slot++) {
-        find_instances(window, slot);
+        find_instances(window, slot, &parents);
     }
 }

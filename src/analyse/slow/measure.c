@@ -1,4 +1,7 @@
-/* The one pass over a window's operations: each one's own time, and whether it can be trusted. */
+/*
+ * Each operation's own time, and whether it can be trusted. A rank fits the cache, so it gets several short loops,
+ * which keep their state in registers where one long loop could not.
+ */
 #include "analyse/robust.h"
 #include "analyse/slow/walk.h"
 #include "analyse/slow/window.h"
@@ -10,6 +13,7 @@ struct measurer {
     struct rs_window *window;
     struct rs_ledger *ledger;
     uint32_t *use_of_track; /* 1 plus a place in the uses; stale if that is before the first of this rank */
+    RS_VEC(uint32_t) lasts; /* the operations of the rank in hand at which it was the last to arrive */
 };
 
 /* The rank in hand. */
@@ -20,12 +24,11 @@ struct pass {
     float *own;
     uint32_t *uses;
     size_t forgotten; /* own time is already unknown from the last break in the record to here */
+    size_t examined;  /* for the beginning, so far */
     int64_t began_ns; /* when it was first past set-up */
     int64_t ended_ns;
     double set_up_ns; /* after that */
     double bare_ns;
-    double enqueued_own_ns;
-    double device_ns;
     int64_t timed;
 };
 
@@ -43,7 +46,7 @@ static uint64_t method_bit(const struct rs_op *op)
     return UINT64_C(1) << ((op->algo * 4 + op->proto) % 64);
 }
 
-static struct rs_use *add_use(struct measurer *measurer, uint32_t place)
+static RS_OUT_OF_LINE struct rs_use *add_use(struct measurer *measurer, uint32_t place)
 {
     struct rs_window *window = measurer->window;
     const struct rs_track *track = &window->match->tracks.items[place];
@@ -58,77 +61,14 @@ static struct rs_use *add_use(struct measurer *measurer, uint32_t place)
                                        .methods = measurer->ledger->routes.items[window->routes[place]].methods});
 }
 
-/* A rank that missed one of a track's operations spent an unknown part of its apparent own time inside it. */
-static void check_for_break(const struct rs_match *match, struct pass *pass, const struct rs_use *use, uint32_t group,
-                            size_t op)
+static RS_OUT_OF_LINE float own_before_unplaced(struct pass *pass, struct rs_walk *walk, const struct rs_op *op)
 {
-    if (group <= use->last_group + 1 || match->groups.items[group - 1].joined == 0) {
-        return;
-    }
-    for (size_t i = RS_MAX(use->last_op + 1, pass->forgotten); i <= op; i++) {
-        pass->own[i] = NAN;
-    }
-    pass->forgotten = op;
-}
-
-/* Gives whether the operation had to connect first. */
-static inline bool follow_link(struct measurer *measurer, struct pass *pass, size_t place, uint32_t link, int64_t bytes)
-{
-    struct rs_window *window = measurer->window;
-    const struct rs_op *op = &pass->rank->ops.items[place];
-    const struct rs_group *group = &window->match->groups.items[link];
-    uint32_t known = measurer->use_of_track[group->track];
-    struct rs_use *use = known > pass->first_use ? &window->uses.items[known - 1] : add_use(measurer, group->track);
-    if (RS_UNLIKELY(link != use->last_group + 1)) {
-        check_for_break(window->match, pass, use, link, place);
-    }
-    use->last_group = link;
-    use->last_op = (uint32_t)place;
-    if (pass->uses[place] == RS_NO_INSTANCE) {
-        pass->uses[place] = (uint32_t)(use - window->uses.items);
-    }
-    if (RS_UNLIKELY(!(use->methods & method_bit(op)))) {
-        use->methods |= method_bit(op);
-        pass->set_up_ns += pass->began_ns != RS_NO_TIME ? (double)group->shortest_ns : 0;
-        return true;
-    }
-    if (group->shortest_slot == pass->slot) {
-        window->transfers[link] = (struct rs_transfer_sample){rs_window_time(window, pass->slot, pass->rank, place),
-                                                              size_class(bytes), rs_op_method(op), true};
-    }
-    return false;
-}
-
-static inline bool follow_links(struct measurer *measurer, struct pass *pass, size_t op)
-{
-    struct rs_op_links links = rs_op_links(measurer->window->match, pass->slot, pass->rank, op);
-    bool connects = false;
-    for (uint32_t i = 0; i < links.count; i++) {
-        if (links.groups[i] != RS_NO_GROUP) {
-            int64_t bytes = links.children != NULL ? links.children[i].bytes : pass->rank->ops.items[op].bytes;
-            connects |= follow_link(measurer, pass, op, links.groups[i], bytes);
-        }
-    }
-    return connects;
-}
-
-static inline float own_before(struct pass *pass, struct rs_walk *walk, const struct rs_op *op)
-{
-    if (RS_LIKELY(rs_op_is_placed(op))) {
-        bool with_previous = op->start_ns == walk->start_ns;
-        float own = rs_walk_reach(walk, op->start_ns);
-        rs_walk_launch(walk, op->end_ns, rs_kind_overlap(op->kind), 0);
-        pass->ended_ns = RS_MAX(pass->ended_ns, op->end_ns);
-        pass->timed++;
-        return with_previous ? NAN : own;
-    }
     if (rs_op_is_timed(op)) {
-        /* All ranks live through the same time, so the less of it that one spends communicating, the more is its own.
-         */
+        /* All ranks live through the same time, so the less of it one spends communicating, the more is its own. */
         pass->bare_ns += (double)rs_op_duration(op);
-        pass->timed++;
         return (float)-rs_op_duration(op);
     }
+    pass->timed--;
     if (op->state != RS_STATE_DONE || (op->flags & RS_FLAG_SUSPECT)) {
         walk->start_ns = RS_NO_TIME;
         walk->running_count = 0;
@@ -136,19 +76,165 @@ static inline float own_before(struct pass *pass, struct rs_walk *walk, const st
     return NAN;
 }
 
-static inline void count_own(struct pass *pass, const struct rs_op *op, float own)
+static RS_OUT_OF_LINE void find_own_times(struct pass *pass, int64_t free_ns)
 {
-    if (!(own >= 0) || (op->flags & RS_FLAG_DURATION_ONLY)) {
+    struct rs_walk walk = {.start_ns = free_ns};
+    const struct rs_op *op = pass->rank->ops.items;
+    int64_t ended_ns = pass->ended_ns;
+    pass->timed = (int64_t)pass->rank->ops.count;
+    for (float *own = pass->own, *end = own + pass->rank->ops.count; own < end; own++, op++) {
+        rs_op_fetch_ahead(op);
+        if (RS_UNLIKELY(!rs_op_is_placed(op))) {
+            *own = own_before_unplaced(pass, &walk, op);
+            continue;
+        }
+        bool with_previous = op->start_ns == walk.start_ns;
+        *own = rs_walk_step(&walk, op);
+        if (RS_UNLIKELY(with_previous)) {
+            *own = NAN;
+        }
+        ended_ns = RS_MAX(ended_ns, op->end_ns);
+    }
+    pass->ended_ns = ended_ns;
+}
+
+static bool counts_as_own(const struct rs_op *op, float own)
+{
+    return own >= 0 && !(op->flags & RS_FLAG_DURATION_ONLY);
+}
+
+/* Whether the rank was past set-up before that operation. */
+static bool has_begun(struct pass *pass, size_t before)
+{
+    for (; pass->began_ns == RS_NO_TIME && pass->examined < before; pass->examined++) {
+        const struct rs_op *op = &pass->rank->ops.items[pass->examined];
+        if (counts_as_own(op, pass->own[pass->examined])) {
+            pass->began_ns = op->start_ns - (int64_t)pass->own[pass->examined];
+        }
+    }
+    return pass->began_ns != RS_NO_TIME;
+}
+
+/* A rank that missed one of a track's operations spent an unknown part of its apparent own time inside it. */
+static RS_OUT_OF_LINE void check_for_break(const struct rs_match *match, struct pass *pass, const struct rs_use *use,
+                                           uint32_t group, size_t op)
+{
+    if (group <= use->last_group + 1 || match->groups.items[group - 1].joined == 0) {
         return;
     }
-    if (RS_UNLIKELY(pass->began_ns == RS_NO_TIME)) {
-        pass->began_ns = op->start_ns - (int64_t)own;
+    has_begun(pass, op);
+    for (size_t i = RS_MAX(use->last_op + 1, pass->forgotten); i <= op; i++) {
+        pass->own[i] = NAN;
     }
-    if (op->enqueue_ns != RS_NO_TIME && !(op->flags & RS_FLAG_GRAPH)) {
-        float queued = (float)(op->start_ns - op->enqueue_ns);
-        pass->enqueued_own_ns += own;
-        pass->device_ns += RS_MIN(queued, own);
+    pass->forgotten = op;
+}
+
+/* The first operation with a method has to connect, so neither it nor the time before it says anything. */
+static RS_OUT_OF_LINE void note_connecting(struct pass *pass, struct rs_use *use, size_t op, const struct rs_group *group)
+{
+    use->methods |= method_bit(&pass->rank->ops.items[op]);
+    if (has_begun(pass, op)) {
+        pass->set_up_ns += (double)group->shortest_ns + (pass->own[op] > 0 ? pass->own[op] : 0);
     }
+    pass->own[op] = NAN;
+}
+
+static RS_INLINE void sample_transfer(struct rs_window *window, const struct pass *pass, size_t op, uint32_t group,
+                                      int64_t bytes)
+{
+    window->transfers[group] = (struct rs_transfer_sample){rs_window_time(window, pass->slot, pass->rank, op),
+                                                           size_class(bytes), rs_op_method(&pass->rank->ops.items[op]),
+                                                           true};
+}
+
+struct followed {
+    uint32_t use;
+    bool shows_transfer; /* the rank arrived last, and did not have to connect */
+};
+
+static RS_INLINE struct followed follow_link(struct measurer *measurer, struct pass *pass, const struct rs_op *op,
+                                             size_t place, const struct rs_group *group, uint32_t link)
+{
+    if (RS_UNLIKELY(measurer->use_of_track[group->track] <= pass->first_use)) {
+        add_use(measurer, group->track);
+    }
+    uint32_t number = measurer->use_of_track[group->track] - 1;
+    struct rs_use *use = &measurer->window->uses.items[number];
+    if (RS_UNLIKELY(link != use->last_group + 1)) {
+        check_for_break(measurer->window->match, pass, use, link, place);
+    }
+    use->last_group = link;
+    use->last_op = (uint32_t)place;
+    if (RS_UNLIKELY(!(use->methods & method_bit(op)))) {
+        note_connecting(pass, use, place, group);
+        return (struct followed){number, false};
+    }
+    return (struct followed){number, group->shortest_slot == pass->slot};
+}
+
+/* Gives the use of the first child that joined anything, or RS_NO_INSTANCE. */
+static RS_OUT_OF_LINE uint32_t follow_children(struct measurer *measurer, struct pass *pass, size_t op)
+{
+    const struct rs_match *match = measurer->window->match;
+    struct rs_op_links links = rs_op_links(match, pass->slot, pass->rank, op);
+    uint32_t first_use = RS_NO_INSTANCE;
+    for (uint32_t i = 0; i < links.count; i++) {
+        uint32_t link = links.groups[i];
+        if (link == RS_NO_GROUP) {
+            continue;
+        }
+        struct followed followed =
+            follow_link(measurer, pass, &pass->rank->ops.items[op], op, &match->groups.items[link], link);
+        if (first_use == RS_NO_INSTANCE) {
+            first_use = followed.use;
+            RS_VEC_PUSH(&measurer->window->first_links, link);
+        }
+        if (followed.shows_transfer) {
+            sample_transfer(measurer->window, pass, op, link, links.children[i].bytes);
+        }
+    }
+    return first_use;
+}
+
+static RS_OUT_OF_LINE void follow_links(struct measurer *measurer, struct pass *pass)
+{
+    const struct rs_group *groups = measurer->window->match->groups.items;
+    const uint32_t *links = measurer->window->match->op_groups[pass->slot];
+    const struct rs_op *ops = pass->rank->ops.items;
+    /* Who is last cannot be guessed, so those operations are listed without a branch and dealt with afterwards. */
+    uint32_t *last = RS_VEC_RESERVE(&measurer->lasts, pass->rank->ops.count);
+    for (size_t i = 0, count = pass->rank->ops.count; i < count; i++) {
+        if (RS_UNLIKELY(links[i] == RS_NO_GROUP)) {
+            pass->uses[i] = follow_children(measurer, pass, i);
+            continue;
+        }
+        struct followed followed = follow_link(measurer, pass, &ops[i], i, &groups[links[i]], links[i]);
+        pass->uses[i] = followed.use;
+        *last = (uint32_t)i;
+        last += followed.shows_transfer;
+    }
+    for (const uint32_t *op = measurer->lasts.items; op < last; op++) {
+        sample_transfer(measurer->window, pass, *op, links[*op], ops[*op].bytes);
+    }
+}
+
+/* Of the own time before operations with an enqueue time, how much came after the enqueue. */
+static void split_at_enqueue(const struct pass *pass, struct rs_ledger_rank *totals)
+{
+    double all_ns = 0;
+    double device_ns = 0;
+    const struct rs_op *op = pass->rank->ops.items;
+    for (const float *own = pass->own, *end = own + pass->rank->ops.count; own < end; own++, op++) {
+        if (RS_LIKELY(*own >= 0 && !(op->flags & (RS_FLAG_DURATION_ONLY | RS_FLAG_GRAPH)) &&
+                      op->enqueue_ns != RS_NO_TIME)) {
+            double own_ns = *own;
+            double queued_ns = (double)(op->start_ns - op->enqueue_ns);
+            all_ns += own_ns;
+            device_ns += RS_MIN(queued_ns, own_ns);
+        }
+    }
+    totals->enqueued_own_ns += all_ns;
+    totals->device_ns += device_ns;
 }
 
 static void forget_gaps(struct pass *pass)
@@ -183,23 +269,6 @@ static void note_beats(struct measurer *measurer, const struct pass *pass)
     }
 }
 
-static void walk_rank(struct measurer *measurer, struct pass *pass, int64_t free_ns)
-{
-    struct rs_walk walk = {.start_ns = free_ns};
-    for (size_t i = 0; i < pass->rank->ops.count; i++) {
-        const struct rs_op *op = &pass->rank->ops.items[i];
-        rs_op_fetch_ahead(op);
-        float own = own_before(pass, &walk, op);
-        pass->own[i] = own;
-        pass->uses[i] = RS_NO_INSTANCE;
-        if (RS_UNLIKELY(follow_links(measurer, pass, i))) {
-            pass->set_up_ns += pass->began_ns != RS_NO_TIME && own > 0 ? own : 0;
-            pass->own[i] = NAN;
-        }
-        count_own(pass, op, pass->own[i]);
-    }
-}
-
 /* Gives the wall time that the rank spent past set-up. */
 static double measure_rank(struct measurer *measurer, int32_t slot)
 {
@@ -213,10 +282,12 @@ static double measure_rank(struct measurer *measurer, int32_t slot)
                         .uses = &window->instances[window->first_op[slot]],
                         .began_ns = RS_NO_TIME,
                         .ended_ns = totals->free_ns};
-    /* Windows are cut by sequence number, so an operation of this one can start before the last of the previous ends.
-     */
+    /* Windows are cut by sequence number, so this one's first operation can start before the last one's have ended. */
     bool follows = pass.rank->ops.count > 0 && rs_op_time(pass.rank->ops.items) >= totals->free_ns;
-    walk_rank(measurer, &pass, follows ? totals->free_ns : RS_NO_TIME);
+    find_own_times(&pass, follows ? totals->free_ns : RS_NO_TIME);
+    follow_links(measurer, &pass);
+    split_at_enqueue(&pass, totals);
+    bool began = has_begun(&pass, pass.rank->ops.count);
     forget_gaps(&pass);
     if (slot == ledger->beat_slot) {
         note_beats(measurer, &pass);
@@ -224,11 +295,9 @@ static double measure_rank(struct measurer *measurer, int32_t slot)
     window->first_use[slot + 1] = window->uses.count;
     window->has_bare_durations |= pass.bare_ns > 0;
     totals->free_ns = pass.ended_ns;
-    totals->enqueued_own_ns += pass.enqueued_own_ns;
-    totals->device_ns += pass.device_ns;
     ledger->timed_ops += pass.timed;
     ledger->is_undated |= pass.bare_ns > 0 && !rs_op_is_dated(pass.rank->ops.items);
-    return pass.began_ns == RS_NO_TIME ? pass.bare_ns : (double)(pass.ended_ns - pass.began_ns) - pass.set_up_ns;
+    return began ? (double)(pass.ended_ns - pass.began_ns) - pass.set_up_ns : pass.bare_ns;
 }
 
 static void make_room(struct rs_window *window)
@@ -269,4 +338,5 @@ void rs_window_measure(struct rs_window *window, struct rs_ledger *ledger)
     ledger->ops += (int64_t)job->op_count;
     free(spans);
     free(measurer.use_of_track);
+    RS_VEC_FREE(&measurer.lasts);
 }

@@ -67,6 +67,7 @@ static void free_window(struct rs_window *window)
     free(window->conducts);
     free(window->routes);
     free(window->transfers);
+    RS_VEC_FREE(&window->first_links);
     RS_VEC_FREE(&window->uses);
     RS_VEC_FREE(&window->lanes);
 }

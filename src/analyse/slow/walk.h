@@ -8,8 +8,6 @@
 #define RS_WALK_RUNNING 16
 /* An operation that starts this soon after another ends was queued behind it. */
 #define RS_QUEUED_NS (50 * RS_US)
-/* Stamps are not exact: one that seems to outlast a gap by less than this part of it ended first. */
-#define RS_STAMP_SLACK_ONE_IN 64
 
 /* Whether a rank goes on with its work while an operation runs. */
 enum rs_overlap {
@@ -36,8 +34,10 @@ struct rs_walk {
 /* Gradients are reduced, and activations sent, behind the work; whatever brings data in is waited for. */
 static inline enum rs_overlap rs_kind_overlap(uint8_t kind)
 {
-    bool result_can_wait = kind == RS_OP_ALL_REDUCE || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_SEND;
-    return result_can_wait ? RS_OVERLAP_IF_SEEN : RS_OVERLAP_NEVER;
+    static const uint8_t overlaps[UINT8_MAX + 1] = {[RS_OP_ALL_REDUCE] = RS_OVERLAP_IF_SEEN,
+                                                    [RS_OP_REDUCE_SCATTER] = RS_OVERLAP_IF_SEEN,
+                                                    [RS_OP_SEND] = RS_OVERLAP_IF_SEEN};
+    return overlaps[kind];
 }
 
 static inline bool rs_is_queued_behind(int64_t end_ns, int64_t start_ns)
@@ -45,44 +45,30 @@ static inline bool rs_is_queued_behind(int64_t end_ns, int64_t start_ns)
     return start_ns - end_ns <= RS_QUEUED_NS && start_ns - end_ns >= -RS_QUEUED_NS;
 }
 
-static inline bool rs_ran_behind_work(const struct rs_running *running, int64_t gap_ns, int64_t start_ns)
-{
-    bool ordinary_gap = gap_ns - running->longest_gap_ns <= running->longest_gap_ns / 2;
-    bool overlaps = running->overlap == RS_OVERLAP_ALWAYS || (running->overlap == RS_OVERLAP_IF_SEEN && ordinary_gap);
-    return overlaps && start_ns - running->end_ns > RS_QUEUED_NS;
-}
-
 /* Moves on to the start of the next operation. Gives the own time before it, or NaN for the first. */
-static inline float rs_walk_reach(struct rs_walk *walk, int64_t start_ns)
-{
-    int64_t free_ns = walk->start_ns;
-    walk->start_ns = start_ns;
-    walk->awaited_count = 0;
-    if (RS_UNLIKELY(free_ns == RS_NO_TIME)) {
-        return NAN;
-    }
-    int64_t gap_ns = start_ns - free_ns;
-    size_t kept = 0;
-    for (size_t i = 0; i < walk->running_count; i++) {
-        const struct rs_running *running = &walk->running[i];
-        if (running->end_ns - start_ns > gap_ns / RS_STAMP_SLACK_ONE_IN) {
-            walk->running[kept++] = *running;
-        } else if (!rs_ran_behind_work(running, gap_ns, start_ns)) {
-            free_ns = RS_MAX(free_ns, running->end_ns);
-            walk->awaited[walk->awaited_count++] = running->tag;
-        }
-    }
-    walk->running_count = kept;
-    for (size_t i = 0; i < kept; i++) {
-        walk->running[i].longest_gap_ns = RS_MAX(walk->running[i].longest_gap_ns, start_ns - free_ns);
-    }
-    return (float)(start_ns - free_ns);
-}
+float rs_walk_reach(struct rs_walk *walk, int64_t start_ns);
 
 static inline void rs_walk_launch(struct rs_walk *walk, int64_t end_ns, enum rs_overlap overlap, uint32_t tag)
 {
     size_t place = walk->running_count < RS_WALK_RUNNING ? walk->running_count++ : RS_WALK_RUNNING - 1;
     walk->running[place] = (struct rs_running){.end_ns = end_ns, .tag = tag, .overlap = overlap};
+}
+
+/* Reaches and launches a placed operation, on a walk that takes all of its steps so and needs no tags. */
+static RS_INLINE float rs_walk_step(struct rs_walk *walk, const struct rs_op *op)
+{
+    struct rs_running *latest = &walk->running[0];
+    if (RS_UNLIKELY(walk->running_count != 1 || latest->end_ns > op->start_ns)) {
+        float own = rs_walk_reach(walk, op->start_ns);
+        rs_walk_launch(walk, op->end_ns, rs_kind_overlap(op->kind), 0);
+        return own;
+    }
+    /* Usually the rank waited for its latest operation, and nothing else was running. */
+    float own = (float)(op->start_ns - latest->end_ns);
+    walk->start_ns = op->start_ns;
+    latest->end_ns = op->end_ns;
+    latest->overlap = rs_kind_overlap(op->kind);
+    return own;
 }
 
 /* The groups through which an operation meets other ranks: its own, or else its children's. Some may be RS_NO_GROUP. */

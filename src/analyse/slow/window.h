@@ -57,6 +57,7 @@ struct rs_window {
     size_t *first_op;    /* by slot */
     float *own;          /* NaN where it is unknown or includes connection set-up */
     uint32_t *instances; /* or RS_NO_INSTANCE; a place in `uses` until the lanes are known */
+    RS_VEC(uint32_t) first_links; /* for each of them that joins through its children: the first of those groups */
 
     RS_VEC(struct rs_use) uses;
     size_t *first_use; /* by slot, with one more at the end */

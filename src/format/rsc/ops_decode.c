@@ -2,6 +2,9 @@
 #include "format/rsc/ops.h"
 #include "format/rsc/shape.h"
 
+#define EARLIEST_NS (1 - RS_MAX_TIME)
+#define USUAL_PARTS (RS_HAS_ENQUEUE | RS_HAS_START | RS_HAS_END)
+
 struct decoder {
     const struct rs_op_resolver *resolver;
     struct rs_shapes shapes;          /* in the file's terms */
@@ -56,32 +59,41 @@ static inline int64_t check_time(struct rs_wire *wire, int64_t ns, int64_t least
     return rs_wire_check(wire, ns, least, RS_MAX_TIME - 1);
 }
 
-static inline void get_times(struct rs_shapes *shapes, struct rs_wire *wire, unsigned number, struct rs_op *op)
+/* What each row passes on to the next. It is kept apart from the decoder, so that it stays in registers. */
+struct cursor {
+    struct rs_wire wire;
+    int64_t enqueue_ns;
+    int64_t busy_until_ns;
+};
+
+static inline void get_times(struct cursor *cursor, unsigned parts, int64_t *duration, struct rs_op *op)
 {
-    const int64_t earliest = 1 - RS_MAX_TIME;
-    unsigned parts = shapes->ops[number].detail;
+    struct rs_wire *wire = &cursor->wire;
+    int64_t least_end_ns = EARLIEST_NS;
     if (parts & RS_HAS_ENQUEUE) {
-        op->enqueue_ns = check_time(wire, get_predicted(wire, &shapes->enqueue_ns), earliest);
+        op->enqueue_ns = check_time(wire, get_predicted(wire, &cursor->enqueue_ns), EARLIEST_NS);
     }
     if (parts & RS_HAS_START) {
-        op->start_ns = check_time(wire, get_predicted(wire, &shapes->busy_until_ns), earliest);
+        op->start_ns = check_time(wire, get_predicted(wire, &cursor->busy_until_ns), EARLIEST_NS);
+        least_end_ns = op->start_ns;
     }
     if (parts & RS_HAS_END) {
-        shapes->busy_until_ns = rs_wrapping_add(shapes->busy_until_ns, get_predicted(wire, &shapes->duration[number]));
-        op->end_ns = check_time(wire, shapes->busy_until_ns, RS_MAX(earliest, op->start_ns));
+        cursor->busy_until_ns = rs_wrapping_add(cursor->busy_until_ns, get_predicted(wire, duration));
+        op->end_ns = check_time(wire, cursor->busy_until_ns, least_end_ns);
     }
 }
 
-static inline void get_row(struct decoder *decoder, struct rs_wire *wire, struct rs_op *op)
+static inline void get_row(struct decoder *decoder, struct cursor *cursor, struct rs_op *op)
 {
     struct rs_shapes *shapes = &decoder->shapes;
-    uint64_t opening = rs_wire_get(wire);
+    struct rs_wire *wire = &cursor->wire;
+    uint64_t opening = rs_wire_get_small(wire);
     uint64_t number = opening / 2;
-    if (RS_UNLIKELY(number > shapes->count)) {
-        wire->broken = true;
-        return;
-    }
-    if (RS_UNLIKELY(number == shapes->count)) {
+    if (RS_UNLIKELY(number >= shapes->count)) {
+        if (number > shapes->count) {
+            wire->broken = true;
+            return;
+        }
         *wire = get_shape(decoder, *wire);
     }
     *op = decoder->resolved[number];
@@ -91,8 +103,13 @@ static inline void get_row(struct decoder *decoder, struct rs_wire *wire, struct
     }
     op->seq = rs_wire_check(wire, *next_seq, RS_UNKNOWN, INT64_MAX);
     *next_seq = rs_wrapping_add(op->seq, op->seq != RS_UNKNOWN);
-    get_times(shapes, wire, (unsigned)number, op);
-    if (shapes->ops[number].detail & RS_HAS_DETAIL) {
+    unsigned parts = shapes->ops[number].detail;
+    if (RS_LIKELY(parts == USUAL_PARTS)) {
+        get_times(cursor, USUAL_PARTS, &shapes->duration[number], op);
+        return;
+    }
+    get_times(cursor, parts, &shapes->duration[number], op);
+    if (parts & RS_HAS_DETAIL) {
         *wire = get_detail(decoder, *wire, op);
     }
 }
@@ -100,14 +117,17 @@ static inline void get_row(struct decoder *decoder, struct rs_wire *wire, struct
 __attribute__((flatten)) bool rs_rsc_get_ops(const struct rs_block_head *head, const char *payload,
                                              const struct rs_op_resolver *resolver, struct rs_op *ops)
 {
-    struct rs_wire wire = {payload, payload + head->length};
+    struct cursor cursor = {{payload, payload + head->length}};
+    cursor.enqueue_ns = rs_wire_get_signed(&cursor.wire);
+    cursor.busy_until_ns = cursor.enqueue_ns;
     struct decoder decoder;
     decoder.resolver = resolver;
     decoder.children = (rs_children){0};
-    rs_shapes_reset(&decoder.shapes, rs_wire_get_signed(&wire));
-    for (uint32_t i = 0; i < head->count && !wire.broken; i++) {
-        get_row(&decoder, &wire, &ops[i]);
+    rs_shapes_reset(&decoder.shapes);
+    for (struct rs_op *op = ops, *end = ops + head->count; op < end && !cursor.wire.broken; op++) {
+        rs_op_fetch_ahead(op);
+        get_row(&decoder, &cursor, op);
     }
     RS_VEC_FREE(&decoder.children);
-    return !wire.broken;
+    return !cursor.wire.broken;
 }

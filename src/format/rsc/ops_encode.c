@@ -16,6 +16,8 @@ struct shape_key {
 struct encoder {
     struct rs_out *out;
     struct rs_shapes shapes;
+    int64_t enqueue_ns;
+    int64_t busy_until_ns; /* the latest start or end written */
     struct shape_key keys[RS_SHAPES];
     uint8_t lookup[LOOKUP_SLOTS]; /* 1 plus the number of a shape, by open addressing */
 };
@@ -122,14 +124,14 @@ static void put_times(struct encoder *encoder, const struct rs_op *op, unsigned 
     }
     char *to = room;
     if (parts & RS_HAS_ENQUEUE) {
-        to = write_time(to, op->enqueue_ns, &shapes->enqueue_ns);
+        to = write_time(to, op->enqueue_ns, &encoder->enqueue_ns);
     }
     if (parts & RS_HAS_START) {
-        to = write_time(to, op->start_ns, &shapes->busy_until_ns);
+        to = write_time(to, op->start_ns, &encoder->busy_until_ns);
     }
     if (parts & RS_HAS_END) {
-        to = write_time(to, rs_wrapping_sub(op->end_ns, shapes->busy_until_ns), &shapes->duration[number]);
-        shapes->busy_until_ns = op->end_ns;
+        to = write_time(to, rs_wrapping_sub(op->end_ns, encoder->busy_until_ns), &shapes->duration[number]);
+        encoder->busy_until_ns = op->end_ns;
     }
     encoder->out->length += to - room;
 }
@@ -150,7 +152,9 @@ static size_t put_block(struct rs_out *out, struct rs_block_head head, struct rs
     head.first_ns = batch.count > 0 ? rs_op_time(&batch.ops[0]) : RS_NO_TIME;
     head.last_ns = head.first_ns;
     rs_wire_put_signed(out, head.first_ns);
-    rs_shapes_reset(&encoder.shapes, head.first_ns);
+    rs_shapes_reset(&encoder.shapes);
+    encoder.enqueue_ns = head.first_ns;
+    encoder.busy_until_ns = head.first_ns;
     size_t most = RS_MIN(batch.count, RS_RSC_MAX_OPS);
     for (; head.count < most && out->length - begin < USUAL_PAYLOAD; head.count++) {
         const struct rs_op *op = &batch.ops[head.count];

@@ -40,16 +40,12 @@ struct rs_shapes {
     uint8_t series[RS_SHAPES];   /* the first shape with the same communicator, kind and peer */
     unsigned count;              /* also the number that announces a new shape */
     struct rs_op last_defined;
-    int64_t enqueue_ns;
-    int64_t busy_until_ns; /* the latest start or end written */
 };
 
-static inline void rs_shapes_reset(struct rs_shapes *shapes, int64_t first_ns)
+static inline void rs_shapes_reset(struct rs_shapes *shapes)
 {
     shapes->count = 0;
     shapes->last_defined = RS_BLANK_OP;
-    shapes->enqueue_ns = first_ns;
-    shapes->busy_until_ns = first_ns;
 }
 
 static inline unsigned rs_shapes_define(struct rs_shapes *shapes, const struct rs_op *shape)

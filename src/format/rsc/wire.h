@@ -75,28 +75,42 @@ struct rs_wire {
     bool broken;
 };
 
+struct rs_wire_number {
+    uint64_t value;
+    size_t length; /* 0 if the input ends inside it */
+};
+
+/* For a number of up to 8 bytes, which lies at the low end of `word`. */
+static inline struct rs_wire_number rs_wire_unpack(uint64_t word)
+{
+    static const uint64_t masks[] = {UINT64_MAX >> 56, UINT64_MAX >> 48, UINT64_MAX >> 40, UINT64_MAX >> 32,
+                                     UINT64_MAX >> 24, UINT64_MAX >> 16, UINT64_MAX >> 8,  UINT64_MAX};
+    size_t zeros = (unsigned)__builtin_ctzll(word);
+    return (struct rs_wire_number){(word & masks[zeros]) >> zeros >> 1, zeros + 1};
+}
+
+/* For a number of any length, however near the end. It takes no cursor, so that the caller's stays in registers. */
+struct rs_wire_number rs_wire_read(const char *at, const char *end) __attribute__((cold, pure));
+
 static inline uint64_t rs_wire_get(struct rs_wire *wire)
 {
-    char padded[RS_WIRE_MAX_NUMBER];
-    const char *from = wire->at;
-    size_t left = wire->end - wire->at;
-    if (RS_UNLIKELY(left < sizeof padded)) {
-        memset(padded, 0, sizeof padded);
-        from = memcpy(padded, wire->at, left);
-    }
+    struct rs_wire_number number;
     uint64_t word = 0;
-    memcpy(&word, from, sizeof word);
-    unsigned length = __builtin_ctzll(word | 1U << 8) + 1;
-    if (RS_UNLIKELY(length > left)) {
-        wire->broken = true;
-        return 0;
+    if (RS_LIKELY(wire->end - wire->at >= (ptrdiff_t)sizeof word && *wire->at != 0)) {
+        memcpy(&word, wire->at, sizeof word);
+        number = rs_wire_unpack(word);
+    } else {
+        number = rs_wire_read(wire->at, wire->end);
+        wire->broken |= number.length == 0;
     }
-    wire->at += length;
-    if (RS_UNLIKELY(length == RS_WIRE_MAX_NUMBER)) {
-        memcpy(&word, from + 1, sizeof word);
-        return word;
-    }
-    return word << (64 - 8 * length) >> (64 - RS_WIRE_BITS_PER_BYTE * length);
+    wire->at += number.length;
+    return number.value;
+}
+
+/* For a number that nearly always takes one byte: the processor guesses so, and need not wait for the length. */
+static inline uint64_t rs_wire_get_small(struct rs_wire *wire)
+{
+    return RS_LIKELY(wire->at < wire->end && *wire->at & 1) ? (uint8_t)*wire->at++ >> 1 : rs_wire_get(wire);
 }
 
 static inline int64_t rs_wire_get_signed(struct rs_wire *wire)

@@ -3,39 +3,21 @@
 #include "read/load/file_notes.h"
 #include "read/rsc.h"
 
-static void move_gaps(struct rs_rank *into, struct rs_rank *from)
-{
-    RS_VEC_FOR (gap, &from->gaps) {
-        RS_VEC_PUSH(&into->gaps, *gap);
-    }
-    from->gaps.count = 0;
-}
-
-/* The next file's reading reuses this memory while it is still in the cache. */
-static void release_ops(struct rs_rsc_file *place)
-{
-    for (size_t i = 0; i < rs_rsc_rank_count(place); i++) {
-        struct rs_rank *rank = rs_rsc_rank(place, i);
-        RS_VEC_FREE(&rank->ops);
-        RS_VEC_FREE(&rank->details);
-        RS_VEC_FREE(&rank->children);
-    }
-}
-
 static void take_news(struct rs_cursor *cursor, const struct rs_piece *piece, bool at_end)
 {
-    size_t index = (size_t)(piece - piece->file->pieces.items);
-    if (index < rs_rsc_rank_count(cursor->place)) {
-        struct rs_rank *rank = cursor->process->rank;
-        struct rs_rank *news = rs_rsc_rank(cursor->place, index);
+    struct rs_rank *rank = cursor->process->rank;
+    for (size_t i = 0; i < rs_rsc_rank_count(cursor->place); i++) {
+        struct rs_rank *news = rs_rsc_rank(cursor->place, i);
+        if (news->local_rank != piece->local_rank) {
+            continue;
+        }
         if (at_end) {
-            rs_rsc_add_in_flight(cursor->place, index, news);
+            rs_rsc_add_in_flight(cursor->place, i, rank);
             rank->alive_ns = RS_MAX(rank->alive_ns, news->alive_ns);
         }
-        rs_rank_copy_ops(rank, news);
-        move_gaps(rank, news);
+        RS_VEC_APPEND(&rank->gaps, news->gaps.items, news->gaps.count);
+        news->gaps.count = 0;
     }
-    release_ops(cursor->place);
 }
 
 static bool read_piece(struct rs_cursor *cursor, int64_t until_ns, size_t enough, struct rs_job *job,
@@ -45,6 +27,7 @@ static bool read_piece(struct rs_cursor *cursor, int64_t until_ns, size_t enough
     struct rs_file *file = piece->file;
     if (cursor->place == NULL) {
         cursor->place = rs_rsc_open(file->path, job->selection.has_since ? job->selection.since_ns : RS_NO_TIME);
+        rs_rsc_divert(cursor->place, piece->local_rank, cursor->process->rank);
     }
     if (!rs_rsc_advance(cursor->place, until_ns, enough, &file->job, error)) {
         return false;
@@ -85,26 +68,28 @@ void rs_cursor_read(struct rs_cursor *cursor, int64_t until_ns, size_t enough, s
     }
 }
 
-void rs_cursor_hold(struct rs_cursor *cursor, const struct rs_op *op)
+void rs_cursor_hold(struct rs_cursor *cursor, const struct rs_op *first, size_t count)
 {
     if (cursor->held == NULL) {
         cursor->held = rs_rank_new();
     }
-    rs_rank_copy_op(cursor->held, cursor->process->rank, op);
+    rs_rank_copy_run(cursor->held, cursor->process->rank, first, count);
 }
 
 void rs_cursor_begin_window(struct rs_cursor *cursor)
 {
     struct rs_rank *rank = cursor->process->rank;
-    rank->earlier_ops += rank->ops.count;
-    rank->ops.count = 0;
-    rank->details.count = 0;
-    rank->children.count = 0;
-    for (size_t i = 0; cursor->held != NULL && i < cursor->held->ops.count; i++) {
-        rs_rank_copy_op(rank, cursor->held, &cursor->held->ops.items[i]);
+    cursor->sealed_ops = 0;
+    if (!cursor->has_begun) {
+        cursor->has_begun = true;
+        return;
     }
-    rs_rank_free(cursor->held);
-    cursor->held = NULL;
+    rank->earlier_ops += rank->ops.count;
+    rs_rank_clear_ops(rank);
+    if (cursor->held != NULL) {
+        rs_rank_copy_run(rank, cursor->held, cursor->held->ops.items, cursor->held->ops.count);
+        rs_rank_clear_ops(cursor->held);
+    }
 }
 
 void rs_cursor_free(struct rs_cursor *cursor)

@@ -17,7 +17,8 @@ struct rs_piece {
     struct rs_rank *rank; /* NULL once taken; without operations or gaps if the file was only scanned */
     struct rs_span span;
     size_t op_count;
-    RS_VEC(struct rs_mark) marks; /* of a scanned file */
+    int32_t local_rank; /* these two are of a scanned file */
+    RS_VEC(struct rs_mark) marks;
 };
 
 struct rs_file {

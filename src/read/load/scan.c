@@ -48,6 +48,7 @@ bool rs_scan_file(struct rs_file *file, struct rs_error *error)
         struct rs_piece *piece = &file->pieces.items[i];
         piece->rank = rs_rsc_take_rank(scan.place, i);
         piece->rank->gaps.count = 0;
+        piece->local_rank = piece->rank->local_rank;
         if (rs_span_is_empty(piece->span)) {
             rs_span_cover(&piece->span, piece->rank->who.began_ns);
         }

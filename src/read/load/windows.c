@@ -13,6 +13,7 @@ struct windows {
     rs_cuts cuts;             /* where each window but the last ends, on the common clock */
     struct rs_map first_held; /* a series to the lowest sequence number that any rank keeps for later */
     rs_ties ties;
+    struct rs_span span; /* of the window being filled */
 };
 
 static void publish_held(struct windows *windows, const struct rs_rank *rank, const struct rs_op *op)
@@ -25,20 +26,37 @@ static void publish_held(struct windows *windows, const struct rs_rank *rank, co
 }
 
 /* Members end together, so a cut by the time of ending parts few of them. The unfinished wait for the last window. */
+static inline bool is_late(const struct rs_op *op, int64_t cut_ns)
+{
+    return op->state != RS_STATE_DONE || op->end_ns > cut_ns || rs_op_time(op) > cut_ns;
+}
+
+static size_t run_length(const struct rs_op *first, const struct rs_op *end, int64_t cut_ns, bool late)
+{
+    const struct rs_op *op = first;
+    while (op < end && is_late(op, cut_ns) == late) {
+        op++;
+    }
+    return (size_t)(op - first);
+}
+
 static void hold_late_ops(struct windows *windows, struct rs_cursor *cursor, int64_t cut_ns)
 {
     struct rs_rank *rank = cursor->process->rank;
-    size_t kept = 0;
-    size_t published = 0;
-    RS_VEC_FOR (op, &rank->ops) {
-        if (op->state == RS_STATE_DONE && RS_MAX(op->end_ns, rs_op_time(op)) <= cut_ns) {
-            rank->ops.items[kept++] = *op;
-            continue;
+    struct rs_op *ops = rank->ops.items;
+    size_t count = rank->ops.count;
+    size_t kept = count > 0 ? run_length(ops, ops + count, cut_ns, false) : 0;
+    for (size_t at = kept; at < count;) {
+        size_t late = run_length(ops + at, ops + count, cut_ns, true);
+        for (size_t i = at; i < at + late && i - kept < EDGE_OPS; i++) {
+            publish_held(windows, rank, &ops[i]);
         }
-        if (published++ < EDGE_OPS) {
-            publish_held(windows, rank, op);
-        }
-        rs_cursor_hold(cursor, op);
+        rs_cursor_hold(cursor, ops + at, late);
+        at += late;
+        size_t timely = run_length(ops + at, ops + count, cut_ns, false);
+        memmove(ops + kept, ops + at, timely * sizeof *ops);
+        kept += timely;
+        at += timely;
     }
     rank->ops.count = kept;
 }
@@ -64,7 +82,8 @@ static bool hold_parted_ops(struct windows *windows, struct rs_cursor *cursor)
     for (size_t i = kept; i < count; i++) {
         const struct rs_op *op = &rank->ops.items[i];
         if (has_held_member(windows, rank, op)) {
-            rs_cursor_hold(cursor, op);
+            rs_cursor_hold(cursor, op, 1);
+            cursor->sealed_ops = RS_MIN(cursor->sealed_ops, kept);
         } else {
             rank->ops.items[kept++] = *op;
         }
@@ -86,16 +105,33 @@ static void read_until(struct windows *windows, struct rs_cursor *cursor, int64_
     }
 }
 
+static void seal_up_to(struct windows *windows, struct rs_cursor *cursor, size_t end)
+{
+    rs_span_join(&windows->span, rs_rank_seal_ops(cursor->process->rank, cursor->sealed_ops, end));
+    cursor->sealed_ops = end;
+}
+
+/* Most of a rank is sealed while it is still in the cache. Its edge must wait for the other ranks. */
 static void fill_window(struct windows *windows, int64_t cut_ns)
 {
+    struct rs_job *job = windows->job;
+    windows->span = RS_NO_SPAN;
     RS_VEC_FOR (cursor, &windows->cursors) {
+        rs_cursor_begin_window(cursor);
         read_until(windows, cursor, cut_ns + cursor->offset_ns + 1);
         hold_late_ops(windows, cursor, cut_ns + cursor->offset_ns);
+        size_t count = cursor->process->rank->ops.count;
+        seal_up_to(windows, cursor, count - RS_MIN(count, 2 * EDGE_OPS));
     }
+    job->op_count = 0;
     RS_VEC_FOR (cursor, &windows->cursors) {
         while (hold_parted_ops(windows, cursor)) {
         }
+        seal_up_to(windows, cursor, cursor->process->rank->ops.count);
+        job->op_count += cursor->process->rank->ops.count;
     }
+    job->first_ns = windows->span.first_ns;
+    job->last_ns = windows->span.last_ns;
     rs_map_free(&windows->first_held);
 }
 
@@ -105,13 +141,9 @@ static void show_earlier_windows(struct windows *windows)
     RS_VEC_FOR (cut_ns, &windows->cuts) {
         fill_window(windows, *cut_ns);
         job->more_windows = true;
-        rs_job_reseal_ops(job);
         if (job->op_count > 0) {
             windows->request->visit(windows->request->context, job);
             job->window++;
-        }
-        RS_VEC_FOR (cursor, &windows->cursors) {
-            rs_cursor_begin_window(cursor);
         }
     }
     job->more_windows = false;
@@ -132,6 +164,7 @@ void rs_read_windows(const rs_chosen_processes *processes, const struct rs_load_
     }
     show_earlier_windows(&windows);
     RS_VEC_FOR (cursor, &windows.cursors) {
+        rs_cursor_begin_window(cursor);
         read_until(&windows, cursor, RS_NO_TIME);
         rs_cursor_free(cursor);
     }
