@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define RECENT_TRACKS 256
+#define CHILDREN_AHEAD 4
+#define GROUPS_AHEAD 8
 
 /* What the passes need to know of a track. */
 struct numbering {
@@ -49,15 +51,6 @@ struct member {
 
 typedef void visit_member(struct builder *builder, struct member member);
 
-int64_t rs_child_duration(const struct rs_op *parent, const struct rs_child *child)
-{
-    if (!rs_op_is_timed(parent)) {
-        return RS_UNKNOWN;
-    }
-    bool timed = child->start_ns != RS_NO_TIME && child->end_ns >= child->start_ns;
-    return timed ? child->end_ns - child->start_ns : rs_op_duration(parent);
-}
-
 /* Gives whether the operation has any peer children. */
 static RS_INLINE bool visit_children(struct builder *builder, int32_t slot, uint32_t place, visit_member *visit)
 {
@@ -67,6 +60,7 @@ static RS_INLINE bool visit_children(struct builder *builder, int32_t slot, uint
     bool any = false;
     for (uint32_t i = detail->first_child; i < detail->first_child + detail->child_count; i++) {
         const struct rs_child *child = &rank->children.items[i];
+        rs_fetch_ahead(child, CHILDREN_AHEAD * sizeof *child);
         if (child->kind != RS_CHILD_PEER || child->direction == RS_DIRECTION_NONE) {
             continue;
         }
@@ -266,6 +260,7 @@ static RS_INLINE void join_group(struct builder *builder, struct member member)
     builder->latest_slots[place] = member.part.slot + 1;
     *member.link = place;
     struct rs_group *group = &builder->match->groups.items[place];
+    rs_fetch_ahead(group, GROUPS_AHEAD * sizeof *group);
     group->joined++;
     if (RS_UNLIKELY(member.duration_ns == RS_UNKNOWN)) {
         return;

@@ -120,4 +120,11 @@ static inline int32_t rs_group_last(const struct rs_match *match, const struct r
 int64_t rs_match_wait(const struct rs_match *match, int32_t slot, size_t op);
 
 /* A child's duration, or its parent's if it has none of its own. RS_UNKNOWN unless the parent is timed. */
-int64_t rs_child_duration(const struct rs_op *parent, const struct rs_child *child);
+static inline int64_t rs_child_duration(const struct rs_op *parent, const struct rs_child *child)
+{
+    if (!rs_op_is_timed(parent)) {
+        return RS_UNKNOWN;
+    }
+    bool timed = child->start_ns != RS_NO_TIME && child->end_ns >= child->start_ns;
+    return timed ? child->end_ns - child->start_ns : rs_op_duration(parent);
+}

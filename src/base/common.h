@@ -28,3 +28,9 @@
 #define RS_GIB (1024 * RS_MIB)
 /* A share times this is a percentage. */
 #define RS_PERCENT 100
+
+/* Asks the processor for what lies so many bytes further on, which need not exist. */
+static inline void rs_fetch_ahead(const void *at, size_t bytes)
+{
+    __builtin_prefetch((const void *)((uintptr_t)at + bytes));
+}

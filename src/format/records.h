@@ -255,8 +255,8 @@ static inline int64_t rs_op_time(const struct rs_op *op)
 /* For a pass over more operations than the cache holds. The processor's own prefetching stops at every page. */
 static inline void rs_op_fetch_ahead(const struct rs_op *op)
 {
-    const uintptr_t ops_ahead = 32;
-    __builtin_prefetch((const void *)((uintptr_t)op + ops_ahead * sizeof *op));
+    const size_t ops_ahead = 48;
+    rs_fetch_ahead(op, ops_ahead * sizeof *op);
 }
 
 static inline bool rs_kind_has_peer(uint8_t kind)

@@ -9,8 +9,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* Reads start small, because a window may need only one block from each of thousands of files. */
-#define FIRST_READ_BYTES ((size_t)(8 * RS_KIB))
+/* Reads may be small, because a window may need only one block from each of thousands of files. */
+#define LEAST_READ_BYTES ((size_t)(4 * RS_KIB))
+#define READ_SLACK_BYTES ((size_t)RS_KIB)
+#define SCANNING_BYTES ((size_t)(64 * RS_KIB))
 #define LARGEST_READ_BYTES ((size_t)(256 * RS_KIB))
 #define MAX_DAMAGE_NOTES 3
 #define NOT_DAMAGED (-1)
@@ -20,6 +22,7 @@ struct rs_rsc_file {
     int64_t since_ns;
     int64_t offset;      /* of the first byte not yet dealt with */
     size_t left_over;    /* bytes seen past `offset` */
+    size_t last_pass_bytes;
     int64_t latest_ns;   /* that any block has shown */
     int64_t damaged_at;  /* where the stretch being skipped began */
     bool damage_has_gap; /* its block's head was intact, and said what was lost */
@@ -188,13 +191,30 @@ static size_t pull(struct pass *pass, char *into, size_t length, size_t held)
     return got < 0 ? 0 : (size_t)got;
 }
 
+static size_t bounded_step(size_t bytes)
+{
+    return RS_MIN(RS_MAX(bytes, LEAST_READ_BYTES), LARGEST_READ_BYTES);
+}
+
+/* One window takes about as much of a file as the last did. */
+static size_t first_step(const struct pass *pass)
+{
+    bool reads_all = pass->until_ns == RS_NO_TIME && pass->ops_wanted == SIZE_MAX;
+    return reads_all ? SCANNING_BYTES : bounded_step(pass->file->last_pass_bytes + READ_SLACK_BYTES);
+}
+
+static size_t next_step(const struct pass *pass, int64_t began_at, size_t held)
+{
+    return bounded_step(RS_MAX((size_t)(pass->file->offset - began_at) / 2, held));
+}
+
 static bool run_pass(struct pass *pass)
 {
     struct rs_rsc_file *file = pass->file;
     RS_VEC(char) held = {0};
     file->has_more = false;
-    for (size_t step = FIRST_READ_BYTES; !file->has_more && !pass->failed;
-         step = RS_MIN(step * 2, LARGEST_READ_BYTES)) {
+    int64_t began_at = file->offset;
+    for (size_t step = first_step(pass); !file->has_more && !pass->failed; step = next_step(pass, began_at, held.count)) {
         RS_VEC_RESERVE(&held, step);
         size_t got = pull(pass, held.items + held.count, step, held.count);
         if (got == 0) {
@@ -210,6 +230,7 @@ static bool run_pass(struct pass *pass)
             memmove(held.items, held.items + used, held.count);
         }
     }
+    file->last_pass_bytes = (size_t)(file->offset - began_at);
     file->left_over = file->has_more ? 0 : held.count;
     RS_VEC_FREE(&held);
     return !pass->failed;

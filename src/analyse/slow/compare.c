@@ -11,21 +11,24 @@ struct tally {
 };
 
 /* Own time before an operation that its peers lack counts towards the next that they have. */
-static void sum_rank(struct rs_window *window, size_t slot, struct tally *tallies)
+static RS_OUT_OF_LINE void sum_rank(struct rs_window *window, size_t slot, struct tally *tallies)
 {
-    float *own = window->own;
+    const uint32_t *instance = &window->instances[window->first_op[slot]];
+    const float *end = &window->own[window->first_op[slot + 1]];
     float carried = 0;
-    for (size_t i = window->first_op[slot]; i < window->first_op[slot + 1]; i++) {
-        uint32_t instance = window->instances[i];
-        if (RS_UNLIKELY(instance == RS_NO_INSTANCE || !tallies[instance].shared)) {
-            carried += isnan(own[i]) ? 0 : own[i];
-            own[i] = NAN;
-        } else if (!isnan(own[i])) {
-            own[i] += carried;
-            carried = 0;
-            tallies[instance].own_ns += own[i];
-            tallies[instance].ranks++;
+    for (float *own = &window->own[window->first_op[slot]]; own < end; own++, instance++) {
+        if (RS_UNLIKELY(isnan(*own))) {
+            continue;
         }
+        if (RS_UNLIKELY(*instance == RS_NO_INSTANCE || !tallies[*instance].shared)) {
+            carried += *own;
+            *own = NAN;
+            continue;
+        }
+        *own += carried;
+        carried = 0;
+        tallies[*instance].own_ns += *own;
+        tallies[*instance].ranks++;
     }
 }
 

@@ -6,6 +6,7 @@
 #include "analyse/slow/walk.h"
 #include "analyse/slow/window.h"
 
+#define GROUPS_AHEAD 8
 #define MAX_BEATS (1 << 20)
 #define SIZE_CLASS_BITS 2 /* four classes to a doubling */
 
@@ -155,6 +156,7 @@ struct followed {
 static RS_INLINE struct followed follow_link(struct measurer *measurer, struct pass *pass, const struct rs_op *op,
                                              size_t place, const struct rs_group *group, uint32_t link)
 {
+    rs_fetch_ahead(group, GROUPS_AHEAD * sizeof *group);
     if (RS_UNLIKELY(measurer->use_of_track[group->track] <= pass->first_use)) {
         add_use(measurer, group->track);
     }

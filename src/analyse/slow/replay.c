@@ -8,6 +8,8 @@
 #include <math.h>
 
 #define NODES_AHEAD 256
+/* The ranks take turns, which is more streams than the processor follows by itself. */
+#define NODES_FETCHED_AHEAD 12
 
 struct runner {
     double now_ns;
@@ -103,7 +105,8 @@ static void run(struct replay *replay, int32_t slot)
     for (size_t end = replay->dag->first_node[slot + 1]; runner->node < end; runner->node++) {
         const struct rs_node *node = &replay->dag->nodes.items[runner->node];
         if (!runner->has_arrived) {
-            __builtin_prefetch(node + 4);
+            rs_fetch_ahead(node, NODES_FETCHED_AHEAD * sizeof *node);
+            rs_fetch_ahead(&replay->own[runner->node], 2 * NODES_FETCHED_AHEAD * sizeof *replay->own);
             arrive(replay, runner, node);
         }
         runner->has_arrived = node->awaits && node->group != RS_NO_GROUP && replay->gatherings[node->group].missing > 0;

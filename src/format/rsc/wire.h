@@ -90,7 +90,7 @@ static inline struct rs_wire_number rs_wire_unpack(uint64_t word)
 }
 
 /* For a number of any length, however near the end. It takes no cursor, so that the caller's stays in registers. */
-struct rs_wire_number rs_wire_read(const char *at, const char *end) __attribute__((cold, pure));
+struct rs_wire_number rs_wire_read(const char *at, const char *end) __attribute__((pure));
 
 static inline uint64_t rs_wire_get(struct rs_wire *wire)
 {

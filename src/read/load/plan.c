@@ -10,7 +10,8 @@
 /* A hang is judged by the steps before it in the last window, so a short remainder joins the window before. */
 #define LEAST_LAST_OPS_PER_RANK 96
 #define LEAST_LAST_SHARE 4
-/* Room in a rank for what it carries over from the window before. */
+/* Room in a rank for a block that straddles each end of a window, and for what was in flight. */
+#define SPARE_BLOCKS 2
 #define SPARE_OPS 64
 #define HEAP_STEP (4 * RS_MIB)
 
@@ -23,18 +24,23 @@ static size_t scanned_ops(const struct rs_process *process)
     return count;
 }
 
+static size_t largest_block(const struct rs_process *process)
+{
+    size_t largest = 0;
+    RS_VEC_FOR (piece, &process->pieces) {
+        RS_VEC_FOR (mark, &(*piece)->marks) {
+            largest = RS_MAX(largest, mark->op_count);
+        }
+    }
+    return largest;
+}
+
 /* Blocks are read whole, so a window smaller than one block of each rank would save nothing. */
 static size_t least_window(const rs_cursors *cursors)
 {
     size_t count = 0;
     RS_VEC_FOR (cursor, cursors) {
-        size_t largest = 0;
-        RS_VEC_FOR (piece, &cursor->process->pieces) {
-            RS_VEC_FOR (mark, &(*piece)->marks) {
-                largest = RS_MAX(largest, mark->op_count);
-            }
-        }
-        count += largest;
+        count += largest_block(cursor->process);
     }
     return RS_MAX(count, 1);
 }
@@ -47,11 +53,13 @@ static void keep_freed_memory(void)
     mallopt(M_TOP_PAD, HEAP_STEP);
 }
 
-/* Growing by doubling would leave nearly half of the room unused. */
+/* Room that is never used costs nothing, whereas a rank that outgrows its room touches both the old and the new. */
 static void reserve_room(rs_cursors *cursors, double share)
 {
     RS_VEC_FOR (cursor, cursors) {
-        RS_VEC_RESERVE(&cursor->process->rank->ops, (size_t)(share * (double)scanned_ops(cursor->process)) + SPARE_OPS);
+        size_t usual = (size_t)(share * (double)scanned_ops(cursor->process));
+        size_t room = usual + usual / LEAST_LAST_SHARE + SPARE_BLOCKS * largest_block(cursor->process);
+        RS_VEC_RESERVE(&cursor->process->rank->ops, RS_MIN(room, scanned_ops(cursor->process) + SPARE_OPS));
     }
 }
 
@@ -110,6 +118,7 @@ void rs_plan_windows(rs_cursors *cursors, size_t window_ops, struct rs_job *job,
     size_t least = least_window(cursors);
     window_ops = RS_MAX(window_ops > 0 ? window_ops : suited, least);
     if (total <= window_ops + least_last_window(cursors, window_ops)) {
+        reserve_room(cursors, 1);
         return;
     }
     keep_freed_memory();
