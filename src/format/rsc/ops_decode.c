@@ -3,7 +3,6 @@
 #include "format/rsc/shape.h"
 
 #define EARLIEST_NS (1 - RS_MAX_TIME)
-#define USUAL_PARTS (RS_HAS_ENQUEUE | RS_HAS_START | RS_HAS_END)
 
 struct decoder {
     const struct rs_op_resolver *resolver;
@@ -104,8 +103,8 @@ static inline void get_row(struct decoder *decoder, struct cursor *cursor, struc
     op->seq = rs_wire_check(wire, *next_seq, RS_UNKNOWN, INT64_MAX);
     *next_seq = rs_wrapping_add(op->seq, op->seq != RS_UNKNOWN);
     unsigned parts = shapes->ops[number].detail;
-    if (RS_LIKELY(parts == USUAL_PARTS)) {
-        get_times(cursor, USUAL_PARTS, &shapes->duration[number], op);
+    if (RS_LIKELY(parts == RS_USUAL_PARTS)) {
+        get_times(cursor, RS_USUAL_PARTS, &shapes->duration[number], op);
         return;
     }
     get_times(cursor, parts, &shapes->duration[number], op);

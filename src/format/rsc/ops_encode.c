@@ -5,7 +5,8 @@
 
 /* A block ends after the operation that takes it past this, which bounds what one damaged byte costs. */
 #define USUAL_PAYLOAD ((size_t)(256 * RS_KIB))
-#define TIMES_PER_ROW 3
+/* The opening, the sequence number and three times. */
+#define NUMBERS_PER_ROW 5
 #define LOOKUP_SLOTS 1024
 
 /* A shape's members, packed for comparing. */
@@ -30,12 +31,14 @@ static unsigned parts_of(const struct rs_op *op)
 
 static struct shape_key key_of(const struct rs_op *op, uint64_t parts)
 {
-    uint64_t names = op->kind | op->dtype << 8 | op->algo << 16 | (uint64_t)op->proto << 24;
+    uint32_t names = op->kind | op->dtype << 8 | op->algo << 16 | (uint32_t)op->proto << 24;
+    uint16_t outcome = (uint16_t)(op->state | op->timing << 8);
+    uint32_t traits = op->channels | (uint32_t)op->flags << 16;
     return (struct shape_key){{
         (uint64_t)op->bytes,
-        op->comm | (uint64_t)op->peer << 32,
-        names | (uint64_t)op->state << 32 | (uint64_t)op->timing << 40,
-        parts | (uint64_t)op->channels << 32 | (uint64_t)op->flags << 48,
+        op->comm | (uint64_t)(uint32_t)op->peer << 32,
+        names | (uint64_t)outcome << 32,
+        traits | parts << 32,
     }};
 }
 
@@ -62,78 +65,89 @@ static void put_shape(struct rs_out *out, const struct rs_op *shape, const struc
     RS_SHAPE_MEMBERS(PUT_CHANGE)
 }
 
+static bool is_same_key(const struct shape_key *a, const struct shape_key *b)
+{
+    return a->words[0] == b->words[0] && a->words[1] == b->words[1] && a->words[2] == b->words[2] &&
+           a->words[3] == b->words[3];
+}
+
 static uint8_t *find_shape(struct encoder *encoder, const struct shape_key *key)
 {
     size_t at = rs_hash_mix(key->words[0] ^ key->words[2] << 16, key->words[1] ^ key->words[3] << 8);
     for (;; at++) {
         uint8_t *slot = &encoder->lookup[at % LOOKUP_SLOTS];
-        if (*slot == 0 || memcmp(&encoder->keys[*slot - 1], key, sizeof *key) == 0) {
+        if (*slot == 0 || is_same_key(&encoder->keys[*slot - 1], key)) {
             return slot;
         }
     }
 }
 
 /* A row opens with its shape's number, doubled, plus one if its sequence number is not the next of its series. */
-static void put_opening(struct encoder *encoder, unsigned number, int64_t seq)
+static uint64_t opening_of(const struct rs_shapes *shapes, unsigned number, int64_t seq)
 {
-    const struct rs_shapes *shapes = &encoder->shapes;
-    rs_wire_put(encoder->out, number * 2 + (seq != shapes->next_seq[shapes->series[number]]));
+    return number * 2 + (seq != shapes->next_seq[shapes->series[number]]);
 }
 
-static unsigned put_opening_and_shape(struct encoder *encoder, const struct rs_op *op, unsigned parts)
+/* Writes the opening as well, which comes before the shape. */
+static RS_OUT_OF_LINE unsigned define_shape(struct encoder *encoder, const struct rs_op *op, unsigned parts,
+                                            uint8_t *slot)
 {
-    struct shape_key key = key_of(op, parts);
-    uint8_t *slot = find_shape(encoder, &key);
-    if (RS_LIKELY(*slot != 0)) {
-        put_opening(encoder, *slot - 1U, op->seq);
-        return *slot - 1U;
-    }
     struct rs_op previous = encoder->shapes.last_defined;
     struct rs_op shape = *op;
     shape.detail = parts;
     unsigned number = rs_shapes_define(&encoder->shapes, &shape);
-    encoder->keys[number] = key;
+    encoder->keys[number] = key_of(op, parts);
     *slot = (uint8_t)(number < encoder->shapes.count ? number + 1 : 0);
-    put_opening(encoder, number, op->seq);
+    rs_wire_put(encoder->out, opening_of(&encoder->shapes, number, op->seq));
     put_shape(encoder->out, &shape, &previous);
     return number;
 }
 
-static void put_seq(struct encoder *encoder, unsigned number, int64_t seq)
+static char *write_change(char *to, int64_t value, int64_t *predicted)
 {
-    int64_t *next_seq = &encoder->shapes.next_seq[encoder->shapes.series[number]];
-    if (RS_UNLIKELY(seq != *next_seq)) {
-        rs_wire_put_signed(encoder->out, rs_wrapping_sub(seq, *next_seq));
-    }
-    *next_seq = rs_wrapping_add(seq, seq != RS_UNKNOWN);
-}
-
-static char *write_time(char *to, int64_t ns, int64_t *predicted)
-{
-    to = rs_wire_write(to, rs_zigzag(rs_wrapping_sub(ns, *predicted)));
-    *predicted = ns;
+    to = rs_wire_write(to, rs_zigzag(rs_wrapping_sub(value, *predicted)));
+    *predicted = value;
     return to;
 }
 
-static void put_times(struct encoder *encoder, const struct rs_op *op, unsigned parts, unsigned number)
+static char *write_seq(char *to, struct rs_shapes *shapes, unsigned number, int64_t seq)
 {
-    struct rs_shapes *shapes = &encoder->shapes;
-    char *room = rs_out_reserve(encoder->out, TIMES_PER_ROW * RS_WIRE_MAX_NUMBER);
-    if (room == NULL) {
-        return;
+    int64_t *next_seq = &shapes->next_seq[shapes->series[number]];
+    if (RS_UNLIKELY(seq != *next_seq)) {
+        to = write_change(to, seq, next_seq);
     }
-    char *to = room;
+    *next_seq = rs_wrapping_add(seq, seq != RS_UNKNOWN);
+    return to;
+}
+
+static char *write_times(char *to, struct encoder *encoder, const struct rs_op *op, unsigned parts, unsigned number)
+{
     if (parts & RS_HAS_ENQUEUE) {
-        to = write_time(to, op->enqueue_ns, &encoder->enqueue_ns);
+        to = write_change(to, op->enqueue_ns, &encoder->enqueue_ns);
     }
     if (parts & RS_HAS_START) {
-        to = write_time(to, op->start_ns, &encoder->busy_until_ns);
+        to = write_change(to, op->start_ns, &encoder->busy_until_ns);
     }
     if (parts & RS_HAS_END) {
-        to = write_time(to, rs_wrapping_sub(op->end_ns, encoder->busy_until_ns), &shapes->duration[number]);
+        to = write_change(to, rs_wrapping_sub(op->end_ns, encoder->busy_until_ns), &encoder->shapes.duration[number]);
         encoder->busy_until_ns = op->end_ns;
     }
-    encoder->out->length += to - room;
+    return to;
+}
+
+static RS_INLINE void put_row(struct encoder *encoder, const struct rs_op *op, unsigned parts)
+{
+    struct shape_key key = key_of(op, parts);
+    uint8_t *slot = find_shape(encoder, &key);
+    bool is_known = *slot != 0;
+    unsigned number = RS_LIKELY(is_known) ? *slot - 1U : define_shape(encoder, op, parts, slot);
+    char *room = rs_out_reserve(encoder->out, NUMBERS_PER_ROW * RS_WIRE_MAX_NUMBER);
+    if (RS_UNLIKELY(room == NULL)) {
+        return;
+    }
+    char *to = RS_LIKELY(is_known) ? rs_wire_write(room, opening_of(&encoder->shapes, number, op->seq)) : room;
+    to = write_seq(to, &encoder->shapes, number, op->seq);
+    encoder->out->length += write_times(to, encoder, op, parts, number) - room;
 }
 
 static void cover(struct rs_block_head *head, int64_t ns)
@@ -159,9 +173,11 @@ static size_t put_block(struct rs_out *out, struct rs_block_head head, struct rs
     for (; head.count < most && out->length - begin < USUAL_PAYLOAD; head.count++) {
         const struct rs_op *op = &batch.ops[head.count];
         unsigned parts = parts_of(op);
-        unsigned number = put_opening_and_shape(&encoder, op, parts);
-        put_seq(&encoder, number, op->seq);
-        put_times(&encoder, op, parts, number);
+        if (RS_LIKELY(parts == RS_USUAL_PARTS)) {
+            put_row(&encoder, op, RS_USUAL_PARTS);
+        } else {
+            put_row(&encoder, op, parts);
+        }
         if (parts & RS_HAS_DETAIL) {
             rs_rsc_put_detail(out, &batch.details[op->detail - 1], rs_op_time(op));
         }

@@ -30,6 +30,8 @@ enum rs_shape_part {
     RS_HAS_START = 2,
     RS_HAS_END = 4,
     RS_HAS_DETAIL = 8,
+    /* Rows with these get code of their own, which tests for none of them. */
+    RS_USUAL_PARTS = RS_HAS_ENQUEUE | RS_HAS_START | RS_HAS_END,
 };
 
 /* Both sides predict the same values from what came before, and the file holds the differences. */

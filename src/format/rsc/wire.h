@@ -10,7 +10,9 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian and is copied as it lies");
 
 #define RS_WIRE_MAX_NUMBER 9
-#define RS_WIRE_BITS_PER_BYTE 7
+/* A byte holds 7 bits. Below 64, this times a number and shifted is that number over 7. */
+#define RS_WIRE_SEVENTH 37
+#define RS_WIRE_SEVENTH_SHIFT 8
 
 static inline uint64_t rs_zigzag(int64_t value)
 {
@@ -36,7 +38,8 @@ static inline int64_t rs_wrapping_add(int64_t a, int64_t b)
 /* Needs RS_WIRE_MAX_NUMBER bytes of room, and returns the end of what it wrote. */
 static inline char *rs_wire_write(char *to, uint64_t value)
 {
-    unsigned length = (63 - __builtin_clzll(value | 1)) / RS_WIRE_BITS_PER_BYTE + 1;
+    unsigned top_bit = 63 - __builtin_clzll(value | 1);
+    unsigned length = (top_bit * RS_WIRE_SEVENTH >> RS_WIRE_SEVENTH_SHIFT) + 1;
     if (RS_UNLIKELY(length > sizeof value)) {
         *to = 0;
         memcpy(to + 1, &value, sizeof value);

@@ -3,6 +3,7 @@
 #include "plugin/chain/chain.h"
 #include "plugin/copy_engine/timing.h"
 #include "plugin/lifecycle.h"
+#include "plugin/record/channel.h"
 #include "plugin/record/enqueue.h"
 #include "plugin/record/kernel.h"
 #include "plugin/record/network.h"
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 
 #define SUCCESS 0
-#define SPECIALISED static inline __attribute__((always_inline))
+#define SPECIALISED static RS_INLINE
 #define AT(type, offset) RS_FIELD_AT(type, descriptor, offset)
 #define NAME_AT(offset, v1_names) name_at(abi, descriptor, offset, v1_names, RS_COUNT_OF(v1_names))
 
@@ -104,7 +105,7 @@ static void *start_kernel_step(const void *descriptor)
                              AT(uint64_t, RS_AT_KERNEL_STEP_WAITING), AT(uint64_t, RS_AT_KERNEL_STEP_READY));
 }
 
-static void *start_deep_event(int abi, void *context, const void *descriptor, uint64_t type)
+static RS_OUT_OF_LINE void *start_deep_event(int abi, void *context, const void *descriptor, uint64_t type)
 {
     void *parent = AT(void *, RS_AT_PARENT);
     if (type != 0 && type == RS_LOAD(rs_tables.kernel_step_type)) {
@@ -201,6 +202,26 @@ SPECIALISED void record_state(int abi, void *handle, int state, const void *argu
     }
 }
 
+SPECIALISED bool starts_quickly(int abi, void **handle, const void *descriptor)
+{
+    if (abi < RS_ABI_GPU_STAMPS || rs_descriptor_type(abi, descriptor) != RS_NCCL_KERNEL_CH) {
+        return false;
+    }
+    return rs_quick_channel_start(AT(void *, RS_AT_PARENT), AT(uint8_t, RS_AT_KERNEL_CHANNEL),
+                                  AT(uint64_t, RS_AT_KERNEL_STAMP), handle);
+}
+
+SPECIALISED bool takes_state_quickly(int abi, void *handle, int state, const void *arguments)
+{
+    uint64_t stamp = 0;
+    if (abi < RS_ABI_GPU_STAMPS || state != RS_NCCL_KERNEL_CH_STOP || arguments == NULL ||
+        !rs_token_is(handle, RS_TOKEN_CHANNEL)) {
+        return false;
+    }
+    memcpy(&stamp, arguments, sizeof stamp);
+    return rs_quick_channel_stop(handle, stamp);
+}
+
 /* Failing would switch profiling off, or worse, so there is always a context and always success. */
 static int init(void **context, struct rs_nccl_init arguments)
 {
@@ -241,24 +262,42 @@ static int finalize(void *context)
 /* Each version, and the form of its init. */
 #define VERSIONS(X) X(1, v1) X(2, v1) X(3, v1) X(4, v4) X(5, v5) X(6, v5) X(7, v5)
 
+/* The general forms are out of line, so that the quick ones need no stack frame. */
+#define DEFINE_GENERAL_CALLBACKS(abi, init_form)                                            \
+    static RS_OUT_OF_LINE int start_any_##abi(void *context, void **handle, void *descriptor) \
+    {                                                                                       \
+        *handle = descriptor != NULL ? start_event(abi, context, descriptor) : NULL;        \
+        return SUCCESS;                                                                     \
+    }                                                                                       \
+    static RS_OUT_OF_LINE int stop_any_##abi(void *handle)                                  \
+    {                                                                                       \
+        stop_event(abi, handle);                                                            \
+        return SUCCESS;                                                                     \
+    }                                                                                       \
+    static RS_OUT_OF_LINE int state_any_##abi(void *handle, int state, void *arguments)     \
+    {                                                                                       \
+        record_state(abi, handle, state, arguments);                                        \
+        return SUCCESS;                                                                     \
+    }
+
+VERSIONS(DEFINE_GENERAL_CALLBACKS)
+
+#define DEFINE_INIT(abi, init_form) DEFINE_INIT_##init_form(init_##abi, abi, init)
+VERSIONS(DEFINE_INIT)
+
 #define EXPORT_VERSION(abi, init_form)                                                                  \
-    DEFINE_INIT_##init_form(init_##abi, abi, init) static int start_##abi(void *context, void **handle, \
-                                                                          void *descriptor)             \
+    static int start_##abi(void *context, void **handle, void *descriptor)                              \
     {                                                                                                   \
-        if (RS_LIKELY(handle != NULL)) {                                                                \
-            *handle = descriptor != NULL ? start_event(abi, context, descriptor) : NULL;                \
-        }                                                                                               \
-        return SUCCESS;                                                                                 \
+        bool is_done = handle == NULL || (descriptor != NULL && starts_quickly(abi, handle, descriptor)); \
+        return is_done ? SUCCESS : start_any_##abi(context, handle, descriptor);                        \
     }                                                                                                   \
     static int stop_##abi(void *handle)                                                                 \
     {                                                                                                   \
-        stop_event(abi, handle);                                                                        \
-        return SUCCESS;                                                                                 \
+        return rs_channel_has_closed(handle) ? SUCCESS : stop_any_##abi(handle);                        \
     }                                                                                                   \
     static int state_##abi(void *handle, int state, void *arguments)                                    \
     {                                                                                                   \
-        record_state(abi, handle, state, arguments);                                                    \
-        return SUCCESS;                                                                                 \
+        return takes_state_quickly(abi, handle, state, arguments) ? SUCCESS : state_any_##abi(handle, state, arguments); \
     }                                                                                                   \
     __attribute__((visibility("default"))) struct rs_nccl_profiler ncclProfiler_v##abi = {              \
         RS_PROFILER_NAME, {.init_##init_form = init_##abi}, start_##abi, stop_##abi, state_##abi, finalize};

@@ -31,7 +31,7 @@ extern struct rs_chain rs_chain;
 /* NULL unless the context is the chain's and has not been finalized. */
 static inline const struct rs_chained_comm *rs_chained_comm_of(const void *context)
 {
-    if (rs_token_kind(context) != RS_TOKEN_CHAINED_COMM) {
+    if (!rs_token_is(context, RS_TOKEN_CHAINED_COMM)) {
         return NULL;
     }
     const struct rs_chained_comm *comm = &rs_chain.comms[rs_comm_index(context)];

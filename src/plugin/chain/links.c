@@ -78,7 +78,7 @@ void *rs_link_new(const struct rs_link *link)
 
 static struct entry *entry_of(const void *token)
 {
-    if (rs_token_kind(token) != RS_TOKEN_LINK) {
+    if (!rs_token_is(token, RS_TOKEN_LINK)) {
         return NULL;
     }
     uint64_t payload = rs_token_payload(token);

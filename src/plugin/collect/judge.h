@@ -26,4 +26,4 @@ struct rs_court {
 };
 
 struct rs_court rs_court_open(struct rs_ledger *ledger, const struct rs_moment *moment);
-struct rs_outcome rs_judge(struct rs_court *court, const struct rs_task *task);
+void rs_judge(struct rs_court *court, const struct rs_task *task, struct rs_outcome *outcome);

@@ -37,7 +37,7 @@ static struct rs_op_record record_of(const struct round *round, const struct rs_
  * A broadcast that is seen only at the API can part the host's count of kernels from the GPU's, after which stamps are
  * other operations' or never come. On NCCL 2.31 each does, and before that a group of them from several roots.
  */
-static void note_api_only(struct rs_ledger *ledger, const struct rs_call *call)
+static RS_OUT_OF_LINE void note_api_only(struct rs_ledger *ledger, const struct rs_call *call)
 {
     ledger->api_only_counts[rs_counted_kind(call->kind)]++;
     if (call->kind != RS_OP_BROADCAST || ledger->comm->abi < RS_ABI_COPY_ENGINES) {
@@ -60,7 +60,7 @@ static bool close_call(uint32_t unit)
     return atomic_compare_exchange_strong(&rs_op_slot(unit)->call.stage, &expected, RS_STAGE_RETIRED);
 }
 
-static void tell_providers(uint32_t unit, const struct rs_draft *draft)
+static RS_INLINE void tell_providers(uint32_t unit, const struct rs_draft *draft)
 {
     RS_FOR_MEMBERS (member, unit) {
         if (rs_providers_want(RS_TASK_EVENTS) || rs_task_was_told(&rs_op_slot(member)->call)) {
@@ -92,7 +92,7 @@ static void record(struct round *round, uint32_t unit, const struct rs_draft *dr
     rs_recorder_add(round->recorder, stream, &whole);
 }
 
-static void list_in_flight(struct round *round, uint32_t unit, const struct rs_draft *draft)
+static RS_OUT_OF_LINE void list_in_flight(struct round *round, uint32_t unit, const struct rs_draft *draft)
 {
     struct rs_ledger *ledger = round->ledger;
     int64_t now_ns = round->moment->now_ns;

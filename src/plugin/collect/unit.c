@@ -36,7 +36,7 @@ static void draft_collective(struct rs_court *court, const struct rs_task *task,
     struct rs_ledger *ledger = court->ledger;
     const struct rs_call *call = task->call;
     struct rs_op *op = &draft->op;
-    draft->outcome = rs_judge(court, task);
+    rs_judge(court, task, &draft->outcome);
     op->kind = task->stage == RS_STAGE_TASK ? call->task_kind : call->kind;
     op->dtype = call->dtype;
     op->root = rs_kind_has_root(op->kind) ? rs_sane_rank(call->peer) : RS_UNKNOWN;
@@ -80,7 +80,7 @@ static void combine(struct rs_outcome *whole, const struct rs_outcome *member)
     whole->is_overtaken |= member->is_overtaken;
 }
 
-static void draft_group(struct rs_court *court, uint32_t unit, struct rs_draft *draft)
+static RS_OUT_OF_LINE void draft_group(struct rs_court *court, uint32_t unit, struct rs_draft *draft)
 {
     struct rs_outcome *whole = &draft->outcome;
     *whole = (struct rs_outcome){RS_NO_TIME, RS_NO_TIME, RS_STATE_DONE, RS_TIMING_NONE, .is_final = true};
@@ -92,7 +92,8 @@ static void draft_group(struct rs_court *court, uint32_t unit, struct rs_draft *
         if (rs_call_is_self_copy(court->ledger->comm, task.call)) {
             continue;
         }
-        struct rs_outcome outcome = rs_judge(court, &task);
+        struct rs_outcome outcome;
+        rs_judge(court, &task, &outcome);
         combine(whole, &outcome);
         any_suspect |= outcome.is_suspect;
         if (!rs_kind_has_peer(draft->op.kind)) {

@@ -8,7 +8,7 @@
 #define LAUNCH_COMM_SHIFT 32
 
 /* Claims and fills a slot that is yet to be published, or counts the drop. */
-static inline struct rs_claim begin_call(struct rs_plugin_comm *comm, void *context, const struct rs_call_event *event,
+static RS_INLINE struct rs_claim begin_call(struct rs_plugin_comm *comm, void *context, const struct rs_call_event *event,
                                          uint8_t flags)
 {
     struct rs_claim claim = rs_pool_claim(&rs_tables.ops, RS_SLOTS_KEPT_FOR_GROUPS);
@@ -31,10 +31,10 @@ static struct rs_call *awaiting_call(const void *parent)
 }
 
 /* False if the collector has just given up on the call. */
-static bool hold(struct rs_call *call)
+static bool move_on(struct rs_call *call, enum rs_stage stage)
 {
     uint8_t expected = RS_STAGE_CALLED;
-    return atomic_compare_exchange_strong_explicit(&call->stage, &expected, RS_STAGE_HELD, memory_order_relaxed,
+    return atomic_compare_exchange_strong_explicit(&call->stage, &expected, stage, memory_order_release,
                                                    memory_order_relaxed);
 }
 
@@ -115,6 +115,29 @@ void rs_on_launch_end(void *handle)
     }
 }
 
+/* A task that has no call waiting for it: before version 5, in a graph, or after the collector gave up. */
+static RS_OUT_OF_LINE void *begin_task(struct rs_plugin_comm *comm, void *context, const struct rs_task_event *event,
+                                       uint32_t launch)
+{
+    struct rs_origin origin = rs_origin_of(event->call.parent);
+    if (origin.marks & RS_API_DROPPED) {
+        return NULL;
+    }
+    struct rs_claim claim = begin_call(comm, context, &event->call, rs_graph_flags(origin));
+    if (claim.slot == RS_NO_SLOT) {
+        return NULL;
+    }
+    struct rs_call *call = &rs_op_slot(claim.slot)->call;
+    rs_describe_task(call, event, launch);
+    /* A captured symmetric kernel announces its channels, but stamps nothing. */
+    if ((origin.marks & RS_API_UNSTAMPED) || ((origin.marks & RS_API_CAPTURED) && event->is_symmetric)) {
+        rs_expect_no_kernel_events(call);
+    }
+    /* NCCL counts replays only if it stamps them. */
+    call->seq = origin.marks & RS_API_UNSTAMPED ? RS_UNKNOWN : call->seq;
+    return rs_publish_as(claim, RS_STAGE_TASK);
+}
+
 void *rs_on_coll(void *context, const struct rs_task_event *event)
 {
     RS_PROBE_FUNCTION();
@@ -129,28 +152,16 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
             rs_raise_flag(&comm->defers_tasks);
         }
         rs_describe_task(call, event, launch);
-        if (RS_LIKELY(hold(call))) {
-            rs_release_as(rs_token_slot(event->call.parent), RS_STAGE_TASK);
+        /* The providers must be told while the collector is kept off. Without them one step will do. */
+        bool is_told = rs_providers_want(RS_TASK_EVENTS);
+        if (RS_LIKELY(move_on(call, is_told ? RS_STAGE_HELD : RS_STAGE_TASK))) {
+            if (RS_UNLIKELY(is_told)) {
+                rs_release_as(rs_token_slot(event->call.parent), RS_STAGE_TASK);
+            }
             return event->call.parent;
         }
     }
-    struct rs_origin origin = rs_origin_of(event->call.parent);
-    if (origin.marks & RS_API_DROPPED) {
-        return NULL;
-    }
-    struct rs_claim claim = begin_call(comm, context, &event->call, rs_graph_flags(origin));
-    if (claim.slot == RS_NO_SLOT) {
-        return NULL;
-    }
-    call = &rs_op_slot(claim.slot)->call;
-    rs_describe_task(call, event, launch);
-    /* A captured symmetric kernel announces its channels, but stamps nothing. */
-    if ((origin.marks & RS_API_UNSTAMPED) || ((origin.marks & RS_API_CAPTURED) && event->is_symmetric)) {
-        rs_expect_no_kernel_events(call);
-    }
-    /* NCCL counts replays only if it stamps them. */
-    call->seq = origin.marks & RS_API_UNSTAMPED ? RS_UNKNOWN : call->seq;
-    return rs_publish_as(claim, RS_STAGE_TASK);
+    return begin_task(comm, context, event, launch);
 }
 
 void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *stream)
@@ -163,7 +174,7 @@ void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *
     void *op = event->parent;
     bool is_timed = false;
     struct rs_call *call = awaiting_call(op);
-    if (call != NULL && hold(call)) {
+    if (call != NULL && move_on(call, RS_STAGE_HELD)) {
         is_timed = rs_copy_expect(op);
         rs_release_as(rs_token_slot(op), RS_STAGE_COPY_ENGINE);
     } else if (rs_origin_of(op).marks == 0) {

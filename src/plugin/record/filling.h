@@ -23,7 +23,7 @@ struct rs_origin {
 
 static inline uint32_t rs_api_group_of(const void *parent)
 {
-    return rs_token_kind(parent) == RS_TOKEN_API_GROUP ? (uint32_t)rs_token_payload(parent) : 0;
+    return rs_token_is(parent, RS_TOKEN_API_GROUP) ? (uint32_t)rs_token_payload(parent) : 0;
 }
 
 static inline void *rs_api_token(const void *parent, unsigned marks)
@@ -33,7 +33,7 @@ static inline void *rs_api_token(const void *parent, unsigned marks)
 
 static inline struct rs_origin rs_origin_of(const void *parent)
 {
-    uint64_t payload = rs_token_kind(parent) == RS_TOKEN_API_CALL ? rs_token_payload(parent) : 0;
+    uint64_t payload = rs_token_is(parent, RS_TOKEN_API_CALL) ? rs_token_payload(parent) : 0;
     return (struct rs_origin){(uint32_t)payload, (unsigned)(payload >> RS_API_MARK_SHIFT)};
 }
 
@@ -55,7 +55,7 @@ static inline uint32_t rs_next_launch(struct rs_plugin_comm *comm)
 static inline uint32_t rs_launch_of(struct rs_plugin_comm *comm, const struct rs_task_event *event)
 {
     const void *group = event->group != NULL ? event->group : event->call.parent;
-    if (RS_LIKELY(rs_token_kind(group) == RS_TOKEN_LAUNCH)) {
+    if (RS_LIKELY(rs_token_is(group, RS_TOKEN_LAUNCH))) {
         return (uint32_t)rs_token_payload(group);
     }
     uint32_t launch = rs_next_launch(comm);

@@ -2,10 +2,8 @@
 
 #include "plugin/providers/function_probes.h"
 #include "plugin/providers/task_events.h"
+#include "plugin/record/channel.h"
 
-#define CHANNEL_SHIFT RS_SLOT_REFERENCE_BITS
-#define STALE_SHIFT (CHANNEL_SHIFT + 8)
-#define CHANNELS_WITH_A_BIT 64
 /* NCCL keeps this many stamps for each channel. A poller that falls further behind reads a later operation's. */
 #define STAMP_RING_SLOTS 64
 /* So many low stamps in a row, with no repeat among them, mean that the high one was the wrong one. */
@@ -23,10 +21,9 @@ static bool ring_may_have_overrun(const struct rs_call *call)
 }
 
 /* A start that is no later than one from an earlier launch. One of the two is another operation's. */
-__attribute__((noinline)) static enum judgement judge_low_start(struct rs_plugin_comm *comm,
-                                                                struct rs_channel_history *history,
-                                                                const struct rs_call *call, bool repeats)
+static enum judgement judge_low_start(struct rs_channel_history *history, const struct rs_call *call, bool repeats)
 {
+    struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(call->comm));
     bool is_same_launch = RS_LOAD(history->launch) == RS_LOAD(call->launch);
     bool may_lag = RS_LOAD(comm->may_lag);
     if (!repeats && !may_lag && ring_may_have_overrun(call)) {
@@ -48,62 +45,16 @@ __attribute__((noinline)) static enum judgement judge_low_start(struct rs_plugin
     return strikes < STRIKES_TO_START_OVER ? STALE : FRESH;
 }
 
-static inline enum judgement judge_start(const struct rs_call *call, uint8_t channel, uint64_t stamp)
+static enum judgement judge_start(struct rs_channel_history *history, const struct rs_call *call, uint64_t stamp)
 {
-    struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(call->comm));
-    struct rs_channel_history *history = &comm->channels[channel];
-    if (RS_UNLIKELY(RS_LOAD(history->is_distrusted) || stamp == RS_NO_STAMP)) {
+    if (RS_LOAD(history->is_distrusted) || stamp == RS_NO_STAMP) {
         return STALE;
     }
-    enum judgement judgement = FRESH;
     uint64_t highest = RS_LOAD(history->highest_start);
-    if (RS_UNLIKELY(stamp <= highest && highest != RS_NO_STAMP)) {
-        judgement = judge_low_start(comm, history, call, stamp == highest);
-    }
-    if (RS_LIKELY(judgement != STALE)) {
-        RS_STORE(history->highest_start, stamp);
-        RS_STORE(history->launch, RS_LOAD(call->launch));
-        RS_STORE(history->strikes, 0);
-    }
-    return judgement;
+    return stamp <= highest && highest != RS_NO_STAMP ? judge_low_start(history, call, stamp == highest) : FRESH;
 }
 
-static inline void claim_kernel(struct rs_op_slot *op)
-{
-    struct rs_kernel *kernel = &op->kernel;
-    uint32_t generation = RS_LOAD(op->call.head.generation);
-    if (RS_LOAD(kernel->generation) != generation) {
-        RS_STORE(kernel->started, 0);
-        RS_STORE(kernel->stopped, 0);
-        RS_STORE(kernel->first_start, RS_NO_STAMP);
-        RS_STORE(kernel->latest_start, 0);
-        RS_STORE(kernel->last_end, 0);
-        RS_STORE(kernel->noticed_ns, 0);
-        RS_STORE(kernel->open_channels, 0);
-        RS_STORE(kernel->flags, 0);
-        RS_RELEASE(kernel->generation, generation);
-        __builtin_prefetch(&op[1].kernel, 1);
-    }
-}
-
-static inline void fold_start(struct rs_kernel *kernel, uint8_t channel, uint64_t stamp, unsigned flags)
-{
-    if (stamp < RS_LOAD(kernel->first_start)) {
-        RS_STORE(kernel->first_start, stamp);
-        RS_STORE(kernel->first_channel, channel);
-    }
-    if (stamp > RS_LOAD(kernel->latest_start)) {
-        RS_STORE(kernel->latest_start, stamp);
-    }
-    RS_RELEASE(kernel->flags, RS_LOAD(kernel->flags) | RS_KERNEL_HAS_START | flags);
-}
-
-static inline uint64_t bit_of(uint8_t channel)
-{
-    return channel < CHANNELS_WITH_A_BIT ? UINT64_C(1) << channel : 0;
-}
-
-__attribute__((noinline)) static void *begin_channel_part(void *parent, uint8_t channel, uint64_t stamp, bool is_stale)
+static void *begin_channel_part(void *parent, uint8_t channel, uint64_t stamp, bool is_stale)
 {
     struct rs_new_part part = {RS_CHILD_CHANNEL,    parent,
                                .start = stamp,      .bytes = RS_UNKNOWN,
@@ -119,37 +70,19 @@ void *rs_on_channel_start(void *parent, uint8_t channel, uint64_t stamp)
     if (RS_UNLIKELY(op == NULL || !(RS_LOAD(op->call.details) & RS_DETAIL_KERNEL))) {
         return NULL;
     }
-    struct rs_kernel *kernel = &op->kernel;
-    claim_kernel(op);
-    enum judgement judgement = judge_start(&op->call, channel, stamp);
-    if (RS_LIKELY(judgement != STALE)) {
-        fold_start(kernel, channel, stamp, judgement == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
+    rs_kernel_claim(op);
+    struct rs_channel_history *history = rs_channel_history(&op->call, channel);
+    enum judgement judgement = judge_start(history, &op->call, stamp);
+    if (judgement != STALE) {
+        rs_kernel_fold_start(op, history, channel, stamp, judgement == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
     }
-    RS_STORE(kernel->open_channels, RS_LOAD(kernel->open_channels) | bit_of(channel));
-    RS_STORE(kernel->started, RS_LOAD(kernel->started) + 1);
-    if (RS_UNLIKELY(RS_LOAD(op->call.details) & RS_DETAIL_CHANNEL)) {
-        void *part = begin_channel_part(parent, channel, stamp, judgement == STALE);
-        if (part != NULL) {
-            return part;
-        }
-    }
-    uint64_t marks = (uint64_t)(judgement == STALE) << STALE_SHIFT | (uint64_t)channel << CHANNEL_SHIFT;
-    return rs_token(RS_TOKEN_CHANNEL, marks | rs_token_payload(parent));
+    rs_kernel_open_channel(&op->kernel, channel);
+    bool wants_part = RS_LOAD(op->call.details) & RS_DETAIL_CHANNEL;
+    void *part = wants_part ? begin_channel_part(parent, channel, stamp, judgement == STALE) : NULL;
+    return part != NULL ? part : rs_channel_token(parent, channel, judgement == STALE);
 }
 
-static inline void fold_end(struct rs_kernel *kernel, uint64_t stamp)
-{
-    unsigned flag = RS_KERNEL_HAS_END;
-    if (RS_UNLIKELY(stamp == RS_NO_STAMP || stamp < RS_LOAD(kernel->first_start))) {
-        flag = RS_KERNEL_SUSPECT;
-    } else if (stamp > RS_LOAD(kernel->last_end)) {
-        RS_STORE(kernel->last_end, stamp);
-    }
-    RS_RELEASE(kernel->flags, RS_LOAD(kernel->flags) | flag);
-}
-
-/* Apart, so that the other channels' stops call nothing and need no stack frame. */
-__attribute__((noinline)) static void close_last_channel(struct rs_op_slot *op, uint16_t stopped)
+static void close_last_channel(struct rs_op_slot *op, uint16_t stopped)
 {
     RS_PROBE_FUNCTION();
     RS_STORE(op->kernel.noticed_ns, rs_monotonic_ns());
@@ -164,13 +97,15 @@ static inline void close_channel(struct rs_op_slot *op, uint8_t channel, bool is
 {
     struct rs_kernel *kernel = &op->kernel;
     uint64_t open = RS_LOAD(kernel->open_channels);
-    bool is_open = channel < CHANNELS_WITH_A_BIT ? (open & bit_of(channel)) != 0 : stamp != RS_NO_STAMP;
+    bool is_open = channel < RS_CHANNELS_WITH_A_BIT ? (open & rs_channel_bit(channel)) != 0 : stamp != RS_NO_STAMP;
     if (!is_open) {
         return;
     }
-    RS_STORE(kernel->open_channels, open & ~bit_of(channel));
-    if (RS_LIKELY(!is_stale)) {
-        fold_end(kernel, stamp);
+    RS_STORE(kernel->open_channels, open & ~rs_channel_bit(channel));
+    if (!is_stale && rs_kernel_can_end_at(kernel, stamp)) {
+        rs_kernel_fold_end(kernel, stamp);
+    } else if (!is_stale) {
+        rs_kernel_raise(kernel, RS_KERNEL_SUSPECT);
     }
     uint16_t stopped = RS_LOAD(kernel->stopped) + 1;
     if (stopped == RS_LOAD(kernel->started)) {
@@ -184,8 +119,7 @@ void rs_on_channel_stop(void *handle, uint64_t stamp)
 {
     struct rs_op_slot *op = rs_op_of(handle, RS_TOKEN_CHANNEL);
     if (RS_LIKELY(op != NULL)) {
-        uint64_t payload = rs_token_payload(handle);
-        close_channel(op, (uint8_t)(payload >> CHANNEL_SHIFT), payload >> STALE_SHIFT != 0, stamp);
+        close_channel(op, rs_token_channel(handle), rs_token_is_stale(handle), stamp);
     }
 }
 

@@ -14,6 +14,8 @@
 #define RS_POOL_SLOTS (1U << RS_SLOT_BITS)
 /* A burst wakes the collector this often, in tickets, so that it can sleep long when there is none. */
 #define RS_TICKETS_PER_RING 4096
+/* The collector finds the slots in other cores' caches. */
+#define RS_SLOTS_FETCHED_AHEAD 16
 
 /* Every slot begins with this. */
 struct rs_slot_head {
@@ -88,6 +90,11 @@ static inline uint32_t rs_pool_adopt(struct rs_pool *pool, uint32_t end)
         return RS_NO_SLOT;
     }
     pool->adopted++;
+    if (end - pool->adopted > RS_SLOTS_FETCHED_AHEAD) {
+        uint32_t later = pool->free_ring[(pool->adopted + RS_SLOTS_FETCHED_AHEAD) % RS_POOL_SLOTS];
+        rs_fetch_ahead(rs_pool_slot(pool, later), 0);
+        rs_fetch_ahead(rs_pool_slot(pool, later), RS_CACHE_LINE);
+    }
     return slot;
 }
 

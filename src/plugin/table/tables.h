@@ -66,6 +66,12 @@ static inline enum rs_token_kind rs_token_kind(const void *token)
     return kind < 1U << RS_TOKEN_KIND_BITS ? kind : RS_TOKEN_FOREIGN;
 }
 
+/* For any kind but RS_TOKEN_FOREIGN. */
+static inline bool rs_token_is(const void *token, enum rs_token_kind kind)
+{
+    return ((uint32_t)((uintptr_t)token >> RS_TOKEN_KIND_SHIFT) ^ RS_LOAD(rs_tables.tag)) == kind;
+}
+
 static inline uint64_t rs_token_payload(const void *token)
 {
     return rs_low_bits((uintptr_t)token, RS_TOKEN_KIND_SHIFT);
@@ -100,7 +106,7 @@ static inline struct rs_part *rs_part(uint32_t slot)
 
 static inline struct rs_op_slot *rs_op_of(const void *token, enum rs_token_kind kind)
 {
-    if (rs_token_kind(token) != kind) {
+    if (!rs_token_is(token, kind)) {
         return NULL;
     }
     struct rs_op_slot *op = rs_op_slot(rs_token_slot(token));
@@ -109,7 +115,7 @@ static inline struct rs_op_slot *rs_op_of(const void *token, enum rs_token_kind 
 
 static inline struct rs_part *rs_part_of(const void *token, enum rs_token_kind kind)
 {
-    if (rs_token_kind(token) != kind) {
+    if (!rs_token_is(token, kind)) {
         return NULL;
     }
     struct rs_part *part = rs_part(rs_token_slot(token));
@@ -128,7 +134,7 @@ static inline struct rs_plugin_comm *rs_comm_at(uint32_t index)
 
 static inline struct rs_plugin_comm *rs_comm_of(const void *context)
 {
-    if (rs_token_kind(context) != RS_TOKEN_COMM) {
+    if (!rs_token_is(context, RS_TOKEN_COMM)) {
         return NULL;
     }
     struct rs_plugin_comm *comm = rs_comm_at(rs_comm_index(context));
