@@ -3,7 +3,7 @@
 The trace is a real one (rank 0 of a DDP job) repeated 20 times, 198 MB in all, and read from the page cache.
 `rankscope stats` does its whole job; json.load only parses; simdjson's on-demand parser, compiled for this processor,
 loads the file and sums the NCCL kernels; HolisticTraceAnalysis builds its tables, from one copy, since it is slow.
-Each figure is the best of several runs. Wall times are taken on two cores, and on one for comparison.
+Each figure is the best of several runs, taken in turn with its peer's. Wall times are on two cores.
 """
 
 from __future__ import annotations
@@ -18,11 +18,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import harness
-from harness import RANKSCOPE, Cost, measure
+from harness import RANKSCOPE, measure, measure_in_turn
 
 FOLDER = harness.SCRATCH / "read"
 COPIES = 20
 RUNS = 7
+WALL_RUNS = 25
 JSON_LOAD = "import json, sys; json.load(open(sys.argv[1]))"
 GZIP_LOAD = "import gzip, json, sys; json.load(gzip.open(sys.argv[1]))"
 HTA_LOAD = (
@@ -58,20 +59,21 @@ def stats(path: Path) -> list[object]:
     return [RANKSCOPE, "stats", "--json", path]
 
 
-def on_cores(count: int, command: Sequence[object]) -> Cost:
+def on_cores(count: int, command: Sequence[object]) -> list[object]:
     cores = sorted(os.sched_getaffinity(0))[:count]
-    return measure(["taskset", "-c", ",".join(map(str, cores)), *command], RUNS)
+    return ["taskset", "-c", ",".join(map(str, cores)), *command]
 
 
 def compare_cpu(one: Path, trace: Path, packed: Path) -> None:
     simdjson, simdjson_version = build_simdjson()
     tenfold = repeat(one, 10 * COPIES, 0, FOLDER / "tenfold.json")
     size = trace.stat().st_size
+    plain, gzipped, peer = measure_in_turn([stats(trace), stats(packed), [simdjson, trace]], RUNS)
     readers = [
-        ("rankscope stats", size, measure(stats(trace), RUNS)),
-        ("rankscope stats, gzipped", size, measure(stats(packed), RUNS)),
+        ("rankscope stats", size, plain),
+        ("rankscope stats, gzipped", size, gzipped),
         ("rankscope stats, ten times the size", tenfold.stat().st_size, measure(stats(tenfold))),
-        (f"simdjson {simdjson_version}", size, measure([simdjson, trace], RUNS)),
+        (f"simdjson {simdjson_version}", size, peer),
         ("json.load, gzipped", size, measure([sys.executable, "-c", GZIP_LOAD, packed], 1)),
         ("json.load", size, loading := measure([sys.executable, "-c", JSON_LOAD, trace], 2)),
         (
@@ -104,9 +106,9 @@ def compare_wall(one: Path, packed: Path) -> None:
         ("four traces", stats(ranks), "one core", on_cores(1, stats(ranks))),
     ]
     rows = []
-    for name, command, baseline_name, baseline in comparisons:
-        wall_s = on_cores(2, command).wall_s
-        rows.append((name, f"{wall_s:.3f}", baseline_name, f"{baseline.wall_s:.3f}", f"{wall_s / baseline.wall_s:.2f}"))
+    for name, command, baseline_name, baseline_command in comparisons:
+        ours, baseline = (cost.wall_s for cost in measure_in_turn([on_cores(2, command), baseline_command], WALL_RUNS))
+        rows.append((name, f"{ours:.3f}", baseline_name, f"{baseline:.3f}", f"{ours / baseline:.2f}"))
     header = ["input", "wall s", "baseline", "its wall s", "ratio"]
     harness.print_table("`rankscope stats` on two cores", header, rows)
 

@@ -3,7 +3,7 @@
 The jobs are simulated, with tensor, pipeline and data parallelism and one slow GPU, which `why` must name. DuckDB gets
 the same rows in one Parquet file that it wrote itself, and one thread, which is its least CPU time. Its figure covers
 the query alone, without starting Python. Each figure is the least CPU time (user and system) or the highest peak memory
-of three runs, with the files in the page cache.
+of several runs, which the two take in turn, with the files in the page cache.
 """
 
 from __future__ import annotations
@@ -18,9 +18,9 @@ import duckdb
 import harness
 
 SLOW = 10
-RUNS = 3
+RUNS = 7
 # Replicas of 32 ranks, microbatches, layers and steps.
-JOBS = [(32, 6, 8, 46), (512, 4, 2, 16), (32, 6, 8, 92)]
+JOBS = [(32, 6, 8, 46), (32, 6, 8, 92), (512, 6, 8, 12), (32, 4, 2, 228), (512, 4, 2, 16)]
 COLUMNS = "rank::INTEGER AS rank, comm, op, seq::BIGINT AS seq, start_ns::BIGINT AS start_ns, end_ns::BIGINT AS end_ns"
 LAST_ARRIVERS = """
     SELECT last, count(*) FROM (SELECT arg_max(rank, start_ns) AS last FROM read_parquet(?) GROUP BY comm, op, seq)
@@ -39,37 +39,43 @@ def simulate(folder: Path, data: int, microbatches: int, layers: int, steps: int
     return truth["ranks"], truth["ops"]
 
 
-def duckdb_cpu_s(folder: Path) -> float:
+def to_parquet(connection: duckdb.DuckDBPyConnection, folder: Path) -> Path:
     rows, parquet = folder.with_suffix(".csv"), folder.with_suffix(".parquet")
     subprocess.run([harness.RANKSCOPE, "export", "--format", "csv", "-o", rows, folder], check=True)
+    table = connection.sql(f"SELECT {COLUMNS} FROM read_csv(?, all_varchar = true)", params=[str(rows)])
+    table.to_parquet(str(parquet))
+    rows.unlink()
+    return parquet
+
+
+def beside_duckdb(command: list[object], folder: Path) -> tuple[harness.Cost, float]:
     connection = duckdb.connect(config={"threads": 1})
     connection.execute("SET enable_progress_bar = false")
-    connection.sql(f"SELECT {COLUMNS} FROM read_csv(?, all_varchar = true)", params=[str(rows)]).to_parquet(
-        str(parquet)
-    )
-    rows.unlink()
-    times = []
+    parquet = to_parquet(connection, folder)
+    ours, theirs = [], []
     for _ in range(RUNS):
+        ours.append(harness.measure(command, runs=1, ok=(SLOW,)))
         began = time.process_time()
         connection.execute(LAST_ARRIVERS, [str(parquet)]).fetchall()
-        times.append(time.process_time() - began)
+        theirs.append(time.process_time() - began)
     parquet.unlink()
-    return min(times)
+    return harness.best(ours), min(theirs)
 
 
 def run(_: harness.Options) -> None:
     folder = harness.SCRATCH / "why"
+    command: list[object] = [harness.RANKSCOPE, "why", folder]
     rows = []
     for job in JOBS:
         shutil.rmtree(folder, ignore_errors=True)
         ranks, ops = simulate(folder, *job)
-        cost = harness.measure([harness.RANKSCOPE, "why", folder], runs=RUNS, ok=(SLOW,))
-        peer = ["-", "-"]
         if job == JOBS[0]:
-            peer_s = duckdb_cpu_s(folder)
+            cost, peer_s = beside_duckdb(command, folder)
             peer = [f"{peer_s:.2f}", f"{cost.cpu_s / peer_s:.2f}"]
-        each_ns = cost.cpu_s / ops * 1e9
-        rows.append([f"{ranks:,}", f"{ops:,}", f"{cost.cpu_s:.2f}", f"{each_ns:.0f}", f"{cost.peak_mib:.0f}", *peer])
+        else:
+            cost, peer = harness.measure(command, runs=RUNS, ok=(SLOW,)), ["-", "-"]
+        shape = [f"{ranks:,}", f"{ops / ranks / job[-1]:.0f}", f"{ops:,}"]
+        rows.append([*shape, f"{cost.cpu_s:.2f}", f"{cost.cpu_s / ops * 1e9:.0f}", f"{cost.peak_mib:.0f}", *peer])
     shutil.rmtree(folder)
-    header = ["Ranks", "Operations", "CPU, s", "ns each", "MiB", "DuckDB CPU, s", "Ratio"]
+    header = ["Ranks", "In a rank's step", "Operations", "CPU, s", "ns each", "MiB", "DuckDB CPU, s", "Ratio"]
     harness.print_table("why on long and wide jobs", header, rows)

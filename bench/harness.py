@@ -55,12 +55,22 @@ def measure_once(command: Sequence[object], ok: Sequence[int], env: Mapping[str,
     return Cost(usage.ru_utime + usage.ru_stime, wall_s, peak_mib)
 
 
+def best(costs: Sequence[Cost]) -> Cost:
+    """The least CPU and wall time, and the highest peak memory."""
+    return Cost(min(c.cpu_s for c in costs), min(c.wall_s for c in costs), max(c.peak_mib for c in costs))
+
+
 def measure(
     command: Sequence[object], runs: int = 3, ok: Sequence[int] = (0,), env: Mapping[str, str] | None = None
 ) -> Cost:
-    """The least CPU and wall time, and the highest peak memory, over several runs."""
-    costs = [measure_once(command, ok, env) for _ in range(runs)]
-    return Cost(min(c.cpu_s for c in costs), min(c.wall_s for c in costs), max(c.peak_mib for c in costs))
+    return best([measure_once(command, ok, env) for _ in range(runs)])
+
+
+def measure_in_turn(commands: Sequence[Sequence[object]], runs: int, ok: Sequence[int] = (0,)) -> list[Cost]:
+    """The best of each command. They take turns, so that a slow spell of the machine falls on them all."""
+    os.sync()
+    rounds = [[measure_once(command, ok, None) for command in commands] for _ in range(runs)]
+    return [best(costs) for costs in zip(*rounds)]
 
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

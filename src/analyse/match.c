@@ -105,7 +105,8 @@ static RS_INLINE void visit_members(struct builder *builder, visit_member *visit
     }
 }
 
-static struct rs_track describe_track(const struct rs_job *job, int32_t slot, uint32_t place, uint8_t kind, int32_t peer)
+static struct rs_track describe_track(const struct rs_job *job, int32_t slot, uint32_t place, uint8_t kind,
+                                      int32_t peer)
 {
     const struct rs_comm *comm = &job->comms.items[place];
     if (!rs_kind_has_peer(kind)) {

@@ -26,15 +26,15 @@
     })
 
 /* Appends `extra` items, which must lie outside the vector. */
-#define RS_VEC_APPEND(vec, from, extra)                                              \
-    __extension__({                                                                  \
-        const __typeof__(*(vec)->items) *rs_from = (from);                           \
-        size_t rs_extra = (extra);                                                   \
-        if (rs_extra > 0) {                                                          \
-            RS_VEC_RESERVE(vec, rs_extra);                                           \
+#define RS_VEC_APPEND(vec, from, extra)                                               \
+    __extension__({                                                                   \
+        const __typeof__(*(vec)->items) *rs_from = (from);                            \
+        size_t rs_extra = (extra);                                                    \
+        if (rs_extra > 0) {                                                           \
+            RS_VEC_RESERVE(vec, rs_extra);                                            \
             memcpy((vec)->items + (vec)->count, rs_from, rs_extra * sizeof *rs_from); \
-            (vec)->count += rs_extra;                                                \
-        }                                                                            \
+            (vec)->count += rs_extra;                                                 \
+        }                                                                             \
     })
 
 /* Declares `item` as a pointer to each item in turn. */

@@ -20,8 +20,8 @@
 struct rs_rsc_file {
     const char *path;
     int64_t since_ns;
-    int64_t offset;      /* of the first byte not yet dealt with */
-    size_t left_over;    /* bytes seen past `offset` */
+    int64_t offset;   /* of the first byte not yet dealt with */
+    size_t left_over; /* bytes seen past `offset` */
     size_t last_pass_bytes;
     int64_t latest_ns;   /* that any block has shown */
     int64_t damaged_at;  /* where the stretch being skipped began */
@@ -214,7 +214,8 @@ static bool run_pass(struct pass *pass)
     RS_VEC(char) held = {0};
     file->has_more = false;
     int64_t began_at = file->offset;
-    for (size_t step = first_step(pass); !file->has_more && !pass->failed; step = next_step(pass, began_at, held.count)) {
+    for (size_t step = first_step(pass); !file->has_more && !pass->failed;
+         step = next_step(pass, began_at, held.count)) {
         RS_VEC_RESERVE(&held, step);
         size_t got = pull(pass, held.items + held.count, step, held.count);
         if (got == 0) {

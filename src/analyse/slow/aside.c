@@ -66,7 +66,7 @@ static void note_gap(struct gaps *gaps, float ns)
 }
 
 static RS_OUT_OF_LINE void launch_aside(struct remeasurer *state, const struct rs_op *op, uint32_t instance,
-                         const struct rs_group *group)
+                                        const struct rs_group *group)
 {
     const struct aside *previous = &state->asides[(state->aside_count + MAX_RUNNING_ASIDE - 1) % MAX_RUNNING_ASIDE];
     float duration_ns = (float)rs_op_duration(op);

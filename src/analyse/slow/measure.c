@@ -131,7 +131,8 @@ static RS_OUT_OF_LINE void check_for_break(const struct rs_match *match, struct 
 }
 
 /* The first operation with a method has to connect, so neither it nor the time before it says anything. */
-static RS_OUT_OF_LINE void note_connecting(struct pass *pass, struct rs_use *use, size_t op, const struct rs_group *group)
+static RS_OUT_OF_LINE void note_connecting(struct pass *pass, struct rs_use *use, size_t op,
+                                           const struct rs_group *group)
 {
     use->methods |= method_bit(&pass->rank->ops.items[op]);
     if (has_begun(pass, op)) {
@@ -143,9 +144,9 @@ static RS_OUT_OF_LINE void note_connecting(struct pass *pass, struct rs_use *use
 static RS_INLINE void sample_transfer(struct rs_window *window, const struct pass *pass, size_t op, uint32_t group,
                                       int64_t bytes)
 {
-    window->transfers[group] = (struct rs_transfer_sample){rs_window_time(window, pass->slot, pass->rank, op),
-                                                           size_class(bytes), rs_op_method(&pass->rank->ops.items[op]),
-                                                           true};
+    window->transfers[group] =
+        (struct rs_transfer_sample){rs_window_time(window, pass->slot, pass->rank, op), size_class(bytes),
+                                    rs_op_method(&pass->rank->ops.items[op]), true};
 }
 
 struct followed {

@@ -54,9 +54,9 @@ struct rs_window {
     const struct rs_clock *clocks;
 
     /* By operation, all ranks end to end. */
-    size_t *first_op;    /* by slot */
-    float *own;          /* NaN where it is unknown or includes connection set-up */
-    uint32_t *instances; /* or RS_NO_INSTANCE; a place in `uses` until the lanes are known */
+    size_t *first_op;             /* by slot */
+    float *own;                   /* NaN where it is unknown or includes connection set-up */
+    uint32_t *instances;          /* or RS_NO_INSTANCE; a place in `uses` until the lanes are known */
     RS_VEC(uint32_t) first_links; /* for each of them that joins through its children: the first of those groups */
 
     RS_VEC(struct rs_use) uses;

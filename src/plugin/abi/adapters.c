@@ -263,21 +263,21 @@ static int finalize(void *context)
 #define VERSIONS(X) X(1, v1) X(2, v1) X(3, v1) X(4, v4) X(5, v5) X(6, v5) X(7, v5)
 
 /* The general forms are out of line, so that the quick ones need no stack frame. */
-#define DEFINE_GENERAL_CALLBACKS(abi, init_form)                                            \
+#define DEFINE_GENERAL_CALLBACKS(abi, init_form)                                              \
     static RS_OUT_OF_LINE int start_any_##abi(void *context, void **handle, void *descriptor) \
-    {                                                                                       \
-        *handle = descriptor != NULL ? start_event(abi, context, descriptor) : NULL;        \
-        return SUCCESS;                                                                     \
-    }                                                                                       \
-    static RS_OUT_OF_LINE int stop_any_##abi(void *handle)                                  \
-    {                                                                                       \
-        stop_event(abi, handle);                                                            \
-        return SUCCESS;                                                                     \
-    }                                                                                       \
-    static RS_OUT_OF_LINE int state_any_##abi(void *handle, int state, void *arguments)     \
-    {                                                                                       \
-        record_state(abi, handle, state, arguments);                                        \
-        return SUCCESS;                                                                     \
+    {                                                                                         \
+        *handle = descriptor != NULL ? start_event(abi, context, descriptor) : NULL;          \
+        return SUCCESS;                                                                       \
+    }                                                                                         \
+    static RS_OUT_OF_LINE int stop_any_##abi(void *handle)                                    \
+    {                                                                                         \
+        stop_event(abi, handle);                                                              \
+        return SUCCESS;                                                                       \
+    }                                                                                         \
+    static RS_OUT_OF_LINE int state_any_##abi(void *handle, int state, void *arguments)       \
+    {                                                                                         \
+        record_state(abi, handle, state, arguments);                                          \
+        return SUCCESS;                                                                       \
     }
 
 VERSIONS(DEFINE_GENERAL_CALLBACKS)
@@ -285,21 +285,22 @@ VERSIONS(DEFINE_GENERAL_CALLBACKS)
 #define DEFINE_INIT(abi, init_form) DEFINE_INIT_##init_form(init_##abi, abi, init)
 VERSIONS(DEFINE_INIT)
 
-#define EXPORT_VERSION(abi, init_form)                                                                  \
-    static int start_##abi(void *context, void **handle, void *descriptor)                              \
-    {                                                                                                   \
-        bool is_done = handle == NULL || (descriptor != NULL && starts_quickly(abi, handle, descriptor)); \
-        return is_done ? SUCCESS : start_any_##abi(context, handle, descriptor);                        \
-    }                                                                                                   \
-    static int stop_##abi(void *handle)                                                                 \
-    {                                                                                                   \
-        return rs_channel_has_closed(handle) ? SUCCESS : stop_any_##abi(handle);                        \
-    }                                                                                                   \
-    static int state_##abi(void *handle, int state, void *arguments)                                    \
-    {                                                                                                   \
-        return takes_state_quickly(abi, handle, state, arguments) ? SUCCESS : state_any_##abi(handle, state, arguments); \
-    }                                                                                                   \
-    __attribute__((visibility("default"))) struct rs_nccl_profiler ncclProfiler_v##abi = {              \
+#define EXPORT_VERSION(abi, init_form)                                                                         \
+    static int start_##abi(void *context, void **handle, void *descriptor)                                     \
+    {                                                                                                          \
+        bool is_done = handle == NULL || (descriptor != NULL && starts_quickly(abi, handle, descriptor));      \
+        return is_done ? SUCCESS : start_any_##abi(context, handle, descriptor);                               \
+    }                                                                                                          \
+    static int stop_##abi(void *handle)                                                                        \
+    {                                                                                                          \
+        return rs_channel_has_closed(handle) ? SUCCESS : stop_any_##abi(handle);                               \
+    }                                                                                                          \
+    static int state_##abi(void *handle, int state, void *arguments)                                           \
+    {                                                                                                          \
+        return takes_state_quickly(abi, handle, state, arguments) ? SUCCESS                                    \
+                                                                  : state_any_##abi(handle, state, arguments); \
+    }                                                                                                          \
+    __attribute__((visibility("default"))) struct rs_nccl_profiler ncclProfiler_v##abi = {                     \
         RS_PROFILER_NAME, {.init_##init_form = init_##abi}, start_##abi, stop_##abi, state_##abi, finalize};
 
 VERSIONS(EXPORT_VERSION)

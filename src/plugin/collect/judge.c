@@ -81,7 +81,8 @@ static void judge_by_network(struct rs_court *court, const struct rs_task *task,
         }
     } else {
         bool is_final = rs_has_waited(court->moment, span.end_ns, LATE_PROXY_NS);
-        *outcome = (struct rs_outcome){span.start_ns, span.end_ns, RS_STATE_DONE, RS_TIMING_PROXY, .is_final = is_final};
+        *outcome =
+            (struct rs_outcome){span.start_ns, span.end_ns, RS_STATE_DONE, RS_TIMING_PROXY, .is_final = is_final};
     }
 }
 

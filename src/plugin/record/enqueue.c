@@ -8,8 +8,8 @@
 #define LAUNCH_COMM_SHIFT 32
 
 /* Claims and fills a slot that is yet to be published, or counts the drop. */
-static RS_INLINE struct rs_claim begin_call(struct rs_plugin_comm *comm, void *context, const struct rs_call_event *event,
-                                         uint8_t flags)
+static RS_INLINE struct rs_claim begin_call(struct rs_plugin_comm *comm, void *context,
+                                            const struct rs_call_event *event, uint8_t flags)
 {
     struct rs_claim claim = rs_pool_claim(&rs_tables.ops, RS_SLOTS_KEPT_FOR_GROUPS);
     if (RS_UNLIKELY(claim.slot == RS_NO_SLOT)) {
