@@ -225,6 +225,15 @@ struct rs_gap {
     uint8_t cause; /* enum rs_gap_cause */
 };
 
+#define RS_EMPTY_GAP(cause) ((struct rs_gap){RS_NO_TIME, RS_NO_TIME, 0, cause})
+
+static inline void rs_gap_widen(struct rs_gap *gap, int64_t from_ns, int64_t to_ns, int64_t count)
+{
+    gap->from_ns = gap->from_ns == RS_NO_TIME ? from_ns : RS_MIN(gap->from_ns, from_ns);
+    gap->to_ns = RS_MAX(gap->to_ns, to_ns);
+    gap->count += count;
+}
+
 /* NDJSON's words for each enumeration, indexed by it. NULL follows the last. */
 extern const char *const rs_state_names[];
 extern const char *const rs_timing_names[];
@@ -267,6 +276,13 @@ static inline bool rs_kind_has_peer(uint8_t kind)
 static inline bool rs_kind_has_root(uint8_t kind)
 {
     return kind == RS_OP_BROADCAST || kind == RS_OP_REDUCE || kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
+}
+
+/* Whether NCCL's count for this kind is one rank's share, so that S is that times the communicator's size. */
+static inline bool rs_kind_counts_per_rank(uint8_t kind)
+{
+    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL ||
+           kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
 }
 
 /* Whether no member can finish before every member has started. */

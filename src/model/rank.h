@@ -96,13 +96,6 @@ static inline bool rs_op_is_dated(const struct rs_op *op)
     return rs_op_time(op) != RS_NO_TIME && !((op->flags & RS_FLAG_DURATION_ONLY) && op->start_ns == 0);
 }
 
-/* Whether NCCL's count for this kind is one rank's share, so that S is that times the communicator's size. */
-static inline bool rs_kind_counts_per_rank(uint8_t kind)
-{
-    return kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER || kind == RS_OP_ALL_TO_ALL ||
-           kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
-}
-
 /* Within one communicator of one rank, operations with the same value here are numbered together. */
 static inline uint32_t rs_op_series(const struct rs_op *op)
 {

@@ -41,7 +41,7 @@ static void after_fork_in_child(void)
 /* NCCL's threads may still be calling in, so nothing is freed. */
 __attribute__((destructor)) static void at_exit(void)
 {
-    if (phase == RUNNING && rs_process.pid == getpid()) {
+    if (phase == RUNNING && rs_this_process.pid == getpid()) {
         rs_collector_flush(true);
         rs_providers_close();
     }
@@ -54,7 +54,7 @@ static enum phase start(const struct rs_nccl_init *init)
     }
     rs_process_discover(init);
     struct rs_error error;
-    if (!rs_tables_create(rs_process.settings.level > RS_LEVEL_GPU)) {
+    if (!rs_tables_create(rs_this_process.settings.level > RS_LEVEL_GPU)) {
         rs_log("warning: out of memory; nothing is recorded");
         return FAILED;
     }

@@ -341,3 +341,15 @@ def test_the_broadcast_trap_is_warned_of_once(play, plugin_build, tmp_path, vers
     load_fake(script, plugin_build, tmp_path, "libnccl.so.2")
     play(script, FAKE_NCCL_VERSION=version, NCCL_ALLGATHERV_ENABLE=setting)
     assert play.log.count("NCCL_ALLGATHERV_ENABLE=0") == warnings
+
+
+def test_a_wild_stamp_through_a_newer_version_spoils_no_other_record(play):
+    script = started(3, comm=0xABC)
+    old_context = script.context
+    wild, sound = (script.coll(seq, commHash=0xABC) for seq in range(2))
+    script.kernel(sound)
+    script.abi = 6
+    script.init(comm=0xDEF)
+    script.end_channel(script.begin_channel(wild, channel=5, stamp=(1 << 63) - 9), stamp=(1 << 63) - 5)
+    script.finalize(old_context)
+    assert [op["seq"] for op in play(script)] == [0, 1]

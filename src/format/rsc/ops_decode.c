@@ -19,7 +19,7 @@ static int64_t get_member(struct rs_wire *wire, int64_t least, int64_t most, enu
 }
 
 /* Out of line and with its own copy of the cursor, so that the usual row keeps its cursor in registers. */
-__attribute__((noinline)) static struct rs_wire get_shape(struct decoder *decoder, struct rs_wire wire)
+static RS_OUT_OF_LINE struct rs_wire get_shape(struct decoder *decoder, struct rs_wire wire)
 {
     struct rs_op shape = decoder->shapes.last_defined;
     uint64_t changed = rs_wire_get(&wire);
@@ -37,8 +37,7 @@ __attribute__((noinline)) static struct rs_wire get_shape(struct decoder *decode
     return wire;
 }
 
-__attribute__((noinline)) static struct rs_wire get_detail(struct decoder *decoder, struct rs_wire wire,
-                                                           struct rs_op *op)
+static RS_OUT_OF_LINE struct rs_wire get_detail(struct decoder *decoder, struct rs_wire wire, struct rs_op *op)
 {
     struct rs_detail detail = rs_rsc_get_detail(&wire, rs_op_time(op), &decoder->children);
     if (!wire.broken) {

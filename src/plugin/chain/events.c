@@ -14,8 +14,8 @@
 static int types_wanted_now(void)
 {
     rs_details_follow_guest();
-    int mask = __atomic_load_n(&rs_guest_mask, __ATOMIC_RELAXED) & rs_chain.guest_types;
-    return rs_with_ancestors(mask, rs_chain.guest_abi);
+    int mask = __atomic_load_n(&rs_guest_mask, __ATOMIC_RELAXED) & rs_chaining.guest_types;
+    return rs_with_ancestors(mask, rs_chaining.guest_abi);
 }
 
 static bool is_captured(uint64_t type, const void *descriptor)
@@ -48,18 +48,18 @@ static bool ends_parents_wait(uint64_t type)
 
 static void *start(const struct rs_chained_comm *comm, void *context, void *descriptor)
 {
-    uint64_t type = rs_descriptor_type(rs_chain.abi, descriptor);
+    uint64_t type = rs_descriptor_type(rs_chaining.abi, descriptor);
     void *parent_token = RS_FIELD_AT(void *, descriptor, RS_AT_PARENT);
-    struct rs_link parent;
-    struct rs_link group;
-    bool has_parent = rs_link_use(parent_token, &parent);
+    struct rs_chain_link parent;
+    struct rs_chain_link group;
+    bool has_parent = rs_chain_link_use(parent_token, &parent);
     if (!has_parent) {
-        parent = (struct rs_link){0};
+        parent = (struct rs_chain_link){0};
     }
-    if (!rs_link_use(rs_group_named_by(rs_chain.abi, descriptor), &group)) {
-        group = (struct rs_link){0};
+    if (!rs_chain_link_use(rs_group_named_by(rs_chaining.abi, descriptor), &group)) {
+        group = (struct rs_chain_link){0};
     }
-    struct rs_link link = {
+    struct rs_chain_link link = {
         .own = rs_start_own(comm, descriptor, (struct rs_relatives){parent.own, group.own}),
         .context = context,
         .parent = ends_parents_wait(type) ? parent_token : NULL,
@@ -67,20 +67,20 @@ static void *start(const struct rs_chained_comm *comm, void *context, void *desc
         .holds = holds_of(type, descriptor),
         .hides_states = type == RS_NCCL_PROXY_STEP && parent.guests == NULL,
     };
-    if (comm->has_guest && (type & (uint32_t)(link.types & rs_chain.guest_types))) {
+    if (comm->has_guest && (type & (uint32_t)(link.types & rs_chaining.guest_types))) {
         link.guests = rs_start_guest(comm, descriptor, (struct rs_relatives){parent.guests, group.guests});
         /* Up to NCCL 2.27, declining one of these declines everything below it. */
-        if (link.guests == NULL && rs_chain.abi < RS_ABI_API_EVENTS && (type & (RS_NCCL_GROUP | RS_NCCL_PROXY_OP))) {
+        if (link.guests == NULL && rs_chaining.abi < RS_ABI_API_EVENTS && (type & (RS_NCCL_GROUP | RS_NCCL_PROXY_OP))) {
             link.types = 0;
         }
     }
-    return rs_link_new(&link);
+    return rs_chain_link_new(&link);
 }
 
 int rs_chain_start(void *context, void **handle, void *descriptor)
 {
-    const struct rs_nccl_profiler *own = RS_ACQUIRE(rs_chain.own);
-    if (own != NULL && !RS_ACQUIRE(rs_chain.is_active)) {
+    const struct rs_nccl_profiler *own = RS_ACQUIRE(rs_chaining.own);
+    if (own != NULL && !RS_ACQUIRE(rs_chaining.is_active)) {
         return own->start_event(context, handle, descriptor);
     }
     /* With PXN the context is another process's, and so is everything that the event names. */
@@ -93,29 +93,29 @@ int rs_chain_start(void *context, void **handle, void *descriptor)
 
 int rs_chain_stop(void *handle)
 {
-    const struct rs_nccl_profiler *own = RS_ACQUIRE(rs_chain.own);
-    if (own != NULL && !RS_ACQUIRE(rs_chain.is_active)) {
+    const struct rs_nccl_profiler *own = RS_ACQUIRE(rs_chaining.own);
+    if (own != NULL && !RS_ACQUIRE(rs_chaining.is_active)) {
         return own->stop_event(handle);
     }
-    struct rs_link link;
-    if (rs_link_read(handle, &link) && rs_link_let_go(handle, RS_HOLD_UNTIL_STOP)) {
+    struct rs_chain_link link;
+    if (rs_chain_link_read(handle, &link) && rs_chain_link_let_go(handle, RS_HOLD_UNTIL_STOP)) {
         own->stop_event(link.own);
         if (link.guests != NULL) {
-            rs_chain.guest.stop_event(link.guests);
+            rs_chaining.guest.stop_event(link.guests);
         }
-        rs_link_let_go(link.parent, RS_HOLD_UNTIL_CHILD);
+        rs_chain_link_let_go(link.parent, RS_HOLD_UNTIL_CHILD);
     }
     return 0;
 }
 
 int rs_chain_state(void *handle, int state, void *arguments)
 {
-    const struct rs_nccl_profiler *own = RS_ACQUIRE(rs_chain.own);
-    if (own != NULL && !RS_ACQUIRE(rs_chain.is_active)) {
+    const struct rs_nccl_profiler *own = RS_ACQUIRE(rs_chaining.own);
+    if (own != NULL && !RS_ACQUIRE(rs_chaining.is_active)) {
         return own->record_state(handle, state, arguments);
     }
-    struct rs_link link;
-    if (rs_link_read(handle, &link) && (link.holds & RS_HOLD_UNTIL_STOP)) {
+    struct rs_chain_link link;
+    if (rs_chain_link_read(handle, &link) && (link.holds & RS_HOLD_UNTIL_STOP)) {
         own->record_state(link.own, state, arguments);
         if (link.guests != NULL && !link.hides_states) {
             rs_tell_guest_state(link.guests, state, arguments);

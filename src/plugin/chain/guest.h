@@ -15,7 +15,7 @@ struct rs_chained_comm {
     uint32_t generation;
 };
 
-struct rs_chain {
+struct rs_chaining {
     const struct rs_nccl_profiler *_Atomic own;
     _Atomic bool is_active; /* contexts and handles are the chain's; else calls only pass through */
     int abi;                /* NCCL's */
@@ -26,7 +26,7 @@ struct rs_chain {
     struct rs_chained_comm *comms;
 };
 
-extern struct rs_chain rs_chain;
+extern struct rs_chaining rs_chaining;
 
 /* NULL unless the context is the chain's and has not been finalized. */
 static inline const struct rs_chained_comm *rs_chained_comm_of(const void *context)
@@ -34,6 +34,6 @@ static inline const struct rs_chained_comm *rs_chained_comm_of(const void *conte
     if (!rs_token_is(context, RS_TOKEN_CHAINED_COMM)) {
         return NULL;
     }
-    const struct rs_chained_comm *comm = &rs_chain.comms[rs_comm_index(context)];
+    const struct rs_chained_comm *comm = &rs_chaining.comms[rs_comm_index(context)];
     return RS_ACQUIRE(comm->token) == (uintptr_t)context ? comm : NULL;
 }

@@ -25,7 +25,7 @@ struct entry {
 static struct entry (*ways)[SETS];
 static _Alignas(RS_CACHE_LINE) _Atomic uint64_t next_ticket;
 
-bool rs_links_create(void)
+bool rs_chain_links_create(void)
 {
     ways = rs_map_table(WAYS * sizeof *ways, true);
     return ways != NULL;
@@ -55,7 +55,7 @@ static unsigned choose_way(uint64_t ticket)
     return stalest;
 }
 
-void *rs_link_new(const struct rs_link *link)
+void *rs_chain_link_new(const struct rs_chain_link *link)
 {
     uint64_t ticket = atomic_fetch_add_explicit(&next_ticket, 1, memory_order_relaxed);
     unsigned way = choose_way(ticket);
@@ -86,7 +86,7 @@ static struct entry *entry_of(const void *token)
     return RS_ACQUIRE(entry->token) == (uintptr_t)token ? entry : NULL;
 }
 
-bool rs_link_read(const void *token, struct rs_link *link)
+bool rs_chain_link_read(const void *token, struct rs_chain_link *link)
 {
     const struct entry *entry = entry_of(token);
     if (entry == NULL) {
@@ -102,16 +102,16 @@ bool rs_link_read(const void *token, struct rs_link *link)
     return RS_LOAD(entry->token) == (uintptr_t)token && rs_chained_comm_of(link->context) != NULL;
 }
 
-bool rs_link_use(const void *token, struct rs_link *link)
+bool rs_chain_link_use(const void *token, struct rs_chain_link *link)
 {
     struct entry *entry = entry_of(token);
     if (entry != NULL) {
         RS_STORE(entry->last_used, RS_LOAD(next_ticket));
     }
-    return rs_link_read(token, link);
+    return rs_chain_link_read(token, link);
 }
 
-bool rs_link_let_go(const void *token, enum rs_hold hold)
+bool rs_chain_link_let_go(const void *token, enum rs_hold hold)
 {
     struct entry *entry = entry_of(token);
     return entry != NULL && (RS_LOAD(entry->holds) & hold) && (atomic_fetch_and(&entry->holds, ~hold) & hold);

@@ -15,7 +15,7 @@ enum rs_hold {
     RS_HOLD_FOR_REPLAYS = 4,
 };
 
-struct rs_link {
+struct rs_chain_link {
     void *own;
     void *guests;  /* NULL if the guest was not told, or declined */
     void *context; /* the chain's */
@@ -25,12 +25,12 @@ struct rs_link {
     bool hides_states;
 };
 
-bool rs_links_create(void);
+bool rs_chain_links_create(void);
 /* NULL in the rare case that another thread is replacing the same link. */
-void *rs_link_new(const struct rs_link *link);
+void *rs_chain_link_new(const struct rs_chain_link *link);
 /* False if the token is foreign or stale, or its communicator has been finalized. */
-bool rs_link_read(const void *token, struct rs_link *link);
+bool rs_chain_link_read(const void *token, struct rs_chain_link *link);
 /* The same, for one that is named as a parent, which counts as a use. */
-bool rs_link_use(const void *token, struct rs_link *link);
+bool rs_chain_link_use(const void *token, struct rs_chain_link *link);
 /* True if it had that hold. */
-bool rs_link_let_go(const void *token, enum rs_hold hold);
+bool rs_chain_link_let_go(const void *token, enum rs_hold hold);

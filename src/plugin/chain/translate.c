@@ -43,7 +43,7 @@ static void put_relatives(void *descriptor, int group_at, struct rs_relatives re
 static void *start_in_place(const struct rs_nccl_profiler *plugin, void *context, void *descriptor,
                             struct rs_relatives relatives)
 {
-    int group_at = group_offset(rs_chain.abi, descriptor);
+    int group_at = group_offset(rs_chaining.abi, descriptor);
     struct rs_relatives named = {RS_FIELD_AT(void *, descriptor, RS_AT_PARENT),
                                  RS_FIELD_AT(void *, descriptor, group_at)};
     void *handle = NULL;
@@ -55,7 +55,7 @@ static void *start_in_place(const struct rs_nccl_profiler *plugin, void *context
 
 void *rs_start_own(const struct rs_chained_comm *comm, void *descriptor, struct rs_relatives relatives)
 {
-    return start_in_place(RS_LOAD(rs_chain.own), comm->own, descriptor, relatives);
+    return start_in_place(RS_LOAD(rs_chaining.own), comm->own, descriptor, relatives);
 }
 
 /* Version 1's numbers for a set of names, and the one that NCCL gives a name that has none. */
@@ -83,7 +83,7 @@ static uint8_t v1_code(enum rs_name_set set, const char *name)
 
 static void put_name(void *descriptor, int offset, enum rs_name_set set, const char *name)
 {
-    if (rs_chain.guest_abi >= RS_ABI_NAMES_AS_TEXT) {
+    if (rs_chaining.guest_abi >= RS_ABI_NAMES_AS_TEXT) {
         put(descriptor, offset, &name, sizeof name);
     } else {
         put(descriptor, offset, &(uint8_t){v1_code(set, name)}, sizeof(uint8_t));
@@ -92,8 +92,8 @@ static void put_name(void *descriptor, int offset, enum rs_name_set set, const c
 
 static void translate_task(const struct rs_chained_comm *comm, uint64_t type, const char *descriptor, void *older)
 {
-    const struct rs_task_layout *from = task_layout(rs_chain.abi, type);
-    const struct rs_task_layout *to = task_layout(rs_chain.guest_abi, type);
+    const struct rs_task_layout *from = task_layout(rs_chaining.abi, type);
+    const struct rs_task_layout *to = task_layout(rs_chaining.guest_abi, type);
     /* A Coll has a second buffer after the first, and its warps after its channels. */
     size_t width = type == RS_NCCL_COLL ? 2 : 1;
     put(older, to->seq, descriptor + from->seq, sizeof(uint64_t));
@@ -114,35 +114,35 @@ static void translate_task(const struct rs_chained_comm *comm, uint64_t type, co
 void *rs_start_guest(const struct rs_chained_comm *comm, void *descriptor, struct rs_relatives relatives)
 {
     /* From version 5, fields have only been appended. */
-    if (rs_chain.guest_abi == rs_chain.abi || rs_chain.guest_abi >= RS_ABI_API_EVENTS) {
-        return start_in_place(&rs_chain.guest, comm->guests, descriptor, relatives);
+    if (rs_chaining.guest_abi == rs_chaining.abi || rs_chaining.guest_abi >= RS_ABI_API_EVENTS) {
+        return start_in_place(&rs_chaining.guest, comm->guests, descriptor, relatives);
     }
-    uint64_t type = rs_descriptor_type(rs_chain.abi, descriptor);
-    bool is_task = task_layout(rs_chain.abi, type) != NULL;
+    uint64_t type = rs_descriptor_type(rs_chaining.abi, descriptor);
+    bool is_task = task_layout(rs_chaining.abi, type) != NULL;
     _Alignas(uint64_t) char older[RS_LARGEST_DESCRIPTOR] = {0};
     memcpy(older, descriptor, is_task ? RS_AT_RANK + sizeof(int32_t) : END_OF_OLD_EVENTS);
     if (is_task) {
         translate_task(comm, type, descriptor, older);
     }
-    void *parent = is_task && rs_chain.abi >= RS_ABI_API_EVENTS ? relatives.group : relatives.parent;
+    void *parent = is_task && rs_chaining.abi >= RS_ABI_API_EVENTS ? relatives.group : relatives.parent;
     put(older, RS_AT_PARENT, &parent, sizeof parent);
     void *handle = NULL;
-    rs_chain.guest.start_event(comm->guests, &handle, older);
+    rs_chaining.guest.start_event(comm->guests, &handle, older);
     return handle;
 }
 
 void rs_tell_guest_state(void *handle, int state, void *arguments)
 {
-    bool has_same_states = (rs_chain.abi >= RS_ABI_GPU_STAMPS) == (rs_chain.guest_abi >= RS_ABI_GPU_STAMPS);
+    bool has_same_states = (rs_chaining.abi >= RS_ABI_GPU_STAMPS) == (rs_chaining.guest_abi >= RS_ABI_GPU_STAMPS);
     uint64_t blank[OLD_STATE_WORDS] = {0};
     if (has_same_states) {
         /* Through a shim there are always arguments, and plugins have come to rely on it. */
-        bool is_shimmed = rs_chain.guest_abi != rs_chain.abi;
-        rs_chain.guest.record_state(handle, state, arguments == NULL && is_shimmed ? blank : arguments);
+        bool is_shimmed = rs_chaining.guest_abi != rs_chaining.abi;
+        rs_chaining.guest.record_state(handle, state, arguments == NULL && is_shimmed ? blank : arguments);
     } else if (state >= RS_NCCL_STEP_SEND_GPU_WAIT && state <= RS_NCCL_CTRL_APPEND_END) {
         if (state >= RS_NCCL_CTRL_IDLE && arguments != NULL) {
             memcpy(blank, arguments, sizeof(int32_t));
         }
-        rs_chain.guest.record_state(handle, state, blank);
+        rs_chaining.guest.record_state(handle, state, blank);
     }
 }

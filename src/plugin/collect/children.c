@@ -49,12 +49,12 @@ void rs_children_add_peer(struct rs_child_list *list, const struct rs_task *task
     add(list, &child);
 }
 
-static void time_on_gpu(struct rs_child *child, const struct rs_ledger *ledger, const struct rs_part *part,
+static void time_on_gpu(struct rs_child *child, const struct rs_backlog *backlog, const struct rs_part_slot *part,
                         const struct rs_outcome *outcome)
 {
     uint64_t start = RS_LOAD(part->start);
     uint64_t end = RS_LOAD(part->end);
-    int64_t start_ns = rs_stamp_to_host(ledger, start);
+    int64_t start_ns = rs_stamp_to_host(backlog, start);
     /* A channel that starts before its operation is one that was judged stale. */
     bool is_stale = RS_LOAD(part->is_stale) || outcome->start_ns == RS_NO_TIME || end < start ||
                     (child->kind == RS_CHILD_CHANNEL && start_ns < outcome->start_ns);
@@ -63,15 +63,15 @@ static void time_on_gpu(struct rs_child *child, const struct rs_ledger *ledger, 
         return;
     }
     child->start_ns = rs_to_unix(start_ns);
-    child->end_ns = end == RS_NO_STAMP ? RS_NO_TIME : rs_to_unix(rs_stamp_to_host(ledger, end));
+    child->end_ns = end == RS_NO_STAMP ? RS_NO_TIME : rs_to_unix(rs_stamp_to_host(backlog, end));
     if (waited_ticks >= 0) {
-        child->peer_wait_ns = rs_gpu_clock_span(&ledger->rank->clock, waited_ticks);
+        child->peer_wait_ns = rs_gpu_clock_span(&backlog->rank->clock, waited_ticks);
         child->wire_ns =
             end == RS_NO_STAMP ? RS_UNKNOWN : RS_MAX(child->end_ns - child->start_ns - child->peer_wait_ns, 0);
     }
 }
 
-static void time_on_host(struct rs_child *child, const struct rs_part *part, const struct rs_outcome *outcome)
+static void time_on_host(struct rs_child *child, const struct rs_part_slot *part, const struct rs_outcome *outcome)
 {
     uint64_t end = RS_ACQUIRE(part->end);
     child->start_ns = rs_to_unix((int64_t)RS_LOAD(part->start));
@@ -83,7 +83,7 @@ static void time_on_host(struct rs_child *child, const struct rs_part *part, con
     child->waits_on = outcome->state == RS_STATE_DONE ? RS_WAIT_NONE : RS_LOAD(part->waits_on);
 }
 
-static void add_part(struct rs_child_list *list, const struct rs_ledger *ledger, const struct rs_part *part,
+static void add_part(struct rs_child_list *list, const struct rs_backlog *backlog, const struct rs_part_slot *part,
                      const struct rs_outcome *outcome)
 {
     struct rs_child child = rs_blank_child(RS_LOAD(part->kind));
@@ -95,7 +95,7 @@ static void add_part(struct rs_child_list *list, const struct rs_ledger *ledger,
     if (child.kind == RS_CHILD_PROXY || child.kind == RS_CHILD_STEP || child.kind == RS_CHILD_NET_EVENT) {
         time_on_host(&child, part, outcome);
     } else {
-        time_on_gpu(&child, ledger, part, outcome);
+        time_on_gpu(&child, backlog, part, outcome);
     }
     add(list, &child);
 }
@@ -119,14 +119,14 @@ static void add_open_channels(struct rs_child_list *list, const struct rs_task *
     }
 }
 
-void rs_children_add_parts(struct rs_child_list *list, const struct rs_ledger *ledger, const struct rs_task *task,
+void rs_children_add_parts(struct rs_child_list *list, const struct rs_backlog *backlog, const struct rs_task *task,
                            const struct rs_outcome *outcome)
 {
     size_t first = list->count;
     RS_FOR_PARTS (index, task->slot) {
         /* Old releases are timed by their proxy operations, which are not thereby asked for. */
-        if (RS_LOAD(rs_part(index)->kind) != RS_CHILD_PROXY || (task->details & RS_DETAIL_PROXY)) {
-            add_part(list, ledger, rs_part(index), outcome);
+        if (RS_LOAD(rs_part_slot(index)->kind) != RS_CHILD_PROXY || (task->details & RS_DETAIL_PROXY)) {
+            add_part(list, backlog, rs_part_slot(index), outcome);
         }
     }
     if (list->count > first) {

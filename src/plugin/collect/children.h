@@ -13,7 +13,7 @@ struct rs_child_list {
 
 void rs_children_add_peer(struct rs_child_list *list, const struct rs_task *task, const struct rs_outcome *outcome);
 /* The recorded parts; and for an unfinished task, the channels that are still running at any level. */
-void rs_children_add_parts(struct rs_child_list *list, const struct rs_ledger *ledger, const struct rs_task *task,
+void rs_children_add_parts(struct rs_child_list *list, const struct rs_backlog *backlog, const struct rs_task *task,
                            const struct rs_outcome *outcome);
 
 static inline int64_t rs_time_to_unix(int64_t monotonic_ns)

@@ -14,10 +14,10 @@
 #define LONGEST_FLUSH_NS (3 * RS_SECOND)
 
 struct collector {
-    struct rs_ledger *ledgers[RS_MAX_COMMS];
-    uint32_t ledger_limit; /* none lies past this */
+    struct rs_backlog *backlogs[RS_MAX_COMMS];
+    uint32_t backlog_limit; /* none lies past this */
     uint32_t comms_numbered;
-    uint32_t open_ledgers;
+    uint32_t open_backlogs;
     struct rs_local_ranks ranks;
     struct rs_recorder recorder;
     int64_t last_round_ns;
@@ -31,7 +31,7 @@ struct collector {
 
 static struct collector *the_collector;
 
-static struct rs_ledger *open_ledger(struct collector *collector, uint32_t index)
+static struct rs_backlog *open_backlog(struct collector *collector, uint32_t index)
 {
     RS_PROBE_FUNCTION();
     struct rs_plugin_comm *comm = rs_comm_at(index);
@@ -39,31 +39,31 @@ static struct rs_ledger *open_ledger(struct collector *collector, uint32_t index
         return NULL;
     }
     struct rs_local_rank *rank =
-        rs_local_rank_for(&collector->ranks, comm, collector->ledgers, collector->ledger_limit);
-    struct rs_ledger *ledger = rank != NULL ? rs_ledger_new(comm, rank, collector->comms_numbered++) : NULL;
-    if (ledger == NULL) {
+        rs_local_rank_for(&collector->ranks, comm, collector->backlogs, collector->backlog_limit);
+    struct rs_backlog *backlog = rank != NULL ? rs_backlog_new(comm, rank, collector->comms_numbered++) : NULL;
+    if (backlog == NULL) {
         RS_WARN_ONCE("out of memory or of local ranks; a communicator is not being recorded");
         return NULL;
     }
-    collector->ledgers[index] = ledger;
-    collector->ledger_limit = RS_MAX(collector->ledger_limit, index + 1);
-    collector->open_ledgers++;
+    collector->backlogs[index] = backlog;
+    collector->backlog_limit = RS_MAX(collector->backlog_limit, index + 1);
+    collector->open_backlogs++;
     rank->open_comms++;
-    rs_recorder_join(&collector->recorder, &rank->stream, &ledger->described);
-    return ledger;
+    rs_recorder_join(&collector->recorder, &rank->stream, &backlog->described);
+    return backlog;
 }
 
-static void close_ledger(struct collector *collector, uint32_t index)
+static void close_backlog(struct collector *collector, uint32_t index)
 {
     RS_PROBE_FUNCTION();
-    struct rs_ledger *ledger = collector->ledgers[index];
-    ledger->rank->open_comms--;
-    rs_recorder_leave(&collector->recorder, &ledger->rank->stream, &ledger->described);
+    struct rs_backlog *backlog = collector->backlogs[index];
+    backlog->rank->open_comms--;
+    rs_recorder_leave(&collector->recorder, &backlog->rank->stream, &backlog->described);
     rs_providers_forget_comm(index);
-    RS_RELEASE(ledger->comm->state, RS_COMM_FREE);
-    collector->ledgers[index] = NULL;
-    collector->open_ledgers--;
-    free(ledger);
+    RS_RELEASE(backlog->comm->state, RS_COMM_FREE);
+    collector->backlogs[index] = NULL;
+    collector->open_backlogs--;
+    free(backlog);
 }
 
 static void look_at_comms(struct collector *collector)
@@ -73,11 +73,11 @@ static void look_at_comms(struct collector *collector)
     for (uint32_t index = 0; index < count; index++) {
         struct rs_plugin_comm *comm = rs_comm_at(index);
         uint8_t state = RS_ACQUIRE(comm->state);
-        struct rs_ledger *ledger = collector->ledgers[index];
-        ledger = ledger != NULL ? ledger : open_ledger(collector, index);
-        if (ledger != NULL) {
-            ledger->is_closing = state == RS_COMM_CLOSING;
-            ledger->ended_launch = RS_ACQUIRE(comm->ended_launch);
+        struct rs_backlog *backlog = collector->backlogs[index];
+        backlog = backlog != NULL ? backlog : open_backlog(collector, index);
+        if (backlog != NULL) {
+            backlog->is_closing = state == RS_COMM_CLOSING;
+            backlog->ended_launch = RS_ACQUIRE(comm->ended_launch);
         } else if (state == RS_COMM_CLOSING) {
             RS_RELEASE(comm->state, RS_COMM_FREE);
         } else {
@@ -95,10 +95,10 @@ static bool adopt_slots(struct collector *collector, int64_t now_ns)
     uint32_t ops_end = RS_ACQUIRE(rs_tables.ops.next_ticket);
     for (uint32_t slot = 0; (slot = rs_pool_adopt(&rs_tables.ops, ops_end)) != RS_NO_SLOT;) {
         uint32_t index = RS_LOAD(rs_op_slot(slot)->call.comm);
-        struct rs_ledger *ledger = collector->ledgers[index];
-        ledger = ledger != NULL ? ledger : open_ledger(collector, index);
-        if (ledger != NULL) {
-            rs_ledger_adopt(ledger, slot, now_ns);
+        struct rs_backlog *backlog = collector->backlogs[index];
+        backlog = backlog != NULL ? backlog : open_backlog(collector, index);
+        if (backlog != NULL) {
+            rs_backlog_adopt(backlog, slot, now_ns);
         } else {
             rs_pool_give_back(&rs_tables.ops, slot);
         }
@@ -107,7 +107,7 @@ static bool adopt_slots(struct collector *collector, int64_t now_ns)
         return false;
     }
     for (uint32_t slot = 0; (slot = rs_pool_adopt(&rs_tables.parts, parts_end)) != RS_NO_SLOT;) {
-        rs_ledger_adopt_part(slot);
+        rs_backlog_adopt_part(slot);
     }
     return rs_tables.parts.adopted == parts_end;
 }
@@ -125,13 +125,13 @@ static bool adopt_patiently(struct collector *collector, int64_t now_ns)
     return false;
 }
 
-static void count_drops(struct collector *collector, struct rs_ledger *ledger)
+static void count_drops(struct collector *collector, struct rs_backlog *backlog)
 {
-    uint32_t dropped = RS_LOAD(ledger->comm->dropped);
-    if (dropped != ledger->drops_counted) {
-        rs_stream_lose(&ledger->rank->stream, RS_GAP_OVERLOAD, rs_to_unix(collector->last_round_ns),
-                       rs_to_unix(rs_monotonic_ns()), dropped - ledger->drops_counted);
-        ledger->drops_counted = dropped;
+    uint32_t dropped = RS_LOAD(backlog->comm->dropped);
+    if (dropped != backlog->drops_counted) {
+        rs_stream_lose(&backlog->rank->stream, RS_GAP_OVERLOAD, rs_to_unix(collector->last_round_ns),
+                       rs_to_unix(rs_monotonic_ns()), dropped - backlog->drops_counted);
+        backlog->drops_counted = dropped;
         RS_WARN_ONCE("too many operations are waiting to be recorded; some are dropped, and counted");
     }
 }
@@ -152,22 +152,22 @@ static void note_time_off(struct collector *collector, int64_t now_ns)
 }
 
 /* Returns whether a communicator was torn down. */
-static bool settle_ledgers(struct collector *collector, struct rs_moment moment, bool may_close)
+static bool settle_backlogs(struct collector *collector, struct rs_round_moment moment, bool may_close)
 {
     bool is_exiting = moment.is_last;
     bool tore_down = false;
-    for (uint32_t index = 0; index < collector->ledger_limit; index++) {
-        struct rs_ledger *ledger = collector->ledgers[index];
-        if (ledger == NULL) {
+    for (uint32_t index = 0; index < collector->backlog_limit; index++) {
+        struct rs_backlog *backlog = collector->backlogs[index];
+        if (backlog == NULL) {
             continue;
         }
-        ledger->is_closing &= may_close;
-        moment.is_last = is_exiting || ledger->is_closing;
-        count_drops(collector, ledger);
-        rs_survey(ledger, &moment);
-        rs_settle(ledger, &moment, &collector->recorder);
-        if (ledger->is_closing) {
-            close_ledger(collector, index);
+        backlog->is_closing &= may_close;
+        moment.is_last = is_exiting || backlog->is_closing;
+        count_drops(collector, backlog);
+        rs_survey(backlog, &moment);
+        rs_settle(backlog, &moment, &collector->recorder);
+        if (backlog->is_closing) {
+            close_backlog(collector, index);
             tore_down = true;
         }
     }
@@ -177,7 +177,7 @@ static bool settle_ledgers(struct collector *collector, struct rs_moment moment,
 static void run_round(struct collector *collector, bool is_flush, bool is_exiting)
 {
     RS_PROBE_FUNCTION();
-    struct rs_moment moment = {.now_ns = rs_monotonic_ns(), .is_last = is_exiting};
+    struct rs_round_moment moment = {.now_ns = rs_monotonic_ns(), .is_last = is_exiting};
     uint32_t adopted_before = rs_tables.ops.adopted;
     rs_recorder_begin_round(&collector->recorder);
     rs_providers_poll();
@@ -186,7 +186,7 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     bool adopted_all = adopt_patiently(collector, moment.now_ns);
     moment.is_hurried = rs_pool_is_filling(&rs_tables.ops) || rs_pool_is_filling(&rs_tables.parts);
     note_time_off(collector, moment.now_ns);
-    bool tore_down = settle_ledgers(collector, moment, adopted_all);
+    bool tore_down = settle_backlogs(collector, moment, adopted_all);
     rs_pool_announce(&rs_tables.ops);
     rs_pool_announce(&rs_tables.parts);
     for (int i = 0; i < collector->ranks.count; i++) {
@@ -214,7 +214,7 @@ static void *run(void *argument)
             RS_RELEASE(collector->flushes_done, is_exiting ? UINT32_MAX : asked);
             rs_bell_ring(&collector->flushed);
         }
-        bool has_work = collector->open_ledgers > 0 || collector->has_unidentified;
+        bool has_work = collector->open_backlogs > 0 || collector->has_unidentified;
         int64_t due_ns = rs_recorder_next_round(&collector->recorder, collector->last_round_ns, has_work);
         rs_bell_wait(&rs_tables.bell, rings, is_exiting ? 0 : due_ns);
     }
@@ -225,7 +225,7 @@ bool rs_collector_start(struct rs_error *error)
 {
     struct collector *collector = calloc(1, sizeof *collector);
     the_collector = collector;
-    if (collector == NULL || !rs_ledgers_create()) {
+    if (collector == NULL || !rs_backlogs_create()) {
         return rs_fail(error, "out of memory");
     }
     collector->last_round_ns = rs_monotonic_ns();

@@ -26,7 +26,7 @@ void rs_gpu_clock_restart(struct rs_gpu_clock *clock, uint64_t stamp, int64_t no
 
 static void begin(struct rs_gpu_clock *clock, uint64_t stamp, int64_t noticed_ns)
 {
-    const struct rs_library *library = &rs_process.library;
+    const struct rs_nccl_library *library = &rs_this_process.library;
     bool is_nanoseconds = stamp >= SMALLEST_UNIX_STAMP || (library->version != 0 && !library->is_rccl);
     clock->has_samples = true;
     clock->rate_is_known = is_nanoseconds;
@@ -61,7 +61,7 @@ static double choose_rate(double measured, int64_t over_ns)
             return usual_ns_per_tick[i];
         }
     }
-    return rs_process.library.is_rccl && over_ns >= SHORTEST_FREE_FIT ? measured : 0;
+    return rs_this_process.library.is_rccl && over_ns >= SHORTEST_FREE_FIT ? measured : 0;
 }
 
 void rs_gpu_clock_fit_rate(struct rs_gpu_clock *clock)

@@ -18,18 +18,18 @@ struct tally {
     int64_t own_bytes; /* RS_UNKNOWN without a self-copy */
     int32_t highest_peer;
     bool bytes_are_known;
-    const struct rs_call *last;
+    const struct rs_nccl_call *last;
 };
 
 /* A bit for each direction, all clear between tallies. Only the pages of real peers are ever touched. */
 static uint8_t peers_seen[RS_MAX_RANKS];
 
-static uint8_t *mark_of(const struct rs_call *call)
+static uint8_t *mark_of(const struct rs_nccl_call *call)
 {
     return &peers_seen[(uint32_t)call->peer % RS_MAX_RANKS];
 }
 
-static void count_member(struct tally *tally, const struct rs_call *call)
+static void count_member(struct tally *tally, const struct rs_nccl_call *call)
 {
     int direction = call->kind == RS_OP_RECV ? RECEIVED : SENT;
     int64_t bytes = rs_call_bytes(call);
@@ -42,15 +42,15 @@ static void count_member(struct tally *tally, const struct rs_call *call)
     tally->last = call;
 }
 
-static struct tally tally_of(const struct rs_ledger *ledger, uint32_t unit)
+static struct tally tally_of(const struct rs_backlog *backlog, uint32_t unit)
 {
     struct tally tally = {.own_bytes = RS_UNKNOWN,
-                          .highest_peer = ledger->comm->rank,
+                          .highest_peer = backlog->comm->rank,
                           .bytes_are_known = true,
                           .last = &rs_op_slot(unit)->call};
     RS_FOR_MEMBERS (member, unit) {
-        const struct rs_call *call = &rs_op_slot(member)->call;
-        if (!rs_call_is_self_copy(ledger->comm, call)) {
+        const struct rs_nccl_call *call = &rs_op_slot(member)->call;
+        if (!rs_call_is_self_copy(backlog->comm, call)) {
             count_member(&tally, call);
         } else if (call->kind != RS_OP_RECV) {
             tally.own_bytes = RS_MAX(tally.own_bytes, 0) + RS_MAX(rs_call_bytes(call), 0);
@@ -62,12 +62,12 @@ static struct tally tally_of(const struct rs_ledger *ledger, uint32_t unit)
     return tally;
 }
 
-static uint8_t kind_of(const struct rs_ledger *ledger, const struct tally *tally)
+static uint8_t kind_of(const struct rs_backlog *backlog, const struct tally *tally)
 {
     if (tally->members == 0) {
         return RS_OP_UNKNOWN;
     }
-    int others = ledger->comm->size != RS_UNKNOWN ? ledger->comm->size - 1 : tally->highest_peer;
+    int others = backlog->comm->size != RS_UNKNOWN ? backlog->comm->size - 1 : tally->highest_peer;
     if (tally->own_bytes != RS_UNKNOWN || others >= PEERS_THAT_SHOW_A_SHAPE) {
         if (tally->peers[SENT] == others && tally->peers[RECEIVED] == others) {
             return RS_OP_ALL_TO_ALL;
@@ -83,37 +83,37 @@ static uint8_t kind_of(const struct rs_ledger *ledger, const struct tally *tally
 }
 
 /* A large group takes several launches, and on a non-blocking communicator nothing marks the last. */
-static bool may_still_grow(const struct rs_ledger *ledger, uint32_t unit, const struct rs_moment *moment)
+static bool may_still_grow(const struct rs_backlog *backlog, uint32_t unit, const struct rs_round_moment *moment)
 {
-    if (ledger->open_group != unit) {
+    if (backlog->open_group != unit) {
         return false;
     }
-    const struct rs_call *last = &rs_op_slot(ledger->last_member)->call;
+    const struct rs_nccl_call *last = &rs_op_slot(backlog->last_member)->call;
     bool is_being_launched =
-        rs_api_group_is_open(last->api_group) || ledger->ended_launch != RS_LOAD(ledger->comm->launches);
+        rs_api_group_is_open(last->api_group) || backlog->ended_launch != RS_LOAD(backlog->comm->launches);
     int64_t wait_ns = is_being_launched ? LOST_LAUNCH_END_NS : RS_QUIET_NS;
-    int64_t since_ns = is_being_launched ? ledger->group_grew_ns : last->enqueue_ns;
+    int64_t since_ns = is_being_launched ? backlog->group_grew_ns : last->enqueue_ns;
     return !moment->is_last && moment->now_ns - since_ns < wait_ns;
 }
 
-bool rs_group_close(struct rs_ledger *ledger, uint32_t unit, const struct rs_moment *moment)
+bool rs_group_close(struct rs_backlog *backlog, uint32_t unit, const struct rs_round_moment *moment)
 {
     struct rs_entry *entry = &rs_entries[unit];
     if (entry->is_closed) {
         return true;
     }
-    if (may_still_grow(ledger, unit, moment)) {
+    if (may_still_grow(backlog, unit, moment)) {
         return false;
     }
-    if (ledger->open_group == unit) {
-        ledger->open_group = RS_NO_SLOT;
+    if (backlog->open_group == unit) {
+        backlog->open_group = RS_NO_SLOT;
     }
-    struct tally tally = tally_of(ledger, unit);
+    struct tally tally = tally_of(backlog, unit);
     entry->is_closed = true;
-    entry->group_kind = kind_of(ledger, &tally);
+    entry->group_kind = kind_of(backlog, &tally);
     /* Once a group has been dropped unseen, this rank's count no longer agrees with the others'. */
-    bool can_count = RS_LOAD(ledger->comm->dropped_groups) == 0;
-    entry->group_seq = can_count ? ledger->group_counts[rs_counted_kind(entry->group_kind)]++ : UNNUMBERED;
+    bool can_count = RS_LOAD(backlog->comm->dropped_groups) == 0;
+    entry->group_seq = can_count ? backlog->group_counts[rs_counted_kind(entry->group_kind)]++ : UNNUMBERED;
     return true;
 }
 
@@ -128,10 +128,10 @@ static int64_t bytes_of(const struct tally *tally, uint8_t kind)
     return tally->bytes_are_known ? RS_MIN(bytes, RS_MAX_BYTES) : RS_UNKNOWN;
 }
 
-void rs_group_describe(const struct rs_ledger *ledger, uint32_t unit, struct rs_op *op)
+void rs_group_describe(const struct rs_backlog *backlog, uint32_t unit, struct rs_op *op)
 {
     const struct rs_entry *entry = &rs_entries[unit];
-    struct tally tally = tally_of(ledger, unit);
+    struct tally tally = tally_of(backlog, unit);
     op->kind = entry->group_kind;
     op->dtype = tally.last->dtype;
     op->bytes = bytes_of(&tally, op->kind);
@@ -142,5 +142,5 @@ void rs_group_describe(const struct rs_ledger *ledger, uint32_t unit, struct rs_
         return;
     }
     op->seq = entry->group_seq != UNNUMBERED ? (int64_t)entry->group_seq : RS_UNKNOWN;
-    op->root = rs_kind_has_root(op->kind) ? ledger->comm->rank : RS_UNKNOWN;
+    op->root = rs_kind_has_root(op->kind) ? backlog->comm->rank : RS_UNKNOWN;
 }

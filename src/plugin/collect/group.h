@@ -4,6 +4,6 @@
 #include "plugin/collect/task.h"
 
 /* False while the group may still grow. On closing it gets its kind, RS_OP_UNKNOWN for a mere self-copy, and number. */
-bool rs_group_close(struct rs_ledger *ledger, uint32_t unit, const struct rs_moment *moment);
+bool rs_group_close(struct rs_backlog *backlog, uint32_t unit, const struct rs_round_moment *moment);
 /* Fills in what a closed group's record says of its kind, size and number. */
-void rs_group_describe(const struct rs_ledger *ledger, uint32_t unit, struct rs_op *op);
+void rs_group_describe(const struct rs_backlog *backlog, uint32_t unit, struct rs_op *op);

@@ -28,13 +28,13 @@ static void unfinished(const struct rs_court *court, struct rs_outcome *outcome,
 
 static bool is_overtaken(const struct rs_court *court, const struct rs_task *task)
 {
-    const struct rs_milestone *proven = &court->ledger->proven;
+    const struct rs_milestone *proven = &court->backlog->proven;
     if (!proven->exists || !rs_launch_is_after(proven->launch, task->launch)) {
         return false;
     }
     /* A channel that lags finishes later operations with earlier ones' stamps, which proves nothing. */
     uint64_t reached = RS_MAX(RS_MAX(task->latest_start, task->last_end), court->horizon.end);
-    return proven->start == 0 || !RS_LOAD(court->ledger->comm->may_lag) || proven->start >= reached;
+    return proven->start == 0 || !RS_LOAD(court->backlog->comm->may_lag) || proven->start >= reached;
 }
 
 /* It started and nothing of it ended, yet later operations did. Probably NCCL lost the events, but it may be stuck. */
@@ -51,18 +51,18 @@ static void abandon(struct rs_court *court, struct rs_outcome *outcome)
 }
 
 /* Some operations never become tasks. They look just like calls whose tasks are late, until later calls get theirs. */
-static void judge_call(const struct rs_court *court, const struct rs_call *call, struct rs_outcome *outcome)
+static void judge_call(const struct rs_court *court, const struct rs_nccl_call *call, struct rs_outcome *outcome)
 {
-    const struct rs_ledger *ledger = court->ledger;
-    bool was_passed = ledger->latest_task_called_ns > call->enqueue_ns &&
-                      (call->api_group == 0 || ledger->latest_task_api_group != call->api_group);
+    const struct rs_backlog *backlog = court->backlog;
+    bool was_passed = backlog->latest_task_called_ns > call->enqueue_ns &&
+                      (call->api_group == 0 || backlog->latest_task_api_group != call->api_group);
     if (was_passed) {
         untimed(outcome, true);
     } else if (rs_api_group_is_open(call->api_group)) {
         unfinished(court, outcome, RS_NO_TIME, RS_TIMING_NONE);
     } else {
-        bool is_among_first = ledger->latest_task_called_ns == 0 && ledger->unit_count <= FIRST_FEW_CALLS;
-        bool task_may_be_late = is_among_first || RS_LOAD(ledger->comm->defers_tasks);
+        bool is_among_first = backlog->latest_task_called_ns == 0 && backlog->unit_count <= FIRST_FEW_CALLS;
+        bool task_may_be_late = is_among_first || RS_LOAD(backlog->comm->defers_tasks);
         int64_t wait_ns = task_may_be_late ? LONG_WAIT_NS : SHORT_WAIT_NS;
         untimed(outcome, rs_has_waited(court->moment, call->enqueue_ns, wait_ns));
     }
@@ -72,7 +72,7 @@ static void judge_by_network(struct rs_court *court, const struct rs_task *task,
 {
     struct rs_network_span span = rs_task_network(task->slot);
     if (span.count == 0) {
-        int64_t wait_ns = court->ledger->rank->has_proxy_events ? LONG_WAIT_NS : SHORT_WAIT_NS;
+        int64_t wait_ns = court->backlog->rank->has_proxy_events ? LONG_WAIT_NS : SHORT_WAIT_NS;
         untimed(outcome, is_overtaken(court, task) || rs_has_waited(court->moment, task->call->enqueue_ns, wait_ns));
     } else if (span.open > 0) {
         unfinished(court, outcome, span.start_ns, RS_TIMING_PROXY);
@@ -100,16 +100,16 @@ static void finished(struct rs_court *court, const struct rs_task *task, struct 
 static void judge_balanced(struct rs_court *court, const struct rs_task *task, struct rs_outcome *outcome,
                            uint8_t timing)
 {
-    const struct rs_ledger *ledger = court->ledger;
+    const struct rs_backlog *backlog = court->backlog;
     unsigned expected = RS_LOAD(task->call->channels);
     bool has_all = expected > 0 && task->stopped >= expected;
-    bool lacks_some = !has_all && rs_call_has_exact_channels(ledger->comm, task->call);
-    bool awaits_rate = timing == RS_TIMING_GPU && !ledger->rank->clock.rate_is_known &&
-                       court->moment->now_ns - ledger->rank->clock.first_ns < SHORT_WAIT_NS;
+    bool lacks_some = !has_all && rs_call_has_exact_channels(backlog->comm, task->call);
+    bool awaits_rate = timing == RS_TIMING_GPU && !backlog->rank->clock.rate_is_known &&
+                       court->moment->now_ns - backlog->rank->clock.first_ns < SHORT_WAIT_NS;
     int64_t wait_ns = has_all ? RS_BURST_NS : RS_QUIET_NS;
     bool is_final = rs_has_waited(court->moment, task->noticed_ns, lacks_some || awaits_rate ? SHORT_WAIT_NS : wait_ns);
     /* Whether a stamp is stale shows only against the launches before it. */
-    if (court->has_open_launch && court->open_launch != task->launch && RS_LOAD(ledger->comm->may_lag)) {
+    if (court->has_open_launch && court->open_launch != task->launch && RS_LOAD(backlog->comm->may_lag)) {
         is_final = court->moment->is_last;
     }
     finished(court, task, outcome, timing, is_final);
@@ -124,13 +124,13 @@ static void judge_balanced(struct rs_court *court, const struct rs_task *task, s
 /* Of the symmetric operations in one launch, only the first has channels. */
 static bool has_no_channels(const struct rs_court *court, const struct rs_task *task)
 {
-    return court->ledger->comm->abi >= RS_ABI_KERNEL_PHASES && RS_LOAD(task->call->channels) == 0 &&
-           !rs_process.library.is_rccl;
+    return court->backlog->comm->abi >= RS_ABI_KERNEL_PHASES && RS_LOAD(task->call->channels) == 0 &&
+           !rs_this_process.library.is_rccl;
 }
 
 static void judge_by_kernel(struct rs_court *court, const struct rs_task *task, struct rs_outcome *outcome)
 {
-    uint8_t timing = court->ledger->comm->abi >= RS_ABI_GPU_STAMPS ? RS_TIMING_GPU : RS_TIMING_KERNEL_HOST;
+    uint8_t timing = court->backlog->comm->abi >= RS_ABI_GPU_STAMPS ? RS_TIMING_GPU : RS_TIMING_KERNEL_HOST;
     if (RS_LIKELY(rs_task_is_balanced(task))) {
         judge_balanced(court, task, outcome, timing);
         return;
@@ -162,14 +162,14 @@ static bool network_has_settled(const struct rs_court *court, const struct rs_ta
 
 static void judge_task(struct rs_court *court, const struct rs_task *task, struct rs_outcome *outcome)
 {
-    const struct rs_ledger *ledger = court->ledger;
+    const struct rs_backlog *backlog = court->backlog;
     bool is_capture = task->call_flags & RS_CALL_CAPTURE;
     bool wants_kernel = !is_capture && (task->details & RS_DETAIL_KERNEL);
     bool wants_proxy = !is_capture && (task->details & RS_DETAIL_PROXY);
-    if (RS_LIKELY(wants_kernel && ledger->comm->abi >= RS_ABI_KERNEL_EVENTS && !ledger->is_blind)) {
+    if (RS_LIKELY(wants_kernel && backlog->comm->abi >= RS_ABI_KERNEL_EVENTS && !backlog->is_blind)) {
         judge_by_kernel(court, task, outcome);
         outcome->is_final = outcome->is_final && (!wants_proxy || network_has_settled(court, task));
-    } else if (wants_proxy || (wants_kernel && ledger->comm->abi < RS_ABI_KERNEL_EVENTS)) {
+    } else if (wants_proxy || (wants_kernel && backlog->comm->abi < RS_ABI_KERNEL_EVENTS)) {
         judge_by_network(court, task, outcome);
     } else {
         untimed(outcome, true);
@@ -191,7 +191,7 @@ static void judge_copy(struct rs_court *court, const struct rs_task *task, struc
         unfinished(court, outcome, progress.start_ns, RS_TIMING_CUDA_EVENT);
         break;
     case RS_COPY_FINISHED:
-        court->ledger->progress_ns = RS_MAX(court->ledger->progress_ns, progress.end_ns);
+        court->backlog->progress_ns = RS_MAX(court->backlog->progress_ns, progress.end_ns);
         *outcome = (struct rs_outcome){progress.start_ns, progress.end_ns, RS_STATE_DONE, RS_TIMING_CUDA_EVENT,
                                        .is_final = true};
         break;
@@ -200,13 +200,13 @@ static void judge_copy(struct rs_court *court, const struct rs_task *task, struc
     }
 }
 
-struct rs_court rs_court_open(struct rs_ledger *ledger, const struct rs_moment *moment)
+struct rs_court rs_court_open(struct rs_backlog *backlog, const struct rs_round_moment *moment)
 {
     return (struct rs_court){
-        .ledger = ledger,
+        .backlog = backlog,
         .moment = moment,
-        .horizon = ledger->horizon,
-        .abandoned_to_drop = ledger->abandoned - RS_MIN(ledger->abandoned, MAX_ABANDONED),
+        .horizon = backlog->horizon,
+        .abandoned_to_drop = backlog->abandoned - RS_MIN(backlog->abandoned, MAX_ABANDONED),
     };
 }
 

@@ -14,10 +14,10 @@ struct rs_outcome {
     bool is_overtaken; /* later operations finished, and some of its own channels never did */
 };
 
-/* One round over one ledger, in order. */
+/* One round over one backlog, in order. */
 struct rs_court {
-    struct rs_ledger *ledger;
-    const struct rs_moment *moment;
+    struct rs_backlog *backlog;
+    const struct rs_round_moment *moment;
     struct rs_horizon horizon;
     uint32_t abandoned_to_drop; /* how many more of the oldest are to be given up */
     uint32_t abandoned;         /* how many were kept */
@@ -25,5 +25,5 @@ struct rs_court {
     uint32_t open_launch;
 };
 
-struct rs_court rs_court_open(struct rs_ledger *ledger, const struct rs_moment *moment);
+struct rs_court rs_court_open(struct rs_backlog *backlog, const struct rs_round_moment *moment);
 void rs_judge(struct rs_court *court, const struct rs_task *task, struct rs_outcome *outcome);

@@ -1,6 +1,6 @@
 #include "plugin/collect/local_rank.h"
 
-#include "plugin/collect/ledger.h"
+#include "plugin/collect/backlog.h"
 #include "plugin/control/listener.h"
 #include "plugin/host/process.h"
 
@@ -21,16 +21,16 @@ static struct rs_local_rank *add_rank(struct rs_local_ranks *ranks, const struct
     rank->widest_rank = comm->rank;
     rank->widest_size = comm->size;
     struct rs_identity who = rs_blank_identity();
-    who.host = or_null(rs_process.host);
-    who.job = rs_process.launcher.job;
-    who.library = or_null(rs_process.library.name);
+    who.host = or_null(rs_this_process.host);
+    who.job = rs_this_process.launcher.job;
+    who.library = or_null(rs_this_process.library.name);
     who.gpu_pci = or_null(rank->gpu.pci);
     who.gpu_uuid = or_null(rank->gpu.uuid);
     who.gpu_name = or_null(rank->gpu.name);
     who.device = RS_MAX(rank->gpu.ordinal, RS_UNKNOWN);
-    who.pid = rs_process.pid;
-    who.attempt = rs_process.launcher.attempt;
-    who.began_ns = rs_process.began_ns;
+    who.pid = rs_this_process.pid;
+    who.attempt = rs_this_process.launcher.attempt;
+    who.began_ns = rs_this_process.began_ns;
     rs_stream_begin(&rank->stream, (uint16_t)ranks->count, &who);
     ranks->items[ranks->count++] = rank;
     return rank;
@@ -38,13 +38,13 @@ static struct rs_local_rank *add_rank(struct rs_local_ranks *ranks, const struct
 
 /* One GPU holds one place in a communicator, so a second place means a second rank even if no GPU is known. */
 static bool can_hold(const struct rs_local_rank *rank, const struct rs_plugin_comm *comm,
-                     struct rs_ledger *const *ledgers, uint32_t ledger_count)
+                     struct rs_backlog *const *backlogs, uint32_t backlog_count)
 {
     if (rank->gpu.ordinal >= 0 && comm->gpu.ordinal >= 0) {
         return rank->gpu.ordinal == comm->gpu.ordinal;
     }
-    for (uint32_t i = 0; i < ledger_count; i++) {
-        const struct rs_ledger *other = ledgers[i];
+    for (uint32_t i = 0; i < backlog_count; i++) {
+        const struct rs_backlog *other = backlogs[i];
         if (other != NULL && other->rank == rank && other->comm->id == comm->id && other->comm->rank != comm->rank) {
             return false;
         }
@@ -55,7 +55,7 @@ static bool can_hold(const struct rs_local_rank *rank, const struct rs_plugin_co
 /* A launcher numbers processes, which are ranks only if each has one GPU. */
 static bool launcher_applies(const struct rs_local_ranks *ranks, const struct rs_local_rank *rank)
 {
-    const struct rs_launcher *launcher = &rs_process.launcher;
+    const struct rs_launcher *launcher = &rs_this_process.launcher;
     bool is_too_small = launcher->world_size != RS_UNKNOWN && launcher->world_size < rank->widest_size;
     bool is_inherited =
         launcher->rank_may_be_inherited && launcher->world_size == rank->widest_size && rank->widest_rank != 0;
@@ -67,7 +67,8 @@ static void number_ranks(const struct rs_local_ranks *ranks)
     for (int i = 0; i < ranks->count; i++) {
         struct rs_local_rank *rank = ranks->items[i];
         if (launcher_applies(ranks, rank)) {
-            rs_stream_number(&rank->stream, rs_process.launcher.rank, rs_process.launcher.world_size, RS_RANK_STATED);
+            rs_stream_number(&rank->stream, rs_this_process.launcher.rank, rs_this_process.launcher.world_size,
+                             RS_RANK_STATED);
         } else {
             rs_stream_number(&rank->stream, rank->widest_rank, rank->widest_size, RS_RANK_COMMUNICATOR);
         }
@@ -76,13 +77,13 @@ static void number_ranks(const struct rs_local_ranks *ranks)
 }
 
 struct rs_local_rank *rs_local_rank_for(struct rs_local_ranks *ranks, const struct rs_plugin_comm *comm,
-                                        struct rs_ledger *const *ledgers, uint32_t ledger_count)
+                                        struct rs_backlog *const *backlogs, uint32_t backlog_count)
 {
     struct rs_local_rank *found = NULL;
     for (int i = 0; i < ranks->count; i++) {
         struct rs_local_rank *rank = ranks->items[i];
         bool has_that_place = rank->widest_rank == comm->rank && rank->widest_size == comm->size;
-        if ((found == NULL || has_that_place) && can_hold(rank, comm, ledgers, ledger_count)) {
+        if ((found == NULL || has_that_place) && can_hold(rank, comm, backlogs, backlog_count)) {
             found = rank;
         }
     }

@@ -6,7 +6,7 @@
 #include "plugin/output/stream.h"
 #include "plugin/table/comm.h"
 
-struct rs_ledger;
+struct rs_backlog;
 
 struct rs_local_rank {
     struct rs_stream stream;
@@ -26,6 +26,6 @@ struct rs_local_ranks {
     int count;
 };
 
-/* The rank that a new communicator belongs to, judged among the ledgers that exist. NULL if there is no room. */
+/* The rank that a new communicator belongs to, judged among the backlogs that exist. NULL if there is no room. */
 struct rs_local_rank *rs_local_rank_for(struct rs_local_ranks *ranks, const struct rs_plugin_comm *comm,
-                                        struct rs_ledger *const *ledgers, uint32_t ledger_count);
+                                        struct rs_backlog *const *backlogs, uint32_t backlog_count);

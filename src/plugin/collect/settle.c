@@ -14,12 +14,12 @@
 #define WORTH_ANNOUNCING_NS RS_SECOND
 
 struct round {
-    struct rs_ledger *ledger;
-    const struct rs_moment *moment;
+    struct rs_backlog *backlog;
+    const struct rs_round_moment *moment;
     struct rs_recorder *recorder;
     struct rs_court court;
     struct rs_teardown teardown;
-    uint32_t api_only_counts[RS_COUNTED_KINDS]; /* run ahead of the ledger's, for what is not final yet */
+    uint32_t api_only_counts[RS_COUNTED_KINDS]; /* run ahead of the backlog's, for what is not final yet */
     int waiting_listed;
 };
 
@@ -29,7 +29,7 @@ static struct rs_op_record record_of(const struct round *round, const struct rs_
 {
     *detail = (struct rs_detail){children.items, children.count, draft->user_tag};
     bool has_detail = detail->child_count > 0 || detail->user_tag != 0;
-    return (struct rs_op_record){&round->ledger->rank->stream.who, &round->ledger->described.membership, &draft->op,
+    return (struct rs_op_record){&round->backlog->rank->stream.who, &round->backlog->described.membership, &draft->op,
                                  has_detail ? detail : NULL};
 }
 
@@ -37,20 +37,20 @@ static struct rs_op_record record_of(const struct round *round, const struct rs_
  * A broadcast that is seen only at the API can part the host's count of kernels from the GPU's, after which stamps are
  * other operations' or never come. On NCCL 2.31 each does, and before that a group of them from several roots.
  */
-static RS_OUT_OF_LINE void note_api_only(struct rs_ledger *ledger, const struct rs_call *call)
+static RS_OUT_OF_LINE void note_api_only(struct rs_backlog *backlog, const struct rs_nccl_call *call)
 {
-    ledger->api_only_counts[rs_counted_kind(call->kind)]++;
-    if (call->kind != RS_OP_BROADCAST || ledger->comm->abi < RS_ABI_COPY_ENGINES) {
+    backlog->api_only_counts[rs_counted_kind(call->kind)]++;
+    if (call->kind != RS_OP_BROADCAST || backlog->comm->abi < RS_ABI_COPY_ENGINES) {
         return;
     }
-    bool has_several_roots =
-        call->api_group != 0 && call->api_group == ledger->broadcast_api_group && call->peer != ledger->broadcast_root;
-    if (has_several_roots || ledger->comm->abi >= RS_ABI_KERNEL_PHASES) {
-        ledger->is_blind = true;
+    bool has_several_roots = call->api_group != 0 && call->api_group == backlog->broadcast_api_group &&
+                             call->peer != backlog->broadcast_root;
+    if (has_several_roots || backlog->comm->abi >= RS_ABI_KERNEL_PHASES) {
+        backlog->is_blind = true;
         rs_details_warn_of_broadcasts();
     }
-    ledger->broadcast_api_group = call->api_group;
-    ledger->broadcast_root = call->peer;
+    backlog->broadcast_api_group = call->api_group;
+    backlog->broadcast_root = call->peer;
 }
 
 /* False if the call has just become a task after all. */
@@ -74,12 +74,12 @@ static RS_INLINE void tell_providers(uint32_t unit, const struct rs_draft *draft
 
 static void record(struct round *round, uint32_t unit, const struct rs_draft *draft)
 {
-    struct rs_ledger *ledger = round->ledger;
-    struct rs_stream *stream = &ledger->rank->stream;
+    struct rs_backlog *backlog = round->backlog;
+    struct rs_stream *stream = &backlog->rank->stream;
     if (draft->stage == RS_STAGE_CALLED) {
-        note_api_only(ledger, &rs_op_slot(unit)->call);
+        note_api_only(backlog, &rs_op_slot(unit)->call);
     }
-    ledger->horizon = round->court.horizon;
+    backlog->horizon = round->court.horizon;
     if (draft->is_empty) {
         return;
     }
@@ -94,10 +94,10 @@ static void record(struct round *round, uint32_t unit, const struct rs_draft *dr
 
 static RS_OUT_OF_LINE void list_in_flight(struct round *round, uint32_t unit, const struct rs_draft *draft)
 {
-    struct rs_ledger *ledger = round->ledger;
+    struct rs_backlog *backlog = round->backlog;
     int64_t now_ns = round->moment->now_ns;
     int64_t enqueue_ns = rs_op_slot(unit)->call.enqueue_ns;
-    bool is_moving = now_ns - ledger->progress_ns < YOUNG_NS;
+    bool is_moving = now_ns - backlog->progress_ns < YOUNG_NS;
     bool is_one_of_many =
         is_moving && draft->op.state == RS_STATE_ENQUEUED && round->waiting_listed++ >= LISTED_WHILE_MOVING;
     if (!draft->is_recorded || draft->is_empty || now_ns - enqueue_ns < YOUNG_NS || is_one_of_many) {
@@ -108,18 +108,18 @@ static RS_OUT_OF_LINE void list_in_flight(struct round *round, uint32_t unit, co
     }
     struct rs_detail detail;
     struct rs_op_record whole = record_of(round, draft, &detail);
-    rs_stream_add_in_flight(&ledger->rank->stream, &whole);
+    rs_stream_add_in_flight(&backlog->rank->stream, &whole);
     if (draft->op.state == RS_STATE_DONE) {
         return;
     }
     int64_t since_ns = RS_MAX(enqueue_ns, draft->outcome.start_ns);
-    since_ns = draft->outcome.is_overtaken ? since_ns : RS_MAX(since_ns, ledger->progress_ns);
-    rs_watchdog_see(&ledger->rank->watchdog, &whole, since_ns, now_ns, draft->outcome.is_overtaken);
+    since_ns = draft->outcome.is_overtaken ? since_ns : RS_MAX(since_ns, backlog->progress_ns);
+    rs_watchdog_see(&backlog->rank->watchdog, &whole, since_ns, now_ns, draft->outcome.is_overtaken);
     struct rs_live *live = &round->recorder->live;
     uint8_t news = (uint8_t)(live->epoch * RS_STATES + draft->op.state);
     if (now_ns - since_ns >= WORTH_ANNOUNCING_NS && rs_entries[unit].announced != news) {
         rs_entries[unit].announced = news;
-        rs_live_announce(live, &ledger->rank->stream, &whole);
+        rs_live_announce(live, &backlog->rank->stream, &whole);
     }
 }
 
@@ -146,19 +146,19 @@ static bool settle_unit(struct round *round, uint32_t unit)
     return true;
 }
 
-void rs_settle(struct rs_ledger *ledger, const struct rs_moment *moment, struct rs_recorder *recorder)
+void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment, struct rs_recorder *recorder)
 {
     RS_PROBE_FUNCTION();
     struct round round = {
-        ledger, moment, recorder, rs_court_open(ledger, moment), {ledger, moment, ledger->is_closing}};
-    memcpy(round.api_only_counts, ledger->api_only_counts, sizeof round.api_only_counts);
+        backlog, moment, recorder, rs_court_open(backlog, moment), {backlog, moment, backlog->is_closing}};
+    memcpy(round.api_only_counts, backlog->api_only_counts, sizeof round.api_only_counts);
     uint32_t previous = RS_NO_SLOT;
-    for (uint32_t unit = ledger->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
+    for (uint32_t unit = backlog->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
         if (settle_unit(&round, unit)) {
-            rs_ledger_retire(ledger, previous, unit);
+            rs_backlog_retire(backlog, previous, unit);
         } else {
             previous = unit;
         }
     }
-    ledger->abandoned = round.court.abandoned;
+    backlog->abandoned = round.court.abandoned;
 }

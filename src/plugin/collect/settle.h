@@ -1,7 +1,7 @@
-/* Goes through a ledger, records what is final and lists the rest as in flight. */
+/* Goes through a backlog, records what is final and lists the rest as in flight. */
 #pragma once
 
 #include "plugin/collect/task.h"
 #include "plugin/output/recorder.h"
 
-void rs_settle(struct rs_ledger *ledger, const struct rs_moment *moment, struct rs_recorder *recorder);
+void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment, struct rs_recorder *recorder);

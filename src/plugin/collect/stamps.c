@@ -9,10 +9,10 @@
 #define EARLIEST_WHEN_LAGGING (50 * RS_MS)
 #define EARLIEST_OTHERWISE RS_SECOND
 
-int64_t rs_stamp_to_host(const struct rs_ledger *ledger, uint64_t stamp)
+int64_t rs_stamp_to_host(const struct rs_backlog *backlog, uint64_t stamp)
 {
-    if (ledger->comm->abi >= RS_ABI_GPU_STAMPS) {
-        return rs_gpu_clock_to_host(&ledger->rank->clock, stamp);
+    if (backlog->comm->abi >= RS_ABI_GPU_STAMPS) {
+        return rs_gpu_clock_to_host(&backlog->rank->clock, stamp);
     }
     /* These are the host's own, unless a handle came back through a later version's calls with any number. */
     return (int64_t)RS_MIN(stamp, (uint64_t)RS_MAX_TIME / 2);
@@ -33,7 +33,7 @@ static int64_t latest_time_of(const struct rs_court *court, const struct rs_task
     const struct rs_horizon *horizon = &court->horizon;
     int64_t drift_ns = RS_MAX(task->call->enqueue_ns - horizon->anchor_ns, 0) / RS_DRIFT_DIVISOR;
     return horizon->anchor_ns + drift_ns +
-           rs_gpu_clock_span(&court->ledger->rank->clock, (int64_t)(stamp - horizon->anchor));
+           rs_gpu_clock_span(&court->backlog->rank->clock, (int64_t)(stamp - horizon->anchor));
 }
 
 static void anchor_at(struct rs_horizon *horizon, const struct rs_task *task)
@@ -52,16 +52,16 @@ static void raise_horizon(struct rs_court *court, const struct rs_task *task)
     } else if (task->launch == horizon->launch) {
         horizon->end = RS_MAX(horizon->end, task->last_end);
     }
-    bool can_anchor = court->ledger->rank->clock.rate_is_known && rs_task_is_balanced(task);
+    bool can_anchor = court->backlog->rank->clock.rate_is_known && rs_task_is_balanced(task);
     if (can_anchor && (horizon->anchor_ns == 0 || task->noticed_ns < latest_time_of(court, task, task->last_end))) {
         anchor_at(horizon, task);
     }
 }
 
-static void distrust_first_channel(const struct rs_ledger *ledger, const struct rs_task *task)
+static void distrust_first_channel(const struct rs_backlog *backlog, const struct rs_task *task)
 {
     uint8_t channel = RS_LOAD(rs_op_slot(task->slot)->kernel.first_channel);
-    RS_STORE(ledger->comm->channels[channel].is_distrusted, true);
+    RS_STORE(backlog->comm->channels[channel].is_distrusted, true);
 }
 
 /* Healthy channels start within moments of each other, so the latest start stands in for a stale earliest one. */
@@ -77,20 +77,20 @@ static uint64_t start_after_floor(const struct rs_court *court, const struct rs_
         return task->first_start;
     }
     /* Without stamps these are the times at which the host noticed, and those can cross. */
-    if (court->ledger->comm->abi >= RS_ABI_GPU_STAMPS) {
-        distrust_first_channel(court->ledger, task);
+    if (court->backlog->comm->abi >= RS_ABI_GPU_STAMPS) {
+        distrust_first_channel(court->backlog, task);
     }
     return task->latest_start >= floor ? task->latest_start : RS_NO_STAMP;
 }
 
 static uint64_t trusted_start(const struct rs_court *court, const struct rs_task *task)
 {
-    const struct rs_ledger *ledger = court->ledger;
+    const struct rs_backlog *backlog = court->backlog;
     if (!(task->kernel_flags & RS_KERNEL_HAS_START) || rs_entries[task->slot].is_overwritten ||
-        (ledger->comm->abi >= RS_ABI_GPU_STAMPS && !ledger->rank->clock.has_samples)) {
+        (backlog->comm->abi >= RS_ABI_GPU_STAMPS && !backlog->rank->clock.has_samples)) {
         return RS_NO_STAMP;
     }
-    bool may_lag = RS_LOAD(ledger->comm->may_lag);
+    bool may_lag = RS_LOAD(backlog->comm->may_lag);
     uint64_t start = may_lag ? start_after_floor(court, task) : task->first_start;
     if (start == RS_NO_STAMP || court->horizon.anchor_ns == 0) {
         return start;
@@ -106,18 +106,18 @@ int64_t rs_stamps_start(struct rs_court *court, const struct rs_task *task)
 {
     uint64_t start = trusted_start(court, task);
     if (start != RS_NO_STAMP) {
-        return rs_stamp_to_host(court->ledger, start);
+        return rs_stamp_to_host(court->backlog, start);
     }
     /* A channel that is open and does not lag is running, whenever it began. */
-    bool is_running = (task->kernel_flags & RS_KERNEL_HAS_START) && !RS_LOAD(court->ledger->comm->may_lag);
+    bool is_running = (task->kernel_flags & RS_KERNEL_HAS_START) && !RS_LOAD(court->backlog->comm->may_lag);
     return is_running ? task->call->enqueue_ns : RS_NO_TIME;
 }
 
 /* Two rejections running, with no cause for stale stamps, mean that it is the offset that is wrong. */
 static bool clock_was_wrong(struct rs_court *court, const struct rs_task *task)
 {
-    struct rs_gpu_clock *clock = &court->ledger->rank->clock;
-    if (RS_LOAD(court->ledger->comm->may_lag) || rs_entries[task->slot].is_overwritten || !rs_task_is_balanced(task)) {
+    struct rs_gpu_clock *clock = &court->backlog->rank->clock;
+    if (RS_LOAD(court->backlog->comm->may_lag) || rs_entries[task->slot].is_overwritten || !rs_task_is_balanced(task)) {
         return false;
     }
     if (!clock->last_was_too_early) {
@@ -142,9 +142,9 @@ bool rs_stamps_span(struct rs_court *court, const struct rs_task *task, bool is_
     if (start == RS_NO_STAMP || task->last_end < start) {
         return false;
     }
-    court->ledger->rank->clock.last_was_too_early = false;
+    court->backlog->rank->clock.last_was_too_early = false;
     raise_horizon(court, task);
-    *start_ns = rs_stamp_to_host(court->ledger, start);
-    *end_ns = RS_MAX(*start_ns, rs_stamp_to_host(court->ledger, task->last_end));
+    *start_ns = rs_stamp_to_host(court->backlog, start);
+    *end_ns = RS_MAX(*start_ns, rs_stamp_to_host(court->backlog, task->last_end));
     return true;
 }

@@ -8,7 +8,7 @@
 #define REMEMBERED_TASKS 128
 
 struct survey {
-    struct rs_ledger *ledger;
+    struct rs_backlog *backlog;
     struct rs_milestone latest;
     uint32_t earlier[REMEMBERED_TASKS];
     uint32_t seen;
@@ -24,7 +24,7 @@ static void mark_overwritten(const struct survey *survey, uint64_t true_start)
 
 static void note_finish(struct survey *survey, uint32_t launch, uint64_t start, int64_t noticed_ns)
 {
-    survey->ledger->progress_ns = RS_MAX(survey->ledger->progress_ns, noticed_ns);
+    survey->backlog->progress_ns = RS_MAX(survey->backlog->progress_ns, noticed_ns);
     if (!survey->latest.exists || rs_launch_is_after(launch, survey->latest.launch)) {
         survey->latest = (struct rs_milestone){true, launch, start, noticed_ns};
     }
@@ -32,8 +32,8 @@ static void note_finish(struct survey *survey, uint32_t launch, uint64_t start, 
 
 static void survey_kernel(struct survey *survey, const struct rs_task *task, int64_t now_ns)
 {
-    struct rs_local_rank *rank = survey->ledger->rank;
-    bool has_stamps = survey->ledger->comm->abi >= RS_ABI_GPU_STAMPS;
+    struct rs_local_rank *rank = survey->backlog->rank;
+    bool has_stamps = survey->backlog->comm->abi >= RS_ABI_GPU_STAMPS;
     rank->has_kernel_events = true;
     if (task->kernel_flags & RS_KERNEL_WENT_BACK) {
         mark_overwritten(survey, task->first_start);
@@ -52,8 +52,8 @@ static void survey_kernel(struct survey *survey, const struct rs_task *task, int
 static void survey_network(struct survey *survey, const struct rs_task *task)
 {
     struct rs_network_span span = rs_task_network(task->slot);
-    survey->ledger->rank->has_proxy_events |= span.count > 0;
-    bool gives_the_time = survey->ledger->comm->abi < RS_ABI_KERNEL_EVENTS || !(task->details & RS_DETAIL_KERNEL);
+    survey->backlog->rank->has_proxy_events |= span.count > 0;
+    bool gives_the_time = survey->backlog->comm->abi < RS_ABI_KERNEL_EVENTS || !(task->details & RS_DETAIL_KERNEL);
     if (gives_the_time && span.count > 0 && span.open == 0) {
         note_finish(survey, task->launch, 0, span.end_ns);
     }
@@ -61,16 +61,16 @@ static void survey_network(struct survey *survey, const struct rs_task *task)
 
 static void survey_task(struct survey *survey, const struct rs_task *task, int64_t now_ns)
 {
-    struct rs_ledger *ledger = survey->ledger;
-    if (task->call_flags == 0 && task->call->enqueue_ns > ledger->latest_task_called_ns) {
-        ledger->latest_task_called_ns = task->call->enqueue_ns;
-        ledger->latest_task_api_group = task->call->api_group;
+    struct rs_backlog *backlog = survey->backlog;
+    if (task->call_flags == 0 && task->call->enqueue_ns > backlog->latest_task_called_ns) {
+        backlog->latest_task_called_ns = task->call->enqueue_ns;
+        backlog->latest_task_api_group = task->call->api_group;
     }
     /* NCCL reports a task at capture only when it has been told to send no kernel events. */
-    ledger->is_blind |= (task->call_flags & RS_CALL_CAPTURE) && !ledger->rank->has_kernel_events;
-    if ((task->details & RS_DETAIL_KERNEL) && ledger->rank->has_kernel_events && !rs_task_is_balanced(task) &&
-        !rs_call_is_self_copy(ledger->comm, task->call)) {
-        ledger->latest_unfinished_ns = task->call->enqueue_ns;
+    backlog->is_blind |= (task->call_flags & RS_CALL_CAPTURE) && !backlog->rank->has_kernel_events;
+    if ((task->details & RS_DETAIL_KERNEL) && backlog->rank->has_kernel_events && !rs_task_is_balanced(task) &&
+        !rs_call_is_self_copy(backlog->comm, task->call)) {
+        backlog->latest_unfinished_ns = task->call->enqueue_ns;
     }
     if (task->started > 0) {
         survey_kernel(survey, task, now_ns);
@@ -79,34 +79,35 @@ static void survey_task(struct survey *survey, const struct rs_task *task, int64
     }
 }
 
-static void advance_milestones(struct rs_ledger *ledger, struct rs_milestone latest, const struct rs_moment *moment)
+static void advance_milestones(struct rs_backlog *backlog, struct rs_milestone latest,
+                               const struct rs_round_moment *moment)
 {
-    if (ledger->recent.exists && rs_has_waited(moment, ledger->recent.noticed_ns, CROSSING_NS)) {
-        ledger->proven = ledger->recent;
-        ledger->recent.exists = false;
+    if (backlog->recent.exists && rs_has_waited(moment, backlog->recent.noticed_ns, CROSSING_NS)) {
+        backlog->proven = backlog->recent;
+        backlog->recent.exists = false;
     }
-    if (!latest.exists || (ledger->proven.exists && !rs_launch_is_after(latest.launch, ledger->proven.launch))) {
+    if (!latest.exists || (backlog->proven.exists && !rs_launch_is_after(latest.launch, backlog->proven.launch))) {
         return;
     }
     if (rs_has_waited(moment, latest.noticed_ns, CROSSING_NS)) {
-        ledger->proven = latest;
-        ledger->recent.exists = false;
+        backlog->proven = latest;
+        backlog->recent.exists = false;
         return;
     }
     /* Under load the first stands, or it would never grow old enough. */
-    ledger->recent = ledger->recent.exists ? ledger->recent : latest;
-    ledger->newest = latest;
+    backlog->recent = backlog->recent.exists ? backlog->recent : latest;
+    backlog->newest = latest;
 }
 
-void rs_survey(struct rs_ledger *ledger, const struct rs_moment *moment)
+void rs_survey(struct rs_backlog *backlog, const struct rs_round_moment *moment)
 {
     RS_PROBE_FUNCTION();
     struct survey survey;
-    survey.ledger = ledger;
-    survey.latest = ledger->newest;
+    survey.backlog = backlog;
+    survey.latest = backlog->newest;
     survey.seen = 0;
-    ledger->latest_unfinished_ns = 0;
-    for (uint32_t unit = ledger->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
+    backlog->latest_unfinished_ns = 0;
+    for (uint32_t unit = backlog->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
         RS_FOR_MEMBERS (member, unit) {
             struct rs_task task = rs_task_read(member);
             if (task.stage == RS_STAGE_TASK) {
@@ -114,6 +115,6 @@ void rs_survey(struct rs_ledger *ledger, const struct rs_moment *moment)
             }
         }
     }
-    advance_milestones(ledger, survey.latest, moment);
-    rs_gpu_clock_fit_rate(&ledger->rank->clock);
+    advance_milestones(backlog, survey.latest, moment);
+    rs_gpu_clock_fit_rate(&backlog->rank->clock);
 }

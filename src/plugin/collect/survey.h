@@ -1,7 +1,7 @@
-/* A first look over a ledger, for what only the operations together can show. It comes before any is judged. */
+/* A first look over a backlog, for what only the operations together can show. It comes before any is judged. */
 #pragma once
 
 #include "plugin/collect/task.h"
 
 /* Feeds the GPU's clock, finds how far the communicator has got, and marks stamps that were overwritten. */
-void rs_survey(struct rs_ledger *ledger, const struct rs_moment *moment);
+void rs_survey(struct rs_backlog *backlog, const struct rs_round_moment *moment);

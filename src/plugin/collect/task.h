@@ -1,10 +1,10 @@
 /* A still picture of one slot, and the moment at which it is judged. */
 #pragma once
 
-#include "plugin/collect/ledger.h"
+#include "plugin/collect/backlog.h"
 #include "plugin/table/calls.h"
 
-struct rs_moment {
+struct rs_round_moment {
     int64_t now_ns;
     bool is_hurried; /* a table is filling, so nothing is held longer than it must be */
     bool is_last;    /* the communicator or the process is ending, so nothing more will come */
@@ -15,14 +15,14 @@ struct rs_moment {
 /* Long enough for the rest of an operation's events to arrive, when their number is not known. */
 #define RS_QUIET_NS (20 * RS_MS)
 
-static inline bool rs_has_waited(const struct rs_moment *moment, int64_t since_ns, int64_t wait_ns)
+static inline bool rs_has_waited(const struct rs_round_moment *moment, int64_t since_ns, int64_t wait_ns)
 {
     return moment->is_last || moment->now_ns - since_ns >= (moment->is_hurried ? RS_BURST_NS : wait_ns);
 }
 
 struct rs_task {
     uint32_t slot;
-    const struct rs_call *call;
+    const struct rs_nccl_call *call;
     uint8_t stage;
     uint8_t details;
     uint8_t call_flags;
@@ -73,7 +73,7 @@ static inline struct rs_network_span rs_task_network(uint32_t slot)
 {
     struct rs_network_span span = {.start_ns = INT64_MAX};
     RS_FOR_PARTS (index, slot) {
-        const struct rs_part *part = rs_part(index);
+        const struct rs_part_slot *part = rs_part_slot(index);
         if (RS_LOAD(part->kind) == RS_CHILD_PROXY) {
             uint64_t end = RS_ACQUIRE(part->end);
             span.count++;

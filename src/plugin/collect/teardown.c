@@ -7,9 +7,9 @@
 #define USUAL_ABORT_NS (750 * RS_MS)
 
 /* From NCCL 2.31, and in RCCL, an orderly destroy throws away the kernel events that it has not yet delivered. */
-static bool destroy_discards_events(const struct rs_ledger *ledger)
+static bool destroy_discards_events(const struct rs_backlog *backlog)
 {
-    return ledger->comm->abi >= RS_ABI_KERNEL_PHASES || rs_process.library.is_rccl;
+    return backlog->comm->abi >= RS_ABI_KERNEL_PHASES || rs_this_process.library.is_rccl;
 }
 
 static bool is_in_doubt(const struct rs_teardown *teardown, const struct rs_outcome *outcome, int64_t enqueue_ns)
@@ -19,7 +19,7 @@ static bool is_in_doubt(const struct rs_teardown *teardown, const struct rs_outc
     }
     int64_t since_ns = teardown->saw_stall ? enqueue_ns : outcome->start_ns;
     return outcome->end_ns - since_ns >= STALL_NS &&
-           teardown->ledger->latest_enqueue_ns <= RS_MAX(outcome->end_ns, enqueue_ns) &&
+           teardown->backlog->latest_enqueue_ns <= RS_MAX(outcome->end_ns, enqueue_ns) &&
            teardown->moment->now_ns - outcome->end_ns < LONGEST_ABORT_NS;
 }
 
@@ -37,12 +37,12 @@ static void unfinish(struct rs_teardown *teardown, struct rs_outcome *outcome)
 static void settle_doubt(struct rs_teardown *teardown, struct rs_draft *draft, int64_t enqueue_ns)
 {
     struct rs_outcome *outcome = &draft->outcome;
-    int64_t hang_after_ns = rs_process.settings.hang_after_ns;
+    int64_t hang_after_ns = rs_this_process.settings.hang_after_ns;
     bool was_declared_stuck = hang_after_ns > 0 && outcome->end_ns - outcome->start_ns >= hang_after_ns &&
                               teardown->moment->now_ns - outcome->end_ns < USUAL_ABORT_NS;
     /* A destroy would have waited for those behind it. */
     bool left_others =
-        teardown->ledger->latest_unfinished_ns > enqueue_ns && !destroy_discards_events(teardown->ledger);
+        teardown->backlog->latest_unfinished_ns > enqueue_ns && !destroy_discards_events(teardown->backlog);
     if (!teardown->saw_abort && !outcome->is_overtaken && !was_declared_stuck && !left_others) {
         outcome->is_suspect = true;
         return;
@@ -58,10 +58,10 @@ static void settle_doubt(struct rs_teardown *teardown, struct rs_draft *draft, i
 
 static bool events_were_discarded(const struct rs_teardown *teardown, int64_t enqueue_ns)
 {
-    const struct rs_ledger *ledger = teardown->ledger;
+    const struct rs_backlog *backlog = teardown->backlog;
     bool was_moving =
-        teardown->moment->now_ns - RS_MAX(ledger->progress_ns, enqueue_ns) < STALL_NS && !teardown->saw_stall;
-    return destroy_discards_events(ledger) && was_moving && ledger->rank->open_comms > 1;
+        teardown->moment->now_ns - RS_MAX(backlog->progress_ns, enqueue_ns) < STALL_NS && !teardown->saw_stall;
+    return destroy_discards_events(backlog) && was_moving && backlog->rank->open_comms > 1;
 }
 
 void rs_teardown_review(struct rs_teardown *teardown, struct rs_draft *draft, int64_t enqueue_ns)

@@ -6,10 +6,10 @@
 
 #include "plugin/collect/unit.h"
 
-/* One round over one ledger, in order. */
+/* One round over one backlog, in order. */
 struct rs_teardown {
-    const struct rs_ledger *ledger;
-    const struct rs_moment *moment;
+    const struct rs_backlog *backlog;
+    const struct rs_round_moment *moment;
     bool is_under_way;
     bool saw_stall; /* an earlier operation is unfinished, or in doubt */
     bool saw_abort;

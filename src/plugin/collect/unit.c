@@ -6,26 +6,26 @@
 #define API_ONLY_SEQ_BASE (INT64_C(1) << 32)
 #define COPY_ENGINE_SEQ_BASE (INT64_C(2) << 32)
 
-static int64_t number_unnumbered(const struct rs_ledger *ledger, const struct rs_draft *draft,
+static int64_t number_unnumbered(const struct rs_backlog *backlog, const struct rs_draft *draft,
                                  uint32_t *api_only_counts)
 {
     unsigned kind = rs_counted_kind(draft->op.kind);
     /* Still inside its call, as when connecting to a rank that never comes, it is due to get NCCL's next number. */
     if (draft->outcome.state != RS_STATE_DONE) {
-        return ledger->next_seq[kind];
+        return backlog->next_seq[kind];
     }
     /* The releases that leave broadcasts unnumbered number none of them. */
-    bool has_kind_to_itself = draft->op.kind == RS_OP_BROADCAST && ledger->next_seq[kind] == 0;
+    bool has_kind_to_itself = draft->op.kind == RS_OP_BROADCAST && backlog->next_seq[kind] == 0;
     return (has_kind_to_itself ? 0 : API_ONLY_SEQ_BASE) + api_only_counts[kind]++;
 }
 
 /* Once and for all, since they may finish in another order than they began. */
-static int64_t number_copy(struct rs_ledger *ledger, const struct rs_task *task)
+static int64_t number_copy(struct rs_backlog *backlog, const struct rs_task *task)
 {
     struct rs_entry *entry = &rs_entries[task->slot];
     if (!entry->is_closed) {
         entry->is_closed = true;
-        entry->group_seq = ledger->copy_counts[rs_counted_kind(task->call->kind)]++;
+        entry->group_seq = backlog->copy_counts[rs_counted_kind(task->call->kind)]++;
     }
     return COPY_ENGINE_SEQ_BASE + entry->group_seq;
 }
@@ -33,37 +33,37 @@ static int64_t number_copy(struct rs_ledger *ledger, const struct rs_task *task)
 static void draft_collective(struct rs_court *court, const struct rs_task *task, uint32_t *api_only_counts,
                              struct rs_draft *draft)
 {
-    struct rs_ledger *ledger = court->ledger;
-    const struct rs_call *call = task->call;
+    struct rs_backlog *backlog = court->backlog;
+    const struct rs_nccl_call *call = task->call;
     struct rs_op *op = &draft->op;
     rs_judge(court, task, &draft->outcome);
     op->kind = task->stage == RS_STAGE_TASK ? call->task_kind : call->kind;
     op->dtype = call->dtype;
     op->root = rs_kind_has_root(op->kind) ? rs_sane_rank(call->peer) : RS_UNKNOWN;
-    op->bytes = rs_call_size(ledger->comm, call);
-    if (ledger->comm->size == RS_UNKNOWN && op->bytes != RS_UNKNOWN && rs_call_counts_per_rank(call)) {
+    op->bytes = rs_call_size(backlog->comm, call);
+    if (backlog->comm->size == RS_UNKNOWN && op->bytes != RS_UNKNOWN && rs_kind_counts_per_rank(call->kind)) {
         op->flags |= RS_FLAG_BYTES_PER_RANK;
     }
     if (task->stage == RS_STAGE_COPY_ENGINE) {
-        op->seq = number_copy(ledger, task);
+        op->seq = number_copy(backlog, task);
         op->algo = RS_ALGO_COPY_ENGINE;
         return;
     }
     if (task->stage != RS_STAGE_TASK) {
-        op->seq = number_unnumbered(ledger, draft, api_only_counts);
+        op->seq = number_unnumbered(backlog, draft, api_only_counts);
         return;
     }
     op->algo = call->algo;
     op->proto = call->proto;
-    op->channels =
-        ledger->comm->abi >= RS_ABI_GPU_STAMPS && RS_LOAD(call->channels) > 0 ? RS_LOAD(call->channels) : task->started;
+    op->channels = backlog->comm->abi >= RS_ABI_GPU_STAMPS && RS_LOAD(call->channels) > 0 ? RS_LOAD(call->channels)
+                                                                                          : task->started;
     /* A task reported at capture has a number that the next one will use again. */
     if (!(task->call_flags & RS_CALL_CAPTURE) && call->seq >= 0 && call->seq < INT64_MAX) {
         op->seq = call->seq;
-        ledger->next_seq[rs_counted_kind(op->kind)] = call->seq + 1;
+        backlog->next_seq[rs_counted_kind(op->kind)] = call->seq + 1;
     }
     if (rs_entries[task->slot].newest_part != RS_NO_SLOT || draft->outcome.state == RS_STATE_STARTED) {
-        rs_children_add_parts(draft->children, ledger, task, &draft->outcome);
+        rs_children_add_parts(draft->children, backlog, task, &draft->outcome);
     }
 }
 
@@ -84,12 +84,12 @@ static RS_OUT_OF_LINE void draft_group(struct rs_court *court, uint32_t unit, st
 {
     struct rs_outcome *whole = &draft->outcome;
     *whole = (struct rs_outcome){RS_NO_TIME, RS_NO_TIME, RS_STATE_DONE, RS_TIMING_NONE, .is_final = true};
-    rs_group_describe(court->ledger, unit, &draft->op);
+    rs_group_describe(court->backlog, unit, &draft->op);
     draft->is_empty = draft->op.kind == RS_OP_UNKNOWN;
     bool any_suspect = false;
     RS_FOR_MEMBERS (member, unit) {
         struct rs_task task = rs_task_read(member);
-        if (rs_call_is_self_copy(court->ledger->comm, task.call)) {
+        if (rs_call_is_self_copy(court->backlog->comm, task.call)) {
             continue;
         }
         struct rs_outcome outcome;
@@ -99,7 +99,7 @@ static RS_OUT_OF_LINE void draft_group(struct rs_court *court, uint32_t unit, st
         if (!rs_kind_has_peer(draft->op.kind)) {
             rs_children_add_peer(draft->children, &task, &outcome);
         }
-        rs_children_add_parts(draft->children, court->ledger, &task, &outcome);
+        rs_children_add_parts(draft->children, court->backlog, &task, &outcome);
     }
     if (whole->state != RS_STATE_DONE) {
         whole->end_ns = RS_NO_TIME;
@@ -117,7 +117,7 @@ bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_coun
         return false;
     }
     draft->op = RS_BLANK_OP;
-    draft->op.comm = court->ledger->described.number;
+    draft->op.comm = court->backlog->described.number;
     draft->op.enqueue_ns = rs_to_unix(task.call->enqueue_ns);
     draft->op.flags = task.call_flags & (RS_CALL_REPLAY | RS_CALL_CAPTURE) ? RS_FLAG_GRAPH : 0;
     draft->children->count = 0;
@@ -129,7 +129,7 @@ bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_coun
         draft_collective(court, &task, api_only_counts, draft);
         return true;
     }
-    if (!rs_group_close(court->ledger, unit, court->moment)) {
+    if (!rs_group_close(court->backlog, unit, court->moment)) {
         return false;
     }
     draft_group(court, unit, draft);

@@ -1,4 +1,4 @@
-/* Turns one unit of a ledger into a record. */
+/* Turns one unit of a backlog into a record. */
 #pragma once
 
 #include "plugin/collect/children.h"

@@ -20,7 +20,7 @@ static void describe(const struct rs_op_record *record, char *text, size_t size)
 void rs_watchdog_see(struct rs_watchdog *watchdog, const struct rs_op_record *record, int64_t since_ns, int64_t now_ns,
                      bool is_overtaken)
 {
-    int64_t limit_ns = rs_process.settings.hang_after_ns;
+    int64_t limit_ns = rs_this_process.settings.hang_after_ns;
     if (limit_ns == 0 || now_ns - since_ns < limit_ns) {
         return;
     }
@@ -29,7 +29,7 @@ void rs_watchdog_see(struct rs_watchdog *watchdog, const struct rs_op_record *re
         describe(record, text, sizeof text);
         rs_log("rank %d on %s seems stuck for %s in %s; later operations have finished, so NCCL may only have lost its "
                "end",
-               record->who->rank, rs_process.host, rs_show_duration(now_ns - since_ns).text, text);
+               record->who->rank, rs_this_process.host, rs_show_duration(now_ns - since_ns).text, text);
         watchdog->has_reported_abandoned = true;
     }
     if (!is_overtaken && (!watchdog->has_candidate || since_ns < watchdog->candidate_since_ns)) {
@@ -44,10 +44,11 @@ void rs_watchdog_report(struct rs_watchdog *watchdog, const struct rs_identity *
     RS_PROBE_FUNCTION();
     if (watchdog->has_candidate && !watchdog->is_stuck) {
         watchdog->stuck_since_ns = watchdog->candidate_since_ns;
-        rs_log("rank %d on %s is stuck for %s in %s; for the cause, run: rankscope why %s", who->rank, rs_process.host,
-               rs_show_duration(now_ns - watchdog->stuck_since_ns).text, watchdog->candidate, rs_process.folder);
+        rs_log("rank %d on %s is stuck for %s in %s; for the cause, run: rankscope why %s", who->rank,
+               rs_this_process.host, rs_show_duration(now_ns - watchdog->stuck_since_ns).text, watchdog->candidate,
+               rs_this_process.folder);
     } else if (!watchdog->has_candidate && watchdog->is_stuck && !was_torn_down) {
-        rs_log("rank %d on %s has recovered after %s", who->rank, rs_process.host,
+        rs_log("rank %d on %s has recovered after %s", who->rank, rs_this_process.host,
                rs_show_duration(now_ns - watchdog->stuck_since_ns).text);
     }
     watchdog->is_stuck = watchdog->has_candidate;

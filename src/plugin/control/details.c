@@ -33,7 +33,7 @@ void rs_details_warn_of_broadcasts(void)
 
 static void turn_on_kernel_bit(void)
 {
-    const struct rs_library *library = &rs_process.library;
+    const struct rs_nccl_library *library = &rs_this_process.library;
     const char *allgatherv = getenv("NCCL_ALLGATHERV_ENABLE");
     bool has_trap = library->version >= FIRST_WITH_BROADCAST_TRAP && library->version < FIRST_NOT_KNOWN_TO_HAVE_IT;
     if (has_trap && !library->is_rccl && (allgatherv == NULL || strcmp(allgatherv, "0") != 0)) {
@@ -44,13 +44,13 @@ static void turn_on_kernel_bit(void)
 
 static int kernel_types(void)
 {
-    return RS_NCCL_KERNEL_CH | (rs_process.abi >= RS_ABI_KERNEL_PHASES ? RS_NCCL_KERNEL_PHASE : 0);
+    return RS_NCCL_KERNEL_CH | (rs_this_process.abi >= RS_ABI_KERNEL_PHASES ? RS_NCCL_KERNEL_PHASE : 0);
 }
 
 /* Even when off, calls are counted, so that both ends of a send still agree on its number afterwards. */
 static int mask_for(unsigned details)
 {
-    int abi = rs_process.abi;
+    int abi = rs_this_process.abi;
     int mask = RS_NCCL_GROUP | RS_NCCL_COLL | RS_NCCL_P2P;
     if (abi >= RS_ABI_API_EVENTS) {
         mask |= RS_NCCL_GROUP_API | RS_NCCL_COLL_API | RS_NCCL_P2P_API;
@@ -61,7 +61,7 @@ static int mask_for(unsigned details)
     if (abi >= RS_ABI_KERNEL_EVENTS && RS_LOAD(rs_tables.has_kernel_bit)) {
         mask |= RS_NCCL_KERNEL_CH;
     }
-    if (abi >= RS_ABI_KERNEL_PHASES && (details & RS_DETAIL_CHANNEL) && !rs_process.library.is_rccl) {
+    if (abi >= RS_ABI_KERNEL_PHASES && (details & RS_DETAIL_CHANNEL) && !rs_this_process.library.is_rccl) {
         mask |= RS_NCCL_KERNEL_PHASE;
     }
     if ((details & RS_DETAIL_PROXY) || (abi < RS_ABI_KERNEL_EVENTS && (details & RS_DETAIL_KERNEL))) {
@@ -100,7 +100,7 @@ static void apply(unsigned details)
 
 void rs_details_begin(void)
 {
-    int64_t bit = rs_process.settings.kernel_step_bit;
+    int64_t bit = rs_this_process.settings.kernel_step_bit;
     bool is_usable = bit >= LOWEST_FREE_TYPE_BIT && bit <= HIGHEST_MASK_BIT;
     if (bit != 0 && !is_usable) {
         rs_log("warning: RANKSCOPE_KERNEL_STEP_BIT must be from %d to %d; kernel steps are not recorded",
@@ -110,7 +110,7 @@ void rs_details_begin(void)
     RS_STORE(rs_tables.has_kernel_bit, false);
     memset(&state, 0, sizeof state);
     pthread_mutex_init(&state.lock, NULL);
-    unsigned details = rs_level_details(rs_process.settings.level);
+    unsigned details = rs_level_details(rs_this_process.settings.level);
     if (details & RS_DETAIL_KERNEL) {
         turn_on_kernel_bit();
     }
@@ -136,7 +136,7 @@ unsigned rs_details_set(unsigned details)
     unsigned wanted = rs_details_usable(details);
     unsigned granted = wanted;
     if ((wanted & RS_DETAIL_KERNEL) && !RS_LOAD(rs_tables.has_kernel_bit)) {
-        if (rs_process.abi < RS_ABI_KERNEL_PHASES) {
+        if (rs_this_process.abi < RS_ABI_KERNEL_PHASES) {
             turn_on_kernel_bit();
         } else {
             granted = rs_details_usable(wanted & ~RS_DETAIL_KERNEL);
@@ -157,7 +157,7 @@ static void take_guest_mask(bool is_early)
 {
     RS_STORE(state.guest_mask, guest_mask_now());
     if ((RS_LOAD(state.guest_mask) & kernel_types()) && !RS_LOAD(rs_tables.has_kernel_bit)) {
-        if (is_early || rs_process.abi < RS_ABI_KERNEL_PHASES) {
+        if (is_early || rs_this_process.abi < RS_ABI_KERNEL_PHASES) {
             turn_on_kernel_bit();
         } else {
             RS_WARN_ONCE("RANKSCOPE_CHAIN: from NCCL 2.31, kernel events cannot be switched on in a running job, "

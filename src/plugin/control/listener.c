@@ -23,7 +23,7 @@
 #define LOOK_EVERY_NS RS_SECOND
 #define LOOK_UNTIL_WATCHING_NS (100 * RS_MS)
 #define GIVE_UP_WATCHING_NS (5 * RS_SECOND)
-#define PATH_BYTES (PATH_MAX + 64 + sizeof rs_process.file_stem)
+#define PATH_BYTES (PATH_MAX + 64 + sizeof rs_this_process.file_stem)
 
 struct listener {
     int inotify_fd; /* negative if there is none */
@@ -46,7 +46,7 @@ void rs_listener_set_rank(int local_rank, int32_t rank)
 static bool read_request(struct rs_out *text)
 {
     char path[PATH_BYTES];
-    snprintf(path, sizeof path, "%s/" RS_CONTROL_REQUEST_FILE, rs_process.folder);
+    snprintf(path, sizeof path, "%s/" RS_CONTROL_REQUEST_FILE, rs_this_process.folder);
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) {
         return false;
@@ -81,7 +81,8 @@ static void send_answer(int64_t id, unsigned refused)
     struct rs_out text = {0};
     rs_control_put_answer(&text, &(struct rs_control_answer){id, rs_details_get(), refused, rs_out_text(&list)});
     char path[PATH_BYTES];
-    snprintf(path, sizeof path, "%s/" RS_CONTROL_ANSWER_FOLDER "/%s", rs_process.folder, rs_process.file_stem);
+    snprintf(path, sizeof path, "%s/" RS_CONTROL_ANSWER_FOLDER "/%s", rs_this_process.folder,
+             rs_this_process.file_stem);
     struct rs_error error;
     if (!rs_replace_file(path, text.data, text.length, &error)) {
         RS_WARN_ONCE("the level was changed, but %s", error.message);
@@ -114,10 +115,10 @@ static void look(struct listener *listener, bool is_first_look)
         return;
     }
     if (!rs_control_parse_request((char *)rs_out_text(&text), &request, &error)) {
-        RS_WARN_ONCE("ignoring the request in %s: %s", rs_process.folder, error.message);
+        RS_WARN_ONCE("ignoring the request in %s: %s", rs_this_process.folder, error.message);
     } else if (request.id != listener->last_id) {
         listener->last_id = request.id;
-        if ((!is_first_look || request.id > rs_process.began_ns) && is_addressed(&request)) {
+        if ((!is_first_look || request.id > rs_this_process.began_ns) && is_addressed(&request)) {
             obey(listener, &request);
         }
     }
@@ -128,11 +129,11 @@ static void wait_for_news(struct listener *listener, int64_t now_ns)
 {
     /* The folder appears with the first write. */
     bool wants_watch = !listener->is_watching && listener->inotify_fd >= 0;
-    if (wants_watch && inotify_add_watch(listener->inotify_fd, rs_process.folder, IN_MOVED_TO) >= 0) {
+    if (wants_watch && inotify_add_watch(listener->inotify_fd, rs_this_process.folder, IN_MOVED_TO) >= 0) {
         listener->is_watching = true;
         return;
     }
-    bool is_young = rs_to_unix(now_ns) - rs_process.began_ns < GIVE_UP_WATCHING_NS;
+    bool is_young = rs_to_unix(now_ns) - rs_this_process.began_ns < GIVE_UP_WATCHING_NS;
     int64_t wait_ns =
         RS_MIN(wants_watch && is_young ? LOOK_UNTIL_WATCHING_NS : LOOK_EVERY_NS, listener->expires_ns - now_ns);
     struct pollfd watch = {.fd = listener->inotify_fd, .events = POLLIN};

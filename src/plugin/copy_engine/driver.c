@@ -1,6 +1,6 @@
 #include "plugin/copy_engine/driver.h"
 
-#include "plugin/host/gpu.h"
+#include "plugin/host/library.h"
 
 #include <dlfcn.h>
 

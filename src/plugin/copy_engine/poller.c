@@ -164,7 +164,7 @@ static void *run(void *argument RS_UNUSED)
 /* Registered after CUDA's own handler, and so run before it. */
 static void at_exit(void)
 {
-    if (rs_process.pid == getpid()) {
+    if (rs_this_process.pid == getpid()) {
         RS_RELEASE(poller.is_exiting, true);
         rs_poller_await_pass(rs_monotonic_ns() + LONGEST_EXIT_NS);
     }

@@ -20,7 +20,7 @@ void rs_copy_timing_begin(void)
 {
     /* A forked child has its parent's rings, and cannot use its parent's CUDA. */
     static bool has_begun;
-    bool is_possible = !has_begun && rs_process.abi >= RS_ABI_COPY_ENGINES && rs_cuda_find();
+    bool is_possible = !has_begun && rs_this_process.abi >= RS_ABI_COPY_ENGINES && rs_cuda_find();
     reports = is_possible ? rs_map_table(RS_POOL_SLOTS * sizeof *reports, false) : NULL;
     has_begun = true;
 }

@@ -11,7 +11,7 @@
 
 #define LONGEST_HOST_IN_NAME 128
 
-struct rs_process rs_process;
+struct rs_this_process rs_this_process;
 
 static void complain(void *context RS_UNUSED, const char *message)
 {
@@ -24,7 +24,7 @@ static void keep(const char **text)
     *text = *text != NULL ? strdup(*text) : NULL;
 }
 
-static void read_environment(struct rs_process *process)
+static void read_environment(struct rs_this_process *process)
 {
     rs_settings_read(&process->settings, complain, NULL);
     for (const struct rs_option *option = rs_setting_options; option->name != NULL; option++) {
@@ -37,7 +37,7 @@ static void read_environment(struct rs_process *process)
 }
 
 /* Absolute, because the job may change its directory. */
-static void find_folder(struct rs_process *process)
+static void find_folder(struct rs_this_process *process)
 {
     char folder[PATH_MAX];
     rs_trace_folder(&process->settings, &process->launcher, folder, sizeof folder);
@@ -49,7 +49,7 @@ static void find_folder(struct rs_process *process)
     rs_text_copy(process->folder + length, sizeof process->folder - length, folder);
 }
 
-static void find_names(struct rs_process *process)
+static void find_names(struct rs_this_process *process)
 {
     if (process->settings.host != NULL) {
         rs_text_copy(process->host, sizeof process->host, process->settings.host);
@@ -64,7 +64,7 @@ static void find_names(struct rs_process *process)
 
 void rs_process_discover(const struct rs_nccl_init *first_init)
 {
-    struct rs_process *process = &rs_process;
+    struct rs_this_process *process = &rs_this_process;
     process->abi = first_init->abi;
     process->pid = getpid();
     process->began_ns = rs_unix_ns();

@@ -3,16 +3,16 @@
 
 #include "format/launcher.h"
 #include "plugin/abi/nccl.h"
-#include "plugin/host/gpu.h"
+#include "plugin/host/library.h"
 
 #include <limits.h>
 
 #define RS_HOST_BYTES 256
 
-struct rs_process {
+struct rs_this_process {
     struct rs_settings settings; /* with its own copies of the texts */
     struct rs_launcher launcher;
-    struct rs_library library;
+    struct rs_nccl_library library;
     struct rs_addresses constants; /* NCCL's, where a text can never change */
     int abi;
     int32_t pid;
@@ -24,11 +24,11 @@ struct rs_process {
     char file_stem[RS_HOST_BYTES + 48]; /* unique to this process, and safe in a file name */
 };
 
-extern struct rs_process rs_process;
+extern struct rs_this_process rs_this_process;
 
 void rs_process_discover(const struct rs_nccl_init *first_init);
 
 static inline int64_t rs_to_unix(int64_t monotonic_ns)
 {
-    return monotonic_ns + rs_process.unix_minus_monotonic_ns;
+    return monotonic_ns + rs_this_process.unix_minus_monotonic_ns;
 }

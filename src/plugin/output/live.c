@@ -21,11 +21,11 @@ static void expand_path(const char *pattern, struct rs_out *path)
     for (; *pattern != '\0'; pattern++) {
         if (pattern[0] == '%' && pattern[1] == 'h') {
             char host[RS_HOST_BYTES];
-            rs_file_name_part(host, sizeof host, rs_process.host);
+            rs_file_name_part(host, sizeof host, rs_this_process.host);
             rs_put(path, host);
             pattern++;
         } else if (pattern[0] == '%' && pattern[1] == 'p') {
-            rs_put_int(path, rs_process.pid);
+            rs_put_int(path, rs_this_process.pid);
             pattern++;
         } else {
             rs_put_char(path, *pattern);
@@ -38,18 +38,19 @@ static void write_to_file(void *context, const struct rs_chunk *chunk)
     struct rs_live *live = context;
     if (live->file_fd < 0) {
         struct rs_out path = {0};
-        expand_path(rs_process.settings.ndjson_file, &path);
+        expand_path(rs_this_process.settings.ndjson_file, &path);
         live->file_fd = open(rs_out_text(&path), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
         rs_out_free(&path);
     }
     if (live->file_fd < 0 || !rs_write_all(live->file_fd, chunk->news.data, chunk->news.length)) {
-        RS_WARN_ONCE("cannot write %s: %s; lines are being lost", rs_process.settings.ndjson_file, strerror(errno));
+        RS_WARN_ONCE("cannot write %s: %s; lines are being lost", rs_this_process.settings.ndjson_file,
+                     strerror(errno));
     }
 }
 
 bool rs_live_start(struct rs_live *live, struct rs_error *error)
 {
-    const struct rs_settings *settings = &rs_process.settings;
+    const struct rs_settings *settings = &rs_this_process.settings;
     live->file_fd = -1;
     if (settings->socket != NULL && rs_socket_begin(&live->socket, settings->socket)) {
         live->sinks[RS_SINK_SOCKET].lines = &live->socket.waiting;
@@ -70,10 +71,10 @@ static bool has_room(const struct rs_line_sink *sink)
 static void miss(struct rs_line_sink *sink, uint16_t stream, int64_t from_ns, int64_t to_ns, int64_t count)
 {
     struct rs_gap *gap = &sink->missed[stream];
-    gap->from_ns = gap->cause == RS_GAP_LISTENER ? RS_MIN(gap->from_ns, from_ns) : from_ns;
-    gap->to_ns = RS_MAX(gap->to_ns, to_ns);
-    gap->count += count;
-    gap->cause = RS_GAP_LISTENER;
+    if (gap->cause != RS_GAP_LISTENER) {
+        *gap = RS_EMPTY_GAP(RS_GAP_LISTENER);
+    }
+    rs_gap_widen(gap, from_ns, to_ns, count);
 }
 
 static void send_missed(struct rs_line_sink *sink, const struct rs_stream *stream)
@@ -188,7 +189,7 @@ static void send_signs_of_life(struct rs_live *live, struct rs_stream *stream, i
 
 static void hand_over_file(struct rs_live *live, int64_t now_ns, bool is_flush)
 {
-    bool is_due = is_flush || now_ns - live->file_flushed_ns >= rs_process.settings.flush_interval_ns ||
+    bool is_due = is_flush || now_ns - live->file_flushed_ns >= rs_this_process.settings.flush_interval_ns ||
                   live->file_lines.length >= FILE_CHUNK_BYTES;
     if (is_due && live->file_lines.length > 0 && rs_queue_has_room(&live->file_queue)) {
         rs_queue_push(&live->file_queue, NULL, &live->file_lines);
@@ -252,7 +253,7 @@ int64_t rs_live_next_round(const struct rs_live *live, int64_t last_round_ns, bo
 
 void rs_live_drain(struct rs_live *live, int64_t deadline_ns)
 {
-    if (rs_process.settings.ndjson_file != NULL && !rs_queue_drain(&live->file_queue, deadline_ns)) {
-        RS_WARN_ONCE("a write to %s has not returned; its end may be missing", rs_process.settings.ndjson_file);
+    if (rs_this_process.settings.ndjson_file != NULL && !rs_queue_drain(&live->file_queue, deadline_ns)) {
+        RS_WARN_ONCE("a write to %s has not returned; its end may be missing", rs_this_process.settings.ndjson_file);
     }
 }

@@ -74,7 +74,7 @@ void rs_recorder_add(struct rs_recorder *recorder, struct rs_stream *stream, con
         int64_t ns = rs_op_time(record->op);
         rs_stream_lose(stream, RS_GAP_OVERLOAD, ns, RS_MAX(ns, record->op->end_ns), 1);
         RS_WARN_ONCE("writing to %s is too slow or has stopped; operations are dropped, and counted",
-                     rs_process.folder);
+                     rs_this_process.folder);
     } else if (rs_batch_weight(&stream->finished) >= recorder->batch_limit) {
         encode_finished(recorder, stream);
     }
@@ -202,7 +202,7 @@ void rs_recorder_drain(struct rs_recorder *recorder, int64_t deadline_ns)
 {
     RS_PROBE_FUNCTION();
     if (!rs_queue_drain(&recorder->queue, deadline_ns)) {
-        RS_WARN_ONCE("a write to %s has not returned; the end of the trace may be missing", rs_process.folder);
+        RS_WARN_ONCE("a write to %s has not returned; the end of the trace may be missing", rs_this_process.folder);
     }
     rs_live_drain(&recorder->live, deadline_ns);
 }

@@ -14,13 +14,11 @@
 
 #define SEGMENTS_IN_QUOTA 8
 #define SMALLEST_QUOTA (16 * RS_KIB)
-#define PATH_BYTES (PATH_MAX + sizeof rs_process.file_stem + 32)
-
-static const struct rs_gap nothing_lost = {RS_NO_TIME, RS_NO_TIME, 0, RS_GAP_WRITE_FAILED};
+#define PATH_BYTES (PATH_MAX + sizeof rs_this_process.file_stem + 32)
 
 void rs_segments_begin(struct rs_segments *segments)
 {
-    segments->quota = RS_MAX(rs_process.settings.max_bytes, SMALLEST_QUOTA);
+    segments->quota = RS_MAX(rs_this_process.settings.max_bytes, SMALLEST_QUOTA);
     segments->segment_limit = segments->quota / SEGMENTS_IN_QUOTA;
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)segments->segment_limit) {
@@ -29,13 +27,13 @@ void rs_segments_begin(struct rs_segments *segments)
     segments->fd = -1;
     segments->deleted_until_ns = RS_NO_TIME;
     for (int i = 0; i < RS_RSC_MAX_STREAMS; i++) {
-        segments->unwritten[i] = nothing_lost;
+        segments->unwritten[i] = RS_EMPTY_GAP(RS_GAP_WRITE_FAILED);
     }
 }
 
 static void path_of(int32_t number, char path[PATH_BYTES])
 {
-    snprintf(path, PATH_BYTES, "%s/%s.%04d.rsc", rs_process.folder, rs_process.file_stem, number);
+    snprintf(path, PATH_BYTES, "%s/%s.%04d.rsc", rs_this_process.folder, rs_this_process.file_stem, number);
 }
 
 static size_t open_place(const struct rs_segments *segments)
@@ -76,7 +74,7 @@ static bool open_segment(struct rs_segments *segments, struct rs_error *error)
     }
     char path[PATH_BYTES];
     path_of(segments->next, path);
-    if (!rs_make_folder(rs_process.folder, error)) {
+    if (!rs_make_folder(rs_this_process.folder, error)) {
         return false;
     }
     segments->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
@@ -98,7 +96,7 @@ static bool append(struct rs_segments *segments, const char *blocks, size_t leng
         segments->total += (int64_t)length;
         return true;
     }
-    rs_fail_errno(error, "cannot write to %s", rs_process.folder);
+    rs_fail_errno(error, "cannot write to %s", rs_this_process.folder);
     /* Half a block would read as damage. If it cannot be taken back, the next write starts a new file. */
     if (ftruncate(segments->fd, *size) != 0) {
         close(segments->fd);
@@ -118,7 +116,7 @@ static void put_losses(const struct rs_segments *segments, const struct rs_out *
         }
         last_stream = head.stream;
         if (is_new && segments->deleted_until_ns != RS_NO_TIME) {
-            struct rs_gap deleted = {rs_process.began_ns, segments->deleted_until_ns, RS_UNKNOWN, RS_GAP_ROTATED};
+            struct rs_gap deleted = {rs_this_process.began_ns, segments->deleted_until_ns, RS_UNKNOWN, RS_GAP_ROTATED};
             rs_rsc_put_gap(out, head.stream, &deleted);
         }
         if (segments->unwritten[head.stream].from_ns != RS_NO_TIME) {
@@ -138,7 +136,7 @@ static bool write_preamble(struct rs_segments *segments, const struct rs_out *pr
     segments->needs_preamble = !written;
     rs_out_free(&out);
     for (int i = 0; written && i < RS_RSC_MAX_STREAMS; i++) {
-        segments->unwritten[i] = nothing_lost;
+        segments->unwritten[i] = RS_EMPTY_GAP(RS_GAP_WRITE_FAILED);
     }
     return written;
 }
@@ -180,10 +178,7 @@ static void count_as_lost(struct rs_segments *segments, const char *blocks, size
         struct rs_wire wire = {blocks + at + sizeof head, blocks + at + size_at(blocks + at)};
         bool is_gap = head.type == RS_BLOCK_GAP && rs_rsc_get_gap(&wire, &head, &gap);
         if (head.type == RS_BLOCK_OPS || is_gap) {
-            struct rs_gap *lost = &segments->unwritten[head.stream];
-            lost->from_ns = lost->from_ns == RS_NO_TIME ? head.first_ns : RS_MIN(lost->from_ns, head.first_ns);
-            lost->to_ns = RS_MAX(lost->to_ns, head.last_ns);
-            lost->count += RS_MAX(gap.count, 0);
+            rs_gap_widen(&segments->unwritten[head.stream], head.first_ns, head.last_ns, RS_MAX(gap.count, 0));
         }
     }
     segments->needs_preamble = true;

@@ -1,15 +1,10 @@
 #include "plugin/output/stream.h"
 
-static struct rs_gap no_gap(enum rs_gap_cause cause)
-{
-    return (struct rs_gap){RS_NO_TIME, RS_NO_TIME, 0, cause};
-}
-
 void rs_stream_begin(struct rs_stream *stream, uint16_t number, const struct rs_identity *who)
 {
     *stream = (struct rs_stream){.number = number, .who = *who};
     for (int cause = 0; cause < RS_GAP_CAUSES; cause++) {
-        stream->lost[cause] = no_gap(cause);
+        stream->lost[cause] = RS_EMPTY_GAP(cause);
     }
 }
 
@@ -27,16 +22,13 @@ void rs_stream_number(struct rs_stream *stream, int32_t rank, int32_t world_size
 
 void rs_stream_lose(struct rs_stream *stream, enum rs_gap_cause cause, int64_t from_ns, int64_t to_ns, int64_t count)
 {
-    struct rs_gap *gap = &stream->lost[cause];
-    gap->from_ns = gap->from_ns == RS_NO_TIME ? from_ns : RS_MIN(gap->from_ns, from_ns);
-    gap->to_ns = RS_MAX(gap->to_ns, to_ns);
-    gap->count += count;
+    rs_gap_widen(&stream->lost[cause], from_ns, to_ns, count);
 }
 
 bool rs_stream_take_gap(struct rs_stream *stream, enum rs_gap_cause cause, struct rs_gap *gap)
 {
     *gap = stream->lost[cause];
-    stream->lost[cause] = no_gap(cause);
+    stream->lost[cause] = RS_EMPTY_GAP(cause);
     return gap->from_ns != RS_NO_TIME;
 }
 

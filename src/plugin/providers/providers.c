@@ -49,7 +49,7 @@ bool rs_providers_open(void)
     size_t count = 0;
     bool loaded_library = false;
     for (const struct choice *choice = choices; choice < choices + RS_COUNT_OF(choices); choice++) {
-        if ((rs_process.settings.providers & choice->bit) && open_choice(choice)) {
+        if ((rs_this_process.settings.providers & choice->bit) && open_choice(choice)) {
             opened[count++] = choice->provider;
             loaded_library |= choice->bit != RS_PROVIDER_USDT;
         }

@@ -5,7 +5,7 @@
 
 struct rs_event rs_event_of_call(uint32_t slot)
 {
-    const struct rs_call *call = &rs_op_slot(slot)->call;
+    const struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     const struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(call->comm));
     return (struct rs_event){
         .id = (uint64_t)RS_LOAD(call->head.generation) << RS_SLOT_BITS | slot,
@@ -19,7 +19,7 @@ struct rs_event rs_event_of_call(uint32_t slot)
 
 static void tell(enum rs_event_type type, uint32_t slot, int64_t seq)
 {
-    const struct rs_call *call = &rs_op_slot(slot)->call;
+    const struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     struct rs_event event = rs_event_of_call(slot);
     bool is_task = seq != RS_UNKNOWN && RS_LOAD(call->stage) != RS_STAGE_RETIRED;
     event.kind = is_task ? call->task_kind : call->kind;
@@ -30,7 +30,7 @@ static void tell(enum rs_event_type type, uint32_t slot, int64_t seq)
     rs_providers_emit(type, &event);
 }
 
-static bool will_have_kernel_events(const struct rs_call *call)
+static bool will_have_kernel_events(const struct rs_nccl_call *call)
 {
     const struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(call->comm));
     return (RS_LOAD(call->details) & RS_DETAIL_KERNEL) && comm->abi >= RS_ABI_KERNEL_EVENTS &&
@@ -39,7 +39,7 @@ static bool will_have_kernel_events(const struct rs_call *call)
 
 void rs_task_tell_begin(uint32_t slot, int64_t seq)
 {
-    struct rs_call *call = &rs_op_slot(slot)->call;
+    struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     if (RS_LOAD(call->details) == 0 || rs_call_is_self_copy(rs_comm_at(RS_LOAD(call->comm)), call)) {
         return;
     }
@@ -54,7 +54,7 @@ void rs_task_tell_begin(uint32_t slot, int64_t seq)
 
 static void end_once(uint32_t slot)
 {
-    struct rs_call *call = &rs_op_slot(slot)->call;
+    struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     uint8_t expected = RS_TOLD_BEGIN;
     if (atomic_compare_exchange_strong(&call->told, &expected, RS_TOLD_END)) {
         tell(RS_EVENT_task_end, slot, call->seq);
@@ -63,7 +63,7 @@ static void end_once(uint32_t slot)
 
 void rs_task_tell_balanced(uint32_t slot, unsigned stopped)
 {
-    const struct rs_call *call = &rs_op_slot(slot)->call;
+    const struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     if (stopped >= RS_LOAD(call->channels) || !rs_call_has_exact_channels(rs_comm_at(RS_LOAD(call->comm)), call)) {
         end_once(slot);
     }
@@ -71,7 +71,7 @@ void rs_task_tell_balanced(uint32_t slot, unsigned stopped)
 
 void rs_task_tell_rest(uint32_t slot, int64_t seq)
 {
-    struct rs_call *call = &rs_op_slot(slot)->call;
+    struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     /* It never became a task, so no callback could know that there was no more to wait for. */
     if (RS_LOAD(call->stage) == RS_STAGE_RETIRED && RS_LOAD(call->details) != 0) {
         tell(RS_EVENT_task_begin, slot, seq);

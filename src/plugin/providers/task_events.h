@@ -21,7 +21,7 @@ void rs_task_tell_balanced(uint32_t slot, unsigned stopped);
 /* From the collector: whatever is still owed. `seq` is the record's. */
 void rs_task_tell_rest(uint32_t slot, int64_t seq);
 
-static inline bool rs_task_was_told(const struct rs_call *call)
+static inline bool rs_task_was_told(const struct rs_nccl_call *call)
 {
     return RS_HAS_PROVIDERS && RS_UNLIKELY(RS_LOAD(call->told) != RS_TOLD_NOTHING);
 }

@@ -40,16 +40,16 @@ static void emit(enum rs_event_type type, const struct rs_event *event)
 
 const struct rs_provider rs_provider_usdt = {.listened_to = listened_to, .emit = emit};
 
-__attribute__((noinline)) void rs_probe_function_entry(const char *function)
+RS_OUT_OF_LINE void rs_probe_function_entry(const char *function)
 {
-    if (rs_process.settings.providers & RS_PROVIDER_USDT) {
+    if (rs_this_process.settings.providers & RS_PROVIDER_USDT) {
         PROBE(function_entry, function);
     }
 }
 
-__attribute__((noinline)) void rs_probe_function_exit(const char *function)
+RS_OUT_OF_LINE void rs_probe_function_exit(const char *function)
 {
-    if (rs_process.settings.providers & RS_PROVIDER_USDT) {
+    if (rs_this_process.settings.providers & RS_PROVIDER_USDT) {
         PROBE(function_exit, function);
     }
 }

@@ -32,7 +32,7 @@ static inline uint64_t rs_channel_bit(uint8_t channel)
     return channel < RS_CHANNELS_WITH_A_BIT ? UINT64_C(1) << channel : 0;
 }
 
-static inline struct rs_channel_history *rs_channel_history(const struct rs_call *call, uint8_t channel)
+static inline struct rs_channel_history *rs_channel_history(const struct rs_nccl_call *call, uint8_t channel)
 {
     return &rs_comm_at(RS_LOAD(call->comm))->channels[channel];
 }

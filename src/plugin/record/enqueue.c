@@ -16,7 +16,7 @@ static RS_INLINE struct rs_claim begin_call(struct rs_plugin_comm *comm, void *c
         atomic_fetch_add_explicit(&comm->dropped, 1, memory_order_relaxed);
         return claim;
     }
-    struct rs_call *call = rs_describe_call(claim.slot, context, event);
+    struct rs_nccl_call *call = rs_describe_call(claim.slot, context, event);
     call->enqueue_ns = rs_monotonic_ns();
     call->api_group = rs_api_group_of(event->parent);
     RS_STORE(call->details, RS_ACQUIRE(rs_tables.details));
@@ -24,14 +24,14 @@ static RS_INLINE struct rs_claim begin_call(struct rs_plugin_comm *comm, void *c
     return claim;
 }
 
-static struct rs_call *awaiting_call(const void *parent)
+static struct rs_nccl_call *awaiting_call(const void *parent)
 {
     struct rs_op_slot *op = rs_op_of(parent, RS_TOKEN_OP);
     return op != NULL && RS_LOAD(op->call.stage) == RS_STAGE_CALLED ? &op->call : NULL;
 }
 
 /* False if the collector has just given up on the call. */
-static bool move_on(struct rs_call *call, enum rs_stage stage)
+static bool move_on(struct rs_nccl_call *call, enum rs_call_stage stage)
 {
     uint8_t expected = RS_STAGE_CALLED;
     return atomic_compare_exchange_strong_explicit(&call->stage, &expected, stage, memory_order_release,
@@ -127,7 +127,7 @@ static RS_OUT_OF_LINE void *begin_task(struct rs_plugin_comm *comm, void *contex
     if (claim.slot == RS_NO_SLOT) {
         return NULL;
     }
-    struct rs_call *call = &rs_op_slot(claim.slot)->call;
+    struct rs_nccl_call *call = &rs_op_slot(claim.slot)->call;
     rs_describe_task(call, event, launch);
     /* A captured symmetric kernel announces its channels, but stamps nothing. */
     if ((origin.marks & RS_API_UNSTAMPED) || ((origin.marks & RS_API_CAPTURED) && event->is_symmetric)) {
@@ -146,7 +146,7 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
         return NULL;
     }
     uint32_t launch = rs_launch_of(comm, event);
-    struct rs_call *call = awaiting_call(event->call.parent);
+    struct rs_nccl_call *call = awaiting_call(event->call.parent);
     if (RS_LIKELY(call != NULL)) {
         if (RS_UNLIKELY(call->api_group != 0 && !rs_api_group_is_open(call->api_group))) {
             rs_raise_flag(&comm->defers_tasks);
@@ -173,7 +173,7 @@ void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *
     }
     void *op = event->parent;
     bool is_timed = false;
-    struct rs_call *call = awaiting_call(op);
+    struct rs_nccl_call *call = awaiting_call(op);
     if (call != NULL && move_on(call, RS_STAGE_HELD)) {
         is_timed = rs_copy_expect(op);
         rs_release_as(rs_token_slot(op), RS_STAGE_COPY_ENGINE);

@@ -80,7 +80,7 @@ static inline void *rs_capture_token(struct rs_plugin_comm *comm, const void *pa
     return rs_api_token(parent, RS_API_CAPTURED | (RS_LOAD(rs_tables.has_kernel_bit) ? 0 : RS_API_UNSTAMPED));
 }
 
-static inline void rs_expect_no_kernel_events(struct rs_call *call)
+static inline void rs_expect_no_kernel_events(struct rs_nccl_call *call)
 {
     RS_STORE(call->details, RS_LOAD(call->details) & ~(RS_DETAIL_KERNEL | RS_DETAIL_CHANNEL));
 }
@@ -90,9 +90,9 @@ static inline void *rs_op_token(uint32_t slot)
     return rs_token(RS_TOKEN_OP, rs_slot_reference(&rs_op_slot(slot)->call.head, slot));
 }
 
-static inline struct rs_call *rs_describe_call(uint32_t slot, void *context, const struct rs_call_event *event)
+static inline struct rs_nccl_call *rs_describe_call(uint32_t slot, void *context, const struct rs_call_event *event)
 {
-    struct rs_call *call = &rs_op_slot(slot)->call;
+    struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     call->count = event->count;
     call->user_tag = event->user_tag;
     call->peer = event->peer;
@@ -103,7 +103,7 @@ static inline struct rs_call *rs_describe_call(uint32_t slot, void *context, con
     return call;
 }
 
-static inline void rs_describe_task(struct rs_call *call, const struct rs_task_event *event, uint32_t launch)
+static inline void rs_describe_task(struct rs_nccl_call *call, const struct rs_task_event *event, uint32_t launch)
 {
     call->seq = (int64_t)event->seq;
     call->task_kind = rs_name_cached(RS_NAMES_OP, event->call.func);
@@ -114,16 +114,16 @@ static inline void rs_describe_task(struct rs_call *call, const struct rs_task_e
 }
 
 /* For a slot that is held or not yet published, so that the collector cannot end the task before it has begun. */
-static inline void rs_release_as(uint32_t slot, enum rs_stage stage)
+static inline void rs_release_as(uint32_t slot, enum rs_call_stage stage)
 {
-    struct rs_call *call = &rs_op_slot(slot)->call;
+    struct rs_nccl_call *call = &rs_op_slot(slot)->call;
     if (rs_providers_want(RS_TASK_EVENTS)) {
         rs_task_tell_begin(slot, stage == RS_STAGE_TASK ? call->seq : RS_UNKNOWN);
     }
     RS_RELEASE(call->stage, stage);
 }
 
-static inline void *rs_publish_as(struct rs_claim claim, enum rs_stage stage)
+static inline void *rs_publish_as(struct rs_claim claim, enum rs_call_stage stage)
 {
     rs_release_as(claim.slot, stage);
     void *token = rs_op_token(claim.slot);

@@ -15,13 +15,13 @@ enum judgement {
     AFTER_OVERRUN
 };
 
-static bool ring_may_have_overrun(const struct rs_call *call)
+static bool ring_may_have_overrun(const struct rs_nccl_call *call)
 {
     return RS_LOAD(rs_tables.ops.next_ticket) - RS_LOAD(call->head.published) >= STAMP_RING_SLOTS - 1;
 }
 
 /* A start that is no later than one from an earlier launch. One of the two is another operation's. */
-static enum judgement judge_low_start(struct rs_channel_history *history, const struct rs_call *call, bool repeats)
+static enum judgement judge_low_start(struct rs_channel_history *history, const struct rs_nccl_call *call, bool repeats)
 {
     struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(call->comm));
     bool is_same_launch = RS_LOAD(history->launch) == RS_LOAD(call->launch);
@@ -45,7 +45,7 @@ static enum judgement judge_low_start(struct rs_channel_history *history, const 
     return strikes < STRIKES_TO_START_OVER ? STALE : FRESH;
 }
 
-static enum judgement judge_start(struct rs_channel_history *history, const struct rs_call *call, uint64_t stamp)
+static enum judgement judge_start(struct rs_channel_history *history, const struct rs_nccl_call *call, uint64_t stamp)
 {
     if (RS_LOAD(history->is_distrusted) || stamp == RS_NO_STAMP) {
         return STALE;
@@ -125,7 +125,7 @@ void rs_on_channel_stop(void *handle, uint64_t stamp)
 
 void *rs_on_kernel_phase(void *parent, uint8_t phase, uint64_t stamp)
 {
-    const struct rs_part *channel = rs_part_of(parent, RS_TOKEN_KERNEL_PART);
+    const struct rs_part_slot *channel = rs_part_of(parent, RS_TOKEN_KERNEL_PART);
     if (channel == NULL) {
         return NULL;
     }
@@ -162,7 +162,7 @@ void *rs_on_kernel_step(void *parent, const struct rs_transfer_event *event, uin
 
 void rs_on_kernel_part_stop(void *handle, uint64_t stamp)
 {
-    struct rs_part *part = rs_part_of(handle, RS_TOKEN_KERNEL_PART);
+    struct rs_part_slot *part = rs_part_of(handle, RS_TOKEN_KERNEL_PART);
     if (part == NULL) {
         return;
     }

@@ -71,7 +71,7 @@ uint8_t rs_name_by_text(enum rs_name_set set, const char *name)
     const struct spelling *_Atomic *hint = &hints[set][address % RS_NAME_HINTS];
     const struct spelling *spelling = RS_ACQUIRE(*hint);
     uint8_t id = spelling != NULL && strcmp(spelling->text, name) == 0 ? spelling->id : learn(set, name, hint);
-    if (address >= rs_process.constants.first && address < rs_process.constants.end) {
+    if (address >= rs_this_process.constants.first && address < rs_this_process.constants.end) {
         RS_STORE(rs_constant_names[set][address % RS_NAME_HINTS], (uint64_t)address << RS_NAME_ID_BITS | id);
     }
     return id;

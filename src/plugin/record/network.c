@@ -34,7 +34,7 @@ void *rs_on_proxy_op(void *parent, int32_t pid, const struct rs_transfer_event *
 
 static void *begin_below(void *parent, enum rs_child_kind kind, int64_t index)
 {
-    const struct rs_part *above = rs_part_of(parent, RS_TOKEN_NETWORK_PART);
+    const struct rs_part_slot *above = rs_part_of(parent, RS_TOKEN_NETWORK_PART);
     if (above == NULL || !rs_op_wants(rs_part_op(above), RS_DETAIL_STEP)) {
         return NULL;
     }
@@ -85,7 +85,7 @@ static void add_to(_Atomic int64_t *total, int64_t amount)
     }
 }
 
-static void change_wait(struct rs_part *step, enum rs_wait next, int64_t now_ns)
+static void change_wait(struct rs_part_slot *step, enum rs_wait next, int64_t now_ns)
 {
     enum rs_wait current = RS_LOAD(step->waits_on);
     if (current != RS_WAIT_NONE) {
@@ -97,7 +97,7 @@ static void change_wait(struct rs_part *step, enum rs_wait next, int64_t now_ns)
 
 void rs_on_network_state(void *handle, int state, int64_t bytes)
 {
-    struct rs_part *part = rs_part_of(handle, RS_TOKEN_NETWORK_PART);
+    struct rs_part_slot *part = rs_part_of(handle, RS_TOKEN_NETWORK_PART);
     if (part == NULL || RS_LOAD(part->end) != RS_NO_STAMP) {
         return;
     }
@@ -116,13 +116,13 @@ void rs_on_network_state(void *handle, int state, int64_t bytes)
 
 void rs_on_network_part_stop(void *handle)
 {
-    struct rs_part *part = rs_part_of(handle, RS_TOKEN_NETWORK_PART);
+    struct rs_part_slot *part = rs_part_of(handle, RS_TOKEN_NETWORK_PART);
     if (part == NULL || RS_LOAD(part->end) != RS_NO_STAMP) {
         return;
     }
     int64_t now_ns = rs_monotonic_ns();
     change_wait(part, RS_WAIT_NONE, now_ns);
-    struct rs_part *proxy = rs_part_of((void *)(uintptr_t)RS_LOAD(part->parent), RS_TOKEN_NETWORK_PART);
+    struct rs_part_slot *proxy = rs_part_of((void *)(uintptr_t)RS_LOAD(part->parent), RS_TOKEN_NETWORK_PART);
     if (proxy != NULL && RS_LOAD(part->kind) == RS_CHILD_STEP) {
         add_to(&proxy->bytes, RS_LOAD(part->bytes));
         for (size_t i = 0; i < RS_COUNT_OF(part->waited); i++) {

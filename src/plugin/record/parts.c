@@ -7,7 +7,7 @@ void *rs_part_begin(enum rs_token_kind token_kind, const struct rs_new_part *new
         RS_STORE(rs_tables.lost_parts, true);
         return NULL;
     }
-    struct rs_part *part = rs_part(claim.slot);
+    struct rs_part_slot *part = rs_part_slot(claim.slot);
     RS_STORE(part->op, (uintptr_t)new_part->op);
     RS_STORE(part->parent, (uintptr_t)new_part->parent);
     RS_STORE(part->start, new_part->start);

@@ -34,7 +34,7 @@ static inline bool rs_op_wants(const void *token, unsigned detail)
     return op != NULL && (RS_LOAD(op->call.details) & detail) != 0;
 }
 
-static inline void *rs_part_op(const struct rs_part *part)
+static inline void *rs_part_op(const struct rs_part_slot *part)
 {
     return (void *)(uintptr_t)RS_LOAD(part->op);
 }

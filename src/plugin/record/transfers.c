@@ -99,7 +99,7 @@ void *rs_on_p2p(void *context, const struct rs_task_event *event)
     if (claim_for_group(comm, rs_p2p_group(api_group, launch), &claim) == RS_NO_SLOT) {
         return NULL;
     }
-    struct rs_call *call = rs_describe_call(claim.slot, context, &event->call);
+    struct rs_nccl_call *call = rs_describe_call(claim.slot, context, &event->call);
     rs_describe_task(call, event, launch);
     bool saw_call = api_group != 0 && RS_LOAD(comm->p2p_api_group) == api_group;
     call->enqueue_ns = saw_call ? RS_LOAD(comm->p2p_called_ns) : rs_monotonic_ns();

@@ -12,7 +12,7 @@ static inline int32_t rs_sane_rank(int32_t rank)
 }
 
 /* The enqueuing thread and the collector each move an operation on from CALLED by compare-and-swap. */
-enum rs_stage {
+enum rs_call_stage {
     RS_STAGE_CALLED,      /* seen at the API only */
     RS_STAGE_HELD,        /* the enqueuing thread has more to do before one of the next two */
     RS_STAGE_TASK,        /* NCCL has handed it to a kernel */
@@ -27,7 +27,7 @@ enum rs_call_flag {
 };
 
 /* One collective, send or receive. Written by the thread that enqueues it. */
-struct rs_call {
+struct rs_nccl_call {
     struct rs_slot_head head;
     int64_t enqueue_ns;
     uint64_t count;
@@ -72,14 +72,14 @@ struct rs_kernel {
 
 /* The two threads write different cache lines. */
 struct rs_op_slot {
-    _Alignas(RS_CACHE_LINE) struct rs_call call;
+    _Alignas(RS_CACHE_LINE) struct rs_nccl_call call;
     _Alignas(RS_CACHE_LINE) struct rs_kernel kernel;
 };
 
 _Static_assert(sizeof(struct rs_op_slot) == 2 * RS_CACHE_LINE, "the table's size is part of the memory budget");
 
 /* A future rs_child, at the deeper levels. Written by the thread that reports it. */
-struct rs_part {
+struct rs_part_slot {
     struct rs_slot_head head;
     _Atomic uint64_t op;     /* the token of its operation */
     _Atomic uint64_t parent; /* of a step's proxy operation */

@@ -97,9 +97,9 @@ static inline struct rs_op_slot *rs_op_slot(uint32_t slot)
     return (struct rs_op_slot *)rs_tables.ops.slots + slot;
 }
 
-static inline struct rs_part *rs_part(uint32_t slot)
+static inline struct rs_part_slot *rs_part_slot(uint32_t slot)
 {
-    return (struct rs_part *)rs_tables.parts.slots + slot;
+    return (struct rs_part_slot *)rs_tables.parts.slots + slot;
 }
 
 /* These give NULL unless the token is of the kind and still current. */
@@ -113,12 +113,12 @@ static inline struct rs_op_slot *rs_op_of(const void *token, enum rs_token_kind 
     return rs_token_is_current(token, &op->call.head) ? op : NULL;
 }
 
-static inline struct rs_part *rs_part_of(const void *token, enum rs_token_kind kind)
+static inline struct rs_part_slot *rs_part_of(const void *token, enum rs_token_kind kind)
 {
     if (!rs_token_is(token, kind)) {
         return NULL;
     }
-    struct rs_part *part = rs_part(rs_token_slot(token));
+    struct rs_part_slot *part = rs_part_slot(rs_token_slot(token));
     return rs_token_is_current(token, &part->head) ? part : NULL;
 }
 

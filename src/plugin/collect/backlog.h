@@ -41,7 +41,7 @@ struct rs_horizon {
     int64_t anchor_ns;
 };
 
-struct rs_ledger {
+struct rs_backlog {
     struct rs_plugin_comm *comm;
     struct rs_local_rank *rank;
     struct rs_described_comm described;
@@ -82,14 +82,14 @@ struct rs_ledger {
 extern struct rs_entry *rs_entries;
 extern uint32_t *rs_older_parts;
 
-bool rs_ledgers_create(void);
+bool rs_backlogs_create(void);
 /* NULL if there is no memory. */
-struct rs_ledger *rs_ledger_new(struct rs_plugin_comm *comm, struct rs_local_rank *rank, uint32_t number);
-void rs_ledger_adopt(struct rs_ledger *ledger, uint32_t slot, int64_t now_ns);
+struct rs_backlog *rs_backlog_new(struct rs_plugin_comm *comm, struct rs_local_rank *rank, uint32_t number);
+void rs_backlog_adopt(struct rs_backlog *backlog, uint32_t slot, int64_t now_ns);
 /* Chains a part to its operation, or gives it back if that has been recorded. */
-void rs_ledger_adopt_part(uint32_t slot);
+void rs_backlog_adopt_part(uint32_t slot);
 /* Takes out the unit after `previous` (RS_NO_SLOT for the first), and gives back its slots and parts. */
-void rs_ledger_retire(struct rs_ledger *ledger, uint32_t previous, uint32_t unit);
+void rs_backlog_retire(struct rs_backlog *backlog, uint32_t previous, uint32_t unit);
 
 static inline unsigned rs_counted_kind(uint8_t kind)
 {
