@@ -25,6 +25,7 @@ def test_uneven_sequences_have_no_culprit(rankscope, traces):
         ("gloo-4rank-subgroups-p2p", "slow", [3]),
         ("inspector-straggler", "slow", [2]),
         ("inspector-straggler-verbose", "slow", [2]),
+        ("nvidia-8rank-dlrm-alltoall", "inconclusive", []),
         ("nvidia-2of128-sampled", "inconclusive", []),
         ("nvidia-rank0-ddp", "inconclusive", []),
     ],

@@ -1,7 +1,7 @@
 /* Each window goes into the ledger, and the slowest is also kept whole, to be replayed at the end. */
 #include "analyse/slow/slow.h"
 
-#include "analyse/slow/inquiry.h"
+#include "analyse/slow/suspects.h"
 #include "base/intern.h"
 #include "base/units.h"
 
@@ -136,11 +136,17 @@ static void note_lone_stall(const struct rs_inquiry *inquiry)
         worst = blocks->excess[cell] > blocks->excess[worst] ? cell : worst;
     }
     double stall_ns = fmin(blocks->excess[worst], (double)inquiry->ledger->judged_ns);
-    if (stall_ns >= NOTABLE_STALL * (double)inquiry->ledger->judged_ns && stall_ns > rs_inquiry_block_ns(inquiry)) {
-        const char *text = rs_intern_format("rank %d once fell %s behind its peers, which did not recur",
-                                            inquiry->ledger->ranks.items[worst / blocks->count].rank,
-                                            rs_show_duration((int64_t)stall_ns).text);
-        RS_VEC_PUSH(&inquiry->result->notes, (struct rs_note){RS_NOTE_INFO, text});
+    if (stall_ns < NOTABLE_STALL * (double)inquiry->ledger->judged_ns) {
+        return;
+    }
+    const char *stall = rs_intern_format("rank %d once fell %s behind its peers",
+                                         inquiry->ledger->ranks.items[worst / blocks->count].rank,
+                                         rs_show_duration((int64_t)stall_ns).text);
+    struct rs_slow_result *result = inquiry->result;
+    if (result->unjudged == NULL && rs_is_too_brief_for_suspects(inquiry)) {
+        result->unjudged = rs_intern_format("%s, and the trace is too short to show whether that recurs", stall);
+    } else if (stall_ns > rs_inquiry_block_ns(inquiry)) {
+        RS_VEC_PUSH(&result->notes, (struct rs_note){RS_NOTE_INFO, rs_intern_format("%s, which did not recur", stall)});
     }
 }
 

@@ -236,6 +236,11 @@ static int by_slot(const void *a, const void *b)
     return RS_COMPARE(((const struct rs_suspect *)a)->slot, ((const struct rs_suspect *)b)->slot);
 }
 
+bool rs_is_too_brief_for_suspects(const struct rs_inquiry *inquiry)
+{
+    return inquiry->ledger->judged_ns < GLARING_TOTAL_NS && inquiry->blocks->count < SHORT_TRACE_BLOCKS;
+}
+
 void rs_find_suspects(const struct rs_inquiry *inquiry, rs_suspects *suspects)
 {
     double passing_delay_ns = inquiry->blocks->count < SHORT_TRACE_BLOCKS ? worst_passing_delay(inquiry) : INFINITY;

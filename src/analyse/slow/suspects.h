@@ -14,3 +14,5 @@ typedef RS_VEC(struct rs_suspect) rs_suspects;
 
 /* Appends them in order of slot. */
 void rs_find_suspects(const struct rs_inquiry *inquiry, rs_suspects *suspects);
+/* Whether no rank could be suspected, however late it was. */
+bool rs_is_too_brief_for_suspects(const struct rs_inquiry *inquiry);
