@@ -69,7 +69,7 @@ void rs_job_add_roster(struct rs_job *job, const char *comm_id, const int32_t *r
 void rs_job_seal(struct rs_job *job);
 /* For a sealed job with no rank absent: a communicator whose size nobody stated has the members that were seen. */
 void rs_job_infer_comm_sizes(struct rs_job *job);
-/* Sealing, for a sealed job of which only the operations have changed. */
+/* Sealing, for a sealed job of which only the operations have changed. Its span reaches to the last heartbeat. */
 void rs_job_reseal_ops(struct rs_job *job);
 /* Cuts a sealed job down to a selection, which it records, and seals it again. */
 void rs_job_select(struct rs_job *job, const struct rs_selection *selection);

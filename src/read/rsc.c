@@ -61,7 +61,7 @@ static struct rs_rsc_stream *stream_of(struct rs_rsc_file *file, uint16_t number
     rank->source = rs_reader_rsc.name;
     rank->local_rank = number;
     rank->segment = file->segment;
-    struct rs_rank *taker = file->taker != NULL ? file->taker : rank;
+    struct rs_rank *taker = file->taker != NULL && number == file->taken_stream ? file->taker : rank;
     return RS_VEC_PUSH(&file->streams, (struct rs_rsc_stream){.number = number, .rank = rank, .taker = taker});
 }
 

@@ -11,7 +11,7 @@ struct rs_rsc_file;
 
 /* Blocks that lie wholly before `since_ns` (or RS_NO_TIME) are passed over. */
 struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns);
-/* Before the first read: one rank's operations are to be appended to `into`, and those of the others passed over. */
+/* Before the first read: one rank's operations and communicators are to go to `into`; other ranks' are skipped. */
 void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank *into);
 void rs_rsc_close(struct rs_rsc_file *file);
 

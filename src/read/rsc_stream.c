@@ -15,10 +15,10 @@ static uint32_t resolve_comm(void *context, uint32_t number)
     static const struct rs_membership undescribed = {.rank = RS_UNKNOWN, .size = RS_UNKNOWN};
     const struct destination *to = context;
     const int64_t *place = rs_map_find(&to->stream->comms, (struct rs_key){.low = number});
-    if (place != NULL && to->rank == to->stream->rank) {
+    if (place != NULL && to->rank == to->stream->taker) {
         return (uint32_t)*place;
     }
-    return rs_rank_join(to->rank, place == NULL ? &undescribed : &to->stream->rank->comms.items[*place].membership);
+    return rs_rank_join(to->rank, place == NULL ? &undescribed : &to->stream->taker->comms.items[*place].membership);
 }
 
 static uint32_t resolve_detail(void *context, const struct rs_detail *detail)
@@ -86,7 +86,7 @@ static bool apply_membership(struct rs_rsc_stream *stream, struct rs_wire *wire)
     if (!rs_rsc_get_membership(wire, &number, &membership)) {
         return false;
     }
-    uint32_t place = rs_rank_join(stream->rank, &membership);
+    uint32_t place = rs_rank_join(stream->taker, &membership);
     *rs_map_put(&stream->comms, (struct rs_key){.low = number}, 0) = place;
     return true;
 }

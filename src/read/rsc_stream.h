@@ -8,8 +8,8 @@
 struct rs_rsc_stream {
     uint16_t number;
     struct rs_rank *rank;
-    struct rs_rank *taker; /* gets its operations; usually `rank` */
-    struct rs_map comms;   /* the file's numbers to places in the rank's list */
+    struct rs_rank *taker; /* gets its operations and communicators; usually `rank` */
+    struct rs_map comms;   /* the file's numbers to places in the taker's list */
     struct rs_block_head in_flight_head;
     struct rs_out in_flight; /* the latest such payload; only the last is ever decoded */
     /* After damage that list may be out of date, so operations that finish are remembered until the next one. */

@@ -80,10 +80,6 @@ void rs_cursor_begin_window(struct rs_cursor *cursor)
 {
     struct rs_rank *rank = cursor->process->rank;
     cursor->sealed_ops = 0;
-    if (!cursor->has_begun) {
-        cursor->has_begun = true;
-        return;
-    }
     rank->earlier_ops += rank->ops.count;
     rs_rank_clear_ops(rank);
     if (cursor->held != NULL) {

@@ -10,7 +10,6 @@ struct rs_cursor {
     struct rs_rank *held;      /* operations that were read but belong to a later window, or NULL */
     size_t sealed_ops;         /* how many of the window's first operations rs_rank_seal_ops() has seen */
     int64_t offset_ns;         /* how far its clock is ahead of the others' */
-    bool has_begun;
 };
 
 typedef RS_VEC(struct rs_cursor) rs_cursors;
@@ -22,7 +21,6 @@ typedef RS_VEC(struct rs_cursor) rs_cursors;
 void rs_cursor_read(struct rs_cursor *cursor, int64_t until_ns, size_t enough, struct rs_job *job);
 /* Sets consecutive operations of the rank aside. The caller removes them from the rank. */
 void rs_cursor_hold(struct rs_cursor *cursor, const struct rs_op *first, size_t count);
-/* For each window but the first, empties the rank of operations, keeping its memory, and gives it those that were set
- * aside. */
+/* Empties the rank of operations, keeping its memory, and gives it those that were set aside. */
 void rs_cursor_begin_window(struct rs_cursor *cursor);
 void rs_cursor_free(struct rs_cursor *cursor);

@@ -13,6 +13,7 @@ struct windows {
     rs_cuts cuts;             /* where each window but the last ends, on the common clock */
     struct rs_map first_held; /* a series to the lowest sequence number that any rank keeps for later */
     rs_ties ties;
+    size_t filled;
     struct rs_span span; /* of the window being filled */
 };
 
@@ -92,8 +93,11 @@ static bool hold_parted_ops(struct windows *windows, struct rs_cursor *cursor)
     return kept < count;
 }
 
-static void read_until(struct windows *windows, struct rs_cursor *cursor, int64_t until_ns)
+static void read_window(struct windows *windows, struct rs_cursor *cursor, int64_t until_ns)
 {
+    if (windows->filled > 0) {
+        rs_cursor_begin_window(cursor);
+    }
     const struct rs_selection *selection = &windows->job->selection;
     if (selection->has_until && (until_ns == RS_NO_TIME || until_ns > selection->until_ns)) {
         until_ns = selection->until_ns + 1;
@@ -117,8 +121,7 @@ static void fill_window(struct windows *windows, int64_t cut_ns)
     struct rs_job *job = windows->job;
     windows->span = RS_NO_SPAN;
     RS_VEC_FOR (cursor, &windows->cursors) {
-        rs_cursor_begin_window(cursor);
-        read_until(windows, cursor, cut_ns + cursor->offset_ns + 1);
+        read_window(windows, cursor, cut_ns + cursor->offset_ns + 1);
         hold_late_ops(windows, cursor, cut_ns + cursor->offset_ns);
         size_t count = cursor->process->rank->ops.count;
         seal_up_to(windows, cursor, count - RS_MIN(count, 2 * EDGE_OPS));
@@ -133,6 +136,7 @@ static void fill_window(struct windows *windows, int64_t cut_ns)
     job->first_ns = windows->span.first_ns;
     job->last_ns = windows->span.last_ns;
     rs_map_free(&windows->first_held);
+    windows->filled++;
 }
 
 static void show_earlier_windows(struct windows *windows)
@@ -164,8 +168,7 @@ void rs_read_windows(const rs_chosen_processes *processes, const struct rs_load_
     }
     show_earlier_windows(&windows);
     RS_VEC_FOR (cursor, &windows.cursors) {
-        rs_cursor_begin_window(cursor);
-        read_until(&windows, cursor, RS_NO_TIME);
+        read_window(&windows, cursor, RS_NO_TIME);
         rs_cursor_free(cursor);
     }
     /* A growing file may have told of a new communicator, which only the first window is free to take in. */
