@@ -77,6 +77,7 @@ static void make_seats(struct rs_job *job)
                         "the communicators have more than %d members with no record; the rest are not joined",
                         MAX_EMPTY_SEATS);
             comm->size = 0;
+            comm->size_is_stated = false;
         }
         left -= comm->size;
         comm->members = rs_alloc(comm->size, sizeof *comm->members);

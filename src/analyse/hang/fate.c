@@ -90,15 +90,13 @@ static bool is_cut_short(const struct rs_actor *actor)
 static bool was_passed(const struct rs_scene *scene, const struct rs_actor *actor)
 {
     struct rs_call own = {.op = actor->unfinished.items[0].op};
-    uint32_t place = rs_op_comm(actor->rank, own.op);
-    const struct rs_comm *comm = &scene->job->comms.items[place];
-    for (int32_t member = 0; member < comm->size; member++) {
-        int32_t slot = comm->members[member].slot;
-        if (slot == RS_UNKNOWN || &scene->actors[slot] == actor) {
+    uint32_t comm = rs_op_comm(actor->rank, own.op);
+    RS_VEC_FOR (witness, &scene->witnesses[comm]) {
+        if (&scene->actors[witness->slot] == actor) {
             continue;
         }
         const struct rs_call *call =
-            rs_lane_at_or_before(rs_scene_collectives(scene, slot, place), rs_call_series(&own), own.op->seq);
+            rs_lane_at_or_before(rs_scene_collectives(scene, witness->slot, comm), rs_call_series(&own), own.op->seq);
         if (call == NULL || call->seq != own.op->seq || call->progress != RS_PROGRESS_FINISHED) {
             return false;
         }

@@ -4,6 +4,8 @@
 
 /* Keeps the work linear in the ranks. Members that are stuck at all are stuck at very few places of a communicator. */
 #define MAX_MEETINGS_PER_COMM 16
+/* Members with no record cost a file nothing to claim, so past this many a communicator gets only its first meeting. */
+#define MAX_UNRECORDED_ATTENDEES RS_MAX_RANKS
 /* A root can finish a few broadcasts that the other members have yet to call. */
 #define MAX_UNLISTED_LEAD 8
 
@@ -132,13 +134,15 @@ static void gather_collective(struct rs_scene *scene, struct rs_meeting *meeting
 static int32_t seat_of(const struct rs_scene *scene, const struct rs_call_lane *lane, const struct rs_call *call)
 {
     int32_t stated = rs_op_membership(scene->actors[lane->slot].rank, call->op)->rank;
-    const struct rs_comm *comm = &scene->job->comms.items[lane->comm];
-    for (int32_t seat = 0; stated == RS_UNKNOWN && seat < comm->size; seat++) {
-        if (comm->members[seat].slot == lane->slot) {
-            return seat;
+    if (stated != RS_UNKNOWN) {
+        return stated;
+    }
+    RS_VEC_FOR (witness, &scene->witnesses[lane->comm]) {
+        if (witness->slot == lane->slot) {
+            return witness->seat;
         }
     }
-    return stated;
+    return RS_UNKNOWN;
 }
 
 static void gather_transfer(struct rs_scene *scene, struct rs_meeting *meeting)
@@ -153,16 +157,32 @@ static void gather_transfer(struct rs_scene *scene, struct rs_meeting *meeting)
     attend(scene, meeting, sends ? peer : self, sends ? theirs : own);
 }
 
+struct allowance {
+    int *meetings; /* so far, by communicator */
+    int64_t unrecorded_attendees;
+};
+
+static bool admit_collective(struct allowance *allowance, const struct rs_scene *scene, uint32_t comm)
+{
+    int most = allowance->unrecorded_attendees < MAX_UNRECORDED_ATTENDEES ? MAX_MEETINGS_PER_COMM : 1;
+    if (allowance->meetings[comm] >= most) {
+        return false;
+    }
+    allowance->meetings[comm]++;
+    allowance->unrecorded_attendees += scene->job->comms.items[comm].size - (int64_t)scene->witnesses[comm].count;
+    return true;
+}
+
 void rs_meetings_gather(rs_meetings *meetings, struct rs_scene *scene)
 {
     struct rs_map gathered = {0};
-    int *per_comm = rs_alloc(scene->job->comms.count, sizeof *per_comm);
+    struct allowance allowance = {rs_alloc(scene->job->comms.count, sizeof *allowance.meetings)};
     RS_VEC_FOR (lane, &scene->lanes) {
         const struct rs_call *call = first_unfinished(lane);
         bool is_collective = lane->direction == RS_DIRECTION_NONE;
         if (call == NULL || call->progress == RS_PROGRESS_QUEUED ||
             rs_map_find(&gathered, (struct rs_key){.low = (uintptr_t)call}) != NULL ||
-            (is_collective && per_comm[lane->comm]++ >= MAX_MEETINGS_PER_COMM)) {
+            (is_collective && !admit_collective(&allowance, scene, lane->comm))) {
             continue;
         }
         struct rs_meeting *meeting = RS_VEC_PUSH(meetings, (struct rs_meeting){.lane = lane, .call = call});
@@ -175,7 +195,7 @@ void rs_meetings_gather(rs_meetings *meetings, struct rs_scene *scene)
             rs_map_put(&gathered, (struct rs_key){.low = (uintptr_t)attendee->call}, 0);
         }
     }
-    free(per_comm);
+    free(allowance.meetings);
     rs_map_free(&gathered);
 }
 

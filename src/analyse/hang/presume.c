@@ -14,11 +14,10 @@ bool rs_end_is_doubtful(const struct rs_rank *rank, const struct rs_op *op, int6
     return op->end_ns == RS_NO_TIME || (op->flags & RS_FLAG_SUSPECT) || rs_op_duration(op) >= hang_after_ns;
 }
 
-static const struct rs_call *last_call(const struct rs_scene *scene, uint32_t comm, int32_t seat, uint8_t series,
+static const struct rs_call *last_call(const struct rs_scene *scene, uint32_t comm, int32_t slot, uint8_t series,
                                        int64_t seq)
 {
-    int32_t slot = scene->job->comms.items[comm].members[seat].slot;
-    return slot == RS_UNKNOWN ? NULL : rs_lane_at_or_before(rs_scene_collectives(scene, slot, comm), series, seq);
+    return rs_lane_at_or_before(rs_scene_collectives(scene, slot, comm), series, seq);
 }
 
 static bool has_surely_finished(const struct rs_scene *scene, int32_t slot, const struct rs_op *op)
@@ -27,12 +26,14 @@ static bool has_surely_finished(const struct rs_scene *scene, int32_t slot, cons
            !rs_end_is_doubtful(scene->actors[slot].rank, op, scene->hang_after_ns);
 }
 
-/* The first two seats are enough to find a witness other than the rank itself. */
+/* The first two witnesses are enough to find one other than the rank itself. */
 static bool another_finished(const struct rs_scene *scene, const struct rs_call_lane *lane, const struct rs_call *call)
 {
-    int32_t seats = lane->direction == RS_DIRECTION_NONE ? RS_MIN(scene->job->comms.items[lane->comm].size, 2) : 0;
-    for (int32_t seat = 0; seat < seats; seat++) {
-        const struct rs_call *other = last_call(scene, lane->comm, seat, rs_call_series(call), call->seq);
+    const rs_witnesses *witnesses = &scene->witnesses[lane->comm];
+    size_t asked = lane->direction == RS_DIRECTION_NONE ? RS_MIN(witnesses->count, 2) : 0;
+    for (size_t i = 0; i < asked; i++) {
+        const struct rs_call *other =
+            last_call(scene, lane->comm, witnesses->items[i].slot, rs_call_series(call), call->seq);
         if (other != NULL && other->seq == call->seq && other->op->state == RS_STATE_DONE &&
             other->op->end_ns != RS_NO_TIME && rs_collectives_differ(call->op, other->op) == RS_DIFFERENCE_NONE) {
             return true;
@@ -89,16 +90,14 @@ void rs_presume_finished(struct rs_scene *scene)
 
 static int64_t last_called_by_all(const struct rs_scene *scene, uint32_t comm, uint8_t series)
 {
-    const struct rs_comm *whole = &scene->job->comms.items[comm];
     int64_t least = INT64_MAX;
-    for (int32_t seat = 0; seat < whole->size; seat++) {
-        const struct rs_call *call = last_call(scene, comm, seat, series, INT64_MAX);
-        int32_t slot = whole->members[seat].slot;
+    RS_VEC_FOR (witness, &scene->witnesses[comm]) {
+        const struct rs_call *call = last_call(scene, comm, witness->slot, series, INT64_MAX);
+        const struct rs_rank *rank = scene->actors[witness->slot].rank;
         if (call != NULL) {
             least = RS_MIN(least, call->seq);
-        } else if (slot != RS_UNKNOWN) {
-            const struct rs_rank *rank = scene->actors[slot].rank;
-            least = rank->gaps.count == 0 && rank->earlier_ops == 0 ? RS_UNKNOWN : least;
+        } else if (rank->gaps.count == 0 && rank->earlier_ops == 0) {
+            return RS_UNKNOWN;
         }
     }
     return least;
@@ -107,8 +106,8 @@ static int64_t last_called_by_all(const struct rs_scene *scene, uint32_t comm, u
 static bool members_disagree(const struct rs_scene *scene, uint32_t comm, uint8_t series, int64_t seq)
 {
     const struct rs_call *first = NULL;
-    for (int32_t seat = 0; seat < scene->job->comms.items[comm].size; seat++) {
-        const struct rs_call *call = last_call(scene, comm, seat, series, seq);
+    RS_VEC_FOR (witness, &scene->witnesses[comm]) {
+        const struct rs_call *call = last_call(scene, comm, witness->slot, series, seq);
         if (call == NULL || call->seq != seq) {
             continue;
         }

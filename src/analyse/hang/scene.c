@@ -153,6 +153,20 @@ static void list_unfinished(struct rs_scene *scene)
     }
 }
 
+static void list_witnesses(struct rs_scene *scene)
+{
+    const struct rs_job *job = scene->job;
+    scene->witnesses = rs_alloc(job->comms.count, sizeof *scene->witnesses);
+    for (size_t place = 0; place < job->comms.count; place++) {
+        const struct rs_comm *comm = &job->comms.items[place];
+        for (int32_t seat = 0; seat < comm->size; seat++) {
+            if (comm->members[seat].slot != RS_UNKNOWN) {
+                RS_VEC_PUSH(&scene->witnesses[place], (struct rs_witness){seat, comm->members[seat].slot});
+            }
+        }
+    }
+}
+
 void rs_scene_build(struct rs_scene *scene, const struct rs_match *match, int64_t hang_after_ns)
 {
     const struct rs_job *job = match->job;
@@ -166,6 +180,7 @@ void rs_scene_build(struct rs_scene *scene, const struct rs_match *match, int64_
             add_calls(scene, slot, turn);
         }
     }
+    list_witnesses(scene);
     rs_presume_finished(scene);
     rs_presume_unfinished(scene);
     list_unfinished(scene);
@@ -181,6 +196,10 @@ void rs_scene_free(struct rs_scene *scene)
     RS_VEC_FOR (lane, &scene->lanes) {
         RS_VEC_FREE(&lane->calls);
     }
+    for (size_t comm = 0; comm < scene->job->comms.count; comm++) {
+        RS_VEC_FREE(&scene->witnesses[comm]);
+    }
+    free(scene->witnesses);
     RS_VEC_FREE(&scene->lanes);
     rs_map_free(&scene->lane_places);
     free(scene->actors);

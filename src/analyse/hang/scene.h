@@ -61,6 +61,14 @@ struct rs_actor {
     uint8_t fate;                            /* enum rs_fate */
 };
 
+/* A member of a communicator that left a record. */
+struct rs_witness {
+    int32_t seat;
+    int32_t slot;
+};
+
+typedef RS_VEC(struct rs_witness) rs_witnesses;
+
 struct rs_scene {
     const struct rs_job *job;
     int64_t hang_after_ns;
@@ -68,6 +76,7 @@ struct rs_scene {
     bool is_skewed;          /* dumps that were not taken at one standstill */
     struct rs_actor *actors; /* by slot */
     int32_t actor_count;
+    rs_witnesses *witnesses; /* by communicator, which may claim far more members than these */
     RS_VEC(struct rs_call_lane) lanes;
     struct rs_map lane_places;
 };
