@@ -315,6 +315,26 @@ def test_ranks_that_were_not_asked_for_are_not_blamed(rankscope, tmp_path):
     assert outcome(answer) == ("hung", "stalled_transfer", [])
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        Job(4, twin=ALL).train().call(OTHERS).stick([2]).stick(OTHERS, comm="twin").queue([2], comm="twin").end(),
+        Job(4).train().call(OTHERS).stick([2]).end(),
+        Job(4, pair=[1, 2]).train().call([1], comm="pair").stick([2], comm="pair").end(early={1: 0}, kind="exit"),
+    ],
+    ids=["the others went on", "the others are idle", "the other exited"],
+)
+def test_ranks_that_finished_before_the_records_begin_are_not_blamed(rankscope, tmp_path, job):
+    answer = rankscope.why("--since", "-30s", job.write(tmp_path))
+    assert outcome(answer) == ("hung", "stalled_transfer", [])
+    assert "begin too late" in answer["summary"]
+
+
+def test_the_one_absent_rank_is_named_although_the_records_begin_in_the_hang(rankscope, tmp_path):
+    answer = rankscope.why("--since", "-30s", Job(4).train().stick(OTHERS).end().write(tmp_path))
+    assert outcome(answer) == ("hung", "never_enqueued", [2])
+
+
 def test_the_chain_runs_from_the_furthest_victim_to_the_cause(rankscope, tmp_path):
     job = Job(4).train()
     for rank in range(3):

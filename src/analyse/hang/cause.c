@@ -70,6 +70,18 @@ const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const 
     return busiest;
 }
 
+void rs_cause_tell_late_records(struct rs_cause *cause, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &cause->finding;
+    cause->grade = RS_GRADE_UNSEEN;
+    finding->kind = RS_FINDING_STALLED_TRANSFER;
+    finding->ranks_are_culprits = false;
+    finding->summary = rs_intern_format("The job is hung in %s, but the records begin too late to show why.",
+                                        rs_show_meeting(waits, cause->meeting));
+    rs_finding_add_reason(finding, "members with no record of it may have finished it before the records begin");
+    finding->advice = "Ask again with records from before the hang, as with an earlier --since.";
+}
+
 struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_meeting *meeting, int32_t waits_for)
 {
     struct rs_chain_link link = {.waits_for = waits_for, .comm = label_of(waits, meeting->lane->comm)};

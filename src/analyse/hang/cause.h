@@ -26,6 +26,8 @@ void rs_cause_free(struct rs_cause *cause);
 
 /* Of the meetings that lead straight to these nodes, the one at which the most have arrived; NULL if none does. */
 const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const rs_nodes *nodes);
+/* Blames nobody, for a cause whose meeting predates the records. */
+void rs_cause_tell_late_records(struct rs_cause *cause, const struct rs_waits *waits);
 /* Adds the chain, if it has none, and what can be said of any hang: how many wait, since when and in what. */
 void rs_cause_complete(struct rs_cause *cause, const struct rs_waits *waits);
 struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_meeting *meeting, int32_t waits_for);

@@ -131,9 +131,7 @@ static void blame_all_or_none(struct rs_cause *cause, const struct circle *circl
     RS_VEC_FOR (meeting, &circle->meetings) {
         finding->ranks_are_culprits &= (*meeting)->attendees.count == 2 && !circle->waits->scene.is_snapshot;
     }
-    RS_VEC_FOR (rank, &circle->members.ranks) {
-        rs_finding_add_rank(finding, *rank);
-    }
+    RS_VEC_APPEND(&finding->ranks, circle->members.ranks.items, circle->members.ranks.count);
     cause->meeting = circle->meetings.items[0];
     finding->summary = rs_intern_format("%s wait for each other in a circle.", rs_subject(finding));
     rs_finding_add_reason(finding, "neither a majority nor their earlier calls show which order is the right one");
@@ -186,27 +184,51 @@ static struct circle survey(const struct rs_waits *waits, const uint32_t *nodes,
     return circle;
 }
 
+/* A rank that was left behind in an operation also closes a circle, if nothing shows that the others finished it. */
+static const struct rs_meeting *find_unproven(const struct circle *circle)
+{
+    RS_VEC_FOR (meeting, &circle->meetings) {
+        if (rs_meeting_predates_records(&circle->waits->scene, *meeting)) {
+            return *meeting;
+        }
+    }
+    return NULL;
+}
+
+/* Gives false if a rank was free to go on, and adds those that were to `roots`. */
+static bool tell_deadlock(struct rs_cause *cause, rs_nodes *roots, const struct circle *circle)
+{
+    struct rs_finding *finding = &cause->finding;
+    bool has_culprit = blame_habit_breakers(cause, circle);
+    if (!has_culprit && find_free_ranks(roots, circle)) {
+        return false;
+    }
+    finding->ranks_are_culprits = true;
+    finding->advice = ADVICE;
+    if (has_culprit || blame_the_outvoted(cause, circle)) {
+        finding->summary = rs_intern_format("%s called %s out of order, and closed a circle of waiting.",
+                                            rs_subject(finding), rs_show_meeting(circle->waits, cause->meeting));
+    } else {
+        blame_all_or_none(cause, circle);
+    }
+    trace_circle(cause, circle->waits);
+    return true;
+}
+
 void rs_explain_cycle(rs_causes *causes, rs_nodes *roots, const struct rs_waits *waits, const uint32_t *nodes,
                       size_t count)
 {
     struct circle circle = survey(waits, nodes, count);
     struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_DEADLOCK, RS_GRADE_PLAIN);
-    struct rs_finding *finding = &cause->finding;
-    bool has_culprit = blame_habit_breakers(cause, &circle);
-    if (!has_culprit && find_free_ranks(roots, &circle)) {
+    cause->meeting = find_unproven(&circle);
+    if (cause->meeting != NULL) {
+        rs_cause_tell_late_records(cause, waits);
+    }
+    if (cause->meeting != NULL || tell_deadlock(cause, roots, &circle)) {
+        RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, cause->meeting));
+    } else {
         rs_cause_free(cause);
         causes->count--;
-    } else {
-        finding->ranks_are_culprits = true;
-        finding->advice = ADVICE;
-        if (has_culprit || blame_the_outvoted(cause, &circle)) {
-            finding->summary = rs_intern_format("%s called %s out of order, and closed a circle of waiting.",
-                                                rs_subject(finding), rs_show_meeting(waits, cause->meeting));
-        } else {
-            blame_all_or_none(cause, &circle);
-        }
-        RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, cause->meeting));
-        trace_circle(cause, waits);
     }
     RS_VEC_FREE(&circle.meetings);
     rs_map_free(&circle.inside);

@@ -13,7 +13,7 @@ static bool has_gap_between(const struct rs_rank *rank, const struct rs_call *ea
             return true;
         }
     }
-    return earlier == NULL && (rank->earlier_ops > 0 || later->seq > 1);
+    return earlier == NULL && (rank->earlier_ops > 0 || rs_call_had_forerunners(later));
 }
 
 /*

@@ -225,6 +225,22 @@ int32_t rs_meeting_count_if(const struct rs_meeting *meeting, bool (*test)(const
     return count;
 }
 
+bool rs_meeting_predates_records(const struct rs_scene *scene, const struct rs_meeting *meeting)
+{
+    const struct rs_call *call = meeting->call;
+    bool begins_stuck = scene->actors[meeting->lane->slot].program.items[0]->state != RS_STATE_DONE;
+    if (scene->is_snapshot || !begins_stuck || !rs_call_had_forerunners(call)) {
+        return false;
+    }
+    RS_VEC_FOR (attendee, &meeting->attendees) {
+        if (attendee->progress == RS_PROGRESS_ABSENT &&
+            rs_lane_at_or_before(attendee->lane, rs_call_series(call), call->seq) == NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const struct rs_attendee *rs_meeting_waiter(const struct rs_meeting *meeting)
 {
     const struct rs_attendee *unfinished = NULL;

@@ -51,6 +51,8 @@ static inline bool rs_attendee_holds_up(const struct rs_attendee *attendee)
 
 int32_t rs_meeting_count(const struct rs_meeting *meeting, enum rs_call_progress progress);
 int32_t rs_meeting_count_if(const struct rs_meeting *meeting, bool (*test)(const struct rs_attendee *attendee));
+/* Whether the records begin too late, as after --since, to show that its absent members did not simply finish it. */
+bool rs_meeting_predates_records(const struct rs_scene *scene, const struct rs_meeting *meeting);
 /* A member that waits there: the first that has arrived, else the first that has not finished. */
 const struct rs_attendee *rs_meeting_waiter(const struct rs_meeting *meeting);
 /* The kind of a member's call, which for one of a group of sends and receives is not its operation's. */

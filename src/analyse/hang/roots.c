@@ -230,6 +230,17 @@ static void add_own_operations(struct rs_cause *cause, const struct rs_waits *wa
     }
 }
 
+/* Where most members are stuck, the absent ones cannot well have finished; nor does a killing rest on absence. */
+static bool may_have_finished_unseen(const struct rs_cause *cause, const struct rs_waits *waits)
+{
+    const struct rs_meeting *meeting = cause->meeting;
+    bool has_exited = first_actor(cause, waits)->rank->exit_ns != RS_NO_TIME;
+    bool rests_on_absence = cause->finding.kind == RS_FINDING_NEVER_ENQUEUED ||
+                            (cause->finding.kind == RS_FINDING_DEAD_RANK && has_exited);
+    return rests_on_absence && meeting != NULL && rs_meeting_predates_records(&waits->scene, meeting) &&
+           rs_meeting_count(meeting, RS_PROGRESS_ABSENT) >= rs_meeting_count_if(meeting, rs_attendee_is_unfinished);
+}
+
 static void explain_way(rs_causes *causes, const struct rs_waits *waits, enum way way, rs_nodes slots)
 {
     struct rs_cause *cause = rs_causes_add(causes, ways[way].kind, ways[way].grade);
@@ -242,7 +253,11 @@ static void explain_way(rs_causes *causes, const struct rs_waits *waits, enum wa
     add_own_operations(cause, waits, &nodes);
     cause->meeting = rs_busiest_meeting(waits, &nodes);
     choose_spokesman(cause, waits);
-    ways[way].tell(cause, waits);
+    if (may_have_finished_unseen(cause, waits)) {
+        rs_cause_tell_late_records(cause, waits);
+    } else {
+        ways[way].tell(cause, waits);
+    }
     RS_VEC_FREE(&cause->nodes);
     cause->nodes = nodes;
 }

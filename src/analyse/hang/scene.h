@@ -100,6 +100,12 @@ static inline uint8_t rs_call_series(const struct rs_call *call)
     return is_transfer || (call->op->flags & RS_FLAG_SEQ_SHARED) ? RS_OP_UNKNOWN : call->op->kind;
 }
 
+/* Whether its number shows that it is not the first of its series. Some sources count from 1. */
+static inline bool rs_call_had_forerunners(const struct rs_call *call)
+{
+    return call->seq > 1;
+}
+
 /* The lane's last call of that series with that number or a lower one, or NULL. `lane` may be NULL. */
 const struct rs_call *rs_lane_at_or_before(const struct rs_call_lane *lane, uint8_t series, int64_t seq);
 
