@@ -12,6 +12,8 @@
 /* A member is read in pieces, so that memory follows what is there and not what its head claims. */
 #define PIECE_BYTES ((size_t)(256 * RS_KIB))
 #define MAX_DOUBTS 32
+/* Those of the manifest, and as many again about damaged members. */
+#define MAX_NOTES (2 * MAX_DOUBTS)
 #define OCTAL 8
 
 struct member {
@@ -119,9 +121,10 @@ static void take_records(struct rs_source *source, const struct member *member)
     const char *head = rs_input_head(input, &length);
     const struct rs_reader *reader = rs_reader_rsc.recognises(head, length) ? &rs_reader_rsc : &rs_reader_ndjson;
     struct rs_error error;
-    if (!reader->read(&inner, &error) && source->job->notes.count < 2 * MAX_DOUBTS) {
+    if (!reader->read(&inner, &error)) {
         rs_job_note(source->job, RS_NOTE_DOUBT, "%s", error.message);
     }
+    source->job->notes.count = RS_MIN(source->job->notes.count, MAX_NOTES);
     rs_input_close(input);
 }
 

@@ -19,7 +19,13 @@ struct rs_input {
     enum rs_compression compression;
     struct rs_input *archive; /* that it is a member of, or NULL */
     int64_t grown_before;     /* rs_vec_grown_bytes() at opening */
+    int64_t records;
 };
+
+/* A byte of content can become 70 of memory, so a limit on the content alone would let a small file take gigabytes. */
+static const struct rs_limit memory_limit = {128 * RS_MIB, 100, "its records take", "times its size"};
+/* A genuine record has a time of its own, which takes more than a byte however well it is packed. */
+static const struct rs_limit record_limit = {1000000, 4, "it has", "records for each of its bytes"};
 
 static bool head_is(struct rs_stage *stage, const char *bytes, size_t length)
 {
@@ -100,13 +106,23 @@ const char *rs_input_head(const struct rs_input *input, size_t *length)
     return input->top->head + input->mark_length;
 }
 
-/* A byte of content can become 70 of memory, so a limit on the content alone would let a small file take gigabytes. */
+/* The input whose limits apply. */
+static struct rs_input *outermost(struct rs_input *input)
+{
+    return input->archive != NULL ? input->archive : input;
+}
+
 static bool costs_too_much(struct rs_input *input)
 {
-    input = input->archive != NULL ? input->archive : input;
+    input = outermost(input);
     return input->compression != RS_COMPRESSION_NONE &&
-           rs_stage_refuse_bomb(input->top, rs_vec_grown_bytes() - input->grown_before, RS_INPUT_MAX_MEMORY_RATIO,
-                                "its records take");
+           (rs_stage_refuse_bomb(input->top, rs_vec_grown_bytes() - input->grown_before, &memory_limit) ||
+            rs_stage_refuse_bomb(input->top, input->records, &record_limit));
+}
+
+void rs_input_count_record(struct rs_input *input)
+{
+    outermost(input)->records++;
 }
 
 size_t rs_input_read(struct rs_input *input, void *buffer, size_t length)

@@ -10,13 +10,6 @@
 #include <stdatomic.h>
 
 #define RS_INPUT_HEAD_BYTES (64 * RS_KIB)
-/*
- * An input is a compression bomb if its content, or the memory that its reader takes, goes beyond the allowance plus
- * so many times the compressed bytes.
- */
-#define RS_INPUT_MAX_RATIO 400
-#define RS_INPUT_MAX_MEMORY_RATIO 100
-#define RS_INPUT_ALLOWANCE (128 * RS_MIB)
 
 struct rs_input;
 
@@ -38,8 +31,13 @@ int64_t rs_input_offset(const struct rs_input *input);
 
 /* Why the content ends early, such as "the gzip stream is cut off", or NULL. Final once the end has been read. */
 const char *rs_input_problem(const struct rs_input *input);
-/* Whether that is because it is a bomb, of which nothing should be kept. */
+/*
+ * Whether that is because it is a compression bomb, of which nothing should be kept: its content, its records or the
+ * memory that they take are out of all proportion to the compressed bytes.
+ */
 bool rs_input_is_bomb(const struct rs_input *input);
+/* For a reader to call at each record, valid or not. Tiny ones take far longer than their bytes suggest. */
+void rs_input_count_record(struct rs_input *input);
 enum rs_compression rs_input_compression(const struct rs_input *input);
 /* Adds to `counter` the bytes taken from the file, so far and from now on, for another thread's progress bar. */
 void rs_input_count_into(struct rs_input *input, _Atomic int64_t *counter);

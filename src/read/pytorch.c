@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 
+#define MOST_FILLED (8 * (int64_t)RS_MAX_RANKS)
+
 /* By how the name begins, in lower case without underscores. The first that fits stands. */
 static const struct {
     const char *prefix;
@@ -90,7 +92,7 @@ struct rs_torch_ranks rs_torch_parse_ranks(const char *text)
     return list;
 }
 
-bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size)
+bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size, int64_t *filled)
 {
     if (!list->truncated || list->ranks.count < 2) {
         return !list->truncated && list->ranks.count > 0;
@@ -105,9 +107,10 @@ bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size)
     int64_t count = size != RS_UNKNOWN ? size : (list->last - first) / stride + 1;
     int64_t last = first + (count - 1) * stride;
     if (count < (int64_t)list->ranks.count || last >= RS_MAX_RANKS ||
-        (list->last != RS_UNKNOWN && list->last != last)) {
+        (list->last != RS_UNKNOWN && list->last != last) || *filled + count > MOST_FILLED) {
         return false;
     }
+    *filled += count;
     while ((int64_t)list->ranks.count < count) {
         RS_VEC_PUSH(&list->ranks, (int32_t)(first + (int64_t)list->ranks.count * stride));
     }

@@ -21,7 +21,10 @@ struct rs_torch_ranks {
 struct rs_torch_name rs_torch_parse_name(const char *name);
 /* Takes "[0, 1, 2]" and "[0, 1, ..., 63]". Gives no ranks for anything else. The caller frees `ranks`. */
 struct rs_torch_ranks rs_torch_parse_ranks(const char *text);
-/* Fills in a truncated list if it is evenly spaced. `size` may be RS_UNKNOWN. Gives whether the list is whole. */
-bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size);
+/*
+ * Fills in a truncated list if it is evenly spaced, and gives whether the list is whole. `size` may be RS_UNKNOWN.
+ * A few bytes can stand for a million ranks, so `filled` counts those of one file's lists, up to a limit.
+ */
+bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size, int64_t *filled);
 /* The number after the last "rank" that has one, as in "run/rank-3.json" or "RANK 3 - GPU"; else RS_UNKNOWN. */
 int32_t rs_torch_rank_in_name(const char *name);

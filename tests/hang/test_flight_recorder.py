@@ -239,6 +239,13 @@ def test_every_way_of_saving_reads_alike(rankscope, tmp_path, save):
     assert (stuck["state"], stuck["comm_size"], stuck["rank"]) == ("enqueued", 2, 0)
 
 
+@pytest.mark.parametrize("save", [pickle.dumps, lambda dump: json.dumps(dump).encode()])
+def test_a_wrong_checksum_is_noted(rankscope, tmp_path, save):
+    packed = gzip.compress(save(sample()))
+    (tmp_path / "dump_0").write_bytes(packed[:-8] + bytes(4) + packed[-4:])
+    assert "the gzip checksum is wrong" in rankscope("stats", tmp_path).stderr
+
+
 @pytest.mark.parametrize("name", ["rank_3.pkl", "job77_rank3_attempt1", "rank-3/dump", "trace_31337"])
 def test_the_rank_comes_from_the_name_or_else_from_the_groups(rankscope, tmp_path, name):
     path = tmp_path / name

@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import random
 import resource
 import subprocess
 import tarfile
@@ -71,6 +72,7 @@ def kernel_event():
     return json.dumps(Trace().kernel("ncclDevKernel_AllReduce", 1, 1)).encode() + b",\n"
 
 
+EVENTS = b'{"traceEvents":['
 # How each begins, and what it then repeats.
 BOMBS = {
     "zeros": (b"", b"\0"),
@@ -79,7 +81,10 @@ BOMBS = {
     "ndjson steps": (opened(op(0, 0), "steps"), b"{},"),
     "ndjson roster": (opened({"type": "roster", "comm": "a"}, "ranks"), b"1,"),
     "ndjson rubbish": (as_lines([op(0, 0)]).encode(), b"{\n"),
-    "kineto": (b'{"traceEvents":[', kernel_event()),
+    "ndjson keys": (as_lines([op(0, 0)]).encode() + b"{", b'"":0,'),
+    "kineto": (EVENTS, kernel_event()),
+    "kineto quotes": (EVENTS + b"x", b'"'),
+    "kineto line breaks": (EVENTS + b"x", b"\n"),
     "inspector": (b"", as_lines([inspector(0, collective())]).encode()),
     "comma steps": (as_lines([comma("all_reduce")]).encode() + opened(comma("all_reduce"), "kernel_steps"), b"{},"),
     "flight json": (b'{"version":"2.10","pg_config":{},"entries":[', b"{},"),
@@ -97,6 +102,35 @@ def test_a_bomb_is_refused(confined, name, pack):
     beginning, unit = BOMBS[name]
     said = confined(pack(beginning) + pack(unit * (4 * MIB // len(unit))) * (BOMB_MIB // 4), status=1)
     assert "input_0: " in said and ("limit" in said or "unknown format" in said)
+
+
+@pytest.mark.parametrize("pack", [zstd, gzip.compress])
+def test_bytes_that_are_only_read_ahead_buy_no_content(confined, pack):
+    bomb = pack(as_lines([op(0, 0)]).encode() + b" " * 40 * MIB) + pack(random.Random(0).randbytes(MIB))
+    assert "it unpacks to over" in confined(bomb, status=1)
+
+
+TINY_RECORDS = {
+    "invalid lines": (as_lines([op(0, 0)]).encode(), b"{\n"),
+    "empty records": (as_lines([op(0, 0)]).encode(), b"{}"),
+    "inspector": (as_lines([inspector(0, collective())]).encode(), b"{}"),
+    "comma": (as_lines([comma("all_reduce")]).encode(), b"{\n"),
+    "invalid events": (EVENTS, b'\n{"'),
+    "empty events": (EVENTS, b"{},"),
+    "bundle": (MANIFEST, tar_member("records/a", b"{\n" * 10_000)),
+}
+
+
+@pytest.mark.parametrize("name", TINY_RECORDS)
+def test_a_flood_of_tiny_records_is_refused_within_the_limit_on_content(confined, name):
+    beginning, unit = TINY_RECORDS[name]
+    said = confined(gzip.compress(beginning + unit * (8 * MIB // len(unit)), 1), status=1)
+    assert "records for each of its bytes" in said
+
+
+def test_line_breaks_after_damage_are_passed_in_one_go(confined):
+    text = EVENTS + b"x" + b"\n" * 16 * MIB + kernel_event() + b"{}]}"
+    assert json.loads(confined(text, "stats", "--json").splitlines()[0])["ranks"][0]["ops"] == 1
 
 
 def test_the_members_of_a_bundle_are_not_unpacked_again(confined):
@@ -176,6 +210,30 @@ def test_a_rank_count_past_the_limit_is_not_believed(confined, name, size):
 @pytest.mark.parametrize("name", JOBS)
 def test_many_communicators_of_the_largest_size_are_answered(confined, name):
     assert json.loads(confined(JOBS[name](MOST_RANKS, 200)))["coverage"]["ranks_seen"] == 1
+
+
+ELIDED = f"[0, 1, ..., {MOST_RANKS - 1}]"
+
+
+def groups_in_header(names):
+    groups = [{"pg_name": name, "ranks": ELIDED} for name in names]
+    return json.dumps({"distributedInfo": {"rank": 0, "pg_config": groups}, "traceEvents": []})
+
+
+def groups_in_calls(names):
+    trace = Trace()
+    for at, name in enumerate(names):
+        trace.collective("allreduce", 100 * at + 50, 10, Process_Group_Name=name, Process_Group_Ranks=ELIDED)
+    return trace.text()
+
+
+def groups_in_dump(names):
+    return json.dumps({"pg_config": {name: {"ranks": ELIDED} for name in names}, "entries": []})
+
+
+@pytest.mark.parametrize("make", [groups_in_header, groups_in_calls, groups_in_dump])
+def test_many_short_lists_that_stand_for_every_rank_are_answered(confined, make):
+    assert json.loads(confined(make([f"g{group}" for group in range(500)])))["coverage"]["ranks_seen"] == 1
 
 
 @pytest.mark.parametrize("command", ["stats", "export", "export -f chrome", "report -o -", "bundle -o -"])

@@ -127,3 +127,10 @@ def test_holistic_trace_analysis_sees_the_same_kernels(rankscope, traces, tmp_pa
 def test_a_folder_may_be_typed_with_its_slash(rankscope, traces, tmp_path):
     said = rankscope("annotate", "-o", "fixed/", traces / "amd-4rank-split", cwd=tmp_path).stdout
     assert said.startswith("fixed/rank0.json.gz: ")
+
+
+def test_a_bomb_is_not_copied_in_part(rankscope, tmp_path):
+    amd_trace(0).save(tmp_path / "in" / "a")
+    (tmp_path / "in" / "b").write_bytes(gzip.compress(amd_trace(1).text().encode() + b" " * 2**26))
+    assert "limit" in rankscope("annotate", "-o", tmp_path / "out", tmp_path / "in", status=1).stderr
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["a"]

@@ -235,8 +235,8 @@ static bool may_have_finished_unseen(const struct rs_cause *cause, const struct 
 {
     const struct rs_meeting *meeting = cause->meeting;
     bool has_exited = first_actor(cause, waits)->rank->exit_ns != RS_NO_TIME;
-    bool rests_on_absence = cause->finding.kind == RS_FINDING_NEVER_ENQUEUED ||
-                            (cause->finding.kind == RS_FINDING_DEAD_RANK && has_exited);
+    bool rests_on_absence =
+        cause->finding.kind == RS_FINDING_NEVER_ENQUEUED || (cause->finding.kind == RS_FINDING_DEAD_RANK && has_exited);
     return rests_on_absence && meeting != NULL && rs_meeting_predates_records(&waits->scene, meeting) &&
            rs_meeting_count(meeting, RS_PROGRESS_ABSENT) >= rs_meeting_count_if(meeting, rs_attendee_is_unfinished);
 }

@@ -32,18 +32,18 @@ static struct rs_dump_group *group_named(struct rs_dump_groups *groups, const ch
 }
 
 /* A list in a string, or in older dumps a list. */
-static void read_members(struct rs_dump_group *group, struct rs_datum ranks)
+static void read_members(struct rs_dump_group *group, struct rs_datum ranks, int64_t *filled_ranks)
 {
     const char *text = rs_datum_text(ranks);
     struct rs_torch_ranks list = rs_torch_parse_ranks(text != NULL ? text : "");
-    bool is_whole = !list.truncated || rs_torch_complete_ranks(&list, RS_UNKNOWN);
+    bool is_whole = !list.truncated || rs_torch_complete_ranks(&list, RS_UNKNOWN, filled_ranks);
     for (size_t i = 0; i < RS_MIN(rs_datum_count(ranks), RS_MAX_RANKS); i++) {
-        is_whole &= *RS_VEC_PUSH(&list.ranks, (int32_t)rs_datum_number(rs_datum_item(ranks, i), RS_MAX_RANKS - 1)) >= 0;
+        int32_t rank = (int32_t)rs_datum_number(rs_datum_item(ranks, i), RS_MAX_RANKS - 1);
+        is_whole &= rank != RS_UNKNOWN;
+        RS_VEC_PUSH(&list.ranks, rank);
     }
     group->ranks.count = 0;
-    for (size_t i = 0; is_whole && i < list.ranks.count; i++) {
-        RS_VEC_PUSH(&group->ranks, list.ranks.items[i]);
-    }
+    RS_VEC_APPEND(&group->ranks, list.ranks.items, is_whole ? list.ranks.count : 0);
     bool lists_some = rs_datum_count(ranks) > 0 || (text != NULL && strpbrk(text, DIGITS) != NULL);
     group->has_bad_list = lists_some && group->ranks.count == 0 && !list.truncated;
     RS_VEC_FREE(&list.ranks);
@@ -79,7 +79,8 @@ void rs_dump_groups_read(struct rs_dump_groups *groups, struct rs_datum dump)
         }
         if (name != NULL) {
             struct rs_datum ranks = rs_datum_is(config, RS_VALUE_DICT) ? rs_datum_get(config, "ranks") : config;
-            read_members(group_named(groups, name, rs_datum_text(rs_datum_get(config, "desc"))), ranks);
+            read_members(group_named(groups, name, rs_datum_text(rs_datum_get(config, "desc"))), ranks,
+                         &groups->filled_ranks);
         }
     }
     groups->configured = groups->all.count;

@@ -20,6 +20,7 @@ struct rs_dump_groups {
     RS_VEC(struct rs_dump_group) all;
     size_t configured; /* the first this many come from pg_config */
     struct rs_map places;
+    int64_t filled_ranks; /* for rs_torch_complete_ranks() */
 };
 
 void rs_dump_groups_read(struct rs_dump_groups *groups, struct rs_datum dump);

@@ -33,6 +33,19 @@ static bool read_content(struct rs_input *input, struct rs_out *content, struct 
     return true;
 }
 
+/* A wrong checksum leaves the dump looking whole. */
+static bool read_tree(struct rs_source *source, const struct rs_tree *tree, struct rs_error *error)
+{
+    const char *problem = rs_input_problem(source->input);
+    if (rs_input_is_bomb(source->input)) {
+        return rs_fail(error, "%s: %s", source->path, problem);
+    }
+    if (problem != NULL) {
+        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: %s", source->path, problem);
+    }
+    return rs_read_dump(source, tree, error);
+}
+
 static bool read_pickle(struct rs_source *source, struct rs_error *error)
 {
     struct rs_out content = {0};
@@ -41,7 +54,7 @@ static bool read_pickle(struct rs_source *source, struct rs_error *error)
     bool parsed =
         read_content(source->input, &content, &cause) && rs_parse_pickle(content.data, content.length, &tree, &cause);
     rs_out_free(&content);
-    bool done = parsed ? rs_read_dump(source, &tree, error) : rs_fail(error, "%s: %s", source->path, cause.message);
+    bool done = parsed ? read_tree(source, &tree, error) : rs_fail(error, "%s: %s", source->path, cause.message);
     rs_tree_free(&tree);
     return done;
 }
@@ -137,11 +150,12 @@ static bool read_json(struct rs_source *source, struct rs_error *error)
     tree.root = parse_value(&json, &tree);
     tree.damage = json.failure;
     tree.damage_offset = json.failure_offset;
+    rs_json_at_end(&json); /* reads on to the checksum */
     rs_json_close(&json);
     bool done = rs_tree_is_full(&tree)
                     ? rs_fail(error, "%s: refused: it holds more than %d values or %s of text", source->path,
                               RS_TREE_MAX_VALUES, rs_show_bytes(RS_TREE_MAX_BYTES).text)
-                    : rs_read_dump(source, &tree, error);
+                    : read_tree(source, &tree, error);
     rs_tree_free(&tree);
     return done;
 }

@@ -11,6 +11,7 @@
 
 struct gzip {
     struct rs_stage stage;
+    int64_t fetched;
     int64_t produced;
     struct inflate_state state;
     uint8_t packed[PACKED_BYTES];
@@ -18,6 +19,7 @@ struct gzip {
 
 struct zstd {
     struct rs_stage stage;
+    int64_t fetched;
     int64_t produced;
     ZSTD_DStream *stream;
     ZSTD_inBuffer in;
@@ -25,9 +27,13 @@ struct zstd {
     char packed[PACKED_BYTES];
 };
 
-static void refuse_bomb(struct rs_stage *stage, int64_t produced)
+/* The allowance is what the slowest reader, on the worst content, gets through in about half a second. */
+static const struct rs_limit content_limit = {16 * RS_MIB, 400, "it unpacks to", "times its size"};
+
+static void refuse_bomb(struct rs_stage *stage, int64_t consumed, int64_t produced)
 {
-    rs_stage_refuse_bomb(stage, produced, RS_INPUT_MAX_RATIO, "it unpacks to");
+    stage->chain->packed_bytes = consumed;
+    rs_stage_refuse_bomb(stage, produced, &content_limit);
 }
 
 static bool gzip_has_input(struct gzip *gzip)
@@ -35,6 +41,7 @@ static bool gzip_has_input(struct gzip *gzip)
     if (gzip->state.avail_in == 0) {
         gzip->state.next_in = gzip->packed;
         gzip->state.avail_in = (uint32_t)rs_stage_read(gzip->stage.below, gzip->packed, sizeof gzip->packed);
+        gzip->fetched += gzip->state.avail_in;
     }
     return gzip->state.avail_in > 0;
 }
@@ -83,7 +90,7 @@ static size_t inflate_some(struct rs_stage *stage, char *buffer, size_t length)
         }
     }
     gzip->produced += (int64_t)produced;
-    refuse_bomb(stage, gzip->produced);
+    refuse_bomb(stage, gzip->fetched - state->avail_in, gzip->produced);
     return produced;
 }
 
@@ -103,6 +110,7 @@ static size_t unpack_some(struct rs_stage *stage, char *buffer, size_t length)
         if (zstd->in.pos == zstd->in.size) {
             size_t got = rs_stage_read(stage->below, zstd->packed, sizeof zstd->packed);
             zstd->in = (ZSTD_inBuffer){.src = zstd->packed, .size = got};
+            zstd->fetched += (int64_t)got;
         }
         if (zstd->in.size == 0 && !zstd->inside_frame) {
             break;
@@ -116,7 +124,7 @@ static size_t unpack_some(struct rs_stage *stage, char *buffer, size_t length)
         }
     }
     zstd->produced += (int64_t)out.pos;
-    refuse_bomb(stage, zstd->produced);
+    refuse_bomb(stage, zstd->fetched - (int64_t)(zstd->in.size - zstd->in.pos), zstd->produced);
     return out.pos;
 }
 

@@ -64,13 +64,13 @@ void rs_stage_fail(struct rs_stage *stage, const char *format, ...)
     stage->ended = true;
 }
 
-bool rs_stage_refuse_bomb(struct rs_stage *stage, int64_t bytes, int max_ratio, const char *what)
+bool rs_stage_refuse_bomb(struct rs_stage *stage, int64_t cost, const struct rs_limit *limit)
 {
-    if (bytes <= RS_INPUT_ALLOWANCE + max_ratio * stage->chain->raw_bytes) {
+    if (cost <= limit->allowance + limit->ratio * stage->chain->packed_bytes) {
         return false;
     }
-    rs_stage_fail(stage, "%s over %d times its size, which is the limit; unpack it first if it is genuine", what,
-                  max_ratio);
+    rs_stage_fail(stage, "%s over %d %s, which is the limit; unpack it first if it is genuine", limit->verb,
+                  limit->ratio, limit->unit);
     stage->chain->is_bomb = true;
     return true;
 }

@@ -6,9 +6,18 @@
 /* What the stages of one input share. */
 struct rs_chain {
     _Atomic int64_t raw_bytes;
+    _Atomic int64_t packed_bytes; /* those that have been unpacked, and not just read ahead */
     _Atomic int64_t *_Atomic counter;
     const char *_Atomic problem;
     _Atomic bool is_bomb;
+};
+
+/* What a compressed input may cost: the allowance, and so much more for each of its bytes. */
+struct rs_limit {
+    int64_t allowance;
+    int ratio;
+    const char *verb; /* these two word the refusal: "it unpacks to" over 400 "times its size" */
+    const char *unit;
 };
 
 /* The first member of each stage's own struct. */
@@ -39,9 +48,8 @@ void rs_stage_peek(struct rs_stage *stage);
 size_t rs_stage_read(struct rs_stage *stage, void *buffer, size_t length);
 /* Ends the stage. The first problem of a chain stands. */
 void rs_stage_fail(struct rs_stage *stage, const char *format, ...) RS_PRINTF(2, 3);
-/* Ends the stage, and gives true, if `bytes` are too many for the compressed ones. `what` is such as "it unpacks to".
- */
-bool rs_stage_refuse_bomb(struct rs_stage *stage, int64_t bytes, int max_ratio, const char *what);
+/* Ends the stage, and gives true, if the cost is over the limit. */
+bool rs_stage_refuse_bomb(struct rs_stage *stage, int64_t cost, const struct rs_limit *limit);
 
 /* Takes over the descriptor, unless it is standard input. */
 struct rs_stage *rs_stage_file(struct rs_chain *chain, int fd);

@@ -154,6 +154,14 @@ static inline void rs_json_mark(struct rs_json *json)
     json->mark = rs_json_offset(json);
 }
 
+/* Counts towards the input's limits. rs_json_next_record() does so itself. */
+static inline void rs_json_count_record(struct rs_json *json)
+{
+    if (json->input != NULL) {
+        rs_input_count_record(json->input);
+    }
+}
+
 #define RS_JSON_LOOKAHEAD 256
 /*
  * Counts the failure as damage, and moves to the first place after the mark that `fits`, which may look at

@@ -107,6 +107,7 @@ bool rs_json_next_record(struct rs_json *json)
         }
         pass_separators(json);
         rs_json_mark(json);
+        rs_json_count_record(json);
         json->value_due = *json->at == '{';
         if (json->value_due || json->at == json->end) {
             return json->value_due;

@@ -189,8 +189,13 @@ static bool survey(const char *path, struct rs_kineto_trace *trace, struct rs_er
     rs_json_open(&json, input);
     rs_kineto_read_trace(&json, false, trace);
     rs_json_close(&json);
+    bool is_bomb = rs_input_is_bomb(input);
+    if (is_bomb) {
+        rs_fail(error, "%s: %s", path, rs_input_problem(input));
+        rs_kineto_free_trace(trace);
+    }
     rs_input_close(input);
-    return true;
+    return !is_bomb;
 }
 
 bool rs_kineto_amend(struct rs_kineto_amendment *amendment, struct rs_error *error)

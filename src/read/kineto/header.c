@@ -44,7 +44,7 @@ static void read_group(struct rs_json *json, struct rs_kineto_header *header)
             group.members = read_members(json);
         }
     }
-    if (group.name == NULL || !rs_torch_complete_ranks(&group.members, group.size)) {
+    if (group.name == NULL || !rs_torch_complete_ranks(&group.members, group.size, &header->filled_ranks)) {
         RS_VEC_FREE(&group.members.ranks);
     }
     if (group.name != NULL) {

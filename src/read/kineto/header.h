@@ -29,6 +29,7 @@ struct rs_kineto_header {
     bool has_too_many_ranks;
     bool is_on_demand; /* Kineto made up its distributedInfo, from the kernels */
     RS_VEC(struct rs_kineto_group) groups;
+    int64_t filled_ranks; /* for rs_torch_complete_ranks() */
 };
 
 struct rs_kineto_header rs_kineto_blank_header(void);

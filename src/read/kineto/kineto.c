@@ -124,7 +124,7 @@ static bool is_in_default_group(const struct rs_kineto_comm *call)
 }
 
 /* Where a collective has no root or peer, its "Rank" is the caller's own place in the group. */
-static int32_t rank_in_call(const struct rs_kineto_comm *call)
+static int32_t rank_in_call(const struct rs_kineto_comm *call, int64_t *filled_ranks)
 {
     const struct rs_kineto_collective *collective = &call->collective;
     if (!rs_kind_synchronises(call->named.kind) || collective->subject < 0) {
@@ -137,7 +137,7 @@ static int32_t rank_in_call(const struct rs_kineto_comm *call)
         return RS_UNKNOWN;
     }
     struct rs_torch_ranks members = rs_torch_parse_ranks(collective->group_ranks);
-    rs_torch_complete_ranks(&members, RS_UNKNOWN);
+    rs_torch_complete_ranks(&members, RS_UNKNOWN, filled_ranks);
     int32_t rank =
         (size_t)collective->subject < members.ranks.count ? members.ranks.items[collective->subject] : RS_UNKNOWN;
     RS_VEC_FREE(&members.ranks);
@@ -162,8 +162,9 @@ static void infer_rank_from_calls(const struct builder *builder)
     if (job->ranks.count > 1 || who->rank != RS_UNKNOWN) {
         return;
     }
+    int64_t filled_ranks = 0;
     RS_VEC_FOR (call, &builder->trace->calls) {
-        who->rank = rank_in_call(call);
+        who->rank = rank_in_call(call, &filled_ranks);
         if (who->rank != RS_UNKNOWN) {
             who->rank_source = RS_RANK_COMMUNICATOR;
             rs_job_note(job, RS_NOTE_INFO,

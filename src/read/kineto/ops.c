@@ -61,7 +61,7 @@ static void add_roster_of_call(struct rs_kineto_ops *ops, const char *name, cons
         RS_VEC_PUSH(&members.ranks, start + stride);
         members.truncated = true;
     }
-    if (rs_torch_complete_ranks(&members, size)) {
+    if (rs_torch_complete_ranks(&members, size, &ops->filled_ranks)) {
         add_roster(ops, name, &members);
     }
     RS_VEC_FREE(&members.ranks);
@@ -90,7 +90,9 @@ static struct rs_membership describe_group(struct rs_kineto_ops *ops, const stru
     if (name == NULL) {
         return (struct rs_membership){.rank = RS_UNKNOWN, .size = RS_UNKNOWN};
     }
-    add_roster_of_call(ops, name, call);
+    if (find_roster(ops, name) == NULL) {
+        add_roster_of_call(ops, name, call);
+    }
     const int64_t *listed = rs_map_find(&ops->listed, name_key(name));
     const struct rs_roster *roster = find_roster(ops, name);
     membership.size = call->group_size > 0 ? rs_kineto_as_rank(call->group_size) : RS_UNKNOWN;

@@ -13,6 +13,7 @@ struct rs_kineto_ops {
     struct rs_map joined;      /* a rank and a group's name to the value for rs_op.comm */
     struct rs_map details;     /* a rank and a lane to the value for rs_op.detail */
     const char *only_group[2]; /* of gloo, and of NCCL */
+    int64_t filled_ranks;      /* for rs_torch_complete_ranks() */
 };
 
 void rs_kineto_begin_ops(struct rs_kineto_ops *ops);

@@ -58,6 +58,7 @@ static void walk_event(struct walk *walk)
 {
     struct rs_json *json = walk->json;
     struct rs_kineto_event event;
+    rs_json_count_record(json);
     if (rs_kineto_read_event(json, &walk->texts, &event)) {
         const char *nonsense = walk->visitor->visit(walk->visitor->context, &event);
         if (nonsense != NULL) {
@@ -103,7 +104,8 @@ static bool before_event(const char *text)
     if (*text != ',' && *text != '}' && *text != '\n') {
         return false;
     }
-    const char *brace = rs_json_after_space(text + 1);
+    /* Only the last of a run of line breaks looks further, which keeps the search linear. */
+    const char *brace = *text == '\n' ? text + 1 + strspn(text + 1, " \t\r") : rs_json_after_space(text + 1);
     return *brace == '{' && *rs_json_after_space(brace + 1) == '"';
 }
 
