@@ -44,7 +44,7 @@ void rs_census_add(struct rs_census *census, const struct rs_match *window)
         const struct rs_track *track = rs_group_track(window, group);
         bool counts = group->joined > 0 && track->synchronises;
         census->attendance.items[track->comm].collectives += counts;
-        census->attendance.items[track->comm].incomplete += counts && group->joined < track->size;
+        census->attendance.items[track->comm].incomplete += counts && group->joined < rs_track_selected(window, track);
     }
 }
 

@@ -114,7 +114,7 @@ static struct rs_track describe_track(const struct rs_job *job, int32_t slot, ui
         return (struct rs_track){.comm = place,
                                  .kind = kind,
                                  .synchronises = exchange || rs_kind_synchronises(kind),
-                                 .size = comm->size - comm->left_out,
+                                 .size = comm->size,
                                  .sender = RS_UNKNOWN,
                                  .receiver = RS_UNKNOWN};
     }
@@ -300,9 +300,10 @@ static void make_links(struct rs_match *match)
 static void count_matched(struct rs_match *match)
 {
     RS_VEC_FOR (track, &match->tracks) {
-        bool knowable = track->size > 1 || match->job->comms.items[track->comm].size_is_stated;
+        int32_t selected = rs_track_selected(match, track);
+        bool knowable = selected > 1 || match->job->comms.items[track->comm].size_is_stated;
         for (uint32_t i = 0; knowable && track->kind != RS_OP_SEND && i < track->group_count; i++) {
-            match->matched += match->groups.items[track->first_group + i].joined == track->size;
+            match->matched += match->groups.items[track->first_group + i].joined == selected;
         }
     }
 }

@@ -15,7 +15,7 @@ struct rs_track {
     uint32_t comm;     /* a place in the job's communicators */
     uint8_t kind;      /* RS_OP_SEND for a pair */
     bool synchronises; /* no member can finish before all have started; never true of a pair */
-    int32_t size;      /* the members that each group should have */
+    int32_t size;      /* the members of each group, with or without a record */
     int32_t sender;    /* slots, for a pair; negative for an end that left no record */
     int32_t receiver;
     uint32_t first_group; /* its groups are consecutive, in order of seq */
@@ -76,6 +76,12 @@ static inline const struct rs_group *rs_match_group(const struct rs_match *match
 static inline const struct rs_track *rs_group_track(const struct rs_match *match, const struct rs_group *group)
 {
     return &match->tracks.items[group->track];
+}
+
+/* How many of a collective's members are not left out by the job's selection. */
+static inline int32_t rs_track_selected(const struct rs_match *match, const struct rs_track *track)
+{
+    return track->size - match->job->comms.items[track->comm].left_out;
 }
 
 /* Tells a track from all others, in any window of its job. */

@@ -149,11 +149,28 @@ def test_connection_set_up_is_not_lateness(why):
     assert outcome(verdict) == HEALTHY and verdict["coverage"]["notes"] == []
 
 
-@pytest.mark.parametrize(("where", "early_ms"), [("host", 0), ("device", 500)])
+@pytest.mark.parametrize(("where", "early_ms"), [("host", 0), ("device", 500), ("unknown", 110)])
 def test_enqueue_times_say_where(why, where, early_ms):
     job, _ = jobs.data_parallel(delay=slow(2))
     verdict = why([op | {"enqueue_ns": op["start_ns"] - early_ms * MS - 10_000} for op in job])
     assert verdict["findings"][0]["evidence"]["where"] == where
+
+
+def test_a_few_starts_before_their_enqueues_do_not_move_the_place(why):
+    job, _ = jobs.data_parallel(delay=slow(2))
+    lead_ms = [-900 if op["rank"] == 2 and op["seq"] < 3 else 500 for op in job]
+    verdict = why([op | {"enqueue_ns": op["start_ns"] - ms * MS} for op, ms in zip(job, lead_ms, strict=True)])
+    assert verdict["findings"][0]["evidence"]["where"] == "device"
+
+
+def test_waiting_for_a_rank_that_is_left_out_is_no_slow_transfer(why):
+    job, _ = jobs.tensor_and_data(delay=slow(5, since=20), host_ranks=4)
+    assert outcome(why(job, "--ranks", "0-4,6-15")) == ("inconclusive", [], [])
+
+
+def test_leaving_a_victim_out_does_not_hide_the_culprit(why):
+    job, _ = jobs.tensor_and_data(tensor=2, delay=slow(2))
+    assert outcome(why(job, "--ranks", "0-6")) == late(2)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

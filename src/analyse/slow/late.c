@@ -13,6 +13,8 @@
 /* With less of the job seen than this, a rank must be behind by the next share of a step. */
 #define LEAST_SEEN_SHARE 0.75
 #define PLAIN_SHARE 0.1
+/* A place is named if it has this many times the other's excess. */
+#define CLEAR_PLACE_RATIO 2.0
 
 enum place {
     PLACE_UNKNOWN,
@@ -159,7 +161,11 @@ static enum place place_of(const struct rs_inquiry *inquiry, const struct rs_sus
         return PLACE_UNKNOWN;
     }
     double host_excess = rank->enqueued_own_ns - rank->device_ns - rs_median(on_host, count);
-    return rank->device_ns - rs_median(on_device, count) > host_excess ? PLACE_DEVICE : PLACE_HOST;
+    double device_excess = rank->device_ns - rs_median(on_device, count);
+    if (fmax(host_excess, device_excess) <= CLEAR_PLACE_RATIO * fmax(fmin(host_excess, device_excess), 0)) {
+        return PLACE_UNKNOWN;
+    }
+    return device_excess > host_excess ? PLACE_DEVICE : PLACE_HOST;
 }
 
 /* The host, if the suspects are all of its ranks and it has several. */

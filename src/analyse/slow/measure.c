@@ -231,7 +231,8 @@ static void split_at_enqueue(const struct pass *pass, struct rs_ledger_rank *tot
         if (RS_LIKELY(*own >= 0 && !(op->flags & (RS_FLAG_DURATION_ONLY | RS_FLAG_GRAPH)) &&
                       op->enqueue_ns != RS_NO_TIME)) {
             double own_ns = *own;
-            double queued_ns = (double)(op->start_ns - op->enqueue_ns);
+            /* The two times are from different clocks, so a start can seem to precede its enqueue. */
+            double queued_ns = (double)RS_MAX(op->start_ns - op->enqueue_ns, 0);
             all_ns += own_ns;
             device_ns += RS_MIN(queued_ns, own_ns);
         }
