@@ -216,6 +216,20 @@ def it_was_last_seen_waiting_in_what_the_others_then_finished(job):
     return stuck.call(OTHERS).stick(OTHERS).end(early={2: -20 * MS})
 
 
+@case("hung", "stalled_transfer")
+def the_others_went_on_with_a_rank_whose_record_had_ended(job):
+    stuck = job(4).train()
+    stuck.now += 5 * SECOND
+    return stuck.call(OTHERS).stick(OTHERS).end(early={2: -5 * SECOND})
+
+
+@case("hung", "never_enqueued", [1])
+def a_record_that_ends_early_does_not_hide_the_culprit(job):
+    stuck = job(4).train()
+    stuck.now += 5 * SECOND
+    return stuck.call(OTHERS).stick([0, 3]).end(early={2: -5 * SECOND})
+
+
 @case("dead", "dead_rank", [2])
 def a_neighbour_that_fails_in_turn_is_spared(job):
     return job(8).train().stick([0, 1, 3, 4, 5, 6, 7]).end(early={2: 0, 3: 4 * SECOND})

@@ -1,10 +1,13 @@
 #include "analyse/hang/fate.h"
 
 #include "analyse/clocks.h"
+#include "analyse/hang/presume.h"
 #include "base/order.h"
 
 /* Ranks that die together may have last written a heartbeat this far apart. */
 #define HEARTBEAT_SPREAD_NS (1500 * RS_MS)
+/* How wrong a clock may be that nothing ties to the others. */
+#define UNALIGNED_ERROR_NS (30 * RS_SECOND)
 
 typedef RS_VEC(int64_t) time_list;
 
@@ -104,6 +107,55 @@ static bool was_passed(const struct rs_scene *scene, const struct rs_actor *acto
     return true;
 }
 
+static int64_t clock_error(const struct rs_clock *clock)
+{
+    return clock->aligned ? clock->error_ns : UNALIGNED_ERROR_NS;
+}
+
+/* The start of the lane's last collective that cannot have finished without every member, or RS_NO_TIME. */
+static int64_t last_joint_start(const struct rs_scene *scene, const struct rs_call_lane *lane)
+{
+    for (size_t i = lane->direction == RS_DIRECTION_NONE ? lane->calls.count : 0; i-- > 0;) {
+        const struct rs_op *op = lane->calls.items[i].op;
+        if (lane->calls.items[i].progress == RS_PROGRESS_FINISHED && rs_kind_synchronises(op->kind) &&
+            rs_op_is_placed(op) && !rs_end_is_doubtful(scene->actors[lane->slot].rank, op, scene->hang_after_ns)) {
+            return op->start_ns;
+        }
+    }
+    return RS_NO_TIME;
+}
+
+/* For each communicator, until when all its members were surely alive, on the common clock. The caller frees it. */
+static int64_t *find_proofs_of_life(const struct rs_scene *scene, const struct rs_clock *clocks)
+{
+    int64_t *alive_ns = rs_alloc(scene->job->comms.count, sizeof *alive_ns);
+    for (size_t comm = 0; comm < scene->job->comms.count; comm++) {
+        alive_ns[comm] = RS_NO_TIME;
+    }
+    RS_VEC_FOR (lane, &scene->lanes) {
+        const struct rs_clock *clock = &clocks[lane->slot];
+        int64_t start_ns = rs_common_time(clock, last_joint_start(scene, lane));
+        if (start_ns != RS_NO_TIME) {
+            alive_ns[lane->comm] = RS_MAX(alive_ns[lane->comm], start_ns - clock_error(clock));
+        }
+    }
+    return alive_ns;
+}
+
+static bool outlived_its_record(const struct rs_actor *actor, const struct rs_clock *clock, const int64_t *alive_ns)
+{
+    if (actor->seen_ns == RS_NO_TIME || actor->rank->exit_ns != RS_NO_TIME) {
+        return false;
+    }
+    int64_t gone_ns = rs_common_time(clock, actor->seen_ns) + clock_error(clock) + HEARTBEAT_SPREAD_NS;
+    RS_VEC_FOR (joined, &actor->rank->comms) {
+        if (joined->comm != RS_NO_COMM && alive_ns[joined->comm] > gone_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A rank that waited for a good while before it went was ended by the hang, and is not its cause. */
 static enum rs_fate fate_of(const struct rs_scene *scene, const struct rs_actor *actor, struct standstill standstill)
 {
@@ -152,6 +204,7 @@ void rs_judge_fates(struct rs_scene *scene, const struct rs_match *match)
     }
     struct rs_clock *clocks = rs_clocks_fit(match);
     struct standstill standstill = find_standstill(scene, clocks);
+    int64_t *alive_ns = find_proofs_of_life(scene, clocks);
     for (int32_t slot = 0; standstill.ended_ns != RS_NO_TIME && slot < scene->actor_count; slot++) {
         struct rs_actor *actor = &scene->actors[slot];
         int64_t seen_ns = rs_common_time(&clocks[slot], actor->seen_ns);
@@ -161,7 +214,12 @@ void rs_judge_fates(struct rs_scene *scene, const struct rs_match *match)
             actor->silent_ns = RS_MIN(actor->silent_ns, standstill.length_ns - rs_actor_stall(scene, actor));
         }
         actor->fate = fate_of(scene, actor, standstill);
+        bool seems_dead = actor->fate == RS_FATE_DEAD || actor->fate == RS_FATE_FADED;
+        if (seems_dead && outlived_its_record(actor, &clocks[slot], alive_ns)) {
+            actor->fate = RS_FATE_UNRECORDED;
+        }
     }
     spare_later_deaths(scene);
+    free(alive_ns);
     free(clocks);
 }

@@ -140,6 +140,18 @@ static void tell_blind(struct rs_cause *cause, RS_UNUSED const struct rs_waits *
     finding->advice = "Take a stack from there with 'py-spy dump' before blaming anyone.";
 }
 
+static void tell_unrecorded(struct rs_cause *cause, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &cause->finding;
+    finding->ranks_are_culprits = false;
+    finding->summary = rs_intern_format("The job is hung, but the record of %s ends too early to show the cause.",
+                                        rs_show_ranks(finding->ranks.items, finding->ranks.count));
+    rs_finding_add_reason(finding, "the others went on finishing collectives with rank %d after its record ends",
+                          first_actor(cause, waits)->rank->who.rank);
+    finding->advice =
+        "See whether that process is alive, and whether its disk is full or the copy of its trace is old.";
+}
+
 enum way {
     DIED,
     FADED,
@@ -149,6 +161,7 @@ enum way {
     UNSURE_ENQUEUED,
     UNSURE_STARTED,
     BLIND,
+    UNRECORDED,
     WAYS
 };
 
@@ -165,6 +178,7 @@ static const struct {
     [UNSURE_ENQUEUED] = {RS_FINDING_NEVER_ENQUEUED, RS_GRADE_LIKELY, tell_never_enqueued},
     [UNSURE_STARTED] = {RS_FINDING_NEVER_STARTED, RS_GRADE_LIKELY, tell_never_started},
     [BLIND] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, tell_blind},
+    [UNRECORDED] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, tell_unrecorded},
 };
 
 static bool follows_untimed(const struct rs_actor *actor)
@@ -184,6 +198,8 @@ static enum way way_of(const struct rs_actor *actor)
         return DIED;
     case RS_FATE_FADED:
         return FADED;
+    case RS_FATE_UNRECORDED:
+        return UNRECORDED;
     case RS_FATE_LEFT_BEHIND:
         return LEFT_BEHIND;
     default:

@@ -46,6 +46,7 @@ enum rs_fate {
     RS_FATE_BUSY,          /* it was still making progress */
     RS_FATE_DEAD,          /* its heartbeat stopped as the job did */
     RS_FATE_FADED,         /* its record stopped long before the job did */
+    RS_FATE_UNRECORDED,    /* it outlived its record, as when a disk fills or a copy is old */
     RS_FATE_LEFT_BEHIND,   /* it never finished what the other members did */
     RS_FATE_STOPPED_SHORT, /* its host stopped where those running the same program went on */
 };
