@@ -1,5 +1,6 @@
 #include "model/selection.h"
 
+#include "base/intern.h"
 #include "format/rank_list.h"
 
 bool rs_selection_parse_ranks(struct rs_selection *selection, const char *text, struct rs_error *error)
@@ -22,15 +23,17 @@ bool rs_selection_parse_ranks(struct rs_selection *selection, const char *text, 
     return rs_fail(error, "expected at most %d ranks or ranges", RS_MAX_RANK_RANGES);
 }
 
-void rs_selection_put_ranks(struct rs_out *out, const struct rs_selection *selection)
+const char *rs_selection_show_ranks(const struct rs_selection *selection)
 {
+    struct rs_out out = {0};
     for (size_t i = 0; i < selection->range_count; i++) {
         const struct rs_rank_range *range = &selection->ranges[i];
-        rs_printf(out, "%s%d", i > 0 ? "," : "", range->first);
+        rs_printf(&out, "%s%d", i > 0 ? "," : "", range->first);
         if (range->last > range->first) {
-            rs_printf(out, "-%d", range->last);
+            rs_printf(&out, "-%d", range->last);
         }
     }
+    return rs_intern_out(&out);
 }
 
 bool rs_selection_has_rank(const struct rs_selection *selection, int32_t rank)

@@ -29,5 +29,5 @@ bool rs_selection_has_op(const struct rs_selection *selection, const struct rs_o
 /* Removes from a rank what lies outside the selection's time. */
 void rs_selection_cut(const struct rs_selection *selection, struct rs_rank *rank);
 
-/* Writes the ranks in the form that rs_selection_parse_ranks() takes. */
-void rs_selection_put_ranks(struct rs_out *out, const struct rs_selection *selection);
+/* The ranks in the form that rs_selection_parse_ranks() takes, interned. */
+const char *rs_selection_show_ranks(const struct rs_selection *selection);

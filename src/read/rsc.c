@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "format/rsc/events.h"
 #include "read/input.h"
+#include "read/rsc_setting.h"
 #include "read/rsc_stream.h"
 
 #include <fcntl.h>
@@ -32,6 +33,7 @@ struct rs_rsc_file {
     struct rs_rank *taker; /* of one stream's operations, or NULL */
     int32_t taken_stream;
     RS_VEC(struct rs_rsc_stream) streams;
+    struct rs_job setting;
 };
 
 /* One call's work. */
@@ -134,6 +136,9 @@ static bool take_block(struct pass *pass, const struct rs_block_head *head, cons
     file->latest_ns = RS_MAX(file->latest_ns, head->last_ns);
     if (head->type == RS_BLOCK_SEGMENT) {
         return rs_rsc_get_segment(&(struct rs_wire){payload, payload + head->length}, &file->segment);
+    }
+    if (rs_block_is_of_setting(head)) {
+        return rs_rsc_setting_apply(&file->setting, head, payload);
     }
     struct rs_rsc_stream *stream = stream_of(file, head->stream);
     if (head->type == RS_BLOCK_OPS) {
@@ -271,6 +276,7 @@ void rs_rsc_close(struct rs_rsc_file *file)
         rs_rsc_stream_free(stream);
     }
     RS_VEC_FREE(&file->streams);
+    rs_job_free(&file->setting);
     free(file);
 }
 
@@ -339,6 +345,11 @@ void rs_rsc_add_in_flight(const struct rs_rsc_file *file, size_t index, struct r
     rs_rsc_stream_add_in_flight(&file->streams.items[index], into);
 }
 
+const struct rs_job *rs_rsc_setting(const struct rs_rsc_file *file)
+{
+    return &file->setting;
+}
+
 static bool recognises(const char *head, size_t length)
 {
     return rs_block_find(head, length) + sizeof(struct rs_block_head) <= length;
@@ -355,6 +366,7 @@ static bool read_whole(struct rs_source *source, struct rs_error *error)
                         .error = error};
     bool done = run_pass(&pass);
     rs_rsc_finish(file, source->job);
+    rs_rsc_setting_pass_on(&file->setting, source->job);
     for (size_t i = 0; done && i < rs_rsc_rank_count(file); i++) {
         rs_rsc_add_in_flight(file, i, rs_rsc_rank(file, i));
         RS_VEC_PUSH(&source->job->ranks, rs_rsc_take_rank(file, i));

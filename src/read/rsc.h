@@ -38,6 +38,8 @@ struct rs_rank *rs_rsc_rank(const struct rs_rsc_file *file, size_t index);
 struct rs_rank *rs_rsc_take_rank(struct rs_rsc_file *file, size_t index);
 /* Appends to `into` (that rank, or any other) the operations that the rank had in flight at the place reached. */
 void rs_rsc_add_in_flight(const struct rs_rsc_file *file, size_t index, struct rs_rank *into);
+/* The rosters, notes and selection that have been read so far. It holds until the file is closed. */
+const struct rs_job *rs_rsc_setting(const struct rs_rsc_file *file);
 
 /*
  * Reads the rest of the file like rs_rsc_advance(), so the ranks get their identities, communicators, gaps and

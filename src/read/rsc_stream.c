@@ -91,6 +91,20 @@ static bool apply_membership(struct rs_rsc_stream *stream, struct rs_wire *wire)
     return true;
 }
 
+static bool apply_finished(struct rs_rsc_stream *stream, struct rs_wire *wire)
+{
+    uint32_t number = 0;
+    int64_t seq = 0;
+    if (!rs_rsc_get_finished(wire, &number, &seq)) {
+        return false;
+    }
+    const int64_t *place = rs_map_find(&stream->comms, (struct rs_key){.low = number});
+    if (place != NULL) {
+        stream->taker->comms.items[*place].finished_seq = seq;
+    }
+    return true;
+}
+
 static bool apply_gap(struct rs_rank *rank, struct rs_wire *wire, const struct rs_block_head *head)
 {
     struct rs_gap gap;
@@ -127,6 +141,8 @@ bool rs_rsc_stream_apply(struct rs_rsc_stream *stream, const struct rs_block_hea
         return apply_identity(stream->rank, &wire);
     case RS_BLOCK_MEMBERSHIP:
         return apply_membership(stream, &wire);
+    case RS_BLOCK_FINISHED:
+        return apply_finished(stream, &wire);
     case RS_BLOCK_OPS:
         return apply_ops(stream, head, payload);
     case RS_BLOCK_GAP:

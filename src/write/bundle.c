@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "format/bundle.h"
-#include "write/ndjson.h"
 #include "write/packer.h"
 #include "write/rsc.h"
 #include "write/verdict.h"
@@ -87,32 +86,11 @@ static void put_manifest(struct rs_out *out, const struct rs_bundle *bundle)
     rs_put_char(out, '\n');
 }
 
-/* A .rsc file is far smaller, but has no place for what PyTorch's files or a choice of ranks say of the others. */
-static bool fits_rsc(const struct rs_job *job)
-{
-    RS_VEC_FOR (rank, &job->ranks) {
-        RS_VEC_FOR (joined, &(*rank)->comms) {
-            if (joined->finished_seq != RS_UNKNOWN) {
-                return false;
-            }
-        }
-    }
-    return job->rosters.count == 0 && job->selection.range_count == 0;
-}
-
 static void add_records(struct archive *archive, const struct rs_job *job)
 {
-    if (!fits_rsc(job)) {
-        rs_write_ndjson(&archive->member, job);
-        end_member(archive, RS_BUNDLE_RECORDS "job.ndjson");
-        return;
-    }
     for (size_t slot = 0; slot < job->ranks.count && archive->out->error == 0; slot++) {
-        const struct rs_rank *rank = job->ranks.items[slot];
-        rs_put_rsc(&archive->member, rank);
-        end_member(archive, rank->who.rank != RS_UNKNOWN
-                                ? rs_intern_format(RS_BUNDLE_RECORDS "rank%d.rsc", rank->who.rank)
-                                : rs_intern_format(RS_BUNDLE_RECORDS "unknown%zu.rsc", slot));
+        rs_put_rsc_file(&archive->member, job, slot);
+        end_member(archive, rs_intern_format(RS_BUNDLE_RECORDS "%s", rs_rsc_file_name(job, slot)));
     }
 }
 

@@ -33,10 +33,7 @@ static void put_job(struct rs_out *out, const struct rs_job *job)
         }
     }
     if (job->selection.range_count > 0) {
-        struct rs_out ranks = {0};
-        rs_selection_put_ranks(&ranks, &job->selection);
-        put_text_record(out, "selection", rs_out_text(&ranks));
-        rs_out_free(&ranks);
+        put_text_record(out, "selection", rs_selection_show_ranks(&job->selection));
     }
 }
 

@@ -1,6 +1,7 @@
 #include "write/rsc.h"
 
 #include "base/files.h"
+#include "base/intern.h"
 #include "format/rsc/events.h"
 #include "format/rsc/ops.h"
 
@@ -29,7 +30,11 @@ void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t 
 {
     rs_rsc_put_identity(out, stream, &rank->who);
     for (uint32_t i = 0; i < rank->comms.count; i++) {
-        rs_rsc_put_membership(out, stream, i, &rank->comms.items[i].membership);
+        const struct rs_rank_comm *joined = &rank->comms.items[i];
+        rs_rsc_put_membership(out, stream, i, &joined->membership);
+        if (joined->finished_seq >= 0) {
+            rs_rsc_put_finished(out, stream, i, joined->finished_seq);
+        }
     }
     RS_VEC_FOR (gap, &rank->gaps) {
         rs_rsc_put_gap(out, stream, gap);
@@ -43,19 +48,47 @@ void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t 
     }
 }
 
-void rs_put_rsc(struct rs_out *out, const struct rs_rank *rank)
+static void put_selection(struct rs_out *out, const struct rs_job *job)
 {
-    rs_put_rsc_stream(out, rank, 0);
+    if (job->selection.range_count > 0) {
+        rs_rsc_put_remark(out, RS_BLOCK_SELECTION, rs_selection_show_ranks(&job->selection));
+    }
 }
 
-static bool write_rank(const struct rs_rank *rank, const char *path, struct rs_error *error)
+void rs_put_rsc_setting(struct rs_out *out, const struct rs_job *job)
+{
+    put_selection(out, job);
+    RS_VEC_FOR (roster, &job->rosters) {
+        rs_rsc_put_roster(out, roster->id, roster->ranks.items, roster->ranks.count);
+    }
+    RS_VEC_FOR (note, &job->notes) {
+        if (note->kind == RS_NOTE_DOUBT) {
+            rs_rsc_put_remark(out, RS_BLOCK_NOTE, note->text);
+        }
+    }
+}
+
+/* Rosters in every file would grow with the square of the job, but no file may pass for one of a whole job. */
+void rs_put_rsc_file(struct rs_out *out, const struct rs_job *job, size_t slot)
+{
+    (slot == 0 ? rs_put_rsc_setting : put_selection)(out, job);
+    rs_put_rsc_stream(out, job->ranks.items[slot], 0);
+}
+
+const char *rs_rsc_file_name(const struct rs_job *job, size_t slot)
+{
+    int32_t rank = job->ranks.items[slot]->who.rank;
+    return rank != RS_UNKNOWN ? rs_intern_format("rank%d.rsc", rank) : rs_intern_format("unknown%zu.rsc", slot);
+}
+
+static bool write_file(const struct rs_job *job, size_t slot, const char *path, struct rs_error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0) {
         return rs_fail_errno(error, "cannot write %s", path);
     }
     struct rs_out out = {0};
-    rs_put_rsc(&out, rank);
+    rs_put_rsc_file(&out, job, slot);
     /* Blocks are patched in memory, so the descriptor is attached last. */
     out.fd = fd;
     out.path = path;
@@ -66,10 +99,8 @@ bool rs_write_rsc(const struct rs_job *job, const char *folder, struct rs_error 
 {
     bool written = rs_make_folder(folder, error);
     for (size_t slot = 0; written && slot < job->ranks.count; slot++) {
-        const struct rs_rank *rank = job->ranks.items[slot];
-        char *path = rank->who.rank >= 0 ? rs_format("%s/rank%d.rsc", folder, rank->who.rank)
-                                         : rs_format("%s/unknown%zu.rsc", folder, slot);
-        written = write_rank(rank, path, error);
+        char *path = rs_format("%s/%s", folder, rs_rsc_file_name(job, slot));
+        written = write_file(job, slot, path, error);
         free(path);
     }
     return written;

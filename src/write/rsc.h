@@ -6,7 +6,10 @@
 
 /* Creates the folder if need be, and refuses to overwrite a trace in it. */
 bool rs_write_rsc(const struct rs_job *job, const char *folder, struct rs_error *error);
-/* One rank's file, into memory. */
-void rs_put_rsc(struct rs_out *out, const struct rs_rank *rank);
-/* The same for one of a process's several ranks. */
+/* One of that folder's files, into memory, and its interned name. */
+void rs_put_rsc_file(struct rs_out *out, const struct rs_job *job, size_t slot);
+const char *rs_rsc_file_name(const struct rs_job *job, size_t slot);
+
+/* The parts of a file: one of a process's ranks; and the job's rosters, doubts and selection. */
 void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t stream);
+void rs_put_rsc_setting(struct rs_out *out, const struct rs_job *job);

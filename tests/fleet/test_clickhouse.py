@@ -376,3 +376,10 @@ def test_https_checks_the_certificate(rankscope, shards, tmp_path):
         assert "certificate" in rankscope("ship", f"{site.url}/tls", tmp_path / "job", status=1).stderr
         rankscope("ship", f"{site.url}/tls", tmp_path / "job", env={"SSL_CERT_FILE": certificate})
     assert_same_rows(shards[0], "tls", "simulated", rankscope.records(tmp_path / "job"))
+
+
+def test_ranks_that_an_export_left_out_are_not_dead(rankscope, urls, tmp_path):
+    simulate(tmp_path / "job", format="rsc", job="cut", tensor=2, data=2, steps=10, fault="never_enqueued", culprit=1)
+    rankscope("export", "--format", "rsc", "--ranks", "0,2-3", "-o", tmp_path / "some", tmp_path / "job")
+    rankscope("ship", urls[0], tmp_path / "some")
+    assert rankscope.why(job_url(urls[0], "cut")) == rankscope.why("--ranks", "0,2-3", tmp_path / "job")

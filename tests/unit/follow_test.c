@@ -88,9 +88,14 @@ static void follow_in_pieces(void (*put)(struct rs_out *, const struct rs_rank *
     rs_job_free(&job);
 }
 
+static void put_rsc(struct rs_out *out, const struct rs_rank *rank)
+{
+    rs_put_rsc_stream(out, rank, 0);
+}
+
 UNIT_TEST(a_growing_trace_is_seen_once_and_kept_to_the_window)
 {
-    follow_in_pieces(rs_put_rsc);
+    follow_in_pieces(put_rsc);
 }
 
 UNIT_TEST(so_is_ndjson_that_tells_of_each_operation_twice)

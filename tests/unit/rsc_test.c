@@ -143,7 +143,7 @@ UNIT_TEST(operations_survive_with_few_shapes_and_with_too_many)
     for (uint64_t sizes = 1; sizes < RS_MAX_BYTES; sizes <<= 20) {
         struct rs_rank *rank = random_rank(3000, sizes);
         struct rs_out out = {0};
-        rs_put_rsc(&out, rank);
+        rs_put_rsc_stream(&out, rank, 0);
         struct rs_job job = read_back(out.data, out.length);
         assert_int_equal(job.notes.count, 0);
         assert_int_equal(job.ranks.items[0]->alive_ns, rank->alive_ns);
@@ -167,7 +167,7 @@ UNIT_TEST(a_flipped_or_missing_byte_costs_one_block_and_is_reported)
 {
     struct rs_rank *rank = random_rank(2 * OPS_PER_BLOCK + 10, 4);
     struct rs_out out = {0};
-    rs_put_rsc(&out, rank);
+    rs_put_rsc_stream(&out, rank, 0);
     char *copy = rs_alloc(out.length, 1);
     for (size_t at = 0; at < out.length; at += 1 + random_below(at < 500 ? 16 : 400)) {
         memcpy(copy, out.data, out.length);

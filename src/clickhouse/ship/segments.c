@@ -122,7 +122,7 @@ static bool read_some(struct rs_ch_segment *file, size_t enough, struct rs_ch_sh
     rs_ch_shipper_warn_of(shipper, &notes);
     for (size_t i = file->sources.count; i < rs_rsc_rank_count(file->rsc); i++) {
         struct rs_ch_source *source = *RS_VEC_PUSH(&file->sources, rs_alloc(1, sizeof *source));
-        *source = (struct rs_ch_source){rs_rsc_rank(file->rsc, i), file->path, file->rsc, i};
+        *source = (struct rs_ch_source){rs_rsc_rank(file->rsc, i), file->path, file->rsc, i, rs_rsc_setting(file->rsc)};
     }
     return is_read;
 }

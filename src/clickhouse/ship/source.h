@@ -11,7 +11,7 @@ struct rs_ch_source {
     const char *path;
     const struct rs_rsc_file *rsc; /* NULL for other formats */
     size_t rsc_index;
-    const struct rs_job *setting; /* rosters and notes, which one source carries for its whole job; or NULL */
+    const struct rs_job *setting; /* the rosters, notes and selection that it carries for its whole job; or NULL */
     uint64_t file_bytes;          /* the file's size if it has been read to its end; else 0 */
 
     /* Fixed when it first joins a batch, and the same whenever the file is read again. */

@@ -19,6 +19,11 @@ enum rs_block_type {
     RS_BLOCK_ALIVE,
     RS_BLOCK_EXIT,
     RS_BLOCK_SEGMENT, /* opens a file, and numbers it among its process's */
+    /* Only exports have the rest. */
+    RS_BLOCK_FINISHED, /* the last collective known to have finished on a communicator */
+    RS_BLOCK_ROSTER,   /* these three are about the job, and of no stream */
+    RS_BLOCK_NOTE,
+    RS_BLOCK_SELECTION,
 };
 
 struct rs_block_head {

@@ -72,6 +72,49 @@ bool rs_rsc_get_segment(struct rs_wire *wire, int32_t *segment)
     return !wire->broken;
 }
 
+void rs_rsc_put_finished(struct rs_out *out, uint16_t stream, uint32_t number, int64_t seq)
+{
+    size_t begin = rs_block_begin(out);
+    rs_wire_put(out, number);
+    rs_wire_put_signed(out, seq);
+    end_description(out, begin, stream, RS_BLOCK_FINISHED);
+}
+
+bool rs_rsc_get_finished(struct rs_wire *wire, uint32_t *number, int64_t *seq)
+{
+    *number = (uint32_t)rs_wire_get(wire);
+    *seq = rs_wire_check(wire, rs_wire_get_signed(wire), 0, INT64_MAX);
+    return !wire->broken;
+}
+
+void rs_rsc_put_roster(struct rs_out *out, const char *comm_id, const int32_t *ranks, size_t count)
+{
+    size_t begin = rs_block_begin(out);
+    rs_wire_put_text(out, comm_id);
+    rs_wire_put_signed(out, (int64_t)count);
+    for (size_t i = 0; i < count; i++) {
+        rs_wire_put_signed(out, ranks[i]);
+    }
+    end_description(out, begin, 0, RS_BLOCK_ROSTER);
+}
+
+bool rs_rsc_get_roster(struct rs_wire *wire, const char **comm_id, rs_roster_ranks *ranks)
+{
+    *comm_id = rs_wire_get_text(wire);
+    int64_t count = rs_wire_check(wire, rs_wire_get_signed(wire), 0, RS_MAX_RANKS);
+    for (int64_t i = 0; i < count && !wire->broken; i++) {
+        RS_VEC_PUSH(ranks, (int32_t)rs_wire_check(wire, rs_wire_get_signed(wire), RS_UNKNOWN, RS_MAX_RANKS - 1));
+    }
+    return !wire->broken && *comm_id != NULL;
+}
+
+void rs_rsc_put_remark(struct rs_out *out, enum rs_block_type type, const char *text)
+{
+    size_t begin = rs_block_begin(out);
+    rs_wire_put_text(out, text);
+    end_description(out, begin, 0, type);
+}
+
 void rs_rsc_put_gap(struct rs_out *out, uint16_t stream, const struct rs_gap *gap)
 {
     size_t begin = rs_block_begin(out);

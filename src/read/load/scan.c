@@ -1,6 +1,7 @@
 #include "read/load/scan.h"
 
 #include "read/rsc.h"
+#include "read/rsc_setting.h"
 
 /* Small blocks share a mark, so that the marks take far less memory than the operations would. */
 #define OPS_PER_MARK 128
@@ -53,6 +54,7 @@ bool rs_scan_file(struct rs_file *file, struct rs_error *error)
             rs_span_cover(&piece->span, piece->rank->who.began_ns);
         }
     }
+    rs_rsc_setting_pass_on(rs_rsc_setting(scan.place), &file->job);
     rs_rsc_close(scan.place);
     rs_job_free(&unheard);
     return scanned;

@@ -81,14 +81,12 @@ static void check_ranks(const char *text)
     struct rs_selection first = {0};
     struct rs_selection again = {0};
     struct rs_error error;
-    struct rs_out out = {0};
     if (rs_selection_parse_ranks(&first, text, &error)) {
-        rs_selection_put_ranks(&out, &first);
-        RS_FUZZ_CHECK(rs_selection_parse_ranks(&again, rs_out_text(&out), &error));
+        const char *shown = rs_selection_show_ranks(&first);
+        RS_FUZZ_CHECK(rs_selection_parse_ranks(&again, shown, &error));
         RS_FUZZ_CHECK(memcmp(first.ranges, again.ranges, sizeof first.ranges) == 0);
-        RS_FUZZ_CHECK(rs_rank_list_is_valid(rs_out_text(&out)));
+        RS_FUZZ_CHECK(rs_rank_list_is_valid(shown));
     }
-    rs_out_free(&out);
 }
 
 static void check_moment(const char *text)

@@ -1,0 +1,53 @@
+#include "read/rsc_setting.h"
+
+#include "format/rsc/events.h"
+
+#define MAX_NOTES 32
+
+static bool apply_roster(struct rs_job *setting, struct rs_wire *wire)
+{
+    const char *comm_id = NULL;
+    rs_roster_ranks ranks = {0};
+    bool is_valid = rs_rsc_get_roster(wire, &comm_id, &ranks);
+    if (is_valid) {
+        rs_job_add_roster(setting, comm_id, ranks.items, ranks.count);
+    }
+    RS_VEC_FREE(&ranks);
+    return is_valid;
+}
+
+static bool apply_note(struct rs_job *setting, const char *text)
+{
+    if (text != NULL && setting->notes.count < MAX_NOTES) {
+        rs_job_note(setting, RS_NOTE_DOUBT, "%s", text);
+    }
+    return text != NULL;
+}
+
+static bool apply_selection(struct rs_job *setting, const char *text)
+{
+    struct rs_error error;
+    return text != NULL && rs_selection_parse_ranks(&setting->selection, text, &error);
+}
+
+bool rs_rsc_setting_apply(struct rs_job *setting, const struct rs_block_head *head, const char *payload)
+{
+    struct rs_wire wire = {payload, payload + head->length};
+    if (head->type == RS_BLOCK_ROSTER) {
+        return apply_roster(setting, &wire);
+    }
+    return (head->type == RS_BLOCK_NOTE ? apply_note : apply_selection)(setting, rs_wire_get_text(&wire));
+}
+
+void rs_rsc_setting_pass_on(const struct rs_job *setting, struct rs_job *job)
+{
+    RS_VEC_FOR (roster, &setting->rosters) {
+        rs_job_add_roster(job, roster->id, roster->ranks.items, roster->ranks.count);
+    }
+    RS_VEC_FOR (note, &setting->notes) {
+        rs_job_note(job, note->kind, "%s", note->text);
+    }
+    if (setting->selection.range_count > 0) {
+        job->selection = setting->selection;
+    }
+}
