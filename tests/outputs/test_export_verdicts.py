@@ -49,3 +49,17 @@ def test_rsc_keeps_doubts(rankscope, export, tmp_path):
     path.write_text(path.read_text() + "{broken\n" + path.read_text().splitlines()[-1])
     doubt = rankscope.why(path)["coverage"]["notes"][0]
     assert "job.ndjson" in doubt and doubt in rankscope.why(export("copy", "rsc", path))["coverage"]["notes"]
+
+
+@pytest.mark.parametrize("output_format", FORMATS)
+def test_asking_for_a_rank_that_was_left_out_does_not_make_it_dead(rankscope, export, hung, output_format):
+    some = export("some", output_format, "--ranks", "0,2-3", hung)
+    assert rankscope.why("--ranks", "0-3", some) == rankscope.why(some)
+    assert "none of the 3 ranks" in rankscope("why", "--ranks", "1", some, status=1).stderr
+
+
+@pytest.mark.parametrize("output_format", FORMATS)
+def test_exports_of_different_ranks_add_up(rankscope, export, hung, output_format):
+    parts = [export(ranks, output_format, "--ranks", ranks, hung) for ranks in ("0,2", "3", "1")]
+    assert rankscope.why(*parts[:2]) == rankscope.why("--ranks", "0,2-3", hung)
+    assert rankscope.why(*parts) == rankscope.why(hung)

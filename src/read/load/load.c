@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "read/load/file_notes.h"
 #include "read/load/find.h"
+#include "read/load/left_out.h"
 #include "read/load/numbering.h"
 #include "read/load/runs.h"
 #include "read/load/windows.h"
@@ -70,7 +71,6 @@ static void assemble(struct survey *survey, const rs_chosen_processes *chosen, s
     take_rosters(&survey->files, job);
     rs_files_pass_on_notes(&survey->files, job);
     const struct rs_file *first = chosen->items[0]->file;
-    job->selection = first->job.selection;
     if (first->format->reader->finish != NULL) {
         first->format->reader->finish(job, &survey->options);
     }
@@ -82,11 +82,9 @@ static void assemble(struct survey *survey, const rs_chosen_processes *chosen, s
     }
 }
 
-/* What the input had been cut to already stands where the request says nothing. */
-static struct rs_selection resolve_selection(const struct rs_load_request *request, const struct rs_job *job,
-                                             struct rs_span span)
+static struct rs_selection resolve_selection(const struct rs_load_request *request, struct rs_span span)
 {
-    struct rs_selection selection = request->selection.range_count > 0 ? request->selection : job->selection;
+    struct rs_selection selection = request->selection;
     selection.since_ns = rs_moment_resolve(request->since, span);
     selection.until_ns = rs_moment_resolve(request->until, span);
     selection.has_since = selection.since_ns != RS_NO_TIME;
@@ -111,14 +109,17 @@ static bool check_times(const struct rs_load_request *request, const struct rs_s
 }
 
 /* Also drops from `chosen` the processes whose ranks are left out. */
-static bool apply_selection(const struct rs_load_request *request, rs_chosen_processes *chosen, struct rs_job *job,
-                            struct rs_error *error)
+static bool apply_selection(const struct rs_load_request *request, const rs_files *files, rs_chosen_processes *chosen,
+                            struct rs_job *job, struct rs_error *error)
 {
     struct rs_span span = RS_NO_SPAN;
     RS_VEC_FOR (process, chosen) {
         rs_span_join(&span, (*process)->span);
     }
-    struct rs_selection selection = resolve_selection(request, job, span);
+    struct rs_selection selection = resolve_selection(request, span);
+    if (!rs_respect_left_out(files, job, &selection, error)) {
+        return false;
+    }
     size_t kept = 0;
     RS_VEC_FOR (process, chosen) {
         if (rs_selection_has_rank(&selection, (*process)->rank->who.rank)) {
@@ -149,7 +150,7 @@ static bool load_run(struct survey *survey, const struct rs_run *run, const stru
     if (request->prepare != NULL) {
         request->prepare(job);
     }
-    bool loaded = apply_selection(request, &chosen, job, error);
+    bool loaded = apply_selection(request, &survey->files, &chosen, job, error);
     if (loaded) {
         rs_read_windows(&chosen, request, job);
     }
