@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from support.records import write
 from support.simulator import simulate
 
 JOB = dict(tensor=2, data=4, layers=3, steps=24, format="rsc")
@@ -78,3 +79,19 @@ def test_a_run_that_hung_does_not_pass_the_gate(rankscope, before, tmp_path):
 def test_a_run_without_times_is_refused(rankscope, before, tmp_path):
     (tmp_path / "bare").write_text('{"type":"op","rank":0,"comm":"a","op":"all_reduce","seq":0,"enqueue_ns":1}\n')
     assert "nothing to compare" in rankscope("diff", before, tmp_path / "bare", status=1).stderr
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3])
+@pytest.mark.parametrize("ranks", [range(8), [2]], ids=["all", "one"])
+def test_a_gap_in_the_records_is_no_change(rankscope, before, tmp_path, ranks, share):
+    records = rankscope.records(before)
+    first, last = (pick(record["start_ns"] for record in records) for pick in (min, max))
+    start, end = (first + int(part * (last - first)) for part in (0.4, 0.4 + share))
+    kept = [record for record in records if record["rank"] not in ranks or not start < record["start_ns"] < end]
+    gaps = [{"type": "gap", "rank": rank, "from_ns": start, "to_ns": end, "cause": "off"} for rank in ranks]
+    gapped = write(tmp_path / "gapped", kept + gaps)
+    for runs in (before, gapped), (gapped, before):
+        result = json.loads(rankscope("diff", "--json", *runs).stdout)
+        assert result["slowdown"] == pytest.approx(1, abs=0.03)
+        assert all(abs(row["delta"]["outside_ns"]) < 0.05 * row["before"]["time_ns"] for row in result["by_rank"])
+        assert "gaps" in result["notes"][0]

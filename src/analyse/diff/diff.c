@@ -8,6 +8,8 @@
 #define COUNT_TOLERANCE 0.25
 #define SIZE_TOLERANCE 0.05
 #define RARE_SHARE 0.01
+/* Of a run's time. Gaps this long hide enough steps to make the rest look longer. */
+#define LONG_GAPS_SHARE 0.01
 /* With fewer steps than this, counting operations is the finer measure. */
 #define MANY_STEPS 6
 
@@ -21,11 +23,16 @@ static double per_rank(const struct rs_profile *profile, double sum)
     return sum / profile->ranks;
 }
 
-/* 0 if the run shows no steps. */
+static bool has_long_gaps(const struct rs_profile *profile)
+{
+    return profile->unrecorded_ns > LONG_GAPS_SHARE * rs_time_split_sum(profile->total.time);
+}
+
+/* 0 if the run shows no steps that can be trusted. */
 static double steps_of(const struct rs_diff_run *run)
 {
     const struct rs_slow_result *pace = &run->diagnosis.pace;
-    if (pace->step_starts.count < 2 || run->profile.durations_only) {
+    if (pace->step_starts.count < 2 || run->profile.durations_only || has_long_gaps(&run->profile)) {
         return 0;
     }
     double span_ns = (double)(*RS_VEC_LAST(&pace->step_starts) - pace->step_starts.items[0]);
@@ -146,6 +153,28 @@ static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outsi
     RS_VEC_SORT(rows, by != RS_BREAKDOWN_RANK ? by_size_of_change : is_slower ? by_own_growth : by_own_decline);
 }
 
+static void add_notes(struct rs_diff *diff, bool has_outside)
+{
+    const struct rs_profile *before = &diff->runs[RS_BEFORE].profile;
+    const struct rs_profile *after = &diff->runs[RS_AFTER].profile;
+    if (has_long_gaps(before) || has_long_gaps(after)) {
+        RS_VEC_PUSH(&diff->notes, "the time in which the records have gaps is left out");
+    }
+    if (!has_outside) {
+        RS_VEC_PUSH(&diff->notes, "the input gives durations without times, so only time in operations is compared");
+    }
+    double outside_ns = diff->total.change.outside_ns;
+    double least_ns = SIZE_TOLERANCE * rs_time_split_sum(diff->total.sides[RS_BEFORE].time);
+    if (outside_ns < -least_ns && rs_time_split_sum(diff->total.change) - outside_ns > least_ns) {
+        RS_VEC_PUSH(&diff->notes, "time outside can shrink because longer operations cover more of the computing");
+    }
+    if (before->ranks != after->ranks) {
+        RS_VEC_PUSH(&diff->notes,
+                    rs_intern_format("the runs show %d and %d ranks, so their steps may not be equal work",
+                                     before->ranks, after->ranks));
+    }
+}
+
 void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDES])
 {
     *diff = (struct rs_diff){.runs = runs};
@@ -162,19 +191,7 @@ void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDE
     }
     double change_ns = rs_time_split_sum(diff->total.change);
     diff->change = change_ns == 0 ? 0 : change_ns / rs_time_split_sum(diff->total.sides[RS_BEFORE].time);
-    if (!has_outside) {
-        RS_VEC_PUSH(&diff->notes, "the input gives durations without times, so only time in operations is compared");
-    }
-    double outside_ns = diff->total.change.outside_ns;
-    double least_ns = SIZE_TOLERANCE * rs_time_split_sum(diff->total.sides[RS_BEFORE].time);
-    if (outside_ns < -least_ns && change_ns - outside_ns > least_ns) {
-        RS_VEC_PUSH(&diff->notes, "time outside can shrink because longer operations cover more of the computing");
-    }
-    if (before->ranks != after->ranks) {
-        RS_VEC_PUSH(&diff->notes,
-                    rs_intern_format("the runs show %d and %d ranks, so their steps may not be equal work",
-                                     before->ranks, after->ranks));
-    }
+    add_notes(diff, has_outside);
 }
 
 void rs_diff_free(struct rs_diff *diff)

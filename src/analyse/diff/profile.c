@@ -1,5 +1,6 @@
 #include "analyse/diff/profile.h"
 
+#include "analyse/diff/holes.h"
 #include "analyse/finding.h"
 #include "base/hash.h"
 #include "base/intern.h"
@@ -76,23 +77,46 @@ static void add_op(struct rs_profile *profile, const struct rs_match *window, in
     add_to_row(row, op, time);
 }
 
+/* Passes over the holes before the operation, which would count as time outside. False if it begins in one. */
+static bool skip_holes(struct rs_profile *profile, const rs_holes *holes, int32_t slot, const struct rs_op *op)
+{
+    if (holes->count == 0 || !rs_op_is_placed(op)) {
+        return true;
+    }
+    if (rs_holes_cover(holes, op->start_ns)) {
+        return false;
+    }
+    int64_t *covered_ns = &profile->covered_ns.items[slot];
+    int64_t skipped_ns = *covered_ns == RS_NO_TIME ? 0 : rs_holes_between(holes, *covered_ns, op->start_ns);
+    *covered_ns += skipped_ns;
+    profile->unrecorded_ns += (double)skipped_ns;
+    return true;
+}
+
+static void add_rank(struct rs_profile *profile, const struct rs_match *window, const rs_holes *holes, int32_t slot)
+{
+    const struct rs_rank *rank = window->job->ranks.items[slot];
+    size_t skipped = start_up_ops(rank);
+    for (size_t i = 0; i < rank->ops.count; i++) {
+        const struct rs_op *op = &rank->ops.items[i];
+        if (i >= skipped && rs_op_is_timed(op) && skip_holes(profile, holes, slot, op)) {
+            add_op(profile, window, slot, op);
+        } else if (i < skipped && rs_op_is_placed(op)) {
+            profile->covered_ns.items[slot] = RS_MAX(profile->covered_ns.items[slot], op->end_ns);
+        }
+    }
+}
+
 void rs_profile_add(struct rs_profile *profile, const struct rs_match *window)
 {
+    rs_holes holes = rs_holes_find(window->job);
     for (size_t slot = 0; slot < window->job->ranks.count; slot++) {
-        const struct rs_rank *rank = window->job->ranks.items[slot];
         if (slot == profile->covered_ns.count) {
             RS_VEC_PUSH(&profile->covered_ns, RS_NO_TIME);
         }
-        size_t skipped = start_up_ops(rank);
-        for (size_t i = 0; i < rank->ops.count; i++) {
-            const struct rs_op *op = &rank->ops.items[i];
-            if (i >= skipped && rs_op_is_timed(op)) {
-                add_op(profile, window, (int32_t)slot, op);
-            } else if (i < skipped && rs_op_is_placed(op)) {
-                profile->covered_ns.items[slot] = RS_MAX(profile->covered_ns.items[slot], op->end_ns);
-            }
-        }
+        add_rank(profile, window, &holes, (int32_t)slot);
     }
+    RS_VEC_FREE(&holes);
 }
 
 /* A communicator is known by its members, and among those with the same members by the order of first use. */

@@ -35,14 +35,15 @@ typedef RS_VEC(struct rs_profile_row) rs_profile_rows;
 struct rs_profile {
     rs_profile_rows rows[RS_BREAKDOWNS]; /* sums over the ranks; a row without operations means nothing */
     struct rs_profile_row total;
-    int32_t ranks;       /* that had a timed operation */
-    bool durations_only; /* so the time outside operations is not known */
+    int32_t ranks;        /* that had a timed operation */
+    bool durations_only;  /* so the time outside operations is not known */
+    double unrecorded_ns; /* left out for gaps in mid-run; a sum over the ranks */
 
     RS_VEC(int64_t) covered_ns; /* by slot: up to when its time has been counted */
     RS_VEC(uint32_t) comms_by_first_use;
 };
 
-/* Windows come in order of time. What comes before a rank has connected its communicators is left out. */
+/* Windows come in order of time. Left out are each rank's start-up, and all times at which any rank has a gap. */
 void rs_profile_add(struct rs_profile *profile, const struct rs_match *window);
 /* Names the rows. Takes the last window's job. */
 void rs_profile_finish(struct rs_profile *profile, const struct rs_job *job);
