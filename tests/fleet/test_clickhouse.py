@@ -280,6 +280,7 @@ def test_a_stopped_shipper_is_not_taken_for_a_dead_rank_without_a_word(rankscope
     shards[0].sql("CREATE TABLE lag.ranks AS both.ranks_local")
     shards[0].sql(f"INSERT INTO lag.ranks SELECT {backdated} FROM both.ranks WHERE job = 'lag'")
     assert "the shipping of rank 3 stopped" in str(rankscope.why(f"{shards[0].url}/lag?job=lag")["coverage"])
+    assert "job lag: the shipping of rank 3 stopped" in rankscope("fleet", f"{shards[0].url}/lag?job=lag").stderr
 
 
 def test_rows_that_the_server_lost_weaken_the_verdict(rankscope, shards, tmp_path):

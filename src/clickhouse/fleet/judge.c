@@ -173,6 +173,16 @@ static size_t judge_run(struct court *court, struct rs_load_request request, siz
     return run_count;
 }
 
+/* A rank that is only late in arriving here looks dead, and the stored verdict has no place to say so. */
+static void warn_of_doubts(const struct court *court, const struct rs_job *notes)
+{
+    RS_VEC_FOR (note, &notes->notes) {
+        if (note->kind == RS_NOTE_DOUBT) {
+            court->judging->warn(rs_intern_format("job %s: %s", court->docket->job, note->text));
+        }
+    }
+}
+
 static bool judge_runs(struct court *court, struct rs_error *error)
 {
     struct rs_load_request request = {.read.device_offset = RS_UNKNOWN, .prepare = rs_align};
@@ -182,6 +192,7 @@ static bool judge_runs(struct court *court, struct rs_error *error)
     for (size_t run = 1; run <= run_count; run++) {
         run_count = judge_run(court, request, run, error);
     }
+    warn_of_doubts(court, &notes);
     rs_job_free(&notes);
     rs_ch_fetched_free(&fetched);
     return run_count > 0;
