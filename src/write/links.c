@@ -13,12 +13,6 @@ static const char *path_name(const struct rs_link *link)
     return link->by_kernel ? "gpu" : "net";
 }
 
-/* That of its slow operations if it is slow, since it may have been sound before. */
-static double rate_of(const struct rs_link *link)
-{
-    return rs_link_rate(link->compared.ops > 0 ? rs_link_judged(link) : &link->all);
-}
-
 static void put_headline(struct rs_out *out, const struct rs_links *links)
 {
     int64_t slow = 0;
@@ -57,7 +51,7 @@ static void add_row(struct rs_table *table, const struct rs_link *link)
     rs_table_cell(table, path_name(link));
     rs_table_cell(table, rs_show_count(link->all.ops).text);
     rs_table_cell(table, rs_show_bytes((int64_t)RS_MIN(link->all.bytes, (double)RS_MAX_TIME)).text);
-    rs_table_cellf(table, "%.2f", rate_of(link));
+    rs_table_cellf(table, "%.2f", rs_link_shown_rate(link));
     if (link->compared.ops > 0) {
         rs_table_cellf(table, "%s%.0f%%", link->is_slow ? "slow " : "", RS_PERCENT * rs_link_relative(link));
     } else {
@@ -100,7 +94,7 @@ static void put_link(struct rs_json_writer *json, const struct rs_link *link)
     rs_json_put_string(json, "path", path_name(link));
     rs_json_put_int(json, "ops", link->all.ops);
     rs_json_put_decimal(json, "bytes", link->all.bytes, 0);
-    rs_json_put_decimal(json, "rate_gbs", rate_of(link), DECIMALS);
+    rs_json_put_decimal(json, "rate_gbs", rs_link_shown_rate(link), DECIMALS);
     rs_json_put_decimal(json, "relative", rs_link_relative(link), DECIMALS);
     rs_json_put_bool(json, "slow", link->is_slow);
     rs_json_put_int_or_null(json, "slow_since_ns", link->is_slow ? link->slow_since_ns : RS_NO_TIME, RS_NO_TIME);

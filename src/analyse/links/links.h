@@ -88,6 +88,12 @@ static inline const struct rs_link_traffic *rs_link_judged(const struct rs_link 
     return link->is_slow ? &link->slow : &link->compared;
 }
 
+/* Of what it is judged by, or of all its traffic if it has no like. */
+static inline double rs_link_shown_rate(const struct rs_link *link)
+{
+    return rs_link_rate(link->compared.ops > 0 ? rs_link_judged(link) : &link->all);
+}
+
 /* 1 is as fast as its like. NaN if it has none. */
 static inline double rs_link_relative(const struct rs_link *link)
 {

@@ -19,7 +19,7 @@ static int32_t get_small(struct rs_ch_rows *rows, int64_t limit)
 static int64_t get_time(struct rs_ch_rows *rows)
 {
     int64_t ns = rs_ch_get_int(rows, RS_NO_TIME);
-    return ns > -RS_MAX_TIME && ns < RS_MAX_TIME ? ns : RS_NO_TIME;
+    return rs_time_is_sane(ns) ? ns : RS_NO_TIME;
 }
 
 static void get_piece(struct rs_ch_rows *rows, struct rs_ch_piece *piece)

@@ -158,7 +158,7 @@ static void put_row(struct excerpt *excerpt, int32_t slot, size_t *room)
     rs_json_begin_object(json, NULL);
     rs_json_put_int(json, "rank", rs_report_rank_id(excerpt->match.job, slot));
     rs_json_begin_array(json, "ops");
-    for (size_t op = 0; op<rank->ops.count && * room> 0; op++) {
+    for (size_t op = 0; op < rank->ops.count && *room != 0; op++) {
         bool is_queued = rank->ops.items[op].state == RS_STATE_ENQUEUED;
         if (is_within(excerpt->span, excerpt->placing.spans[slot][op]) && (!is_queued || queued++ < MAX_QUEUED_OPS)) {
             put_op(excerpt, slot, op, &last_start);

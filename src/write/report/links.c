@@ -11,7 +11,7 @@ static void put_link(struct rs_json_writer *json, const struct rs_link *link)
     rs_json_put_int(json, NULL, link->to.rank);
     rs_json_put_bool(json, NULL, link->by_kernel);
     rs_json_put_whole(json, NULL, link->all.bytes);
-    rs_json_put_decimal(json, NULL, rs_link_rate(link->compared.ops > 0 ? rs_link_judged(link) : &link->all), DECIMALS);
+    rs_json_put_decimal(json, NULL, rs_link_shown_rate(link), DECIMALS);
     rs_json_put_decimal(json, NULL, rs_link_relative(link), DECIMALS);
     rs_json_put_bool(json, NULL, link->is_slow);
     rs_json_end_array(json);
