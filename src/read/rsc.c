@@ -29,6 +29,7 @@ struct rs_rsc_file {
     bool damage_has_gap; /* its block's head was intact, and said what was lost */
     int damage_notes;
     int32_t segment;
+    bool is_segment;
     bool has_more;
     struct rs_rank *taker; /* of one stream's operations, or NULL */
     int32_t taken_stream;
@@ -135,6 +136,7 @@ static bool take_block(struct pass *pass, const struct rs_block_head *head, cons
     }
     file->latest_ns = RS_MAX(file->latest_ns, head->last_ns);
     if (head->type == RS_BLOCK_SEGMENT) {
+        file->is_segment = true;
         return rs_rsc_get_segment(&(struct rs_wire){payload, payload + head->length}, &file->segment);
     }
     if (rs_block_is_of_setting(head)) {
@@ -259,6 +261,11 @@ struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns)
     *file = (struct rs_rsc_file){
         .path = rs_intern(path), .since_ns = since_ns, .latest_ns = RS_NO_TIME, .damaged_at = NOT_DAMAGED};
     return file;
+}
+
+bool rs_rsc_is_segment(const struct rs_rsc_file *file)
+{
+    return file->is_segment;
 }
 
 void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank *into)

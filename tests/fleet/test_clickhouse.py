@@ -384,3 +384,13 @@ def test_ranks_that_an_export_left_out_are_not_dead(rankscope, urls, tmp_path):
     rankscope("export", "--format", "rsc", "--ranks", "0,2-3", "-o", tmp_path / "some", tmp_path / "job")
     rankscope("ship", urls[0], tmp_path / "some")
     assert rankscope.why(job_url(urls[0], "cut")) == rankscope.why("--ranks", "0,2-3", tmp_path / "job")
+
+
+def test_two_slices_of_one_job_both_arrive(rankscope, shards, tmp_path):
+    simulate(tmp_path / "job", format="rsc", job="sliced", tensor=2, data=2, steps=20)
+    slices = {tmp_path / "early": ("--until", "+300ms"), tmp_path / "late": ("--since", "-300ms")}
+    for folder, window in slices.items():
+        rankscope("export", "--format", "rsc", *window, "-o", folder, tmp_path / "job")
+        rankscope("ship", f"{shards[0].url}/slices", folder)
+    rows = sum(rank["ops"] for folder in slices for rank in rankscope.stats(folder)["ranks"])
+    assert_each_row_once(shards[0], "slices", rows)

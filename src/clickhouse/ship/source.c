@@ -16,9 +16,10 @@ static const struct rs_op *first_finished(const struct rs_rank *rank)
     return NULL;
 }
 
+/* An export names the process too, but may hold any stretch of its trace. */
 static bool names_its_process(const struct rs_ch_source *source)
 {
-    return source->rsc != NULL && source->rank->who.began_ns != RS_NO_TIME;
+    return source->rsc != NULL && rs_rsc_is_segment(source->rsc) && source->rank->who.began_ns != RS_NO_TIME;
 }
 
 bool rs_ch_source_is_distinct(const struct rs_ch_source *source)
