@@ -121,7 +121,6 @@ static void read_lines(struct rs_live_file *file, struct rs_live_window *window)
         got = pread(fd, buffer, RS_MIN(RS_LIVE_READ_BYTES, file->size - file->read_size), file->read_size);
         rs_live_lines_take(file->lines, buffer, RS_MAX(got, 0), window);
     }
-    rs_live_lines_pause(file->lines, window);
     free(buffer);
     close(fd);
 }

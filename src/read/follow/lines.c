@@ -1,10 +1,10 @@
 #include "read/follow/lines.h"
 
 #include "base/intern.h"
+#include "read/follow/framing.h"
 #include "read/ndjson/reader.h"
 
-#define LONGEST_LINE (16 * RS_MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define LONGEST_RECORD (16 * RS_MIB)
 
 /* What is known of one of the feed's ranks. */
 struct speaker {
@@ -20,7 +20,7 @@ struct rs_live_lines {
     RS_VEC(struct speaker) speakers;
     struct rs_map namesakes;
     struct rs_out unfinished;
-    bool has_begun;
+    struct rs_framing framing;
     bool is_skipping; /* the rest of a line that is too long */
 };
 
@@ -69,44 +69,13 @@ static void pass_on(struct rs_live_lines *lines, struct rs_live_window *window)
     }
 }
 
-static void take_whole_lines(struct rs_live_lines *lines, const char *text, size_t length,
-                             struct rs_live_window *window)
-{
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    size_t skipped = !lines->has_begun && length >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
-    lines->has_begun = true;
-    if (rs_ndjson_feed_lines(lines->feed, text + skipped, length - skipped) > 0) {
-        rs_job_note(&window->job, RS_NOTE_DOUBT, "%s: skipped lines that are not valid records", lines->name);
-    }
-    pass_on(lines, window);
-}
-
-/* A file may end without a line break, and must not wait for one. */
-static bool closes_its_braces(const char *text, const char *end)
-{
-    int64_t depth = 0;
-    bool in_string = false;
-    for (; text < end; text++) {
-        in_string ^= *text == '"';
-        depth += in_string ? 0 : (*text == '{') - (*text == '}');
-        text += *text == '\\' && text + 1 < end;
-    }
-    return depth == 0 && !in_string;
-}
-
 static void take_unfinished(struct rs_live_lines *lines, struct rs_live_window *window)
 {
-    take_whole_lines(lines, rs_out_text(&lines->unfinished), lines->unfinished.length, window);
-    rs_out_free(&lines->unfinished);
-}
-
-void rs_live_lines_pause(struct rs_live_lines *lines, struct rs_live_window *window)
-{
-    const char *text = lines->unfinished.data;
-    size_t length = lines->unfinished.length;
-    if (length > 0 && text[length - 1] == '}' && closes_its_braces(text, text + length)) {
-        take_unfinished(lines, window);
+    if (rs_ndjson_feed_lines(lines->feed, rs_out_text(&lines->unfinished), lines->unfinished.length) > 0) {
+        rs_job_note(&window->job, RS_NOTE_DOUBT, "%s: skipped lines that are not valid records", lines->name);
     }
+    rs_out_free(&lines->unfinished);
+    pass_on(lines, window);
 }
 
 void rs_live_lines_take(struct rs_live_lines *lines, const char *bytes, size_t length, struct rs_live_window *window)
@@ -119,19 +88,19 @@ void rs_live_lines_take(struct rs_live_lines *lines, const char *bytes, size_t l
             return;
         }
     }
-    const char *last_break = memrchr(bytes, '\n', end - bytes);
-    last_break = last_break != NULL ? last_break : memrchr(bytes, '\r', end - bytes);
-    if (last_break != NULL) {
-        rs_put_bytes(&lines->unfinished, bytes, last_break + 1 - bytes);
+    const char *cut = rs_framing_advance(&lines->framing, bytes, end - bytes);
+    if (cut != NULL) {
+        rs_put_bytes(&lines->unfinished, bytes, cut - bytes);
         take_unfinished(lines, window);
-        bytes = last_break + 1;
+        bytes = cut;
     }
     if (bytes < end) {
         rs_put_bytes(&lines->unfinished, bytes, end - bytes);
     }
-    if (lines->unfinished.length > LONGEST_LINE) {
+    if (lines->unfinished.length > LONGEST_RECORD) {
         rs_job_note(&window->job, RS_NOTE_DOUBT, "%s: skipped a line of over 16 MiB", lines->name);
         rs_out_free(&lines->unfinished);
+        lines->framing = (struct rs_framing){0};
         lines->is_skipping = true;
     }
 }

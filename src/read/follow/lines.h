@@ -10,8 +10,6 @@ struct rs_live_lines;
 
 /* `name` is for notes. */
 struct rs_live_lines *rs_live_lines_new(const char *name);
-/* A line that is not yet whole waits for its end. */
+/* A record that is not yet whole waits for its end. */
 void rs_live_lines_take(struct rs_live_lines *lines, const char *bytes, size_t length, struct rs_live_window *window);
-/* Says that no more is to be had for now. */
-void rs_live_lines_pause(struct rs_live_lines *lines, struct rs_live_window *window);
 void rs_live_lines_free(struct rs_live_lines *lines);

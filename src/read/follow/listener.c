@@ -107,7 +107,6 @@ static void hear(struct rs_listener *listener, size_t place, struct rs_live_wind
     if (got > 0) {
         rs_live_lines_take(listener->connections.items[place], listener->buffer, (size_t)got, window);
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
-        rs_live_lines_pause(listener->connections.items[place], window);
         hang_up(listener, place);
     }
 }
