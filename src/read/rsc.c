@@ -274,6 +274,11 @@ void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank 
     file->taken_stream = local_rank;
 }
 
+void rs_rsc_move(struct rs_rsc_file *file, const char *path)
+{
+    file->path = rs_intern(path);
+}
+
 void rs_rsc_close(struct rs_rsc_file *file)
 {
     if (file == NULL) {

@@ -15,6 +15,8 @@ struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns);
 bool rs_rsc_is_segment(const struct rs_rsc_file *file);
 /* Before the first read: one rank's operations and communicators are to go to `into`; other ranks' are skipped. */
 void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank *into);
+/* Goes on under another name, after the file was renamed. */
+void rs_rsc_move(struct rs_rsc_file *file, const char *path);
 void rs_rsc_close(struct rs_rsc_file *file);
 
 /*

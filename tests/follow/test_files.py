@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 import time
 
 import pytest
-from support.records import as_lines, job
+from support.records import as_lines, job, write
+from support.servers import Background, wait_for
 
 LAYOUTS = {
     "array": json.dumps,
@@ -21,10 +23,14 @@ def recent_job(count=3, **keys):
     return job(count=count, at=time.time_ns() - 60 * 10**9, **keys)
 
 
+def operations_in(metrics):
+    return sum(map(int, re.findall(r"^rankscope_operations_total\S* (\d+)$", metrics, re.M)))
+
+
 def follow(rankscope, path):
     """How many operations were found, and what was said."""
     result = rankscope("metrics", path)
-    return sum(map(int, re.findall(r"^rankscope_operations_total\S* (\d+)$", result.stdout, re.M))), result.stderr
+    return operations_in(result.stdout), result.stderr
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -42,3 +48,38 @@ def test_a_bad_line_costs_only_itself(rankscope, tmp_path, indent, bad):
     (tmp_path / "a").write_text("".join(f"{indent}{line}\n" for line in [first, bad, *rest]))
     count, said = follow(rankscope, tmp_path)
     assert count == 6 and "skipped lines" in said
+
+
+def test_links_and_hidden_copies_count_nothing_twice(rankscope, tmp_path):
+    write(tmp_path / "run" / "a", recent_job())
+    (tmp_path / "latest").symlink_to("run")
+    shutil.copytree(tmp_path / "run", tmp_path / ".snapshot")
+    shutil.copy(tmp_path / "run" / "a", tmp_path / "run" / ".a.partial")
+    assert follow(rankscope, tmp_path) == follow(rankscope, tmp_path / ".snapshot") == (6, "")
+
+
+@pytest.mark.parametrize("format", ["ndjson", "rsc"])
+@pytest.mark.parametrize("change", ["renamed", "copied", "another job"])
+def test_a_file_that_is_renamed_or_replaced_counts_nothing_twice(rankscope, tmp_path, format, change):
+    def saved(name, records):
+        rankscope("export", "--format", format, "-o", tmp_path / name, write(tmp_path / "records", records))
+        return min((tmp_path / name).iterdir()) if format == "rsc" else tmp_path / name
+
+    def count_once_it_reaches(least):
+        wait_for(lambda: output.exists() and operations_in(output.read_text()) >= least, f"{least} operations")
+        return operations_in(output.read_text())
+
+    live, output = tmp_path / "live", tmp_path / "metrics"
+    live.mkdir()
+    saved("first", recent_job(size=1, job="first")).rename(live / "a")
+    with Background(tmp_path / "log", rankscope.command, "metrics", "-f", "--interval", "20ms", "-o", output, live):
+        assert count_once_it_reaches(3) == 3
+        if change == "another job":
+            saved("other", recent_job(size=1, count=9, job="other")).rename(live / "a")
+        elif change == "renamed":
+            (live / "a").rename(live / "b")
+        else:
+            shutil.copy(live / "a", tmp_path / "copy").rename(live / "a")
+        expected = 112 if change == "another job" else 103
+        saved("last", recent_job(size=1, count=100, job="last")).rename(live / "z")
+        assert count_once_it_reaches(expected) == expected

@@ -1,5 +1,6 @@
 #include "read/follow/file.h"
 
+#include "base/hash.h"
 #include "read/input.h"
 #include "read/ndjson/reader.h"
 
@@ -7,6 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#define SAMPLE_BYTES ((size_t)(4 * RS_KIB))
 #define OPS_AT_A_TIME 16384
 /* The newest segment may have only just begun, so the one before it is needed as well. */
 #define SEGMENTS_WORTH_READING 2
@@ -19,6 +21,38 @@ static int open_or_note(const struct rs_live_file *file, struct rs_live_window *
         rs_job_note(&window->job, RS_NOTE_DOUBT, "cannot read %s: %s", file->path, strerror(errno));
     }
     return fd;
+}
+
+static void keep_sample(struct rs_live_file *file, const char *bytes, size_t length, int64_t offset)
+{
+    size_t skipped = length - RS_MIN(length, SAMPLE_BYTES);
+    file->sample = (struct rs_live_sample){offset + (int64_t)skipped, length - skipped,
+                                           rs_hash_bytes(bytes + skipped, length - skipped)};
+}
+
+static bool holds_sample(const char *path, struct rs_live_sample sample)
+{
+    int fd = sample.length > 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0) {
+        return false;
+    }
+    char bytes[SAMPLE_BYTES];
+    ssize_t got = pread(fd, bytes, sample.length, sample.offset);
+    close(fd);
+    return got == (ssize_t)sample.length && rs_hash_bytes(bytes, sample.length) == sample.hash;
+}
+
+bool rs_live_file_move(struct rs_live_file *file, const char *path)
+{
+    if (!holds_sample(path, file->sample)) {
+        return false;
+    }
+    free(file->path);
+    file->path = rs_format("%s", path);
+    if (file->rsc != NULL) {
+        rs_rsc_move(file->rsc, path);
+    }
+    return true;
 }
 
 static bool advance(struct rs_live_file *file, size_t enough, struct rs_live_window *window)
@@ -57,6 +91,7 @@ void rs_live_file_identify(struct rs_live_file *file, struct rs_live_window *win
     ssize_t got = read(fd, head, RS_INPUT_HEAD_BYTES);
     size_t length = RS_MAX(got, 0);
     close(fd);
+    keep_sample(file, head, length, 0);
     /* Past any byte-order mark. */
     size_t first_brace = strcspn(head, "{");
     if (rs_reader_rsc.recognises(head, length)) {
@@ -117,9 +152,14 @@ static void read_lines(struct rs_live_file *file, struct rs_live_window *window)
         return;
     }
     char *buffer = rs_alloc(RS_LIVE_READ_BYTES, 1);
-    for (ssize_t got = 1; got > 0 && file->read_size < file->size; file->read_size += RS_MAX(got, 0)) {
-        got = pread(fd, buffer, RS_MIN(RS_LIVE_READ_BYTES, file->size - file->read_size), file->read_size);
-        rs_live_lines_take(file->lines, buffer, RS_MAX(got, 0), window);
+    while (file->read_size < file->size) {
+        ssize_t got = pread(fd, buffer, RS_MIN(RS_LIVE_READ_BYTES, file->size - file->read_size), file->read_size);
+        if (got <= 0) {
+            break;
+        }
+        keep_sample(file, buffer, (size_t)got, file->read_size);
+        rs_live_lines_take(file->lines, buffer, (size_t)got, window);
+        file->read_size += got;
     }
     free(buffer);
     close(fd);

@@ -4,9 +4,17 @@
 #include "read/follow/lines.h"
 #include "read/rsc.h"
 
+/* Some bytes that were read, by which a file is known again. */
+struct rs_live_sample {
+    int64_t offset;
+    size_t length;
+    uint64_t hash;
+};
+
 struct rs_live_file {
     char *path;
-    uint64_t inode;
+    struct rs_key inode; /* with its device */
+    struct rs_live_sample sample;
     int64_t size;
     int64_t read_size; /* its size when it was last dealt with */
     bool is_ignored;
@@ -14,6 +22,8 @@ struct rs_live_file {
     struct rs_live_lines *lines;
 };
 
+/* Goes on reading at `path`, if that holds what was read so far: the file renamed, or a longer copy of it. */
+bool rs_live_file_move(struct rs_live_file *file, const char *path);
 /* Finds the format of a file that has none yet. */
 void rs_live_file_identify(struct rs_live_file *file, struct rs_live_window *window);
 /* Tells the window whose a .rsc file is. Done for all before any is read, it lets old history be skipped. */

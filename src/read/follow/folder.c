@@ -44,25 +44,62 @@ void rs_live_folder_close(struct rs_live_folder *folder)
     free(folder);
 }
 
-static struct rs_key key_of(const char *path, uint64_t inode)
+/* The files of the last listing, which the next takes over one by one. */
+struct listing {
+    file_list *before;
+    struct rs_map by_inode; /* these two lead to places in `before` */
+    struct rs_map by_path;
+    struct rs_map seen_inodes;
+    file_list files;
+};
+
+static struct rs_key path_key(const char *path)
 {
-    return (struct rs_key){rs_hash_bytes(path, strlen(path)), inode};
+    return (struct rs_key){.low = rs_hash_bytes(path, strlen(path))};
+}
+
+static struct rs_key inode_key(const FTSENT *entry)
+{
+    return (struct rs_key){entry->fts_statp->st_dev, entry->fts_statp->st_ino};
 }
 
 /* A file that has shrunk has been written anew. */
-static struct rs_live_file take_or_make(struct rs_live_folder *folder, const struct rs_map *known, const FTSENT *entry)
+static bool goes_on_as(struct rs_live_file *file, const FTSENT *entry)
 {
-    struct rs_live_file file = {.inode = entry->fts_statp->st_ino};
-    const int64_t *place = rs_map_find(known, key_of(entry->fts_path, file.inode));
-    if (place != NULL && folder->files.items[*place].path != NULL &&
-        folder->files.items[*place].size <= entry->fts_statp->st_size) {
-        file = folder->files.items[*place];
-        folder->files.items[*place] = (struct rs_live_file){0};
-    } else {
-        file.path = rs_format("%s", entry->fts_path);
+    if (file->path == NULL || file->size > entry->fts_statp->st_size) {
+        return false;
     }
-    file.size = entry->fts_statp->st_size;
-    return file;
+    struct rs_key inode = inode_key(entry);
+    bool is_in_place = memcmp(&file->inode, &inode, sizeof inode) == 0 && strcmp(file->path, entry->fts_path) == 0;
+    return is_in_place || rs_live_file_move(file, entry->fts_path);
+}
+
+/* Log rotation keeps a file's inode and rsync keeps its path. Reading it afresh would count its records twice. */
+static struct rs_live_file take_or_make(struct listing *listing, const FTSENT *entry)
+{
+    const int64_t *places[] = {rs_map_find(&listing->by_inode, inode_key(entry)),
+                               rs_map_find(&listing->by_path, path_key(entry->fts_path))};
+    for (size_t i = 0; i < RS_COUNT_OF(places); i++) {
+        struct rs_live_file *known = places[i] != NULL ? &listing->before->items[*places[i]] : NULL;
+        if (known != NULL && goes_on_as(known, entry)) {
+            struct rs_live_file file = *known;
+            *known = (struct rs_live_file){0};
+            return file;
+        }
+    }
+    return (struct rs_live_file){.path = rs_format("%s", entry->fts_path)};
+}
+
+/* As for the other commands, hidden names are passed over, and a file that links reach twice is read once. */
+static void list_entry(struct listing *listing, FTS *walk, FTSENT *entry)
+{
+    if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.') {
+        fts_set(walk, entry, FTS_SKIP);
+    } else if (entry->fts_info == FTS_F && ++*rs_map_put(&listing->seen_inodes, inode_key(entry), 0) == 1) {
+        struct rs_live_file *file = RS_VEC_PUSH(&listing->files, take_or_make(listing, entry));
+        file->inode = inode_key(entry);
+        file->size = entry->fts_statp->st_size;
+    }
 }
 
 /* A process's segments are numbered, so this reads them in order. */
@@ -73,23 +110,23 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 
 static void list_files(struct rs_live_folder *folder)
 {
-    struct rs_map known = {0};
+    struct listing listing = {&folder->files};
     RS_VEC_FOR (file, &folder->files) {
-        rs_map_put(&known, key_of(file->path, file->inode), file - folder->files.items);
+        rs_map_put(&listing.by_inode, file->inode, file - folder->files.items);
+        rs_map_put(&listing.by_path, path_key(file->path), file - folder->files.items);
     }
-    file_list listed = {0};
     FTS *walk = fts_open((char *[]){folder->path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
-    for (const FTSENT *entry; walk != NULL && (entry = fts_read(walk)) != NULL;) {
-        if (entry->fts_info == FTS_F) {
-            RS_VEC_PUSH(&listed, take_or_make(folder, &known, entry));
-        }
+    for (FTSENT *entry; walk != NULL && (entry = fts_read(walk)) != NULL;) {
+        list_entry(&listing, walk, entry);
     }
     if (walk != NULL) {
         fts_close(walk);
     }
-    rs_map_free(&known);
+    rs_map_free(&listing.by_inode);
+    rs_map_free(&listing.by_path);
+    rs_map_free(&listing.seen_inodes);
     free_files(&folder->files);
-    folder->files = listed;
+    folder->files = listing.files;
 }
 
 void rs_live_folder_read(struct rs_live_folder *folder, struct rs_live_window *window)
