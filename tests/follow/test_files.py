@@ -8,6 +8,7 @@ import time
 import pytest
 from support.records import as_lines, job, write
 from support.servers import Background, wait_for
+from support.simulator import simulate
 
 LAYOUTS = {
     "array": json.dumps,
@@ -83,3 +84,15 @@ def test_a_file_that_is_renamed_or_replaced_counts_nothing_twice(rankscope, tmp_
         expected = 112 if change == "another job" else 103
         saved("last", recent_job(size=1, count=100, job="last")).rename(live / "z")
         assert count_once_it_reaches(expected) == expected
+
+
+def test_a_rank_that_was_left_out_of_an_export_is_not_dead(rankscope, tmp_path):
+    simulate(tmp_path / "whole", tensor=2, data=2, layers=2, steps=12, fault="never_enqueued", culprit=2)
+    rankscope("export", "--ranks", "0,1,3", "-o", tmp_path / "part", tmp_path / "whole")
+    assert "members that were not selected" in " ".join(rankscope("top", tmp_path / "part").stdout.split())
+
+
+def test_only_the_present_run_has_its_warnings_passed_on(rankscope, tmp_path):
+    write(tmp_path / "a", [{"type": "note", "text": "of today"}, *recent_job(job="new")])
+    write(tmp_path / "b", [{"type": "note", "text": "of last year"}, *job(job="old", at=10**18)])
+    assert rankscope("watch", "--for", "1ms", tmp_path).stderr == "rankscope: warning: of today\n"

@@ -52,7 +52,7 @@ static void add_speaker(struct rs_live_lines *lines, struct rs_rank *rank)
     RS_VEC_PUSH(&lines->speakers, (struct speaker){key, RS_NO_TIME, RS_NO_TIME});
 }
 
-static void pass_on(struct rs_live_lines *lines, struct rs_live_window *window)
+static void pass_on_ranks(struct rs_live_lines *lines, struct rs_live_window *window)
 {
     rs_ndjson_feed_settle(lines->feed);
     for (size_t i = 0; i < lines->job.ranks.count; i++) {
@@ -69,13 +69,30 @@ static void pass_on(struct rs_live_lines *lines, struct rs_live_window *window)
     }
 }
 
+/* It waits for a rank of the present run, since an earlier run's file says nothing of this one. */
+static void pass_on_job(struct rs_live_lines *lines, struct rs_live_window *window)
+{
+    struct rs_job *job = &lines->job;
+    bool has_news = job->rosters.count > 0 || job->notes.count > 0 || job->selection.range_count > 0;
+    if (has_news && lines->speakers.count > 0 &&
+        rs_map_find(&window->places, RS_VEC_LAST(&lines->speakers)->key) != NULL) {
+        struct rs_job told = *job;
+        *job = (struct rs_job){.ranks = told.ranks};
+        rs_live_window_learn(window, &told);
+        memset(&told.ranks, 0, sizeof told.ranks);
+        rs_job_free(&told);
+    }
+}
+
 static void take_unfinished(struct rs_live_lines *lines, struct rs_live_window *window)
 {
-    if (rs_ndjson_feed_lines(lines->feed, rs_out_text(&lines->unfinished), lines->unfinished.length) > 0) {
+    int64_t invalid = rs_ndjson_feed_lines(lines->feed, rs_out_text(&lines->unfinished), lines->unfinished.length);
+    rs_out_free(&lines->unfinished);
+    pass_on_ranks(lines, window);
+    pass_on_job(lines, window);
+    if (invalid > 0) {
         rs_job_note(&window->job, RS_NOTE_DOUBT, "%s: skipped lines that are not valid records", lines->name);
     }
-    rs_out_free(&lines->unfinished);
-    pass_on(lines, window);
 }
 
 void rs_live_lines_take(struct rs_live_lines *lines, const char *bytes, size_t length, struct rs_live_window *window)

@@ -19,6 +19,13 @@ struct rs_key rs_live_process_key(const struct rs_rank *rank)
     return (struct rs_key){rs_hash_bytes(traits, sizeof traits), place};
 }
 
+/* The ranks are the processes' own. */
+static void empty_job(struct rs_job *job)
+{
+    job->ranks.count = 0;
+    rs_job_free(job);
+}
+
 static void forget_before(struct rs_live_window *window, int64_t ns)
 {
     size_t kept = 0;
@@ -32,8 +39,7 @@ static void forget_before(struct rs_live_window *window, int64_t ns)
         }
     }
     window->processes.count = kept;
-    window->job.ranks.count = 0;
-    window->job.notes.count = 0;
+    empty_job(&window->job);
     window->batches++;
 }
 
@@ -134,6 +140,20 @@ void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struc
     RS_VEC_FREE(&news->gaps);
 }
 
+void rs_live_window_learn(struct rs_live_window *window, const struct rs_job *told)
+{
+    RS_VEC_FOR (roster, &told->rosters) {
+        rs_job_add_roster(&window->job, roster->id, roster->ranks.items, roster->ranks.count);
+    }
+    RS_VEC_FOR (note, &told->notes) {
+        rs_job_note(&window->job, note->kind, "%s", note->text);
+    }
+    if (told->selection.range_count > 0) {
+        window->job.selection = told->selection;
+    }
+    window->batches++;
+}
+
 /* A note is about records, so it goes when they do. */
 static void expire_notes(struct rs_live_window *window)
 {
@@ -176,5 +196,4 @@ void rs_live_window_free(struct rs_live_window *window)
 {
     rs_live_window_clear(window);
     RS_VEC_FREE(&window->processes);
-    rs_job_free(&window->job);
 }
