@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/input.h"
 #include "cli/terminal.h"
 #include "clickhouse/url.h"
 
@@ -83,8 +84,20 @@ bool rs_following_next(struct rs_following *following, int64_t interval_ns, int 
     return true;
 }
 
+void rs_following_say_notes(struct rs_following *following)
+{
+    const struct rs_job *job = rs_follow_job(following->follower);
+    RS_VEC_FOR (note, &job->notes) {
+        if (++*rs_map_put(&following->said_notes, (struct rs_key){.low = (uintptr_t)note->text}, 0) == 1) {
+            rs_say_note(note);
+        }
+    }
+}
+
 void rs_following_end(struct rs_following *following)
 {
+    rs_following_say_notes(following);
+    rs_map_free(&following->said_notes);
     rs_follow_close(following->follower);
 }
 

@@ -16,6 +16,7 @@ struct rs_following {
     struct rs_follower *follower;
     int64_t until_ns; /* these are on the monotonic clock */
     int64_t woke_ns;
+    struct rs_map said_notes; /* by their interned text */
     bool listens;
     bool has_news;
 };
@@ -28,6 +29,9 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
  * False once --for has run out, or SIGINT, SIGTERM or SIGHUP has come.
  */
 bool rs_following_next(struct rs_following *following, int64_t interval_ns, int wake_fd);
+/* Prints each note of the job once. Notes expire, so a command that runs on calls it every round. */
+void rs_following_say_notes(struct rs_following *following);
+/* Prints the notes that are left. */
 void rs_following_end(struct rs_following *following);
 
 /* Whether every rank that the job is known to have has ended in good order. */

@@ -127,9 +127,14 @@ bool rs_open_output(struct rs_out *out, const char *path, const struct rs_job *j
     return is_input ? rs_fail(error, "%s is also an input; write somewhere else", path) : rs_out_open(out, path, error);
 }
 
+void rs_say_note(const struct rs_note *note)
+{
+    rs_say("%s: %s", note->kind == RS_NOTE_DOUBT ? "warning" : "note", note->text);
+}
+
 void rs_say_notes(const struct rs_job *job)
 {
     RS_VEC_FOR (note, &job->notes) {
-        rs_say("%s: %s", note->kind == RS_NOTE_DOUBT ? "warning" : "note", note->text);
+        rs_say_note(note);
     }
 }

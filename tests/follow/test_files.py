@@ -1,5 +1,6 @@
 """The commands that follow a job find in a folder what the others do, or say what they leave out."""
 
+import gzip
 import json
 import re
 import shutil
@@ -78,7 +79,10 @@ def test_a_file_that_is_renamed_or_replaced_counts_nothing_twice(rankscope, tmp_
         if change == "another job":
             saved("other", recent_job(size=1, count=9, job="other")).rename(live / "a")
         elif change == "renamed":
-            (live / "a").rename(live / "b")
+            # In two steps, so that no listing can fall between the names and find neither.
+            (live / "b").hardlink_to(live / "a")
+            time.sleep(0.1)
+            (live / "a").unlink()
         else:
             shutil.copy(live / "a", tmp_path / "copy").rename(live / "a")
         expected = 112 if change == "another job" else 103
@@ -96,3 +100,23 @@ def test_only_the_present_run_has_its_warnings_passed_on(rankscope, tmp_path):
     write(tmp_path / "a", [{"type": "note", "text": "of today"}, *recent_job(job="new")])
     write(tmp_path / "b", [{"type": "note", "text": "of last year"}, *job(job="old", at=10**18)])
     assert rankscope("watch", "--for", "1ms", tmp_path).stderr == "rankscope: warning: of today\n"
+
+
+@pytest.mark.parametrize("command", ["metrics", "top", "watch --for 1ms"])
+@pytest.mark.parametrize("encode", [lambda text: gzip.compress(text.encode()), lambda text: text.encode("utf-16")])
+def test_a_file_that_only_other_commands_read_is_named(rankscope, tmp_path, command, encode):
+    (tmp_path / "packed").write_bytes(encode(as_lines(recent_job())))
+    (tmp_path / "log.gz").write_bytes(encode("not a trace\n"))
+    said = rankscope(*command.split(), tmp_path).stderr
+    assert said.count("left out") == 1 and "packed: left out" in said
+    simulate(tmp_path / "trace", format="rsc", data=2, steps=2)
+    assert "left out" not in rankscope(*command.split(), tmp_path).stderr
+
+
+@pytest.mark.parametrize("command", ["watch", "metrics --follow --interval 20ms --output {}"])
+def test_a_warning_comes_at_once_and_only_once(rankscope, tmp_path, command):
+    (tmp_path / "a").write_text(as_lines(recent_job()) + "nonsense\n")
+    words = [word.format(tmp_path / "metrics") for word in command.split()]
+    with Background(tmp_path / "log", rankscope.command, *words, tmp_path / "a") as running:
+        wait_for(lambda: "skipped lines" in running.log.read_text(), "the warning", seconds=10)
+        assert running.stop().count("skipped lines") == 1

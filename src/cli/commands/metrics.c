@@ -77,6 +77,19 @@ static void explain_if_empty(const struct rs_board *board, const char *path)
 }
 
 /* A first failure is a mistake in the command line. A later one, such as a full disk, may pass. */
+static void keep_publishing(struct exporter *exporter, struct rs_following *following, int64_t interval_ns)
+{
+    for (bool was_fine = true; rs_following_next(following, interval_ns, -1);) {
+        struct rs_error error;
+        bool is_fine = publish(exporter, &error);
+        if (was_fine && !is_fine) {
+            rs_say("warning: %s", error.message);
+        }
+        was_fine = is_fine;
+        rs_following_say_notes(following);
+    }
+}
+
 static int export_rounds(struct exporter *exporter, const struct settings *settings, const char *path, bool repeats)
 {
     struct rs_following following;
@@ -88,16 +101,10 @@ static int export_rounds(struct exporter *exporter, const struct settings *setti
     struct rs_error error;
     rs_following_next(&following, settings->interval_ns, -1);
     status = publish(exporter, &error) ? RS_EXIT_OK : rs_failure(&error);
-    for (bool was_fine = true;
-         status == RS_EXIT_OK && repeats && rs_following_next(&following, settings->interval_ns, -1);) {
-        bool is_fine = publish(exporter, &error);
-        if (was_fine && !is_fine) {
-            rs_say("warning: %s", error.message);
-        }
-        was_fine = is_fine;
-    }
-    rs_say_notes(rs_follow_job(following.follower));
-    if (status == RS_EXIT_OK && !repeats) {
+    rs_following_say_notes(&following);
+    if (status == RS_EXIT_OK && repeats) {
+        keep_publishing(exporter, &following, settings->interval_ns);
+    } else if (status == RS_EXIT_OK) {
         explain_if_empty(&exporter->board, path);
     }
     rs_following_end(&following);

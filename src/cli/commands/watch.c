@@ -102,9 +102,9 @@ static int run(const void *given, struct rs_operands paths)
         if (watch.following.has_news || rs_incidents_are_pending(&watch.incidents, watch.looked_ns)) {
             look(&watch);
         }
+        rs_following_say_notes(&watch.following);
         rs_hook_tend(&watch.hook);
     }
-    rs_say_notes(rs_follow_job(watch.following.follower));
     rs_following_end(&watch.following);
     rs_hook_finish(&watch.hook);
     rs_incidents_free(&watch.incidents);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "read/input.h"
+#include "read/load/formats.h"
 #include "read/ndjson/reader.h"
 
 #include <errno.h>
@@ -78,6 +79,17 @@ static void open_rsc(struct rs_live_file *file, struct rs_live_window *window)
     advance(file, 0, window);
 }
 
+static bool is_ours_once_decoded(const char *path)
+{
+    struct rs_error ignored;
+    struct rs_input *input = rs_input_open(path, &ignored);
+    size_t length = 0;
+    const char *head = input != NULL ? rs_input_head(input, &length) : "";
+    const struct rs_format *format = rs_format_of_content(head, length);
+    rs_input_close(input);
+    return format != NULL && format->is_ours;
+}
+
 void rs_live_file_identify(struct rs_live_file *file, struct rs_live_window *window)
 {
     if (file->is_ignored || file->rsc != NULL || file->lines != NULL || file->size == file->read_size) {
@@ -99,6 +111,7 @@ void rs_live_file_identify(struct rs_live_file *file, struct rs_live_window *win
     } else if (rs_reader_ndjson.recognises(head + first_brace, length - first_brace)) {
         file->lines = rs_live_lines_new(file->path);
     } else {
+        file->is_encoded = is_ours_once_decoded(file->path);
         file->is_ignored = length == RS_INPUT_HEAD_BYTES;
         file->read_size = file->size;
     }
@@ -168,7 +181,11 @@ static void read_lines(struct rs_live_file *file, struct rs_live_window *window)
 void rs_live_file_read(struct rs_live_file *file, struct rs_live_window *window)
 {
     bool has_grown = file->size > file->read_size;
-    if (file->lines != NULL && has_grown) {
+    if (file->is_encoded) {
+        rs_job_note(&window->job, RS_NOTE_DOUBT, "%s: left out, as a compressed or UTF-16 file cannot be followed",
+                    file->path);
+        rs_live_file_ignore(file);
+    } else if (file->lines != NULL && has_grown) {
         read_lines(file, window);
     } else if (file->rsc != NULL) {
         int32_t behind = segments_behind(file, window);
@@ -191,5 +208,6 @@ void rs_live_file_ignore(struct rs_live_file *file)
     }
     file->rsc = NULL;
     file->lines = NULL;
+    file->is_encoded = false;
     file->is_ignored = true;
 }

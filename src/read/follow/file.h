@@ -18,6 +18,7 @@ struct rs_live_file {
     int64_t size;
     int64_t read_size; /* its size when it was last dealt with */
     bool is_ignored;
+    bool is_encoded;         /* ours, but compressed or in UTF-16, which cannot be read as it grows */
     struct rs_rsc_file *rsc; /* at most one of these two */
     struct rs_live_lines *lines;
 };

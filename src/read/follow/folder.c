@@ -141,8 +141,8 @@ void rs_live_folder_read(struct rs_live_folder *folder, struct rs_live_window *w
         rs_live_file_announce(file, window);
     }
     RS_VEC_FOR (file, &folder->files) {
-        /* NDJSON beside a trace is a copy of it. */
-        if (file->lines != NULL && folder->has_rsc) {
+        /* NDJSON or an archive beside a trace is a copy of it. */
+        if ((file->lines != NULL || file->is_encoded) && folder->has_rsc) {
             rs_live_file_ignore(file);
         }
         rs_live_file_read(file, window);
