@@ -79,15 +79,21 @@ static void open_rsc(struct rs_live_file *file, struct rs_live_window *window)
     advance(file, 0, window);
 }
 
-static bool is_ours_once_decoded(const char *path)
+/* A plain file may have grown into a known format since its head was read, and must not be taken for one of these. */
+static bool is_ours_but_encoded(const char *path, const char *raw_head, size_t raw_length)
 {
     struct rs_error ignored;
     struct rs_input *input = rs_input_open(path, &ignored);
+    if (input == NULL) {
+        return false;
+    }
     size_t length = 0;
-    const char *head = input != NULL ? rs_input_head(input, &length) : "";
+    const char *head = rs_input_head(input, &length);
     const struct rs_format *format = rs_format_of_content(head, length);
+    bool is_utf16 = format != NULL && format->reader == &rs_reader_ndjson && memchr(raw_head, '\0', raw_length) != NULL;
+    bool is_packed = format != NULL && format->is_ours && rs_input_compression(input) != RS_COMPRESSION_NONE;
     rs_input_close(input);
-    return format != NULL && format->is_ours;
+    return is_utf16 || is_packed;
 }
 
 void rs_live_file_identify(struct rs_live_file *file, struct rs_live_window *window)
@@ -111,7 +117,7 @@ void rs_live_file_identify(struct rs_live_file *file, struct rs_live_window *win
     } else if (rs_reader_ndjson.recognises(head + first_brace, length - first_brace)) {
         file->lines = rs_live_lines_new(file->path);
     } else {
-        file->is_encoded = is_ours_once_decoded(file->path);
+        file->is_encoded = is_ours_but_encoded(file->path, head, length);
         file->is_ignored = length == RS_INPUT_HEAD_BYTES;
         file->read_size = file->size;
     }
