@@ -6,8 +6,11 @@ import json
 import re
 
 import pytest
+from support import clickhouse
+from support.installing import run
 from support.kineto import Trace
 from support.records import op, write
+from support.servers import NO_PROXY
 from support.simulator import read_records, simulate
 
 # Clears the screen, sets the title, goes back over the line, and does so again with C1 and with a direction override.
@@ -105,6 +108,55 @@ def test_names_in_a_pytorch_trace_reach_no_terminal(rankscope, tmp_path):
 def test_what_was_typed_is_quoted_back_harmlessly(rankscope, tmp_path, line):
     words = [word.format(NAME) for word in line.split()]
     assert "odd?[2J" in shown(rankscope(*words, status=None, text=False, cwd=tmp_path))
+
+
+@pytest.mark.parametrize("line", ["doctor", "doctor --json", "doctor --library {}", "doctor --python {}"])
+def test_names_in_the_environment_are_checked_harmlessly(rankscope, tmp_path, line):
+    settings = ["NCCL_PROFILER_PLUGIN", "RANKSCOPE_DIR", "RANKSCOPE_CHAIN", "RANKSCOPE_SOCKET", "RANKSCOPE_LEVEL"]
+    env = dict.fromkeys([*settings, "TMPDIR", f"RANKSCOPE_{NAME}"], NAME)
+    words = [word.format(NAME) for word in line.split()]
+    assert "odd" in shown(rankscope(*words, status=1, text=False, cwd=tmp_path, env=env))
+
+
+@pytest.mark.parametrize(("form", "status"), [("sh", 0), ("json", 0), ("plain", 1)])
+@pytest.mark.parametrize("name", [NAME, STEERING])
+def test_the_lines_for_a_job_script_reach_no_terminal(rankscope, form, status, name):
+    env = {"NCCL_PROFILER_PLUGIN": name, "LD_LIBRARY_PATH": name}
+    shown(rankscope("env", "--format", form, "-o", name, status=status, text=False, env=env))
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash", "zsh"])
+def test_those_lines_set_the_names_all_the_same(rankscope, shell):
+    folder = f"/{NAME}'%s\\1\t1\n"
+    lines = rankscope("env", "-o", folder).stdout
+    assert run(shell, "-c", lines + 'test "$RANKSCOPE_DIR" = "$1"', shell, folder).stderr == ""
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    [started] = clickhouse.start_shards(tmp_path_factory.mktemp("clickhouse"), 1)
+    try:
+        started.wait()
+        yield started
+    finally:
+        started.kill()
+
+
+def test_names_in_clickhouse_reach_no_terminal(rankscope, server, folder):
+    def said(*words, status=0):
+        return shown(rankscope(*words, status=status, text=False, env=NO_PROXY))
+
+    url = f"{server.url}/{folder.parent.name}"
+    assert "odd?[2J" in said("ship", url, folder)
+    assert "odd?[2J" in said("ship", url, "--host", NAME + "s", folder, status=1)
+    assert "odd?[2J" in said("fleet", url)
+    assert "odd" in said("fleet", "--json", url)
+
+
+@pytest.mark.parametrize("command", ["ship", "fleet"])
+def test_a_servers_complaint_reaches_no_terminal(rankscope, command):
+    with clickhouse.Site(lambda *_: (400, f"Code: 62. DB::Exception: {NAME}".encode())) as site:
+        assert "odd?[2J" in shown(rankscope(command, site.url, status=1, text=False, env=NO_PROXY))
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+1+1", "-1+1", "@SUM(1)", " =1+1", "\t=1+1", "\r=1+1", '",=1', "a;=1"])

@@ -1,6 +1,7 @@
 /* rankscope env: the lines that switch tracing on in a job script. */
 #include "base/intern.h"
 #include "base/json_writer.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_variables.h"
 #include "cli/plugin_path.h"
@@ -41,12 +42,24 @@ static void put_sh(struct rs_out *out, const rs_job_variables *variables)
     }
 }
 
+static bool has_control_character(const char *text)
+{
+    for (size_t length; *text != '\0'; text += RS_MAX(length, 1)) {
+        length = rs_utf8_length(text);
+        if (length > 0 && rs_steers_terminal(text, length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool put_plain(struct rs_out *out, const rs_job_variables *variables, struct rs_error *error)
 {
     RS_VEC_FOR (variable, variables) {
         const char *value = rs_job_variable_value(variable);
-        if (strchr(value, '\n') != NULL) {
-            return rs_fail(error, "%s has a line break, which only --format sh or json can hold", variable->name);
+        if (has_control_character(value)) {
+            return rs_fail(error, "%s has a line break or a control character, which only --format sh or json can hold",
+                           variable->name);
         }
         rs_printf(out, "%s=%s\n", variable->name, value);
     }
