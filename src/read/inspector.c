@@ -28,7 +28,7 @@ static void read_header(struct rs_json *json, struct rs_membership *comm)
 {
     RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "id")) {
-            comm->id = rs_json_interned(json);
+            comm->id = rs_read_id(json);
         } else if (RS_JSON_IS(key, "comm_name")) {
             const char *name = rs_json_interned(json);
             comm->name = name != NULL && *name != '\0' && strcmp(name, "unknown") != 0 ? name : NULL;

@@ -1,6 +1,9 @@
 #include "read/json_lines.h"
 
+#include "base/intern.h"
 #include "base/units.h"
+
+#include <inttypes.h>
 
 /* Tools that keep numbers as doubles quote the large ones. */
 static bool read_number(struct rs_json *json, enum rs_time_unit unit, int64_t *value)
@@ -45,6 +48,23 @@ int64_t rs_read_duration(struct rs_json *json, enum rs_time_unit unit)
 int32_t rs_read_rank(struct rs_json *json)
 {
     return (int32_t)rs_read_amount(json, RS_MAX_RANKS - 1);
+}
+
+const char *rs_read_id(struct rs_json *json)
+{
+    if (rs_json_peek(json) != RS_JSON_NUMBER) {
+        return rs_json_interned(json);
+    }
+    int64_t negative = 0;
+    uint64_t positive = 0;
+    if (*json->at == 'N') {
+        rs_json_skip(json);
+    } else if (*json->at == '-' ? rs_json_int(json, &negative) : rs_json_uint(json, &positive)) {
+        return negative < 0 ? rs_intern_format("%" PRId64, negative) : rs_intern_format("%" PRIu64, positive);
+    } else {
+        rs_json_fail(json, "expected a text or a whole number");
+    }
+    return NULL;
 }
 
 bool rs_check_place(struct rs_json *json, const struct rs_membership *comm)

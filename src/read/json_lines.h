@@ -30,4 +30,6 @@ int64_t rs_read_time(struct rs_json *json, enum rs_time_unit unit);
 int64_t rs_read_amount(struct rs_json *json, int64_t most);
 int64_t rs_read_duration(struct rs_json *json, enum rs_time_unit unit);
 int32_t rs_read_rank(struct rs_json *json);
+/* Interned, or NULL. Other tools give ids as numbers, and hashes as signed ones. */
+const char *rs_read_id(struct rs_json *json);
 bool rs_check_place(struct rs_json *json, const struct rs_membership *comm);

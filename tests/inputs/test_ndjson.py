@@ -120,3 +120,10 @@ def test_ranks_without_numbers_stay_apart(rankscope, tmp_path):
     rankscope("export", "-o", tmp_path / "b", path)
     for stats in rankscope.stats(path), rankscope.stats(tmp_path / "b"):
         assert [(rank["rank"], rank["ops"]) for rank in stats["ranks"]] == [(None, 3)] * 2 and stats["matched"] == 3
+
+
+def test_communicators_with_signed_hashes_for_ids_stay_apart(rankscope, tmp_path):
+    ids = [-(2**63), -17, 17, 2**64 - 1]
+    path = write(tmp_path / "a", [op(0, seq, comm=comm) for seq, comm in enumerate([*ids, 1.5, 2**64])])
+    assert [record.get("comm") for record in rankscope.records(path)] == list(map(str, ids))
+    assert "skipped 2" in rankscope.stats(path)["notes"][0]

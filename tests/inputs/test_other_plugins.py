@@ -99,3 +99,8 @@ def test_comma_groups_fold(rankscope, tmp_path):
 def test_what_comma_gave_up_on_is_not_stuck(rankscope, tmp_path):
     [record] = rankscope.records(write(tmp_path / "a", [comma("all_reduce", reclaimed=True, timeout_dur=10**7)]))
     assert (record["state"], record["timing"]) == ("done", "none") and "dur_ns" not in record
+
+
+def test_a_communicators_id_may_be_a_number(rankscope, tmp_path):
+    for event in inspector(0, collective(), comm=-17), comma("all_reduce", comm_hash=-17):
+        assert [record.get("comm") for record in rankscope.records(write(tmp_path / "a", [event]))] == ["-17"]

@@ -199,7 +199,7 @@ static void read_member(struct rs_json *json, struct rs_json_text key, struct rs
     } else if (RS_JSON_IS(key, "name")) {
         *name = rs_json_interned(json);
     } else if (RS_JSON_IS(key, "comm_hash")) {
-        event->comm.id = rs_json_interned(json);
+        event->comm.id = rs_read_id(json);
     } else if (RS_JSON_IS(key, "rank")) {
         event->comm.rank = rs_read_rank(json);
     } else if (RS_JSON_IS(key, "seq_num")) {

@@ -141,12 +141,10 @@ static struct rs_cached_text *read_cached(struct rs_record_parser *parser, struc
     return cached;
 }
 
-/* Other tools give ids as numbers. */
 static const char *read_text(struct rs_record_parser *parser, struct rs_json *json)
 {
-    uint64_t number = 0;
     if (rs_json_peek(json) == RS_JSON_NUMBER) {
-        return rs_json_uint(json, &number) ? rs_intern_format("%llu", (unsigned long long)number) : NULL;
+        return rs_read_id(json);
     }
     const struct rs_cached_text *cached = read_cached(parser, json);
     return cached != NULL ? cached->text : NULL;
