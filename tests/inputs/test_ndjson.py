@@ -127,3 +127,9 @@ def test_communicators_with_signed_hashes_for_ids_stay_apart(rankscope, tmp_path
     path = write(tmp_path / "a", [op(0, seq, comm=comm) for seq, comm in enumerate([*ids, 1.5, 2**64])])
     assert [record.get("comm") for record in rankscope.records(path)] == list(map(str, ids))
     assert "skipped 2" in rankscope.stats(path)["notes"][0]
+
+
+@pytest.mark.parametrize("keys", [{"type": None}, {"type": "OP"}, {"state": "DONE"}])
+def test_a_null_type_or_a_word_in_capitals_loses_nothing(rankscope, tmp_path, keys):
+    path = write(tmp_path / "a", [op(0, 0, end_ns=None, state="done") | keys])
+    assert [record["state"] for record in rankscope.records(path)] == ["done"]

@@ -187,23 +187,19 @@ static bool read_records(struct rs_source *source, struct rs_error *error)
 /* One of our types with a key that goes with it, or an operation that leaves its type unsaid. */
 static bool is_ours(struct rs_json *json)
 {
-    bool has_our_type = false;
-    bool has_other_type = false;
+    int type = RS_UNKNOWN;
     bool has_our_key = false;
     bool has_op = false;
     bool has_time = false;
-    struct rs_json_text text;
     RS_JSON_FOR_KEYS (key, json) {
         has_op |= RS_JSON_IS(key, "op");
         has_time |= RS_JSON_IS(key, "start_ns") || RS_JSON_IS(key, "enqueue_ns");
         has_our_key |= RS_JSON_IS(key, "rank") || RS_JSON_IS(key, "rank_source") || RS_JSON_IS(key, "comm") || has_op;
-        if (RS_JSON_IS(key, "type") && rs_json_string(json, &text)) {
-#define IS_TYPE(symbol, name) has_our_type |= RS_JSON_IS(text, name);
-            RS_RECORD_TYPES(IS_TYPE)
-            has_other_type = !has_our_type;
+        if (RS_JSON_IS(key, "type")) {
+            type = rs_record_read_type(json);
         }
     }
-    return (has_our_type && has_our_key) || (has_op && has_time && !has_other_type);
+    return type == RS_UNKNOWN ? has_op && has_time : type != RS_RECORD_FOREIGN && has_our_key;
 }
 
 static bool recognises_records(const char *head, size_t length)

@@ -42,7 +42,7 @@ struct rs_record_key {
 static const char *const type_names[] = {RS_RECORD_TYPES(NAME_OF_TYPE) NULL};
 
 static const struct rs_record_key record_keys[] = {
-    {NAMED("type"), TYPE, AT(type), .words = type_names},
+    {NAMED("type"), TYPE, AT(type)},
     {NAMED("rank"), PLACE, AT(who.rank)},
     {NAMED("world_size"), SIZE, AT(who.world_size)},
     {NAMED("device"), PLACE, AT(who.device)},
@@ -83,9 +83,10 @@ static const struct rs_record_key record_keys[] = {
     {NAMED("ranks"), RANKS},
     RS_IDENTITY_TEXTS(IDENTITY_TEXT) RS_OP_FLAGS(OP_FLAG)};
 
+/* Other tools write their enumerations in capitals, and a "DONE" that is not understood would look like a hang. */
 static bool text_is(struct rs_json_text text, const char *word)
 {
-    return strlen(word) == text.length && memcmp(word, text.data, text.length) == 0;
+    return strlen(word) == text.length && strncasecmp(word, text.data, text.length) == 0;
 }
 
 static int place_among(struct rs_json_text text, const char *const *words)
@@ -164,6 +165,11 @@ static int read_word(struct rs_json *json, const char *const *words, int otherwi
     struct rs_json_text text;
     int place = rs_json_string(json, &text) ? place_among(text, words) : RS_UNKNOWN;
     return place != RS_UNKNOWN ? place : otherwise;
+}
+
+int rs_record_read_type(struct rs_json *json)
+{
+    return read_word(json, type_names, rs_json_peek(json) == RS_JSON_NULL ? RS_UNKNOWN : RS_RECORD_FOREIGN);
 }
 
 static void read_child_value(struct rs_json *json, struct rs_json_text key, struct rs_child *child)
@@ -251,8 +257,10 @@ static void read_value(struct rs_record_parser *parser, struct rs_json *json, co
         *(uint8_t *)to = read_word(json, key->words, 0);
         break;
     case CHOICE:
+        *(int *)to = read_word(json, key->words, RS_UNKNOWN);
+        break;
     case TYPE:
-        *(int *)to = read_word(json, key->words, key->type == TYPE ? RS_RECORD_FOREIGN : RS_UNKNOWN);
+        *(int *)to = rs_record_read_type(json);
         break;
     case FLAG:
         *(uint16_t *)to |= rs_json_bool(json, &set) && set ? key->argument : 0;

@@ -55,3 +55,5 @@ struct rs_record_parser *rs_record_parser_new(void);
 void rs_record_parser_free(struct rs_record_parser *parser);
 /* Parses the object at the scanner into parser->record. A value that is out of range fails the scanner. */
 void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json);
+/* Reads the value of "type": an enum rs_record_type, or RS_UNKNOWN for null. */
+int rs_record_read_type(struct rs_json *json);
