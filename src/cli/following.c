@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/input.h"
+#include "cli/stopping.h"
 #include "cli/terminal.h"
 #include "clickhouse/url.h"
 
-#include <signal.h>
 #include <sys/stat.h>
 
 /* Rest this many times as long as a round took, so that a huge job takes a bounded share of a core. */
@@ -23,26 +23,6 @@ const struct rs_option rs_following_options[] = {
     {0},
 };
 
-static volatile sig_atomic_t is_told_to_stop;
-
-static void note_stop(int number RS_UNUSED)
-{
-    is_told_to_stop = true;
-}
-
-/* A second signal ends the process at once. One that is ignored, as under nohup, stays so. */
-static void catch_stops(void)
-{
-    const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < RS_COUNT_OF(signals); i++) {
-        struct sigaction before;
-        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
-            sigaction(signals[i], &(struct sigaction){.sa_handler = note_stop, .sa_flags = SA_RESTART | SA_RESETHAND},
-                      NULL);
-        }
-    }
-}
-
 int rs_following_begin(struct rs_following *following, const struct rs_following_input *input,
                        struct rs_follow_options options)
 {
@@ -54,7 +34,7 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
     bool is_socket = exists ? S_ISSOCK(status.st_mode) : rs_ends_with(options.path, ".sock");
     options.listens = input->listen || is_socket;
     options.window_ns = input->window_ns;
-    catch_stops();
+    rs_catch_stops();
     struct rs_error error;
     *following = (struct rs_following){
         .follower = rs_follow_open(&options, &error),
@@ -73,7 +53,7 @@ bool rs_following_next(struct rs_following *following, int64_t interval_ns, int 
     int64_t now_ns = rs_monotonic_ns();
     int64_t wait_ns = 0;
     if (following->woke_ns != RS_NO_TIME) {
-        if (is_told_to_stop || now_ns >= following->until_ns) {
+        if (rs_is_told_to_stop || now_ns >= following->until_ns) {
             return false;
         }
         int64_t rest_ns = RS_MIN(REST_FACTOR * (now_ns - following->woke_ns), LONGEST_REST_NS);

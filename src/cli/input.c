@@ -26,7 +26,7 @@ const struct rs_option rs_job_input_options[] = {
     {0},
 };
 
-static bool parse_moment(const char *option, const char *text, struct rs_moment *moment, struct rs_error *error)
+bool rs_parse_moment_option(const char *option, const char *text, struct rs_moment *moment, struct rs_error *error)
 {
     return text == NULL || rs_moment_parse(text, moment, error) || rs_fail(error, "--%s: %s", option, error->message);
 }
@@ -45,8 +45,8 @@ static bool parse_request(const struct rs_job_input *input, struct rs_load_reque
     if (input->ranks != NULL && !rs_selection_parse_ranks(&request->selection, input->ranks, error)) {
         return rs_fail(error, "--ranks: %s", error->message);
     }
-    return parse_moment("since", input->since, &request->since, error) &&
-           parse_moment("until", input->until, &request->until, error);
+    return rs_parse_moment_option("since", input->since, &request->since, error) &&
+           rs_parse_moment_option("until", input->until, &request->until, error);
 }
 
 static int list_runs(const struct rs_load_request *request)

@@ -37,6 +37,9 @@ int rs_load_job(const struct rs_job_input *input, const char *command, struct rs
 int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
                     rs_window_visitor *visit, void *context);
 
+/* Leaves `moment` alone if `text` is NULL. A failure names the option. */
+bool rs_parse_moment_option(const char *option, const char *text, struct rs_moment *moment, struct rs_error *error);
+
 /* Whether `output` is a file that one of the paths names too. */
 bool rs_is_among_inputs(const char *output, struct rs_operands paths);
 /* rs_out_open(), unless a rank was read from that file, as it can be when a folder was given. */

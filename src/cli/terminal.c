@@ -31,6 +31,11 @@ void rs_say(const char *format, ...)
     free(message);
 }
 
+void rs_warn(const char *text)
+{
+    rs_say("warning: %s", text);
+}
+
 int rs_failure(const struct rs_error *error)
 {
     rs_say("%s", error->message);

@@ -8,6 +8,7 @@ bool rs_wants_colour(int fd);
 
 /* Prints "rankscope: ...". */
 void rs_say(const char *format, ...) RS_PRINTF(1, 2);
+void rs_warn(const char *text);
 /* Each prints its message and returns the exit status that goes with it. `command` may be NULL. */
 int rs_failure(const struct rs_error *error);
 int rs_usage_error(const char *command, const char *format, ...) RS_PRINTF(2, 3);

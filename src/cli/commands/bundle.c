@@ -84,7 +84,7 @@ static int cut_incident(const struct rs_study *study, double reach_ns, struct rs
             return status;
         }
         if (is_whole) {
-            rs_say("warning: the packed records give another verdict than verdict.txt; is the job still running?");
+            rs_warn("the packed records give another verdict than verdict.txt; is the job still running?");
             return status;
         }
         rs_job_free(stretch);

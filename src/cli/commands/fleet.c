@@ -52,8 +52,8 @@ static const struct rs_option options[] = {
 static bool parse_time(const char *name, const char *text, int64_t *ns, struct rs_error *error)
 {
     struct rs_moment moment = {0};
-    if (text != NULL && !rs_moment_parse(text, &moment, error)) {
-        return rs_fail(error, "--%s: %s", name, error->message);
+    if (!rs_parse_moment_option(name, text, &moment, error)) {
+        return false;
     }
     /* History has no start to count from, so "7d" too is that long ago. */
     moment.base = moment.base == RS_MOMENT_FROM_START ? RS_MOMENT_FROM_END : moment.base;
@@ -69,15 +69,10 @@ static bool parse_scope(const struct settings *settings, const struct rs_ch_url 
            parse_time("until", settings->until != NULL ? settings->until : url->until, &scope->until_ns, error);
 }
 
-static void warn(const char *text)
-{
-    rs_say("warning: %s", text);
-}
-
 static bool judge(const struct settings *settings, struct rs_ch_server *server, const struct rs_ch_scope *scope,
                   struct rs_error *error)
 {
-    struct rs_ch_judging judging = {settings->diagnose, settings->judge == JUDGE_ALL, warn};
+    struct rs_ch_judging judging = {settings->diagnose, settings->judge == JUDGE_ALL, rs_warn};
     if (!rs_ch_judge(server, scope, &judging, error)) {
         return rs_fail(error, "%s; --judge none answers from the findings already stored", error->message);
     }

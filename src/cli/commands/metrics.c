@@ -83,7 +83,7 @@ static void keep_publishing(struct exporter *exporter, struct rs_following *foll
         struct rs_error error;
         bool is_fine = publish(exporter, &error);
         if (was_fine && !is_fine) {
-            rs_say("warning: %s", error.message);
+            rs_warn(error.message);
         }
         was_fine = is_fine;
         rs_following_say_notes(following);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/stopping.h"
 #include "cli/terminal.h"
 #include "clickhouse/schema.h"
 #include "clickhouse/ship/others.h"
@@ -41,26 +42,6 @@ static const struct rs_option options[] = {
     {"print-schema", RS_OPTION_FLAG, AT(prints_schema), "print the statements that create the tables, and stop"},
     {0},
 };
-
-static volatile sig_atomic_t is_told_to_stop;
-
-static void note_stop(int number RS_UNUSED)
-{
-    is_told_to_stop = true;
-}
-
-/* The first signal leaves time for one last round. Nothing is lost if a second ends the process. */
-static void catch_stops(void)
-{
-    struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESTART | SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
-static void warn(const char *text)
-{
-    rs_say("warning: %s", text);
-}
 
 static bool has_segments(const rs_files *files)
 {
@@ -131,9 +112,9 @@ static bool follow(struct rs_operands paths, int64_t interval_ns, struct rs_ch_s
     struct rs_ch_segments *segments = rs_alloc(paths.count, sizeof *segments);
     bool fine = true;
     for (bool is_first = true, is_last = false; fine && !is_last; is_first = false) {
-        struct timespec pause = rs_timespec(is_first || is_told_to_stop ? 0 : interval_ns);
+        struct timespec pause = rs_timespec(is_first || rs_is_told_to_stop ? 0 : interval_ns);
         nanosleep(&pause, NULL);
-        is_last = is_told_to_stop;
+        is_last = rs_is_told_to_stop;
         for (int i = 0; fine && i < paths.count; i++) {
             fine = ship_round(paths.items[i], &segments[i], is_first, shipper, error);
         }
@@ -149,15 +130,15 @@ static bool follow(struct rs_operands paths, int64_t interval_ns, struct rs_ch_s
 static int ship(const struct settings *settings, const struct rs_ch_url *url, struct rs_operands paths)
 {
     struct rs_ch_ship_options wanted = settings->ship;
-    wanted.warn = warn;
-    wanted.is_told_to_stop = &is_told_to_stop;
+    wanted.warn = rs_warn;
+    wanted.is_told_to_stop = &rs_is_told_to_stop;
     wanted.job = wanted.job != NULL ? wanted.job : url->job;
     wanted.retention_ns = RS_MIN(wanted.retention_ns, LONGEST_RETENTION_NS);
     if (wanted.retry_for_ns == 0) {
         wanted.retry_for_ns = wanted.follows ? INT64_MAX : DEFAULT_RETRY_NS;
     }
     if (wanted.follows) {
-        catch_stops();
+        rs_catch_stops();
     }
     struct rs_error error;
     struct rs_ch_shipper shipper;
