@@ -394,3 +394,15 @@ def test_two_slices_of_one_job_both_arrive(rankscope, shards, tmp_path):
         rankscope("ship", f"{shards[0].url}/slices", folder)
     rows = sum(rank["ops"] for folder in slices for rank in rankscope.stats(folder)["ranks"])
     assert_each_row_once(shards[0], "slices", rows)
+
+
+def test_ship_does_not_choose_between_two_servers(rankscope):
+    with clickhouse.Site(lambda *_: (400, b"")) as site:
+        said = rankscope("ship", "--to", f"{site.url}/new", f"{site.url}/old?job=7", status=2).stderr
+    assert "only one server" in said
+
+
+def test_retrying_for_no_time_is_not_retrying(rankscope, tmp_path):
+    with clickhouse.Site(lambda *_: (503, b"")) as site:
+        said = rankscope("ship", "--follow", "--retry-for", "0", site.url, tmp_path, status=1, timeout=10).stderr
+    assert "503" in said and "trying again" not in said

@@ -1,5 +1,6 @@
 /* rankscope ship: loads traces into ClickHouse. */
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
@@ -18,6 +19,7 @@
 
 struct settings {
     const char *to;
+    const char *retry_for; /* as text, to tell zero from absent */
     int64_t interval_ns;
     bool prints_schema;
     struct rs_ch_ship_options ship;
@@ -37,7 +39,7 @@ static const struct rs_option options[] = {
     {"host", RS_OPTION_TEXT, AT(ship.host), "load only this host's ranks, from a folder that nodes share", "NAME"},
     {"batch-rows", RS_OPTION_INT, AT(ship.batch_rows), "rows in one insert; fewer take less memory and more time", "N",
      "250000"},
-    {"retry-for", RS_OPTION_DURATION, AT(ship.retry_for_ns),
+    {"retry-for", RS_OPTION_TEXT, AT(retry_for),
      "give up after failing for this long; else after 60s, or never when following", "T"},
     {"print-schema", RS_OPTION_FLAG, AT(prints_schema), "print the statements that create the tables, and stop"},
     {0},
@@ -127,24 +129,36 @@ static bool follow(struct rs_operands paths, int64_t interval_ns, struct rs_ch_s
     return fine;
 }
 
-static int ship(const struct settings *settings, const struct rs_ch_url *url, struct rs_operands paths)
+static bool settle_options(const struct settings *settings, const struct rs_ch_url *url,
+                           struct rs_ch_ship_options *wanted, struct rs_error *error)
 {
-    struct rs_ch_ship_options wanted = settings->ship;
-    wanted.warn = rs_warn;
-    wanted.is_told_to_stop = &rs_is_told_to_stop;
-    wanted.job = wanted.job != NULL ? wanted.job : url->job;
-    wanted.retention_ns = RS_MIN(wanted.retention_ns, LONGEST_RETENTION_NS);
-    if (wanted.retry_for_ns == 0) {
-        wanted.retry_for_ns = wanted.follows ? INT64_MAX : DEFAULT_RETRY_NS;
+    *wanted = settings->ship;
+    wanted->warn = rs_warn;
+    wanted->is_told_to_stop = &rs_is_told_to_stop;
+    wanted->job = wanted->job != NULL ? wanted->job : url->job;
+    wanted->retention_ns = RS_MIN(wanted->retention_ns, LONGEST_RETENTION_NS);
+    wanted->retry_for_ns = wanted->follows ? INT64_MAX : DEFAULT_RETRY_NS;
+    const struct rs_option duration = {.type = RS_OPTION_DURATION};
+    if (settings->retry_for != NULL && !rs_option_set(&duration, &wanted->retry_for_ns, settings->retry_for, error)) {
+        return rs_fail(error, "--retry-for: %s", error->message);
     }
-    if (wanted.follows) {
+    if (wanted->retention_ns < RS_CH_DAY_NS) {
+        return rs_fail(error, "--retention must be at least 1d");
+    }
+    return (wanted->batch_rows >= 1 && wanted->batch_rows <= MOST_BATCH_ROWS) ||
+           rs_fail(error, "--batch-rows must be from 1 to %d", MOST_BATCH_ROWS);
+}
+
+static int ship(const struct rs_ch_ship_options *wanted, int64_t interval_ns, const struct rs_ch_url *url,
+                struct rs_operands paths)
+{
+    if (wanted->follows) {
         rs_catch_stops();
     }
     struct rs_error error;
     struct rs_ch_shipper shipper;
-    bool fine =
-        rs_ch_shipper_open(&shipper, url, paths.items, &wanted, &error) &&
-        (wanted.follows ? follow(paths, settings->interval_ns, &shipper, &error) : ship_once(paths, &shipper, &error));
+    bool fine = rs_ch_shipper_open(&shipper, url, paths.items, wanted, &error) &&
+                (wanted->follows ? follow(paths, interval_ns, &shipper, &error) : ship_once(paths, &shipper, &error));
     if (fine) {
         rs_ch_shipper_tidy(&shipper);
     }
@@ -166,44 +180,42 @@ static int print_schema(const struct settings *settings, const struct rs_ch_url 
 }
 
 /* The URL may also stand among the operands, from which it is then removed. */
-static const char *take_url(const struct settings *settings, struct rs_operands *paths)
+static bool take_url(const struct settings *settings, struct rs_operands *paths, struct rs_ch_url *url,
+                     struct rs_error *error)
 {
-    const char *url = settings->to != NULL ? settings->to : getenv("CLICKHOUSE_URL");
+    const char *text = settings->to;
     int kept = 0;
     for (int i = 0; i < paths->count; i++) {
-        if (rs_is_url(paths->items[i])) {
-            url = paths->items[i];
-        } else {
+        if (!rs_is_url(paths->items[i])) {
             paths->items[kept++] = paths->items[i];
+        } else if (text == NULL || strcmp(text, paths->items[i]) == 0) {
+            text = paths->items[i];
+        } else {
+            return rs_fail(error, "name only one server; a URL is where to load, and cannot be a PATH");
         }
     }
     paths->items[kept] = NULL;
     paths->count = kept;
-    return url == NULL && settings->prints_schema ? "http://localhost" : url;
+    text = text != NULL ? text : rs_variable("CLICKHOUSE_URL");
+    if (text == NULL && !settings->prints_schema) {
+        return rs_fail(error, "name the server with --to http://HOST:8123, or in CLICKHOUSE_URL");
+    }
+    return rs_ch_url_parse(text != NULL ? text : "http://localhost", url, error);
 }
 
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    const char *text = take_url(settings, &paths);
     struct rs_error error;
-    struct rs_ch_url url;
-    if (text == NULL) {
-        return rs_usage_error("ship", "name the server with --to http://HOST:8123, or in CLICKHOUSE_URL");
-    }
-    if (!rs_ch_url_parse(text, &url, &error)) {
+    struct rs_ch_url url = {0};
+    struct rs_ch_ship_options wanted;
+    if (!take_url(settings, &paths, &url, &error) || !settle_options(settings, &url, &wanted, &error)) {
         return rs_usage_error("ship", "%s", error.message);
-    }
-    if (settings->ship.retention_ns < RS_CH_DAY_NS) {
-        return rs_usage_error("ship", "--retention must be at least 1d");
-    }
-    if (settings->ship.batch_rows < 1 || settings->ship.batch_rows > MOST_BATCH_ROWS) {
-        return rs_usage_error("ship", "--batch-rows must be from 1 to %d", MOST_BATCH_ROWS);
     }
     if (settings->ship.follows && paths.count == 0) {
         return rs_usage_error("ship", "--follow needs a folder");
     }
-    return settings->prints_schema ? print_schema(settings, &url) : ship(settings, &url, paths);
+    return settings->prints_schema ? print_schema(settings, &url) : ship(&wanted, settings->interval_ns, &url, paths);
 }
 
 const struct rs_command rs_command_ship = {
