@@ -60,7 +60,7 @@ def test_what_a_short_record_means(rankscope, tmp_path, keys, state, duration):
 def test_null_is_unknown_and_strangers_are_ignored(rankscope, tmp_path):
     strangers = [
         {"type": "metric", "rank": "all"},
-        op(0, 0) | {"bytes": None, "peer": float("nan"), "mine": {"a": [1]}},
+        op(0, 0) | {"bytes": None, "peer": float("nan"), "job": 4711.1, "mine": {"a": [1]}},
     ]
     path = write(tmp_path / "a", strangers)
     [record] = rankscope.records(path)

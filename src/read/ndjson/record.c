@@ -8,6 +8,7 @@
 
 enum value_type {
     TEXT,
+    COMM_ID,  /* a text that joins ranks, so it must not be lost */
     TIME,     /* int64_t */
     AMOUNT,   /* int64_t, not negative */
     PLACE,    /* int32_t, below RS_MAX_RANKS */
@@ -51,7 +52,7 @@ static const struct rs_record_key record_keys[] = {
     {NAMED("attempt"), ID, AT(who.attempt)},
     {NAMED("began_ns"), TIME, AT(who.began_ns)},
     {NAMED("rank_source"), WORD, AT(who.rank_source), .words = rs_rank_source_names},
-    {NAMED("comm"), TEXT, AT(comm.id)},
+    {NAMED("comm"), COMM_ID, AT(comm.id)},
     {NAMED("comm_name"), TEXT, AT(comm.name)},
     {NAMED("comm_rank"), PLACE, AT(comm.rank)},
     {NAMED("comm_size"), SIZE, AT(comm.size)},
@@ -142,10 +143,12 @@ static struct rs_cached_text *read_cached(struct rs_record_parser *parser, struc
     return cached;
 }
 
+/* Other tools give ids as numbers. */
 static const char *read_text(struct rs_record_parser *parser, struct rs_json *json)
 {
+    uint64_t number = 0;
     if (rs_json_peek(json) == RS_JSON_NUMBER) {
-        return rs_read_id(json);
+        return rs_json_uint(json, &number) ? rs_intern_format("%llu", (unsigned long long)number) : NULL;
     }
     const struct rs_cached_text *cached = read_cached(parser, json);
     return cached != NULL ? cached->text : NULL;
@@ -249,6 +252,9 @@ static void read_value(struct rs_record_parser *parser, struct rs_json *json, co
     switch (key->type) {
     case TEXT:
         *(const char **)to = read_text(parser, json);
+        break;
+    case COMM_ID:
+        *(const char **)to = rs_json_peek(json) == RS_JSON_NUMBER ? rs_read_id(json) : read_text(parser, json);
         break;
     case NAME:
         *(uint8_t *)to = read_name(parser, json, key->argument);
