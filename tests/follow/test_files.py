@@ -90,9 +90,10 @@ def test_a_file_that_is_renamed_or_replaced_counts_nothing_twice(rankscope, tmp_
         assert count_once_it_reaches(expected) == expected
 
 
-def test_a_rank_that_was_left_out_of_an_export_is_not_dead(rankscope, tmp_path):
+@pytest.mark.parametrize("format", ["ndjson", "rsc"])
+def test_a_rank_that_was_left_out_of_an_export_is_not_dead(rankscope, tmp_path, format):
     simulate(tmp_path / "whole", tensor=2, data=2, layers=2, steps=12, fault="never_enqueued", culprit=2)
-    rankscope("export", "--ranks", "0,1,3", "-o", tmp_path / "part", tmp_path / "whole")
+    rankscope("export", "--format", format, "--ranks", "0,1,3", "-o", tmp_path / "part", tmp_path / "whole")
     assert "members that were not selected" in " ".join(rankscope("top", tmp_path / "part").stdout.split())
 
 

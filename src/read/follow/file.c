@@ -161,6 +161,9 @@ static void read_rsc(struct rs_live_file *file, struct rs_live_window *window)
             }
         }
     }
+    if (rs_rsc_rank_count(file->rsc) > 0) {
+        rs_live_window_learn(window, rs_live_process_key(rs_rsc_rank(file->rsc, 0)), rs_rsc_setting(file->rsc));
+    }
     file->read_size = file->size;
 }
 

@@ -69,16 +69,12 @@ static void pass_on_ranks(struct rs_live_lines *lines, struct rs_live_window *wi
     }
 }
 
-/* It waits for a rank of the present run, since an earlier run's file says nothing of this one. */
+/* Once passed on it is dropped, so that a note can expire. */
 static void pass_on_job(struct rs_live_lines *lines, struct rs_live_window *window)
 {
-    struct rs_job *job = &lines->job;
-    bool has_news = job->rosters.count > 0 || job->notes.count > 0 || job->selection.range_count > 0;
-    if (has_news && lines->speakers.count > 0 &&
-        rs_map_find(&window->places, RS_VEC_LAST(&lines->speakers)->key) != NULL) {
-        struct rs_job told = *job;
-        *job = (struct rs_job){.ranks = told.ranks};
-        rs_live_window_learn(window, &told);
+    if (lines->speakers.count > 0 && rs_live_window_learn(window, RS_VEC_LAST(&lines->speakers)->key, &lines->job)) {
+        struct rs_job told = lines->job;
+        lines->job = (struct rs_job){.ranks = told.ranks};
         memset(&told.ranks, 0, sizeof told.ranks);
         rs_job_free(&told);
     }

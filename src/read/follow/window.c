@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "read/follow/history.h"
 #include "read/load/numbering.h"
+#include "read/rsc_setting.h"
 
 #define MOST_NOTES 32
 /* Operations of all ranks together, which bounds memory and the time for a diagnosis. */
@@ -140,18 +141,15 @@ void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struc
     RS_VEC_FREE(&news->gaps);
 }
 
-void rs_live_window_learn(struct rs_live_window *window, const struct rs_job *told)
+bool rs_live_window_learn(struct rs_live_window *window, struct rs_key teller, const struct rs_job *told)
 {
-    RS_VEC_FOR (roster, &told->rosters) {
-        rs_job_add_roster(&window->job, roster->id, roster->ranks.items, roster->ranks.count);
+    bool has_news = told->rosters.count > 0 || told->notes.count > 0 || told->selection.range_count > 0;
+    if (!has_news || rs_map_find(&window->places, teller) == NULL) {
+        return false;
     }
-    RS_VEC_FOR (note, &told->notes) {
-        rs_job_note(&window->job, note->kind, "%s", note->text);
-    }
-    if (told->selection.range_count > 0) {
-        window->job.selection = told->selection;
-    }
+    rs_rsc_setting_pass_on(told, &window->job);
     window->batches++;
+    return true;
 }
 
 /* A note is about records, so it goes when they do. */

@@ -35,8 +35,9 @@ struct rs_live_process *rs_live_window_admit(struct rs_live_window *window, stru
  */
 void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struct rs_rank *news,
                          bool lists_all_in_flight);
-/* Takes what records said of the job as a whole: its rosters, its notes and which ranks were selected. */
-void rs_live_window_learn(struct rs_live_window *window, const struct rs_job *told);
+/* Takes the rosters, notes and selection of a file, if the process `teller` is of the present run. Gives whether it
+ * did. */
+bool rs_live_window_learn(struct rs_live_window *window, struct rs_key teller, const struct rs_job *told);
 const struct rs_job *rs_live_window_seal(struct rs_live_window *window);
 void rs_live_window_clear(struct rs_live_window *window);
 void rs_live_window_free(struct rs_live_window *window);
