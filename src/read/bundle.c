@@ -117,11 +117,8 @@ static void take_records(struct rs_source *source, const struct member *member)
     struct rs_input *input = rs_input_from_member(source->input, member->content.items, member->content.count);
     struct rs_source inner = {rs_intern_format("%s(%s)", source->path, member->name), input, source->options,
                               source->job};
-    size_t length = 0;
-    const char *head = rs_input_head(input, &length);
-    const struct rs_reader *reader = rs_reader_rsc.recognises(head, length) ? &rs_reader_rsc : &rs_reader_ndjson;
     struct rs_error error;
-    if (!reader->read(&inner, &error)) {
+    if (!rs_reader_rsc.read(&inner, &error)) {
         rs_job_note(source->job, RS_NOTE_DOUBT, "%s", error.message);
     }
     source->job->notes.count = RS_MIN(source->job->notes.count, MAX_NOTES);

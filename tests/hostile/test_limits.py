@@ -117,7 +117,6 @@ TINY_RECORDS = {
     "comma": (as_lines([comma("all_reduce")]).encode(), b"{\n"),
     "invalid events": (EVENTS, b'\n{"'),
     "empty events": (EVENTS, b"{},"),
-    "bundle": (MANIFEST, tar_member("records/a", b"{\n" * 10_000)),
 }
 
 
