@@ -24,6 +24,7 @@ struct rs_rsc_file {
     int64_t offset;   /* of the first byte not yet dealt with */
     size_t left_over; /* bytes seen past `offset` */
     size_t last_pass_bytes;
+    int64_t first_op_ns;
     int64_t latest_ns;   /* that any block has shown */
     int64_t damaged_at;  /* where the stretch being skipped began */
     bool damage_has_gap; /* its block's head was intact, and said what was lost */
@@ -174,6 +175,9 @@ static size_t take_next(struct pass *pass, const char *bytes, size_t length)
                      file->path, head.version, RS_RSC_VERSION);
         return 0;
     }
+    if (file->first_op_ns == RS_NO_TIME && head.type == RS_BLOCK_OPS) {
+        file->first_op_ns = head.first_ns;
+    }
     file->has_more = must_stop_before(pass, &head);
     if (file->has_more || length - sizeof head < head.length) {
         return 0;
@@ -258,14 +262,17 @@ static bool run_pass_on_path(struct pass *pass)
 struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns)
 {
     struct rs_rsc_file *file = rs_alloc(1, sizeof *file);
-    *file = (struct rs_rsc_file){
-        .path = rs_intern(path), .since_ns = since_ns, .latest_ns = RS_NO_TIME, .damaged_at = NOT_DAMAGED};
+    *file = (struct rs_rsc_file){.path = rs_intern(path),
+                                 .since_ns = since_ns,
+                                 .first_op_ns = RS_NO_TIME,
+                                 .latest_ns = RS_NO_TIME,
+                                 .damaged_at = NOT_DAMAGED};
     return file;
 }
 
-bool rs_rsc_is_segment(const struct rs_rsc_file *file)
+int64_t rs_rsc_export_begins(const struct rs_rsc_file *file)
 {
-    return file->is_segment;
+    return file->is_segment ? RS_NO_TIME : file->first_op_ns;
 }
 
 void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank *into)

@@ -11,8 +11,8 @@ struct rs_rsc_file;
 
 /* Blocks that lie wholly before `since_ns` (or RS_NO_TIME) are passed over. */
 struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns);
-/* Whether what has been read so far shows a segment, as the plugin writes, and not an export. */
-bool rs_rsc_is_segment(const struct rs_rsc_file *file);
+/* An export may hold any stretch of a trace, and this tells which, from the first read on. RS_NO_TIME for a segment. */
+int64_t rs_rsc_export_begins(const struct rs_rsc_file *file);
 /* Before the first read: one rank's operations and communicators are to go to `into`; other ranks' are skipped. */
 void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank *into);
 /* Goes on under another name, after the file was renamed. */

@@ -16,10 +16,9 @@ static const struct rs_op *first_finished(const struct rs_rank *rank)
     return NULL;
 }
 
-/* An export names the process too, but may hold any stretch of its trace. */
 static bool names_its_process(const struct rs_ch_source *source)
 {
-    return source->rsc != NULL && rs_rsc_is_segment(source->rsc) && source->rank->who.began_ns != RS_NO_TIME;
+    return source->rsc != NULL && source->rank->who.began_ns != RS_NO_TIME;
 }
 
 bool rs_ch_source_is_distinct(const struct rs_ch_source *source)
@@ -40,6 +39,7 @@ void rs_ch_source_identify(struct rs_ch_source *source, const char *job)
         rank->segment,
         rank->local_rank,
         source->rsc != NULL ? rs_fingerprint_text(basename(source->path)) : (uint64_t)rank->who.rank,
+        source->rsc != NULL ? rs_rsc_export_begins(source->rsc) : 0,
         op != NULL ? rs_fingerprint_text(rs_op_membership(rank, op)->id) : 0,
         op != NULL ? rs_op_membership(rank, op)->rank : 0,
         op != NULL ? op->seq : 0,

@@ -35,8 +35,7 @@ struct rs_live_process *rs_live_window_admit(struct rs_live_window *window, stru
  */
 void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struct rs_rank *news,
                          bool lists_all_in_flight);
-/* Takes the rosters, notes and selection of a file, if the process `teller` is of the present run. Gives whether it
- * did. */
+/* Takes a file's rosters, notes and selection, and gives true, if the process `teller` is of the present run. */
 bool rs_live_window_learn(struct rs_live_window *window, struct rs_key teller, const struct rs_job *told);
 const struct rs_job *rs_live_window_seal(struct rs_live_window *window);
 void rs_live_window_clear(struct rs_live_window *window);
