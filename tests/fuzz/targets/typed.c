@@ -122,7 +122,11 @@ void rs_fuzz_settings(char *data, size_t size RS_UNUSED)
 {
     RS_VEC(char *) variables = {0};
     while (data != NULL) {
-        char *line = *RS_VEC_PUSH(&variables, strsep(&data, "\n"));
+        char *line = strsep(&data, "\n");
+        /* glibc's getenv reads two bytes of each entry, which for an empty one can be past the input. */
+        if (*line != '\0') {
+            RS_VEC_PUSH(&variables, line);
+        }
         const char *equals = strchr(line, '=');
         char *value = rs_format("%s", equals != NULL ? equals + 1 : line);
         check_quantities(value);
