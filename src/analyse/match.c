@@ -11,7 +11,6 @@
 
 #define RECENT_TRACKS 256
 #define CHILDREN_AHEAD 4
-#define GROUPS_AHEAD 8
 
 /* What the passes need to know of a track. */
 struct numbering {
@@ -261,7 +260,7 @@ static RS_INLINE void join_group(struct builder *builder, struct member member)
     builder->latest_slots[place] = member.part.slot + 1;
     *member.link = place;
     struct rs_group *group = &builder->match->groups.items[place];
-    rs_fetch_ahead(group, GROUPS_AHEAD * sizeof *group);
+    rs_group_fetch_ahead(group);
     group->joined++;
     if (RS_UNLIKELY(member.duration_ns == RS_UNKNOWN)) {
         return;

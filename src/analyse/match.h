@@ -73,6 +73,13 @@ static inline const struct rs_group *rs_match_group(const struct rs_match *match
     return group == RS_NO_GROUP ? NULL : &match->groups.items[group];
 }
 
+/* A rank meets a track's groups one after another. */
+static inline void rs_group_fetch_ahead(const struct rs_group *group)
+{
+    const size_t groups_ahead = 8;
+    rs_fetch_ahead(group, groups_ahead * sizeof *group);
+}
+
 static inline const struct rs_track *rs_group_track(const struct rs_match *match, const struct rs_group *group)
 {
     return &match->tracks.items[group->track];
@@ -91,18 +98,22 @@ static inline struct rs_key rs_track_key(const struct rs_track *track)
                            (uint64_t)(uint32_t)track->sender << 32 | (uint32_t)track->receiver};
 }
 
+static inline bool rs_op_has_times_without(const struct rs_op *op, unsigned flags)
+{
+    return op->state == RS_STATE_DONE && !(op->flags & flags) && op->start_ns != RS_NO_TIME &&
+           op->end_ns >= op->start_ns;
+}
+
 /* Whether its duration may be used for blame. */
 static inline bool rs_op_is_timed(const struct rs_op *op)
 {
-    return op->state == RS_STATE_DONE && !(op->flags & RS_FLAG_SUSPECT) && op->start_ns != RS_NO_TIME &&
-           op->end_ns >= op->start_ns;
+    return rs_op_has_times_without(op, RS_FLAG_SUSPECT);
 }
 
 /* Whether its start and end may be used as well. */
 static inline bool rs_op_is_placed(const struct rs_op *op)
 {
-    return op->state == RS_STATE_DONE && !(op->flags & (RS_FLAG_SUSPECT | RS_FLAG_DURATION_ONLY)) &&
-           op->start_ns != RS_NO_TIME && op->end_ns >= op->start_ns;
+    return rs_op_has_times_without(op, RS_FLAG_SUSPECT | RS_FLAG_DURATION_ONLY);
 }
 
 /* Whether its members' durations can be split into waiting and transfer. A broadcast's or a reduce's cannot. */

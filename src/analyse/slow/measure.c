@@ -6,7 +6,6 @@
 #include "analyse/slow/walk.h"
 #include "analyse/slow/window.h"
 
-#define GROUPS_AHEAD 8
 #define MAX_BEATS (1 << 20)
 #define SIZE_CLASS_BITS 2 /* four classes to a doubling */
 
@@ -157,7 +156,7 @@ struct followed {
 static RS_INLINE struct followed follow_link(struct measurer *measurer, struct pass *pass, const struct rs_op *op,
                                              size_t place, const struct rs_group *group, uint32_t link)
 {
-    rs_fetch_ahead(group, GROUPS_AHEAD * sizeof *group);
+    rs_group_fetch_ahead(group);
     if (RS_UNLIKELY(measurer->use_of_track[group->track] <= pass->first_use)) {
         add_use(measurer, group->track);
     }
@@ -228,8 +227,7 @@ static void split_at_enqueue(const struct pass *pass, struct rs_ledger_rank *tot
     double device_ns = 0;
     const struct rs_op *op = pass->rank->ops.items;
     for (const float *own = pass->own, *end = own + pass->rank->ops.count; own < end; own++, op++) {
-        if (RS_LIKELY(*own >= 0 && !(op->flags & (RS_FLAG_DURATION_ONLY | RS_FLAG_GRAPH)) &&
-                      op->enqueue_ns != RS_NO_TIME)) {
+        if (RS_LIKELY(counts_as_own(op, *own) && !(op->flags & RS_FLAG_GRAPH) && op->enqueue_ns != RS_NO_TIME)) {
             double own_ns = *own;
             /* The two times are from different clocks, so a start can seem to precede its enqueue. */
             double queued_ns = (double)RS_MAX(op->start_ns - op->enqueue_ns, 0);
