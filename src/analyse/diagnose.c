@@ -31,6 +31,7 @@ void rs_diagnoser_free(struct rs_diagnoser *diagnoser)
     rs_slow_free(diagnoser->slow);
     rs_links_free(&diagnoser->links);
     rs_findings_free(&diagnoser->findings);
+    RS_VEC_FREE(&diagnoser->hang.suspects);
     free(diagnoser);
 }
 
@@ -69,7 +70,6 @@ static void sort_findings(rs_findings *findings)
 
 static void judge_by_findings(struct rs_diagnosis *diagnosis, const struct rs_job *job)
 {
-    struct rs_finding all = {0};
     sort_findings(&diagnosis->findings);
     bool stopped = rs_finding_verdict(diagnosis->findings.items[0].kind) > RS_VERDICT_SLOW;
     RS_VEC_FOR (finding, &diagnosis->findings) {
@@ -79,17 +79,14 @@ static void judge_by_findings(struct rs_diagnosis *diagnosis, const struct rs_jo
             finding->ranks_are_culprits &= diagnosis->pace.step_starts.count >= STEPS_BESIDE_A_HANG;
         }
         for (size_t i = 0; finding->ranks_are_culprits && i < finding->ranks.count; i++) {
-            rs_finding_add_rank(&all, finding->ranks.items[i]);
+            rs_rank_set_add(&diagnosis->culprits, finding->ranks.items[i]);
         }
     }
-    RS_VEC_FOR (rank, &all.ranks) {
-        RS_VEC_PUSH(&diagnosis->culprits, *rank);
-    }
-    rs_finding_free(&all);
     const struct rs_finding *first = &diagnosis->findings.items[0];
     diagnosis->verdict = rs_finding_verdict(first->kind);
     diagnosis->summary = first->summary;
     diagnosis->advice = first->advice;
+    diagnosis->action = rs_finding_action(first);
 }
 
 static void give_up(struct rs_diagnosis *diagnosis, const char *reason, const char *advice)
@@ -104,11 +101,10 @@ static void give_up(struct rs_diagnosis *diagnosis, const char *reason, const ch
 static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct rs_diagnoser *diagnoser,
                                    const char *shortfall)
 {
-    if (diagnosis->coverage.ops == 0) {
+    if (diagnoser->hang.unjudged != NULL) {
+        give_up(diagnosis, diagnoser->hang.unjudged, diagnoser->hang.advice);
+    } else if (diagnosis->coverage.ops == 0) {
         give_up(diagnosis, shortfall, "Check that the job reached its first collective, and run 'rankscope doctor'.");
-    } else if (diagnoser->hang.unjudged != NULL) {
-        give_up(diagnosis, diagnoser->hang.unjudged,
-                "Look again later, or with a lower --hang-after, with records from every rank.");
     } else if (shortfall != NULL) {
         give_up(diagnosis, shortfall, "Collect the whole record of every rank, and ask again.");
     } else if (diagnosis->pace.unjudged != NULL) {
@@ -141,6 +137,11 @@ void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *jo
     } else {
         judge_without_findings(diagnosis, diagnoser, shortfall);
     }
+    RS_VEC_FOR (rank, &diagnoser->hang.suspects) {
+        if (!rs_rank_set_has(&diagnosis->culprits, *rank)) {
+            rs_rank_set_add(&diagnosis->suspects, *rank);
+        }
+    }
 }
 
 void rs_diagnose(const struct rs_job *job, const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis)
@@ -154,6 +155,7 @@ void rs_diagnose(const struct rs_job *job, const struct rs_diagnose_options *opt
 void rs_diagnosis_free(struct rs_diagnosis *diagnosis)
 {
     RS_VEC_FREE(&diagnosis->culprits);
+    RS_VEC_FREE(&diagnosis->suspects);
     RS_VEC_FREE(&diagnosis->coverage.notes);
     rs_findings_free(&diagnosis->findings);
     rs_slow_result_free(&diagnosis->pace);

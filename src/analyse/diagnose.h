@@ -16,10 +16,12 @@ struct rs_diagnose_options {
 /* Holds nothing of the job's, so it may outlive it. */
 struct rs_diagnosis {
     enum rs_verdict verdict;
-    const char *summary;      /* one sentence: the first finding's, or why there is none */
-    const char *advice;       /* what to do next, or NULL */
-    RS_VEC(int32_t) culprits; /* ascending */
-    double slowdown;          /* NaN if it could not be measured */
+    const char *summary;        /* one sentence: the first finding's, or why there is none */
+    const char *advice;         /* what to do next, or NULL */
+    enum rs_next_action action; /* the first finding's */
+    rs_rank_set culprits;
+    rs_rank_set suspects; /* the evidence points to them, short of proof; none is a culprit */
+    double slowdown;      /* NaN if it could not be measured */
     struct rs_coverage coverage;
     rs_findings findings;       /* gravest first, then costliest */
     struct rs_slow_result pace; /* roles, steps and each rank's cost over time */

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -15,10 +16,11 @@ static const struct {
     int exit_status;
 } verdicts[] = {RS_VERDICTS(DESCRIBE_VERDICT)};
 
-#define DESCRIBE_KIND(symbol, name, verdict) {name, RS_VERDICT_##verdict},
+#define DESCRIBE_KIND(symbol, name, verdict, action) {name, RS_VERDICT_##verdict, RS_NEXT_##action},
 static const struct {
     const char *name;
     enum rs_verdict verdict;
+    enum rs_next_action action;
 } kinds[] = {RS_FINDING_KINDS(DESCRIBE_KIND)};
 
 struct rs_finding *rs_findings_add(rs_findings *findings, enum rs_finding_kind kind)
@@ -44,24 +46,34 @@ void rs_findings_free(rs_findings *findings)
     RS_VEC_FREE(findings);
 }
 
-void rs_finding_add_rank(struct rs_finding *finding, int32_t rank)
+void rs_rank_set_add(rs_rank_set *set, int32_t rank)
 {
-    size_t at = finding->ranks.count;
+    size_t at = set->count;
     for (size_t low = 0; low < at;) {
         size_t middle = low + (at - low) / 2;
-        if (finding->ranks.items[middle] > rank) {
+        if (set->items[middle] > rank) {
             at = middle;
         } else {
             low = middle + 1;
         }
     }
-    if (at > 0 && finding->ranks.items[at - 1] == rank) {
+    if (at > 0 && set->items[at - 1] == rank) {
         return;
     }
-    RS_VEC_RESERVE(&finding->ranks, 1);
-    int32_t *place = &finding->ranks.items[at];
-    memmove(place + 1, place, (finding->ranks.count++ - at) * sizeof *place);
+    RS_VEC_RESERVE(set, 1);
+    int32_t *place = &set->items[at];
+    memmove(place + 1, place, (set->count++ - at) * sizeof *place);
     *place = rank;
+}
+
+bool rs_rank_set_has(const rs_rank_set *set, int32_t rank)
+{
+    return set->count > 0 && bsearch(&rank, set->items, set->count, sizeof rank, rs_ascending_int32) != NULL;
+}
+
+void rs_finding_add_rank(struct rs_finding *finding, int32_t rank)
+{
+    rs_rank_set_add(&finding->ranks, rank);
 }
 
 void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...)
@@ -108,9 +120,20 @@ void rs_finding_locate(struct rs_finding *finding, const struct rs_job *job)
     rs_map_free(&seen);
 }
 
+enum rs_next_action rs_finding_action(const struct rs_finding *finding)
+{
+    enum rs_next_action by_cause = rs_cause_action(finding->cause.kind);
+    if (by_cause != RS_NEXT_INVESTIGATE) {
+        return by_cause;
+    }
+    return finding->action != RS_NEXT_NONE ? finding->action : kinds[finding->kind].action;
+}
+
 bool rs_finding_blames_hosts(const struct rs_finding *finding)
 {
-    return finding->ranks_are_culprits && finding->kind != RS_FINDING_MISMATCH && finding->kind != RS_FINDING_DEADLOCK;
+    enum rs_next_action action = rs_finding_action(finding);
+    bool is_unexplained = finding->cause.kind == RS_CAUSE_UNKNOWN && action == RS_NEXT_INVESTIGATE;
+    return action == RS_NEXT_DRAIN || (finding->ranks_are_culprits && is_unexplained && !finding->clears_hosts);
 }
 
 const char *rs_finding_kind_name(enum rs_finding_kind kind)

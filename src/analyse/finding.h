@@ -1,6 +1,7 @@
 /* One cause of trouble, as every analysis reports it. Its strings are interned. */
 #pragma once
 
+#include "analyse/cause.h"
 #include "model/job.h"
 
 /* Symbol, name and exit status, in rising order of gravity. */
@@ -12,22 +13,25 @@
     X(MISMATCH, "mismatch", 12)        \
     X(DEAD, "dead", 13)
 
-/* Symbol, name and the verdict that it brings. */
-#define RS_FINDING_KINDS(X)                       \
-    X(LATE_RANK, "late_rank", SLOW)               \
-    X(SLOW_STAGE, "slow_stage", SLOW)             \
-    X(ROTATING, "rotating", SLOW)                 \
-    X(SLOW_LINK, "slow_link", SLOW)               \
-    X(SLOW_TRANSFER, "slow_transfer", SLOW)       \
-    X(NEVER_ENQUEUED, "never_enqueued", HUNG)     \
-    X(NEVER_STARTED, "never_started", HUNG)       \
-    X(STALLED_TRANSFER, "stalled_transfer", HUNG) \
-    X(DEADLOCK, "deadlock", HUNG)                 \
-    X(MISMATCH, "mismatch", MISMATCH)             \
-    X(DEAD_RANK, "dead_rank", DEAD)
+/* Symbol, name, the verdict that it brings, and the action that it calls for while its cause calls for none. */
+#define RS_FINDING_KINDS(X)                                    \
+    X(LATE_RANK, "late_rank", SLOW, INVESTIGATE)               \
+    X(SLOW_STAGE, "slow_stage", SLOW, REBALANCE)               \
+    X(ROTATING, "rotating", SLOW, INVESTIGATE)                 \
+    X(SLOW_LINK, "slow_link", SLOW, INVESTIGATE)               \
+    X(SLOW_TRANSFER, "slow_transfer", SLOW, INVESTIGATE)       \
+    X(UNEVEN_LOAD, "uneven_load", SLOW, REBALANCE)             \
+    X(SILENT, "silent", INCONCLUSIVE, INVESTIGATE)             \
+    X(NEVER_JOINED, "never_joined", HUNG, INVESTIGATE)         \
+    X(NEVER_ENQUEUED, "never_enqueued", HUNG, INVESTIGATE)     \
+    X(NEVER_STARTED, "never_started", HUNG, INVESTIGATE)       \
+    X(STALLED_TRANSFER, "stalled_transfer", HUNG, INVESTIGATE) \
+    X(DEADLOCK, "deadlock", HUNG, FIX_PROGRAM)                 \
+    X(MISMATCH, "mismatch", MISMATCH, FIX_PROGRAM)             \
+    X(DEAD_RANK, "dead_rank", DEAD, INVESTIGATE)
 
 #define RS_DECLARE_VERDICT(symbol, name, status) RS_VERDICT_##symbol,
-#define RS_DECLARE_FINDING_KIND(symbol, name, verdict) RS_FINDING_##symbol,
+#define RS_DECLARE_FINDING_KIND(symbol, name, verdict, action) RS_FINDING_##symbol,
 
 enum rs_verdict {
     RS_VERDICTS(RS_DECLARE_VERDICT) RS_VERDICT_COUNT
@@ -35,6 +39,9 @@ enum rs_verdict {
 enum rs_finding_kind {
     RS_FINDING_KINDS(RS_DECLARE_FINDING_KIND) RS_FINDING_KIND_COUNT
 };
+
+/* Global ranks, ascending and distinct. */
+typedef RS_VEC(int32_t) rs_rank_set;
 
 /* One member of a finding's `evidence` object. */
 struct rs_fact {
@@ -64,8 +71,11 @@ struct rs_chain_link {
 
 struct rs_finding {
     enum rs_finding_kind kind;
-    RS_VEC(int32_t) ranks; /* global, ascending */
+    rs_rank_set ranks;
     bool ranks_are_culprits;
+    bool clears_hosts; /* nothing points to the culprits' hosts, so only a cause that calls for draining lists them */
+    struct rs_cause cause;
+    enum rs_next_action action;   /* set only where the analysis knows better than its kind; see rs_finding_action() */
     int32_t stuck_ranks;          /* how many a hang has stopped */
     int64_t lost_ns;              /* of the job's wall time; RS_UNKNOWN if it has no price */
     int64_t onset_ns;             /* when it began; RS_NO_TIME if it was there from the start */
@@ -88,7 +98,9 @@ struct rs_finding *rs_findings_add(rs_findings *findings, enum rs_finding_kind k
 void rs_findings_free(rs_findings *findings);
 void rs_finding_free(struct rs_finding *finding);
 
-/* Keeps the ranks ascending and distinct. */
+void rs_rank_set_add(rs_rank_set *set, int32_t rank);
+bool rs_rank_set_has(const rs_rank_set *set, int32_t rank);
+
 void rs_finding_add_rank(struct rs_finding *finding, int32_t rank);
 /* Makes a sentence of it, with a capital and a full stop. */
 void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...) RS_PRINTF(2, 3);
@@ -97,7 +109,9 @@ void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double 
 void rs_finding_add_text(struct rs_finding *finding, const char *key, const char *value);
 /* Copies where its ranks ran from a sealed job. */
 void rs_finding_locate(struct rs_finding *finding, const struct rs_job *job);
-/* Whether taking its hosts out of service could help, which it cannot when the fault is in the program. */
+/* What its cause calls for; failing that its own `action`; failing that what its kind calls for. */
+enum rs_next_action rs_finding_action(const struct rs_finding *finding);
+/* Whether its hosts belong in a hostlist: they are to be drained, or hold a culprit that nothing else explains. */
 bool rs_finding_blames_hosts(const struct rs_finding *finding);
 
 const char *rs_finding_kind_name(enum rs_finding_kind kind);

@@ -57,6 +57,24 @@ static void put_gpus(struct rs_json_writer *json, const struct rs_finding *findi
     rs_json_end_array(json);
 }
 
+static void put_cause(struct rs_json_writer *json, const struct rs_cause *cause)
+{
+    rs_json_begin_object(json, "cause");
+    rs_json_put_string(json, "kind", rs_cause_kind_name(cause->kind));
+    rs_json_put_string(json, "summary", cause->summary);
+    rs_json_begin_array(json, "frames");
+    struct rs_stack_frame frame;
+    for (const char *stack = cause->stack; rs_stack_pop(&stack, &frame);) {
+        rs_json_begin_object(json, NULL);
+        rs_json_put_string(json, "file", frame.file);
+        rs_json_put_int_or_null(json, "line", frame.line, RS_UNKNOWN);
+        rs_json_put_string(json, "function", frame.function);
+        rs_json_end_object(json);
+    }
+    rs_json_end_array(json);
+    rs_json_end_object(json);
+}
+
 void rs_json_put_finding_members(struct rs_json_writer *json, const struct rs_finding *finding)
 {
     rs_json_put_string(json, "kind", rs_finding_kind_name(finding->kind));
@@ -72,6 +90,8 @@ void rs_json_put_finding_members(struct rs_json_writer *json, const struct rs_fi
     rs_json_put_strings(json, "reasons", finding->reasons.items, finding->reasons.count);
     rs_json_put_string(json, "stack", finding->stack);
     rs_json_put_string(json, "advice", finding->advice);
+    put_cause(json, &finding->cause);
+    rs_json_put_string(json, "action", rs_next_action_name(rs_finding_action(finding)));
 }
 
 static void put_coverage(struct rs_json_writer *json, const struct rs_coverage *coverage)
@@ -95,6 +115,8 @@ void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_
     rs_json_put_int(json, "schema", SCHEMA);
     rs_json_put_string(json, "verdict", rs_verdict_name(diagnosis->verdict));
     rs_json_put_ints(json, "culprits", diagnosis->culprits.items, diagnosis->culprits.count);
+    rs_json_put_ints(json, "suspects", diagnosis->suspects.items, diagnosis->suspects.count);
+    rs_json_put_string(json, "action", rs_next_action_name(diagnosis->action));
     rs_json_put_decimal(json, "slowdown", diagnosis->slowdown, DECIMALS);
     rs_json_put_string(json, "summary", diagnosis->summary);
     put_coverage(json, &diagnosis->coverage);

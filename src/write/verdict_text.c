@@ -182,26 +182,12 @@ static void add_chain(struct rs_sheet *sheet, const struct rs_finding *finding)
     }
 }
 
-/* The frames inside PyTorch are the same for everyone, so the stack is shown from the first that is not. */
-static const char *first_own_frame(const char *stack)
-{
-    for (const char *frame = stack; *frame != '\0';) {
-        size_t length = strcspn(frame, "\n");
-        if (memmem(frame, length, "/torch/", strlen("/torch/")) == NULL) {
-            return frame;
-        }
-        frame += length + (frame[length] == '\n');
-    }
-    return stack;
-}
-
 static void add_stack(struct rs_sheet *sheet, const char *stack)
 {
-    const char *frame = first_own_frame(stack);
-    for (size_t i = 0; i < MAX_FRAMES && *frame != '\0'; i++) {
-        size_t length = strcspn(frame, "\n");
-        add(sheet, "Stack", IMPORTANT + i, rs_intern_bytes(frame, length));
-        frame += length + (frame[length] == '\n');
+    struct rs_stack_frame frame;
+    stack = rs_stack_from_user_code(stack);
+    for (size_t i = 0; i < MAX_FRAMES && rs_stack_pop(&stack, &frame); i++) {
+        add(sheet, "Stack", IMPORTANT + i, frame.text);
     }
 }
 
@@ -209,12 +195,16 @@ static void add_first_finding(struct rs_sheet *sheet, const struct rs_diagnosis 
 {
     const struct rs_finding *finding = &diagnosis->findings.items[0];
     add_cause(sheet, finding);
+    if (finding->cause.summary != NULL) {
+        add(sheet, "Why", ESSENTIAL, finding->cause.summary);
+    }
+    add_stack(sheet, finding->cause.stack);
     add_cost(sheet, diagnosis, finding);
     add_chain(sheet, finding);
     for (size_t i = 0; i < RS_MIN(finding->reasons.count, MAX_REASONS); i++) {
         add(sheet, "Evidence", IMPORTANT + i, finding->reasons.items[i]);
     }
-    if (finding->stack != NULL) {
+    if (finding->cause.stack == NULL) {
         add_stack(sheet, finding->stack);
     }
 }
@@ -254,6 +244,15 @@ static void add_coverage(struct rs_sheet *sheet, const struct rs_diagnosis *diag
     }
 }
 
+/* Every finding is worth investigating, so that action goes without saying. */
+static const char *show_advice(const struct rs_diagnosis *diagnosis)
+{
+    if (diagnosis->action == RS_NEXT_NONE || diagnosis->action == RS_NEXT_INVESTIGATE) {
+        return diagnosis->advice;
+    }
+    return rs_intern_format("%s: %s", rs_next_action_name(diagnosis->action), diagnosis->advice);
+}
+
 void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosis, struct rs_verdict_style style)
 {
     struct rs_sheet sheet = {
@@ -266,9 +265,12 @@ void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosi
         add_first_finding(&sheet, diagnosis);
         add_other_findings(&sheet, &diagnosis->findings);
     }
+    if (diagnosis->suspects.count > 0) {
+        add(&sheet, "Suspect", ESSENTIAL, rs_show_ranks(diagnosis->suspects.items, diagnosis->suspects.count));
+    }
     add_coverage(&sheet, diagnosis);
     if (diagnosis->advice != NULL) {
-        add(&sheet, "Next", ESSENTIAL, diagnosis->advice);
+        add(&sheet, "Next", ESSENTIAL, show_advice(diagnosis));
     }
     rs_put_sheet(out, &sheet);
 }

@@ -24,9 +24,9 @@ static bool is_in_circle(const struct circle *circle, const struct rs_attendee *
 }
 
 /* When most of them do something new, the program has moved on or the record is too short, and habit proves nothing. */
-static bool blame_habit_breakers(struct rs_cause *cause, const struct circle *circle)
+static bool blame_habit_breakers(struct rs_candidate *candidate, const struct circle *circle)
 {
-    struct rs_finding *finding = &cause->finding;
+    struct rs_finding *finding = &candidate->finding;
     size_t faithful = 0;
     RS_VEC_FOR (meeting, &circle->meetings) {
         RS_VEC_FOR (attendee, &(*meeting)->attendees) {
@@ -41,7 +41,7 @@ static bool blame_habit_breakers(struct rs_cause *cause, const struct circle *ci
             }
             if (finding->ranks.count == 0) {
                 const struct rs_op *usual = actor->program.items[attendee->call->turn - habit.period];
-                cause->meeting = *meeting;
+                candidate->meeting = *meeting;
                 rs_finding_add_reason(
                     finding, "at this point rank %d used to call %s", attendee->who.rank,
                     rs_show_call(circle->waits, rs_op_comm(actor->rank, usual), usual->kind, RS_UNKNOWN));
@@ -102,7 +102,7 @@ static size_t count_in_circle(const struct circle *circle, const struct rs_meeti
 }
 
 /* Of two operations, only the ranks that owe the other one have a vote: the rest would be there in either order. */
-static bool blame_the_outvoted(struct rs_cause *cause, const struct circle *circle)
+static bool blame_the_outvoted(struct rs_candidate *candidate, const struct circle *circle)
 {
     if (circle->meetings.count != 2) {
         return false;
@@ -113,34 +113,34 @@ static bool blame_the_outvoted(struct rs_cause *cause, const struct circle *circ
     if (votes[0] == votes[1] || votes[fewer] == 0) {
         return false;
     }
-    cause->meeting = meetings[fewer];
-    RS_VEC_FOR (attendee, &cause->meeting->attendees) {
+    candidate->meeting = meetings[fewer];
+    RS_VEC_FOR (attendee, &candidate->meeting->attendees) {
         if (is_in_circle(circle, attendee)) {
-            rs_finding_add_rank(&cause->finding, attendee->who.rank);
+            rs_finding_add_rank(&candidate->finding, attendee->who.rank);
         }
     }
-    rs_finding_add_reason(&cause->finding, "%zu other ranks that take part in both chose the other order",
+    rs_finding_add_reason(&candidate->finding, "%zu other ranks that take part in both chose the other order",
                           votes[!fewer]);
     return true;
 }
 
 /* In a plain ring, each rank is as much the cause as any other. */
-static void blame_all_or_none(struct rs_cause *cause, const struct circle *circle)
+static void blame_all_or_none(struct rs_candidate *candidate, const struct circle *circle)
 {
-    struct rs_finding *finding = &cause->finding;
+    struct rs_finding *finding = &candidate->finding;
     RS_VEC_FOR (meeting, &circle->meetings) {
         finding->ranks_are_culprits &= (*meeting)->attendees.count == 2 && !circle->waits->scene.is_snapshot;
     }
     RS_VEC_APPEND(&finding->ranks, circle->members.ranks.items, circle->members.ranks.count);
-    cause->meeting = circle->meetings.items[0];
+    candidate->meeting = circle->meetings.items[0];
     finding->summary = rs_intern_format("%s wait for each other in a circle.", rs_subject(finding));
     rs_finding_add_reason(finding, "neither a majority nor their earlier calls show which order is the right one");
 }
 
 /* The shortest way from the cause's meeting round to itself. */
-static void trace_circle(struct rs_cause *cause, const struct rs_waits *waits)
+static void trace_circle(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    uint32_t first = rs_meeting_node(waits, cause->meeting);
+    uint32_t first = rs_meeting_node(waits, candidate->meeting);
     struct rs_approach approach = rs_graph_approach(&waits->graph, &first, 1);
     struct rs_map exits = {0};
     for (uint32_t edge = waits->graph.forward.first[first]; edge < waits->graph.forward.first[first + 1]; edge++) {
@@ -156,7 +156,7 @@ static void trace_circle(struct rs_cause *cause, const struct rs_waits *waits)
         const struct rs_meeting *meeting = rs_node_meeting(waits, node);
         node = approach.next[node];
         if (meeting != NULL) {
-            RS_VEC_PUSH(&cause->finding.chain,
+            RS_VEC_PUSH(&candidate->finding.chain,
                         rs_link_at(waits, meeting, rs_slot_rank(waits, rs_node_slot(waits, node))));
         }
     } while (node != first);
@@ -196,39 +196,39 @@ static const struct rs_meeting *find_unproven(const struct circle *circle)
 }
 
 /* Gives false if a rank was free to go on, and adds those that were to `roots`. */
-static bool tell_deadlock(struct rs_cause *cause, rs_nodes *roots, const struct circle *circle)
+static bool tell_deadlock(struct rs_candidate *candidate, rs_nodes *roots, const struct circle *circle)
 {
-    struct rs_finding *finding = &cause->finding;
-    bool has_culprit = blame_habit_breakers(cause, circle);
+    struct rs_finding *finding = &candidate->finding;
+    bool has_culprit = blame_habit_breakers(candidate, circle);
     if (!has_culprit && find_free_ranks(roots, circle)) {
         return false;
     }
     finding->ranks_are_culprits = true;
     finding->advice = ADVICE;
-    if (has_culprit || blame_the_outvoted(cause, circle)) {
+    if (has_culprit || blame_the_outvoted(candidate, circle)) {
         finding->summary = rs_intern_format("%s called %s out of order, and closed a circle of waiting.",
-                                            rs_subject(finding), rs_show_meeting(circle->waits, cause->meeting));
+                                            rs_subject(finding), rs_show_meeting(circle->waits, candidate->meeting));
     } else {
-        blame_all_or_none(cause, circle);
+        blame_all_or_none(candidate, circle);
     }
-    trace_circle(cause, circle->waits);
+    trace_circle(candidate, circle->waits);
     return true;
 }
 
-void rs_explain_cycle(rs_causes *causes, rs_nodes *roots, const struct rs_waits *waits, const uint32_t *nodes,
+void rs_explain_cycle(rs_candidates *candidates, rs_nodes *roots, const struct rs_waits *waits, const uint32_t *nodes,
                       size_t count)
 {
     struct circle circle = survey(waits, nodes, count);
-    struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_DEADLOCK, RS_GRADE_PLAIN);
-    cause->meeting = find_unproven(&circle);
-    if (cause->meeting != NULL) {
-        rs_cause_tell_late_records(cause, waits);
+    struct rs_candidate *candidate = rs_candidates_add(candidates, RS_FINDING_DEADLOCK, RS_GRADE_PLAIN);
+    candidate->meeting = find_unproven(&circle);
+    if (candidate->meeting != NULL) {
+        rs_candidate_tell_late_records(candidate, waits);
     }
-    if (cause->meeting != NULL || tell_deadlock(cause, roots, &circle)) {
-        RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, cause->meeting));
+    if (candidate->meeting != NULL || tell_deadlock(candidate, roots, &circle)) {
+        RS_VEC_PUSH(&candidate->nodes, rs_meeting_node(waits, candidate->meeting));
     } else {
-        rs_cause_free(cause);
-        causes->count--;
+        rs_candidate_free(candidate);
+        candidates->count--;
     }
     RS_VEC_FREE(&circle.meetings);
     rs_map_free(&circle.inside);

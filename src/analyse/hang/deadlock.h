@@ -1,8 +1,8 @@
 /* Ranks that wait for each other in a circle, and which of them closed it. */
 #pragma once
 
-#include "analyse/hang/cause.h"
+#include "analyse/hang/candidate.h"
 
 /* Takes a set of cycles. If a rank in it was free to go on, so that it is no deadlock, its node is added to `roots`. */
-void rs_explain_cycle(rs_causes *causes, rs_nodes *roots, const struct rs_waits *waits, const uint32_t *nodes,
+void rs_explain_cycle(rs_candidates *candidates, rs_nodes *roots, const struct rs_waits *waits, const uint32_t *nodes,
                       size_t count);

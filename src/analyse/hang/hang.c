@@ -59,7 +59,7 @@ static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, in
 
 struct inquiry {
     struct rs_waits waits;
-    rs_causes causes;
+    rs_candidates candidates;
     rs_nodes roots;
     bool reaches_no_record;
     bool reaches_left_out;
@@ -71,11 +71,11 @@ static void look_at_end(void *context, const uint32_t *nodes, size_t count)
     const struct rs_waits *waits = &inquiry->waits;
     const struct rs_meeting *meeting = rs_node_meeting(waits, nodes[0]);
     if (count > 1) {
-        rs_explain_cycle(&inquiry->causes, &inquiry->roots, waits, nodes, count);
+        rs_explain_cycle(&inquiry->candidates, &inquiry->roots, waits, nodes, count);
     } else if (meeting != NULL && meeting->is_disputed) {
-        rs_explain_mismatch(&inquiry->causes, waits, meeting);
+        rs_explain_mismatch(&inquiry->candidates, waits, meeting);
     } else if (meeting != NULL && !rs_meeting_has_just_ended(&waits->scene, meeting)) {
-        rs_explain_stall(&inquiry->causes, waits, meeting);
+        rs_explain_stall(&inquiry->candidates, waits, meeting);
     } else if (nodes[0] < (uint32_t)waits->scene.actor_count) {
         RS_VEC_PUSH(&inquiry->roots, nodes[0]);
     }
@@ -103,23 +103,23 @@ static rs_nodes find_starts(const struct rs_waits *waits)
     return starts;
 }
 
-static void find_causes(struct inquiry *inquiry)
+static void find_candidates(struct inquiry *inquiry)
 {
     rs_nodes starts = find_starts(&inquiry->waits);
     rs_graph_find_ends(&inquiry->waits.graph, &starts, look_at_end, inquiry);
     RS_VEC_FREE(&starts);
     RS_VEC_SORT(&inquiry->roots, rs_ascending_uint32);
-    rs_explain_roots(&inquiry->causes, &inquiry->waits, &inquiry->roots);
+    rs_explain_roots(&inquiry->candidates, &inquiry->waits, &inquiry->roots);
     if (inquiry->reaches_no_record) {
-        rs_explain_unrecorded(&inquiry->causes, &inquiry->waits);
+        rs_explain_unrecorded(&inquiry->candidates, &inquiry->waits);
     }
     if (inquiry->reaches_left_out) {
-        rs_explain_left_out(&inquiry->causes, &inquiry->waits);
+        rs_explain_left_out(&inquiry->candidates, &inquiry->waits);
     }
 }
 
 /* The first of a kind tells the story, and the rest add their ranks to it. */
-static void absorb(struct rs_cause *first, const struct rs_cause *other)
+static void absorb(struct rs_candidate *first, const struct rs_candidate *other)
 {
     size_t before = first->finding.ranks.count;
     RS_VEC_FOR (rank, &other->finding.ranks) {
@@ -136,23 +136,23 @@ static void absorb(struct rs_cause *first, const struct rs_cause *other)
 static void report(struct inquiry *inquiry, rs_findings *findings)
 {
     enum rs_grade best = RS_GRADE_UNSEEN;
-    RS_VEC_FOR (cause, &inquiry->causes) {
-        best = RS_MIN(best, cause->grade);
+    RS_VEC_FOR (candidate, &inquiry->candidates) {
+        best = RS_MIN(best, candidate->grade);
     }
-    struct rs_cause *firsts[RS_FINDING_KIND_COUNT][2] = {0};
-    RS_VEC(struct rs_cause *) told = {0};
-    RS_VEC_FOR (cause, &inquiry->causes) {
-        struct rs_cause **first = &firsts[cause->finding.kind][cause->finding.ranks_are_culprits];
-        if (cause->grade == best && *first != NULL) {
-            absorb(*first, cause);
-        } else if (cause->grade == best) {
-            *first = *RS_VEC_PUSH(&told, cause);
+    struct rs_candidate *firsts[RS_FINDING_KIND_COUNT][2] = {0};
+    RS_VEC(struct rs_candidate *) told = {0};
+    RS_VEC_FOR (candidate, &inquiry->candidates) {
+        struct rs_candidate **first = &firsts[candidate->finding.kind][candidate->finding.ranks_are_culprits];
+        if (candidate->grade == best && *first != NULL) {
+            absorb(*first, candidate);
+        } else if (candidate->grade == best) {
+            *first = *RS_VEC_PUSH(&told, candidate);
         }
     }
-    RS_VEC_FOR (cause, &told) {
-        rs_cause_complete(*cause, &inquiry->waits);
-        RS_VEC_PUSH(findings, (*cause)->finding);
-        (*cause)->finding = (struct rs_finding){0};
+    RS_VEC_FOR (candidate, &told) {
+        rs_candidate_complete(*candidate, &inquiry->waits);
+        RS_VEC_PUSH(findings, (*candidate)->finding);
+        (*candidate)->finding = (struct rs_finding){0};
     }
     RS_VEC_FREE(&told);
 }
@@ -166,19 +166,19 @@ static const char *inquire(const struct rs_match *match, int64_t hang_after_ns, 
     if (inquiry.waits.scene.is_skewed) {
         unjudged = "the dumps were taken at different moments while the job was still running";
     } else {
-        find_causes(&inquiry);
+        find_candidates(&inquiry);
         report(&inquiry, findings);
     }
-    if (inquiry.causes.count == 0 && inquiry.roots.count > 0) {
+    if (inquiry.candidates.count == 0 && inquiry.roots.count > 0) {
         unjudged = rs_intern_format("some ranks have waited for %s or more, but rank %d, for which they wait, was "
                                     "still making progress",
                                     rs_show_duration(hang_after_ns).text,
                                     rs_slot_rank(&inquiry.waits, (int32_t)inquiry.roots.items[0]));
     }
-    RS_VEC_FOR (cause, &inquiry.causes) {
-        rs_cause_free(cause);
+    RS_VEC_FOR (candidate, &inquiry.candidates) {
+        rs_candidate_free(candidate);
     }
-    RS_VEC_FREE(&inquiry.causes);
+    RS_VEC_FREE(&inquiry.candidates);
     RS_VEC_FREE(&inquiry.roots);
     rs_waits_free(&inquiry.waits);
     return unjudged;
@@ -219,6 +219,7 @@ struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_a
         return result;
     }
     result.unjudged = result.unjudged != NULL ? result.unjudged : doubt_from(&glance, hang_after_ns);
+    result.advice = "Look again later, or with a lower --hang-after, with records from every rank.";
     if (result.unjudged == NULL && glance.unfinished > 0) {
         result.note = rs_intern_format("%s operation%s unfinished when the records end, the oldest for %s",
                                        rs_show_count(glance.unfinished).text, glance.unfinished == 1 ? " is" : "s are",

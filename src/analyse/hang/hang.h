@@ -4,10 +4,12 @@
 #include "analyse/finding.h"
 #include "analyse/match.h"
 
-/* Each is an interned phrase, or NULL. */
+/* Its strings are interned, or NULL. The caller frees `suspects`. */
 struct rs_hang_result {
-    const char *unjudged; /* why a wait that looks like a hang has no finding */
-    const char *note;
+    const char *unjudged; /* why a job that stopped or failed has no finding, as a phrase; it rules out `healthy` */
+    const char *advice;   /* a sentence that goes with `unjudged` */
+    const char *note;     /* a phrase for the coverage */
+    rs_rank_set suspects; /* these go with any verdict */
 };
 
 /* Appends the findings. The match is of the job's last window. */

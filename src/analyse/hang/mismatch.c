@@ -84,31 +84,32 @@ static void add_camp(struct rs_finding *finding, const struct rs_waits *waits, c
     }
 }
 
-static void describe_camps(struct rs_cause *cause, const struct rs_waits *waits, const struct rs_dispute *dispute)
+static void describe_camps(struct rs_candidate *candidate, const struct rs_waits *waits,
+                           const struct rs_dispute *dispute)
 {
     RS_VEC_FOR (camp, &dispute->camps) {
         struct rs_finding members = {0};
         add_camp(&members, waits, camp);
         const struct rs_call *call = camp->callers.items[0].call;
         bool finished = call->progress == RS_PROGRESS_FINISHED;
-        rs_finding_add_reason(&cause->finding, "%s called %s%s",
+        rs_finding_add_reason(&candidate->finding, "%s called %s%s",
                               rs_show_ranks(members.ranks.items, members.ranks.count),
-                              show_choice(cause->meeting, dispute, camp), finished ? ", and finished it" : "");
+                              show_choice(candidate->meeting, dispute, camp), finished ? ", and finished it" : "");
         rs_finding_free(&members);
     }
 }
 
-static void blame_camps(struct rs_cause *cause, const struct rs_waits *waits, const struct rs_dispute *dispute,
+static void blame_camps(struct rs_candidate *candidate, const struct rs_waits *waits, const struct rs_dispute *dispute,
                         const struct rs_camp *right)
 {
-    struct rs_finding *finding = &cause->finding;
+    struct rs_finding *finding = &candidate->finding;
     const struct rs_camp *wrong = right == dispute->camps.items ? right + 1 : dispute->camps.items;
     const struct rs_caller *culprit = &wrong->callers.items[0];
     const struct rs_call *proper = right->callers.items[0].call;
-    const char *called = show_choice(cause->meeting, dispute, wrong);
-    const char *expected = show_choice(cause->meeting, dispute, right);
-    uint8_t kind = rs_meeting_is_transfer(cause->meeting) ? RS_OP_SEND : proper->op->kind;
-    const char *where = rs_show_call(waits, cause->meeting->lane->comm, kind, proper->seq);
+    const char *called = show_choice(candidate->meeting, dispute, wrong);
+    const char *expected = show_choice(candidate->meeting, dispute, right);
+    uint8_t kind = rs_meeting_is_transfer(candidate->meeting) ? RS_OP_SEND : proper->op->kind;
+    const char *where = rs_show_call(waits, candidate->meeting->lane->comm, kind, proper->seq);
     finding->ranks_are_culprits = true;
     finding->summary = rs_intern_format("%s called %s in place of %s.", rs_subject(finding), called, where);
     if (dispute->difference != RS_DIFFERENCE_OPERATION) {
@@ -120,9 +121,10 @@ static void blame_camps(struct rs_cause *cause, const struct rs_waits *waits, co
     rs_finding_add_text(finding, "expected", expected);
 }
 
-static void explain_dispute(struct rs_cause *cause, const struct rs_waits *waits, const struct rs_dispute *dispute)
+static void explain_dispute(struct rs_candidate *candidate, const struct rs_waits *waits,
+                            const struct rs_dispute *dispute)
 {
-    struct rs_finding *finding = &cause->finding;
+    struct rs_finding *finding = &candidate->finding;
     const struct rs_camp *majority = largest_camp(dispute);
     const struct rs_camp *right = majority != NULL ? majority : faithful_camp(&waits->scene, dispute);
     RS_VEC_FOR (camp, &dispute->camps) {
@@ -131,15 +133,15 @@ static void explain_dispute(struct rs_cause *cause, const struct rs_waits *waits
         }
     }
     rs_finding_add_text(finding, "differs_in", difference_names[dispute->difference]);
-    describe_camps(cause, waits, dispute);
+    describe_camps(candidate, waits, dispute);
     if (right == NULL) {
         finding->summary =
             rs_intern_format("%s disagree on the %s of %s.", rs_subject(finding), difference_names[dispute->difference],
-                             rs_show_meeting(waits, cause->meeting));
+                             rs_show_meeting(waits, candidate->meeting));
         rs_finding_add_reason(finding, "there is no majority, and their earlier calls do not show which is right");
         return;
     }
-    blame_camps(cause, waits, dispute, right);
+    blame_camps(candidate, waits, dispute, right);
     if (majority == NULL) {
         rs_finding_add_reason(finding, "there is no majority, but only %s departed from what it called before",
                               rs_show_ranks(finding->ranks.items, finding->ranks.count));
@@ -156,9 +158,9 @@ static bool is_in_every_share(const rs_bad_shares *shares, int32_t rank)
     return true;
 }
 
-static void explain_shares(struct rs_cause *cause, const struct rs_waits *waits, const rs_bad_shares *shares)
+static void explain_shares(struct rs_candidate *candidate, const struct rs_waits *waits, const rs_bad_shares *shares)
 {
-    struct rs_finding *finding = &cause->finding;
+    struct rs_finding *finding = &candidate->finding;
     const struct rs_bad_share *first = &shares->items[0];
     bool sender_is_common = is_in_every_share(shares, first->sender);
     finding->ranks_are_culprits = sender_is_common != is_in_every_share(shares, first->receiver);
@@ -171,24 +173,24 @@ static void explain_shares(struct rs_cause *cause, const struct rs_waits *waits,
     }
     finding->summary = rs_intern_format("%s %s on the split sizes of %s.", rs_subject(finding),
                                         rs_one_or_many(finding, "disagrees with its peers", "disagree"),
-                                        rs_show_meeting(waits, cause->meeting));
+                                        rs_show_meeting(waits, candidate->meeting));
     rs_finding_add_text(finding, "differs_in", difference_names[RS_DIFFERENCE_SIZE]);
     rs_finding_add_reason(finding, "rank %d sends %s bytes where rank %d expects %s", first->sender,
                           rs_show_count(first->sent).text, first->receiver, rs_show_count(first->expected).text);
 }
 
-void rs_explain_mismatch(rs_causes *causes, const struct rs_waits *waits, const struct rs_meeting *meeting)
+void rs_explain_mismatch(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_meeting *meeting)
 {
-    struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_MISMATCH, RS_GRADE_PLAIN);
-    cause->meeting = meeting;
-    cause->finding.advice = ADVICE;
-    RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, meeting));
+    struct rs_candidate *candidate = rs_candidates_add(candidates, RS_FINDING_MISMATCH, RS_GRADE_PLAIN);
+    candidate->meeting = meeting;
+    candidate->finding.advice = ADVICE;
+    RS_VEC_PUSH(&candidate->nodes, rs_meeting_node(waits, meeting));
     struct rs_dispute dispute = rs_dispute_at(&waits->scene, meeting);
     rs_bad_shares shares = rs_find_bad_shares(&waits->scene, meeting);
     if (dispute.camps.count > 1) {
-        explain_dispute(cause, waits, &dispute);
+        explain_dispute(candidate, waits, &dispute);
     } else {
-        explain_shares(cause, waits, &shares);
+        explain_shares(candidate, waits, &shares);
     }
     rs_dispute_free(&dispute);
     RS_VEC_FREE(&shares);

@@ -1,7 +1,7 @@
 /* Members that did not call the same thing, and which of them is in the wrong. Who is stuck says nothing of that. */
 #pragma once
 
-#include "analyse/hang/cause.h"
+#include "analyse/hang/candidate.h"
 
 bool rs_meeting_is_disputed(const struct rs_scene *scene, const struct rs_meeting *meeting);
-void rs_explain_mismatch(rs_causes *causes, const struct rs_waits *waits, const struct rs_meeting *meeting);
+void rs_explain_mismatch(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_meeting *meeting);

@@ -1,7 +1,7 @@
 /* Ranks that others wait for, and that wait for nobody. */
 #pragma once
 
-#include "analyse/hang/cause.h"
+#include "analyse/hang/candidate.h"
 
 /* Takes the nodes of such ranks, and adds one cause for those that stopped in each way. Busy ones make none. */
-void rs_explain_roots(rs_causes *causes, const struct rs_waits *waits, const rs_nodes *roots);
+void rs_explain_roots(rs_candidates *candidates, const struct rs_waits *waits, const rs_nodes *roots);

@@ -105,18 +105,18 @@ static void blame_for(struct rs_finding *finding, const struct strand *strand)
     }
 }
 
-static void name_edge(struct rs_cause *cause, const struct rs_waits *waits, const struct strand *strand)
+static void name_edge(struct rs_candidate *candidate, const struct rs_waits *waits, const struct strand *strand)
 {
     static const char *const advice[] = {
         [RS_WAIT_GPU] = "Look for Xid errors in that host's kernel log, and drain it.",
         [RS_WAIT_PEER] = "Look at that rank's NCCL proxy thread and at its network card.",
         [RS_WAIT_WIRE] = "Check the ports, cables and switch between those two, and their error counters.",
     };
-    struct rs_finding *finding = &cause->finding;
+    struct rs_finding *finding = &candidate->finding;
     const char *waits_on = rs_wait_names[strand->waits_on];
     finding->ranks_are_culprits = true;
     finding->summary = rs_intern_format("The transfer from rank %d to rank %d has stalled in %s, waiting on the %s.",
-                                        strand->sender, strand->receiver, rs_show_meeting(waits, cause->meeting),
+                                        strand->sender, strand->receiver, rs_show_meeting(waits, candidate->meeting),
                                         strand->waits_on == RS_WAIT_GPU ? "GPU" : waits_on);
     finding->advice = advice[strand->waits_on];
     rs_finding_add_reason(finding, "every other transfer waits for data or for room from this one");
@@ -129,7 +129,7 @@ static void name_edge(struct rs_cause *cause, const struct rs_waits *waits, cons
 }
 
 /* Gives whether one edge, or the edges of a few ranks, stand out. */
-static bool find_edge(struct rs_cause *cause, const struct rs_waits *waits, const struct strands *strands)
+static bool find_edge(struct rs_candidate *candidate, const struct rs_waits *waits, const struct strands *strands)
 {
     const struct strand *worst = NULL;
     enum suspicion highest = NOT_SUSPECT;
@@ -144,29 +144,29 @@ static bool find_edge(struct rs_cause *cause, const struct rs_waits *waits, cons
     bool is_one_edge = true;
     RS_VEC_FOR (strand, &strands->all) {
         if (suspicion_of(strands, strand) == highest) {
-            blame_for(&cause->finding, strand);
+            blame_for(&candidate->finding, strand);
             is_one_edge &= strand->sender == worst->sender && strand->receiver == worst->receiver;
         }
     }
-    if (!is_one_edge && 2 * cause->finding.ranks.count > cause->meeting->attendees.count) {
-        cause->finding.ranks.count = 0;
+    if (!is_one_edge && 2 * candidate->finding.ranks.count > candidate->meeting->attendees.count) {
+        candidate->finding.ranks.count = 0;
         return false;
     }
-    name_edge(cause, waits, worst);
+    name_edge(candidate, waits, worst);
     return true;
 }
 
-static void blame_nobody(struct rs_cause *cause, const struct rs_waits *waits, bool has_strands)
+static void blame_nobody(struct rs_candidate *candidate, const struct rs_waits *waits, bool has_strands)
 {
-    struct rs_finding *finding = &cause->finding;
-    RS_VEC_FOR (attendee, &cause->meeting->attendees) {
+    struct rs_finding *finding = &candidate->finding;
+    RS_VEC_FOR (attendee, &candidate->meeting->attendees) {
         if (rs_attendee_is_unfinished(attendee)) {
             rs_finding_add_rank(finding, attendee->who.rank);
         }
     }
-    bool saw_starts = cause->meeting->call->progress == RS_PROGRESS_RUNNING;
+    bool saw_starts = candidate->meeting->call->progress == RS_PROGRESS_RUNNING;
     finding->summary = rs_intern_format("Every member %s %s, and it does not finish.",
-                                        saw_starts ? "started" : "called", rs_show_meeting(waits, cause->meeting));
+                                        saw_starts ? "started" : "called", rs_show_meeting(waits, candidate->meeting));
     finding->advice = has_strands ? "Check the network and the GPUs of these hosts."
                                   : "Check the network and the GPUs of these hosts. With RANKSCOPE_LEVEL=step, "
                                     "the next hang will name the link.";
@@ -176,27 +176,27 @@ static void blame_nobody(struct rs_cause *cause, const struct rs_waits *waits, b
     }
 }
 
-void rs_explain_stall(rs_causes *causes, const struct rs_waits *waits, const struct rs_meeting *meeting)
+void rs_explain_stall(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_meeting *meeting)
 {
     int32_t finished = rs_meeting_count(meeting, RS_PROGRESS_FINISHED);
     /* One of a group of transfers may be over, and only seem stuck because another of the group is. */
     bool is_plain =
         finished == 0 && meeting->call->progress == RS_PROGRESS_RUNNING && meeting->call->op->kind != RS_OP_SENDRECV;
-    struct rs_cause *cause =
-        rs_causes_add(causes, RS_FINDING_STALLED_TRANSFER, is_plain ? RS_GRADE_PLAIN : RS_GRADE_POSSIBLE);
-    cause->meeting = meeting;
-    RS_VEC_PUSH(&cause->nodes, rs_meeting_node(waits, meeting));
+    struct rs_candidate *candidate =
+        rs_candidates_add(candidates, RS_FINDING_STALLED_TRANSFER, is_plain ? RS_GRADE_PLAIN : RS_GRADE_POSSIBLE);
+    candidate->meeting = meeting;
+    RS_VEC_PUSH(&candidate->nodes, rs_meeting_node(waits, meeting));
     struct strands strands = {0};
     RS_VEC_FOR (attendee, &meeting->attendees) {
         if (rs_attendee_is_unfinished(attendee)) {
             add_strands(&strands, waits, meeting, attendee);
         }
     }
-    if (!find_edge(cause, waits, &strands)) {
-        blame_nobody(cause, waits, strands.all.count > 0);
+    if (!find_edge(candidate, waits, &strands)) {
+        blame_nobody(candidate, waits, strands.all.count > 0);
     }
     if (finished > 0) {
-        rs_finding_add_reason(&cause->finding, "%d of its %zu members did finish it", finished,
+        rs_finding_add_reason(&candidate->finding, "%d of its %zu members did finish it", finished,
                               meeting->attendees.count);
     }
     RS_VEC_FREE(&strands.all);

@@ -1,6 +1,6 @@
 /* An operation that every member has reached and that still does not finish. */
 #pragma once
 
-#include "analyse/hang/cause.h"
+#include "analyse/hang/candidate.h"
 
-void rs_explain_stall(rs_causes *causes, const struct rs_waits *waits, const struct rs_meeting *meeting);
+void rs_explain_stall(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_meeting *meeting);

@@ -23,13 +23,13 @@ static void add_alibis(struct alibis *alibis, const struct rs_comm *comm)
 }
 
 /* A rank may be stuck, unseen, on any communicator where a known cause has stuck others. */
-static struct alibis find_alibis(const rs_causes *causes, const struct rs_waits *waits)
+static struct alibis find_alibis(const rs_candidates *candidates, const struct rs_waits *waits)
 {
     struct alibis alibis = {0};
     rs_nodes goals = {0};
-    RS_VEC_FOR (cause, causes) {
-        for (size_t i = 0; cause->grade <= RS_GRADE_LIKELY && i < cause->nodes.count; i++) {
-            RS_VEC_PUSH(&goals, cause->nodes.items[i]);
+    RS_VEC_FOR (candidate, candidates) {
+        for (size_t i = 0; candidate->grade <= RS_GRADE_LIKELY && i < candidate->nodes.count; i++) {
+            RS_VEC_PUSH(&goals, candidate->nodes.items[i]);
         }
     }
     struct rs_approach approach = rs_graph_approach(&waits->graph, goals.items, goals.count);
@@ -54,15 +54,15 @@ static struct alibis find_alibis(const rs_causes *causes, const struct rs_waits 
     return alibis;
 }
 
-static void suspect(struct rs_cause *cause, const struct alibis *alibis, int32_t rank)
+static void suspect(struct rs_candidate *candidate, const struct alibis *alibis, int32_t rank)
 {
     if (!alibis->cover_unnamed && rs_map_find(&alibis->ranks, key_of(rank)) == NULL) {
-        rs_finding_add_rank(&cause->finding, rank);
+        rs_finding_add_rank(&candidate->finding, rank);
     }
 }
 
 /* Ranks are numbered without holes, so a member that is none of the known ones comes after them. */
-static void suspect_unnamed(struct rs_cause *cause, const struct alibis *alibis, const struct rs_waits *waits)
+static void suspect_unnamed(struct rs_candidate *candidate, const struct alibis *alibis, const struct rs_waits *waits)
 {
     const struct rs_job *job = waits->scene.job;
     bool size_is_known = job->ranks.items[0]->who.world_size != RS_UNKNOWN;
@@ -74,14 +74,14 @@ static void suspect_unnamed(struct rs_cause *cause, const struct alibis *alibis,
         one_is_idle |= waits->scene.actors[slot].unfinished.count == 0;
     }
     if (waits->missing.count == 0 && !size_is_known && !one_is_idle) {
-        suspect(cause, alibis, job->world_size);
+        suspect(candidate, alibis, job->world_size);
     }
     RS_VEC_FOR (rank, &waits->missing) {
-        suspect(cause, alibis, *rank);
+        suspect(candidate, alibis, *rank);
     }
 }
 
-static void find_suspects(struct rs_cause *cause, const struct alibis *alibis, const struct rs_waits *waits,
+static void find_suspects(struct rs_candidate *candidate, const struct alibis *alibis, const struct rs_waits *waits,
                           bool only_if_awaited_alone)
 {
     const struct rs_adjacency *backward = &waits->graph.backward;
@@ -94,68 +94,68 @@ static void find_suspects(struct rs_cause *cause, const struct alibis *alibis, c
         if (!is_new || (only_if_awaited_alone && rs_meeting_count_if(meeting, rs_attendee_holds_up) > 0)) {
             continue;
         }
-        cause->meeting = cause->meeting != NULL ? cause->meeting : meeting;
+        candidate->meeting = candidate->meeting != NULL ? candidate->meeting : meeting;
         has_unnamed |= rs_meeting_count(meeting, RS_PROGRESS_NO_RECORD) == 0;
         RS_VEC_FOR (attendee, &meeting->attendees) {
             if (attendee->progress == RS_PROGRESS_NO_RECORD && attendee->who.rank != RS_UNKNOWN) {
-                suspect(cause, alibis, attendee->who.rank);
+                suspect(candidate, alibis, attendee->who.rank);
             }
             has_unnamed |= attendee->progress == RS_PROGRESS_NO_RECORD && attendee->who.rank == RS_UNKNOWN;
         }
     }
     if (has_unnamed) {
-        suspect_unnamed(cause, alibis, waits);
+        suspect_unnamed(candidate, alibis, waits);
     }
 }
 
-static void tell_unseen(struct rs_cause *cause, const struct rs_waits *waits, const char *members)
+static void tell_unseen(struct rs_candidate *candidate, const struct rs_waits *waits, const char *members)
 {
-    cause->finding.kind = RS_FINDING_STALLED_TRANSFER;
-    cause->grade = RS_GRADE_UNSEEN;
-    cause->finding.summary = rs_intern_format("The job is hung in %s, and the cause may lie with members that %s.",
-                                              rs_show_meeting(waits, cause->meeting), members);
-    cause->finding.advice = "Ask again with the records of every rank.";
+    candidate->finding.kind = RS_FINDING_STALLED_TRANSFER;
+    candidate->grade = RS_GRADE_UNSEEN;
+    candidate->finding.summary = rs_intern_format("The job is hung in %s, and the cause may lie with members that %s.",
+                                                  rs_show_meeting(waits, candidate->meeting), members);
+    candidate->finding.advice = "Ask again with the records of every rank.";
 }
 
-static void tell_dead(struct rs_cause *cause, const struct rs_waits *waits)
+static void tell_dead(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    struct rs_finding *finding = &cause->finding;
+    struct rs_finding *finding = &candidate->finding;
     finding->ranks_are_culprits = true;
     finding->summary = rs_intern_format("%s left no record, and the waiting ends there.", rs_subject(finding));
     rs_finding_add_reason(finding, "no member that left a record is holding up %s",
-                          rs_show_meeting(waits, cause->meeting));
+                          rs_show_meeting(waits, candidate->meeting));
     rs_finding_add_reason(finding, "the rank that fails first often writes nothing");
     finding->advice = "Find that rank's host and read its logs. If its record does exist, ask again with it.";
 }
 
-void rs_explain_unrecorded(rs_causes *causes, const struct rs_waits *waits)
+void rs_explain_unrecorded(rs_candidates *candidates, const struct rs_waits *waits)
 {
-    struct alibis alibis = find_alibis(causes, waits);
+    struct alibis alibis = find_alibis(candidates, waits);
     enum rs_grade best = RS_GRADE_POSSIBLE;
-    RS_VEC_FOR (cause, causes) {
-        best = RS_MIN(best, cause->grade);
+    RS_VEC_FOR (candidate, candidates) {
+        best = RS_MIN(best, candidate->grade);
     }
-    struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_DEAD_RANK, best);
-    RS_VEC_PUSH(&cause->nodes, waits->no_record);
-    find_suspects(cause, &alibis, waits, true);
-    if (cause->meeting == NULL) {
-        cause->grade = RS_GRADE_POSSIBLE;
-        find_suspects(cause, &alibis, waits, false);
+    struct rs_candidate *candidate = rs_candidates_add(candidates, RS_FINDING_DEAD_RANK, best);
+    RS_VEC_PUSH(&candidate->nodes, waits->no_record);
+    find_suspects(candidate, &alibis, waits, true);
+    if (candidate->meeting == NULL) {
+        candidate->grade = RS_GRADE_POSSIBLE;
+        find_suspects(candidate, &alibis, waits, false);
     }
     /* When most files are missing, it is the copying that failed. */
-    size_t missing = RS_MAX(waits->missing.count, cause->finding.ranks.count);
-    if (cause->finding.ranks.count > 0 && missing <= (size_t)waits->scene.actor_count) {
-        tell_dead(cause, waits);
+    size_t missing = RS_MAX(waits->missing.count, candidate->finding.ranks.count);
+    if (candidate->finding.ranks.count > 0 && missing <= (size_t)waits->scene.actor_count) {
+        tell_dead(candidate, waits);
     } else {
-        tell_unseen(cause, waits, "left no record");
+        tell_unseen(candidate, waits, "left no record");
     }
     rs_map_free(&alibis.ranks);
 }
 
-void rs_explain_left_out(rs_causes *causes, const struct rs_waits *waits)
+void rs_explain_left_out(rs_candidates *candidates, const struct rs_waits *waits)
 {
-    struct rs_cause *cause = rs_causes_add(causes, RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN);
-    RS_VEC_PUSH(&cause->nodes, waits->left_out);
-    cause->meeting = rs_busiest_meeting(waits, &cause->nodes);
-    tell_unseen(cause, waits, "were not selected");
+    struct rs_candidate *candidate = rs_candidates_add(candidates, RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN);
+    RS_VEC_PUSH(&candidate->nodes, waits->left_out);
+    candidate->meeting = rs_busiest_meeting(waits, &candidate->nodes);
+    tell_unseen(candidate, waits, "were not selected");
 }

@@ -11,25 +11,25 @@ enum rs_grade {
     RS_GRADE_UNSEEN,   /* the job is hung, and the records do not show why */
 };
 
-struct rs_cause {
+struct rs_candidate {
     struct rs_finding finding;
     enum rs_grade grade;
     rs_nodes nodes;
     const struct rs_meeting *meeting; /* the one to tell the story from, or NULL */
 };
 
-typedef RS_VEC(struct rs_cause) rs_causes;
+typedef RS_VEC(struct rs_candidate) rs_candidates;
 
 /* The address holds until the next cause is added. */
-struct rs_cause *rs_causes_add(rs_causes *causes, enum rs_finding_kind kind, enum rs_grade grade);
-void rs_cause_free(struct rs_cause *cause);
+struct rs_candidate *rs_candidates_add(rs_candidates *candidates, enum rs_finding_kind kind, enum rs_grade grade);
+void rs_candidate_free(struct rs_candidate *candidate);
 
 /* Of the meetings that lead straight to these nodes, the one at which the most have arrived; NULL if none does. */
 const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const rs_nodes *nodes);
 /* Blames nobody, for a cause whose meeting predates the records. */
-void rs_cause_tell_late_records(struct rs_cause *cause, const struct rs_waits *waits);
+void rs_candidate_tell_late_records(struct rs_candidate *candidate, const struct rs_waits *waits);
 /* Adds the chain, if it has none, and what can be said of any hang: how many wait, since when and in what. */
-void rs_cause_complete(struct rs_cause *cause, const struct rs_waits *waits);
+void rs_candidate_complete(struct rs_candidate *candidate, const struct rs_waits *waits);
 struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_meeting *meeting, int32_t waits_for);
 
 /* These are interned. */

@@ -1,4 +1,4 @@
-#include "analyse/hang/cause.h"
+#include "analyse/hang/candidate.h"
 
 #include "base/intern.h"
 
@@ -6,16 +6,16 @@
 
 #define MAX_CHAIN_LINKS 16
 
-struct rs_cause *rs_causes_add(rs_causes *causes, enum rs_finding_kind kind, enum rs_grade grade)
+struct rs_candidate *rs_candidates_add(rs_candidates *candidates, enum rs_finding_kind kind, enum rs_grade grade)
 {
     struct rs_finding finding = {.kind = kind, .lost_ns = RS_UNKNOWN, .onset_ns = RS_NO_TIME};
-    return RS_VEC_PUSH(causes, (struct rs_cause){.finding = finding, .grade = grade});
+    return RS_VEC_PUSH(candidates, (struct rs_candidate){.finding = finding, .grade = grade});
 }
 
-void rs_cause_free(struct rs_cause *cause)
+void rs_candidate_free(struct rs_candidate *candidate)
 {
-    rs_finding_free(&cause->finding);
-    RS_VEC_FREE(&cause->nodes);
+    rs_finding_free(&candidate->finding);
+    RS_VEC_FREE(&candidate->nodes);
 }
 
 const char *rs_subject(const struct rs_finding *finding)
@@ -70,14 +70,14 @@ const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const 
     return busiest;
 }
 
-void rs_cause_tell_late_records(struct rs_cause *cause, const struct rs_waits *waits)
+void rs_candidate_tell_late_records(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    struct rs_finding *finding = &cause->finding;
-    cause->grade = RS_GRADE_UNSEEN;
+    struct rs_finding *finding = &candidate->finding;
+    candidate->grade = RS_GRADE_UNSEEN;
     finding->kind = RS_FINDING_STALLED_TRANSFER;
     finding->ranks_are_culprits = false;
     finding->summary = rs_intern_format("The job is hung in %s, but the records begin too late to show why.",
-                                        rs_show_meeting(waits, cause->meeting));
+                                        rs_show_meeting(waits, candidate->meeting));
     rs_finding_add_reason(finding, "members with no record of it may have finished it before the records begin");
     finding->advice = "Ask again with records from before the hang, as with an earlier --since.";
 }
@@ -101,20 +101,20 @@ struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_me
 }
 
 /* The first culprit that the cause's meeting waits for; RS_UNKNOWN if there are no culprits. */
-static int32_t awaited_at(const struct rs_cause *cause)
+static int32_t awaited_at(const struct rs_candidate *candidate)
 {
-    if (!cause->finding.ranks_are_culprits) {
+    if (!candidate->finding.ranks_are_culprits) {
         return RS_UNKNOWN;
     }
     struct rs_map awaited = {0};
-    RS_VEC_FOR (attendee, &cause->meeting->attendees) {
-        if (attendee->progress != RS_PROGRESS_FINISHED || cause->meeting->is_disputed) {
+    RS_VEC_FOR (attendee, &candidate->meeting->attendees) {
+        if (attendee->progress != RS_PROGRESS_FINISHED || candidate->meeting->is_disputed) {
             rs_map_put(&awaited, (struct rs_key){.low = (uint64_t)attendee->who.rank}, 0);
         }
     }
-    int32_t first = cause->finding.ranks.items[0];
-    for (size_t i = cause->finding.ranks.count; i-- > 0;) {
-        int32_t rank = cause->finding.ranks.items[i];
+    int32_t first = candidate->finding.ranks.items[0];
+    for (size_t i = candidate->finding.ranks.count; i-- > 0;) {
+        int32_t rank = candidate->finding.ranks.items[i];
         first = rs_map_find(&awaited, (struct rs_key){.low = (uint64_t)rank}) != NULL ? rank : first;
     }
     rs_map_free(&awaited);
@@ -134,10 +134,10 @@ static void add_link(struct rs_finding *finding, struct rs_chain_link link)
 }
 
 /* From the victims who are furthest from the cause. */
-static void trace_chain(struct rs_cause *cause, const struct rs_waits *waits)
+static void trace_chain(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    struct rs_finding *finding = &cause->finding;
-    uint32_t goal = rs_meeting_node(waits, cause->meeting);
+    struct rs_finding *finding = &candidate->finding;
+    uint32_t goal = rs_meeting_node(waits, candidate->meeting);
     struct rs_approach approach = rs_graph_approach(&waits->graph, &goal, 1);
     size_t furthest = approach.nodes.count - 1;
     while (furthest > 0 && !is_waited_in(rs_node_meeting(waits, approach.nodes.items[furthest]))) {
@@ -150,7 +150,7 @@ static void trace_chain(struct rs_cause *cause, const struct rs_waits *waits)
                      rs_link_at(waits, meeting, rs_slot_rank(waits, rs_node_slot(waits, approach.next[node]))));
         }
     }
-    add_link(finding, rs_link_at(waits, cause->meeting, awaited_at(cause)));
+    add_link(finding, rs_link_at(waits, candidate->meeting, awaited_at(candidate)));
     rs_approach_free(&approach);
 }
 
@@ -163,11 +163,11 @@ static void shorten_chain(struct rs_finding *finding)
     }
 }
 
-static void count_the_stuck(struct rs_cause *cause, const struct rs_waits *waits)
+static void count_the_stuck(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_scene *scene = &waits->scene;
-    struct rs_finding *finding = &cause->finding;
-    struct rs_approach approach = rs_graph_approach(&waits->graph, cause->nodes.items, cause->nodes.count);
+    struct rs_finding *finding = &candidate->finding;
+    struct rs_approach approach = rs_graph_approach(&waits->graph, candidate->nodes.items, candidate->nodes.count);
     for (int32_t slot = 0; slot < scene->actor_count; slot++) {
         const struct rs_actor *actor = &scene->actors[slot];
         size_t count = actor->fate == RS_FATE_DEAD ? 0 : actor->unfinished.count;
@@ -180,10 +180,10 @@ static void count_the_stuck(struct rs_cause *cause, const struct rs_waits *waits
     rs_finding_add_int(finding, "stuck_ranks", finding->stuck_ranks);
 }
 
-static void describe_meeting(struct rs_cause *cause, const struct rs_waits *waits)
+static void describe_meeting(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    struct rs_finding *finding = &cause->finding;
-    const struct rs_meeting *meeting = cause->meeting;
+    struct rs_finding *finding = &candidate->finding;
+    const struct rs_meeting *meeting = candidate->meeting;
     const struct rs_attendee *waiter = rs_meeting_waiter(meeting);
     const struct rs_comm *comm = &waits->scene.job->comms.items[meeting->lane->comm];
     rs_finding_add_text(finding, "comm", comm->id);
@@ -199,14 +199,14 @@ static void describe_meeting(struct rs_cause *cause, const struct rs_waits *wait
     }
 }
 
-void rs_cause_complete(struct rs_cause *cause, const struct rs_waits *waits)
+void rs_candidate_complete(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    if (cause->meeting != NULL) {
-        describe_meeting(cause, waits);
-        if (cause->finding.chain.count == 0) {
-            trace_chain(cause, waits);
+    if (candidate->meeting != NULL) {
+        describe_meeting(candidate, waits);
+        if (candidate->finding.chain.count == 0) {
+            trace_chain(candidate, waits);
         }
     }
-    shorten_chain(&cause->finding);
-    count_the_stuck(cause, waits);
+    shorten_chain(&candidate->finding);
+    count_the_stuck(candidate, waits);
 }

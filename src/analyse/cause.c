@@ -1,0 +1,77 @@
+#include "analyse/cause.h"
+
+#include "base/intern.h"
+#include "format/records.h"
+
+#include <stdlib.h>
+
+#define BEFORE_FUNCTION " in "
+
+#define NAME_ACTION(symbol, name) name,
+static const char *const action_names[] = {RS_NEXT_ACTIONS(NAME_ACTION)};
+
+#define DESCRIBE_KIND(symbol, name, action) {name, RS_NEXT_##action},
+static const struct {
+    const char *name;
+    enum rs_next_action action;
+} kinds[] = {RS_CAUSE_KINDS(DESCRIBE_KIND)};
+
+static const char *const library_paths[] = {"/torch/", "/site-packages/", "/dist-packages/", "/lib/python"};
+
+bool rs_stack_pop(const char **stack, struct rs_stack_frame *frame)
+{
+    if (*stack == NULL || **stack == '\0') {
+        return false;
+    }
+    size_t length = strcspn(*stack, "\n");
+    const char *text = rs_intern_bytes(*stack, length);
+    *stack += length + ((*stack)[length] == '\n');
+    *frame = (struct rs_stack_frame){.text = text, .line = RS_UNKNOWN, .function = text};
+    for (const char *colon = strchr(text, ':'); colon != NULL; colon = strchr(colon + 1, ':')) {
+        char *end = NULL;
+        int64_t line = strtoll(colon + 1, &end, 10);
+        if (end > colon + 1 && strncmp(end, BEFORE_FUNCTION, strlen(BEFORE_FUNCTION)) == 0) {
+            frame->file = rs_intern_bytes(text, (size_t)(colon - text));
+            frame->line = line;
+            frame->function = end + strlen(BEFORE_FUNCTION);
+            break;
+        }
+    }
+    return true;
+}
+
+static bool is_in_library(const struct rs_stack_frame *frame)
+{
+    for (size_t i = 0; i < RS_COUNT_OF(library_paths); i++) {
+        if (strstr(frame->text, library_paths[i]) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *rs_stack_from_user_code(const char *stack)
+{
+    struct rs_stack_frame frame;
+    for (const char *rest = stack, *from = stack; rs_stack_pop(&rest, &frame); from = rest) {
+        if (!is_in_library(&frame)) {
+            return from;
+        }
+    }
+    return stack;
+}
+
+const char *rs_cause_kind_name(enum rs_cause_kind kind)
+{
+    return kinds[kind].name;
+}
+
+enum rs_next_action rs_cause_action(enum rs_cause_kind kind)
+{
+    return kinds[kind].action;
+}
+
+const char *rs_next_action_name(enum rs_next_action action)
+{
+    return action_names[action];
+}
