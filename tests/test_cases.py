@@ -1,0 +1,97 @@
+"""Whole jobs whose right verdict is known. data/cases/README.md explains the expectations."""
+
+import json
+
+import pytest
+from support import builds
+
+OWN = builds.DATA / "cases"
+EXPECTED = json.loads((OWN / "expected.json").read_text())
+# Other people's traces, which stay in ../shared.
+PUBLIC = ["public/torchrec-alltoall", "public/torchrec-sleep"]
+
+STILL_WRONG = [
+    "public/torchrec-alltoall",
+    "public/torchrec-sleep",
+    "pytorch/all-loaders-a",
+    "pytorch/dump-skip-after-ring-active",
+    "pytorch/dump-three-splits-skip-active",
+    "pytorch/dump-timed-mismatch",
+    "pytorch/dump-timed-skip",
+    "pytorch/dump-two-splits-skip",
+    "pytorch/five-steps-ddp",
+    "pytorch/moe-hot-expert",
+    "pytorch/no-new-group-a",
+    "pytorch/periodic-ckpt-a",
+    "pytorch/periodic-eval-a",
+    "pytorch/periodic-eval-long",
+    "pytorch/pp-healthy-a",
+    "pytorch/pp-slow-stage-a",
+    "pytorch/rotating-gc-a",
+    "pytorch/stale-dump-a",
+    "pytorch/stale-dump-c",
+    "pytorch/three-steps-ddp-a",
+    "pytorch/three-steps-fsdp-b",
+    "pytorch/tpdp-loader-a",
+    "pytorch/tpdp-loader-c",
+    "pytorch/tpdp-loader-d",
+    "pytorch/twin-ddp-20",
+    "pytorch/twin-ddp-3",
+    "pytorch/twin-tpdp-5",
+    "simulated/all-abort",
+    "simulated/all-silent",
+    "simulated/batch-nccl2-nvidia",
+    "simulated/crash-then-aborts",
+    "simulated/hang-exception",
+    "simulated/hang-rl",
+    "simulated/hang-skip",
+    "simulated/host-files-late",
+    "simulated/killed-then-launcher-a",
+    "simulated/ok-compile",
+    "simulated/ok-hot-expert",
+    "simulated/ok-serving-idle-now",
+    "simulated/ok-two-ranks",
+    "simulated/one-call-too-many",
+    "simulated/slow-episode",
+    "simulated/slow-hot-expert",
+    "simulated/slow-hsdp",
+    "simulated/slow-intermittent",
+    "simulated/slow-pair",
+    "simulated/slow-ring",
+    "simulated/slow-rl-rollout",
+    "simulated/slow-serving",
+    "simulated/slow-short",
+]
+
+
+def marked(names):
+    wrong = pytest.mark.xfail(strict=True, reason="the verdict is known to be wrong")
+    return [pytest.param(name, marks=[wrong] if name in STILL_WRONG else []) for name in names]
+
+
+def check(answer, expected):
+    named, guilty = set(answer["culprits"]), set(expected["culprits"])
+    if expected.get("or_suspected") and not named:
+        assert answer["suspects"] == expected["culprits"]
+        assert answer["verdict"] != "healthy"
+    else:
+        assert answer["verdict"] in expected["verdicts"]
+        assert guilty <= named <= guilty | set(expected.get("tolerated", []))
+    assert not {finding["kind"] for finding in answer["findings"]} & set(expected.get("not_kinds", []))
+    if "involves" in expected:
+        assert expected["involves"] in [finding["ranks"] for finding in answer["findings"]]
+    if "steps" in expected:
+        assert answer["steps"]["count"] == expected["steps"]
+    if "slowdown" in expected:
+        assert answer["slowdown"] == pytest.approx(expected["slowdown"], rel=0.1)
+
+
+@pytest.mark.parametrize("name", marked(EXPECTED))
+def test_own_case(rankscope, name):
+    check(rankscope.why(OWN / name), EXPECTED[name])
+
+
+@pytest.mark.parametrize("name", marked(PUBLIC))
+def test_public_case(rankscope, shared, name):
+    cases = shared / "data" / "cases"
+    check(rankscope.why(cases / name), json.loads((cases / "expected.json").read_text())[name])
