@@ -94,9 +94,7 @@ static void copy_rank(struct rs_rank *copy, const struct rs_rank *rank, const st
     RS_VEC_FOR (joined, &rank->comms) {
         RS_VEC_PUSH(&copy->comms, *joined);
     }
-    RS_VEC_FOR (gap, &rank->gaps) {
-        RS_VEC_PUSH(&copy->gaps, *gap);
-    }
+    rs_records_append(&copy->records, &rank->records);
     RS_VEC_FOR (op, &rank->ops) {
         if (rs_selection_has_op(selection, op)) {
             rs_rank_copy_op(copy, rank, op);
@@ -106,6 +104,7 @@ static void copy_rank(struct rs_rank *copy, const struct rs_rank *rank, const st
 
 static void copy_job(struct rs_job *copy, const struct rs_job *job, const struct rs_selection *selection)
 {
+    rs_records_append(&copy->records, &job->records);
     RS_VEC_FOR (rank, &job->ranks) {
         copy_rank(rs_job_add_rank(copy), *rank, selection);
         rs_selection_cut(selection, *RS_VEC_LAST(&copy->ranks));

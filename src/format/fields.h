@@ -1,7 +1,7 @@
 /* The flat fields of an `op` record, declared once for NDJSON, CSV and tables. */
 #pragma once
 
-#include "format/records.h"
+#include "format/kinds.h"
 
 /* Symbol, key and type. */
 #define RS_OP_FIELDS(X)                \

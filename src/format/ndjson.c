@@ -120,13 +120,20 @@ void rs_ndjson_put_op(struct rs_out *out, const struct rs_op_record *record)
     rs_ndjson_end(&json);
 }
 
-void rs_ndjson_put_gap(struct rs_out *out, const struct rs_identity *who, const struct rs_gap *gap)
+void rs_ndjson_put_record(struct rs_out *out, const struct rs_identity *who, const struct rs_kind *kind,
+                          const void *record)
 {
-    struct rs_json_writer json = begin_rank_record(out, "gap", who);
-    put_known_int(&json, "from_ns", gap->from_ns, RS_NO_TIME);
-    put_known_int(&json, "to_ns", gap->to_ns, RS_NO_TIME);
-    put_known_int(&json, "count", gap->count, RS_UNKNOWN);
-    rs_json_put_string(&json, "cause", rs_gap_cause_names[gap->cause]);
+    struct rs_json_writer json =
+        kind->owner == RS_OF_JOB ? rs_ndjson_begin(out, kind->name) : begin_rank_record(out, kind->name, who);
+    RS_FOR_FIELDS (field, kind) {
+        if (rs_field_is_text(field)) {
+            put_known_text(&json, field->key, rs_field_text(field, record));
+        } else if (field->type == RS_TYPE_WORD) {
+            rs_json_put_string(&json, field->key, field->words[rs_field_number(field, record)]);
+        } else {
+            put_known_int(&json, field->key, rs_field_number(field, record), rs_field_unknown(field));
+        }
+    }
     rs_ndjson_end(&json);
 }
 

@@ -10,7 +10,9 @@ void rs_ndjson_end(struct rs_json_writer *json);
 
 /* Each writes one whole line. */
 void rs_ndjson_put_op(struct rs_out *out, const struct rs_op_record *record);
-void rs_ndjson_put_gap(struct rs_out *out, const struct rs_identity *who, const struct rs_gap *gap);
+/* `who` may be NULL for a record about the job. */
+void rs_ndjson_put_record(struct rs_out *out, const struct rs_identity *who, const struct rs_kind *kind,
+                          const void *record);
 void rs_ndjson_put_alive(struct rs_out *out, const struct rs_identity *who, int64_t ns);
 void rs_ndjson_put_exit(struct rs_out *out, const struct rs_identity *who, int64_t ns);
 /* A `rank` record: all of the identity, of which the other records repeat only a little. */

@@ -12,8 +12,6 @@ const char *const rs_child_list_names[RS_CHILD_KINDS + 1] = {"peers", "channel_s
 const char *const rs_direction_names[RS_DIRECTIONS + 1] = {"none", "send", "recv"};
 const char *const rs_wait_names[RS_WAITS + 1] = {"none", "gpu", "peer", "wire"};
 const char *const rs_rank_source_names[RS_RANK_SOURCES + 1] = {"stated", "communicator", "guessed"};
-const char *const rs_gap_cause_names[RS_GAP_CAUSES + 1] = {"unstated", "overload", "off",     "write_failed",
-                                                           "damage",   "rotated",  "listener"};
 
 #define SET_UNKNOWN(member, key, unknown) .member = (unknown),
 

@@ -206,34 +206,6 @@ struct rs_identity {
     uint8_t rank_source; /* enum rs_rank_source */
 };
 
-enum rs_gap_cause {
-    RS_GAP_UNSTATED,
-    RS_GAP_OVERLOAD, /* a table or queue was full */
-    RS_GAP_OFF,      /* recording was switched off */
-    RS_GAP_WRITE_FAILED,
-    RS_GAP_DAMAGE,   /* the file is cut or corrupt here */
-    RS_GAP_ROTATED,  /* the quota removed it */
-    RS_GAP_LISTENER, /* the live socket could not take it; the file has it */
-    RS_GAP_CAUSES
-};
-
-/* A time in which operations may be missing. */
-struct rs_gap {
-    int64_t from_ns;
-    int64_t to_ns;
-    int64_t count; /* operations lost, or RS_UNKNOWN */
-    uint8_t cause; /* enum rs_gap_cause */
-};
-
-#define RS_EMPTY_GAP(cause) ((struct rs_gap){RS_NO_TIME, RS_NO_TIME, 0, cause})
-
-static inline void rs_gap_widen(struct rs_gap *gap, int64_t from_ns, int64_t to_ns, int64_t count)
-{
-    gap->from_ns = gap->from_ns == RS_NO_TIME ? from_ns : RS_MIN(gap->from_ns, from_ns);
-    gap->to_ns = RS_MAX(gap->to_ns, to_ns);
-    gap->count += count;
-}
-
 /* NDJSON's words for each enumeration, indexed by it. NULL follows the last. */
 extern const char *const rs_state_names[];
 extern const char *const rs_timing_names[];
@@ -241,7 +213,6 @@ extern const char *const rs_child_list_names[];
 extern const char *const rs_direction_names[];
 extern const char *const rs_wait_names[];
 extern const char *const rs_rank_source_names[];
-extern const char *const rs_gap_cause_names[];
 
 struct rs_child rs_blank_child(enum rs_child_kind kind);
 struct rs_identity rs_blank_identity(void);

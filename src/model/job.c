@@ -60,6 +60,7 @@ void rs_job_reseal_ops(struct rs_job *job)
     job->op_count = 0;
     RS_VEC_FOR (place, &job->ranks) {
         struct rs_rank *rank = *place;
+        rs_records_drop_superseded(&rank->records);
         job->op_count += rank->ops.count;
         rs_span_join(&span, rs_rank_seal_ops(rank, 0, rank->ops.count));
         rs_span_cover(&span, RS_MAX(rank->alive_ns, rank->exit_ns));
@@ -112,6 +113,7 @@ void rs_job_select(struct rs_job *job, const struct rs_selection *selection)
         }
     }
     job->ranks.count = kept;
+    rs_selection_cut_records(selection, &job->records);
     rs_job_seal(job);
 }
 
@@ -128,6 +130,7 @@ void rs_job_free(struct rs_job *job)
     RS_VEC_FREE(&job->rosters);
     rs_map_free(&job->roster_places);
     RS_VEC_FREE(&job->notes);
+    rs_records_free(&job->records);
     *job = (struct rs_job){0};
 }
 

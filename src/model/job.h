@@ -44,6 +44,7 @@ struct rs_job {
     RS_VEC(struct rs_roster) rosters;
     struct rs_map roster_places; /* interned id to place in `rosters` */
     RS_VEC(struct rs_note) notes;
+    RS_RECORD_LISTS;               /* terminations, and any other kind that is about the job */
     struct rs_selection selection; /* what the user asked for, if not everything */
 
     size_t run_count; /* how many runs the input held, this one included */

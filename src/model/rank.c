@@ -27,8 +27,7 @@ void rs_rank_free(struct rs_rank *rank)
     RS_VEC_FREE(&rank->ops);
     RS_VEC_FREE(&rank->details);
     RS_VEC_FREE(&rank->children);
-    RS_VEC_FREE(&rank->gaps);
-    RS_VEC_FREE(&rank->compute);
+    rs_records_free(&rank->records);
     free(rank);
 }
 
@@ -162,8 +161,7 @@ void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other)
 {
     rs_identity_learn(&rank->who, &other->who);
     rs_rank_copy_ops(rank, other);
-    RS_VEC_APPEND(&rank->gaps, other->gaps.items, other->gaps.count);
-    RS_VEC_APPEND(&rank->compute, other->compute.items, other->compute.count);
+    rs_records_append(&rank->records, &other->records);
     rank->listed_devices = RS_MAX(rank->listed_devices, other->listed_devices);
     rank->alive_ns = RS_MAX(rank->alive_ns, other->alive_ns);
     rank->exit_ns = RS_MAX(rank->exit_ns, other->exit_ns);

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "format/fields.h"
+#include "model/record_lists.h"
 #include "model/span.h"
 
 #define RS_NO_COMM UINT32_MAX
@@ -23,14 +24,6 @@ struct rs_stored_detail {
     const char *stream;
 };
 
-/* Work other than communication, from sources that show it. */
-struct rs_compute {
-    int64_t start_ns;
-    int64_t end_ns;
-    const char *name;
-    const char *stream;
-};
-
 struct rs_rank {
     struct rs_identity who;
     const char *path;   /* the first file that it came from */
@@ -40,8 +33,7 @@ struct rs_rank {
     RS_VEC(struct rs_op) ops;  /* in order of rs_op_time() once the job is sealed */
     RS_VEC(struct rs_stored_detail) details;
     RS_VEC(struct rs_child) children;
-    RS_VEC(struct rs_gap) gaps;
-    RS_VEC(struct rs_compute) compute;
+    RS_RECORD_LISTS;        /* gaps, steps and the other kinds that are about a rank */
     int64_t alive_ns;       /* the last heartbeat; RS_NO_TIME if the source has none */
     int64_t exit_ns;        /* an orderly end; RS_NO_TIME if none was seen */
     int32_t local_rank;     /* among the ranks of its process; RS_UNKNOWN if the source does not say */

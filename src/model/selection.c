@@ -67,26 +67,19 @@ static bool keeps_op(const struct rs_op *op, const void *selection)
     return rs_selection_has_op(selection, op);
 }
 
+void rs_selection_cut_records(const struct rs_selection *selection, struct rs_records *records)
+{
+    rs_records_keep_between(records, selection->has_since ? selection->since_ns : RS_NO_TIME,
+                            selection->has_until ? selection->until_ns : RS_NO_TIME);
+}
+
 void rs_selection_cut(const struct rs_selection *selection, struct rs_rank *rank)
 {
     if (!selection->has_since && !selection->has_until) {
         return;
     }
     rs_rank_filter_ops(rank, keeps_op, selection);
-    size_t kept = 0;
-    RS_VEC_FOR (gap, &rank->gaps) {
-        if (!is_before(selection, gap->to_ns) && !is_after(selection, gap->from_ns)) {
-            rank->gaps.items[kept++] = *gap;
-        }
-    }
-    rank->gaps.count = kept;
-    kept = 0;
-    RS_VEC_FOR (compute, &rank->compute) {
-        if (!is_before(selection, compute->end_ns) && !is_after(selection, compute->start_ns)) {
-            rank->compute.items[kept++] = *compute;
-        }
-    }
-    rank->compute.count = kept;
+    rs_selection_cut_records(selection, &rank->records);
     if (is_after(selection, RS_MAX(rank->alive_ns, rank->exit_ns))) {
         rank->alive_ns = selection->until_ns;
         rank->exit_ns = RS_NO_TIME;

@@ -28,6 +28,7 @@ bool rs_selection_has_rank(const struct rs_selection *selection, int32_t rank);
 bool rs_selection_has_op(const struct rs_selection *selection, const struct rs_op *op);
 /* Removes from a rank what lies outside the selection's time. */
 void rs_selection_cut(const struct rs_selection *selection, struct rs_rank *rank);
+void rs_selection_cut_records(const struct rs_selection *selection, struct rs_records *records);
 
 /* The ranks in the form that rs_selection_parse_ranks() takes, interned. */
 const char *rs_selection_show_ranks(const struct rs_selection *selection);

@@ -1,6 +1,7 @@
 #include "read/rsc_setting.h"
 
 #include "format/rsc/events.h"
+#include "format/rsc/rows.h"
 
 #define MAX_NOTES 32
 
@@ -30,9 +31,17 @@ static bool apply_selection(struct rs_job *setting, const char *text)
     return text != NULL && rs_selection_parse_ranks(&setting->selection, text, &error);
 }
 
+static void add_record(void *records, const struct rs_kind *kind, const void *record)
+{
+    rs_records_add(records, kind, record);
+}
+
 bool rs_rsc_setting_apply(struct rs_job *setting, const struct rs_block_head *head, const char *payload)
 {
     struct rs_wire wire = {payload, payload + head->length};
+    if (rs_kind_of_block(head->type) != NULL) {
+        return rs_rsc_get_records(head, payload, add_record, &setting->records);
+    }
     if (head->type == RS_BLOCK_ROSTER) {
         return apply_roster(setting, &wire);
     }
@@ -47,6 +56,7 @@ void rs_rsc_setting_pass_on(const struct rs_job *setting, struct rs_job *job)
     RS_VEC_FOR (note, &setting->notes) {
         rs_job_note(job, note->kind, "%s", note->text);
     }
+    rs_records_append(&job->records, &setting->records);
     if (setting->selection.range_count > 0) {
         job->selection = setting->selection;
     }

@@ -1,4 +1,4 @@
-/* What an exported .rsc file says of its whole job: rosters, notes and the selection, in a job with no ranks. */
+/* What a .rsc file says of its whole job: rosters, notes, records and the selection, in a job with no ranks. */
 #pragma once
 
 #include "format/rsc/block.h"
@@ -6,7 +6,9 @@
 
 static inline bool rs_block_is_of_setting(const struct rs_block_head *head)
 {
-    return head->type == RS_BLOCK_ROSTER || head->type == RS_BLOCK_NOTE || head->type == RS_BLOCK_SELECTION;
+    const struct rs_kind *kind = rs_kind_of_block(head->type);
+    return head->type == RS_BLOCK_ROSTER || head->type == RS_BLOCK_NOTE || head->type == RS_BLOCK_SELECTION ||
+           (kind != NULL && kind->owner == RS_OF_JOB);
 }
 
 /* False if the payload breaks the format. */

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "format/rsc/events.h"
 #include "format/rsc/ops.h"
+#include "format/rsc/rows.h"
 
 struct destination {
     const struct rs_rsc_stream *stream;
@@ -105,23 +106,26 @@ static bool apply_finished(struct rs_rsc_stream *stream, struct rs_wire *wire)
     return true;
 }
 
-static bool apply_gap(struct rs_rank *rank, struct rs_wire *wire, const struct rs_block_head *head)
+/* A gap that lasts is written in pieces, so that it is on disk however the job ends. */
+static bool extend_last_gap(struct rs_rank *rank, const struct rs_gap *gap)
 {
-    struct rs_gap gap;
-    if (!rs_rsc_get_gap(wire, head, &gap)) {
-        return false;
-    }
-    /* A gap that lasts is written in pieces, so that it is on disk however the job ends. */
     struct rs_gap *last = rank->gaps.count > 0 ? RS_VEC_LAST(&rank->gaps) : NULL;
     int64_t total = 0;
-    if (last != NULL && last->cause == gap.cause && last->to_ns == gap.from_ns &&
-        (last->count < 0) == (gap.count < 0) && !__builtin_add_overflow(last->count, gap.count, &total)) {
-        last->to_ns = gap.to_ns;
-        last->count = RS_MAX(total, RS_UNKNOWN);
-    } else {
-        RS_VEC_PUSH(&rank->gaps, gap);
+    if (last == NULL || last->cause != gap->cause || last->to_ns != gap->from_ns ||
+        (last->count < 0) != (gap->count < 0) || __builtin_add_overflow(last->count, gap->count, &total)) {
+        return false;
     }
+    last->to_ns = gap->to_ns;
+    last->count = RS_MAX(total, RS_UNKNOWN);
     return true;
+}
+
+static void add_record(void *context, const struct rs_kind *kind, const void *record)
+{
+    struct rs_rank *rank = context;
+    if (kind->id != RS_KIND_gap || !extend_last_gap(rank, record)) {
+        rs_records_add(&rank->records, kind, record);
+    }
 }
 
 static void apply_heartbeat(struct rs_rank *rank, int64_t ns)
@@ -145,8 +149,6 @@ bool rs_rsc_stream_apply(struct rs_rsc_stream *stream, const struct rs_block_hea
         return apply_finished(stream, &wire);
     case RS_BLOCK_OPS:
         return apply_ops(stream, head, payload);
-    case RS_BLOCK_GAP:
-        return apply_gap(stream->rank, &wire, head);
     case RS_BLOCK_IN_FLIGHT:
         keep_in_flight(stream, head, payload);
         break;
@@ -157,7 +159,7 @@ bool rs_rsc_stream_apply(struct rs_rsc_stream *stream, const struct rs_block_hea
         stream->rank->exit_ns = head->last_ns;
         break;
     default:
-        break;
+        return rs_kind_of_block(head->type) == NULL || rs_rsc_get_records(head, payload, add_record, stream->rank);
     }
     return true;
 }

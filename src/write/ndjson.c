@@ -21,9 +21,19 @@ static void put_roster(struct rs_out *out, const struct rs_roster *roster)
     rs_ndjson_end(&json);
 }
 
+static void put_records(struct rs_out *out, const struct rs_identity *who, const struct rs_records *records)
+{
+    RS_FOR_KINDS (kind) {
+        for (size_t i = 0; i < rs_records_count(records, kind); i++) {
+            rs_ndjson_put_record(out, who, kind, rs_records_at(records, kind, i));
+        }
+    }
+}
+
 /* What a reader needs so that it trusts the records no more than we did. */
 static void put_job(struct rs_out *out, const struct rs_job *job)
 {
+    put_records(out, NULL, &job->records);
     RS_VEC_FOR (roster, &job->rosters) {
         put_roster(out, roster);
     }
@@ -59,9 +69,7 @@ static void put_description(struct rs_out *out, const struct rs_rank *rank)
 
 static void put_ending(struct rs_out *out, const struct rs_rank *rank)
 {
-    RS_VEC_FOR (gap, &rank->gaps) {
-        rs_ndjson_put_gap(out, &rank->who, gap);
-    }
+    put_records(out, &rank->who, &rank->records);
     if (rank->alive_ns != RS_NO_TIME) {
         rs_ndjson_put_alive(out, &rank->who, rank->alive_ns);
     }

@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "format/rsc/events.h"
 #include "format/rsc/ops.h"
+#include "format/rsc/rows.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -26,6 +27,13 @@ static void put_ops(struct rs_out *out, const struct rs_rank *rank, uint16_t str
     free(details);
 }
 
+static void put_records(struct rs_out *out, const struct rs_records *records, uint16_t stream)
+{
+    RS_FOR_KINDS (kind) {
+        rs_rsc_put_records(out, stream, kind, records->lists[kind->id].items, rs_records_count(records, kind));
+    }
+}
+
 void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t stream)
 {
     rs_rsc_put_identity(out, stream, &rank->who);
@@ -36,9 +44,7 @@ void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t 
             rs_rsc_put_finished(out, stream, i, joined->finished_seq);
         }
     }
-    RS_VEC_FOR (gap, &rank->gaps) {
-        rs_rsc_put_gap(out, stream, gap);
-    }
+    put_records(out, &rank->records, stream);
     put_ops(out, rank, stream);
     if (rank->alive_ns != RS_NO_TIME) {
         rs_rsc_put_moment(out, stream, RS_BLOCK_ALIVE, rank->alive_ns);
@@ -58,6 +64,7 @@ static void put_selection(struct rs_out *out, const struct rs_job *job)
 void rs_put_rsc_setting(struct rs_out *out, const struct rs_job *job)
 {
     put_selection(out, job);
+    put_records(out, &job->records, 0);
     RS_VEC_FOR (roster, &job->rosters) {
         rs_rsc_put_roster(out, roster->id, roster->ranks.items, roster->ranks.count);
     }

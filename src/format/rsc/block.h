@@ -1,7 +1,7 @@
 /* The frame of the .rsc format: a run of checksummed blocks, each found by a marker. See docs/trace-format.md. */
 #pragma once
 
-#include "format/records.h"
+#include "format/kinds.h"
 #include "format/rsc/wire.h"
 
 #define RS_RSC_VERSION 1
@@ -19,11 +19,12 @@ enum rs_block_type {
     RS_BLOCK_ALIVE,
     RS_BLOCK_EXIT,
     RS_BLOCK_SEGMENT, /* opens a file, and numbers it among its process's */
-    /* Only exports have the rest. */
+    /* Only exports have these four. */
     RS_BLOCK_FINISHED, /* the last collective known to have finished on a communicator */
     RS_BLOCK_ROSTER,   /* these three are about the job, and of no stream */
     RS_BLOCK_NOTE,
     RS_BLOCK_SELECTION,
+    /* format/kinds.h numbers the types that follow. */
 };
 
 struct rs_block_head {
@@ -32,7 +33,7 @@ struct rs_block_head {
     uint8_t type;
     uint16_t stream; /* which of the process's ranks */
     uint32_t length; /* of the payload */
-    uint32_t count;  /* of operations */
+    uint32_t count;  /* of operations or records */
     int64_t first_ns;
     int64_t last_ns;
     uint32_t payload_crc;

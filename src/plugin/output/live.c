@@ -81,7 +81,7 @@ static void send_missed(struct rs_line_sink *sink, const struct rs_stream *strea
 {
     struct rs_gap *missed = &sink->missed[stream->number];
     if (missed->cause == RS_GAP_LISTENER) {
-        rs_ndjson_put_gap(sink->lines, &stream->who, missed);
+        rs_ndjson_put_record(sink->lines, &stream->who, &rs_kinds[RS_KIND_gap], missed);
         *missed = (struct rs_gap){0};
     }
 }
@@ -160,7 +160,7 @@ void rs_live_announce(struct rs_live *live, struct rs_stream *stream, const stru
 void rs_live_add_gap(struct rs_live *live, struct rs_stream *stream, const struct rs_gap *gap)
 {
     if (live->is_wanted && count_if_full(live, stream, gap->from_ns, gap->to_ns, gap->count)) {
-        rs_ndjson_put_gap(&live->line, &stream->who, gap);
+        rs_ndjson_put_record(&live->line, &stream->who, &rs_kinds[RS_KIND_gap], gap);
         send_line(live, stream);
     }
 }

@@ -59,6 +59,9 @@ void rs_history_append(struct rs_rank *rank, const struct rs_rank *news)
     RS_VEC_FOR (gap, &news->gaps) {
         append_gap(rank, *gap);
     }
+    struct rs_records others = news->records;
+    others.lists[RS_KIND_gap].count = 0;
+    rs_records_append(&rank->records, &others);
     if (RS_MAX(news->alive_ns, news->exit_ns) >= RS_MAX(rank->alive_ns, rank->exit_ns)) {
         rank->alive_ns = RS_MAX(rank->alive_ns, news->alive_ns);
         rank->exit_ns = news->exit_ns;
@@ -127,17 +130,6 @@ static void place_cut(const struct rs_rank *rank, struct rs_history_limits limit
     }
 }
 
-static void drop_gaps_before(struct rs_rank *rank, int64_t ns)
-{
-    size_t kept = 0;
-    RS_VEC_FOR (gap, &rank->gaps) {
-        if (gap->to_ns >= ns) {
-            rank->gaps.items[kept++] = *gap;
-        }
-    }
-    rank->gaps.count = kept;
-}
-
 static void drop_idle_comms(struct rs_rank *rank)
 {
     uint32_t *places = rs_alloc(rank->comms.count, sizeof *places);
@@ -167,7 +159,7 @@ void rs_history_trim(struct rs_rank *rank, struct rs_history_limits limits)
     find_overtaken(rank, &cut);
     place_cut(rank, limits, &cut);
     if (cut.first_kept != NULL && cut.first_kept != rank->ops.items) {
-        drop_gaps_before(rank, rs_op_time(cut.first_kept));
+        rs_records_keep_between(&rank->records, rs_op_time(cut.first_kept), RS_NO_TIME);
     }
     rs_rank_filter_ops(rank, is_kept, &cut);
     rank->earlier_ops += cut.too_old;

@@ -62,7 +62,7 @@ static void pass_on_ranks(struct rs_live_lines *lines, struct rs_live_window *wi
         }
         struct speaker *speaker = &lines->speakers.items[i];
         bool has_beaten = rank->alive_ns != speaker->alive_ns || rank->exit_ns != speaker->exit_ns;
-        if (has_beaten || rank->ops.count > 0 || rank->gaps.count > 0) {
+        if (has_beaten || rank->ops.count > 0 || !rs_records_are_empty(&rank->records)) {
             *speaker = (struct speaker){speaker->key, rank->alive_ns, rank->exit_ns};
             rs_live_window_take(window, speaker->key, rank, false);
         }

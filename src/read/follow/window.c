@@ -138,7 +138,7 @@ void rs_live_window_take(struct rs_live_window *window, struct rs_key key, struc
     RS_VEC_FREE(&news->ops);
     RS_VEC_FREE(&news->details);
     RS_VEC_FREE(&news->children);
-    RS_VEC_FREE(&news->gaps);
+    rs_records_free(&news->records);
 }
 
 bool rs_live_window_learn(struct rs_live_window *window, struct rs_key teller, const struct rs_job *told)

@@ -15,8 +15,7 @@ static void take_news(struct rs_cursor *cursor, const struct rs_piece *piece, bo
             rs_rsc_add_in_flight(cursor->place, i, rank);
             rank->alive_ns = RS_MAX(rank->alive_ns, news->alive_ns);
         }
-        RS_VEC_APPEND(&rank->gaps, news->gaps.items, news->gaps.count);
-        news->gaps.count = 0;
+        rs_records_take(&rank->records, &news->records);
     }
 }
 

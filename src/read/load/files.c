@@ -72,7 +72,8 @@ static bool read_content(struct rs_file *file, struct rs_input *input, const str
     if (rs_input_is_bomb(input)) {
         return rs_fail(error, "%s: %s", rs_file_name(file), rs_input_problem(input));
     }
-    return read && (file->pieces.count > 0 || rs_fail(error, "%s: it holds no rank", rs_file_name(file)));
+    bool holds_records = file->pieces.count > 0 || !rs_records_are_empty(&file->job.records);
+    return read && (holds_records || rs_fail(error, "%s: it holds no rank", rs_file_name(file)));
 }
 
 static void read_file(struct rs_file *file, const struct rs_reading *reading)

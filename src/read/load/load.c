@@ -60,6 +60,29 @@ static void take_rosters(const rs_files *files, struct rs_job *job)
     }
 }
 
+static bool began_during(const rs_chosen_processes *chosen, const struct rs_termination *termination)
+{
+    RS_VEC_FOR (process, chosen) {
+        int64_t began_ns = (*process)->who.began_ns;
+        if (began_ns >= termination->start_ns && began_ns <= termination->end_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A parent's file has no rank, so its records go to the run whose processes began while its child lived. */
+static void take_terminations(const rs_files *files, const rs_chosen_processes *chosen, struct rs_job *job)
+{
+    RS_VEC_FOR (file, files) {
+        RS_VEC_FOR (termination, &file->job.terminations) {
+            if (file->is_used || (file->pieces.count == 0 && !file->is_copy && began_during(chosen, termination))) {
+                RS_VEC_PUSH(&job->terminations, *termination);
+            }
+        }
+    }
+}
+
 static void assemble(struct survey *survey, const rs_chosen_processes *chosen, struct rs_job *job)
 {
     RS_VEC_FOR (process, chosen) {
@@ -69,6 +92,7 @@ static void assemble(struct survey *survey, const rs_chosen_processes *chosen, s
         (*process)->rank = *RS_VEC_PUSH(&job->ranks, rs_process_take_rank(*process));
     }
     take_rosters(&survey->files, job);
+    take_terminations(&survey->files, chosen, job);
     rs_files_pass_on_notes(&survey->files, job);
     const struct rs_file *first = chosen->items[0]->file;
     if (first->format->reader->finish != NULL) {

@@ -37,7 +37,7 @@ static void count_block(void *context, const struct rs_block_head *head)
 
 bool rs_scan_file(struct rs_file *file, struct rs_error *error)
 {
-    /* Gaps and damage are met again when the operations are read, and are reported then. */
+    /* Other records and damage are met again when the operations are read, and are reported then. */
     struct rs_job unheard = {0};
     struct scan scan = {file, rs_rsc_open(file->path, RS_NO_TIME)};
     bool scanned = rs_rsc_scan(scan.place, count_block, &scan, &unheard, error);
@@ -48,7 +48,7 @@ bool rs_scan_file(struct rs_file *file, struct rs_error *error)
     for (size_t i = 0; i < count; i++) {
         struct rs_piece *piece = &file->pieces.items[i];
         piece->rank = rs_rsc_take_rank(scan.place, i);
-        piece->rank->gaps.count = 0;
+        rs_records_free(&piece->rank->records);
         piece->local_rank = piece->rank->local_rank;
         if (rs_span_is_empty(piece->span)) {
             rs_span_cover(&piece->span, piece->rank->who.began_ns);

@@ -93,9 +93,6 @@ static void add_to_rank(struct rs_rank *rank, const struct rs_record *record)
     case RS_RECORD_COMM:
         add_membership(rank, record);
         break;
-    case RS_RECORD_GAP:
-        RS_VEC_PUSH(&rank->gaps, record->gap);
-        break;
     case RS_RECORD_ALIVE:
         rank->alive_ns = RS_MAX(rank->alive_ns, record->ns);
         break;
@@ -120,6 +117,12 @@ static void add_to_job(struct rs_ndjson_feed *feed, const struct rs_record *reco
     }
 }
 
+static void add_of_kind(struct rs_ndjson_feed *feed, const struct rs_kind *kind, struct rs_records *records)
+{
+    union rs_any_record record = rs_record_of_kind(feed->parser, kind);
+    rs_records_add(records, kind, &record);
+}
+
 static void take_record(struct rs_ndjson_feed *feed, struct rs_json *json)
 {
     struct rs_record *record = &feed->parser->record;
@@ -131,15 +134,22 @@ static void take_record(struct rs_ndjson_feed *feed, struct rs_json *json)
         (record->type == RS_RECORD_OP && !complete_op(record, json))) {
         return;
     }
-    if (record->type > RS_RECORD_COMM) {
+    const struct rs_kind *kind = rs_record_kind(record->type);
+    if (kind != NULL && kind->owner == RS_OF_JOB) {
+        add_of_kind(feed, kind, &feed->job->records);
+        return;
+    }
+    if (kind == NULL && record->type > RS_RECORD_COMM) {
         add_to_job(feed, record, json);
         return;
     }
     struct rs_rank *rank = rs_owner_of(&feed->owners, record, feed->job);
-    if (rank != NULL) {
-        add_to_rank(rank, record);
-    } else {
+    if (rank == NULL) {
         rs_json_fail(json, "there are too many ranks");
+    } else if (kind != NULL) {
+        add_of_kind(feed, kind, &rank->records);
+    } else {
+        add_to_rank(rank, record);
     }
 }
 

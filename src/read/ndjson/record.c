@@ -39,8 +39,9 @@ struct rs_record_key {
 #define IDENTITY_TEXT(member, key) {NAMED(key), TEXT, AT(who.member)},
 #define OP_FLAG(symbol, key) {NAMED(key), FLAG, AT(op.flags), RS_FLAG_##symbol},
 #define NAME_OF_TYPE(symbol, name) name,
+#define NAME_OF_KIND(record, list, block, owner) #record,
 
-static const char *const type_names[] = {RS_RECORD_TYPES(NAME_OF_TYPE) NULL};
+static const char *const type_names[] = {RS_RECORD_TYPES(NAME_OF_TYPE) RS_KINDS(NAME_OF_KIND) NULL};
 
 static const struct rs_record_key record_keys[] = {
     {NAMED("type"), TYPE, AT(type)},
@@ -76,10 +77,6 @@ static const struct rs_record_key record_keys[] = {
     {NAMED("stream"), TEXT, AT(detail.stream)},
     {NAMED("stack"), TEXT, AT(detail.stack)},
     {NAMED("ns"), TIME, AT(ns)},
-    {NAMED("from_ns"), TIME, AT(gap.from_ns)},
-    {NAMED("to_ns"), TIME, AT(gap.to_ns)},
-    {NAMED("count"), AMOUNT, AT(gap.count)},
-    {NAMED("cause"), WORD, AT(gap.cause), .words = rs_gap_cause_names},
     {NAMED("text"), TEXT, AT(text)},
     {NAMED("ranks"), RANKS},
     RS_IDENTITY_TEXTS(IDENTITY_TEXT) RS_OP_FLAGS(OP_FLAG)};
@@ -126,6 +123,7 @@ void rs_record_parser_free(struct rs_record_parser *parser)
 {
     RS_VEC_FREE(&parser->children);
     RS_VEC_FREE(&parser->ranks);
+    RS_VEC_FREE(&parser->held);
     free(parser);
 }
 
@@ -279,6 +277,74 @@ static void read_value(struct rs_record_parser *parser, struct rs_json *json, co
     }
 }
 
+static const struct rs_kind_field *field_named(struct rs_json_text name)
+{
+    RS_FOR_KINDS (kind) {
+        RS_FOR_FIELDS (field, kind) {
+            if (text_is(name, field->key)) {
+                return field;
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool is_quoted_number(struct rs_record_parser *parser, struct rs_json *json, const struct rs_kind_field *field)
+{
+    return rs_json_peek(json) == RS_JSON_STRING && (field->type == RS_TYPE_TIME || parser->record.type != RS_UNKNOWN);
+}
+
+/* Until the type is known, this may be another tool's key on an operation, so a value of the wrong type is ignored. */
+static void hold_value(struct rs_record_parser *parser, struct rs_json *json, struct rs_json_text name)
+{
+    const struct rs_kind_field *field = field_named(name);
+    if (field == NULL) {
+        return;
+    }
+    struct rs_held_value value = {field->key, .number = rs_field_unknown(field)};
+    if (rs_field_is_text(field) || field->type == RS_TYPE_WORD) {
+        value.text = read_text(parser, json);
+    } else if (rs_json_peek(json) == RS_JSON_NUMBER || is_quoted_number(parser, json, field)) {
+        read_number(json, field->type == RS_TYPE_TIME ? TIME : AMOUNT, &value.number);
+    }
+    RS_VEC_PUSH(&parser->held, value);
+}
+
+static struct rs_held_value value_of(struct rs_record_parser *parser, const struct rs_kind_field *field)
+{
+    struct rs_held_value value = {.number = rs_field_unknown(field)};
+    const struct rs_record_key *key = *key_slot(parser, (struct rs_json_text){field->key, strlen(field->key)});
+    const void *at = key != NULL ? (const char *)&parser->record + key->offset : NULL;
+    if (key == NULL) {
+        RS_VEC_FOR (held, &parser->held) {
+            value = strcmp(held->key, field->key) == 0 ? *held : value;
+        }
+    } else if (key->type == TEXT || key->type == COMM_ID) {
+        value.text = *(const char *const *)at;
+    } else {
+        value.number =
+            key->type == PLACE || key->type == SIZE || key->type == ID ? *(const int32_t *)at : *(const int64_t *)at;
+    }
+    return value;
+}
+
+union rs_any_record rs_record_of_kind(struct rs_record_parser *parser, const struct rs_kind *kind)
+{
+    union rs_any_record record = rs_blank_record(kind);
+    RS_FOR_FIELDS (field, kind) {
+        struct rs_held_value value = value_of(parser, field);
+        if (rs_field_is_text(field)) {
+            rs_field_set_text(field, &record, value.text);
+        } else if (field->type != RS_TYPE_WORD) {
+            rs_field_set_number(field, &record, value.number);
+        } else if (value.text != NULL) {
+            rs_field_set_number(field, &record,
+                                place_among((struct rs_json_text){value.text, strlen(value.text)}, field->words));
+        }
+    }
+    return record;
+}
+
 void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json)
 {
     parser->record = (struct rs_record){
@@ -286,7 +352,6 @@ void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json)
         .who = rs_blank_identity(),
         .comm = {.rank = RS_UNKNOWN, .size = RS_UNKNOWN},
         .op = RS_BLANK_OP,
-        .gap = {RS_NO_TIME, RS_NO_TIME, RS_UNKNOWN},
         .ns = RS_NO_TIME,
         .dur_ns = RS_UNKNOWN,
         .finished_seq = RS_UNKNOWN,
@@ -297,6 +362,7 @@ void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json)
     };
     parser->children.count = 0;
     parser->ranks.count = 0;
+    parser->held.count = 0;
     rs_json_enter_object(json);
     /* A foreign record may use our keys in its own way. */
     for (struct rs_json_text name; parser->record.type != RS_RECORD_FOREIGN && rs_json_next_key(json, &name);) {
@@ -306,6 +372,8 @@ void rs_record_parse(struct rs_record_parser *parser, struct rs_json *json)
             read_value(parser, json, key);
         } else if (child_kind != RS_UNKNOWN) {
             read_children(parser, json, child_kind);
+        } else if (parser->record.type == RS_UNKNOWN || rs_record_kind(parser->record.type) != NULL) {
+            hold_value(parser, json, name);
         }
     }
     parser->record.detail.children = parser->children.items;
