@@ -19,6 +19,7 @@ LAYERS = {
     "net": ["base"],
     "metrics": ["base", "format", "model", "analyse", "read", "write"],
     "clickhouse": ["base", "format", "model", "analyse", "read", "write", "net"],
+    "library": ["base", "format", "model", "analyse", "read", "clickhouse"],
 }
 
 

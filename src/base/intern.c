@@ -6,23 +6,71 @@
 
 #include <pthread.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static RS_VEC(char *) strings;
-/* (hash, how many other strings had that hash first) to a place in `strings` */
-static struct rs_map places;
+struct rs_strings {
+    pthread_mutex_t lock;
+    RS_VEC(char *) all;
+    struct rs_map places; /* (hash, how many other strings had that hash first) to a place in `all` */
+};
 
-static const char *find_or_add(const char *text, size_t length, uint64_t hash)
+/* For programs that choose no pool, such as the unit tests. */
+static struct rs_strings default_pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static _Thread_local struct rs_strings *chosen_pool;
+
+struct rs_strings *rs_strings_new(void)
 {
-    for (uint64_t collisions = 0;; collisions++) {
-        size_t place = *rs_map_put(&places, (struct rs_key){hash, collisions}, (int64_t)strings.count);
-        if (place == strings.count) {
-            char *copy = memcpy(rs_alloc(length + 1, 1), text, length);
-            return *RS_VEC_PUSH(&strings, copy);
-        }
-        if (strncmp(strings.items[place], text, length) == 0 && strings.items[place][length] == '\0') {
-            return strings.items[place];
+    struct rs_strings *pool = calloc(1, sizeof *pool);
+    if (pool != NULL) {
+        pthread_mutex_init(&pool->lock, NULL);
+    }
+    return pool;
+}
+
+void rs_strings_free(struct rs_strings *pool)
+{
+    RS_VEC_FOR (text, &pool->all) {
+        free(*text);
+    }
+    RS_VEC_FREE(&pool->all);
+    rs_map_free(&pool->places);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+struct rs_strings *rs_strings_in_use(void)
+{
+    return chosen_pool != NULL ? chosen_pool : &default_pool;
+}
+
+void rs_strings_use(struct rs_strings *pool)
+{
+    chosen_pool = pool;
+}
+
+struct lookup {
+    struct rs_strings *pool;
+    const char *text;
+    size_t length;
+    struct rs_key key;
+};
+
+/* Leaves the key at the first free one if the text is new. */
+static const char *find(struct lookup *lookup)
+{
+    for (const int64_t *place; (place = rs_map_find(&lookup->pool->places, lookup->key)) != NULL; lookup->key.low++) {
+        const char *known = lookup->pool->all.items[*place];
+        if (strncmp(known, lookup->text, lookup->length) == 0 && known[lookup->length] == '\0') {
+            return known;
         }
     }
+    return NULL;
+}
+
+static void add(void *argument)
+{
+    const struct lookup *lookup = argument;
+    struct rs_strings *pool = lookup->pool;
+    RS_VEC_PUSH(&pool->all, memcpy(rs_alloc(lookup->length + 1, 1), lookup->text, lookup->length));
+    rs_map_put(&pool->places, lookup->key, (int64_t)pool->all.count - 1);
 }
 
 const char *rs_intern_bytes(const char *text, size_t length)
@@ -31,10 +79,18 @@ const char *rs_intern_bytes(const char *text, size_t length)
         return NULL;
     }
     length = strnlen(text, length);
-    uint64_t hash = rs_hash_bytes(text, length);
-    pthread_mutex_lock(&lock);
-    const char *interned = find_or_add(text, length, hash);
-    pthread_mutex_unlock(&lock);
+    struct rs_strings *pool = rs_strings_in_use();
+    struct lookup lookup = {pool, text, length, {.high = rs_hash_bytes(text, length)}};
+    pthread_mutex_lock(&pool->lock);
+    const char *interned = find(&lookup);
+    /* The lock must be released even if memory runs out. */
+    if (interned == NULL && rs_try(add, &lookup)) {
+        interned = *RS_VEC_LAST(&pool->all);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (interned == NULL) {
+        rs_out_of_memory();
+    }
     return interned;
 }
 
@@ -69,24 +125,19 @@ const char *rs_intern_out(struct rs_out *out)
 
 size_t rs_intern_mark(void)
 {
-    pthread_mutex_lock(&lock);
-    size_t mark = strings.count;
-    pthread_mutex_unlock(&lock);
-    return mark;
+    return rs_strings_in_use()->all.count;
 }
 
 /* Newest first, so that a string which had to pass others of its hash goes before they do. */
 void rs_intern_forget(size_t mark)
 {
-    pthread_mutex_lock(&lock);
-    while (strings.count > mark) {
-        char *text = strings.items[--strings.count];
-        struct rs_key key = {rs_hash_bytes(text, strlen(text)), 0};
-        while ((size_t)*rs_map_find(&places, key) != strings.count) {
-            key.low++;
-        }
-        rs_map_remove(&places, key);
+    struct rs_strings *pool = rs_strings_in_use();
+    while (pool->all.count > mark) {
+        char *text = *RS_VEC_LAST(&pool->all);
+        struct lookup lookup = {pool, text, strlen(text), {.high = rs_hash_bytes(text, strlen(text))}};
+        find(&lookup);
+        rs_map_remove(&pool->places, lookup.key);
+        pool->all.count--;
         free(text);
     }
-    pthread_mutex_unlock(&lock);
 }

@@ -1,7 +1,16 @@
-/* Strings that live as long as the process, one copy each: nobody frees them, and equal ones have equal addresses. */
+/* Strings that live as long as their pool, one copy each, so that equal ones have equal addresses. */
 #pragma once
 
 #include "base/out.h"
+
+struct rs_strings;
+
+/* NULL if memory has run out. */
+struct rs_strings *rs_strings_new(void);
+void rs_strings_free(struct rs_strings *pool);
+/* The pool that this thread interns into. The threads of rs_parallel_for() use their caller's. */
+struct rs_strings *rs_strings_in_use(void);
+void rs_strings_use(struct rs_strings *pool);
 
 /* Thread-safe. NULL gives NULL. */
 const char *rs_intern(const char *text);

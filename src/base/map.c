@@ -19,8 +19,8 @@ static struct rs_map_entry *probe(const struct rs_map *map, struct rs_key key)
 static void grow(struct rs_map *map)
 {
     struct rs_map old = *map;
-    map->capacity = RS_MAX(FIRST_CAPACITY, old.capacity * 2);
-    map->entries = rs_alloc(map->capacity, sizeof *map->entries);
+    size_t capacity = RS_MAX(FIRST_CAPACITY, old.capacity * 2);
+    *map = (struct rs_map){rs_alloc(capacity, sizeof *map->entries), old.count, capacity};
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.entries[i].used) {
             *probe(map, old.entries[i].key) = old.entries[i];

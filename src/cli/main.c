@@ -1,7 +1,9 @@
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
+#include "library/library.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 static int print_overview(int fd, int status)
@@ -38,7 +40,7 @@ static int unknown_command(const char *typed)
     return rs_usage_error(NULL, "there is no command '%s'", typed);
 }
 
-int main(int argc, char **argv)
+static int run_command_line(int argc, char **argv)
 {
     if (argc < 2) {
         return print_overview(STDERR_FILENO, RS_EXIT_USAGE);
@@ -56,4 +58,30 @@ int main(int argc, char **argv)
         return unknown_command(name);
     }
     return wants_help ? rs_print_command_help(command) : rs_command_main(command, argc - 2, argv + 2);
+}
+
+struct invocation {
+    int argc;
+    char **argv;
+    int status;
+};
+
+static void invoke(void *argument)
+{
+    struct invocation *invocation = argument;
+    invocation->status = run_command_line(invocation->argc, invocation->argv);
+}
+
+int main(int argc, char **argv)
+{
+    struct invocation invocation = {argc, argv};
+    struct rs_error error = {"out of memory"};
+    struct rs_library *library = rs_library_open();
+    if (library == NULL || !rs_library_call(library, invoke, &invocation, &error)) {
+        /* The usual way to report a failure allocates. */
+        dprintf(STDERR_FILENO, "rankscope: %s\n", error.message);
+        _exit(RS_EXIT_FAILURE);
+    }
+    rs_library_close(library);
+    return invocation.status;
 }

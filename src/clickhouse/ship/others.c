@@ -2,10 +2,9 @@
 
 #include "analyse/align.h"
 #include "base/intern.h"
+#include "base/parallel.h"
 #include "read/json/json.h"
 #include "read/ndjson/reader.h"
-
-#include <pthread.h>
 
 /* A job being read, and a source for each of its ranks. */
 struct cargo {
@@ -55,11 +54,9 @@ struct parsing {
     bool has_more;
 };
 
-static void *parse_batch(void *context)
+static void parse_batch(struct parsing *parsing)
 {
-    struct parsing *parsing = context;
     parsing->has_more = rs_ndjson_feed_records(parsing->feed, &parsing->json, parsing->batch_rows);
-    return NULL;
 }
 
 static void move_news(struct rs_rank *into, struct rs_rank *from)
@@ -86,17 +83,28 @@ static void take_parsed(struct cargo *cargo, struct parsing *parsing)
     }
 }
 
+struct overlap {
+    struct cargo *cargo;
+    struct parsing *parsing;
+    struct rs_error *error;
+    bool is_shipped;
+};
+
+static void ship_or_parse(void *context, size_t task)
+{
+    struct overlap *overlap = context;
+    if (task == 0) {
+        overlap->is_shipped = ship_ranks(overlap->cargo, NULL, 0, overlap->error);
+    } else {
+        parse_batch(overlap->parsing);
+    }
+}
+
 static bool ship_while_parsing(struct cargo *cargo, struct parsing *parsing, struct rs_error *error)
 {
-    pthread_t thread;
-    bool is_parallel = pthread_create(&thread, NULL, parse_batch, parsing) == 0;
-    bool shipped = ship_ranks(cargo, NULL, 0, error);
-    if (is_parallel) {
-        pthread_join(thread, NULL);
-    } else {
-        parse_batch(parsing);
-    }
-    return shipped;
+    struct overlap overlap = {cargo, parsing, error};
+    rs_parallel_for(2, ship_or_parse, &overlap);
+    return overlap.is_shipped;
 }
 
 static bool stream_records(struct cargo *cargo, const struct rs_file *file, struct rs_input *input,

@@ -2,20 +2,15 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "read/input.h"
 #include "read/kineto/kineto.h"
 #include "read/load/scan.h"
 
-#include <pthread.h>
-#include <sched.h>
-
-#define MAX_THREADS 16
-
 struct work {
     rs_files *files;
     const struct rs_reading *reading;
-    _Atomic size_t next;
 };
 
 const char *rs_file_name(const struct rs_file *file)
@@ -99,30 +94,10 @@ static void read_file(struct rs_file *file, const struct rs_reading *reading)
     }
 }
 
-static void *read_in_turn(void *context)
+static void read_one(void *context, size_t index)
 {
     struct work *work = context;
-    for (size_t at = work->next++; at < work->files->count; at = work->next++) {
-        read_file(&work->files->items[at], work->reading);
-    }
-    return NULL;
-}
-
-static void read_in_parallel(rs_files *files, const struct rs_reading *reading)
-{
-    cpu_set_t allowed;
-    size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MAX_THREADS;
-    size_t wanted = RS_MIN(RS_MIN(cores, MAX_THREADS), files->count);
-    struct work work = {files, reading};
-    pthread_t threads[MAX_THREADS];
-    size_t started = 0;
-    while (started + 1 < wanted && pthread_create(&threads[started], NULL, read_in_turn, &work) == 0) {
-        started++;
-    }
-    read_in_turn(&work);
-    while (started > 0) {
-        pthread_join(threads[--started], NULL);
-    }
+    read_file(&work->files->items[index], work->reading);
 }
 
 static uint64_t fingerprint_of_piece(const struct rs_piece *piece)
@@ -195,7 +170,7 @@ void rs_files_read(rs_files *files, const struct rs_reading *reading)
     for (size_t i = 0; reading->progress != NULL && i < files->count; i++) {
         reading->progress->total += RS_MAX(files->items[i].size, 0);
     }
-    read_in_parallel(files, reading);
+    rs_parallel_for(files->count, read_one, &(struct work){files, reading});
     if (files->count > 1) {
         restore_time_bases(files);
         drop_copies(files);
