@@ -5,6 +5,8 @@
 #include <ctype.h>
 
 #define MOST_FILLED (8 * (int64_t)RS_MAX_RANKS)
+/* PyTorch cuts a list short after 30, unless told otherwise. */
+#define MOST_COUNTS 256
 
 /* By how the name begins, in lower case without underscores. The first that fits stands. */
 static const struct {
@@ -22,6 +24,7 @@ static const struct {
     {"gather", RS_OP_GATHER},
     {"scatter", RS_OP_SCATTER},
     {"sendrecv", RS_OP_SENDRECV},
+    {"batchopissue", RS_OP_SENDRECV},
     {"send", RS_OP_SEND},
     {"recv", RS_OP_RECV},
     {"barrier", RS_OP_BARRIER},
@@ -116,6 +119,19 @@ bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size, int64_t 
     }
     list->truncated = false;
     return true;
+}
+
+rs_torch_counts rs_torch_parse_counts(const char *text)
+{
+    rs_torch_counts counts = {0};
+    text = text != NULL ? text + strspn(text, " [") : "";
+    for (char *end; isdigit((unsigned char)*text) && counts.count < MOST_COUNTS; text = end + strspn(end, ", ")) {
+        RS_VEC_PUSH(&counts, strtoll(text, &end, 10));
+    }
+    if (*text != ']') {
+        RS_VEC_FREE(&counts);
+    }
+    return counts;
 }
 
 int32_t rs_torch_rank_in_name(const char *name)

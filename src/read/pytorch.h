@@ -17,6 +17,8 @@ struct rs_torch_ranks {
     int32_t last;   /* the one after "...", or RS_UNKNOWN */
 };
 
+typedef RS_VEC(int64_t) rs_torch_counts;
+
 /* Takes "allreduce_coalesced", "nccl:_all_gather_base", "gloo:barrier", "nccl:send 0->1" and the like. */
 struct rs_torch_name rs_torch_parse_name(const char *name);
 /* Takes "[0, 1, 2]" and "[0, 1, ..., 63]". Gives no ranks for anything else. The caller frees `ranks`. */
@@ -26,5 +28,7 @@ struct rs_torch_ranks rs_torch_parse_ranks(const char *text);
  * A few bytes can stand for a million ranks, so `filled` counts those of one file's lists, up to a limit.
  */
 bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size, int64_t *filled);
+/* Takes "[4, 20, 4]". Gives no counts for NULL, a list that was cut short or anything else. The caller frees it. */
+rs_torch_counts rs_torch_parse_counts(const char *text);
 /* The number after the last "rank" that has one, as in "run/rank-3.json" or "RANK 3 - GPU"; else RS_UNKNOWN. */
 int32_t rs_torch_rank_in_name(const char *name);

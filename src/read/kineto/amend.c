@@ -93,7 +93,7 @@ static int64_t true_row(const struct amender *amender, int64_t pid)
 static bool is_on_gpu_row(const struct amender *amender, const struct rs_kineto_event *event)
 {
     int64_t pid = event->pid.value;
-    if (pid < 0 || pid >= amender->gpu_rows || event->category == RS_KINETO_HOST ||
+    if (pid < 0 || pid >= amender->gpu_rows || rs_kineto_is_host_range(event->category) ||
         event->category == RS_KINETO_RUNTIME || strcmp(event->label, "CPU") == 0) {
         return false;
     }

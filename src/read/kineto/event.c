@@ -2,10 +2,14 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define MICROSECOND_DECIMALS 3
+/* Places among the inputs of c10d::send and c10d::recv_, and of c10d::alltoall_base_. */
 #define PEER_INPUT 2
+#define OUT_SPLITS_INPUT 3
+#define IN_SPLITS_INPUT 4
 
 /* Key and member. Older spellings follow the current one. */
 #define COLLECTIVE_TEXTS(X)                           \
@@ -14,7 +18,9 @@
     X("Process Group Name", group)                    \
     X("Process Group ID", group)                      \
     X("Process Group Description", group_description) \
-    X("Process Group Ranks", group_ranks)
+    X("Process Group Ranks", group_ranks)             \
+    X("In split size", in_splits)                     \
+    X("Out split size", out_splits)
 
 #define COLLECTIVE_NUMBERS(X)            \
     X("Group size", group_size)          \
@@ -31,8 +37,8 @@
 
 enum rs_kineto_category rs_kineto_category(struct rs_json_text text)
 {
-    if (RS_JSON_IS(text, "cpu_op") || RS_JSON_IS(text, "user_annotation") || RS_JSON_IS(text, "Operator")) {
-        return RS_KINETO_HOST;
+    if (RS_JSON_IS(text, "cpu_op") || RS_JSON_IS(text, "Operator")) {
+        return RS_KINETO_OPERATOR;
     }
     if (RS_JSON_IS(text, "cuda_runtime") || RS_JSON_IS(text, "cuda_driver") || RS_JSON_IS(text, "Runtime")) {
         return RS_KINETO_RUNTIME;
@@ -46,6 +52,9 @@ enum rs_kineto_category rs_kineto_category(struct rs_json_text text)
     }
     if (RS_JSON_IS(text, "gpu_user_annotation") || RS_JSON_IS(text, "User") || RS_JSON_IS(text, "cuda_sync")) {
         return RS_KINETO_GPU_NOTE;
+    }
+    if (RS_JSON_IS(text, "user_annotation")) {
+        return RS_KINETO_USER_ANNOTATION;
     }
     return RS_JSON_IS(text, "Trace") ? RS_KINETO_WINDOW : RS_KINETO_OTHER;
 }
@@ -135,30 +144,43 @@ static int64_t read_elements(struct rs_json *json)
     return sum != RS_UNKNOWN ? sum : product;
 }
 
-/* Moves to an item of the array that comes next. If it gives true, the caller leaves the array. */
-static bool enter_item(struct rs_json *json, int place)
+static void read_shapes(struct rs_json *json, struct rs_kineto_inputs *inputs)
 {
-    bool found = rs_json_enter_array(json);
-    for (int i = 0; found && i <= place; i++) {
-        found = rs_json_next_item(json);
+    bool entered = rs_json_enter_array(json);
+    for (size_t place = 0; entered && rs_json_next_item(json); place++) {
+        int64_t elements = read_elements(json);
+        inputs->all_elements = RS_MIN(RS_MAX(inputs->all_elements, 0) + elements, RS_MAX_BYTES);
+        if (place < RS_COUNT_OF(inputs->elements)) {
+            inputs->elements[place] = elements;
+        }
     }
-    return found;
+}
+
+static void read_values(struct rs_json *json, struct rs_kineto_inputs *inputs)
+{
+    bool entered = rs_json_enter_array(json);
+    for (int place = 0; entered && rs_json_next_item(json); place++) {
+        if (place == PEER_INPUT) {
+            inputs->peer = read_count(json);
+        } else if (place == OUT_SPLITS_INPUT) {
+            inputs->out_splits = read_text_or_number(json);
+        } else if (place == IN_SPLITS_INPUT) {
+            inputs->in_splits = read_text_or_number(json);
+        }
+    }
 }
 
 static bool read_input_argument(struct rs_json *json, struct rs_json_text key, struct rs_kineto_event *event)
 {
     if (RS_JSON_IS(key, "Input Dims") || RS_JSON_IS(key, "Input dims")) {
-        event->input_elements = rs_json_peek(json) == RS_JSON_ARRAY ? read_elements(json) : RS_UNKNOWN;
+        read_shapes(json, &event->inputs);
     } else if (RS_JSON_IS(key, "Input type")) {
-        if (enter_item(json, 0)) {
-            event->input_type = rs_json_interned(json);
+        if (rs_json_enter_array(json) && rs_json_next_item(json)) {
+            event->inputs.type = rs_json_interned(json);
             rs_json_leave(json);
         }
-    } else if (RS_JSON_IS(key, "Concrete Inputs")) {
-        if (enter_item(json, PEER_INPUT)) {
-            event->third_input = read_count(json);
-            rs_json_leave(json);
-        }
+    } else if (RS_JSON_IS(key, "Concrete Inputs") && (*event->name == '\0' || rs_starts_with(event->name, "c10d::"))) {
+        read_values(json, &event->inputs);
     } else {
         return false;
     }
@@ -268,8 +290,7 @@ bool rs_kineto_read_event(struct rs_json *json, struct rs_kineto_texts *texts, s
         .devices = {{RS_UNKNOWN}, {RS_UNKNOWN}, {RS_UNKNOWN}, {RS_UNKNOWN}},
         .sort_index.value = RS_UNKNOWN,
         .label = "",
-        .input_elements = RS_UNKNOWN,
-        .third_input = RS_UNKNOWN,
+        .inputs = {.all_elements = RS_UNKNOWN, .elements = {RS_UNKNOWN, RS_UNKNOWN}, .peer = RS_UNKNOWN},
         .collective = {.group_size = RS_UNKNOWN,
                        .rank_start = RS_UNKNOWN,
                        .rank_stride = RS_UNKNOWN,

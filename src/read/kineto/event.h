@@ -9,7 +9,8 @@
 
 enum rs_kineto_category {
     RS_KINETO_NO_CATEGORY,
-    RS_KINETO_HOST,    /* an operator or an annotation */
+    RS_KINETO_OPERATOR,
+    RS_KINETO_USER_ANNOTATION,
     RS_KINETO_RUNTIME, /* a call to CUDA or HIP */
     RS_KINETO_KERNEL,
     RS_KINETO_COPY,
@@ -25,6 +26,8 @@ struct rs_kineto_collective {
     const char *group;
     const char *group_description;
     const char *group_ranks;
+    const char *in_splits; /* an all-to-all's shares for each peer, as a list */
+    const char *out_splits;
     int64_t group_size;
     int64_t rank_start;
     int64_t rank_stride;
@@ -33,6 +36,16 @@ struct rs_kineto_collective {
     int64_t subject;     /* "Rank": the root or the peer, within the group */
     int64_t global_peer; /* "Src Rank" or "Dst Rank" */
     int64_t seq;
+};
+
+/* What record_shapes adds about an event's inputs. */
+struct rs_kineto_inputs {
+    int64_t all_elements;
+    int64_t elements[2]; /* of the first two */
+    const char *type;    /* of the first */
+    int64_t peer;        /* these three are the values in the places where a call into c10d may have them */
+    const char *out_splits;
+    const char *in_splits;
 };
 
 /* Bytes of the content, for rewriting. Empty if the member is absent. */
@@ -78,9 +91,7 @@ struct rs_kineto_event {
     bool from_rocm;
     bool has_seq;
     bool seq_inferred;
-    int64_t input_elements; /* these three need record_shapes */
-    const char *input_type;
-    int64_t third_input; /* the peer, in c10d::send and c10d::recv_ */
+    struct rs_kineto_inputs inputs;
     struct rs_kineto_collective collective;
 };
 
@@ -95,6 +106,11 @@ enum rs_kineto_category rs_kineto_category(struct rs_json_text text);
 bool rs_kineto_read_event(struct rs_json *json, struct rs_kineto_texts *texts, struct rs_kineto_event *event);
 /* Fills in what `known` lacks. */
 void rs_kineto_learn(struct rs_kineto_collective *known, const struct rs_kineto_collective *news);
+
+static inline bool rs_kineto_is_host_range(enum rs_kineto_category category)
+{
+    return category == RS_KINETO_OPERATOR || category == RS_KINETO_USER_ANNOTATION;
+}
 
 static inline bool rs_kineto_on_gpu(enum rs_kineto_category category)
 {

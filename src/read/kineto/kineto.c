@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "read/kineto/annotations.h"
 #include "read/kineto/devices.h"
 #include "read/kineto/ops.h"
 #include "read/kineto/ranks.h"
@@ -212,6 +213,21 @@ static void add_compute(const struct builder *builder, struct rs_kineto_trace *t
     }
 }
 
+static void add_annotations(const struct builder *builder)
+{
+    const struct rs_kineto_trace *trace = builder->trace;
+    RS_VEC_FOR (range, &trace->annotations) {
+        if (builder->of_lane[range->lane] != NULL) {
+            rs_kineto_add_annotation(builder->of_lane[range->lane], range->name,
+                                     rs_kineto_unix_ns(trace, range->start_ns),
+                                     rs_kineto_unix_ns(trace, range->end_ns));
+        }
+    }
+    RS_VEC_FOR (rank, &builder->source->job->ranks) {
+        rs_kineto_finish_annotations(*rank);
+    }
+}
+
 /* These name no file, so that a thousand ranks make one note. */
 static void note_what_is_unseen(const struct rs_kineto_trace *trace, struct rs_job *job)
 {
@@ -245,6 +261,7 @@ static bool read_trace(struct rs_source *source, struct rs_error *error)
         infer_rank_from_calls(&builder);
         add_ops(&builder);
         add_compute(&builder, &trace);
+        add_annotations(&builder);
         rs_json_note_damage(&json, source->job, source->path, "event");
         note_what_is_unseen(&trace, source->job);
         if (trace.header.has_too_many_ranks) {
@@ -297,6 +314,12 @@ const struct rs_reader rs_reader_kineto = {
     .finish = finish,
 };
 
+#define ADD_BASE(list, base_ns)                                           \
+    RS_VEC_FOR (record, list) {                                           \
+        record->start_ns = rs_kineto_add_base(record->start_ns, base_ns); \
+        record->end_ns = rs_kineto_add_base(record->end_ns, base_ns);     \
+    }
+
 bool rs_kineto_restore_base(struct rs_rank *rank, int64_t peer_ns)
 {
     int64_t first_ns = rank->ops.count > 0 ? rank->ops.items[0].start_ns : RS_NO_TIME;
@@ -310,12 +333,10 @@ bool rs_kineto_restore_base(struct rs_rank *rank, int64_t peer_ns)
     rank->who.began_ns = rs_kineto_add_base(rank->who.began_ns, base_ns);
     RS_VEC_FOR (op, &rank->ops) {
         op->enqueue_ns = rs_kineto_add_base(op->enqueue_ns, base_ns);
-        op->start_ns = rs_kineto_add_base(op->start_ns, base_ns);
-        op->end_ns = rs_kineto_add_base(op->end_ns, base_ns);
     }
-    RS_VEC_FOR (work, &rank->compute) {
-        work->start_ns = rs_kineto_add_base(work->start_ns, base_ns);
-        work->end_ns = rs_kineto_add_base(work->end_ns, base_ns);
-    }
+    ADD_BASE(&rank->ops, base_ns)
+    ADD_BASE(&rank->compute, base_ns)
+    ADD_BASE(&rank->steps, base_ns)
+    ADD_BASE(&rank->activities, base_ns)
     return true;
 }

@@ -103,8 +103,12 @@ static void learn_from_call(struct rs_kineto_comm *op, struct rs_kineto_comm *ca
     rs_kineto_learn(&op->collective, &call->collective);
     if (call->role == RS_KINETO_ANNOTATION) {
         op->named = call->named.kind != RS_OP_UNKNOWN ? call->named : op->named;
-        op->input_elements = call->input_type != NULL ? call->input_elements : RS_UNKNOWN;
-        op->input_type = call->input_type;
+        op->inputs = call->inputs;
+    }
+    /* The call stands in for a launch that was lost, and for gloo's, which has none. */
+    if (op->launch_ns == RS_NO_TIME && call->start_ns <= op->start_ns) {
+        op->launch_ns = call->start_ns;
+        op->launch_lane = call->lane;
     }
 }
 
@@ -121,20 +125,25 @@ static void link_kernel(struct rs_kineto_trace *trace, const struct rs_map *by_e
     }
 }
 
-/* The sends and receives of a batch launch nothing themselves: one kernel follows them all. */
+/*
+ * The sends and receives of a batch launch nothing themselves: one kernel follows them all. Each has its own
+ * record_param_comms, or from PyTorch 2.16 only its call into c10d.
+ */
 static void claim_batch(struct rs_kineto_trace *trace, struct rs_kineto_comm *op)
 {
+    enum rs_kineto_role role = op->linked ? RS_KINETO_CALL : RS_KINETO_PARAMETERS;
     size_t end = calls_until(trace, op->launch_lane, op->launch_ns);
     size_t first = end;
     for (size_t place = end; place-- > 0 && trace->calls.items[place].lane == op->launch_lane;) {
         struct rs_kineto_comm *call = &trace->calls.items[place];
-        if (call->role != RS_KINETO_PARAMETERS) {
+        if (call->role != role) {
             if (first - place > MAX_CALLS_BACK) {
                 break;
             }
             continue;
         }
-        if (call->linked || !rs_kind_has_peer(call->named.kind)) {
+        if (call->linked || !rs_kind_has_peer(call->named.kind) ||
+            (role == RS_KINETO_CALL && rs_kineto_calls_nccl(trace, place))) {
             break;
         }
         call->linked = true;
@@ -156,7 +165,8 @@ static void link_batches(struct rs_kineto_trace *trace)
     RS_VEC(struct rs_kineto_comm *) batches = {0};
     RS_VEC_FOR (op, &trace->ops) {
         bool vague = op->named.kind == RS_OP_SENDRECV || op->named.kind == RS_OP_UNKNOWN;
-        if (vague && !op->linked && op->collective.name == NULL && op->launch_ns != RS_NO_TIME && !op->from_graph) {
+        bool undescribed = vague && !op->linked && op->collective.name == NULL;
+        if ((undescribed || (op->linked && rs_kineto_is_batch(op))) && op->launch_ns != RS_NO_TIME && !op->from_graph) {
             RS_VEC_PUSH(&batches, op);
         }
     }
@@ -182,9 +192,10 @@ void rs_kineto_link(struct rs_kineto_trace *trace)
         if (op->role == RS_KINETO_NCCL_KERNEL) {
             link_kernel(trace, &by_external_id, op);
         } else if (rs_kind_has_peer(op->named.kind)) {
-            learn_from_call(op, find_around(trace, op->lane, op->start_ns, RS_KINETO_P2P_CALL));
+            learn_from_call(op, find_around(trace, op->lane, op->start_ns, RS_KINETO_CALL));
         }
     }
     rs_map_free(&by_external_id);
     link_batches(trace);
+    rs_kineto_link_gloo(trace);
 }

@@ -1,5 +1,7 @@
 #include "read/kineto/ops.h"
 
+#include <math.h>
+
 static struct rs_key name_key(const char *name)
 {
     return (struct rs_key){.low = (uintptr_t)name};
@@ -47,6 +49,7 @@ void rs_kineto_end_ops(struct rs_kineto_ops *ops)
     rs_map_free(&ops->rosters);
     rs_map_free(&ops->joined);
     rs_map_free(&ops->details);
+    RS_VEC_FREE(&ops->children);
 }
 
 /* From the list of ranks, which is cut short past 30, or else from the first rank and the stride. */
@@ -141,21 +144,26 @@ static int64_t to_bytes(int64_t elements, uint8_t dtype)
 /* A shape is that of one rank's input, which for these is only a share of the size. */
 static int64_t elements_from_shape(const struct rs_kineto_comm *comm, uint8_t kind, int32_t size)
 {
-    if (comm->input_type == NULL || kind == RS_OP_SCATTER || kind == RS_OP_BARRIER) {
+    if (comm->inputs.type == NULL || kind == RS_OP_SCATTER || kind == RS_OP_BARRIER) {
         return RS_UNKNOWN;
     }
     if (kind != RS_OP_ALL_GATHER && kind != RS_OP_GATHER) {
-        return comm->input_elements;
+        return comm->inputs.all_elements;
     }
-    return size > 0 && comm->input_elements < RS_MAX_BYTES / size ? comm->input_elements * size : RS_UNKNOWN;
+    return size > 0 && comm->inputs.all_elements < RS_MAX_BYTES / size ? comm->inputs.all_elements * size : RS_UNKNOWN;
 }
 
 static void set_size(struct rs_op *op, const struct rs_kineto_comm *comm, int32_t group_size)
 {
     const struct rs_kineto_collective *call = &comm->collective;
     int64_t elements = RS_MAX(call->in_elements, call->out_elements);
-    op->dtype = rs_name_id(RS_NAMES_DTYPE, call->dtype != NULL ? call->dtype : comm->input_type);
+    op->dtype = rs_name_id(RS_NAMES_DTYPE, call->dtype != NULL ? call->dtype : comm->inputs.type);
     op->bytes = to_bytes(elements >= 0 ? elements : elements_from_shape(comm, op->kind, group_size), op->dtype);
+    /* gloo's group, and so its size, may yet be inferred. */
+    if (op->bytes == RS_UNKNOWN && group_size <= 0 && comm->role == RS_KINETO_GLOO_WORK) {
+        op->bytes = to_bytes(elements_from_shape(comm, op->kind, 1), op->dtype);
+        op->flags |= op->bytes != RS_UNKNOWN ? RS_FLAG_BYTES_PER_RANK : 0;
+    }
 }
 
 static int32_t find_peer(const struct rs_kineto_ops *ops, const struct rs_membership *membership,
@@ -188,32 +196,105 @@ static void describe(struct rs_kineto_ops *ops, struct rs_rank *rank, const stru
     }
 }
 
+static void add_child(struct rs_kineto_ops *ops, enum rs_direction direction, int32_t peer, int64_t bytes)
+{
+    struct rs_child *child = RS_VEC_PUSH(&ops->children, rs_blank_child(RS_CHILD_PEER));
+    child->direction = direction;
+    child->peer = peer;
+    child->bytes = bytes;
+}
+
+/* Splits count rows, not elements. A list that was cut short leaves only the total. */
+static void add_shares(struct rs_kineto_ops *ops, enum rs_direction direction, const char *splits, int64_t bytes)
+{
+    rs_torch_counts rows = rs_torch_parse_counts(splits);
+    double all_rows = 0;
+    RS_VEC_FOR (count, &rows) {
+        all_rows += (double)*count;
+    }
+    RS_VEC_FOR (count, &rows) {
+        double share = *count > 0 ? (double)*count / all_rows : 0;
+        add_child(ops, direction, (int32_t)(count - rows.items), llround(share * (double)bytes));
+    }
+    if (rows.count == 0) {
+        add_child(ops, direction, RS_UNKNOWN, bytes);
+    }
+    RS_VEC_FREE(&rows);
+}
+
+static bool lists_splits(const char *splits)
+{
+    return splits != NULL && strpbrk(splits, "0123456789") != NULL;
+}
+
+/* Where the shares are equal, the operation's size says it all. */
+static void describe_shares(struct rs_kineto_ops *ops, const struct rs_kineto_collective *call, const struct rs_op *op)
+{
+    int64_t sent = to_bytes(call->in_elements, op->dtype);
+    int64_t received = to_bytes(call->out_elements, op->dtype);
+    bool may_differ = sent != received || lists_splits(call->in_splits) || lists_splits(call->out_splits);
+    if (sent != RS_UNKNOWN && received != RS_UNKNOWN && may_differ) {
+        add_shares(ops, RS_DIRECTION_SEND, call->in_splits, sent);
+        add_shares(ops, RS_DIRECTION_RECV, call->out_splits, received);
+    }
+}
+
 /* A batch of one is that send or receive; a larger one is a parent with a child for each. */
+static void sum_up_batch(struct rs_kineto_ops *ops, struct rs_op *op)
+{
+    int64_t moved[RS_DIRECTIONS] = {0, RS_UNKNOWN, RS_UNKNOWN};
+    RS_VEC_FOR (child, &ops->children) {
+        int64_t *sum = &moved[child->direction];
+        *sum = child->bytes != RS_UNKNOWN ? RS_MIN(RS_MAX(*sum, 0) + child->bytes, RS_MAX_BYTES) : *sum;
+    }
+    op->kind = RS_OP_SENDRECV;
+    op->peer = RS_UNKNOWN;
+    op->bytes = RS_MAX(moved[RS_DIRECTION_SEND], moved[RS_DIRECTION_RECV]);
+    if (ops->children.count == 1) {
+        op->kind = ops->children.items[0].direction == RS_DIRECTION_SEND ? RS_OP_SEND : RS_OP_RECV;
+        op->peer = ops->children.items[0].peer;
+        ops->children.count = 0;
+    }
+}
+
+static enum rs_direction direction_of(uint8_t kind)
+{
+    return kind == RS_OP_SEND ? RS_DIRECTION_SEND : RS_DIRECTION_RECV;
+}
+
 static void describe_batch(struct rs_kineto_ops *ops, struct rs_rank *rank, const struct rs_kineto_comm *comm,
                            struct rs_op *op)
 {
-    RS_VEC(struct rs_child) children = {0};
-    int64_t moved[RS_DIRECTIONS] = {0};
     const struct rs_op bare = *op;
     for (size_t i = comm->batch_first; i < comm->batch_end; i++) {
-        if (ops->trace->calls.items[i].role == RS_KINETO_PARAMETERS) {
+        const struct rs_kineto_comm *call = &ops->trace->calls.items[i];
+        if (call->role == RS_KINETO_PARAMETERS) {
             *op = bare;
-            describe(ops, rank, &ops->trace->calls.items[i], op);
-            struct rs_child *child = RS_VEC_PUSH(&children, rs_blank_child(RS_CHILD_PEER));
-            child->direction = op->kind == RS_OP_SEND ? RS_DIRECTION_SEND : RS_DIRECTION_RECV;
-            child->peer = op->peer;
-            child->bytes = op->bytes;
-            moved[child->direction] = RS_MIN(moved[child->direction] + RS_MAX(op->bytes, 0), RS_MAX_BYTES);
+            describe(ops, rank, call, op);
+            add_child(ops, direction_of(op->kind), op->peer, op->bytes);
         }
     }
-    if (children.count > 1) {
-        const char *stream = ops->trace->lanes.items[comm->lane].label;
-        op->kind = RS_OP_SENDRECV;
-        op->peer = RS_UNKNOWN;
-        op->bytes = op->bytes != RS_UNKNOWN ? RS_MAX(moved[RS_DIRECTION_SEND], moved[RS_DIRECTION_RECV]) : RS_UNKNOWN;
-        op->detail = rs_rank_add_detail(rank, &(struct rs_detail){children.items, children.count, .stream = stream});
+    sum_up_batch(ops, op);
+}
+
+/* The calls name the peers if shapes were recorded. Else all that is sent counts as one send, and so for receives. */
+static void describe_issued_batch(struct rs_kineto_ops *ops, const struct rs_kineto_comm *comm, struct rs_op *op)
+{
+    for (size_t i = comm->batch_first; i < comm->batch_end; i++) {
+        const struct rs_kineto_comm *call = &ops->trace->calls.items[i];
+        if (call->role == RS_KINETO_CALL && call->collective.subject != RS_UNKNOWN) {
+            add_child(ops, direction_of(call->named.kind), rs_kineto_as_rank(call->collective.subject),
+                      to_bytes(call->inputs.elements[0], op->dtype));
+        }
     }
-    RS_VEC_FREE(&children);
+    bool has_peers = ops->children.count > 0;
+    if (!has_peers && comm->collective.in_elements > 0) {
+        add_child(ops, RS_DIRECTION_SEND, RS_UNKNOWN, to_bytes(comm->collective.in_elements, op->dtype));
+    }
+    if (!has_peers && comm->collective.out_elements > 0) {
+        add_child(ops, RS_DIRECTION_RECV, RS_UNKNOWN, to_bytes(comm->collective.out_elements, op->dtype));
+    }
+    sum_up_batch(ops, op);
 }
 
 static uint32_t detail_of_lane(struct rs_kineto_ops *ops, struct rs_rank *rank, uint32_t lane)
@@ -233,11 +314,20 @@ void rs_kineto_add_op(struct rs_kineto_ops *ops, struct rs_rank *rank, const str
     op.end_ns = rs_kineto_unix_ns(ops->trace, comm->end_ns);
     op.timing = comm->role == RS_KINETO_GLOO_WORK ? RS_TIMING_HOST : RS_TIMING_GPU;
     op.flags = comm->from_graph ? RS_FLAG_GRAPH : 0;
-    op.detail = detail_of_lane(ops, rank, comm->lane);
-    if (comm->batch_first < comm->batch_end) {
+    ops->children.count = 0;
+    if (rs_kineto_is_batch(comm)) {
+        describe(ops, rank, comm, &op);
+        describe_issued_batch(ops, comm, &op);
+    } else if (comm->batch_first < comm->batch_end) {
         describe_batch(ops, rank, comm, &op);
     } else {
         describe(ops, rank, comm, &op);
     }
+    if (op.kind == RS_OP_ALL_TO_ALL) {
+        describe_shares(ops, &comm->collective, &op);
+    }
+    const char *stream = ops->trace->lanes.items[comm->lane].label;
+    struct rs_detail detail = {ops->children.items, ops->children.count, .stream = stream};
+    op.detail = detail.child_count > 0 ? rs_rank_add_detail(rank, &detail) : detail_of_lane(ops, rank, comm->lane);
     RS_VEC_PUSH(&rank->ops, op);
 }

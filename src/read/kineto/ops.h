@@ -8,12 +8,13 @@
 struct rs_kineto_ops {
     const struct rs_kineto_trace *trace;
     struct rs_job *job;
-    struct rs_map listed;      /* a group's name to its place in the header */
-    struct rs_map rosters;     /* a group's name to its place in the job's rosters, or RS_UNKNOWN */
-    struct rs_map joined;      /* a rank and a group's name to the value for rs_op.comm */
-    struct rs_map details;     /* a rank and a lane to the value for rs_op.detail */
-    const char *only_group[2]; /* of gloo, and of NCCL */
-    int64_t filled_ranks;      /* for rs_torch_complete_ranks() */
+    struct rs_map listed;             /* a group's name to its place in the header */
+    struct rs_map rosters;            /* a group's name to its place in the job's rosters, or RS_UNKNOWN */
+    struct rs_map joined;             /* a rank and a group's name to the value for rs_op.comm */
+    struct rs_map details;            /* a rank and a lane to the value for rs_op.detail */
+    const char *only_group[2];        /* of gloo, and of NCCL */
+    int64_t filled_ranks;             /* for rs_torch_complete_ranks() */
+    RS_VEC(struct rs_child) children; /* of the operation in hand */
 };
 
 void rs_kineto_begin_ops(struct rs_kineto_ops *ops);

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/units.h"
+#include "read/kineto/annotations.h"
 
 #include <inttypes.h>
 
@@ -72,8 +73,8 @@ static bool find_host_role(const char *name, enum rs_kineto_role *role)
         *role = RS_KINETO_ANNOTATION;
     } else if (BEGINS(name, "gloo:")) {
         *role = RS_KINETO_GLOO_WORK;
-    } else if (BEGINS(name, "c10d::send") || BEGINS(name, "c10d::recv")) {
-        *role = RS_KINETO_P2P_CALL;
+    } else if (BEGINS(name, "c10d::")) {
+        *role = RS_KINETO_CALL;
     } else {
         return false;
     }
@@ -95,8 +96,9 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
     struct rs_kineto_trace *trace = context;
     enum rs_kineto_role role;
     switch (category) {
-    case RS_KINETO_HOST:
-        return find_host_role(name, &role) || !trace->saw_host || (trace->keep_compute && !trace->saw_kernel);
+    case RS_KINETO_OPERATOR:
+        return find_host_role(name, &role) || rs_kineto_names_an_annotation(name) || !trace->saw_host ||
+               (trace->keep_compute && !trace->saw_kernel);
     case RS_KINETO_RUNTIME:
         return is_launch(name, (size_t)(rs_json_find_special(name) - name));
     case RS_KINETO_KERNEL:
@@ -105,7 +107,7 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
     case RS_KINETO_COPY:
         return trace->keep_compute;
     default:
-        return category == RS_KINETO_WINDOW;
+        return category == RS_KINETO_USER_ANNOTATION || category == RS_KINETO_WINDOW;
     }
 }
 
@@ -148,6 +150,18 @@ static struct rs_torch_name parse_kernel_name(const char *name)
     return named;
 }
 
+static void describe_call(const struct rs_kineto_event *event, struct rs_kineto_comm *call)
+{
+    if (rs_kind_has_peer(call->named.kind) && strstr(event->name, "any_source") == NULL) {
+        call->collective.subject = event->inputs.peer;
+    } else if (BEGINS(event->name, "c10d::alltoall_base")) {
+        call->collective.out_elements = event->inputs.elements[0];
+        call->collective.in_elements = event->inputs.elements[1];
+        call->collective.out_splits = event->inputs.out_splits;
+        call->collective.in_splits = event->inputs.in_splits;
+    }
+}
+
 static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_event *event, enum rs_kineto_role role)
 {
     /* Before 2024 record_param_comms did not say which collective it stood for. */
@@ -162,13 +176,12 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
         .external_id = event->external_id,
         .correlation = event->correlation,
         .named = role == RS_KINETO_NCCL_KERNEL ? parse_kernel_name(name) : rs_torch_parse_name(name),
-        .input_elements = event->input_elements,
-        .input_type = event->input_type,
+        .inputs = event->inputs,
         .collective = event->collective,
         .launch_ns = RS_NO_TIME,
     };
-    if (role == RS_KINETO_P2P_CALL && strstr(event->name, "any_source") == NULL) {
-        comm.collective.subject = event->third_input;
+    if (role == RS_KINETO_CALL) {
+        describe_call(event, &comm);
     }
     if (role == RS_KINETO_NCCL_KERNEL || role == RS_KINETO_GLOO_WORK) {
         trace->lanes.items[comm.lane].has_ops = true;
@@ -179,11 +192,16 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
     }
 }
 
+static struct rs_kineto_work work_of(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    return (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns, rs_intern(event->name),
+                                   find_lane(trace, event)};
+}
+
 static void keep_work(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
     if (trace->keep_compute) {
-        RS_VEC_PUSH(&trace->work, (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns,
-                                                          rs_intern(event->name), find_lane(trace, event)});
+        RS_VEC_PUSH(&trace->work, work_of(trace, event));
     }
 }
 
@@ -234,26 +252,35 @@ static void keep_earliest(int64_t *earliest_ns, int64_t ns)
     *earliest_ns = *earliest_ns == RS_NO_TIME ? ns : RS_MIN(*earliest_ns, ns);
 }
 
-/* Operators stand in for compute only in a trace without a GPU. A step's annotation would hide them all. */
-static bool is_host_work(const struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+static void keep_host_range(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
-    return event->category == RS_KINETO_HOST && !trace->saw_kernel && !BEGINS(event->name, "ProfilerStep");
+    enum rs_kineto_role role;
+    trace->saw_host = true;
+    if (find_host_role(event->name, &role)) {
+        keep_comm(trace, event, role);
+        return;
+    }
+    if (event->category == RS_KINETO_USER_ANNOTATION || rs_kineto_names_an_annotation(event->name)) {
+        RS_VEC_PUSH(&trace->annotations, work_of(trace, event));
+    }
+    /* Operators stand in for compute only in a trace without a GPU. A step's annotation would hide them all. */
+    if (!trace->saw_kernel && !BEGINS(event->name, "ProfilerStep")) {
+        keep_work(trace, event);
+    }
 }
 
 static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
-    enum rs_kineto_role role;
     trace->has_unix_times |= event->start_ns >= RS_KINETO_EARLIEST_UNIX_NS;
-    trace->saw_host |= event->category == RS_KINETO_HOST;
     if (event->category == RS_KINETO_WINDOW) {
         keep_earliest(&trace->began_ns, event->start_ns);
     } else if (event->category == RS_KINETO_KERNEL) {
         keep_kernel(trace, event);
     } else if (event->category == RS_KINETO_RUNTIME) {
         keep_launch(trace, event);
-    } else if (event->category == RS_KINETO_HOST && find_host_role(event->name, &role)) {
-        keep_comm(trace, event, role);
-    } else if (event->category == RS_KINETO_COPY || is_host_work(trace, event)) {
+    } else if (rs_kineto_is_host_range(event->category)) {
+        keep_host_range(trace, event);
+    } else if (event->category == RS_KINETO_COPY) {
         keep_work(trace, event);
     }
 }
@@ -262,7 +289,7 @@ static bool is_communication(const struct rs_kineto_event *event)
 {
     enum rs_kineto_role role;
     return (event->category == RS_KINETO_KERNEL && is_nccl_kernel(event->name)) ||
-           (event->category == RS_KINETO_HOST && find_host_role(event->name, &role));
+           (rs_kineto_is_host_range(event->category) && find_host_role(event->name, &role));
 }
 
 static const char *visit(void *context, const struct rs_kineto_event *event)
@@ -324,6 +351,7 @@ void rs_kineto_free_trace(struct rs_kineto_trace *trace)
     RS_VEC_FREE(&trace->calls);
     RS_VEC_FREE(&trace->launches);
     RS_VEC_FREE(&trace->work);
+    RS_VEC_FREE(&trace->annotations);
     rs_map_free(&trace->lane_places);
     rs_map_free(&trace->named_ranks);
 }

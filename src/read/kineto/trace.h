@@ -24,7 +24,7 @@ enum rs_kineto_role {
     RS_KINETO_GLOO_WORK,
     RS_KINETO_PARAMETERS, /* record_param_comms */
     RS_KINETO_ANNOTATION, /* nccl:all_reduce and the like */
-    RS_KINETO_P2P_CALL,   /* c10d::send and c10d::recv_ */
+    RS_KINETO_CALL,       /* c10d::allreduce_ and the like */
 };
 
 /* An event that is a communication, or describes one. */
@@ -37,12 +37,11 @@ struct rs_kineto_comm {
     int64_t external_id;
     int64_t correlation;
     struct rs_torch_name named; /* by the event's own name */
-    int64_t input_elements;
-    const char *input_type;
+    struct rs_kineto_inputs inputs;
     struct rs_kineto_collective collective;
 
     /* Filled in by linking. */
-    int64_t launch_ns;
+    int64_t launch_ns; /* for gloo, of the call */
     uint32_t launch_lane;
     bool from_graph;
     bool linked;        /* an operation has its call, or a call its operation */
@@ -71,6 +70,7 @@ struct rs_kineto_trace {
     RS_VEC(struct rs_kineto_comm) calls;
     RS_VEC(struct rs_kineto_launch) launches;
     RS_VEC(struct rs_kineto_work) work; /* only if `keep_compute` */
+    RS_VEC(struct rs_kineto_work) annotations;
     bool keep_compute;
     bool from_rocm;
     bool merged;
@@ -94,6 +94,8 @@ struct rs_kineto_trace {
 void rs_kineto_read_trace(struct rs_json *json, bool keep_compute, struct rs_kineto_trace *trace);
 /* Gives each operation what its launch and the calls around that know. Part of reading. */
 void rs_kineto_link(struct rs_kineto_trace *trace);
+/* Part of linking, once the calls are in order. */
+void rs_kineto_link_gloo(struct rs_kineto_trace *trace);
 void rs_kineto_free_trace(struct rs_kineto_trace *trace);
 /* The number in "GPU 3", or RS_UNKNOWN. */
 int32_t rs_kineto_gpu_of_label(const char *label);
@@ -109,6 +111,20 @@ static inline int32_t rs_kineto_as_rank(int64_t number)
 static inline int64_t rs_kineto_add_base(int64_t ns, int64_t base_ns)
 {
     return ns == RS_NO_TIME ? ns : RS_MIN(ns + base_ns, RS_MAX_TIME - 1);
+}
+
+/* Whether it is PyTorch 2.16's one event for a batch of sends and receives, which names no peer. */
+static inline bool rs_kineto_is_batch(const struct rs_kineto_comm *comm)
+{
+    return comm->collective.name != NULL && rs_torch_parse_name(comm->collective.name).kind == RS_OP_SENDRECV;
+}
+
+/* Whether the call at this place has one of NCCL's inside it. */
+static inline bool rs_kineto_calls_nccl(const struct rs_kineto_trace *trace, size_t place)
+{
+    const struct rs_kineto_comm *call = &trace->calls.items[place];
+    return place + 1 < trace->calls.count && call[1].lane == call->lane && call[1].role != RS_KINETO_CALL &&
+           call[1].start_ns < call->end_ns;
 }
 
 static inline int32_t rs_kineto_rank_of(const struct rs_kineto_trace *trace, uint32_t lane)
