@@ -25,7 +25,7 @@ const char *rs_subject(const struct rs_finding *finding)
 
 static const char *label_of(const struct rs_waits *waits, uint32_t comm)
 {
-    return rs_comm_label(&waits->scene.job->comms.items[comm]);
+    return rs_comm_label(&waits->snapshot.job->comms.items[comm]);
 }
 
 const char *rs_show_call(const struct rs_waits *waits, uint32_t comm, uint8_t kind, int64_t seq)
@@ -37,32 +37,32 @@ const char *rs_show_call(const struct rs_waits *waits, uint32_t comm, uint8_t ki
     return rs_intern_format("%s%s on %s", rs_op_kind_name(kind), number, rs_show_comm(label_of(waits, comm)));
 }
 
-const char *rs_show_meeting(const struct rs_waits *waits, const struct rs_meeting *meeting)
+const char *rs_show_blocked_op(const struct rs_waits *waits, const struct rs_blocked_op *blocked)
 {
-    uint8_t kind = rs_attendee_kind(meeting, rs_meeting_waiter(meeting));
-    return rs_show_call(waits, meeting->lane->comm, kind, meeting->call->seq);
+    uint8_t kind = rs_participant_kind(blocked, rs_blocked_op_waiter(blocked));
+    return rs_show_call(waits, blocked->queue->comm, kind, blocked->call->seq);
 }
 
 const char *rs_show_op(const struct rs_waits *waits, int32_t slot, const struct rs_op *op)
 {
-    return rs_show_call(waits, rs_op_comm(waits->scene.actors[slot].rank, op), op->kind, op->seq);
+    return rs_show_call(waits, rs_op_comm(waits->snapshot.states[slot].rank, op), op->kind, op->seq);
 }
 
-const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const rs_nodes *nodes)
+const struct rs_blocked_op *rs_busiest_blocked_op(const struct rs_waits *waits, const rs_nodes *nodes)
 {
     const struct rs_adjacency *backward = &waits->graph.backward;
     bool *counted = rs_alloc(waits->graph.node_count, sizeof *counted);
-    const struct rs_meeting *busiest = NULL;
+    const struct rs_blocked_op *busiest = NULL;
     int32_t most = -1;
     RS_VEC_FOR (node, nodes) {
         for (uint32_t edge = backward->first[*node]; edge < backward->first[*node + 1]; edge++) {
-            const struct rs_meeting *meeting = rs_node_meeting(waits, backward->nodes[edge]);
-            if (meeting == NULL || counted[backward->nodes[edge]]) {
+            const struct rs_blocked_op *blocked = rs_node_blocked_op(waits, backward->nodes[edge]);
+            if (blocked == NULL || counted[backward->nodes[edge]]) {
                 continue;
             }
             counted[backward->nodes[edge]] = true;
-            int32_t arrived = rs_meeting_count_if(meeting, rs_attendee_has_arrived);
-            busiest = arrived > most ? meeting : busiest;
+            int32_t arrived = rs_blocked_op_count_if(blocked, rs_participant_has_arrived);
+            busiest = arrived > most ? blocked : busiest;
             most = RS_MAX(most, arrived);
         }
     }
@@ -70,46 +70,47 @@ const struct rs_meeting *rs_busiest_meeting(const struct rs_waits *waits, const 
     return busiest;
 }
 
-void rs_candidate_tell_late_records(struct rs_candidate *candidate, const struct rs_waits *waits)
+void rs_candidate_describe_late_records(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
     candidate->grade = RS_GRADE_UNSEEN;
     finding->kind = RS_FINDING_STALLED_TRANSFER;
     finding->ranks_are_culprits = false;
     finding->summary = rs_intern_format("The job is hung in %s, but the records begin too late to show why.",
-                                        rs_show_meeting(waits, candidate->meeting));
+                                        rs_show_blocked_op(waits, candidate->blocked));
     rs_finding_add_reason(finding, "members with no record of it may have finished it before the records begin");
     finding->advice = "Ask again with records from before the hang, as with an earlier --since.";
 }
 
-struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_meeting *meeting, int32_t waits_for)
+struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_blocked_op *blocked, int32_t waits_for)
 {
-    struct rs_chain_link link = {.waits_for = waits_for, .comm = label_of(waits, meeting->lane->comm)};
-    const struct rs_attendee *waiter = rs_meeting_waiter(meeting);
-    bool any_arrived = rs_attendee_has_arrived(waiter);
-    RS_VEC_FOR (attendee, &meeting->attendees) {
-        bool is_waiting = any_arrived ? rs_attendee_has_arrived(attendee) : rs_attendee_is_unfinished(attendee);
-        if (is_waiting && attendee->who.rank != waits_for && link.waiters++ == 0) {
-            waiter = attendee;
+    struct rs_chain_link link = {.waits_for = waits_for, .comm = label_of(waits, blocked->queue->comm)};
+    const struct rs_participant *waiter = rs_blocked_op_waiter(blocked);
+    bool any_arrived = rs_participant_has_arrived(waiter);
+    RS_VEC_FOR (participant, &blocked->participants) {
+        bool is_waiting =
+            any_arrived ? rs_participant_has_arrived(participant) : rs_participant_is_unfinished(participant);
+        if (is_waiting && participant->who.rank != waits_for && link.waiters++ == 0) {
+            waiter = participant;
         }
     }
     link.waiter = waiter->who.rank;
-    link.kind = rs_attendee_kind(meeting, waiter);
+    link.kind = rs_participant_kind(blocked, waiter);
     link.seq = waiter->call->seq;
-    link.wait_ns = rs_actor_stall(&waits->scene, &waits->scene.actors[waiter->who.slot]);
+    link.wait_ns = rs_rank_stall(&waits->snapshot, &waits->snapshot.states[waiter->who.slot]);
     return link;
 }
 
-/* The first culprit that the cause's meeting waits for; RS_UNKNOWN if there are no culprits. */
+/* The first culprit that the candidate's blocked operation waits for; RS_UNKNOWN if there are no culprits. */
 static int32_t awaited_at(const struct rs_candidate *candidate)
 {
     if (!candidate->finding.ranks_are_culprits) {
         return RS_UNKNOWN;
     }
     struct rs_map awaited = {0};
-    RS_VEC_FOR (attendee, &candidate->meeting->attendees) {
-        if (attendee->progress != RS_PROGRESS_FINISHED || candidate->meeting->is_disputed) {
-            rs_map_put(&awaited, (struct rs_key){.low = (uint64_t)attendee->who.rank}, 0);
+    RS_VEC_FOR (participant, &candidate->blocked->participants) {
+        if (participant->progress != RS_PROGRESS_FINISHED || candidate->blocked->is_mismatched) {
+            rs_map_put(&awaited, (struct rs_key){.low = (uint64_t)participant->who.rank}, 0);
         }
     }
     int32_t first = candidate->finding.ranks.items[0];
@@ -121,9 +122,9 @@ static int32_t awaited_at(const struct rs_candidate *candidate)
     return first;
 }
 
-static bool is_waited_in(const struct rs_meeting *meeting)
+static bool is_waited_in(const struct rs_blocked_op *blocked)
 {
-    return meeting != NULL && rs_attendee_has_arrived(rs_meeting_waiter(meeting));
+    return blocked != NULL && rs_participant_has_arrived(rs_blocked_op_waiter(blocked));
 }
 
 static void add_link(struct rs_finding *finding, struct rs_chain_link link)
@@ -137,20 +138,20 @@ static void add_link(struct rs_finding *finding, struct rs_chain_link link)
 static void trace_chain(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
-    uint32_t goal = rs_meeting_node(waits, candidate->meeting);
+    uint32_t goal = rs_blocked_op_node(waits, candidate->blocked);
     struct rs_approach approach = rs_graph_approach(&waits->graph, &goal, 1);
     size_t furthest = approach.nodes.count - 1;
-    while (furthest > 0 && !is_waited_in(rs_node_meeting(waits, approach.nodes.items[furthest]))) {
+    while (furthest > 0 && !is_waited_in(rs_node_blocked_op(waits, approach.nodes.items[furthest]))) {
         furthest--;
     }
     for (uint32_t node = approach.nodes.items[furthest]; node != goal; node = approach.next[node]) {
-        const struct rs_meeting *meeting = rs_node_meeting(waits, node);
-        if (meeting != NULL) {
+        const struct rs_blocked_op *blocked = rs_node_blocked_op(waits, node);
+        if (blocked != NULL) {
             add_link(finding,
-                     rs_link_at(waits, meeting, rs_slot_rank(waits, rs_node_slot(waits, approach.next[node]))));
+                     rs_link_at(waits, blocked, rs_slot_rank(waits, rs_node_slot(waits, approach.next[node]))));
         }
     }
-    add_link(finding, rs_link_at(waits, candidate->meeting, awaited_at(candidate)));
+    add_link(finding, rs_link_at(waits, candidate->blocked, awaited_at(candidate)));
     rs_approach_free(&approach);
 }
 
@@ -165,34 +166,34 @@ static void shorten_chain(struct rs_finding *finding)
 
 static void count_the_stuck(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    const struct rs_scene *scene = &waits->scene;
+    const struct rs_snapshot *snapshot = &waits->snapshot;
     struct rs_finding *finding = &candidate->finding;
     struct rs_approach approach = rs_graph_approach(&waits->graph, candidate->nodes.items, candidate->nodes.count);
-    for (int32_t slot = 0; slot < scene->actor_count; slot++) {
-        const struct rs_actor *actor = &scene->actors[slot];
-        size_t count = actor->fate == RS_FATE_DEAD ? 0 : actor->unfinished.count;
+    for (int32_t slot = 0; slot < snapshot->rank_count; slot++) {
+        const struct rs_rank_state *state = &snapshot->states[slot];
+        size_t count = state->stop_reason == RS_STOP_DEAD ? 0 : state->unfinished.count;
         if (count > 0 && approach.next[waits->first_op[slot] + count - 1] != RS_NO_NODE) {
             finding->stuck_ranks++;
-            finding->lost_ns = RS_MAX(finding->lost_ns, rs_actor_stall(scene, actor));
+            finding->lost_ns = RS_MAX(finding->lost_ns, rs_rank_stall(snapshot, state));
         }
     }
     rs_approach_free(&approach);
     rs_finding_add_int(finding, "stuck_ranks", finding->stuck_ranks);
 }
 
-static void describe_meeting(struct rs_candidate *candidate, const struct rs_waits *waits)
+static void describe_blocked_op(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
-    const struct rs_meeting *meeting = candidate->meeting;
-    const struct rs_attendee *waiter = rs_meeting_waiter(meeting);
-    const struct rs_comm *comm = &waits->scene.job->comms.items[meeting->lane->comm];
+    const struct rs_blocked_op *blocked = candidate->blocked;
+    const struct rs_participant *waiter = rs_blocked_op_waiter(blocked);
+    const struct rs_comm *comm = &waits->snapshot.job->comms.items[blocked->queue->comm];
     rs_finding_add_text(finding, "comm", comm->id);
-    rs_finding_add_text(finding, "op", rs_op_kind_name(rs_attendee_kind(meeting, waiter)));
+    rs_finding_add_text(finding, "op", rs_op_kind_name(rs_participant_kind(blocked, waiter)));
     if (waiter->call->seq != RS_UNKNOWN) {
         rs_finding_add_int(finding, "seq", waiter->call->seq);
     }
     finding->onset_ns = rs_op_time(waiter->call->op);
-    const char *stack = rs_op_detail(waits->scene.actors[waiter->who.slot].rank, waiter->call->op).stack;
+    const char *stack = rs_op_detail(waits->snapshot.states[waiter->who.slot].rank, waiter->call->op).stack;
     if (finding->stack == NULL && stack != NULL) {
         finding->stack = stack;
         rs_finding_add_reason(finding, "the stack is where rank %d waits", waiter->who.rank);
@@ -201,8 +202,8 @@ static void describe_meeting(struct rs_candidate *candidate, const struct rs_wai
 
 void rs_candidate_complete(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    if (candidate->meeting != NULL) {
-        describe_meeting(candidate, waits);
+    if (candidate->blocked != NULL) {
+        describe_blocked_op(candidate, waits);
         if (candidate->finding.chain.count == 0) {
             trace_chain(candidate, waits);
         }

@@ -1,4 +1,4 @@
-/* Ranks that wait for each other in a circle, and which of them closed it. */
+/* Ranks that wait for each other in a cycle, and which of them closed it. */
 #pragma once
 
 #include "analyse/hang/candidate.h"

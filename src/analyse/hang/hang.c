@@ -57,7 +57,7 @@ static void glance_at_rank(struct glance *glance, const struct rs_rank *rank, in
     glance->standstill_ns = RS_MAX(glance->standstill_ns, has_finished_since ? heartbeat_ns - last_end_ns : oldest_ns);
 }
 
-struct inquiry {
+struct search {
     struct rs_waits waits;
     rs_candidates candidates;
     rs_nodes roots;
@@ -67,54 +67,54 @@ struct inquiry {
 
 static void look_at_end(void *context, const uint32_t *nodes, size_t count)
 {
-    struct inquiry *inquiry = context;
-    const struct rs_waits *waits = &inquiry->waits;
-    const struct rs_meeting *meeting = rs_node_meeting(waits, nodes[0]);
+    struct search *search = context;
+    const struct rs_waits *waits = &search->waits;
+    const struct rs_blocked_op *blocked = rs_node_blocked_op(waits, nodes[0]);
     if (count > 1) {
-        rs_explain_cycle(&inquiry->candidates, &inquiry->roots, waits, nodes, count);
-    } else if (meeting != NULL && meeting->is_disputed) {
-        rs_explain_mismatch(&inquiry->candidates, waits, meeting);
-    } else if (meeting != NULL && !rs_meeting_has_just_ended(&waits->scene, meeting)) {
-        rs_explain_stall(&inquiry->candidates, waits, meeting);
-    } else if (nodes[0] < (uint32_t)waits->scene.actor_count) {
-        RS_VEC_PUSH(&inquiry->roots, nodes[0]);
+        rs_explain_cycle(&search->candidates, &search->roots, waits, nodes, count);
+    } else if (blocked != NULL && blocked->is_mismatched) {
+        rs_explain_mismatch(&search->candidates, waits, blocked);
+    } else if (blocked != NULL && !rs_blocked_op_has_just_ended(&waits->snapshot, blocked)) {
+        rs_explain_stall(&search->candidates, waits, blocked);
+    } else if (nodes[0] < (uint32_t)waits->snapshot.rank_count) {
+        RS_VEC_PUSH(&search->roots, nodes[0]);
     }
-    inquiry->reaches_no_record |= nodes[0] == waits->no_record;
-    inquiry->reaches_left_out |= nodes[0] == waits->left_out;
+    search->reaches_no_record |= nodes[0] == waits->no_record;
+    search->reaches_left_out |= nodes[0] == waits->left_out;
 }
 
 /* A rank that was killed, or a mismatch, is a cause even if nobody has waited long for it yet. */
 static rs_nodes find_starts(const struct rs_waits *waits)
 {
     rs_nodes starts = {0};
-    for (int32_t slot = 0; slot < waits->scene.actor_count; slot++) {
-        const struct rs_actor *actor = &waits->scene.actors[slot];
-        if (rs_actor_is_stuck(&waits->scene, actor)) {
-            RS_VEC_PUSH(&starts, waits->first_op[slot] + (uint32_t)actor->unfinished.count - 1);
-        } else if (actor->fate == RS_FATE_DEAD && actor->rank->exit_ns == RS_NO_TIME) {
+    for (int32_t slot = 0; slot < waits->snapshot.rank_count; slot++) {
+        const struct rs_rank_state *state = &waits->snapshot.states[slot];
+        if (rs_rank_is_stuck(&waits->snapshot, state)) {
+            RS_VEC_PUSH(&starts, waits->first_op[slot] + (uint32_t)state->unfinished.count - 1);
+        } else if (state->stop_reason == RS_STOP_DEAD && state->rank->exit_ns == RS_NO_TIME) {
             RS_VEC_PUSH(&starts, (uint32_t)slot);
         }
     }
-    RS_VEC_FOR (meeting, &waits->meetings) {
-        if (meeting->is_disputed) {
-            RS_VEC_PUSH(&starts, rs_meeting_node(waits, meeting));
+    RS_VEC_FOR (blocked, &waits->blocked_ops) {
+        if (blocked->is_mismatched) {
+            RS_VEC_PUSH(&starts, rs_blocked_op_node(waits, blocked));
         }
     }
     return starts;
 }
 
-static void find_candidates(struct inquiry *inquiry)
+static void find_candidates(struct search *search)
 {
-    rs_nodes starts = find_starts(&inquiry->waits);
-    rs_graph_find_ends(&inquiry->waits.graph, &starts, look_at_end, inquiry);
+    rs_nodes starts = find_starts(&search->waits);
+    rs_graph_find_ends(&search->waits.graph, &starts, look_at_end, search);
     RS_VEC_FREE(&starts);
-    RS_VEC_SORT(&inquiry->roots, rs_ascending_uint32);
-    rs_explain_roots(&inquiry->candidates, &inquiry->waits, &inquiry->roots);
-    if (inquiry->reaches_no_record) {
-        rs_explain_unrecorded(&inquiry->candidates, &inquiry->waits);
+    RS_VEC_SORT(&search->roots, rs_ascending_uint32);
+    rs_explain_roots(&search->candidates, &search->waits, &search->roots);
+    if (search->reaches_no_record) {
+        rs_explain_unrecorded(&search->candidates, &search->waits);
     }
-    if (inquiry->reaches_left_out) {
-        rs_explain_left_out(&inquiry->candidates, &inquiry->waits);
+    if (search->reaches_left_out) {
+        rs_explain_left_out(&search->candidates, &search->waits);
     }
 }
 
@@ -133,15 +133,15 @@ static void absorb(struct rs_candidate *first, const struct rs_candidate *other)
     }
 }
 
-static void report(struct inquiry *inquiry, rs_findings *findings)
+static void report(struct search *search, rs_findings *findings)
 {
     enum rs_grade best = RS_GRADE_UNSEEN;
-    RS_VEC_FOR (candidate, &inquiry->candidates) {
+    RS_VEC_FOR (candidate, &search->candidates) {
         best = RS_MIN(best, candidate->grade);
     }
     struct rs_candidate *firsts[RS_FINDING_KIND_COUNT][2] = {0};
     RS_VEC(struct rs_candidate *) told = {0};
-    RS_VEC_FOR (candidate, &inquiry->candidates) {
+    RS_VEC_FOR (candidate, &search->candidates) {
         struct rs_candidate **first = &firsts[candidate->finding.kind][candidate->finding.ranks_are_culprits];
         if (candidate->grade == best && *first != NULL) {
             absorb(*first, candidate);
@@ -150,7 +150,7 @@ static void report(struct inquiry *inquiry, rs_findings *findings)
         }
     }
     RS_VEC_FOR (candidate, &told) {
-        rs_candidate_complete(*candidate, &inquiry->waits);
+        rs_candidate_complete(*candidate, &search->waits);
         RS_VEC_PUSH(findings, (*candidate)->finding);
         (*candidate)->finding = (struct rs_finding){0};
     }
@@ -160,27 +160,27 @@ static void report(struct inquiry *inquiry, rs_findings *findings)
 /* Gives why it could not be judged, or NULL. */
 static const char *inquire(const struct rs_match *match, int64_t hang_after_ns, rs_findings *findings)
 {
-    struct inquiry inquiry = {0};
+    struct search search = {0};
     const char *unjudged = NULL;
-    rs_waits_build(&inquiry.waits, match, hang_after_ns);
-    if (inquiry.waits.scene.is_skewed) {
+    rs_waits_build(&search.waits, match, hang_after_ns);
+    if (search.waits.snapshot.is_skewed) {
         unjudged = "the dumps were taken at different moments while the job was still running";
     } else {
-        find_candidates(&inquiry);
-        report(&inquiry, findings);
+        find_candidates(&search);
+        report(&search, findings);
     }
-    if (inquiry.candidates.count == 0 && inquiry.roots.count > 0) {
+    if (search.candidates.count == 0 && search.roots.count > 0) {
         unjudged = rs_intern_format("some ranks have waited for %s or more, but rank %d, for which they wait, was "
                                     "still making progress",
                                     rs_show_duration(hang_after_ns).text,
-                                    rs_slot_rank(&inquiry.waits, (int32_t)inquiry.roots.items[0]));
+                                    rs_slot_rank(&search.waits, (int32_t)search.roots.items[0]));
     }
-    RS_VEC_FOR (candidate, &inquiry.candidates) {
+    RS_VEC_FOR (candidate, &search.candidates) {
         rs_candidate_free(candidate);
     }
-    RS_VEC_FREE(&inquiry.candidates);
-    RS_VEC_FREE(&inquiry.roots);
-    rs_waits_free(&inquiry.waits);
+    RS_VEC_FREE(&search.candidates);
+    RS_VEC_FREE(&search.roots);
+    rs_waits_free(&search.waits);
     return unjudged;
 }
 

@@ -3,5 +3,4 @@
 
 #include "analyse/hang/candidate.h"
 
-bool rs_meeting_is_disputed(const struct rs_scene *scene, const struct rs_meeting *meeting);
-void rs_explain_mismatch(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_meeting *meeting);
+void rs_explain_mismatch(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_blocked_op *blocked);

@@ -4,14 +4,12 @@
  */
 #pragma once
 
-#include "analyse/hang/scene.h"
+#include "analyse/hang/snapshot.h"
 
 /* Whether an operation that is marked as done may not be. */
 bool rs_end_is_doubtful(const struct rs_rank *rank, const struct rs_op *op, int64_t hang_after_ns);
 
-/* These two are part of rs_scene_build(). */
-
 /* Marks the calls that the job has left behind it. */
-void rs_presume_finished(struct rs_scene *scene);
+void rs_presume_finished(struct rs_snapshot *snapshot);
 /* Marks the doubtful ones that a member never called, or called differently. */
-void rs_presume_unfinished(struct rs_scene *scene);
+void rs_presume_unfinished(struct rs_snapshot *snapshot);

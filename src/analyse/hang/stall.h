@@ -3,4 +3,4 @@
 
 #include "analyse/hang/candidate.h"
 
-void rs_explain_stall(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_meeting *meeting);
+void rs_explain_stall(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_blocked_op *blocked);

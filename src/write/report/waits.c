@@ -15,30 +15,30 @@ struct party {
     int64_t count; /* also of those whose ranks are unknown */
 };
 
-static const char *state_of(const struct rs_attendee *attendee)
+static const char *state_of(const struct rs_participant *participant)
 {
-    if (rs_attendee_has_arrived(attendee)) {
+    if (rs_participant_has_arrived(participant)) {
         return "waiting";
     }
-    if (rs_attendee_holds_up(attendee)) {
-        return attendee->progress == RS_PROGRESS_ABSENT ? "absent" : "queued";
+    if (rs_participant_holds_up(participant)) {
+        return participant->progress == RS_PROGRESS_ABSENT ? "absent" : "queued";
     }
-    if (attendee->progress == RS_PROGRESS_FINISHED) {
+    if (participant->progress == RS_PROGRESS_FINISHED) {
         return "finished";
     }
-    return attendee->progress == RS_PROGRESS_LEFT_OUT ? "left_out" : "unknown";
+    return participant->progress == RS_PROGRESS_LEFT_OUT ? "left_out" : "unknown";
 }
 
-static const char *call_of(const struct rs_meeting *meeting, const struct rs_attendee *attendee)
+static const char *call_of(const struct rs_blocked_op *blocked, const struct rs_participant *participant)
 {
-    if (!meeting->is_disputed || attendee->call == NULL) {
+    if (!blocked->is_mismatched || participant->call == NULL) {
         return NULL;
     }
-    const struct rs_op *op = attendee->call->op;
+    const struct rs_op *op = participant->call->op;
     const char *dtype = rs_name_text(RS_NAMES_DTYPE, op->dtype);
-    const char *call = rs_op_kind_name(rs_attendee_kind(meeting, attendee));
-    if (attendee->call->bytes != RS_UNKNOWN) {
-        call = rs_intern_format("%s, %s B", call, rs_show_count(attendee->call->bytes).text);
+    const char *call = rs_op_kind_name(rs_participant_kind(blocked, participant));
+    if (participant->call->bytes != RS_UNKNOWN) {
+        call = rs_intern_format("%s, %s B", call, rs_show_count(participant->call->bytes).text);
     }
     if (dtype != NULL) {
         call = rs_intern_format("%s, %s", call, dtype);
@@ -57,20 +57,20 @@ static void put_party(struct rs_json_writer *json, const struct party *party)
     rs_json_end_object(json);
 }
 
-static void put_parties(struct rs_json_writer *json, const struct rs_meeting *meeting)
+static void put_parties(struct rs_json_writer *json, const struct rs_blocked_op *blocked)
 {
     RS_VEC(struct party) parties = {0};
     struct rs_map places = {0};
-    RS_VEC_FOR (attendee, &meeting->attendees) {
-        struct party party = {state_of(attendee), call_of(meeting, attendee)};
+    RS_VEC_FOR (participant, &blocked->participants) {
+        struct party party = {state_of(participant), call_of(blocked, participant)};
         struct rs_key key = {(uintptr_t)party.state, (uintptr_t)party.call};
         size_t place = (size_t)*rs_map_put(&places, key, (int64_t)parties.count);
         if (place == parties.count) {
             RS_VEC_PUSH(&parties, party);
         }
         parties.items[place].count++;
-        if (attendee->who.rank != RS_UNKNOWN) {
-            RS_VEC_PUSH(&parties.items[place].ranks, attendee->who.rank);
+        if (participant->who.rank != RS_UNKNOWN) {
+            RS_VEC_PUSH(&parties.items[place].ranks, participant->who.rank);
         }
     }
     rs_json_begin_array(json, "parties");
@@ -83,22 +83,22 @@ static void put_parties(struct rs_json_writer *json, const struct rs_meeting *me
     RS_VEC_FREE(&parties);
 }
 
-static void put_meeting(struct rs_report *report, const struct rs_meeting *meeting)
+static void put_meeting(struct rs_report *report, const struct rs_blocked_op *blocked)
 {
     struct rs_json_writer *json = &report->json;
     rs_json_begin_object(json, NULL);
-    rs_json_put_string(json, "op", rs_op_kind_name(rs_attendee_kind(meeting, rs_meeting_waiter(meeting))));
-    rs_json_put_int_or_null(json, "seq", meeting->call->seq, RS_UNKNOWN);
-    rs_json_put_string(json, "comm", rs_comm_label(&report->job->comms.items[meeting->lane->comm]));
-    rs_json_put_bool(json, "disputed", meeting->is_disputed);
-    put_parties(json, meeting);
+    rs_json_put_string(json, "op", rs_op_kind_name(rs_participant_kind(blocked, rs_blocked_op_waiter(blocked))));
+    rs_json_put_int_or_null(json, "seq", blocked->call->seq, RS_UNKNOWN);
+    rs_json_put_string(json, "comm", rs_comm_label(&report->job->comms.items[blocked->queue->comm]));
+    rs_json_put_bool(json, "disputed", blocked->is_mismatched);
+    put_parties(json, blocked);
     rs_json_end_object(json);
 }
 
 /* Calls that every member has queued behind something else add nothing to the story. */
-static bool is_telling(const struct rs_meeting *meeting)
+static bool is_telling(const struct rs_blocked_op *blocked)
 {
-    return meeting->is_disputed || rs_meeting_count_if(meeting, rs_attendee_has_arrived) > 0;
+    return blocked->is_mismatched || rs_blocked_op_count_if(blocked, rs_participant_has_arrived) > 0;
 }
 
 static void put_meetings(struct rs_report *report)
@@ -107,12 +107,12 @@ static void put_meetings(struct rs_report *report)
     struct rs_waits waits = {0};
     rs_match_build(&match, report->job);
     rs_waits_build(&waits, &match, report->options->hang_after_ns);
-    size_t attendees = 0;
+    size_t participants = 0;
     size_t written = 0;
-    RS_VEC_FOR (meeting, &waits.meetings) {
-        if (is_telling(meeting) && written++ < MAX_MEETINGS && attendees < MAX_ATTENDEES) {
-            put_meeting(report, meeting);
-            attendees += meeting->attendees.count;
+    RS_VEC_FOR (blocked, &waits.blocked_ops) {
+        if (is_telling(blocked) && written++ < MAX_MEETINGS && participants < MAX_ATTENDEES) {
+            put_meeting(report, blocked);
+            participants += blocked->participants.count;
         }
     }
     rs_waits_free(&waits);

@@ -21,12 +21,12 @@ struct rs_call {
     const struct rs_op *op;
     int64_t seq;
     int64_t bytes;
-    uint32_t turn; /* a place in its actor's `program` */
+    uint32_t position; /* a place in its rank's `program` */
     uint8_t progress;
 };
 
 /* Calls that a rank makes and finishes in order: its collectives on a communicator, or one direction of a pair. */
-struct rs_call_lane {
+struct rs_call_queue {
     int32_t slot;
     uint32_t comm;
     int32_t peer;      /* within the communicator; RS_UNKNOWN for collectives */
@@ -36,22 +36,22 @@ struct rs_call_lane {
 
 struct rs_unfinished {
     const struct rs_op *op;
-    uint32_t turn;
+    uint32_t position;
     uint8_t progress;
 };
 
 /* What stopped a rank, where that is nothing that it waits for. */
-enum rs_fate {
-    RS_FATE_NONE,
-    RS_FATE_BUSY,          /* it was still making progress */
-    RS_FATE_DEAD,          /* its heartbeat stopped as the job did */
-    RS_FATE_FADED,         /* its record stopped long before the job did */
-    RS_FATE_UNRECORDED,    /* it outlived its record, as when a disk fills or a copy is old */
-    RS_FATE_LEFT_BEHIND,   /* it never finished what the other members did */
-    RS_FATE_STOPPED_SHORT, /* its host stopped where those running the same program went on */
+enum rs_stop_reason {
+    RS_STOP_NONE,
+    RS_STOP_BUSY,        /* it was still making progress */
+    RS_STOP_DEAD,        /* its heartbeat stopped as the job did */
+    RS_STOP_FADED,       /* its record stopped long before the job did */
+    RS_STOP_UNRECORDED,  /* it outlived its record, as when a disk fills or a copy is old */
+    RS_STOP_LEFT_BEHIND, /* it never finished what the other members did */
+    RS_STOP_HOST_BEHIND, /* its host stopped where those running the same program went on */
 };
 
-struct rs_actor {
+struct rs_rank_state {
     const struct rs_rank *rank;
     RS_VEC(const struct rs_op *) program;    /* in the order of the calls */
     RS_VEC(struct rs_unfinished) unfinished; /* those running first; each may be held up by the ones before it */
@@ -59,42 +59,45 @@ struct rs_actor {
     int64_t moved_ns;                        /* its last progress */
     int64_t silent_ns;                       /* for how long the job outlived it */
     bool blind;                              /* a gap may hide what it is doing */
-    uint8_t fate;                            /* enum rs_fate */
+    uint8_t stop_reason;                     /* enum rs_fate */
 };
 
 /* A member of a communicator that left a record. */
-struct rs_witness {
-    int32_t seat;
+struct rs_recorded_member {
+    int32_t comm_rank;
     int32_t slot;
 };
 
-typedef RS_VEC(struct rs_witness) rs_witnesses;
+typedef RS_VEC(struct rs_recorded_member) rs_recorded_members;
 
-struct rs_scene {
+struct rs_snapshot {
     const struct rs_job *job;
     int64_t hang_after_ns;
-    bool is_snapshot;        /* dumps, which say what is unfinished but not for how long */
-    bool is_skewed;          /* dumps that were not taken at one standstill */
-    struct rs_actor *actors; /* by slot */
-    int32_t actor_count;
-    rs_witnesses *witnesses; /* by communicator, which may claim far more members than these */
-    RS_VEC(struct rs_call_lane) lanes;
-    struct rs_map lane_places;
+    bool from_dumps;              /* dumps, which say what is unfinished but not for how long */
+    bool is_skewed;               /* dumps that were not taken at one standstill */
+    struct rs_rank_state *states; /* by slot */
+    int32_t rank_count;
+    rs_recorded_members *recorded; /* by communicator, which may claim far more members than these */
+    RS_VEC(struct rs_call_queue) queues;
+    struct rs_map queue_indexes;
 };
 
-void rs_scene_build(struct rs_scene *scene, const struct rs_match *match, int64_t hang_after_ns);
-void rs_scene_free(struct rs_scene *scene);
+void rs_snapshot_build(struct rs_snapshot *snapshot, const struct rs_job *job, int64_t hang_after_ns);
+/* Fills in each rank's `unfinished`, once the progress of its calls has been corrected. */
+void rs_snapshot_list_unfinished(struct rs_snapshot *snapshot);
+void rs_snapshot_free(struct rs_snapshot *snapshot);
 
 /* NULL if the rank made no such call. */
-struct rs_call_lane *rs_scene_lane(const struct rs_scene *scene, int32_t slot, uint32_t comm, int32_t peer,
-                                   enum rs_direction direction);
+struct rs_call_queue *rs_snapshot_queue(const struct rs_snapshot *snapshot, int32_t slot, uint32_t comm, int32_t peer,
+                                        enum rs_direction direction);
 
-static inline struct rs_call_lane *rs_scene_collectives(const struct rs_scene *scene, int32_t slot, uint32_t comm)
+static inline struct rs_call_queue *rs_snapshot_collectives(const struct rs_snapshot *snapshot, int32_t slot,
+                                                            uint32_t comm)
 {
-    return rs_scene_lane(scene, slot, comm, RS_UNKNOWN, RS_DIRECTION_NONE);
+    return rs_snapshot_queue(snapshot, slot, comm, RS_UNKNOWN, RS_DIRECTION_NONE);
 }
 
-/* Calls on one lane are numbered together if this is equal. NCCL counts each kind apart, and PyTorch all as one. */
+/* Calls on one queue are numbered together if this is equal. NCCL counts each kind apart, and PyTorch all as one. */
 static inline uint8_t rs_call_series(const struct rs_call *call)
 {
     bool is_transfer = rs_kind_has_peer(call->op->kind) || call->op->kind == RS_OP_SENDRECV;
@@ -102,13 +105,13 @@ static inline uint8_t rs_call_series(const struct rs_call *call)
 }
 
 /* Whether its number shows that it is not the first of its series. Some sources count from 1. */
-static inline bool rs_call_had_forerunners(const struct rs_call *call)
+static inline bool rs_call_follows_others(const struct rs_call *call)
 {
     return call->seq > 1;
 }
 
-/* The lane's last call of that series with that number or a lower one, or NULL. `lane` may be NULL. */
-const struct rs_call *rs_lane_at_or_before(const struct rs_call_lane *lane, uint8_t series, int64_t seq);
+/* The queue's last call of that series with that number or a lower one, or NULL. `queue` may be NULL. */
+const struct rs_call *rs_queue_at_or_before(const struct rs_call_queue *queue, uint8_t series, int64_t seq);
 
 /* The rank's last heartbeat or its exit; RS_NO_TIME if the source has neither. */
 static inline int64_t rs_last_heartbeat(const struct rs_rank *rank)
@@ -129,16 +132,17 @@ static inline bool rs_op_is_joinable(const struct rs_rank *rank, const struct rs
     return rs_op_comm(rank, op) != RS_NO_COMM && (rs_kind_has_peer(op->kind) ? op->peer != RS_UNKNOWN : is_numbered);
 }
 
-/* For how long it made no progress; RS_UNKNOWN in a snapshot. */
-static inline int64_t rs_actor_stall(const struct rs_scene *scene, const struct rs_actor *actor)
+/* For how long it made no progress; RS_UNKNOWN in dumps. */
+static inline int64_t rs_rank_stall(const struct rs_snapshot *snapshot, const struct rs_rank_state *state)
 {
-    return scene->is_snapshot || actor->moved_ns == RS_NO_TIME ? RS_UNKNOWN : actor->seen_ns - actor->moved_ns;
+    return snapshot->from_dumps || state->moved_ns == RS_NO_TIME ? RS_UNKNOWN : state->seen_ns - state->moved_ns;
 }
 
-static inline bool rs_actor_is_stuck(const struct rs_scene *scene, const struct rs_actor *actor)
+static inline bool rs_rank_is_stuck(const struct rs_snapshot *snapshot, const struct rs_rank_state *state)
 {
-    return actor->unfinished.count > 0 && (scene->is_snapshot || rs_actor_stall(scene, actor) >= scene->hang_after_ns);
+    return state->unfinished.count > 0 &&
+           (snapshot->from_dumps || rs_rank_stall(snapshot, state) >= snapshot->hang_after_ns);
 }
 
-/* The operation's place in the actor's `unfinished`, or the count of those. */
-size_t rs_actor_place(const struct rs_actor *actor, const struct rs_call *call);
+/* The operation's place in the rank's `unfinished`, or the count of those. */
+size_t rs_unfinished_index(const struct rs_rank_state *state, const struct rs_call *call);

@@ -1,4 +1,4 @@
-#include "analyse/hang/habit.h"
+#include "analyse/hang/call_period.h"
 
 #include "analyse/hang/difference.h"
 #include "base/hash.h"
@@ -40,31 +40,31 @@ static uint32_t *self_agreement(const uint64_t *items, uint32_t count)
     return lengths;
 }
 
-struct rs_habit rs_habit_at(const struct rs_actor *actor, uint32_t turn, enum rs_likeness likeness)
+struct rs_call_period rs_call_period_at(const struct rs_rank_state *state, uint32_t position, enum rs_likeness likeness)
 {
-    uint32_t count = RS_MIN(turn, MAX_HISTORY);
+    uint32_t count = RS_MIN(position, MAX_HISTORY);
     uint64_t *past = rs_alloc(count, sizeof *past);
     for (uint32_t back = 0; back < count; back++) {
-        past[back] = signature(actor->program.items[turn - 1 - back], likeness);
+        past[back] = signature(state->program.items[position - 1 - back], likeness);
     }
     uint32_t *lengths = self_agreement(past, count);
-    bool has_called = turn < actor->program.count;
-    uint64_t called = has_called ? signature(actor->program.items[turn], likeness) : 0;
-    struct rs_habit habit = {0};
+    bool has_called = position < state->program.count;
+    uint64_t called = has_called ? signature(state->program.items[position], likeness) : 0;
+    struct rs_call_period repeat = {0};
     uint32_t longest = 0;
     for (uint32_t period = 1; period < count; period++) {
         bool differs = has_called && past[period - 1] != called;
-        if (lengths[period] > longest || (lengths[period] == longest && habit.broken && !differs)) {
+        if (lengths[period] > longest || (lengths[period] == longest && repeat.broken && !differs)) {
             longest = lengths[period];
-            habit = (struct rs_habit){.period = period, .broken = differs};
+            repeat = (struct rs_call_period){.period = period, .broken = differs};
         }
     }
     /* A short likeness is chance, unless it is all that there could be. */
-    bool is_repeat = longest >= RS_MIN(habit.period, ENOUGH_LIKENESS) || habit.period + longest == count;
-    if (habit.period > 0 && (!is_repeat || actor->program.items[turn - habit.period]->state != RS_STATE_DONE)) {
-        habit = (struct rs_habit){0};
+    bool is_repeat = longest >= RS_MIN(repeat.period, ENOUGH_LIKENESS) || repeat.period + longest == count;
+    if (repeat.period > 0 && (!is_repeat || state->program.items[position - repeat.period]->state != RS_STATE_DONE)) {
+        repeat = (struct rs_call_period){0};
     }
     free(lengths);
     free(past);
-    return habit;
+    return repeat;
 }
