@@ -12,7 +12,7 @@ CHECKED := -DRS_TESTS=ON -DRS_WERROR=ON
 SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 
 .PHONY: all demo test fuzz lint format bench install clean checked asan tsan build-packages test-packages
-.PHONY: plugin aarch64 wheel deb test-release gpu-check coverage
+.PHONY: plugin aarch64 wheel deb test-release gpu-check coverage scorecard torch-packages
 
 all: build-packages
 	@$(call build,build)
@@ -20,14 +20,14 @@ all: build-packages
 demo: all
 	@build/bin/rankscope demo
 
-test: lint checked asan tsan aarch64
+test: lint checked asan tsan aarch64 torch-packages
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
 	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest -n $(JOBS) tests/plugin/test_callbacks.py
 	$(PYTHON) -m pytest -n $(JOBS)
 
 # What is too slow for every change: all of the plugin's tests on Arm, and the example.
-# The Arm build has no LTTng module. The example needs TORCH_PYTHON to name a Python that has PyTorch.
-test-release: checked asan tsan aarch64
+# The Arm build has no LTTng module.
+test-release: checked asan tsan aarch64 torch-packages
 	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest tests/plugin -k 'not lttng'
 	$(PYTHON) -m pytest tests/install
 
@@ -43,6 +43,11 @@ fuzz:
 bench: checked
 	@scripts/setup bench
 	$(PYTHON) bench/run.py $(if $(PEER),--peer $(PEER)) $(ONLY)
+
+# Real PyTorch jobs with planted faults. ARGS=--help lists the options.
+scorecard: all torch-packages
+	@cmake --install build --prefix "$(CURDIR)/build/scorecard/installed" >/dev/null
+	@PYTHONPATH=bench $(or $(TORCH_PYTHON),$(PYTHON)) -m real_jobs $(ARGS)
 
 coverage:
 	@JOBS=$(JOBS) scripts/coverage
@@ -88,5 +93,9 @@ build-packages:
 
 test-packages: build-packages
 	@scripts/setup test
+
+# TORCH_PYTHON can name a Python that has PyTorch already.
+torch-packages: test-packages
+	@$(if $(TORCH_PYTHON),:,scripts/setup torch --no-deps --no-compile)
 
 comma := ,

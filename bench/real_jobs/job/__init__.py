@@ -1,0 +1,1 @@
+"""The training program. It knows its plan and PyTorch, and nothing of what traces it."""
