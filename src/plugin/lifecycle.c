@@ -3,7 +3,7 @@
 #include "plugin/collect/collector.h"
 #include "plugin/control/details.h"
 #include "plugin/control/listener.h"
-#include "plugin/copy_engine/timing.h"
+#include "plugin/cuda_events/timing.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/providers/function_probes.h"

@@ -1,7 +1,7 @@
 /* The seven exported structs. Each version is the same few functions, compiled with its layouts as constants. */
 #include "plugin/abi/layout.h"
 #include "plugin/chain/chain.h"
-#include "plugin/copy_engine/timing.h"
+#include "plugin/cuda_events/timing.h"
 #include "plugin/lifecycle.h"
 #include "plugin/record/channel.h"
 #include "plugin/record/enqueue.h"

@@ -55,7 +55,7 @@ static void time_on_gpu(struct rs_child *child, const struct rs_backlog *backlog
     uint64_t start = RS_LOAD(part->start);
     uint64_t end = RS_LOAD(part->end);
     int64_t start_ns = rs_stamp_to_host(backlog, start);
-    /* A channel that starts before its operation is one that was judged stale. */
+    /* A channel that starts before its operation is one that was found stale. */
     bool is_stale = RS_LOAD(part->is_stale) || outcome->start_ns == RS_NO_TIME || end < start ||
                     (child->kind == RS_CHILD_CHANNEL && start_ns < outcome->start_ns);
     int64_t waited_ticks = RS_LOAD(part->waited[RS_WAIT_PEER - 1]);

@@ -26,6 +26,6 @@ struct rs_local_ranks {
     int count;
 };
 
-/* The rank that a new communicator belongs to, judged among the backlogs that exist. NULL if there is no room. */
+/* The rank that a new communicator belongs to, given the backlogs that exist. NULL if there is no room. */
 struct rs_local_rank *rs_local_rank_for(struct rs_local_ranks *ranks, const struct rs_plugin_comm *comm,
                                         struct rs_backlog *const *backlogs, uint32_t backlog_count);

@@ -17,7 +17,7 @@ struct round {
     struct rs_backlog *backlog;
     const struct rs_round_moment *moment;
     struct rs_recorder *recorder;
-    struct rs_court court;
+    struct rs_completion completion;
     struct rs_teardown teardown;
     uint32_t api_only_counts[RS_COUNTED_KINDS]; /* run ahead of the backlog's, for what is not final yet */
     int waiting_listed;
@@ -79,7 +79,7 @@ static void record(struct round *round, uint32_t unit, const struct rs_draft *dr
     if (draft->stage == RS_STAGE_CALLED) {
         note_api_only(backlog, &rs_op_slot(unit)->call);
     }
-    backlog->horizon = round->court.horizon;
+    backlog->horizon = round->completion.horizon;
     if (draft->is_empty) {
         return;
     }
@@ -128,7 +128,7 @@ static bool settle_unit(struct round *round, uint32_t unit)
 {
     struct rs_draft draft;
     draft.children = &children;
-    if (!rs_unit_draft(&round->court, unit, round->api_only_counts, &draft)) {
+    if (!rs_unit_draft(&round->completion, unit, round->api_only_counts, &draft)) {
         return false;
     }
     rs_teardown_review(&round->teardown, &draft, rs_op_slot(unit)->call.enqueue_ns);
@@ -150,7 +150,7 @@ void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment,
 {
     RS_PROBE_FUNCTION();
     struct round round = {
-        backlog, moment, recorder, rs_court_open(backlog, moment), {backlog, moment, backlog->is_closing}};
+        backlog, moment, recorder, rs_completion_begin(backlog, moment), {backlog, moment, backlog->is_closing}};
     memcpy(round.api_only_counts, backlog->api_only_counts, sizeof round.api_only_counts);
     uint32_t previous = RS_NO_SLOT;
     for (uint32_t unit = backlog->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
@@ -160,5 +160,5 @@ void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment,
             previous = unit;
         }
     }
-    backlog->abandoned = round.court.abandoned;
+    backlog->abandoned = round.completion.abandoned;
 }

@@ -28,12 +28,12 @@ static uint64_t floor_of(const struct rs_horizon *horizon, uint32_t launch)
 }
 
 /* The latest that a stamp can have been taken, going only by what came before it on its communicator. */
-static int64_t latest_time_of(const struct rs_court *court, const struct rs_task *task, uint64_t stamp)
+static int64_t latest_time_of(const struct rs_completion *completion, const struct rs_task *task, uint64_t stamp)
 {
-    const struct rs_horizon *horizon = &court->horizon;
+    const struct rs_horizon *horizon = &completion->horizon;
     int64_t drift_ns = RS_MAX(task->call->enqueue_ns - horizon->anchor_ns, 0) / RS_DRIFT_DIVISOR;
     return horizon->anchor_ns + drift_ns +
-           rs_gpu_clock_span(&court->backlog->rank->clock, (int64_t)(stamp - horizon->anchor));
+           rs_gpu_clock_span(&completion->backlog->rank->clock, (int64_t)(stamp - horizon->anchor));
 }
 
 static void anchor_at(struct rs_horizon *horizon, const struct rs_task *task)
@@ -42,9 +42,9 @@ static void anchor_at(struct rs_horizon *horizon, const struct rs_task *task)
     horizon->anchor_ns = task->noticed_ns;
 }
 
-static void raise_horizon(struct rs_court *court, const struct rs_task *task)
+static void raise_horizon(struct rs_completion *completion, const struct rs_task *task)
 {
-    struct rs_horizon *horizon = &court->horizon;
+    struct rs_horizon *horizon = &completion->horizon;
     if (rs_launch_is_after(task->launch, horizon->launch)) {
         horizon->earlier_end = floor_of(horizon, task->launch);
         horizon->launch = task->launch;
@@ -52,8 +52,9 @@ static void raise_horizon(struct rs_court *court, const struct rs_task *task)
     } else if (task->launch == horizon->launch) {
         horizon->end = RS_MAX(horizon->end, task->last_end);
     }
-    bool can_anchor = court->backlog->rank->clock.rate_is_known && rs_task_is_balanced(task);
-    if (can_anchor && (horizon->anchor_ns == 0 || task->noticed_ns < latest_time_of(court, task, task->last_end))) {
+    bool can_anchor = completion->backlog->rank->clock.rate_is_known && rs_task_is_balanced(task);
+    if (can_anchor &&
+        (horizon->anchor_ns == 0 || task->noticed_ns < latest_time_of(completion, task, task->last_end))) {
         anchor_at(horizon, task);
     }
 }
@@ -65,9 +66,9 @@ static void distrust_first_channel(const struct rs_backlog *backlog, const struc
 }
 
 /* Healthy channels start within moments of each other, so the latest start stands in for a stale earliest one. */
-static uint64_t start_after_floor(const struct rs_court *court, const struct rs_task *task)
+static uint64_t start_after_floor(const struct rs_completion *completion, const struct rs_task *task)
 {
-    uint64_t floor = floor_of(&court->horizon, task->launch);
+    uint64_t floor = floor_of(&completion->horizon, task->launch);
     if (task->first_start >= floor) {
         return task->first_start;
     }
@@ -77,47 +78,48 @@ static uint64_t start_after_floor(const struct rs_court *court, const struct rs_
         return task->first_start;
     }
     /* Without stamps these are the times at which the host noticed, and those can cross. */
-    if (court->backlog->comm->abi >= RS_ABI_GPU_STAMPS) {
-        distrust_first_channel(court->backlog, task);
+    if (completion->backlog->comm->abi >= RS_ABI_GPU_STAMPS) {
+        distrust_first_channel(completion->backlog, task);
     }
     return task->latest_start >= floor ? task->latest_start : RS_NO_STAMP;
 }
 
-static uint64_t trusted_start(const struct rs_court *court, const struct rs_task *task)
+static uint64_t trusted_start(const struct rs_completion *completion, const struct rs_task *task)
 {
-    const struct rs_backlog *backlog = court->backlog;
+    const struct rs_backlog *backlog = completion->backlog;
     if (!(task->kernel_flags & RS_KERNEL_HAS_START) || rs_entries[task->slot].is_overwritten ||
         (backlog->comm->abi >= RS_ABI_GPU_STAMPS && !backlog->rank->clock.has_samples)) {
         return RS_NO_STAMP;
     }
     bool may_lag = RS_LOAD(backlog->comm->may_lag);
-    uint64_t start = may_lag ? start_after_floor(court, task) : task->first_start;
-    if (start == RS_NO_STAMP || court->horizon.anchor_ns == 0) {
+    uint64_t start = may_lag ? start_after_floor(completion, task) : task->first_start;
+    if (start == RS_NO_STAMP || completion->horizon.anchor_ns == 0) {
         return start;
     }
     int64_t earliest_ns = task->call->enqueue_ns - (may_lag ? EARLIEST_WHEN_LAGGING : EARLIEST_OTHERWISE);
-    if (RS_LIKELY(latest_time_of(court, task, start) >= earliest_ns)) {
+    if (RS_LIKELY(latest_time_of(completion, task, start) >= earliest_ns)) {
         return start;
     }
-    return latest_time_of(court, task, task->latest_start) >= earliest_ns ? task->latest_start : RS_NO_STAMP;
+    return latest_time_of(completion, task, task->latest_start) >= earliest_ns ? task->latest_start : RS_NO_STAMP;
 }
 
-int64_t rs_stamps_start(struct rs_court *court, const struct rs_task *task)
+int64_t rs_stamps_start(struct rs_completion *completion, const struct rs_task *task)
 {
-    uint64_t start = trusted_start(court, task);
+    uint64_t start = trusted_start(completion, task);
     if (start != RS_NO_STAMP) {
-        return rs_stamp_to_host(court->backlog, start);
+        return rs_stamp_to_host(completion->backlog, start);
     }
     /* A channel that is open and does not lag is running, whenever it began. */
-    bool is_running = (task->kernel_flags & RS_KERNEL_HAS_START) && !RS_LOAD(court->backlog->comm->may_lag);
+    bool is_running = (task->kernel_flags & RS_KERNEL_HAS_START) && !RS_LOAD(completion->backlog->comm->may_lag);
     return is_running ? task->call->enqueue_ns : RS_NO_TIME;
 }
 
 /* Two rejections running, with no cause for stale stamps, mean that it is the offset that is wrong. */
-static bool clock_was_wrong(struct rs_court *court, const struct rs_task *task)
+static bool clock_was_wrong(struct rs_completion *completion, const struct rs_task *task)
 {
-    struct rs_gpu_clock *clock = &court->backlog->rank->clock;
-    if (RS_LOAD(court->backlog->comm->may_lag) || rs_entries[task->slot].is_overwritten || !rs_task_is_balanced(task)) {
+    struct rs_gpu_clock *clock = &completion->backlog->rank->clock;
+    if (RS_LOAD(completion->backlog->comm->may_lag) || rs_entries[task->slot].is_overwritten ||
+        !rs_task_is_balanced(task)) {
         return false;
     }
     if (!clock->last_was_too_early) {
@@ -125,26 +127,26 @@ static bool clock_was_wrong(struct rs_court *court, const struct rs_task *task)
         return false;
     }
     rs_gpu_clock_restart(clock, task->last_end, task->noticed_ns);
-    anchor_at(&court->horizon, task);
+    anchor_at(&completion->horizon, task);
     return true;
 }
 
-bool rs_stamps_span(struct rs_court *court, const struct rs_task *task, bool is_final, int64_t *start_ns,
+bool rs_stamps_span(struct rs_completion *completion, const struct rs_task *task, bool is_final, int64_t *start_ns,
                     int64_t *end_ns)
 {
     if (!(task->kernel_flags & RS_KERNEL_HAS_END)) {
         return false;
     }
-    uint64_t start = trusted_start(court, task);
-    if (RS_UNLIKELY(start == RS_NO_STAMP) && is_final && clock_was_wrong(court, task)) {
+    uint64_t start = trusted_start(completion, task);
+    if (RS_UNLIKELY(start == RS_NO_STAMP) && is_final && clock_was_wrong(completion, task)) {
         start = task->first_start;
     }
     if (start == RS_NO_STAMP || task->last_end < start) {
         return false;
     }
-    court->backlog->rank->clock.last_was_too_early = false;
-    raise_horizon(court, task);
-    *start_ns = rs_stamp_to_host(court->backlog, start);
-    *end_ns = RS_MAX(*start_ns, rs_stamp_to_host(court->backlog, task->last_end));
+    completion->backlog->rank->clock.last_was_too_early = false;
+    raise_horizon(completion, task);
+    *start_ns = rs_stamp_to_host(completion->backlog, start);
+    *end_ns = RS_MAX(*start_ns, rs_stamp_to_host(completion->backlog, task->last_end));
     return true;
 }

@@ -1,4 +1,4 @@
-/* A first look over a backlog, for what only the operations together can show. It comes before any is judged. */
+/* A first look over a backlog, for what only the operations together can show. It comes before any is resolved. */
 #pragma once
 
 #include "plugin/collect/task.h"

@@ -1,4 +1,4 @@
-/* A still picture of one slot, and the moment at which it is judged. */
+/* A still picture of one slot, and the moment at which it is resolved. */
 #pragma once
 
 #include "plugin/collect/backlog.h"

@@ -1,6 +1,6 @@
 /*
  * An abort ends a stuck kernel with ordinary stamps, and then looks like a destroy. So an operation that ends after
- * a stall is held back until the job shows that it goes on, and is judged again if its communicator goes instead.
+ * a stall is held back until the job shows that it goes on, and is resolved again if its communicator goes instead.
  */
 #pragma once
 

@@ -30,13 +30,13 @@ static int64_t number_copy(struct rs_backlog *backlog, const struct rs_task *tas
     return COPY_ENGINE_SEQ_BASE + entry->group_seq;
 }
 
-static void draft_collective(struct rs_court *court, const struct rs_task *task, uint32_t *api_only_counts,
+static void draft_collective(struct rs_completion *completion, const struct rs_task *task, uint32_t *api_only_counts,
                              struct rs_draft *draft)
 {
-    struct rs_backlog *backlog = court->backlog;
+    struct rs_backlog *backlog = completion->backlog;
     const struct rs_nccl_call *call = task->call;
     struct rs_op *op = &draft->op;
-    rs_judge(court, task, &draft->outcome);
+    rs_resolve(completion, task, &draft->outcome);
     op->kind = task->stage == RS_STAGE_TASK ? call->task_kind : call->kind;
     op->dtype = call->dtype;
     op->root = rs_kind_has_root(op->kind) ? rs_sane_rank(call->peer) : RS_UNKNOWN;
@@ -80,26 +80,26 @@ static void combine(struct rs_outcome *whole, const struct rs_outcome *member)
     whole->is_overtaken |= member->is_overtaken;
 }
 
-static RS_OUT_OF_LINE void draft_group(struct rs_court *court, uint32_t unit, struct rs_draft *draft)
+static RS_OUT_OF_LINE void draft_group(struct rs_completion *completion, uint32_t unit, struct rs_draft *draft)
 {
     struct rs_outcome *whole = &draft->outcome;
     *whole = (struct rs_outcome){RS_NO_TIME, RS_NO_TIME, RS_STATE_DONE, RS_TIMING_NONE, .is_final = true};
-    rs_group_describe(court->backlog, unit, &draft->op);
+    rs_group_describe(completion->backlog, unit, &draft->op);
     draft->is_empty = draft->op.kind == RS_OP_UNKNOWN;
     bool any_suspect = false;
     RS_FOR_MEMBERS (member, unit) {
         struct rs_task task = rs_task_read(member);
-        if (rs_call_is_self_copy(court->backlog->comm, task.call)) {
+        if (rs_call_is_self_copy(completion->backlog->comm, task.call)) {
             continue;
         }
         struct rs_outcome outcome;
-        rs_judge(court, &task, &outcome);
+        rs_resolve(completion, &task, &outcome);
         combine(whole, &outcome);
         any_suspect |= outcome.is_suspect;
         if (!rs_kind_has_peer(draft->op.kind)) {
             rs_children_add_peer(draft->children, &task, &outcome);
         }
-        rs_children_add_parts(draft->children, court->backlog, &task, &outcome);
+        rs_children_add_parts(draft->children, completion->backlog, &task, &outcome);
     }
     if (whole->state != RS_STATE_DONE) {
         whole->end_ns = RS_NO_TIME;
@@ -109,7 +109,7 @@ static RS_OUT_OF_LINE void draft_group(struct rs_court *court, uint32_t unit, st
     }
 }
 
-bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS],
+bool rs_unit_draft(struct rs_completion *completion, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS],
                    struct rs_draft *draft)
 {
     struct rs_task task = rs_task_read(unit);
@@ -117,7 +117,7 @@ bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_coun
         return false;
     }
     draft->op = RS_BLANK_OP;
-    draft->op.comm = court->backlog->described.number;
+    draft->op.comm = completion->backlog->described.number;
     draft->op.enqueue_ns = rs_to_unix(task.call->enqueue_ns);
     draft->op.flags = task.call_flags & (RS_CALL_REPLAY | RS_CALL_CAPTURE) ? RS_FLAG_GRAPH : 0;
     draft->children->count = 0;
@@ -126,13 +126,13 @@ bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_coun
     draft->is_recorded = task.details != 0;
     draft->is_empty = false;
     if (!(task.call_flags & RS_CALL_P2P)) {
-        draft_collective(court, &task, api_only_counts, draft);
+        draft_collective(completion, &task, api_only_counts, draft);
         return true;
     }
-    if (!rs_group_close(court->backlog, unit, court->moment)) {
+    if (!rs_group_close(completion->backlog, unit, completion->moment)) {
         return false;
     }
-    draft_group(court, unit, draft);
+    draft_group(completion, unit, draft);
     return true;
 }
 

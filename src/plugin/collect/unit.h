@@ -18,7 +18,7 @@ struct rs_draft {
  * False if the unit is a group that may still grow, or a call that is being handed over.
  * `api_only_counts` numbers what NCCL does not, and is advanced.
  */
-bool rs_unit_draft(struct rs_court *court, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS],
+bool rs_unit_draft(struct rs_completion *completion, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS],
                    struct rs_draft *draft);
 /* Copies the outcome into the operation. */
 void rs_draft_apply(struct rs_draft *draft);

@@ -61,7 +61,7 @@ static inline void rs_kernel_raise(struct rs_kernel *kernel, unsigned flags)
     RS_RELEASE(kernel->flags, RS_LOAD(kernel->flags) | flags);
 }
 
-/* For a stamp that has been judged to be this operation's. */
+/* For a stamp that has been found to be this operation's. */
 static inline void rs_kernel_fold_start(struct rs_op_slot *op, struct rs_channel_history *history, uint8_t channel,
                                         uint64_t stamp, unsigned flags)
 {

@@ -1,7 +1,7 @@
 #include "plugin/record/enqueue.h"
 
 #include "plugin/abi/nccl.h"
-#include "plugin/copy_engine/timing.h"
+#include "plugin/cuda_events/timing.h"
 #include "plugin/providers/function_probes.h"
 #include "plugin/record/filling.h"
 

@@ -9,7 +9,7 @@
 /* So many low stamps in a row, with no repeat among them, mean that the high one was the wrong one. */
 #define STRIKES_TO_START_OVER 4
 
-enum judgement {
+enum freshness {
     FRESH,
     STALE,
     AFTER_OVERRUN
@@ -21,7 +21,8 @@ static bool ring_may_have_overrun(const struct rs_nccl_call *call)
 }
 
 /* A start that is no later than one from an earlier launch. One of the two is another operation's. */
-static enum judgement judge_low_start(struct rs_channel_history *history, const struct rs_nccl_call *call, bool repeats)
+static enum freshness classify_low_start(struct rs_channel_history *history, const struct rs_nccl_call *call,
+                                         bool repeats)
 {
     struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(call->comm));
     bool is_same_launch = RS_LOAD(history->launch) == RS_LOAD(call->launch);
@@ -45,13 +46,14 @@ static enum judgement judge_low_start(struct rs_channel_history *history, const 
     return strikes < STRIKES_TO_START_OVER ? STALE : FRESH;
 }
 
-static enum judgement judge_start(struct rs_channel_history *history, const struct rs_nccl_call *call, uint64_t stamp)
+static enum freshness classify_start(struct rs_channel_history *history, const struct rs_nccl_call *call,
+                                     uint64_t stamp)
 {
     if (RS_LOAD(history->is_distrusted) || stamp == RS_NO_STAMP) {
         return STALE;
     }
     uint64_t highest = RS_LOAD(history->highest_start);
-    return stamp <= highest && highest != RS_NO_STAMP ? judge_low_start(history, call, stamp == highest) : FRESH;
+    return stamp <= highest && highest != RS_NO_STAMP ? classify_low_start(history, call, stamp == highest) : FRESH;
 }
 
 static void *begin_channel_part(void *parent, uint8_t channel, uint64_t stamp, bool is_stale)
@@ -72,14 +74,14 @@ void *rs_on_channel_start(void *parent, uint8_t channel, uint64_t stamp)
     }
     rs_kernel_claim(op);
     struct rs_channel_history *history = rs_channel_history(&op->call, channel);
-    enum judgement judgement = judge_start(history, &op->call, stamp);
-    if (judgement != STALE) {
-        rs_kernel_fold_start(op, history, channel, stamp, judgement == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
+    enum freshness freshness = classify_start(history, &op->call, stamp);
+    if (freshness != STALE) {
+        rs_kernel_fold_start(op, history, channel, stamp, freshness == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
     }
     rs_kernel_open_channel(&op->kernel, channel);
     bool wants_part = RS_LOAD(op->call.details) & RS_DETAIL_CHANNEL;
-    void *part = wants_part ? begin_channel_part(parent, channel, stamp, judgement == STALE) : NULL;
-    return part != NULL ? part : rs_channel_token(parent, channel, judgement == STALE);
+    void *part = wants_part ? begin_channel_part(parent, channel, stamp, freshness == STALE) : NULL;
+    return part != NULL ? part : rs_channel_token(parent, channel, freshness == STALE);
 }
 
 static void close_last_channel(struct rs_op_slot *op, uint16_t stopped)

@@ -16,7 +16,7 @@ enum rs_comm_state {
     RS_COMM_CLOSING
 };
 
-/* What one channel has reported, by which its next stamp is judged. */
+/* What one channel has reported, by which its next stamp is checked. */
 struct rs_channel_history {
     _Atomic uint64_t highest_start;
     _Atomic uint32_t launch; /* that gave it */

@@ -1,6 +1,6 @@
-#include "plugin/copy_engine/driver.h"
-#include "plugin/copy_engine/poller.h"
-#include "plugin/copy_engine/timers.h"
+#include "plugin/cuda_events/driver.h"
+#include "plugin/cuda_events/poller.h"
+#include "plugin/cuda_events/timers.h"
 #include "plugin/host/process.h"
 #include "plugin/providers/function_probes.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "plugin/copy_engine/timing.h"
+#include "plugin/cuda_events/timing.h"
 #include "plugin/table/tables.h"
 
 #define RS_TIMERS_PER_COMM 256

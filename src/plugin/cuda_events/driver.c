@@ -1,4 +1,4 @@
-#include "plugin/copy_engine/driver.h"
+#include "plugin/cuda_events/driver.h"
 
 #include "plugin/host/library.h"
 

@@ -1,7 +1,7 @@
-#include "plugin/copy_engine/poller.h"
+#include "plugin/cuda_events/poller.h"
 
-#include "plugin/copy_engine/driver.h"
-#include "plugin/copy_engine/timers.h"
+#include "plugin/cuda_events/driver.h"
+#include "plugin/cuda_events/timers.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/host/thread.h"

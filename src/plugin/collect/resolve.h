@@ -15,7 +15,7 @@ struct rs_outcome {
 };
 
 /* One round over one backlog, in order. */
-struct rs_court {
+struct rs_completion {
     struct rs_backlog *backlog;
     const struct rs_round_moment *moment;
     struct rs_horizon horizon;
@@ -25,5 +25,5 @@ struct rs_court {
     uint32_t open_launch;
 };
 
-struct rs_court rs_court_open(struct rs_backlog *backlog, const struct rs_round_moment *moment);
-void rs_judge(struct rs_court *court, const struct rs_task *task, struct rs_outcome *outcome);
+struct rs_completion rs_completion_begin(struct rs_backlog *backlog, const struct rs_round_moment *moment);
+void rs_resolve(struct rs_completion *completion, const struct rs_task *task, struct rs_outcome *outcome);
