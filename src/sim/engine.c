@@ -1,7 +1,7 @@
 #include "sim/engine.h"
 
-#include "sim/chance.h"
 #include "sim/recorder.h"
+#include "sim/rng.h"
 
 #define QUEUE_DEPTH 64
 /* Tasks are remembered for twice as long, since the last in the queue may wait for one a whole queue before it. */
@@ -18,17 +18,17 @@ struct task {
     int64_t after;    /* a task on another stream that must end first */
     int64_t next;     /* on its stream */
     uint32_t op;
-    bool is_struck; /* the hang begins here */
+    bool is_affected; /* the hang begins here */
 };
 
 struct stream {
     int64_t head;
     int64_t tail;
     int64_t free_ns;
-    bool is_meeting; /* its head has started, and waits for the rest of its group */
+    bool is_waiting; /* its head has started, and waits for the rest of its group */
 };
 
-struct player {
+struct process {
     const rs_program *program;
     struct rs_sim_group groups[RS_AXES];
     struct task queue[REMEMBERED];
@@ -43,8 +43,8 @@ struct player {
     struct rs_sim_recorder recorder;
 };
 
-/* A communicator runs its operations in turn, so a group has one meeting at a time. */
-struct meeting {
+/* A communicator runs its operations in turn, so a group has one rendezvous at a time. */
+struct rendezvous {
     int64_t number;
     int32_t arrived;
     int32_t connecting;
@@ -56,53 +56,53 @@ struct meeting {
 struct engine {
     const struct rs_plan *plan;
     bool records;
-    struct player *players;
-    struct meeting *meetings; /* by first member and axis */
+    struct process *processes;
+    struct rendezvous *rendezvous; /* by first member and axis */
     RS_VEC(int32_t) runnable;
     rs_sim_children children;
     struct rs_sim_outcome outcome;
 };
 
-static struct task *task_at(struct player *player, int64_t number)
+static struct task *task_at(struct process *process, int64_t number)
 {
-    return &player->queue[(uint64_t)number % REMEMBERED];
+    return &process->queue[(uint64_t)number % REMEMBERED];
 }
 
 /* A forgotten task ended before anything now in the queue was enqueued. */
-static int64_t end_of(struct player *player, int64_t number)
+static int64_t end_of(struct process *process, int64_t number)
 {
-    return number < 0 || number < player->issued - REMEMBERED ? 0 : task_at(player, number)->end_ns;
+    return number < 0 || number < process->issued - REMEMBERED ? 0 : task_at(process, number)->end_ns;
 }
 
-static struct meeting *meeting_of(struct engine *engine, struct rs_sim_group group)
+static struct rendezvous *rendezvous_of(struct engine *engine, struct rs_sim_group group)
 {
-    return &engine->meetings[group.first * RS_AXES + group.axis];
+    return &engine->rendezvous[group.first * RS_AXES + group.axis];
 }
 
 static void schedule(struct engine *engine, int32_t rank)
 {
-    if (!engine->players[rank].is_scheduled) {
-        engine->players[rank].is_scheduled = true;
+    if (!engine->processes[rank].is_scheduled) {
+        engine->processes[rank].is_scheduled = true;
         RS_VEC_PUSH(&engine->runnable, rank);
     }
 }
 
-static void finish_head(struct engine *engine, struct player *player, struct stream *stream, int64_t end_ns)
+static void finish_head(struct engine *engine, struct process *process, struct stream *stream, int64_t end_ns)
 {
-    struct task *task = task_at(player, stream->head);
+    struct task *task = task_at(process, stream->head);
     task->end_ns = end_ns;
     stream->head = task->next;
     stream->free_ns = end_ns;
-    stream->is_meeting = false;
+    stream->is_waiting = false;
     engine->outcome.end_ns = RS_MAX(engine->outcome.end_ns, end_ns);
 }
 
-static struct stream *meeting_stream(struct player *player, struct rs_sim_group group)
+static struct stream *waiting_stream(struct process *process, struct rs_sim_group group)
 {
-    struct stream *stream = player->streams;
+    struct stream *stream = process->streams;
     for (;; stream++) {
-        if (stream->is_meeting) {
-            struct rs_sim_group met = player->groups[task_at(player, stream->head)->work.instruction->axis];
+        if (stream->is_waiting) {
+            struct rs_sim_group met = process->groups[task_at(process, stream->head)->work.instruction->axis];
             if (met.axis == group.axis && met.first == group.first) {
                 return stream;
             }
@@ -110,35 +110,35 @@ static struct stream *meeting_stream(struct player *player, struct rs_sim_group 
     }
 }
 
-static struct task *meeting_task(struct engine *engine, struct rs_sim_group group, int32_t place)
+static struct task *waiting_task(struct engine *engine, struct rs_sim_group group, int32_t place)
 {
-    struct player *player = &engine->players[rs_sim_group_member(group, place)];
-    return task_at(player, meeting_stream(player, group)->head);
+    struct process *process = &engine->processes[rs_sim_group_member(group, place)];
+    return task_at(process, waiting_stream(process, group)->head);
 }
 
 static void release(struct engine *engine, struct rs_transfer transfer, int32_t rank, int64_t end_ns)
 {
-    struct player *player = &engine->players[rank];
-    struct stream *stream = meeting_stream(player, transfer.group);
-    const struct task *task = task_at(player, stream->head);
+    struct process *process = &engine->processes[rank];
+    struct stream *stream = waiting_stream(process, transfer.group);
+    const struct task *task = task_at(process, stream->head);
     if (engine->records) {
-        struct rs_op *op = &player->recorder.rank->ops.items[task->op];
+        struct rs_op *op = &process->recorder.rank->ops.items[task->op];
         op->end_ns = end_ns;
         op->state = RS_STATE_DONE;
         if (engine->plan->spec.links) {
             transfer.instruction = task->work.instruction;
             rs_add_link_children(engine->plan, &transfer, rank, op, &engine->children);
-            rs_record_children(&player->recorder, task->op, &engine->children);
+            rs_record_children(&process->recorder, task->op, &engine->children);
         }
     }
-    finish_head(engine, player, stream, end_ns);
+    finish_head(engine, process, stream, end_ns);
     schedule(engine, rank);
 }
 
 static bool loses_a_member(const struct engine *engine, struct rs_sim_group group, int64_t end_ns)
 {
     for (int32_t place = 0; end_ns > engine->plan->kill_ns && place < group.size; place++) {
-        if (engine->players[rs_sim_group_member(group, place)].death_ns < end_ns) {
+        if (engine->processes[rs_sim_group_member(group, place)].death_ns < end_ns) {
             return true;
         }
     }
@@ -146,210 +146,211 @@ static bool loses_a_member(const struct engine *engine, struct rs_sim_group grou
 }
 
 /* A broadcast's member waits only for those before it in the ring. */
-static void hold_meeting(struct engine *engine, struct rs_sim_group group, struct meeting *meeting)
+static void complete_rendezvous(struct engine *engine, struct rs_sim_group group, struct rendezvous *rendezvous)
 {
     const struct rs_plan *plan = engine->plan;
-    const struct rs_work *work = &meeting_task(engine, group, 0)->work;
-    struct rs_transfer transfer = {group, work->instruction, work->step, meeting->number, meeting->latest_ns};
+    const struct rs_work *work = &waiting_task(engine, group, 0)->work;
+    struct rs_transfer transfer = {group, work->instruction, work->step, rendezvous->number, rendezvous->latest_ns};
     int64_t ns = rs_transfer_ns(plan, &transfer);
-    if (meeting->is_stuck && plan->culprit_finishes) {
-        release(engine, transfer, plan->culprit, meeting->latest_ns + ns / 2);
+    if (rendezvous->is_stuck && plan->culprit_finishes) {
+        release(engine, transfer, plan->culprit, rendezvous->latest_ns + ns / 2);
     }
-    if (meeting->is_stuck || loses_a_member(engine, group, meeting->latest_ns + ns)) {
+    if (rendezvous->is_stuck || loses_a_member(engine, group, rendezvous->latest_ns + ns)) {
         return;
     }
-    struct rs_dice dice = rs_dice_for(plan->spec.seed, RS_CHANCE_ENDING, group.first, meeting->number);
-    int64_t begin_ns = transfer.instruction->kind == RS_OP_BROADCAST ? 0 : meeting->latest_ns;
+    struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_ENDING, group.first, rendezvous->number);
+    int64_t begin_ns = transfer.instruction->kind == RS_OP_BROADCAST ? 0 : rendezvous->latest_ns;
     for (int32_t place = 0; place < group.size; place++) {
-        int64_t start_ns = meeting_task(engine, group, place)->ready_ns;
+        int64_t start_ns = waiting_task(engine, group, place)->ready_ns;
         begin_ns = RS_MAX(begin_ns, start_ns);
-        int64_t spread_ns = (int64_t)rs_roll_real(&dice, 0, END_SPREAD_NS + (double)ns * plan->spec.jitter);
+        int64_t spread_ns = (int64_t)rs_rng_real(&rng, 0, END_SPREAD_NS + (double)ns * plan->spec.jitter);
         release(engine, transfer, rs_sim_group_member(group, place), begin_ns + ns + spread_ns);
     }
-    meeting->number++;
-    meeting->arrived = 0;
+    rendezvous->number++;
+    rendezvous->arrived = 0;
 }
 
-static void arrive(struct engine *engine, struct player *player, struct stream *stream, struct task *task)
+static void arrive(struct engine *engine, struct process *process, struct stream *stream, struct task *task)
 {
-    struct rs_sim_group group = player->groups[task->work.instruction->axis];
-    struct meeting *meeting = meeting_of(engine, group);
+    struct rs_sim_group group = process->groups[task->work.instruction->axis];
+    struct rendezvous *rendezvous = rendezvous_of(engine, group);
     if (engine->records) {
-        struct rs_op *op = &player->recorder.rank->ops.items[task->op];
+        struct rs_op *op = &process->recorder.rank->ops.items[task->op];
         op->start_ns = task->ready_ns;
         op->state = RS_STATE_STARTED;
     }
-    stream->is_meeting = true;
-    meeting->latest_ns = RS_MAX(meeting->latest_ns, task->ready_ns);
-    meeting->is_stuck |= task->is_struck;
+    stream->is_waiting = true;
+    rendezvous->latest_ns = RS_MAX(rendezvous->latest_ns, task->ready_ns);
+    rendezvous->is_stuck |= task->is_affected;
     engine->outcome.end_ns = RS_MAX(engine->outcome.end_ns, task->ready_ns);
-    if (++meeting->arrived == group.size) {
-        hold_meeting(engine, group, meeting);
+    if (++rendezvous->arrived == group.size) {
+        complete_rendezvous(engine, group, rendezvous);
     }
 }
 
-static bool advance_stream(struct engine *engine, struct player *player, struct stream *stream)
+static bool advance_stream(struct engine *engine, struct process *process, struct stream *stream)
 {
-    if (stream->head == NO_TASK || stream->is_meeting) {
+    if (stream->head == NO_TASK || stream->is_waiting) {
         return false;
     }
-    struct task *task = task_at(player, stream->head);
+    struct task *task = task_at(process, stream->head);
     enum rs_action action = task->work.instruction->action;
-    int64_t after_ns = end_of(player, task->after);
+    int64_t after_ns = end_of(process, task->after);
     int64_t start_ns = RS_MAX(RS_MAX(task->ready_ns, stream->free_ns), after_ns);
-    if (start_ns >= player->death_ns || (task->is_struck && action == RS_DO_COMPUTE)) {
+    if (start_ns >= process->death_ns || (task->is_affected && action == RS_DO_COMPUTE)) {
         return false;
     }
     if (action == RS_DO_COMMUNICATE) {
         task->ready_ns = start_ns + rs_work_launch_ns(engine->plan, &task->work);
-        arrive(engine, player, stream, task);
+        arrive(engine, process, stream, task);
     } else {
         int64_t ns = action == RS_DO_COMPUTE ? rs_work_compute_ns(engine->plan, &task->work) : 0;
-        finish_head(engine, player, stream, start_ns + ns);
+        finish_head(engine, process, stream, start_ns + ns);
     }
     return true;
 }
 
 /* NCCL connects a group inside its first call, which blocks the hosts until all have made it. */
-static int64_t connected_ns(struct engine *engine, struct player *player, enum rs_axis axis)
+static int64_t connected_ns(struct engine *engine, struct process *process, enum rs_axis axis)
 {
-    struct rs_sim_group group = player->groups[axis];
-    struct meeting *meeting = meeting_of(engine, group);
-    if (!player->asked_to_connect[axis]) {
-        player->asked_to_connect[axis] = true;
-        int64_t ready_ns = player->host_ns + CONNECT_LAYERS * engine->plan->spec.layer_ns;
-        meeting->connected_ns = RS_MAX(meeting->connected_ns, ready_ns);
-        meeting->connecting++;
-        for (int32_t place = 0; meeting->connecting == group.size && place < group.size; place++) {
+    struct rs_sim_group group = process->groups[axis];
+    struct rendezvous *rendezvous = rendezvous_of(engine, group);
+    if (!process->asked_to_connect[axis]) {
+        process->asked_to_connect[axis] = true;
+        int64_t ready_ns = process->host_ns + CONNECT_LAYERS * engine->plan->spec.layer_ns;
+        rendezvous->connected_ns = RS_MAX(rendezvous->connected_ns, ready_ns);
+        rendezvous->connecting++;
+        for (int32_t place = 0; rendezvous->connecting == group.size && place < group.size; place++) {
             schedule(engine, rs_sim_group_member(group, place));
         }
     }
-    return meeting->connecting == group.size ? meeting->connected_ns : RS_SIM_NEVER;
+    return rendezvous->connecting == group.size ? rendezvous->connected_ns : RS_SIM_NEVER;
 }
 
-static int64_t host_ready_ns(struct engine *engine, struct player *player, const struct rs_instruction *instruction)
+static int64_t host_ready_ns(struct engine *engine, struct process *process, const struct rs_instruction *instruction)
 {
     int64_t needed_ns = 0;
     if (instruction->action == RS_DO_SYNC) {
-        needed_ns = end_of(player, player->streams[RS_STREAM_MAIN].tail);
-    } else if (instruction->action == RS_DO_COMMUNICATE && player->step == 0) {
-        needed_ns = connected_ns(engine, player, instruction->axis);
+        needed_ns = end_of(process, process->streams[RS_STREAM_MAIN].tail);
+    } else if (instruction->action == RS_DO_COMMUNICATE && process->step == 0) {
+        needed_ns = connected_ns(engine, process, instruction->axis);
     }
-    int64_t room_ns = end_of(player, player->issued - QUEUE_DEPTH);
-    return RS_MAX(player->host_ns, RS_MAX(needed_ns, room_ns));
+    int64_t room_ns = end_of(process, process->issued - QUEUE_DEPTH);
+    return RS_MAX(process->host_ns, RS_MAX(needed_ns, room_ns));
 }
 
-static void enqueue(struct player *player, struct task *task)
+static void enqueue(struct process *process, struct task *task)
 {
     const struct rs_instruction *instruction = task->work.instruction;
-    struct stream *stream = &player->streams[instruction->stream];
+    struct stream *stream = &process->streams[instruction->stream];
     if (instruction->action == RS_DO_AWAIT) {
-        task->after = player->issued - instruction->distance;
+        task->after = process->issued - instruction->distance;
     } else if (instruction->stream != RS_STREAM_MAIN) {
-        task->after = player->streams[RS_STREAM_MAIN].tail;
+        task->after = process->streams[RS_STREAM_MAIN].tail;
     }
     if (stream->head == NO_TASK) {
-        stream->head = player->issued;
+        stream->head = process->issued;
     } else {
-        task_at(player, stream->tail)->next = player->issued;
+        task_at(process, stream->tail)->next = process->issued;
     }
-    stream->tail = player->issued;
+    stream->tail = process->issued;
     task->end_ns = RS_SIM_NEVER;
 }
 
-static void move_on(struct engine *engine, struct player *player, int32_t rank)
+static void move_on(struct engine *engine, struct process *process, int32_t rank)
 {
-    player->issued++;
-    if (++player->place < player->program->count) {
+    process->issued++;
+    if (++process->place < process->program->count) {
         return;
     }
-    player->place = 0;
-    player->step++;
-    if (rank == engine->plan->culprit && player->step == engine->plan->onset) {
-        engine->outcome.onset_ns = player->host_ns;
+    process->place = 0;
+    process->step++;
+    if (rank == engine->plan->culprit && process->step == engine->plan->onset) {
+        engine->outcome.onset_ns = process->host_ns;
     }
 }
 
-static bool advance_host(struct engine *engine, struct player *player, int32_t rank)
+static bool advance_host(struct engine *engine, struct process *process, int32_t rank)
 {
     const struct rs_plan *plan = engine->plan;
     enum rs_sim_fault fault = plan->spec.fault;
-    bool hangs_now = player->step == plan->onset && plan->struck[rank] && rs_sim_hangs(fault) && !rs_sim_kills(fault);
-    bool is_struck = hangs_now && player->place == plan->instruction;
-    size_t place = player->place;
+    bool hangs_now =
+        process->step == plan->onset && plan->affected[rank] && rs_sim_hangs(fault) && !rs_sim_kills(fault);
+    bool is_affected = hangs_now && process->place == plan->instruction;
+    size_t place = process->place;
     if (hangs_now && fault == RS_SIM_DEADLOCK && place - plan->instruction < 2) {
-        place = is_struck ? place + 1 : place - 1;
+        place = is_affected ? place + 1 : place - 1;
     }
-    if (player->step == plan->spec.steps || (is_struck && fault == RS_SIM_NEVER_ENQUEUED)) {
+    if (process->step == plan->spec.steps || (is_affected && fault == RS_SIM_NEVER_ENQUEUED)) {
         return false;
     }
-    struct rs_work work = {&player->program->items[place], rank, player->step, player->issued};
-    int64_t ready_ns = host_ready_ns(engine, player, work.instruction);
-    if (ready_ns >= player->death_ns) {
+    struct rs_work work = {&process->program->items[place], rank, process->step, process->issued};
+    int64_t ready_ns = host_ready_ns(engine, process, work.instruction);
+    if (ready_ns >= process->death_ns) {
         return false;
     }
-    player->host_ns = ready_ns + rs_work_host_ns(plan, &work);
-    struct task *task = task_at(player, player->issued);
-    *task = (struct task){work, player->host_ns, player->host_ns, NO_TASK, NO_TASK, .is_struck = is_struck};
+    process->host_ns = ready_ns + rs_work_host_ns(plan, &work);
+    struct task *task = task_at(process, process->issued);
+    *task = (struct task){work, process->host_ns, process->host_ns, NO_TASK, NO_TASK, .is_affected = is_affected};
     if (work.instruction->action >= RS_DO_COMPUTE) {
-        enqueue(player, task);
+        enqueue(process, task);
     }
     if (work.instruction->action == RS_DO_COMMUNICATE && engine->records) {
-        bool is_wrong = is_struck && rs_sim_mismatches(fault);
-        task->op = rs_record_enqueue(&player->recorder, plan, &work, player->host_ns, is_wrong);
+        bool is_wrong = is_affected && rs_sim_mismatches(fault);
+        task->op = rs_record_enqueue(&process->recorder, plan, &work, process->host_ns, is_wrong);
     }
-    move_on(engine, player, rank);
+    move_on(engine, process, rank);
     return true;
 }
 
 static void advance(struct engine *engine, int32_t rank)
 {
-    struct player *player = &engine->players[rank];
+    struct process *process = &engine->processes[rank];
     for (bool moved = true; moved;) {
         moved = false;
-        while (advance_host(engine, player, rank)) {
+        while (advance_host(engine, process, rank)) {
             moved = true;
         }
         for (int i = 0; i < RS_STREAMS; i++) {
-            while (advance_stream(engine, player, &player->streams[i])) {
+            while (advance_stream(engine, process, &process->streams[i])) {
                 moved = true;
             }
         }
     }
-    player->is_scheduled = false;
+    process->is_scheduled = false;
 }
 
-static void seat_player(struct engine *engine, int32_t rank, struct rs_job *job)
+static void start_process(struct engine *engine, int32_t rank, struct rs_job *job)
 {
     const struct rs_plan *plan = engine->plan;
-    struct player *player = &engine->players[rank];
-    struct rs_dice dice = rs_dice_for(plan->spec.seed, RS_CHANCE_RANK, rank, 1);
-    player->program = rs_plan_program(plan, rank);
-    player->host_ns = rs_roll_int(&dice, 0, START_SPREAD_NS);
-    player->death_ns = rs_sim_kills(plan->spec.fault) && plan->struck[rank] ? plan->kill_ns : RS_SIM_NEVER;
+    struct process *process = &engine->processes[rank];
+    struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_RANK, rank, 1);
+    process->program = rs_plan_program(plan, rank);
+    process->host_ns = rs_rng_int(&rng, 0, START_SPREAD_NS);
+    process->death_ns = rs_sim_kills(plan->spec.fault) && plan->affected[rank] ? plan->kill_ns : RS_SIM_NEVER;
     for (int axis = 0; axis < RS_AXES; axis++) {
-        player->groups[axis] = rs_sim_group_of(&plan->spec, axis, rank);
+        process->groups[axis] = rs_sim_group_of(&plan->spec, axis, rank);
     }
     for (int i = 0; i < RS_STREAMS; i++) {
-        player->streams[i] = (struct stream){.head = NO_TASK, .tail = NO_TASK};
+        process->streams[i] = (struct stream){.head = NO_TASK, .tail = NO_TASK};
     }
     if (job != NULL) {
-        rs_sim_recorder_start(&player->recorder, plan, rank, rs_job_add_rank(job));
+        rs_sim_recorder_start(&process->recorder, plan, rank, rs_job_add_rank(job));
     }
     schedule(engine, rank);
 }
 
 static void record_stuck_links(struct engine *engine, int32_t rank)
 {
-    struct player *player = &engine->players[rank];
+    struct process *process = &engine->processes[rank];
     for (int i = 0; i < RS_STREAMS; i++) {
-        if (player->streams[i].is_meeting) {
-            const struct task *task = task_at(player, player->streams[i].head);
-            struct rs_transfer transfer = {player->groups[task->work.instruction->axis], task->work.instruction};
-            bool stalled = engine->plan->spec.fault == RS_SIM_STALLED_TRANSFER && task->is_struck;
-            const struct rs_op *op = &player->recorder.rank->ops.items[task->op];
+        if (process->streams[i].is_waiting) {
+            const struct task *task = task_at(process, process->streams[i].head);
+            struct rs_transfer transfer = {process->groups[task->work.instruction->axis], task->work.instruction};
+            bool stalled = engine->plan->spec.fault == RS_SIM_STALLED_TRANSFER && task->is_affected;
+            const struct rs_op *op = &process->recorder.rank->ops.items[task->op];
             rs_add_stuck_children(engine->plan, &transfer, rank, op, stalled, &engine->children);
-            rs_record_children(&player->recorder, task->op, &engine->children);
+            rs_record_children(&process->recorder, task->op, &engine->children);
         }
     }
 }
@@ -360,11 +361,11 @@ struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *j
     struct engine engine = {
         .plan = plan,
         .records = job != NULL,
-        .players = rs_alloc(ranks, sizeof *engine.players),
-        .meetings = rs_alloc((size_t)ranks * RS_AXES, sizeof *engine.meetings),
+        .processes = rs_alloc(ranks, sizeof *engine.processes),
+        .rendezvous = rs_alloc((size_t)ranks * RS_AXES, sizeof *engine.rendezvous),
     };
     for (int32_t rank = 0; rank < ranks; rank++) {
-        seat_player(&engine, rank, job);
+        start_process(&engine, rank, job);
     }
     while (engine.runnable.count > 0) {
         advance(&engine, engine.runnable.items[--engine.runnable.count]);
@@ -372,8 +373,8 @@ struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *j
     for (int32_t rank = 0; engine.records && plan->spec.links && rank < ranks; rank++) {
         record_stuck_links(&engine, rank);
     }
-    free(engine.players);
-    free(engine.meetings);
+    free(engine.processes);
+    free(engine.rendezvous);
     RS_VEC_FREE(&engine.runnable);
     RS_VEC_FREE(&engine.children);
     return engine.outcome;

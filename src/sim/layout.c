@@ -1,7 +1,7 @@
 #include "sim/layout.h"
 
 #include "base/intern.h"
-#include "sim/chance.h"
+#include "sim/rng.h"
 
 #include <inttypes.h>
 
@@ -53,9 +53,9 @@ struct rs_membership rs_sim_group_membership(const struct rs_sim_spec *spec, str
 {
     struct rs_sim_group comm = rs_sim_group_comm(spec, group);
     /* Like NCCL's, the id says nothing of what the communicator is for, and is new in every run. */
-    struct rs_dice dice = rs_dice_for(spec->seed ^ spec->start_ns, RS_CHANCE_NAMES, comm.axis, comm.first);
+    struct rs_rng rng = rs_rng_for(spec->seed ^ spec->start_ns, RS_RNG_NAMES, comm.axis, comm.first);
     return (struct rs_membership){
-        .id = rs_intern_format("0x%016" PRIx64, rs_roll(&dice)),
+        .id = rs_intern_format("0x%016" PRIx64, rs_rng_next(&rng)),
         .name = spec->comm_names ? name_of(comm) : NULL,
         .rank = rs_sim_group_place(comm, rank),
         .size = comm.size,

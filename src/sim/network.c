@@ -1,6 +1,6 @@
 #include "sim/network.h"
 
-#include "sim/chance.h"
+#include "sim/rng.h"
 
 #include <math.h>
 
@@ -14,7 +14,7 @@
 #define STEPS_PER_ROUTE 2
 #define TRANSFER_JITTER 2 /* times that of kernels */
 #define LINK_SPREAD 0.03
-#define CONGESTION_CHANCE 0.002
+#define CONGESTION_PROBABILITY 0.002
 
 static size_t add_route(struct rs_sim_route *routes, size_t count, int32_t rank, struct rs_sim_route route)
 {
@@ -57,7 +57,7 @@ bool rs_transfer_changed_algo(const struct rs_plan *plan, enum rs_axis axis, int
 static bool is_slow_edge(const struct rs_plan *plan, int64_t step, int32_t from, int32_t to)
 {
     if (rs_plan_has(plan, RS_SIM_SLOW_NETWORK, step)) {
-        return plan->struck[from] || plan->struck[to];
+        return plan->affected[from] || plan->affected[to];
     }
     return rs_sim_slows_links(plan->spec.fault) && step >= plan->onset && rs_plan_has_edge(plan, from, to);
 }
@@ -108,11 +108,11 @@ int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *tra
         ns *= 1 + plan->severity;
     }
     ns += (spans_hosts ? NETWORK_HOP_NS : NVLINK_HOP_NS) * (2 + ilogb(group.size));
-    struct rs_dice dice =
-        rs_dice_for(plan->spec.seed, RS_CHANCE_TRANSFER, group.first * RS_AXES + group.axis, transfer->number);
-    ns *= rs_roll_factor(&dice, plan->spec.jitter * TRANSFER_JITTER);
-    if (spans_hosts && plan->spec.jitter > 0 && rs_roll_chance(&dice, CONGESTION_CHANCE)) {
-        ns *= rs_roll_real(&dice, 1, 2);
+    struct rs_rng rng =
+        rs_rng_for(plan->spec.seed, RS_RNG_TRANSFER, group.first * RS_AXES + group.axis, transfer->number);
+    ns *= rs_rng_factor(&rng, plan->spec.jitter * TRANSFER_JITTER);
+    if (spans_hosts && plan->spec.jitter > 0 && rs_rng_bool(&rng, CONGESTION_PROBABILITY)) {
+        ns *= rs_rng_real(&rng, 1, 2);
     }
     return (int64_t)ns;
 }
@@ -130,32 +130,32 @@ static struct rs_child child_on(const struct rs_plan *plan, const struct rs_tran
 
 /* A sound link is busy for its usual time, and spends the rest of a slow operation waiting. */
 static int64_t sending_ns(const struct rs_plan *plan, const struct rs_transfer *transfer, struct rs_sim_edge edge,
-                          struct rs_dice *dice)
+                          struct rs_rng *rng)
 {
     const double busy_share = 0.9;
-    struct rs_dice lasting = rs_dice_for(plan->spec.seed, RS_CHANCE_LINK, edge.from, edge.to);
-    double ns = usual_wire_ns(transfer) * busy_share * rs_roll_factor(&lasting, LINK_SPREAD);
+    struct rs_rng lasting = rs_rng_for(plan->spec.seed, RS_RNG_LINK, edge.from, edge.to);
+    double ns = usual_wire_ns(transfer) * busy_share * rs_rng_factor(&lasting, LINK_SPREAD);
     if (is_slow_edge(plan, transfer->step, edge.from, edge.to) || slows_whole_group(plan, transfer)) {
         ns *= 1 + plan->severity;
     }
-    return (int64_t)(ns * rs_roll_factor(dice, LINK_SPREAD + plan->spec.jitter * TRANSFER_JITTER));
+    return (int64_t)(ns * rs_rng_factor(rng, LINK_SPREAD + plan->spec.jitter * TRANSFER_JITTER));
 }
 
 /* A sender tells its waiting from the wire. To a receiver, all the time until the data comes is the wire's. */
-static void split_time(struct rs_child *step, int64_t wire_ns, struct rs_dice *dice)
+static void split_time(struct rs_child *step, int64_t wire_ns, struct rs_rng *rng)
 {
     int64_t ns = step->end_ns - step->start_ns;
     if (step->direction == RS_DIRECTION_SEND) {
         step->wire_ns = RS_MIN(wire_ns, ns);
-        step->peer_wait_ns = (int64_t)((double)(ns - step->wire_ns) * rs_roll_real(dice, 0, 1));
+        step->peer_wait_ns = (int64_t)((double)(ns - step->wire_ns) * rs_rng_real(rng, 0, 1));
         step->gpu_wait_ns = ns - step->wire_ns - step->peer_wait_ns;
     } else {
-        step->gpu_wait_ns = RS_MIN(rs_roll_int(dice, RS_US, 5 * RS_US), ns);
+        step->gpu_wait_ns = RS_MIN(rs_rng_int(rng, RS_US, 5 * RS_US), ns);
         step->wire_ns = ns - step->gpu_wait_ns;
     }
 }
 
-static void add_steps(struct rs_child proxy, int64_t begin_ns, int64_t wire_ns, struct rs_dice *dice,
+static void add_steps(struct rs_child proxy, int64_t begin_ns, int64_t wire_ns, struct rs_rng *rng,
                       rs_sim_children *children)
 {
     struct rs_child step = proxy;
@@ -166,7 +166,7 @@ static void add_steps(struct rs_child proxy, int64_t begin_ns, int64_t wire_ns, 
     proxy.peer_wait_ns = proxy.direction == RS_DIRECTION_SEND ? 0 : RS_UNKNOWN;
     for (step.index = 0; step.index < STEPS_PER_ROUTE; step.index++) {
         step.end_ns = begin_ns + (proxy.end_ns - begin_ns) * (step.index + 1) / STEPS_PER_ROUTE;
-        split_time(&step, wire_ns / STEPS_PER_ROUTE, dice);
+        split_time(&step, wire_ns / STEPS_PER_ROUTE, rng);
         RS_VEC_PUSH(children, step);
         proxy.gpu_wait_ns += step.gpu_wait_ns;
         proxy.wire_ns += step.wire_ns;
@@ -179,7 +179,7 @@ static void add_steps(struct rs_child proxy, int64_t begin_ns, int64_t wire_ns, 
 void rs_add_link_children(const struct rs_plan *plan, const struct rs_transfer *transfer, int32_t rank,
                           const struct rs_op *op, rs_sim_children *children)
 {
-    struct rs_dice dice = rs_dice_for(plan->spec.seed, RS_CHANCE_LINK, ~(uint64_t)rank, op->start_ns);
+    struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_LINK, ~(uint64_t)rank, op->start_ns);
     for (int direction = RS_DIRECTION_SEND; direction <= RS_DIRECTION_RECV; direction++) {
         struct rs_sim_route routes[RS_MAX_ROUTES];
         size_t count = rs_routes_of(transfer->group, transfer->instruction, rank, direction, routes);
@@ -188,8 +188,8 @@ void rs_add_link_children(const struct rs_plan *plan, const struct rs_transfer *
             proxy.start_ns = op->start_ns;
             proxy.end_ns = op->end_ns;
             proxy.bytes = routes[i].bytes;
-            int64_t wire_ns = sending_ns(plan, transfer, (struct rs_sim_edge){rank, routes[i].peer}, &dice);
-            add_steps(proxy, transfer->begin_ns, wire_ns, &dice, children);
+            int64_t wire_ns = sending_ns(plan, transfer, (struct rs_sim_edge){rank, routes[i].peer}, &rng);
+            add_steps(proxy, transfer->begin_ns, wire_ns, &rng, children);
         }
     }
 }
@@ -207,7 +207,7 @@ void rs_add_stuck_children(const struct rs_plan *plan, const struct rs_transfer 
             if (direction == RS_DIRECTION_RECV || (stalled && rs_plan_has_edge(plan, rank, routes[i].peer))) {
                 proxy.waits_on = RS_WAIT_WIRE;
             } else {
-                bool is_upstream = plan->struck[routes[i].peer] || transfer->group.axis == RS_AXIS_NEXT;
+                bool is_upstream = plan->affected[routes[i].peer] || transfer->group.axis == RS_AXIS_NEXT;
                 proxy.waits_on = is_upstream ? RS_WAIT_PEER : RS_WAIT_GPU;
             }
             RS_VEC_PUSH(children, proxy);

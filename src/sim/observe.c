@@ -1,7 +1,7 @@
 #include "sim/observe.h"
 
 #include "base/intern.h"
-#include "sim/chance.h"
+#include "sim/rng.h"
 
 #define FLUSH_NS (250 * RS_MS) /* what a killed process may not have written */
 #define HEARTBEAT_NS RS_SECOND
@@ -18,9 +18,9 @@ struct clock {
 int32_t *rs_sim_numbering(const struct rs_sim_spec *spec)
 {
     int32_t *numbers = rs_alloc(rs_sim_ranks(spec), sizeof *numbers);
-    struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_NAMES, RS_AXES, 0);
+    struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_NAMES, RS_AXES, 0);
     for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
-        int64_t other = spec->renumber ? rs_roll_int(&dice, 0, rank) : rank;
+        int64_t other = spec->renumber ? rs_rng_int(&rng, 0, rank) : rank;
         numbers[rank] = numbers[other];
         numbers[other] = rank;
     }
@@ -84,17 +84,17 @@ static void abort_rank(struct rs_rank *record, int64_t ns)
 static void end_rank(const struct rs_plan *plan, int64_t end_ns, int32_t rank, struct rs_rank *record)
 {
     const struct rs_sim_spec *spec = &plan->spec;
-    struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_ENDING, ~(uint64_t)rank, 0);
-    if (spec->fault == RS_SIM_STOPPED || (rs_sim_kills(spec->fault) && plan->struck[rank])) {
-        int64_t unwritten_ns = rs_roll_int(&dice, 0, RS_MIN(FLUSH_NS, plan->kill_ns));
+    struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_ENDING, ~(uint64_t)rank, 0);
+    if (spec->fault == RS_SIM_STOPPED || (rs_sim_kills(spec->fault) && plan->affected[rank])) {
+        int64_t unwritten_ns = rs_rng_int(&rng, 0, RS_MIN(FLUSH_NS, plan->kill_ns));
         cut(record, plan->kill_ns - unwritten_ns);
     } else if (!rs_sim_hangs(spec->fault)) {
-        record->exit_ns = end_ns + rs_roll_int(&dice, RS_MS, FLUSH_NS);
+        record->exit_ns = end_ns + rs_rng_int(&rng, RS_MS, FLUSH_NS);
         record->alive_ns = record->exit_ns;
     } else if (spec->aborts) {
-        abort_rank(record, end_ns + spec->hang_ns + rs_roll_int(&dice, 0, TEARDOWN_NS));
+        abort_rank(record, end_ns + spec->hang_ns + rs_rng_int(&rng, 0, TEARDOWN_NS));
     } else {
-        record->alive_ns = end_ns + spec->hang_ns + rs_roll_int(&dice, 0, HEARTBEAT_NS);
+        record->alive_ns = end_ns + spec->hang_ns + rs_rng_int(&rng, 0, HEARTBEAT_NS);
     }
     if (!spec->heartbeats) {
         record->alive_ns = RS_NO_TIME;
@@ -121,12 +121,12 @@ static void lose_records(struct rs_rank *record, struct rs_gap gap)
 /* Gaps last a step or two, and fall on culprits as on anyone. */
 static void add_gaps(const struct rs_plan *plan, int64_t end_ns, struct rs_job *job)
 {
-    struct rs_dice dice = rs_dice_for(plan->spec.seed, RS_CHANCE_GAPS, 0, 0);
-    for (int64_t left = rs_roll_int(&dice, 1, MOST_GAPS); left > 0; left--) {
-        int64_t rank = rs_roll_int(&dice, 0, (int64_t)job->ranks.count - 1);
+    struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_GAPS, 0, 0);
+    for (int64_t left = rs_rng_int(&rng, 1, MOST_GAPS); left > 0; left--) {
+        int64_t rank = rs_rng_int(&rng, 0, (int64_t)job->ranks.count - 1);
         struct rs_gap gap = {.cause = RS_GAP_OVERLOAD};
-        gap.from_ns = (int64_t)((double)end_ns * rs_roll_real(&dice, 0.1, 0.6));
-        gap.to_ns = gap.from_ns + (int64_t)((double)plan->step_ns * rs_roll_real(&dice, 1, 2));
+        gap.from_ns = (int64_t)((double)end_ns * rs_rng_real(&rng, 0.1, 0.6));
+        gap.to_ns = gap.from_ns + (int64_t)((double)plan->step_ns * rs_rng_real(&rng, 1, 2));
         lose_records(job->ranks.items[rank], gap);
     }
 }
@@ -146,12 +146,12 @@ static void drop_enqueues(struct rs_rank *record)
 
 static struct clock clock_of(const struct rs_sim_spec *spec, int32_t host)
 {
-    struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_CLOCK, host, 0);
+    struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_CLOCK, host, 0);
     /* The first two hosts are as far apart as any may be. */
-    double share = host < 2 ? host : rs_roll_real(&dice, 0, 1);
+    double share = host < 2 ? host : rs_rng_real(&rng, 0, 1);
     return (struct clock){
         .offset_ns = spec->start_ns + (int64_t)(share * (double)spec->clock_spread_ns),
-        .drift = spec->clock_spread_ns > 0 ? rs_roll_real(&dice, -MAX_DRIFT, MAX_DRIFT) : 0,
+        .drift = spec->clock_spread_ns > 0 ? rs_rng_real(&rng, -MAX_DRIFT, MAX_DRIFT) : 0,
     };
 }
 
@@ -192,7 +192,7 @@ void rs_sim_observe(const struct rs_plan *plan, const struct rs_sim_outcome *out
     size_t kept = 0;
     for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
         struct rs_rank *record = job->ranks.items[rank];
-        if (spec->no_file && rs_sim_hangs(spec->fault) && plan->struck[rank]) {
+        if (spec->no_file && rs_sim_hangs(spec->fault) && plan->affected[rank]) {
             rs_rank_free(record);
             continue;
         }

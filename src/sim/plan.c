@@ -1,61 +1,60 @@
 #include "sim/plan.h"
 
-#include "sim/chance.h"
 #include "sim/network.h"
+#include "sim/rng.h"
 
-#define HEAVY_LAST_STAGE_CHANCE 0.6
+#define HEAVY_LAST_STAGE_PROBABILITY 0.6
 
-static void strike_range(struct rs_plan *plan, int32_t first, int32_t count)
+static void affect_range(struct rs_plan *plan, int32_t first, int32_t count)
 {
     for (int32_t rank = first; rank < RS_MIN(first + count, rs_sim_ranks(&plan->spec)); rank++) {
-        plan->struck[rank] = true;
+        plan->affected[rank] = true;
     }
 }
 
 /* Ranks that get stuck share a stage, or the first to stop would keep the others from reaching their fault. */
-static void strike_several(struct rs_plan *plan, struct rs_dice *dice)
+static void affect_several(struct rs_plan *plan, struct rs_rng *rng)
 {
     const struct rs_sim_spec *spec = &plan->spec;
     int32_t count = rs_sim_hangs(spec->fault) ? rs_sim_stage_ranks(spec) : rs_sim_ranks(spec);
     int32_t first = plan->culprit - plan->culprit % count;
-    for (int64_t struck = 1; struck < spec->culprits;) {
-        bool *chosen = &plan->struck[first + rs_roll_int(dice, 0, count - 1)];
-        struck += !*chosen;
+    for (int64_t affected = 1; affected < spec->culprits;) {
+        bool *chosen = &plan->affected[first + rs_rng_int(rng, 0, count - 1)];
+        affected += !*chosen;
         *chosen = true;
     }
 }
 
-static void strike_ranks(struct rs_plan *plan, struct rs_dice *dice)
+static void choose_ranks(struct rs_plan *plan, struct rs_rng *rng)
 {
     const struct rs_sim_spec *spec = &plan->spec;
     int32_t stage_ranks = rs_sim_stage_ranks(spec);
-    if (spec->fault == RS_SIM_SLOW_STAGE && spec->culprit < 0 && rs_roll_chance(dice, HEAVY_LAST_STAGE_CHANCE)) {
+    if (spec->fault == RS_SIM_SLOW_STAGE && spec->culprit < 0 && rs_rng_bool(rng, HEAVY_LAST_STAGE_PROBABILITY)) {
         plan->culprit = rs_sim_ranks(spec) - 1;
     }
-    plan->struck[plan->culprit] = true;
+    plan->affected[plan->culprit] = true;
     switch (spec->fault) {
     case RS_SIM_LATE_HOST:
     case RS_SIM_SLOW_NETWORK:
     case RS_SIM_DEAD_HOST:
-        strike_range(plan, rs_sim_host(plan->culprit) * RS_SIM_HOST_RANKS, RS_SIM_HOST_RANKS);
+        affect_range(plan, rs_sim_host(plan->culprit) * RS_SIM_HOST_RANKS, RS_SIM_HOST_RANKS);
         break;
     case RS_SIM_SLOW_STAGE:
-        strike_range(plan, rs_sim_stage(spec, plan->culprit) * stage_ranks, stage_ranks);
+        affect_range(plan, rs_sim_stage(spec, plan->culprit) * stage_ranks, stage_ranks);
         break;
     case RS_SIM_LATE_ENQUEUE:
     case RS_SIM_LATE_DEVICE:
     case RS_SIM_NEVER_ENQUEUED:
     case RS_SIM_NEVER_STARTED:
     case RS_SIM_DEAD_RANK:
-        strike_several(plan, dice);
+        affect_several(plan, rng);
         break;
     default:
         break;
     }
 }
 
-static bool can_strike_at(const struct rs_plan *plan, const struct rs_instruction *at,
-                          const struct rs_instruction *next)
+static bool can_begin_at(const struct rs_plan *plan, const struct rs_instruction *at, const struct rs_instruction *next)
 {
     bool communicates = at->action == RS_DO_COMMUNICATE;
     bool next_communicates = next != NULL && next->action == RS_DO_COMMUNICATE;
@@ -92,7 +91,7 @@ static bool needs_edge(const struct rs_sim_spec *spec)
 }
 
 /* The culprit's link in that operation, if it has one. */
-static bool find_edge(const struct rs_plan *plan, const struct rs_instruction *at, struct rs_dice *dice,
+static bool find_edge(const struct rs_plan *plan, const struct rs_instruction *at, struct rs_rng *rng,
                       struct rs_sim_edge *edge)
 {
     struct rs_sim_group group = rs_sim_group_of(&plan->spec, at->axis, plan->culprit);
@@ -102,23 +101,23 @@ static bool find_edge(const struct rs_plan *plan, const struct rs_instruction *a
     if (count == 0) {
         return false;
     }
-    int32_t peer = routes[rs_roll(dice) % count].peer;
+    int32_t peer = routes[rs_rng_next(rng) % count].peer;
     *edge = receives ? (struct rs_sim_edge){RS_UNKNOWN, plan->culprit}
                      : (struct rs_sim_edge){plan->culprit, plan->spec.fault == RS_SIM_SLOW_SENDER ? RS_UNKNOWN : peer};
     return true;
 }
 
 /* Picks evenly among the instructions that suit the fault. */
-static bool choose_instruction(struct rs_plan *plan, struct rs_dice *dice)
+static bool choose_instruction(struct rs_plan *plan, struct rs_rng *rng)
 {
     const rs_program *program = rs_plan_program(plan, plan->culprit);
     int64_t suitable = 0;
     for (size_t i = 0; i < program->count; i++) {
         const struct rs_instruction *at = &program->items[i];
         struct rs_sim_edge edge = plan->edge;
-        bool suits = can_strike_at(plan, at, i + 1 < program->count ? at + 1 : NULL) &&
-                     (!needs_edge(&plan->spec) || find_edge(plan, at, dice, &edge));
-        if (suits && rs_roll_int(dice, 0, suitable++) == 0) {
+        bool suits = can_begin_at(plan, at, i + 1 < program->count ? at + 1 : NULL) &&
+                     (!needs_edge(&plan->spec) || find_edge(plan, at, rng, &edge));
+        if (suits && rs_rng_int(rng, 0, suitable++) == 0) {
             plan->instruction = i;
             plan->group = rs_sim_group_of(&plan->spec, at->axis, plan->culprit);
             plan->edge = edge;
@@ -127,14 +126,14 @@ static bool choose_instruction(struct rs_plan *plan, struct rs_dice *dice)
     return suitable > 0;
 }
 
-/* Not every rank has a link to another host, so a culprit left to chance moves on until one does. */
-static bool choose_place(struct rs_plan *plan, struct rs_dice *dice)
+/* Not every rank has a link to another host, so a culprit that was not given moves on until one does. */
+static bool choose_place(struct rs_plan *plan, struct rs_rng *rng)
 {
     int32_t ranks = rs_sim_ranks(&plan->spec);
     bool chosen = plan->spec.culprit >= 0;
-    plan->culprit = (int32_t)(chosen ? plan->spec.culprit : rs_roll_int(dice, 0, ranks - 1));
+    plan->culprit = (int32_t)(chosen ? plan->spec.culprit : rs_rng_int(rng, 0, ranks - 1));
     for (int32_t tried = 0; tried < (chosen ? 1 : ranks); tried++) {
-        if (choose_instruction(plan, dice)) {
+        if (choose_instruction(plan, rng)) {
             return true;
         }
         plan->culprit = (plan->culprit + 1) % ranks;
@@ -151,7 +150,7 @@ bool rs_plan_make(struct rs_plan *plan, const struct rs_sim_spec *spec, struct r
     *plan = (struct rs_plan){
         .spec = *spec,
         .programs = rs_alloc(spec->pipeline, sizeof *plan->programs),
-        .struck = rs_alloc(rs_sim_ranks(spec), sizeof *plan->struck),
+        .affected = rs_alloc(rs_sim_ranks(spec), sizeof *plan->affected),
         .onset = spec->onset >= 0 ? spec->onset : ends_early * spec->steps / 2,
         .edge = {RS_UNKNOWN, RS_UNKNOWN},
         .kill_ns = RS_SIM_NEVER,
@@ -159,14 +158,14 @@ bool rs_plan_make(struct rs_plan *plan, const struct rs_sim_spec *spec, struct r
     for (int32_t stage = 0; stage < spec->pipeline; stage++) {
         plan->programs[stage] = rs_program_of_stage(spec, stage);
     }
-    struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_FAULT, 0, 0);
-    if (!choose_place(plan, &dice)) {
+    struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_FAULT, 0, 0);
+    if (!choose_place(plan, &rng)) {
         rs_plan_free(plan);
         return rs_fail(error, "%s cannot occur there in a job of this shape", rs_sim_fault_names[spec->fault]);
     }
-    strike_ranks(plan, &dice);
+    choose_ranks(plan, &rng);
     bool is_scalar = rs_plan_program(plan, plan->culprit)->items[plan->instruction].bytes < RS_KIB;
-    plan->culprit_finishes = spec->fault == RS_SIM_WRONG_SIZE && !is_scalar && rs_roll_chance(&dice, 0.5);
+    plan->culprit_finishes = spec->fault == RS_SIM_WRONG_SIZE && !is_scalar && rs_rng_bool(&rng, 0.5);
     return true;
 }
 
@@ -176,5 +175,5 @@ void rs_plan_free(struct rs_plan *plan)
         RS_VEC_FREE(&plan->programs[stage]);
     }
     free(plan->programs);
-    free(plan->struck);
+    free(plan->affected);
 }

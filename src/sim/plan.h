@@ -1,4 +1,4 @@
-/* A spec with all its choices made: each stage's program, and where, when and how hard the fault strikes. */
+/* A spec with all its choices made: each stage's program, and where, when and how hard the fault acts. */
 #pragma once
 
 #include "sim/program.h"
@@ -14,8 +14,8 @@ struct rs_sim_edge {
 struct rs_plan {
     struct rs_sim_spec spec;
     rs_program *programs;      /* by stage */
-    bool *struck;              /* by rank */
-    int32_t culprit;           /* the first rank struck */
+    bool *affected;            /* by rank */
+    int32_t culprit;           /* the first rank affected */
     int64_t onset;             /* a step */
     size_t instruction;        /* of the culprit's program, at which a hang begins */
     struct rs_sim_group group; /* that is slow or stalls */

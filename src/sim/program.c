@@ -128,7 +128,7 @@ static void backward(struct builder *builder)
     pass(builder, BACKWARD_COST * spec->layer_ns, builder->backwards++, gathers, reduces);
 }
 
-static void hand_over(struct builder *builder, enum rs_axis axis, enum rs_op_kind kind)
+static void p2p(struct builder *builder, enum rs_axis axis, enum rs_op_kind kind)
 {
     const struct rs_sim_spec *spec = builder->spec;
     if (axis == RS_AXIS_NEXT ? builder->has_next : builder->has_previous) {
@@ -142,11 +142,11 @@ static void hand_over(struct builder *builder, enum rs_axis axis, enum rs_op_kin
 static void send_and_receive(struct builder *builder, enum rs_axis axis)
 {
     if (builder->spec->p2p == RS_SIM_FUSED) {
-        hand_over(builder, axis, RS_OP_SENDRECV);
+        p2p(builder, axis, RS_OP_SENDRECV);
         sync_host(builder);
     } else {
-        hand_over(builder, axis, axis == RS_AXIS_NEXT ? RS_OP_SEND : RS_OP_RECV);
-        hand_over(builder, axis, axis == RS_AXIS_NEXT ? RS_OP_RECV : RS_OP_SEND);
+        p2p(builder, axis, axis == RS_AXIS_NEXT ? RS_OP_SEND : RS_OP_RECV);
+        p2p(builder, axis, axis == RS_AXIS_NEXT ? RS_OP_RECV : RS_OP_SEND);
     }
 }
 
@@ -157,13 +157,13 @@ static void run_microbatches(struct builder *builder, int32_t stage)
     int64_t count = spec->microbatches;
     int64_t warm_up = spec->schedule == RS_SIM_GPIPE ? count : RS_MIN(spec->pipeline - stage - 1, count);
     for (int64_t i = 0; i < warm_up; i++) {
-        hand_over(builder, RS_AXIS_PREVIOUS, RS_OP_RECV);
+        p2p(builder, RS_AXIS_PREVIOUS, RS_OP_RECV);
         forward(builder);
-        hand_over(builder, RS_AXIS_NEXT, RS_OP_SEND);
+        p2p(builder, RS_AXIS_NEXT, RS_OP_SEND);
     }
     await(builder, builder->latest[RS_STREAM_SENDS]);
     if (warm_up < count) {
-        hand_over(builder, RS_AXIS_PREVIOUS, RS_OP_RECV);
+        p2p(builder, RS_AXIS_PREVIOUS, RS_OP_RECV);
     }
     for (int64_t i = warm_up; i < count; i++) {
         forward(builder);
@@ -172,13 +172,13 @@ static void run_microbatches(struct builder *builder, int32_t stage)
         if (i + 1 < count) {
             send_and_receive(builder, RS_AXIS_PREVIOUS);
         } else {
-            hand_over(builder, RS_AXIS_PREVIOUS, RS_OP_SEND);
+            p2p(builder, RS_AXIS_PREVIOUS, RS_OP_SEND);
         }
     }
     for (int64_t i = 0; i < warm_up; i++) {
-        hand_over(builder, RS_AXIS_NEXT, RS_OP_RECV);
+        p2p(builder, RS_AXIS_NEXT, RS_OP_RECV);
         backward(builder);
-        hand_over(builder, RS_AXIS_PREVIOUS, RS_OP_SEND);
+        p2p(builder, RS_AXIS_PREVIOUS, RS_OP_SEND);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "sim/recorder.h"
 
-#include "sim/chance.h"
+#include "sim/rng.h"
 
 #define LOW_LATENCY_BYTES (64 * RS_KIB)
 #define CHANNELS 2
@@ -51,8 +51,8 @@ static void describe_collective(const struct rs_plan *plan, const struct rs_work
 {
     if (op->kind == RS_OP_ALL_TO_ALL) {
         /* Each rank routes its own number of tokens, so sizes differ and that is no mismatch. */
-        struct rs_dice dice = rs_dice_for(plan->spec.seed, RS_CHANCE_BATCH, ~(uint64_t)work->rank, work->number);
-        op->bytes = (int64_t)((double)op->bytes * rs_roll_factor(&dice, TOKEN_SPREAD)) / RS_KIB * RS_KIB;
+        struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_BATCH, ~(uint64_t)work->rank, work->number);
+        op->bytes = (int64_t)((double)op->bytes * rs_rng_factor(&rng, TOKEN_SPREAD)) / RS_KIB * RS_KIB;
         return;
     }
     bool changed = rs_transfer_changed_algo(plan, work->instruction->axis, work->step);
@@ -62,7 +62,7 @@ static void describe_collective(const struct rs_plan *plan, const struct rs_work
     op->root = rs_kind_has_root(op->kind) ? 0 : RS_UNKNOWN;
 }
 
-static void describe_hand_over(struct rs_sim_recorder *recorder, enum rs_axis axis, struct rs_op *op)
+static void describe_p2p(struct rs_sim_recorder *recorder, enum rs_axis axis, struct rs_op *op)
 {
     int32_t peer = rs_op_membership(recorder->rank, op)->rank + (axis == RS_AXIS_NEXT ? 1 : -1);
     if (op->kind != RS_OP_SENDRECV) {
@@ -95,7 +95,7 @@ uint32_t rs_record_enqueue(struct rs_sim_recorder *recorder, const struct rs_pla
     op->state = RS_STATE_ENQUEUED;
     op->timing = RS_TIMING_GPU;
     if (instruction->axis >= RS_AXIS_NEXT) {
-        describe_hand_over(recorder, instruction->axis, op);
+        describe_p2p(recorder, instruction->axis, op);
     } else {
         describe_collective(plan, work, op);
     }

@@ -1,7 +1,7 @@
 #include "sim/sim.h"
 
-#include "sim/chance.h"
 #include "sim/observe.h"
+#include "sim/rng.h"
 
 #include <math.h>
 
@@ -97,8 +97,8 @@ static void set_times(struct rs_plan *plan)
     int64_t first_step_ns = duration_ns(*plan, RS_SIM_NONE, 1);
     plan->step_ns = duration_ns(*plan, RS_SIM_NONE, 2) - first_step_ns;
     if (rs_sim_kills(spec->fault) || spec->fault == RS_SIM_STOPPED) {
-        struct rs_dice dice = rs_dice_for(spec->seed, RS_CHANCE_FAULT, 1, 0);
-        double steps = fmax((double)plan->onset - 1, 0) + rs_roll_real(&dice, 0, 1);
+        struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_FAULT, 1, 0);
+        double steps = fmax((double)plan->onset - 1, 0) + rs_rng_real(&rng, 0, 1);
         plan->kill_ns = first_step_ns + (int64_t)(steps * (double)plan->step_ns);
     }
 }
@@ -124,7 +124,7 @@ bool rs_simulate(const struct rs_sim_spec *spec, struct rs_job *job, struct rs_s
     };
     int32_t *numbers = rs_sim_numbering(spec);
     rs_sim_observe(&plan, &outcome, numbers, job);
-    rs_sim_tell_truth(&plan, numbers, job, truth);
+    rs_sim_derive_truth(&plan, numbers, job, truth);
     free(numbers);
     rs_plan_free(&plan);
     return true;

@@ -15,7 +15,7 @@ static const char *const p2p_names[] = {"fused", "lone", "pairs", NULL};
     }
 
 const struct rs_option rs_sim_options[] = {
-    OPTION("seed", INT, seed, "1", "decides all that is left to chance"),
+    OPTION("seed", INT, seed, "1", "decides all that is random"),
     OPTION("tensor", INT, tensor, "2", "ranks that share a layer"),
     OPTION("pipeline", INT, pipeline, "1", "stages"),
     OPTION("data", INT, data, "8", "replicas of the model"),
@@ -33,7 +33,7 @@ const struct rs_option rs_sim_options[] = {
     OPTION("traffic", PERCENT, traffic, "20", "roughly, time in transfers over time in computing"),
     OPTION("jitter", PERCENT, jitter, "1", "standard deviation of each kernel's time"),
     OPTION("fault", CHOICE, fault, "none", "what goes wrong", .choices = rs_sim_fault_names),
-    OPTION("culprit", INT, culprit, "-1", "the rank that it strikes, before renumbering; -1 for any"),
+    OPTION("culprit", INT, culprit, "-1", "the rank that it affects, before renumbering; -1 for any"),
     OPTION("culprits", INT, culprits, "1", "how many are late, stuck or dead"),
     OPTION("onset", INT, onset, "-1", "the step in which it begins; -1 for the first, or the middle for a hang"),
     OPTION("cost", PERCENT, cost, "15", "the share of the whole run that a slow fault should waste"),

@@ -36,7 +36,7 @@ static struct rs_sim_edge visible_edge(const struct rs_plan *plan)
     return edge;
 }
 
-static bool is_struck(const struct rs_plan *plan, struct rs_sim_edge edge, int32_t rank)
+static bool is_affected(const struct rs_plan *plan, struct rs_sim_edge edge, int32_t rank)
 {
     if (edge.from != RS_UNKNOWN || edge.to != RS_UNKNOWN) {
         return rank == edge.from || rank == edge.to;
@@ -52,11 +52,11 @@ static bool is_struck(const struct rs_plan *plan, struct rs_sim_edge edge, int32
     case RS_SIM_STALLED_TRANSFER:
         return rs_sim_group_has(plan->group, rank);
     default:
-        return plan->struck[rank];
+        return plan->affected[rank];
     }
 }
 
-static bool blames_the_struck(const struct rs_sim_spec *spec)
+static bool blames_the_affected(const struct rs_sim_spec *spec)
 {
     switch (spec->fault) {
     case RS_SIM_HIDDEN:
@@ -76,13 +76,13 @@ static void name_ranks(const struct rs_plan *plan, const int32_t *numbers, struc
     truth->edge.from = edge.from == RS_UNKNOWN ? RS_UNKNOWN : numbers[edge.from];
     truth->edge.to = edge.to == RS_UNKNOWN ? RS_UNKNOWN : numbers[edge.to];
     for (int32_t rank = 0; rank < rs_sim_ranks(&plan->spec); rank++) {
-        if (is_struck(plan, edge, rank)) {
-            RS_VEC_PUSH(&truth->struck, numbers[rank]);
+        if (is_affected(plan, edge, rank)) {
+            RS_VEC_PUSH(&truth->affected, numbers[rank]);
         }
     }
-    RS_VEC_SORT(&truth->struck, rs_ascending_int32);
-    for (size_t i = 0; truth->kind != NULL && blames_the_struck(&plan->spec) && i < truth->struck.count; i++) {
-        RS_VEC_PUSH(&truth->culprits, truth->struck.items[i]);
+    RS_VEC_SORT(&truth->affected, rs_ascending_int32);
+    for (size_t i = 0; truth->kind != NULL && blames_the_affected(&plan->spec) && i < truth->affected.count; i++) {
+        RS_VEC_PUSH(&truth->culprits, truth->affected.items[i]);
     }
 }
 
@@ -124,8 +124,8 @@ static void choose_answer(const struct rs_sim_spec *spec, struct rs_sim_truth *t
     }
 }
 
-void rs_sim_tell_truth(const struct rs_plan *plan, const int32_t *numbers, const struct rs_job *job,
-                       struct rs_sim_truth *truth)
+void rs_sim_derive_truth(const struct rs_plan *plan, const int32_t *numbers, const struct rs_job *job,
+                         struct rs_sim_truth *truth)
 {
     choose_answer(&plan->spec, truth);
     name_ranks(plan, numbers, truth);
@@ -146,7 +146,7 @@ void rs_sim_put_truth(struct rs_json_writer *json, const struct rs_sim_truth *tr
     rs_json_put_ints(json, "culprits", truth->culprits.items, truth->culprits.count);
     rs_json_put_bool(json, "culprits_are_optional", truth->culprits_are_optional);
     rs_json_put_bool(json, "borderline", truth->is_borderline);
-    rs_json_put_ints(json, "struck", truth->struck.items, truth->struck.count);
+    rs_json_put_ints(json, "struck", truth->affected.items, truth->affected.count);
     rs_json_put_int_or_null(json, "sender", truth->edge.from, RS_UNKNOWN);
     rs_json_put_int_or_null(json, "receiver", truth->edge.to, RS_UNKNOWN);
     rs_json_put_decimal(json, "slowdown", truth->slowdown, decimals);
@@ -157,5 +157,5 @@ void rs_sim_put_truth(struct rs_json_writer *json, const struct rs_sim_truth *tr
 void rs_sim_truth_free(struct rs_sim_truth *truth)
 {
     RS_VEC_FREE(&truth->culprits);
-    RS_VEC_FREE(&truth->struck);
+    RS_VEC_FREE(&truth->affected);
 }

@@ -15,7 +15,7 @@ struct rs_sim_truth {
     rs_sim_rank_list culprits;
     bool culprits_are_optional; /* the records need not show them, so naming nobody is right too */
     bool is_borderline;         /* it costs so nearly the least worth reporting that either answer would do */
-    rs_sim_rank_list struck;    /* whom the fault touched, culprits or not */
+    rs_sim_rank_list affected;  /* whom the fault touched, culprits or not */
     struct rs_sim_edge edge;    /* that is slow or stalled; RS_UNKNOWN at an end that is no one rank */
     double slowdown;            /* against the same seed without the fault */
     int64_t lost_ns;
@@ -23,8 +23,8 @@ struct rs_sim_truth {
 };
 
 /* Fills in all but the slowdown and the times, which must be there already. */
-void rs_sim_tell_truth(const struct rs_plan *plan, const int32_t *numbers, const struct rs_job *job,
-                       struct rs_sim_truth *truth);
+void rs_sim_derive_truth(const struct rs_plan *plan, const int32_t *numbers, const struct rs_job *job,
+                         struct rs_sim_truth *truth);
 /* Adds its members to an open object. */
 void rs_sim_put_truth(struct rs_json_writer *json, const struct rs_sim_truth *truth);
 void rs_sim_truth_free(struct rs_sim_truth *truth);

@@ -5,7 +5,7 @@
 #include "cli/plugin_path.h"
 #include "cli/scratch.h"
 #include "cli/terminal.h"
-#include "sim/nccl/troupe.h"
+#include "sim/nccl/processes.h"
 #include "sim/sim.h"
 
 #include <unistd.h>
@@ -87,7 +87,7 @@ static void tell_story(const struct settings *settings)
     free(story);
 }
 
-static bool perform(const struct settings *settings, const char *folder, struct rs_error *error)
+static bool run_job(const struct settings *settings, const char *folder, struct rs_error *error)
 {
     struct rs_sim_spec spec = spec_for(settings);
     struct rs_job job = {0};
@@ -97,7 +97,7 @@ static bool perform(const struct settings *settings, const char *folder, struct 
     if (is_ready) {
         tell_story(settings);
     }
-    bool succeeded = is_ready && rs_perform_job(&job, plugin, folder, error);
+    bool succeeded = is_ready && rs_sim_replay_job(&job, plugin, folder, error);
     rs_sim_truth_free(&truth);
     rs_job_free(&job);
     return succeeded;
@@ -129,7 +129,7 @@ static int print_verdict(const struct settings *settings, const char *folder)
 static int run_in(const struct settings *settings, const char *folder)
 {
     struct rs_error error;
-    return perform(settings, folder, &error) ? print_verdict(settings, folder) : rs_failure(&error);
+    return run_job(settings, folder, &error) ? print_verdict(settings, folder) : rs_failure(&error);
 }
 
 static int run_in_scratch(const struct settings *settings)

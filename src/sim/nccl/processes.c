@@ -1,7 +1,7 @@
-#include "sim/nccl/troupe.h"
+#include "sim/nccl/processes.h"
 
 #include "base/clock.h"
-#include "sim/nccl/perform.h"
+#include "sim/nccl/replay.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@
 #define START_UP_NS (200 * RS_MS)
 #define START_UP_PER_RANK_NS (25 * RS_MS)
 
-struct stage {
+struct launch {
     const struct rs_job *job;
     const char *plugin_path;
     const char *folder;
@@ -28,23 +28,23 @@ static void set_number(const char *name, int32_t value)
     setenv(name, text, true);
 }
 
-static _Noreturn void be_rank(const struct stage *stage, const struct rs_rank *rank)
+static _Noreturn void run_rank(const struct launch *launch, const struct rs_rank *rank)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     set_number("RANK", rank->who.rank);
-    set_number("WORLD_SIZE", stage->job->world_size);
-    setenv("RANKSCOPE_DIR", stage->folder, true);
+    set_number("WORLD_SIZE", launch->job->world_size);
+    setenv("RANKSCOPE_DIR", launch->folder, true);
     setenv("RANKSCOPE_HOST", rank->who.host, true);
     setenv("RANKSCOPE_JOB", rank->who.job, false);
     struct rs_fake_nccl nccl;
     struct rs_error error;
-    if (!rs_fake_nccl_load(&nccl, stage->plugin_path, &error)) {
+    if (!rs_fake_nccl_load(&nccl, launch->plugin_path, &error)) {
         fprintf(stderr, "rankscope: %s\n", error.message);
         _exit(EXIT_FAILURE);
     }
-    rs_perform(&nccl, rank, stage->job_ns, stage->monotonic_ns);
+    rs_sim_replay_rank(&nccl, rank, launch->job_ns, launch->monotonic_ns);
     if (rank->exit_ns == RS_NO_TIME) {
-        rs_sleep_until(RS_MAX(rank->alive_ns, stage->job_ns) - stage->job_ns + stage->monotonic_ns);
+        rs_sleep_until(RS_MAX(rank->alive_ns, launch->job_ns) - launch->job_ns + launch->monotonic_ns);
         raise(SIGKILL);
     }
     _exit(EXIT_SUCCESS);
@@ -71,16 +71,16 @@ static bool wait_for_rank(pid_t pid, const struct rs_rank *rank, struct rs_error
     return ended_as_planned || rs_fail(error, "the process of simulated rank %d failed", rank->who.rank);
 }
 
-bool rs_perform_job(const struct rs_job *job, const char *plugin_path, const char *folder, struct rs_error *error)
+bool rs_sim_replay_job(const struct rs_job *job, const char *plugin_path, const char *folder, struct rs_error *error)
 {
     int64_t start_up_ns = START_UP_NS + START_UP_PER_RANK_NS * (int64_t)job->ranks.count;
-    struct stage stage = {job, plugin_path, folder, first_enqueue(job), rs_monotonic_ns() + start_up_ns};
+    struct launch launch = {job, plugin_path, folder, first_enqueue(job), rs_monotonic_ns() + start_up_ns};
     RS_VEC(pid_t) pids = {0};
     bool succeeded = true;
     for (size_t slot = 0; succeeded && slot < job->ranks.count; slot++) {
         pid_t pid = fork();
         if (pid == 0) {
-            be_rank(&stage, job->ranks.items[slot]);
+            run_rank(&launch, job->ranks.items[slot]);
         }
         succeeded = pid > 0 || rs_fail_errno(error, "cannot start a process");
         if (succeeded) {
