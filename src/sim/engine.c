@@ -9,7 +9,6 @@
 #define NO_TASK (-1)
 #define START_SPREAD_NS (20 * RS_MS)
 #define CONNECT_LAYERS 12 /* the time to connect a group, in forward passes of a layer */
-#define END_SPREAD_NS (3 * RS_US)
 
 struct task {
     struct rs_work work;
@@ -19,6 +18,7 @@ struct task {
     int64_t next;     /* on its stream */
     uint32_t op;
     bool is_affected; /* the hang begins here */
+    bool is_left_out;
 };
 
 struct stream {
@@ -38,6 +38,7 @@ struct process {
     size_t place; /* in the program */
     int64_t host_ns;
     int64_t death_ns;
+    int64_t unrecorded_end_ns; /* of the steps before recording began */
     bool asked_to_connect[RS_AXES];
     bool is_scheduled;
     struct rs_sim_recorder recorder;
@@ -45,6 +46,7 @@ struct process {
 
 /* A communicator runs its operations in turn, so a group has one rendezvous at a time. */
 struct rendezvous {
+    const struct rs_instruction *first_call;
     int64_t number;
     int32_t arrived;
     int32_t connecting;
@@ -55,10 +57,10 @@ struct rendezvous {
 
 struct engine {
     const struct rs_plan *plan;
-    bool records;
     struct process *processes;
     struct rendezvous *rendezvous; /* by first member and axis */
     RS_VEC(int32_t) runnable;
+    RS_VEC(int64_t) ends;
     rs_sim_children children;
     struct rs_sim_outcome outcome;
 };
@@ -94,6 +96,9 @@ static void finish_head(struct engine *engine, struct process *process, struct s
     stream->head = task->next;
     stream->free_ns = end_ns;
     stream->is_waiting = false;
+    if (task->work.step < engine->plan->spec.unrecorded) {
+        process->unrecorded_end_ns = RS_MAX(process->unrecorded_end_ns, end_ns);
+    }
     engine->outcome.end_ns = RS_MAX(engine->outcome.end_ns, end_ns);
 }
 
@@ -121,14 +126,12 @@ static void release(struct engine *engine, struct rs_transfer transfer, int32_t 
     struct process *process = &engine->processes[rank];
     struct stream *stream = waiting_stream(process, transfer.group);
     const struct task *task = task_at(process, stream->head);
-    if (engine->records) {
-        struct rs_op *op = &process->recorder.rank->ops.items[task->op];
-        op->end_ns = end_ns;
-        op->state = RS_STATE_DONE;
+    if (task->op != RS_SIM_NO_OP) {
+        const struct rs_op *op = rs_sim_record_end(&process->recorder, engine->plan, task->op, end_ns);
         if (engine->plan->spec.links) {
             transfer.instruction = task->work.instruction;
             rs_add_link_children(engine->plan, &transfer, rank, op, &engine->children);
-            rs_record_children(&process->recorder, task->op, &engine->children);
+            rs_sim_record_children(&process->recorder, task->op, &engine->children);
         }
     }
     finish_head(engine, process, stream, end_ns);
@@ -145,12 +148,19 @@ static bool loses_a_member(const struct engine *engine, struct rs_sim_group grou
     return false;
 }
 
-/* A broadcast's member waits only for those before it in the ring. */
+static int64_t start_of(struct engine *engine, struct rs_sim_group group, int32_t place)
+{
+    return waiting_task(engine, group, (place + group.size) % group.size)->ready_ns;
+}
+
+/* A small broadcast is buffered, so a member waits only for those before it. One of a ring waits for its neighbours. */
 static void complete_rendezvous(struct engine *engine, struct rs_sim_group group, struct rendezvous *rendezvous)
 {
     const struct rs_plan *plan = engine->plan;
     const struct rs_work *work = &waiting_task(engine, group, 0)->work;
-    struct rs_transfer transfer = {group, work->instruction, work->step, rendezvous->number, rendezvous->latest_ns};
+    struct rs_instruction call = *work->instruction;
+    call.bytes = rs_work_bytes(plan, work);
+    struct rs_transfer transfer = {group, &call, work->step, rendezvous->number, rendezvous->latest_ns};
     int64_t ns = rs_transfer_ns(plan, &transfer);
     if (rendezvous->is_stuck && plan->culprit_finishes) {
         release(engine, transfer, plan->culprit, rendezvous->latest_ns + ns / 2);
@@ -159,29 +169,42 @@ static void complete_rendezvous(struct engine *engine, struct rs_sim_group group
         return;
     }
     struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_ENDING, group.first, rendezvous->number);
-    int64_t begin_ns = transfer.instruction->kind == RS_OP_BROADCAST ? 0 : rendezvous->latest_ns;
+    int64_t begin_ns = call.kind == RS_OP_BROADCAST && call.bytes < RS_SIM_SMALL_BYTES ? 0 : rendezvous->latest_ns;
+    engine->ends.count = 0;
     for (int32_t place = 0; place < group.size; place++) {
-        int64_t start_ns = waiting_task(engine, group, place)->ready_ns;
-        begin_ns = RS_MAX(begin_ns, start_ns);
-        int64_t spread_ns = (int64_t)rs_rng_real(&rng, 0, END_SPREAD_NS + (double)ns * plan->spec.jitter);
-        release(engine, transfer, rs_sim_group_member(group, place), begin_ns + ns + spread_ns);
+        if (group.axis == RS_AXIS_CONTEXT) {
+            begin_ns = RS_MAX(start_of(engine, group, place - 1), start_of(engine, group, place + 1));
+        }
+        begin_ns = RS_MAX(begin_ns, start_of(engine, group, place));
+        int64_t spread_ns = (int64_t)rs_rng_real(&rng, 0, (double)rs_transfer_end_spread_ns(plan, ns));
+        RS_VEC_PUSH(&engine->ends, begin_ns + ns + spread_ns);
+    }
+    for (int32_t place = 0; place < group.size; place++) {
+        release(engine, transfer, rs_sim_group_member(group, place), engine->ends.items[place]);
     }
     rendezvous->number++;
     rendezvous->arrived = 0;
+}
+
+/* After a skipped call, later ones pair up wrongly and go through for as long as they are alike. */
+static bool calls_differ(const struct rs_instruction *a, const struct rs_instruction *b)
+{
+    return !rs_axis_is_p2p(a->axis) && (a->kind != b->kind || a->bytes != b->bytes);
 }
 
 static void arrive(struct engine *engine, struct process *process, struct stream *stream, struct task *task)
 {
     struct rs_sim_group group = process->groups[task->work.instruction->axis];
     struct rendezvous *rendezvous = rendezvous_of(engine, group);
-    if (engine->records) {
-        struct rs_op *op = &process->recorder.rank->ops.items[task->op];
-        op->start_ns = task->ready_ns;
-        op->state = RS_STATE_STARTED;
+    if (task->op != RS_SIM_NO_OP) {
+        rs_sim_record_start(&process->recorder, task->op, task->ready_ns);
+    }
+    if (rendezvous->arrived == 0) {
+        rendezvous->first_call = task->work.instruction;
     }
     stream->is_waiting = true;
     rendezvous->latest_ns = RS_MAX(rendezvous->latest_ns, task->ready_ns);
-    rendezvous->is_stuck |= task->is_affected;
+    rendezvous->is_stuck |= task->is_affected || calls_differ(rendezvous->first_call, task->work.instruction);
     engine->outcome.end_ns = RS_MAX(engine->outcome.end_ns, task->ready_ns);
     if (++rendezvous->arrived == group.size) {
         complete_rendezvous(engine, group, rendezvous);
@@ -194,7 +217,7 @@ static bool advance_stream(struct engine *engine, struct process *process, struc
         return false;
     }
     struct task *task = task_at(process, stream->head);
-    enum rs_action action = task->work.instruction->action;
+    enum rs_action action = task->is_left_out ? RS_DO_AWAIT : task->work.instruction->action;
     int64_t after_ns = end_of(process, task->after);
     int64_t start_ns = RS_MAX(RS_MAX(task->ready_ns, stream->free_ns), after_ns);
     if (start_ns >= process->death_ns || (task->is_affected && action == RS_DO_COMPUTE)) {
@@ -230,10 +253,11 @@ static int64_t connected_ns(struct engine *engine, struct process *process, enum
 static int64_t host_ready_ns(struct engine *engine, struct process *process, const struct rs_instruction *instruction)
 {
     int64_t needed_ns = 0;
-    if (instruction->action == RS_DO_SYNC) {
+    if (instruction->action == RS_DO_SYNC || engine->plan->spec.gloo) {
         needed_ns = end_of(process, process->streams[RS_STREAM_MAIN].tail);
-    } else if (instruction->action == RS_DO_COMMUNICATE && process->step == 0) {
-        needed_ns = connected_ns(engine, process, instruction->axis);
+    }
+    if (instruction->action == RS_DO_COMMUNICATE && process->step == 0 && needed_ns != RS_SIM_NEVER) {
+        needed_ns = RS_MAX(needed_ns, connected_ns(engine, process, instruction->axis));
     }
     int64_t room_ns = end_of(process, process->issued - QUEUE_DEPTH);
     return RS_MAX(process->host_ns, RS_MAX(needed_ns, room_ns));
@@ -243,7 +267,7 @@ static void enqueue(struct process *process, struct task *task)
 {
     const struct rs_instruction *instruction = task->work.instruction;
     struct stream *stream = &process->streams[instruction->stream];
-    if (instruction->action == RS_DO_AWAIT) {
+    if (instruction->distance > 0) {
         task->after = process->issued - instruction->distance;
     } else if (instruction->stream != RS_STREAM_MAIN) {
         task->after = process->streams[RS_STREAM_MAIN].tail;
@@ -264,7 +288,7 @@ static void move_on(struct engine *engine, struct process *process, int32_t rank
         return;
     }
     process->place = 0;
-    process->step++;
+    rs_sim_record_step(&process->recorder, engine->plan, process->step++, process->host_ns);
     if (rank == engine->plan->culprit && process->step == engine->plan->onset) {
         engine->outcome.onset_ns = process->host_ns;
     }
@@ -274,14 +298,13 @@ static bool advance_host(struct engine *engine, struct process *process, int32_t
 {
     const struct rs_plan *plan = engine->plan;
     enum rs_sim_fault fault = plan->spec.fault;
-    bool hangs_now =
-        process->step == plan->onset && plan->affected[rank] && rs_sim_hangs(fault) && !rs_sim_kills(fault);
+    bool hangs_now = process->step == plan->onset && plan->affected[rank] && rs_sim_blocks_a_call(fault);
     bool is_affected = hangs_now && process->place == plan->instruction;
     size_t place = process->place;
     if (hangs_now && fault == RS_SIM_DEADLOCK && place - plan->instruction < 2) {
         place = is_affected ? place + 1 : place - 1;
     }
-    if (process->step == plan->spec.steps || (is_affected && fault == RS_SIM_NEVER_ENQUEUED)) {
+    if (process->step == plan->spec.steps || (process->step == plan->onset && rs_plan_stops_host(plan, rank, place))) {
         return false;
     }
     struct rs_work work = {&process->program->items[place], rank, process->step, process->issued};
@@ -289,15 +312,17 @@ static bool advance_host(struct engine *engine, struct process *process, int32_t
     if (ready_ns >= process->death_ns) {
         return false;
     }
-    process->host_ns = ready_ns + rs_work_host_ns(plan, &work);
+    bool is_left_out = rs_work_is_left_out(plan, &work);
+    process->host_ns = ready_ns + (is_left_out ? 0 : rs_work_host_ns(plan, &work));
     struct task *task = task_at(process, process->issued);
-    *task = (struct task){work, process->host_ns, process->host_ns, NO_TASK, NO_TASK, .is_affected = is_affected};
+    *task = (struct task){work,    process->host_ns, process->host_ns, NO_TASK,
+                          NO_TASK, RS_SIM_NO_OP,     is_affected,      is_left_out};
     if (work.instruction->action >= RS_DO_COMPUTE) {
         enqueue(process, task);
     }
-    if (work.instruction->action == RS_DO_COMMUNICATE && engine->records) {
+    if (work.instruction->action == RS_DO_COMMUNICATE && !is_left_out) {
         bool is_wrong = is_affected && rs_sim_mismatches(fault);
-        task->op = rs_record_enqueue(&process->recorder, plan, &work, process->host_ns, is_wrong);
+        task->op = rs_sim_record_enqueue(&process->recorder, plan, &work, process->host_ns, is_wrong);
     }
     move_on(engine, process, rank);
     return true;
@@ -327,7 +352,7 @@ static void start_process(struct engine *engine, int32_t rank, struct rs_job *jo
     struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_RANK, rank, 1);
     process->program = rs_plan_program(plan, rank);
     process->host_ns = rs_rng_int(&rng, 0, START_SPREAD_NS);
-    process->death_ns = rs_sim_kills(plan->spec.fault) && plan->affected[rank] ? plan->kill_ns : RS_SIM_NEVER;
+    process->death_ns = rs_plan_death_ns(plan, rank);
     for (int axis = 0; axis < RS_AXES; axis++) {
         process->groups[axis] = rs_sim_group_of(&plan->spec, axis, rank);
     }
@@ -344,15 +369,29 @@ static void record_stuck_links(struct engine *engine, int32_t rank)
 {
     struct process *process = &engine->processes[rank];
     for (int i = 0; i < RS_STREAMS; i++) {
-        if (process->streams[i].is_waiting) {
-            const struct task *task = task_at(process, process->streams[i].head);
+        const struct task *task = task_at(process, process->streams[i].head);
+        if (process->streams[i].is_waiting && task->op != RS_SIM_NO_OP) {
             struct rs_transfer transfer = {process->groups[task->work.instruction->axis], task->work.instruction};
             bool stalled = engine->plan->spec.fault == RS_SIM_STALLED_TRANSFER && task->is_affected;
             const struct rs_op *op = &process->recorder.rank->ops.items[task->op];
             rs_add_stuck_children(engine->plan, &transfer, rank, op, stalled, &engine->children);
-            rs_record_children(&process->recorder, task->op, &engine->children);
+            rs_sim_record_children(&process->recorder, task->op, &engine->children);
         }
     }
+}
+
+static int64_t recorded_ns(const struct engine *engine)
+{
+    const struct rs_plan *plan = engine->plan;
+    if (plan->spec.workload == RS_SIM_SERVING) {
+        const struct process *culprit = &engine->processes[plan->culprit];
+        return culprit->streams[RS_STREAM_MAIN].free_ns - culprit->unrecorded_end_ns;
+    }
+    int64_t begin_ns = RS_SIM_NEVER;
+    for (int32_t rank = 0; rank < rs_sim_ranks(&plan->spec); rank++) {
+        begin_ns = RS_MIN(begin_ns, engine->processes[rank].unrecorded_end_ns);
+    }
+    return engine->outcome.end_ns - begin_ns;
 }
 
 struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *job)
@@ -360,7 +399,6 @@ struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *j
     int32_t ranks = rs_sim_ranks(&plan->spec);
     struct engine engine = {
         .plan = plan,
-        .records = job != NULL,
         .processes = rs_alloc(ranks, sizeof *engine.processes),
         .rendezvous = rs_alloc((size_t)ranks * RS_AXES, sizeof *engine.rendezvous),
     };
@@ -370,12 +408,14 @@ struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *j
     while (engine.runnable.count > 0) {
         advance(&engine, engine.runnable.items[--engine.runnable.count]);
     }
-    for (int32_t rank = 0; engine.records && plan->spec.links && rank < ranks; rank++) {
+    for (int32_t rank = 0; plan->spec.links && rank < ranks; rank++) {
         record_stuck_links(&engine, rank);
     }
+    engine.outcome.recorded_ns = recorded_ns(&engine);
     free(engine.processes);
     free(engine.rendezvous);
     RS_VEC_FREE(&engine.runnable);
+    RS_VEC_FREE(&engine.ends);
     RS_VEC_FREE(&engine.children);
     return engine.outcome;
 }

@@ -8,8 +8,9 @@
 #include "sim/plan.h"
 
 struct rs_sim_outcome {
-    int64_t end_ns;   /* of the last thing that happened */
-    int64_t onset_ns; /* when the culprit began the step of the onset */
+    int64_t end_ns;      /* of the last thing that happened */
+    int64_t recorded_ns; /* how long the recorded steps took; for a server, those of the culprit's replica */
+    int64_t onset_ns;    /* when the culprit began the step of the onset */
 };
 
 /* Adds the ranks to `job` in order, unless that is NULL. */

@@ -5,18 +5,39 @@
 
 #include <inttypes.h>
 
+/* `count` consecutive replicas. */
+static struct rs_sim_group replicas_around(const struct rs_sim_spec *spec, enum rs_axis axis, int32_t rank,
+                                           int64_t count)
+{
+    int32_t tensor = (int32_t)spec->tensor;
+    int32_t place = rs_sim_replica(spec, rank) % (int32_t)count;
+    return (struct rs_sim_group){axis, rank - place * tensor, tensor, (int32_t)count};
+}
+
 struct rs_sim_group rs_sim_group_of(const struct rs_sim_spec *spec, enum rs_axis axis, int32_t rank)
 {
     int32_t tensor = (int32_t)spec->tensor;
-    int32_t expert = (int32_t)spec->expert;
+    int32_t shard = (int32_t)spec->shard;
+    int32_t trainers = (int32_t)spec->trainers;
     int32_t stage_ranks = rs_sim_stage_ranks(spec);
     switch (axis) {
     case RS_AXIS_TENSOR:
         return (struct rs_sim_group){axis, rank - rank % tensor, 1, tensor};
     case RS_AXIS_DATA:
-        return (struct rs_sim_group){axis, rank - rs_sim_replica(spec, rank) * tensor, tensor, (int32_t)spec->data};
+        return replicas_around(spec, axis, rank, spec->data);
     case RS_AXIS_EXPERT:
-        return (struct rs_sim_group){axis, rank - rs_sim_replica(spec, rank) % expert * tensor, tensor, expert};
+        return replicas_around(spec, axis, rank, spec->expert);
+    case RS_AXIS_SHARD:
+        return replicas_around(spec, axis, rank, shard);
+    case RS_AXIS_CONTEXT:
+        return replicas_around(spec, axis, rank, spec->context);
+    case RS_AXIS_REPLICA:
+        return (struct rs_sim_group){axis, rank - rs_sim_replica(spec, rank) / shard * shard * tensor, shard * tensor,
+                                     (int32_t)spec->data / shard};
+    case RS_AXIS_TRAINERS:
+        return (struct rs_sim_group){axis, 0, 1, trainers};
+    case RS_AXIS_WEIGHTS:
+        return (struct rs_sim_group){axis, trainers - 1, 1, rs_sim_ranks(spec) - trainers + 1};
     case RS_AXIS_NEXT:
         return (struct rs_sim_group){axis, rank, stage_ranks, rank + stage_ranks < rs_sim_ranks(spec) ? 2 : 1};
     case RS_AXIS_PREVIOUS:
@@ -39,7 +60,10 @@ struct rs_sim_group rs_sim_group_comm(const struct rs_sim_spec *spec, struct rs_
 static const char *name_of(struct rs_sim_group comm)
 {
     static const char *const roles[] = {
-        [RS_AXIS_TENSOR] = "tensor", [RS_AXIS_DATA] = "data", [RS_AXIS_EXPERT] = "expert", [RS_AXIS_NEXT] = "pipeline"};
+        [RS_AXIS_TENSOR] = "tensor",   [RS_AXIS_DATA] = "data",         [RS_AXIS_EXPERT] = "expert",
+        [RS_AXIS_NEXT] = "pipeline",   [RS_AXIS_SHARD] = "shard",       [RS_AXIS_REPLICA] = "replica",
+        [RS_AXIS_CONTEXT] = "context", [RS_AXIS_TRAINERS] = "trainers", [RS_AXIS_WEIGHTS] = "weights",
+    };
     if (comm.axis == RS_AXIS_WORLD) {
         return "world";
     }

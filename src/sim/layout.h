@@ -11,6 +11,12 @@ enum rs_axis {
     RS_AXIS_WORLD,
     RS_AXIS_NEXT,     /* a rank and its neighbour in the next stage */
     RS_AXIS_PREVIOUS, /* the same pair, seen from the later stage */
+    RS_AXIS_SHARD,    /* HSDP gathers weights within these */
+    RS_AXIS_REPLICA,  /* and reduces gradients across them */
+    RS_AXIS_CONTEXT,
+    RS_AXIS_TRAINERS,
+    RS_AXIS_WEIGHTS, /* the last trainer, and the rollout engines that it updates */
+    RS_AXIS_RPC,     /* all ranks, by a means that nothing records */
     RS_AXES
 };
 
@@ -67,4 +73,36 @@ static inline int32_t rs_sim_stage(const struct rs_sim_spec *spec, int32_t rank)
 static inline int32_t rs_sim_replica(const struct rs_sim_spec *spec, int32_t rank)
 {
     return rank % rs_sim_stage_ranks(spec) / (int32_t)spec->tensor;
+}
+
+static inline int32_t rs_sim_expert(const struct rs_sim_spec *spec, int32_t rank)
+{
+    return rs_sim_replica(spec, rank) % (int32_t)spec->expert;
+}
+
+/* Whether its operations are sends and receives. */
+static inline bool rs_axis_is_p2p(enum rs_axis axis)
+{
+    return axis == RS_AXIS_NEXT || axis == RS_AXIS_PREVIOUS || axis == RS_AXIS_CONTEXT;
+}
+
+enum rs_sim_rl_role {
+    RS_ROLE_TRAINER,
+    RS_ROLE_WEIGHT_SENDER,
+    RS_ROLE_ROLLOUT,
+    RS_RL_ROLES
+};
+
+/* Ranks of one role run the same program. In training, a role is a pipeline stage. */
+static inline int32_t rs_sim_role(const struct rs_sim_spec *spec, int32_t rank)
+{
+    if (spec->workload != RS_SIM_RL) {
+        return rs_sim_stage(spec, rank);
+    }
+    return RS_ROLE_WEIGHT_SENDER + RS_COMPARE(rank, spec->trainers - 1);
+}
+
+static inline int32_t rs_sim_roles(const struct rs_sim_spec *spec)
+{
+    return spec->workload == RS_SIM_RL ? RS_RL_ROLES : (int32_t)spec->pipeline;
 }

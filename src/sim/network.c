@@ -10,11 +10,14 @@
 #define NVLINK_HOP_NS 3000
 #define NETWORK_HOP_NS 8000
 #define RING_CHANNELS 2
-#define SMALL_BYTES (64 * RS_KIB)
 #define STEPS_PER_ROUTE 2
 #define TRANSFER_JITTER 2 /* times that of kernels */
 #define LINK_SPREAD 0.03
 #define CONGESTION_PROBABILITY 0.002
+#define END_SPREAD_NS (3 * RS_US)
+/* On gloo a thread must be scheduled before a member finishes. */
+#define GLOO_END_SPREAD_NS (300 * RS_US)
+#define GLOO_END_SPREAD 0.3
 
 static size_t add_route(struct rs_sim_route *routes, size_t count, int32_t rank, struct rs_sim_route route)
 {
@@ -32,7 +35,7 @@ static bool moves_data(uint8_t kind, enum rs_direction direction)
 size_t rs_routes_of(struct rs_sim_group group, const struct rs_instruction *instruction, int32_t rank,
                     enum rs_direction direction, struct rs_sim_route routes[RS_MAX_ROUTES])
 {
-    if (instruction->bytes < SMALL_BYTES || !moves_data(instruction->kind, direction)) {
+    if (instruction->bytes < RS_SIM_SMALL_BYTES || !moves_data(instruction->kind, direction)) {
         return 0;
     }
     bool is_ring = group.axis != RS_AXIS_NEXT && instruction->kind != RS_OP_ALL_TO_ALL;
@@ -105,7 +108,7 @@ int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *tra
     bool slows_edges = plan->spec.fault == RS_SIM_SLOW_NETWORK || rs_sim_slows_links(plan->spec.fault);
     double ns = usual_wire_ns(transfer);
     if (slows_whole_group(plan, transfer) || (slows_edges && spans_hosts && uses_slow_edge(plan, transfer))) {
-        ns *= 1 + plan->severity;
+        ns *= 1 + rs_plan_severity(plan, transfer->step);
     }
     ns += (spans_hosts ? NETWORK_HOP_NS : NVLINK_HOP_NS) * (2 + ilogb(group.size));
     struct rs_rng rng =
@@ -115,6 +118,13 @@ int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *tra
         ns *= rs_rng_real(&rng, 1, 2);
     }
     return (int64_t)ns;
+}
+
+int64_t rs_transfer_end_spread_ns(const struct rs_plan *plan, int64_t transfer_ns)
+{
+    const struct rs_sim_spec *spec = &plan->spec;
+    return spec->gloo ? GLOO_END_SPREAD_NS + (int64_t)((double)transfer_ns * GLOO_END_SPREAD)
+                      : END_SPREAD_NS + (int64_t)((double)transfer_ns * spec->jitter);
 }
 
 static struct rs_child child_on(const struct rs_plan *plan, const struct rs_transfer *transfer,
@@ -136,7 +146,7 @@ static int64_t sending_ns(const struct rs_plan *plan, const struct rs_transfer *
     struct rs_rng lasting = rs_rng_for(plan->spec.seed, RS_RNG_LINK, edge.from, edge.to);
     double ns = usual_wire_ns(transfer) * busy_share * rs_rng_factor(&lasting, LINK_SPREAD);
     if (is_slow_edge(plan, transfer->step, edge.from, edge.to) || slows_whole_group(plan, transfer)) {
-        ns *= 1 + plan->severity;
+        ns *= 1 + rs_plan_severity(plan, transfer->step);
     }
     return (int64_t)(ns * rs_rng_factor(rng, LINK_SPREAD + plan->spec.jitter * TRANSFER_JITTER));
 }

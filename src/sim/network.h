@@ -4,6 +4,7 @@
 #include "sim/plan.h"
 
 #define RS_MAX_ROUTES 16
+#define RS_SIM_SMALL_BYTES (64 * RS_KIB)
 
 /* A member's traffic with one peer on another host. */
 struct rs_sim_route {
@@ -27,6 +28,8 @@ typedef RS_VEC(struct rs_child) rs_sim_children;
 size_t rs_routes_of(struct rs_sim_group group, const struct rs_instruction *instruction, int32_t rank,
                     enum rs_direction direction, struct rs_sim_route routes[RS_MAX_ROUTES]);
 int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *transfer);
+/* How much later than `transfer_ns` one member may see the end. */
+int64_t rs_transfer_end_spread_ns(const struct rs_plan *plan, int64_t transfer_ns);
 bool rs_transfer_changed_algo(const struct rs_plan *plan, enum rs_axis axis, int64_t step);
 
 /* Adds a member's proxy operations and their steps. */

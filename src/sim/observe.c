@@ -1,11 +1,9 @@
 #include "sim/observe.h"
 
 #include "base/intern.h"
+#include "sim/ending.h"
 #include "sim/rng.h"
 
-#define FLUSH_NS (250 * RS_MS) /* what a killed process may not have written */
-#define HEARTBEAT_NS RS_SECOND
-#define TEARDOWN_NS (2 * RS_SECOND)
 #define MAX_DRIFT 50e-6
 #define MOST_GAPS 3
 #define FIRST_PID 41000
@@ -38,68 +36,6 @@ static void identify(const struct rs_sim_spec *spec, int32_t rank, int32_t numbe
     record->who.device = rank % RS_SIM_HOST_RANKS;
     record->who.pid = FIRST_PID + record->who.device;
     record->who.began_ns = 0;
-}
-
-static void forget_links(struct rs_rank *record, const struct rs_op *op)
-{
-    if (op->detail != 0) {
-        struct rs_stored_detail *detail = &record->details.items[op->detail - 1];
-        uint32_t kept = 0;
-        while (kept < detail->child_count && record->children.items[detail->first_child + kept].kind == RS_CHILD_PEER) {
-            kept++;
-        }
-        detail->child_count = kept;
-    }
-}
-
-/* Leaves the record as it stood at that time. */
-static void cut(struct rs_rank *record, int64_t ns)
-{
-    while (record->ops.count > 0 && RS_VEC_LAST(&record->ops)->enqueue_ns > ns) {
-        record->ops.count--;
-    }
-    RS_VEC_FOR (op, &record->ops) {
-        if (op->end_ns > ns || op->start_ns > ns) {
-            op->end_ns = RS_NO_TIME;
-            op->start_ns = op->start_ns > ns ? RS_NO_TIME : op->start_ns;
-            op->state = op->start_ns == RS_NO_TIME ? RS_STATE_ENQUEUED : RS_STATE_STARTED;
-            forget_links(record, op);
-        }
-    }
-    record->alive_ns = ns;
-}
-
-/* Ranks with work in flight time out and leave. The launcher then kills the rest. */
-static void abort_rank(struct rs_rank *record, int64_t ns)
-{
-    RS_VEC_FOR (op, &record->ops) {
-        if (op->state != RS_STATE_DONE) {
-            op->state = op->state == RS_STATE_STARTED ? RS_STATE_ABORTED : op->state;
-            record->exit_ns = ns;
-        }
-    }
-    record->alive_ns = record->exit_ns != RS_NO_TIME ? ns : ns + TEARDOWN_NS;
-}
-
-static void end_rank(const struct rs_plan *plan, int64_t end_ns, int32_t rank, struct rs_rank *record)
-{
-    const struct rs_sim_spec *spec = &plan->spec;
-    struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_ENDING, ~(uint64_t)rank, 0);
-    if (spec->fault == RS_SIM_STOPPED || (rs_sim_kills(spec->fault) && plan->affected[rank])) {
-        int64_t unwritten_ns = rs_rng_int(&rng, 0, RS_MIN(FLUSH_NS, plan->kill_ns));
-        cut(record, plan->kill_ns - unwritten_ns);
-    } else if (!rs_sim_hangs(spec->fault)) {
-        record->exit_ns = end_ns + rs_rng_int(&rng, RS_MS, FLUSH_NS);
-        record->alive_ns = record->exit_ns;
-    } else if (spec->aborts) {
-        abort_rank(record, end_ns + spec->hang_ns + rs_rng_int(&rng, 0, TEARDOWN_NS));
-    } else {
-        record->alive_ns = end_ns + spec->hang_ns + rs_rng_int(&rng, 0, HEARTBEAT_NS);
-    }
-    if (!spec->heartbeats) {
-        record->alive_ns = RS_NO_TIME;
-        record->exit_ns = RS_NO_TIME;
-    }
 }
 
 static void lose_records(struct rs_rank *record, struct rs_gap gap)
@@ -177,9 +113,35 @@ static void apply_clock(struct clock clock, struct rs_rank *record)
         read_clock(clock, &gap->from_ns);
         read_clock(clock, &gap->to_ns);
     }
+    RS_VEC_FOR (step, &record->steps) {
+        read_clock(clock, &step->start_ns);
+        read_clock(clock, &step->end_ns);
+    }
+    RS_VEC_FOR (activity, &record->activities) {
+        read_clock(clock, &activity->start_ns);
+        read_clock(clock, &activity->end_ns);
+    }
+    RS_VEC_FOR (failure, &record->failures) {
+        read_clock(clock, &failure->ns);
+    }
     read_clock(clock, &record->who.began_ns);
     read_clock(clock, &record->alive_ns);
     read_clock(clock, &record->exit_ns);
+}
+
+/* Each host's launcher reports on that host's clock. */
+static void end_hosts(const struct rs_plan *plan, int64_t end_ns, struct rs_job *job)
+{
+    for (int32_t host = 0; host <= rs_sim_host(rs_sim_ranks(&plan->spec) - 1); host++) {
+        struct clock clock = clock_of(&plan->spec, host);
+        size_t first = job->terminations.count;
+        rs_sim_end_host(plan, end_ns, host, job);
+        for (size_t i = first; i < job->terminations.count; i++) {
+            read_clock(clock, &job->terminations.items[i].start_ns);
+            read_clock(clock, &job->terminations.items[i].end_ns);
+            read_clock(clock, &job->terminations.items[i].stopped_ns);
+        }
+    }
 }
 
 void rs_sim_observe(const struct rs_plan *plan, const struct rs_sim_outcome *outcome, const int32_t *numbers,
@@ -189,6 +151,10 @@ void rs_sim_observe(const struct rs_plan *plan, const struct rs_sim_outcome *out
     if (spec->gaps) {
         add_gaps(plan, RS_MIN(outcome->end_ns, plan->kill_ns), job);
     }
+    for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
+        identify(spec, rank, numbers[rank], job->ranks.items[rank]);
+    }
+    end_hosts(plan, outcome->end_ns, job);
     size_t kept = 0;
     for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
         struct rs_rank *record = job->ranks.items[rank];
@@ -196,8 +162,6 @@ void rs_sim_observe(const struct rs_plan *plan, const struct rs_sim_outcome *out
             rs_rank_free(record);
             continue;
         }
-        identify(spec, rank, numbers[rank], record);
-        end_rank(plan, outcome->end_ns, rank, record);
         if (!spec->enqueue_times) {
             drop_enqueues(record);
         }

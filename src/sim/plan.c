@@ -4,6 +4,7 @@
 #include "sim/rng.h"
 
 #define HEAVY_LAST_STAGE_PROBABILITY 0.6
+#define SIGNAL_SPREAD_NS (500 * RS_MS) /* between the hosts of a cancelled job */
 
 static void affect_range(struct rs_plan *plan, int32_t first, int32_t count)
 {
@@ -42,6 +43,16 @@ static void choose_ranks(struct rs_plan *plan, struct rs_rng *rng)
     case RS_SIM_SLOW_STAGE:
         affect_range(plan, rs_sim_stage(spec, plan->culprit) * stage_ranks, stage_ranks);
         break;
+    case RS_SIM_HOT_EXPERT:
+        plan->hot_expert = rs_sim_expert(spec, plan->culprit);
+        for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
+            plan->affected[rank] = rs_sim_expert(spec, rank) == plan->hot_expert;
+        }
+        break;
+    case RS_SIM_SILENT:
+    case RS_SIM_ALL_FAIL:
+        affect_range(plan, 0, rs_sim_ranks(spec));
+        break;
     case RS_SIM_LATE_ENQUEUE:
     case RS_SIM_LATE_DEVICE:
     case RS_SIM_NEVER_ENQUEUED:
@@ -54,17 +65,31 @@ static void choose_ranks(struct rs_plan *plan, struct rs_rng *rng)
     }
 }
 
+/* Whether it is an operation that is recorded in every step. */
+static bool always_communicates(const struct rs_instruction *at)
+{
+    return at != NULL && at->action == RS_DO_COMMUNICATE && at->axis != RS_AXIS_RPC && at->variation != RS_VARY_ROLLOUT;
+}
+
 static bool can_begin_at(const struct rs_plan *plan, const struct rs_instruction *at, const struct rs_instruction *next)
 {
-    bool communicates = at->action == RS_DO_COMMUNICATE;
-    bool next_communicates = next != NULL && next->action == RS_DO_COMMUNICATE;
+    bool communicates = always_communicates(at);
+    bool next_communicates = always_communicates(next);
     switch (plan->spec.fault) {
+    case RS_SIM_IDLE:
+        return plan->spec.workload == RS_SIM_SERVING;
+    case RS_SIM_HOT_EXPERT:
+        return at->variation == RS_VARY_EXPERTS;
+    case RS_SIM_EXTRA_CALL:
+        return at->variation == RS_VARY_EXTRA_CALL;
+    case RS_SIM_EXCEPTION:
     case RS_SIM_NEVER_ENQUEUED:
         return communicates || at->action == RS_DO_LOAD;
     case RS_SIM_NEVER_STARTED:
         return at->action == RS_DO_COMPUTE && next_communicates;
     case RS_SIM_DEADLOCK:
         return communicates && next_communicates && next->axis == RS_AXIS_WORLD;
+    case RS_SIM_SKIPPED_CALL:
     case RS_SIM_WRONG_OP:
     case RS_SIM_WRONG_SIZE:
     case RS_SIM_WRONG_TYPE:
@@ -141,22 +166,31 @@ static bool choose_place(struct rs_plan *plan, struct rs_rng *rng)
     return false;
 }
 
+static int64_t onset_of(const struct rs_sim_spec *spec)
+{
+    if (spec->fault == RS_SIM_NEVER_JOINED || spec->fault == RS_SIM_EXTRA_CALL) {
+        return spec->fault == RS_SIM_NEVER_JOINED ? 0 : spec->steps - 1;
+    }
+    bool ends_early = rs_sim_hangs(spec->fault) || rs_sim_interrupts(spec->fault);
+    return spec->onset >= 0 ? spec->onset : ends_early * spec->steps / 2;
+}
+
 bool rs_plan_make(struct rs_plan *plan, const struct rs_sim_spec *spec, struct rs_error *error)
 {
     if (!rs_sim_check_spec(spec, error)) {
         return false;
     }
-    bool ends_early = rs_sim_hangs(spec->fault) || spec->fault == RS_SIM_STOPPED;
     *plan = (struct rs_plan){
         .spec = *spec,
-        .programs = rs_alloc(spec->pipeline, sizeof *plan->programs),
+        .programs = rs_alloc(rs_sim_roles(spec), sizeof *plan->programs),
         .affected = rs_alloc(rs_sim_ranks(spec), sizeof *plan->affected),
-        .onset = spec->onset >= 0 ? spec->onset : ends_early * spec->steps / 2,
+        .onset = onset_of(spec),
+        .hot_expert = (int32_t)((uint64_t)spec->seed % (uint64_t)spec->expert),
         .edge = {RS_UNKNOWN, RS_UNKNOWN},
         .kill_ns = RS_SIM_NEVER,
     };
-    for (int32_t stage = 0; stage < spec->pipeline; stage++) {
-        plan->programs[stage] = rs_program_of_stage(spec, stage);
+    for (int32_t role = 0; role < rs_sim_roles(spec); role++) {
+        plan->programs[role] = rs_program_of_role(spec, role);
     }
     struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_FAULT, 0, 0);
     if (!choose_place(plan, &rng)) {
@@ -171,9 +205,58 @@ bool rs_plan_make(struct rs_plan *plan, const struct rs_sim_spec *spec, struct r
 
 void rs_plan_free(struct rs_plan *plan)
 {
-    for (int32_t stage = 0; stage < plan->spec.pipeline; stage++) {
-        RS_VEC_FREE(&plan->programs[stage]);
+    for (int32_t role = 0; role < rs_sim_roles(&plan->spec); role++) {
+        RS_VEC_FREE(&plan->programs[role]);
     }
     free(plan->programs);
     free(plan->affected);
+}
+
+double rs_plan_intensity(const struct rs_plan *plan, int64_t step)
+{
+    const struct rs_sim_spec *spec = &plan->spec;
+    int64_t age = step - plan->onset;
+    if (age < 0) {
+        return 0;
+    }
+    switch (spec->pattern) {
+    case RS_SIM_PERIODIC:
+        return age % spec->period == spec->period - 1;
+    case RS_SIM_INTERMITTENT: {
+        struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_FAULT, 2, age / spec->period);
+        return age % spec->period == rs_rng_int(&rng, 0, spec->period - 1);
+    }
+    case RS_SIM_EPISODE:
+        return age < spec->period;
+    case RS_SIM_DRIFT:
+        return (double)(age + 1) / (double)(spec->steps - plan->onset);
+    default:
+        return 1;
+    }
+}
+
+int64_t rs_plan_death_ns(const struct rs_plan *plan, int32_t rank)
+{
+    if (plan->spec.fault == RS_SIM_CANCELLED) {
+        struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_FAULT, 3, rs_sim_host(rank));
+        return plan->kill_ns + rs_rng_int(&rng, 0, RS_MIN(SIGNAL_SPREAD_NS, 2 * plan->step_ns));
+    }
+    return rs_sim_kills(plan->spec.fault) && plan->affected[rank] ? plan->kill_ns : RS_SIM_NEVER;
+}
+
+bool rs_plan_stops_host(const struct rs_plan *plan, int32_t rank, size_t instruction)
+{
+    switch (plan->spec.fault) {
+    case RS_SIM_NEVER_ENQUEUED:
+    case RS_SIM_EXCEPTION:
+        return plan->affected[rank] && instruction == plan->instruction;
+    case RS_SIM_IDLE:
+        return rank % plan->spec.tensor == 0;
+    case RS_SIM_SILENT:
+    case RS_SIM_NEVER_JOINED:
+    case RS_SIM_ALL_FAIL:
+        return true;
+    default:
+        return false;
+    }
 }

@@ -1,4 +1,4 @@
-/* A spec with all its choices made: each stage's program, and where, when and how hard the fault acts. */
+/* A spec with all its choices made: each role's program, and where, when and how hard the fault acts. */
 #pragma once
 
 #include "sim/program.h"
@@ -13,13 +13,14 @@ struct rs_sim_edge {
 
 struct rs_plan {
     struct rs_sim_spec spec;
-    rs_program *programs;      /* by stage */
+    rs_program *programs;      /* by role */
     bool *affected;            /* by rank */
     int32_t culprit;           /* the first rank affected */
     int64_t onset;             /* a step */
     size_t instruction;        /* of the culprit's program, at which a hang begins */
     struct rs_sim_group group; /* that is slow or stalls */
     struct rs_sim_edge edge;   /* the same; RS_UNKNOWN at an end that may be any rank */
+    int32_t hot_expert;        /* its place in each expert group */
     bool culprit_finishes;     /* a wrong size can let the rank that gave it go on */
     double severity;           /* extra time over the usual; for a delay, over that of a step */
     int64_t step_ns;           /* without the fault */
@@ -29,15 +30,26 @@ struct rs_plan {
 /* Fails if the fault cannot occur in a job of that shape. Leaves the severity and the times to the caller. */
 bool rs_plan_make(struct rs_plan *plan, const struct rs_sim_spec *spec, struct rs_error *error);
 void rs_plan_free(struct rs_plan *plan);
+/* From 0 to 1: how much of a slow fault's severity acts in that step. */
+double rs_plan_intensity(const struct rs_plan *plan, int64_t step);
+/* RS_SIM_NEVER unless the fault kills that rank. */
+int64_t rs_plan_death_ns(const struct rs_plan *plan, int32_t rank);
+/* Whether the rank's host goes no further than that instruction of the onset's step. */
+bool rs_plan_stops_host(const struct rs_plan *plan, int32_t rank, size_t instruction);
 
 static inline const rs_program *rs_plan_program(const struct rs_plan *plan, int32_t rank)
 {
-    return &plan->programs[rs_sim_stage(&plan->spec, rank)];
+    return &plan->programs[rs_sim_role(&plan->spec, rank)];
 }
 
 static inline bool rs_plan_has(const struct rs_plan *plan, enum rs_sim_fault fault, int64_t step)
 {
-    return plan->spec.fault == (int)fault && step >= plan->onset;
+    return plan->spec.fault == (int)fault && rs_plan_intensity(plan, step) > 0;
+}
+
+static inline double rs_plan_severity(const struct rs_plan *plan, int64_t step)
+{
+    return plan->severity * rs_plan_intensity(plan, step);
 }
 
 static inline bool rs_plan_has_edge(const struct rs_plan *plan, int32_t from, int32_t to)

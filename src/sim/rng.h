@@ -21,6 +21,9 @@ enum rs_rng_topic {
     RS_RNG_ENDING,
     RS_RNG_GAPS,
     RS_RNG_NAMES,
+    RS_RNG_ROUTING,
+    RS_RNG_REQUESTS,
+    RS_RNG_WARM_UP,
 };
 
 struct rs_rng {

@@ -15,3 +15,9 @@ int64_t rs_work_host_ns(const struct rs_plan *plan, const struct rs_work *work);
 int64_t rs_work_compute_ns(const struct rs_plan *plan, const struct rs_work *work);
 /* From when an operation may start to when it does. */
 int64_t rs_work_launch_ns(const struct rs_plan *plan, const struct rs_work *work);
+/* Whether the rank leaves the instruction out in this step. */
+bool rs_work_is_left_out(const struct rs_plan *plan, const struct rs_work *work);
+/* The size of an operation whose members all give the same; of an all-to-all, what its busiest member moves. */
+int64_t rs_work_bytes(const struct rs_plan *plan, const struct rs_work *work);
+/* The tokens that one expert of the rank's group gets, over an even share. */
+double rs_work_token_share(const struct rs_plan *plan, const struct rs_work *work, int32_t expert);

@@ -1,11 +1,15 @@
 /*
  * Writes a simulated job, and prints its truth and its spec as JSON.
  *
- *     simulate [--draw] [--format ndjson|rsc] [-o OUT] [--OPTION VALUE]...
+ *     simulate [--kind KIND | --draw] [--format ndjson|rsc] [-o OUT] [--OPTION VALUE]...
+ *     simulate --kinds
  *
- * The options are rs_sim_options. --draw takes the job that the scorecard would for --seed and --fault, and other
- * options then change that.
+ * The options are rs_sim_options. --kind takes the scorecard's job of that kind for --seed, and other options then
+ * change that. --draw does the same for the kind that --fault names.
  */
+#include "sim/draw.h"
+#include "sim/job_kinds.h"
+#include "sim/last_arriver.h"
 #include "sim/sim.h"
 #include "write/ndjson.h"
 #include "write/rsc.h"
@@ -15,6 +19,7 @@
 struct request {
     struct rs_sim_spec spec;
     bool draws;
+    const char *kind;
     const char *format;
     const char *output;
 };
@@ -28,6 +33,8 @@ static bool parse(struct request *request, char **arguments, struct rs_error *er
         const char *value = has_value ? *++arguments : "1";
         if (strcmp(name, "draw") == 0) {
             request->draws = true;
+        } else if (strcmp(name, "kind") == 0) {
+            request->kind = value;
         } else if (strcmp(name, "format") == 0) {
             request->format = value;
         } else if (strcmp(name, "o") == 0) {
@@ -67,6 +74,9 @@ static bool print_truth(const struct rs_sim_spec *spec, const struct rs_job *job
     struct rs_json_writer json = {.out = &out};
     rs_json_begin_object(&json, NULL);
     rs_sim_put_truth(&json, truth);
+    rs_sim_rank_list named = rs_last_arrivers(job);
+    rs_json_put_ints(&json, "last_arrivers", named.items, named.count);
+    RS_VEC_FREE(&named);
     rs_json_put_int(&json, "ranks", rs_sim_ranks(spec));
     rs_json_put_uint(&json, "ops", job->op_count);
     rs_json_put_int(&json, "duration_ns", job->last_ns - job->first_ns);
@@ -82,9 +92,14 @@ static bool simulate(char **arguments, struct rs_error *error)
     if (!parse(&request, arguments, error)) {
         return false;
     }
-    if (request.draws) {
-        request.spec = rs_sim_draw_spec(request.spec.seed, request.spec.fault);
+    if (request.draws || request.kind != NULL) {
+        const char *kind = request.kind != NULL ? request.kind : rs_sim_fault_names[request.spec.fault];
+        if (!rs_sim_draw_spec(kind, request.spec.seed, &request.spec, error)) {
+            return false;
+        }
+        int64_t drawn_seed = request.spec.seed;
         parse(&request, arguments, error);
+        request.spec.seed = drawn_seed;
     }
     struct rs_job job = {0};
     struct rs_sim_truth truth = {0};
@@ -95,8 +110,14 @@ static bool simulate(char **arguments, struct rs_error *error)
     return done;
 }
 
-int main(int count RS_UNUSED, char **arguments)
+int main(int count, char **arguments)
 {
+    if (count == 2 && strcmp(arguments[1], "--kinds") == 0) {
+        for (const struct rs_sim_job_kind *kind = rs_sim_job_kinds; kind->name != NULL; kind++) {
+            puts(kind->name);
+        }
+        return 0;
+    }
     struct rs_error error;
     if (!simulate(arguments + 1, &error)) {
         fprintf(stderr, "simulate: %s\n", error.message);

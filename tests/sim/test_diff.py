@@ -47,7 +47,7 @@ def test_the_parts_add_up_to_the_change(diff):
         parts = sum(row["delta"]["time_ns"] for row in rows) + total["outside_ns"]
         assert parts == pytest.approx(total["time_ns"], abs=100)
     slowest = max(result["by_comm"], key=lambda row: row["delta"]["transfer_ns"])
-    assert f"ranks {truth['struck'][0]}" in slowest["comm"]
+    assert f"ranks {truth['affected'][0]}" in slowest["comm"]
 
 
 def test_a_changed_algorithm_and_more_bytes_are_remarked_on(rankscope, before, tmp_path):
