@@ -94,8 +94,11 @@ build-packages:
 test-packages: build-packages
 	@scripts/setup test
 
-# TORCH_PYTHON can name a Python that has PyTorch already.
+# TORCH_PYTHON can name a Python that has PyTorch already. The import compiles the small part of it that jobs use.
 torch-packages: test-packages
-	@$(if $(TORCH_PYTHON),:,scripts/setup torch --no-deps --no-compile)
+ifeq ($(TORCH_PYTHON),)
+	@scripts/setup torch --no-deps --no-compile
+	@PYTHONDONTWRITEBYTECODE= $(PYTHON) -c 'import torch._dynamo, torch.distributed.pipelining, torch.distributed.run'
+endif
 
 comma := ,

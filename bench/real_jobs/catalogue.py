@@ -14,6 +14,8 @@ TUNING_SHARE = 1 / 3  # of the held-out set's jobs
 
 SHORT_TIMEOUT_S = 5.0
 LONG_TIMEOUT_S = 120.0
+USUAL_STEP_S = (0.12, 0.18)
+STEP_S = {"fsdp": (0.18, 0.24), "tpdp": (0.24, 0.32)}  # longer where PyTorch's own CPU time would swamp the sleeps
 KERNELS = 4  # that every layout runs in a step, at least
 
 REPLICATED = ("ddp", "fsdp", "tpdp", "experts")
@@ -119,7 +121,7 @@ def make_plan(fault: Fault, layout: str, seed: int) -> Plan:
         seed=seed,
         ranks=ranks,
         steps=step_count(fault, draw),
-        step_s=round(draw.uniform(0.12, 0.18), 3),
+        step_s=round(draw.uniform(*STEP_S.get(layout, USUAL_STEP_S)), 3),
         jitter=round(draw.uniform(0.005, 0.02), 4),
         logs_loss=draw.random() < 0.5 or fault.name in ("skipped", "mis_sized"),
         profiled_steps=draw.randint(3, 5) if is_profiled else 0,

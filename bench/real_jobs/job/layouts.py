@@ -18,7 +18,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from real_jobs.job.model import BATCH, Block, Device
 
-BLOCKS = 3
+BLOCKS = 2
 BUCKET_MB = 0.03  # one block's gradients, so that their all-reduce overlaps the next block's backward pass
 TENSOR_PARALLEL = 2
 MICROBATCHES = 6
