@@ -40,7 +40,6 @@ STILL_WRONG = [
     "pytorch/twin-tpdp-5",
     "simulated/all-abort",
     "simulated/all-silent",
-    "simulated/batch-nccl2-nvidia",
     "simulated/crash-then-aborts",
     "simulated/hang-exception",
     "simulated/hang-rl",

@@ -1,7 +1,9 @@
 #include "analyse/align.h"
 
 #include "analyse/align/groups.h"
+#include "analyse/align/pairs.h"
 #include "analyse/align/peers.h"
+#include "analyse/align/pools.h"
 #include "analyse/align/tracks.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -20,8 +22,9 @@ static struct lacks find_lacks(const struct rs_job *job)
             if (RS_UNLIKELY(rs_op_wants_number(op))) {
                 bool no_comm = rs_op_comm(*rank, op) == RS_NO_COMM;
                 lacks.seq = true;
-                lacks.group |= no_comm && !rs_kind_has_peer(op->kind);
-                lacks.peer |= rs_kind_has_peer(op->kind) && (no_comm || op->peer == RS_UNKNOWN);
+                bool is_p2p = rs_op_is_p2p(*rank, op);
+                lacks.group |= no_comm && !is_p2p;
+                lacks.peer |= is_p2p && (no_comm || op->peer == RS_UNKNOWN);
             }
         }
     }
@@ -32,9 +35,11 @@ static void infer_memberships(struct rs_aligner *aligner, struct lacks lacks)
 {
     struct rs_circles circles = rs_circles_new(aligner->job);
     if (lacks.group) {
+        rs_infer_groups_of_pools(aligner, &circles);
         rs_infer_groups(aligner, &circles);
     }
     if (lacks.peer) {
+        rs_infer_groups_of_pairs(aligner, &circles);
         rs_infer_peers(aligner, &circles);
     }
     rs_circles_free(&circles);
@@ -48,6 +53,12 @@ static void note_outcome(const struct rs_aligner *aligner)
         rs_job_note(job, RS_NOTE_INFO, "the sequence numbers of %s operation%s were inferred by aligning the ranks%s",
                     rs_show_count(aligner->numbered).text, rs_plural(aligner->numbered),
                     aligner->grouped > 0 ? ", as were the communicators that the files do not name" : "");
+    }
+    if (aligner->given_peers > 0) {
+        rs_job_note(job, RS_NOTE_INFO,
+                    "the peers of %s sends and receives were inferred from their order and times; "
+                    "a PyTorch trace names them if it is taken with record_shapes=True",
+                    rs_show_count(aligner->given_peers).text);
     }
     if (aligner->guessed_members) {
         rs_job_note(job, RS_NOTE_DOUBT,

@@ -5,6 +5,7 @@ import json
 import random
 
 import pytest
+from support.kineto import Trace, save_all
 
 US = 1000
 SECOND = 10**9
@@ -135,3 +136,36 @@ def test_gloo_groups_are_told_from_the_list(rankscope, traces):
     assert len(numbered(records)) == len(records) == 120
     for record in records:
         assert record["comm"] == (str(1 + record["rank"] // 2) if record["op"] == "all_reduce" else "0")
+
+
+def issue_batches(batches, folder, seed=0):
+    """PyTorch 2.16's batches, which name no peer. Each is a list of (sender, receiver) that run together."""
+    draw = random.Random(seed)
+    traces = [Trace(rank, world=4, groups={"0": WORLD[0]}) for rank in range(4)]
+    now, truth = [0] * 4, collections.defaultdict(list)
+    for sends in batches:
+        starts = {rank: now[rank] + 1000 + draw.randint(0, 900) for send in sends for rank in send}
+        for rank, start in starts.items():
+            own = sorted((rank != send[0], send) for send in sends if rank in send)
+            now[rank] = max(starts[end] for _, send in own for end in send) + 300 + draw.randint(0, 5)
+            sizes = [256 * any(receives == side for receives, _ in own) for side in (False, True)]
+            described = {"Seq": 9, "Rank": rank, "In_msg_nelems": sizes[0], "Out_msg_nelems": sizes[1]}
+            traces[rank].collective("batch_op_issue", start, now[rank] - start, **described)
+            truth[rank] += [send[not receives] for receives, send in own]
+    return save_all(traces, folder), truth
+
+
+RING = [[(0, 1), (1, 2), (2, 3), (3, 0)]]
+PIPELINE = [[(0, 1)], [(1, 2)], [(2, 3)], [(0, 1)], [(3, 2)], [(1, 2), (2, 1)], [(2, 3)], [(1, 0)]]
+PIPELINE += [[(3, 2)], [(2, 1)], [(1, 0)]]
+
+
+@pytest.mark.parametrize("step", [RING, PIPELINE])
+def test_batches_without_peers_find_them(rankscope, tmp_path, step):
+    folder, truth = issue_batches(step * 3, tmp_path)
+    found = collections.defaultdict(list)
+    for record in rankscope.records(folder):
+        for end in record.get("peers", [record]):
+            assert end.get("index", end.get("seq")) is not None
+            found[record["rank"]].append(end["peer"])
+    assert found == truth

@@ -55,6 +55,11 @@ struct rs_circles rs_circles_new(struct rs_job *job)
             }
         }
     }
+    for (size_t slot = 0; slot < job->ranks.count; slot++) {
+        if (circles.listed[slot].count == 0) {
+            rs_circles_world(&circles);
+        }
+    }
     return circles;
 }
 
@@ -102,7 +107,7 @@ struct rs_circle *rs_circles_infer(struct rs_circles *circles, const int32_t *sl
     struct rs_circle *circle = claim(circles, (struct rs_key){count, rs_hash_bytes(slots, count * sizeof *slots)});
     if (circle == NULL) {
         bool all_seen = job->ranks.count == (size_t)job->world_size;
-        circle = add_circle(circles, rs_intern_format("inferred-%zu", circles->inferred.count),
+        circle = add_circle(circles, rs_intern_format("inferred-%zu", circles->inferred.count - 1),
                             all_seen ? (int32_t)count : RS_UNKNOWN);
         for (size_t i = 0; i < count; i++) {
             RS_VEC_PUSH(&circle->slots, slots[i]);

@@ -19,9 +19,9 @@ typedef RS_VEC(struct rs_seat) rs_seats;
 
 struct rs_circles {
     struct rs_job *job;
-    RS_VEC(struct rs_circle *) all;
-    rs_seats *listed;       /* by slot: in the circles that the files name, largest first */
-    struct rs_map inferred; /* a hash of the slots to a place in `all` */
+    RS_VEC(struct rs_circle *) all; /* the listed, largest first; the world if a rank is in none; the inferred */
+    rs_seats *listed;               /* by slot: in the circles that the files name, largest first */
+    struct rs_map inferred;         /* a hash of the slots to a place in `all` */
 };
 
 struct rs_circles rs_circles_new(struct rs_job *job);

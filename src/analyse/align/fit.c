@@ -8,8 +8,6 @@
 #define BAND 3
 #define NO_LINK UINT32_MAX
 #define REFINEMENTS 4
-/* Profilers stamp the same instant this differently. */
-#define STAMP_ERROR_NS (20 * RS_US)
 #define USUAL_ERRORS 8
 #define PACE_SHARE 4
 #define MAX_DRIFT 5e-4
@@ -164,7 +162,7 @@ static struct rs_fit pair_up(struct pairing *pairing)
 
 struct rs_fit rs_fit_overlapping(const struct rs_list *first, const struct rs_list *second, int64_t shift_ns)
 {
-    const struct limits limits = {2 * STAMP_ERROR_NS, STAMP_ERROR_NS, STAMP_ERROR_NS};
+    const struct limits limits = {2 * RS_STAMP_ERROR_NS, RS_STAMP_ERROR_NS, RS_STAMP_ERROR_NS};
     return pair_up(&(struct pairing){first, second, {shift_ns}, limits});
 }
 

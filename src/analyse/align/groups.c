@@ -11,7 +11,6 @@
 #define RANK_SHARE_SLACK 0.25
 /* Groups that run side by side overlap too, but their ends are this many times further apart. */
 #define LOOSER 10
-#define STAMP_ERROR_NS (20 * RS_US)
 /* Closeness for each pair, below which two ranks' clocks are not taken to be known. */
 #define MIN_CLOCK_CLOSENESS 1.5
 /* Comparisons of a sample with a rank, for each rank and in all, after which the rest is left unmatched. */
@@ -113,8 +112,8 @@ static bool ends_together(struct vote vote)
 
 static bool meets(struct vote vote, struct vote standard)
 {
-    bool tight =
-        vote.error_ns <= LOOSER * standard.error_ns + STAMP_ERROR_NS || vote.error_ns * LOOSER * 2 <= vote.transfer_ns;
+    bool tight = vote.error_ns <= LOOSER * standard.error_ns + RS_STAMP_ERROR_NS ||
+                 vote.error_ns * LOOSER * 2 <= vote.transfer_ns;
     return vote.share >= standard.share && tight;
 }
 

@@ -3,9 +3,6 @@
 #include "analyse/match.h"
 #include "analyse/robust.h"
 
-/* No clock reads less. It leaves room to shift two times and still take their difference. */
-#define EARLIEST_NS (-RS_MAX_TIME / 2)
-
 static bool runs_as_sendrecv(uint8_t kind)
 {
     return kind == RS_OP_SENDRECV || kind == RS_OP_ALL_TO_ALL || kind == RS_OP_GATHER || kind == RS_OP_SCATTER;
@@ -13,7 +10,7 @@ static bool runs_as_sendrecv(uint8_t kind)
 
 struct rs_item rs_item_of(struct rs_op *op, struct rs_child *child)
 {
-    bool placed = rs_op_is_placed(op) && op->start_ns >= EARLIEST_NS;
+    bool placed = rs_op_is_placed(op) && op->start_ns >= RS_EARLIEST_NS;
     struct rs_item item = {
         .start_ns = op->start_ns,
         .end_ns = placed ? op->end_ns : RS_NO_TIME,
@@ -24,8 +21,9 @@ struct rs_item rs_item_of(struct rs_op *op, struct rs_child *child)
         .kind = child != NULL || rs_kind_has_peer(op->kind) ? RS_OP_SEND : op->kind,
     };
     item.bytes = runs_as_sendrecv(item.kind) ? RS_UNKNOWN : item.bytes;
-    /* Kernels on two streams end in one order everywhere, whereas gloo's threads start in one order. */
-    item.order = placed && op->timing != RS_TIMING_HOST ? op->end_ns : rs_op_time(op);
+    /* Kernels on two streams end in one order everywhere, whereas gloo's calls are made in one order. */
+    bool by_call = op->timing == RS_TIMING_HOST && op->enqueue_ns != RS_NO_TIME;
+    item.order = by_call ? op->enqueue_ns : placed && op->timing != RS_TIMING_HOST ? op->end_ns : rs_op_time(op);
     item.order = op->state == RS_STATE_DONE ? item.order : INT64_MAX;
     return item;
 }

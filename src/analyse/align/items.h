@@ -3,6 +3,9 @@
 
 #include "model/job.h"
 
+/* No clock reads less. It leaves room to shift two times and still take their difference. */
+#define RS_EARLIEST_NS (-RS_MAX_TIME / 2)
+
 /* An operation, or one send or receive of a batch. */
 struct rs_item {
     int64_t start_ns;

@@ -1,6 +1,7 @@
 #include "analyse/align/number.h"
 
 #include "analyse/align/gaps.h"
+#include "analyse/align/order.h"
 #include "analyse/align/search.h"
 
 /* The members that do not line up with the first may still line up with each other. */
@@ -118,15 +119,31 @@ static void take_in(struct numbering *numbering, struct consensus *consensus, si
     }
 }
 
+static struct rs_fit pair_in_order(size_t count)
+{
+    struct rs_fit fit = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        RS_VEC_PUSH(&fit.pairs, (struct rs_pair){i, i});
+    }
+    return fit;
+}
+
+static struct rs_fit pair_by_time(struct rs_aligner *aligner, const struct rs_list *first, const struct rs_list *second)
+{
+    struct rs_fit fit = rs_fit_search(first, second, rs_aligner_lead(aligner, first->slot, second->slot));
+    if (fit.pairs.count > 0 && rs_item_is_anchor(&second->anchors.items[0])) {
+        rs_aligner_learn_lead(aligner, first->slot, second->slot, fit.shift.ns);
+    }
+    rs_pair_gaps(first, second, &fit);
+    return fit;
+}
+
 static void line_up(struct numbering *numbering, struct consensus *consensus, size_t member)
 {
     const struct rs_list *list = &numbering->lists[member];
-    int32_t first = consensus->list.slot;
-    struct rs_fit fit = rs_fit_search(&consensus->list, list, rs_aligner_lead(numbering->aligner, first, list->slot));
-    if (fit.pairs.count > 0 && rs_item_is_anchor(&list->anchors.items[0])) {
-        rs_aligner_learn_lead(numbering->aligner, first, list->slot, fit.shift.ns);
-    }
-    rs_pair_gaps(&consensus->list, list, &fit);
+    struct rs_fit fit = rs_line_up_in_order(numbering->aligner, &consensus->list, list)
+                            ? pair_in_order(list->items.count)
+                            : pair_by_time(numbering->aligner, &consensus->list, list);
     if (fit.pairs.count > 0) {
         take_in(numbering, consensus, member, &fit);
     }

@@ -1,167 +1,236 @@
+/*
+ * In a group of two the peer is the other. Where every member's sends answer to the next one's receives, the group is
+ * a ring. Otherwise a rank's sends, or its receives, go to the one rank whose own coincide with them. That settles the
+ * ends of a pipeline, after which their neighbours have one peer left, and so on inwards.
+ */
 #include "analyse/align/peers.h"
 
 #include "analyse/align/fit.h"
+#include "analyse/align/order.h"
 
-/* A receiver is singled out when this share of the sends overlap its receives, and clearly fewer any other's. */
+/* A peer is singled out when this share of a list overlaps its own, and clearly less does any other's. */
 #define SURE_SHARE 0.8
 #define CLEAR_MARGIN 0.3
-/* Unless the clocks are known, their ends must also lie within this part of the transfer. */
+/* Ends coincide when they lie within this part of the transfer. */
 #define TIGHT_SHARE 10
-#define MAX_RANKS_COMPARED 1024
+/* Comparisons of two lists, after which the rest is left unmatched. */
+#define MAX_TRIALS (1024 * 1024)
 
-static bool is_open(const struct rs_op *op)
+struct search {
+    struct rs_aligner *aligner;
+    struct rs_list (*open)[RS_DIRECTIONS]; /* by slot: those that still lack a peer */
+    int64_t trials_left;
+};
+
+static int32_t *peer_of(const struct rs_item *item)
 {
-    return rs_kind_has_peer(op->kind) && rs_op_wants_number(op);
+    return item->child != NULL ? &item->child->peer : &item->op->peer;
 }
 
-static bool lacks_only_comm(const struct rs_rank *rank, const struct rs_op *op)
+static void add_end(struct search *search, int32_t slot, struct rs_item item, enum rs_direction direction)
 {
-    return is_open(op) && op->peer != RS_UNKNOWN && rs_op_membership(rank, op)->id == NULL;
-}
-
-static struct rs_key end_key(int32_t slot, uint8_t kind, int32_t peer)
-{
-    return (struct rs_key){(uint64_t)slot * RS_NAMES_PER_SET + kind, (uint64_t)peer};
-}
-
-/* The rank's seats in the listed circles, or in the world if there are none. */
-static rs_seats find_seats(struct rs_circles *circles, int32_t slot, struct rs_seat *in_world)
-{
-    if (circles->listed[slot].count > 0) {
-        return circles->listed[slot];
+    const struct rs_membership *membership = rs_op_membership(search->aligner->job->ranks.items[slot], item.op);
+    if (*peer_of(&item) != RS_UNKNOWN) {
+        return;
     }
-    struct rs_circle *world = rs_circles_world(circles);
-    *in_world = (struct rs_seat){world, rs_circle_place(world, slot)};
-    return (rs_seats){.items = in_world, .count = in_world->place != RS_UNKNOWN};
-}
-
-/* A peer is a rank within a group: it is the largest group in which that member answers with this rank's place. */
-static void find_group_of_pair(struct rs_aligner *aligner, const rs_seats *seats, const struct rs_map *ends,
-                               struct rs_op *op)
-{
-    uint8_t answer = op->kind == RS_OP_SEND ? RS_OP_RECV : RS_OP_SEND;
-    RS_VEC_FOR (seat, seats) {
-        int32_t other = (size_t)op->peer < seat->circle->slots.count ? seat->circle->slots.items[op->peer] : RS_UNKNOWN;
-        if (other >= 0 && rs_map_find(ends, end_key(other, answer, seat->place)) != NULL) {
-            op->comm = rs_circle_join(aligner->job, *seat);
-            aligner->grouped++;
-            return;
-        }
+    if (membership->size == 2 && (membership->rank == 0 || membership->rank == 1)) {
+        *peer_of(&item) = !membership->rank;
+    } else {
+        RS_VEC_PUSH(&search->open[slot][direction].items, item);
     }
 }
 
-static void find_groups_of_pairs(struct rs_aligner *aligner, struct rs_circles *circles)
+static void list_ends(struct search *search, int32_t slot)
 {
-    struct rs_job *job = aligner->job;
-    struct rs_map ends = {0};
-    for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
-        RS_VEC_FOR (op, &job->ranks.items[slot]->ops) {
-            if (lacks_only_comm(job->ranks.items[slot], op)) {
-                rs_map_put(&ends, end_key(slot, op->kind, op->peer), true);
-            }
-        }
-    }
-    for (int32_t slot = 0; (size_t)slot < job->ranks.count && ends.count > 0; slot++) {
-        struct rs_seat in_world;
-        rs_seats seats = find_seats(circles, slot, &in_world);
-        RS_VEC_FOR (op, &job->ranks.items[slot]->ops) {
-            if (lacks_only_comm(job->ranks.items[slot], op)) {
-                find_group_of_pair(aligner, &seats, &ends, op);
-            }
-        }
-    }
-    rs_map_free(&ends);
-}
-
-/* Lists the rank's sends or receives that have no peer, after giving one to those in a group of two. */
-static struct rs_list list_peerless(struct rs_job *job, int32_t slot, uint8_t kind)
-{
-    struct rs_rank *rank = job->ranks.items[slot];
-    struct rs_list list = {.slot = slot};
+    struct rs_rank *rank = search->aligner->job->ranks.items[slot];
     RS_VEC_FOR (op, &rank->ops) {
-        const struct rs_membership *membership = rs_op_membership(rank, op);
-        if (op->kind != kind || !is_open(op) || op->peer != RS_UNKNOWN) {
-            continue;
-        }
-        if (membership->size == 2 && (membership->rank == 0 || membership->rank == 1)) {
-            op->peer = !membership->rank;
-        } else {
-            RS_VEC_PUSH(&list.items, rs_item_of(op, NULL));
+        if (rs_op_wants_number(op) && rs_kind_has_peer(op->kind)) {
+            add_end(search, slot, rs_item_of(op, NULL), op->kind == RS_OP_SEND ? RS_DIRECTION_SEND : RS_DIRECTION_RECV);
+        } else if (rs_op_wants_number(op) && rs_op_is_p2p(rank, op)) {
+            const struct rs_stored_detail *detail = &rank->details.items[op->detail - 1];
+            for (uint32_t i = 0; i < detail->child_count; i++) {
+                struct rs_child *child = &rank->children.items[detail->first_child + i];
+                if (child->kind == RS_CHILD_PEER) {
+                    add_end(search, slot, rs_item_of(op, child), child->direction);
+                }
+            }
         }
     }
-    rs_list_sort(&list);
+    for (size_t direction = 0; direction < RS_DIRECTIONS; direction++) {
+        search->open[slot][direction].slot = slot;
+        rs_list_sort(&search->open[slot][direction]);
+    }
+}
+
+static bool may_be_in(const struct search *search, int32_t slot, const struct rs_item *item,
+                      const struct rs_circle *circle)
+{
+    const char *id = rs_op_membership(search->aligner->job->ranks.items[slot], item->op)->id;
+    return *peer_of(item) == RS_UNKNOWN && (id == NULL || id == circle->id);
+}
+
+/* Those of a rank's open ends that may belong to the group. The caller frees the list. */
+static struct rs_list ends_in(struct search *search, const struct rs_circle *circle, int32_t slot,
+                              enum rs_direction direction)
+{
+    struct rs_list list = {.slot = slot};
+    search->trials_left--;
+    RS_VEC_FOR (item, &search->open[slot][direction].items) {
+        if (may_be_in(search, slot, item, circle)) {
+            RS_VEC_PUSH(&list.items, *item);
+        }
+    }
+    rs_list_find_anchors(&list);
     return list;
 }
 
-static void connect(struct rs_aligner *aligner, struct rs_circles *circles, const struct rs_list *receives,
-                    const struct rs_list *sends, const struct rs_fit *fit)
+static void set_peer(struct search *search, const struct rs_item *item, struct rs_seat own, int32_t peer)
 {
-    struct rs_seat in_world;
-    rs_seats seats = find_seats(circles, sends->slot, &in_world);
-    RS_VEC_FOR (pair, &fit->pairs) {
-        struct rs_op *receive = receives->items.items[pair->first].op;
-        struct rs_op *send = sends->items.items[pair->second].op;
-        const char *id = rs_op_membership(aligner->job->ranks.items[sends->slot], send)->id;
-        RS_VEC_FOR (seat, &seats) {
-            struct rs_seat other = {seat->circle, rs_circle_place(seat->circle, receives->slot)};
-            if (receive->peer == RS_UNKNOWN && other.place != RS_UNKNOWN && (id == NULL || id == seat->circle->id)) {
-                send->comm = rs_circle_join(aligner->job, *seat);
-                send->peer = other.place;
-                receive->comm = rs_circle_join(aligner->job, other);
-                receive->peer = seat->place;
-                aligner->grouped += 2;
+    item->op->comm = rs_circle_join(search->aligner->job, own);
+    *peer_of(item) = peer;
+    search->aligner->given_peers++;
+}
+
+static bool sends_to_next(struct search *search, const struct rs_circle *circle, size_t place)
+{
+    int32_t sender = circle->slots.items[place];
+    int32_t receiver = circle->slots.items[(place + 1) % circle->slots.count];
+    if (sender < 0 || receiver < 0) {
+        return false;
+    }
+    struct rs_list sends = ends_in(search, circle, sender, RS_DIRECTION_SEND);
+    struct rs_list receives = ends_in(search, circle, receiver, RS_DIRECTION_RECV);
+    bool does = sends.items.count > 0 && rs_line_up_in_order(search->aligner, &sends, &receives);
+    rs_list_free(&sends);
+    rs_list_free(&receives);
+    return does;
+}
+
+/* Members wait for both neighbours, so times cannot tell which way a ring turns, and it makes no difference. */
+static void try_ring(struct search *search, struct rs_circle *circle)
+{
+    int32_t size = (int32_t)circle->slots.count;
+    bool is_ring = size > 1;
+    for (int32_t place = 0; place < size && is_ring; place++) {
+        is_ring = sends_to_next(search, circle, (size_t)place);
+    }
+    for (int32_t place = 0; place < size && is_ring; place++) {
+        for (enum rs_direction direction = RS_DIRECTION_SEND; direction < RS_DIRECTIONS; direction++) {
+            struct rs_list ends = ends_in(search, circle, circle->slots.items[place], direction);
+            int32_t peer = (direction == RS_DIRECTION_SEND ? place + 1 : place + size - 1) % size;
+            RS_VEC_FOR (item, &ends.items) {
+                set_peer(search, item, (struct rs_seat){circle, place}, peer);
+            }
+            rs_list_free(&ends);
+        }
+    }
+}
+
+/* How a rank's ends go with those of one other member. */
+struct candidate {
+    int32_t place;
+    struct rs_list ends;
+    struct rs_fit fit;
+};
+
+static void free_candidate(struct candidate *candidate)
+{
+    rs_list_free(&candidate->ends);
+    rs_fit_free(&candidate->fit);
+}
+
+static bool coincides(const struct rs_fit *fit)
+{
+    return fit->pairs.count > 0 && fit->error_ns <= fit->transfer_ns / TIGHT_SHARE;
+}
+
+/* A rank that waits long overlaps everything, so beside one whose ends coincide it does not count. */
+static size_t count_rival(const struct rs_fit *rival, const struct rs_fit *best)
+{
+    return coincides(best) && !coincides(rival) ? 0 : rival->pairs.count;
+}
+
+/* gloo's events last until the program asks for the result. They tell only if there is no choice among them. */
+static bool is_sure(struct search *search, const struct rs_list *own, const struct candidate *best, size_t rivalled)
+{
+    double count = (double)own->anchors.count;
+    double paired = (double)best->fit.pairs.count;
+    bool on_gpu = own->items.items[0].op->timing != RS_TIMING_HOST;
+    bool singled_out = paired >= SURE_SHARE * count && paired - (double)rivalled >= CLEAR_MARGIN * count;
+    return singled_out && ((on_gpu && coincides(&best->fit)) || rs_line_up_in_order(search->aligner, own, &best->ends));
+}
+
+static void connect(struct search *search, struct rs_seat seat, const struct rs_list *own, const struct candidate *best)
+{
+    bool in_order = rs_line_up_in_order(search->aligner, own, &best->ends);
+    for (uint32_t i = 0; i < (in_order ? own->items.count : best->fit.pairs.count); i++) {
+        struct rs_pair pair = in_order ? (struct rs_pair){i, i} : best->fit.pairs.items[i];
+        set_peer(search, &own->items.items[pair.second], seat, best->place);
+        set_peer(search, &best->ends.items.items[pair.first], (struct rs_seat){seat.circle, best->place}, seat.place);
+    }
+}
+
+static bool find_only_peer(struct search *search, struct rs_seat seat, enum rs_direction direction)
+{
+    enum rs_direction opposite = direction == RS_DIRECTION_SEND ? RS_DIRECTION_RECV : RS_DIRECTION_SEND;
+    struct rs_list own = ends_in(search, seat.circle, seat.circle->slots.items[seat.place], direction);
+    struct candidate best = {0};
+    size_t rivalled = 0;
+    for (int32_t place = 0; (size_t)place < seat.circle->slots.count && own.anchors.count > 0; place++) {
+        int32_t slot = seat.circle->slots.items[place];
+        if (slot < 0 || slot == own.slot) {
+            continue;
+        }
+        struct candidate other = {place, ends_in(search, seat.circle, slot, opposite)};
+        other.fit = rs_fit_overlapping(&other.ends, &own, rs_aligner_lead(search->aligner, slot, own.slot));
+        if (other.fit.score > best.fit.score) {
+            struct candidate beaten = best;
+            best = other;
+            other = beaten;
+        }
+        size_t rival = count_rival(&other.fit, &best.fit);
+        rivalled = RS_MAX(rivalled, rival);
+        free_candidate(&other);
+    }
+    bool found = best.fit.pairs.count > 0 && is_sure(search, &own, &best, rivalled);
+    if (found) {
+        connect(search, seat, &own, &best);
+    }
+    free_candidate(&best);
+    rs_list_free(&own);
+    return found;
+}
+
+static void settle_inwards(struct search *search, struct rs_circle *circle)
+{
+    for (bool found = true; found;) {
+        found = false;
+        for (int32_t place = 0; (size_t)place < circle->slots.count && search->trials_left > 0; place++) {
+            if (circle->slots.items[place] >= 0) {
+                found |= find_only_peer(search, (struct rs_seat){circle, place}, RS_DIRECTION_SEND);
+                found |= find_only_peer(search, (struct rs_seat){circle, place}, RS_DIRECTION_RECV);
             }
         }
     }
 }
 
-static void find_receiver(struct rs_aligner *aligner, struct rs_circles *circles, const struct rs_list *receives,
-                          const struct rs_list *sends)
+void rs_infer_peers(struct rs_aligner *aligner, const struct rs_circles *circles)
 {
-    struct rs_fit best = {0};
-    const struct rs_list *receiver = NULL;
-    size_t runner_up = 0;
-    for (const struct rs_list *list = receives; list < receives + aligner->job->ranks.count; list++) {
-        if (list->slot == sends->slot) {
-            continue;
+    size_t count = aligner->job->ranks.count;
+    struct search search = {aligner, rs_alloc(count, sizeof *search.open), MAX_TRIALS};
+    for (int32_t slot = 0; (size_t)slot < count; slot++) {
+        list_ends(&search, slot);
+    }
+    RS_VEC_FOR (circle, &circles->all) {
+        try_ring(&search, *circle);
+    }
+    RS_VEC_FOR (circle, &circles->all) {
+        settle_inwards(&search, *circle);
+    }
+    for (size_t slot = 0; slot < count; slot++) {
+        for (size_t direction = 0; direction < RS_DIRECTIONS; direction++) {
+            rs_list_free(&search.open[slot][direction]);
         }
-        struct rs_fit fit = rs_fit_overlapping(list, sends, rs_aligner_lead(aligner, list->slot, sends->slot));
-        runner_up = RS_MAX(runner_up, RS_MIN(fit.pairs.count, best.pairs.count));
-        if (fit.pairs.count > best.pairs.count) {
-            rs_fit_free(&best);
-            best = fit;
-            receiver = list;
-        } else {
-            rs_fit_free(&fit);
-        }
     }
-    double count = (double)sends->anchors.count;
-    bool ends_together = best.error_ns <= best.transfer_ns / TIGHT_SHARE;
-    bool telling = receiver != NULL && (ends_together || rs_aligner_has_compared(aligner, receiver->slot, sends->slot));
-    if (telling && (double)best.pairs.count >= SURE_SHARE * count &&
-        (double)(best.pairs.count - runner_up) >= CLEAR_MARGIN * count) {
-        connect(aligner, circles, receiver, sends, &best);
-    }
-    rs_fit_free(&best);
-}
-
-void rs_infer_peers(struct rs_aligner *aligner, struct rs_circles *circles)
-{
-    struct rs_job *job = aligner->job;
-    struct rs_list *receives = rs_alloc(job->ranks.count, sizeof *receives);
-    find_groups_of_pairs(aligner, circles);
-    for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
-        receives[slot] = list_peerless(job, slot, RS_OP_RECV);
-    }
-    for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
-        struct rs_list sends = list_peerless(job, slot, RS_OP_SEND);
-        if (sends.anchors.count > 0 && job->ranks.count <= MAX_RANKS_COMPARED) {
-            find_receiver(aligner, circles, receives, &sends);
-        }
-        rs_list_free(&sends);
-    }
-    for (size_t slot = 0; slot < job->ranks.count; slot++) {
-        rs_list_free(&receives[slot]);
-    }
-    free(receives);
+    free(search.open);
 }

@@ -1,7 +1,7 @@
-/* Gives a communicator and a peer to the sends and receives that lack one, where the other end can be told. */
+/* Finds the other end of sends and receives that do not name it, by themselves or in a batch. */
 #pragma once
 
 #include "analyse/align/aligner.h"
 #include "analyse/align/circles.h"
 
-void rs_infer_peers(struct rs_aligner *aligner, struct rs_circles *circles);
+void rs_infer_peers(struct rs_aligner *aligner, const struct rs_circles *circles);

@@ -1,0 +1,7 @@
+/* Gives gloo's collectives their communicator, which its traces do not name, by the worker threads that ran them. */
+#pragma once
+
+#include "analyse/align/aligner.h"
+#include "analyse/align/circles.h"
+
+void rs_infer_groups_of_pools(struct rs_aligner *aligner, const struct rs_circles *circles);
