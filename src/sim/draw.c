@@ -1,7 +1,7 @@
 #include "sim/draw.h"
 
 #include "sim/job_kinds.h"
-#include "sim/layout.h"
+#include "sim/plan.h"
 #include "sim/rng.h"
 
 #include <math.h>
@@ -350,6 +350,17 @@ static void draw_trait(struct rs_sim_spec *spec, struct rs_rng *rng, enum rs_sim
     }
 }
 
+static bool fault_can_occur(const struct rs_sim_spec *spec)
+{
+    struct rs_plan plan;
+    struct rs_error error;
+    if (!rs_plan_make(&plan, spec, &error)) {
+        return false;
+    }
+    rs_plan_free(&plan);
+    return true;
+}
+
 static struct rs_sim_spec draw_kind(const struct rs_sim_job_kind *kind, int64_t seed)
 {
     struct rs_rng rng = rs_rng_for(seed, RS_RNG_SPEC, rs_hash_bytes(kind->name, strlen(kind->name)), 0);
@@ -364,7 +375,7 @@ static struct rs_sim_spec draw_kind(const struct rs_sim_job_kind *kind, int64_t 
     do {
         spec = blank;
         draw_shape(&spec, &rng, layout);
-    } while (!size_suits(&spec, layout, kind->trait) || !shape_suits(&spec));
+    } while (!size_suits(&spec, layout, kind->trait) || !shape_suits(&spec) || !fault_can_occur(&spec));
     draw_fault(&spec, &rng);
     draw_recording(&spec, &rng);
     draw_trait(&spec, &rng, kind->trait);

@@ -1,48 +1,10 @@
 #include "sim/engine.h"
 
-#include "sim/recorder.h"
+#include "sim/process.h"
 #include "sim/rng.h"
 
-#define QUEUE_DEPTH 64
-/* Tasks are remembered for twice as long, since the last in the queue may wait for one a whole queue before it. */
-#define REMEMBERED (2 * QUEUE_DEPTH)
-#define NO_TASK (-1)
 #define START_SPREAD_NS (20 * RS_MS)
 #define CONNECT_LAYERS 12 /* the time to connect a group, in forward passes of a layer */
-
-struct task {
-    struct rs_work work;
-    int64_t ready_ns; /* its enqueue, and then its start */
-    int64_t end_ns;   /* RS_SIM_NEVER until known */
-    int64_t after;    /* a task on another stream that must end first */
-    int64_t next;     /* on its stream */
-    uint32_t op;
-    bool is_affected; /* the hang begins here */
-    bool is_left_out;
-};
-
-struct stream {
-    int64_t head;
-    int64_t tail;
-    int64_t free_ns;
-    bool is_waiting; /* its head has started, and waits for the rest of its group */
-};
-
-struct process {
-    const rs_program *program;
-    struct rs_sim_group groups[RS_AXES];
-    struct task queue[REMEMBERED];
-    struct stream streams[RS_STREAMS];
-    int64_t issued;
-    int32_t step;
-    size_t place; /* in the program */
-    int64_t host_ns;
-    int64_t death_ns;
-    int64_t unrecorded_end_ns; /* of the steps before recording began */
-    bool asked_to_connect[RS_AXES];
-    bool is_scheduled;
-    struct rs_sim_recorder recorder;
-};
 
 /* A communicator runs its operations in turn, so a group has one rendezvous at a time. */
 struct rendezvous {
@@ -57,24 +19,14 @@ struct rendezvous {
 
 struct engine {
     const struct rs_plan *plan;
-    struct process *processes;
+    struct rs_sim_process *processes;
     struct rendezvous *rendezvous; /* by first member and axis */
     RS_VEC(int32_t) runnable;
-    RS_VEC(int64_t) ends;
+    RS_VEC(int64_t) ends;   /* of the members of one operation */
+    int64_t first_start_ns; /* of an operation that is recorded */
     rs_sim_children children;
     struct rs_sim_outcome outcome;
 };
-
-static struct task *task_at(struct process *process, int64_t number)
-{
-    return &process->queue[(uint64_t)number % REMEMBERED];
-}
-
-/* A forgotten task ended before anything now in the queue was enqueued. */
-static int64_t end_of(struct process *process, int64_t number)
-{
-    return number < 0 || number < process->issued - REMEMBERED ? 0 : task_at(process, number)->end_ns;
-}
 
 static struct rendezvous *rendezvous_of(struct engine *engine, struct rs_sim_group group)
 {
@@ -89,9 +41,10 @@ static void schedule(struct engine *engine, int32_t rank)
     }
 }
 
-static void finish_head(struct engine *engine, struct process *process, struct stream *stream, int64_t end_ns)
+static void finish_head(struct engine *engine, struct rs_sim_process *process, struct rs_sim_stream_state *stream,
+                        int64_t end_ns)
 {
-    struct task *task = task_at(process, stream->head);
+    struct rs_sim_task *task = rs_sim_task_at(process, stream->head);
     task->end_ns = end_ns;
     stream->head = task->next;
     stream->free_ns = end_ns;
@@ -102,30 +55,17 @@ static void finish_head(struct engine *engine, struct process *process, struct s
     engine->outcome.end_ns = RS_MAX(engine->outcome.end_ns, end_ns);
 }
 
-static struct stream *waiting_stream(struct process *process, struct rs_sim_group group)
+static struct rs_sim_task *waiting_task(struct engine *engine, struct rs_sim_group group, int32_t place)
 {
-    struct stream *stream = process->streams;
-    for (;; stream++) {
-        if (stream->is_waiting) {
-            struct rs_sim_group met = process->groups[task_at(process, stream->head)->work.instruction->axis];
-            if (met.axis == group.axis && met.first == group.first) {
-                return stream;
-            }
-        }
-    }
-}
-
-static struct task *waiting_task(struct engine *engine, struct rs_sim_group group, int32_t place)
-{
-    struct process *process = &engine->processes[rs_sim_group_member(group, place)];
-    return task_at(process, waiting_stream(process, group)->head);
+    struct rs_sim_process *process = &engine->processes[rs_sim_group_member(group, place)];
+    return rs_sim_task_at(process, rs_sim_waiting_stream(process, group)->head);
 }
 
 static void release(struct engine *engine, struct rs_transfer transfer, int32_t rank, int64_t end_ns)
 {
-    struct process *process = &engine->processes[rank];
-    struct stream *stream = waiting_stream(process, transfer.group);
-    const struct task *task = task_at(process, stream->head);
+    struct rs_sim_process *process = &engine->processes[rank];
+    struct rs_sim_stream_state *stream = rs_sim_waiting_stream(process, transfer.group);
+    const struct rs_sim_task *task = rs_sim_task_at(process, stream->head);
     if (task->op != RS_SIM_NO_OP) {
         const struct rs_op *op = rs_sim_record_end(&process->recorder, engine->plan, task->op, end_ns);
         if (engine->plan->spec.links) {
@@ -192,12 +132,16 @@ static bool calls_differ(const struct rs_instruction *a, const struct rs_instruc
     return !rs_axis_is_p2p(a->axis) && (a->kind != b->kind || a->bytes != b->bytes);
 }
 
-static void arrive(struct engine *engine, struct process *process, struct stream *stream, struct task *task)
+static void arrive(struct engine *engine, struct rs_sim_process *process, struct rs_sim_stream_state *stream,
+                   struct rs_sim_task *task)
 {
     struct rs_sim_group group = process->groups[task->work.instruction->axis];
     struct rendezvous *rendezvous = rendezvous_of(engine, group);
     if (task->op != RS_SIM_NO_OP) {
         rs_sim_record_start(&process->recorder, task->op, task->ready_ns);
+    }
+    if (rs_sim_is_recorded(engine->plan, &task->work)) {
+        engine->first_start_ns = RS_MIN(engine->first_start_ns, task->ready_ns);
     }
     if (rendezvous->arrived == 0) {
         rendezvous->first_call = task->work.instruction;
@@ -211,14 +155,14 @@ static void arrive(struct engine *engine, struct process *process, struct stream
     }
 }
 
-static bool advance_stream(struct engine *engine, struct process *process, struct stream *stream)
+static bool advance_stream(struct engine *engine, struct rs_sim_process *process, struct rs_sim_stream_state *stream)
 {
-    if (stream->head == NO_TASK || stream->is_waiting) {
+    if (stream->head == RS_SIM_NO_TASK || stream->is_waiting) {
         return false;
     }
-    struct task *task = task_at(process, stream->head);
+    struct rs_sim_task *task = rs_sim_task_at(process, stream->head);
     enum rs_action action = task->is_left_out ? RS_DO_AWAIT : task->work.instruction->action;
-    int64_t after_ns = end_of(process, task->after);
+    int64_t after_ns = rs_sim_end_of(process, task->after);
     int64_t start_ns = RS_MAX(RS_MAX(task->ready_ns, stream->free_ns), after_ns);
     if (start_ns >= process->death_ns || (task->is_affected && action == RS_DO_COMPUTE)) {
         return false;
@@ -234,7 +178,7 @@ static bool advance_stream(struct engine *engine, struct process *process, struc
 }
 
 /* NCCL connects a group inside its first call, which blocks the hosts until all have made it. */
-static int64_t connected_ns(struct engine *engine, struct process *process, enum rs_axis axis)
+static int64_t connected_ns(struct engine *engine, struct rs_sim_process *process, enum rs_axis axis)
 {
     struct rs_sim_group group = process->groups[axis];
     struct rendezvous *rendezvous = rendezvous_of(engine, group);
@@ -250,38 +194,21 @@ static int64_t connected_ns(struct engine *engine, struct process *process, enum
     return rendezvous->connecting == group.size ? rendezvous->connected_ns : RS_SIM_NEVER;
 }
 
-static int64_t host_ready_ns(struct engine *engine, struct process *process, const struct rs_instruction *instruction)
+static int64_t host_ready_ns(struct engine *engine, struct rs_sim_process *process,
+                             const struct rs_instruction *instruction)
 {
     int64_t needed_ns = 0;
     if (instruction->action == RS_DO_SYNC || engine->plan->spec.gloo) {
-        needed_ns = end_of(process, process->streams[RS_STREAM_MAIN].tail);
+        needed_ns = rs_sim_end_of(process, process->streams[RS_STREAM_MAIN].tail);
     }
     if (instruction->action == RS_DO_COMMUNICATE && process->step == 0 && needed_ns != RS_SIM_NEVER) {
         needed_ns = RS_MAX(needed_ns, connected_ns(engine, process, instruction->axis));
     }
-    int64_t room_ns = end_of(process, process->issued - QUEUE_DEPTH);
+    int64_t room_ns = rs_sim_end_of(process, process->issued - RS_SIM_QUEUE_DEPTH);
     return RS_MAX(process->host_ns, RS_MAX(needed_ns, room_ns));
 }
 
-static void enqueue(struct process *process, struct task *task)
-{
-    const struct rs_instruction *instruction = task->work.instruction;
-    struct stream *stream = &process->streams[instruction->stream];
-    if (instruction->distance > 0) {
-        task->after = process->issued - instruction->distance;
-    } else if (instruction->stream != RS_STREAM_MAIN) {
-        task->after = process->streams[RS_STREAM_MAIN].tail;
-    }
-    if (stream->head == NO_TASK) {
-        stream->head = process->issued;
-    } else {
-        task_at(process, stream->tail)->next = process->issued;
-    }
-    stream->tail = process->issued;
-    task->end_ns = RS_SIM_NEVER;
-}
-
-static void move_on(struct engine *engine, struct process *process, int32_t rank)
+static void move_on(struct engine *engine, struct rs_sim_process *process, int32_t rank)
 {
     process->issued++;
     if (++process->place < process->program->count) {
@@ -294,7 +221,7 @@ static void move_on(struct engine *engine, struct process *process, int32_t rank
     }
 }
 
-static bool advance_host(struct engine *engine, struct process *process, int32_t rank)
+static bool advance_host(struct engine *engine, struct rs_sim_process *process, int32_t rank)
 {
     const struct rs_plan *plan = engine->plan;
     enum rs_sim_fault fault = plan->spec.fault;
@@ -314,11 +241,19 @@ static bool advance_host(struct engine *engine, struct process *process, int32_t
     }
     bool is_left_out = rs_work_is_left_out(plan, &work);
     process->host_ns = ready_ns + (is_left_out ? 0 : rs_work_host_ns(plan, &work));
-    struct task *task = task_at(process, process->issued);
-    *task = (struct task){work,    process->host_ns, process->host_ns, NO_TASK,
-                          NO_TASK, RS_SIM_NO_OP,     is_affected,      is_left_out};
+    struct rs_sim_task *task = rs_sim_task_at(process, process->issued);
+    *task = (struct rs_sim_task){
+        .work = work,
+        .ready_ns = process->host_ns,
+        .end_ns = process->host_ns,
+        .after = RS_SIM_NO_TASK,
+        .next = RS_SIM_NO_TASK,
+        .op = RS_SIM_NO_OP,
+        .is_affected = is_affected,
+        .is_left_out = is_left_out,
+    };
     if (work.instruction->action >= RS_DO_COMPUTE) {
-        enqueue(process, task);
+        rs_sim_enqueue(process, task);
     }
     if (work.instruction->action == RS_DO_COMMUNICATE && !is_left_out) {
         bool is_wrong = is_affected && rs_sim_mismatches(fault);
@@ -330,7 +265,7 @@ static bool advance_host(struct engine *engine, struct process *process, int32_t
 
 static void advance(struct engine *engine, int32_t rank)
 {
-    struct process *process = &engine->processes[rank];
+    struct rs_sim_process *process = &engine->processes[rank];
     for (bool moved = true; moved;) {
         moved = false;
         while (advance_host(engine, process, rank)) {
@@ -348,7 +283,7 @@ static void advance(struct engine *engine, int32_t rank)
 static void start_process(struct engine *engine, int32_t rank, struct rs_job *job)
 {
     const struct rs_plan *plan = engine->plan;
-    struct process *process = &engine->processes[rank];
+    struct rs_sim_process *process = &engine->processes[rank];
     struct rs_rng rng = rs_rng_for(plan->spec.seed, RS_RNG_RANK, rank, 1);
     process->program = rs_plan_program(plan, rank);
     process->host_ns = rs_rng_int(&rng, 0, START_SPREAD_NS);
@@ -357,7 +292,7 @@ static void start_process(struct engine *engine, int32_t rank, struct rs_job *jo
         process->groups[axis] = rs_sim_group_of(&plan->spec, axis, rank);
     }
     for (int i = 0; i < RS_STREAMS; i++) {
-        process->streams[i] = (struct stream){.head = NO_TASK, .tail = NO_TASK};
+        process->streams[i] = (struct rs_sim_stream_state){.head = RS_SIM_NO_TASK, .tail = RS_SIM_NO_TASK};
     }
     if (job != NULL) {
         rs_sim_recorder_start(&process->recorder, plan, rank, rs_job_add_rank(job));
@@ -367,9 +302,9 @@ static void start_process(struct engine *engine, int32_t rank, struct rs_job *jo
 
 static void record_stuck_links(struct engine *engine, int32_t rank)
 {
-    struct process *process = &engine->processes[rank];
+    struct rs_sim_process *process = &engine->processes[rank];
     for (int i = 0; i < RS_STREAMS; i++) {
-        const struct task *task = task_at(process, process->streams[i].head);
+        const struct rs_sim_task *task = rs_sim_task_at(process, process->streams[i].head);
         if (process->streams[i].is_waiting && task->op != RS_SIM_NO_OP) {
             struct rs_transfer transfer = {process->groups[task->work.instruction->axis], task->work.instruction};
             bool stalled = engine->plan->spec.fault == RS_SIM_STALLED_TRANSFER && task->is_affected;
@@ -380,18 +315,17 @@ static void record_stuck_links(struct engine *engine, int32_t rank)
     }
 }
 
-static int64_t recorded_ns(const struct engine *engine)
+static struct rs_span recorded_span(const struct engine *engine)
 {
     const struct rs_plan *plan = engine->plan;
+    struct rs_span span = {engine->first_start_ns, engine->outcome.end_ns};
+    for (int32_t rank = 0; plan->spec.marks && rank < rs_sim_ranks(&plan->spec); rank++) {
+        span.first_ns = RS_MIN(span.first_ns, engine->processes[rank].unrecorded_end_ns);
+    }
     if (plan->spec.workload == RS_SIM_SERVING) {
-        const struct process *culprit = &engine->processes[plan->culprit];
-        return culprit->streams[RS_STREAM_MAIN].free_ns - culprit->unrecorded_end_ns;
+        span.last_ns = engine->processes[plan->culprit].streams[RS_STREAM_MAIN].free_ns;
     }
-    int64_t begin_ns = RS_SIM_NEVER;
-    for (int32_t rank = 0; rank < rs_sim_ranks(&plan->spec); rank++) {
-        begin_ns = RS_MIN(begin_ns, engine->processes[rank].unrecorded_end_ns);
-    }
-    return engine->outcome.end_ns - begin_ns;
+    return span;
 }
 
 struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *job)
@@ -399,6 +333,7 @@ struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *j
     int32_t ranks = rs_sim_ranks(&plan->spec);
     struct engine engine = {
         .plan = plan,
+        .first_start_ns = RS_SIM_NEVER,
         .processes = rs_alloc(ranks, sizeof *engine.processes),
         .rendezvous = rs_alloc((size_t)ranks * RS_AXES, sizeof *engine.rendezvous),
     };
@@ -411,7 +346,7 @@ struct rs_sim_outcome rs_engine_run(const struct rs_plan *plan, struct rs_job *j
     for (int32_t rank = 0; plan->spec.links && rank < ranks; rank++) {
         record_stuck_links(&engine, rank);
     }
-    engine.outcome.recorded_ns = recorded_ns(&engine);
+    engine.outcome.recorded = recorded_span(&engine);
     free(engine.processes);
     free(engine.rendezvous);
     RS_VEC_FREE(&engine.runnable);

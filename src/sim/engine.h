@@ -8,9 +8,10 @@
 #include "sim/plan.h"
 
 struct rs_sim_outcome {
-    int64_t end_ns;      /* of the last thing that happened */
-    int64_t recorded_ns; /* how long the recorded steps took; for a server, those of the culprit's replica */
-    int64_t onset_ns;    /* when the culprit began the step of the onset */
+    int64_t end_ns;   /* of the last thing that happened */
+    int64_t onset_ns; /* when the culprit began the step of the onset */
+    /* From the first recorded step mark or operation to the end; for a server, to the end of the culprit's replica. */
+    struct rs_span recorded;
 };
 
 /* Adds the ranks to `job` in order, unless that is NULL. */

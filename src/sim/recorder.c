@@ -111,7 +111,7 @@ uint32_t rs_sim_record_enqueue(struct rs_sim_recorder *recorder, const struct rs
                                int64_t ns, bool is_wrong)
 {
     const struct rs_instruction *instruction = work->instruction;
-    if (recorder->rank == NULL || work->step < plan->spec.unrecorded || instruction->axis == RS_AXIS_RPC) {
+    if (recorder->rank == NULL || !rs_sim_is_recorded(plan, work)) {
         return RS_SIM_NO_OP;
     }
     struct rs_op *op = RS_VEC_PUSH(&recorder->rank->ops, RS_BLANK_OP);

@@ -28,3 +28,8 @@ struct rs_op *rs_sim_record_end(struct rs_sim_recorder *recorder, const struct r
 void rs_sim_record_step(struct rs_sim_recorder *recorder, const struct rs_plan *plan, int64_t step, int64_t ns);
 /* Appends to the operation's children, and empties `children`. */
 void rs_sim_record_children(struct rs_sim_recorder *recorder, uint32_t place, rs_sim_children *children);
+
+static inline bool rs_sim_is_recorded(const struct rs_plan *plan, const struct rs_work *work)
+{
+    return work->step >= plan->spec.unrecorded && work->instruction->axis != RS_AXIS_RPC;
+}

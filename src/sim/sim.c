@@ -15,11 +15,24 @@
 #define HIDDEN_LOSS 0.005
 #define HOTTEST_EXPERT 4.0
 
-static int64_t duration_ns(struct rs_plan plan, enum rs_sim_fault fault, int64_t steps)
+/* When a run of that many steps would end. */
+static int64_t finish_ns(struct rs_plan plan, enum rs_sim_fault fault, int64_t steps)
 {
     plan.spec.fault = fault;
     plan.spec.steps = steps;
-    return rs_engine_run(&plan, NULL).recorded_ns;
+    return rs_engine_run(&plan, NULL).recorded.last_ns;
+}
+
+static int64_t length_ns(struct rs_span span)
+{
+    return span.last_ns - span.first_ns;
+}
+
+/* How long the recorded part of the run would take. */
+static int64_t duration_ns(struct rs_plan plan, enum rs_sim_fault fault)
+{
+    plan.spec.fault = fault;
+    return length_ns(rs_engine_run(&plan, NULL).recorded);
 }
 
 /* A few steps with the fault, to measure what a severity costs. */
@@ -36,17 +49,16 @@ static struct trial begin_trial(const struct rs_plan *plan)
     struct trial trial = {.plan = *plan, .steps = is_random ? RANDOM_TRIAL_STEPS : TRIAL_STEPS};
     /* The first step is unlike the others, because it connects. */
     trial.plan.onset = 1;
-    trial.plan.spec.unrecorded = 1;
     trial.plan.spec.warm_up = 0;
     trial.plan.spec.pattern = RS_SIM_STEADY;
-    trial.healthy_ns = duration_ns(trial.plan, RS_SIM_NONE, 1 + trial.steps);
+    trial.healthy_ns = finish_ns(trial.plan, RS_SIM_NONE, 1 + trial.steps);
     return trial;
 }
 
 static double lost_per_step_ns(struct trial *trial, double severity)
 {
     trial->plan.severity = severity;
-    int64_t ns = duration_ns(trial->plan, trial->plan.spec.fault, 1 + trial->steps);
+    int64_t ns = finish_ns(trial->plan, trial->plan.spec.fault, 1 + trial->steps);
     return (double)(ns - trial->healthy_ns) / (double)trial->steps;
 }
 
@@ -115,11 +127,11 @@ static void set_severity(struct rs_plan *plan, int64_t healthy_ns)
 static void set_times(struct rs_plan *plan)
 {
     const struct rs_sim_spec *spec = &plan->spec;
-    struct rs_plan whole = *plan;
-    whole.spec.unrecorded = 0;
-    whole.spec.lull_ns = 0;
-    int64_t first_step_ns = duration_ns(whole, RS_SIM_NONE, 1);
-    plan->step_ns = duration_ns(whole, RS_SIM_NONE, 2) - first_step_ns;
+    struct rs_plan busy = *plan;
+    busy.spec.lull_ns = 0;
+    int64_t sample = spec->workload == RS_SIM_TRAINING ? 1 : RANDOM_TRIAL_STEPS;
+    int64_t first_step_ns = finish_ns(busy, RS_SIM_NONE, 1);
+    plan->step_ns = (finish_ns(busy, RS_SIM_NONE, 1 + sample) - first_step_ns) / sample;
     if (rs_sim_kills(spec->fault) || rs_sim_interrupts(spec->fault)) {
         struct rs_rng rng = rs_rng_for(spec->seed, RS_RNG_FAULT, 1, 0);
         double steps = fmax((double)plan->onset - 1, 0) + rs_rng_real(&rng, 0, 1);
@@ -134,7 +146,7 @@ static int64_t ideal_ns(struct rs_plan plan)
     plan.spec.gpu_spread = 0;
     plan.spec.hot_expert = 0;
     plan.spec.warm_up = 0;
-    return duration_ns(plan, RS_SIM_NONE, plan.spec.steps);
+    return duration_ns(plan, RS_SIM_NONE);
 }
 
 /* What each of several slow ranks would cost if it were the only one. */
@@ -147,7 +159,7 @@ static double *slowdowns_alone(struct rs_plan plan, int64_t healthy_ns)
     for (int32_t rank = 0; rank < ranks; rank++) {
         if (affected[rank]) {
             plan.affected[rank] = true;
-            slowdowns[rank] = (double)duration_ns(plan, plan.spec.fault, plan.spec.steps) / (double)healthy_ns;
+            slowdowns[rank] = (double)duration_ns(plan, plan.spec.fault) / (double)healthy_ns;
             plan.affected[rank] = false;
         }
     }
@@ -163,18 +175,18 @@ bool rs_simulate(const struct rs_sim_spec *spec, struct rs_job *job, struct rs_s
     }
     set_times(&plan);
     bool has_price = rs_sim_slows(spec->fault) || spec->fault == RS_SIM_HIDDEN;
-    int64_t healthy_ns = has_price ? duration_ns(plan, RS_SIM_NONE, spec->steps) : 0;
+    int64_t healthy_ns = has_price ? duration_ns(plan, RS_SIM_NONE) : 0;
     if (has_price) {
         set_severity(&plan, healthy_ns);
     }
     struct rs_sim_outcome outcome = rs_engine_run(&plan, job);
+    int64_t ns = length_ns(outcome.recorded);
+    bool runs_through = !rs_sim_hangs(spec->fault) && spec->fault != RS_SIM_CANCELLED;
     int64_t onset_ns = plan.kill_ns != RS_SIM_NEVER ? plan.kill_ns : outcome.onset_ns;
     *truth = (struct rs_sim_truth){
-        .slowdown = has_price ? (double)outcome.recorded_ns / (double)healthy_ns : 1,
-        .total_slowdown = rs_sim_hangs(spec->fault) || spec->fault == RS_SIM_CANCELLED
-                              ? 1
-                              : (double)outcome.recorded_ns / (double)ideal_ns(plan),
-        .lost_ns = has_price ? outcome.recorded_ns - healthy_ns : 0,
+        .slowdown = has_price ? (double)ns / (double)healthy_ns : 1,
+        .total_slowdown = runs_through ? (double)ns / (double)ideal_ns(plan) : 1,
+        .lost_ns = has_price ? ns - healthy_ns : 0,
         .onset_ns = onset_ns > 0 ? spec->start_ns + onset_ns : RS_NO_TIME,
     };
     int32_t *numbers = rs_sim_numbering(spec);

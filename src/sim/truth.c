@@ -117,6 +117,11 @@ static void answer_as(struct rs_sim_truth *truth, enum rs_sim_fault fault)
 
 static void allow(struct rs_sim_truth *truth, const char *verdict)
 {
+    RS_VEC_FOR (known, &truth->other_verdicts) {
+        if (strcmp(*known, verdict) == 0) {
+            return;
+        }
+    }
     RS_VEC_PUSH(&truth->other_verdicts, verdict);
 }
 
