@@ -149,7 +149,7 @@ static bool size_suits(const struct rs_sim_spec *spec, enum rs_sim_layout layout
     int64_t ranks = rs_sim_ranks(spec);
     bool is_small = ranks <= MOST_RANKS && ranks * spec->layers * spec->microbatches <= MOST_PASSES;
     int64_t least_ranks = layout == RS_LAYOUT_MIXED ? 4 : 2;
-    if (trait == RS_TRAIT_LATE_FILES) {
+    if (trait == RS_TRAIT_LATE_FILES || trait == RS_TRAIT_OTHER_DISK) {
         least_ranks = (spec->fault == RS_SIM_DEAD_HOST ? 3 : 2) * RS_SIM_HOST_RANKS;
     }
     bool has_sound_majority = trait != RS_TRAIT_TWO_CULPRITS || rs_sim_stage_ranks(spec) > 4;
@@ -289,6 +289,7 @@ static void draw_ending(struct rs_sim_spec *spec, struct rs_rng *rng, enum rs_si
 {
     spec->culprits = 1;
     spec->no_file = false;
+    spec->other_disk = trait == RS_TRAIT_OTHER_DISK;
     spec->killed = trait == RS_TRAIT_KILLED;
     spec->aborts = trait == RS_TRAIT_QUICK_ABORTS || trait == RS_TRAIT_TIMEOUT;
     if (trait == RS_TRAIT_LATE_FILES) {
@@ -298,7 +299,7 @@ static void draw_ending(struct rs_sim_spec *spec, struct rs_rng *rng, enum rs_si
     } else if (spec->fault == RS_SIM_STALLED_TRANSFER) {
         spec->links = false;
         spec->hang_ns = rs_rng_int(rng, 10, 50) * RS_SECOND;
-    } else if (trait != RS_TRAIT_TIMEOUT) {
+    } else if (trait == RS_TRAIT_KILLED || trait == RS_TRAIT_QUICK_ABORTS) {
         spec->hang_ns = rs_rng_int(rng, RS_SECOND, 3 * RS_SECOND);
     }
 }

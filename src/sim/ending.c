@@ -185,24 +185,19 @@ static void record_launcher(struct rs_job *job, size_t first_worker)
     }
 }
 
-/* The host after the culprit's, if the job has another. */
-static bool has_late_files(const struct rs_plan *plan, int32_t host)
-{
-    int32_t hosts = rs_sim_host(rs_sim_ranks(&plan->spec) - 1) + 1;
-    return plan->spec.late_files_ns > 0 && hosts > 1 && host == (rs_sim_host(plan->culprit) + 1) % hosts;
-}
-
 void rs_sim_end_host(const struct rs_plan *plan, int64_t end_ns, int32_t host, struct rs_job *job)
 {
     const struct rs_sim_spec *spec = &plan->spec;
     int32_t first = host * RS_SIM_HOST_RANKS;
     int32_t count = RS_MIN(RS_SIM_HOST_RANKS, rs_sim_ranks(spec) - first);
-    bool has_launcher = spec->endings && !(spec->fault == RS_SIM_DEAD_HOST && plan->affected[first]);
+    bool is_bystander = rs_plan_is_bystander(plan, host);
+    bool has_launcher = spec->endings && !(spec->other_disk && is_bystander) &&
+                        !(spec->fault == RS_SIM_DEAD_HOST && plan->affected[first]);
     size_t first_worker = job->terminations.count;
     for (int32_t rank = first; rank < first + count; rank++) {
         struct rs_rank *record = job->ranks.items[rank];
         struct ending ending = ending_of(plan, end_ns, rank, record);
-        if (has_late_files(plan, host)) {
+        if (spec->late_files_ns > 0 && is_bystander) {
             ending = (struct ending){STILL_RUNNING, ending.ns, RS_MIN(spec->late_files_ns, ending.ns * 3 / 4)};
         }
         record_ending(spec, ending, record);

@@ -49,6 +49,8 @@ const struct rs_sim_job_kind rs_sim_job_kinds[] = {
     {"crash_then_aborts", RS_SIM_DEAD_RANK, RS_LAYOUT_MIXED, RS_TRAIT_QUICK_ABORTS},
     {"all_abort", RS_SIM_STALLED_TRANSFER, RS_LAYOUT_MIXED, RS_TRAIT_QUICK_ABORTS},
     {"timeout", RS_SIM_NEVER_ENQUEUED, RS_LAYOUT_MIXED, RS_TRAIT_TIMEOUT},
+    {"other_disk_ok", RS_SIM_NONE, RS_LAYOUT_MIXED, RS_TRAIT_OTHER_DISK},
+    {"other_disk_hang", RS_SIM_NEVER_ENQUEUED, RS_LAYOUT_MIXED, RS_TRAIT_OTHER_DISK},
     {"late_files_ok", RS_SIM_NONE, RS_LAYOUT_MIXED, RS_TRAIT_LATE_FILES},
     {"late_files_hang", RS_SIM_NEVER_ENQUEUED, RS_LAYOUT_MIXED, RS_TRAIT_LATE_FILES},
     {"late_files_dead_host", RS_SIM_DEAD_HOST, RS_LAYOUT_MIXED, RS_TRAIT_LATE_FILES},

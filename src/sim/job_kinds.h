@@ -40,6 +40,7 @@ enum rs_sim_trait {
     RS_TRAIT_QUICK_ABORTS,
     RS_TRAIT_TIMEOUT,
     RS_TRAIT_LATE_FILES,
+    RS_TRAIT_OTHER_DISK,
 };
 
 struct rs_sim_job_kind {

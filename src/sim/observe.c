@@ -98,6 +98,17 @@ static void read_clock(struct clock clock, int64_t *ns)
     }
 }
 
+static void read_records(struct clock clock, struct rs_records *records, const struct rs_kind *kind, size_t first)
+{
+    for (size_t i = first; i < rs_records_count(records, kind); i++) {
+        RS_FOR_FIELDS (field, kind) {
+            if (field->type == RS_TYPE_TIME) {
+                read_clock(clock, (int64_t *)((char *)rs_records_at(records, kind, i) + field->offset));
+            }
+        }
+    }
+}
+
 static void apply_clock(struct clock clock, struct rs_rank *record)
 {
     RS_VEC_FOR (op, &record->ops) {
@@ -109,20 +120,8 @@ static void apply_clock(struct clock clock, struct rs_rank *record)
         read_clock(clock, &child->start_ns);
         read_clock(clock, &child->end_ns);
     }
-    RS_VEC_FOR (gap, &record->gaps) {
-        read_clock(clock, &gap->from_ns);
-        read_clock(clock, &gap->to_ns);
-    }
-    RS_VEC_FOR (step, &record->steps) {
-        read_clock(clock, &step->start_ns);
-        read_clock(clock, &step->end_ns);
-    }
-    RS_VEC_FOR (activity, &record->activities) {
-        read_clock(clock, &activity->start_ns);
-        read_clock(clock, &activity->end_ns);
-    }
-    RS_VEC_FOR (failure, &record->failures) {
-        read_clock(clock, &failure->ns);
+    RS_FOR_KINDS (kind) {
+        read_records(clock, &record->records, kind, 0);
     }
     read_clock(clock, &record->who.began_ns);
     read_clock(clock, &record->alive_ns);
@@ -133,15 +132,17 @@ static void apply_clock(struct clock clock, struct rs_rank *record)
 static void end_hosts(const struct rs_plan *plan, int64_t end_ns, struct rs_job *job)
 {
     for (int32_t host = 0; host <= rs_sim_host(rs_sim_ranks(&plan->spec) - 1); host++) {
-        struct clock clock = clock_of(&plan->spec, host);
         size_t first = job->terminations.count;
         rs_sim_end_host(plan, end_ns, host, job);
-        for (size_t i = first; i < job->terminations.count; i++) {
-            read_clock(clock, &job->terminations.items[i].start_ns);
-            read_clock(clock, &job->terminations.items[i].end_ns);
-            read_clock(clock, &job->terminations.items[i].stopped_ns);
-        }
+        read_records(clock_of(&plan->spec, host), &job->records, &rs_kinds[RS_KIND_termination], first);
     }
+}
+
+static bool leaves_no_file(const struct rs_plan *plan, int32_t rank)
+{
+    const struct rs_sim_spec *spec = &plan->spec;
+    return (spec->no_file && rs_sim_hangs(spec->fault) && plan->affected[rank]) ||
+           (spec->other_disk && rs_plan_is_bystander(plan, rs_sim_host(rank)));
 }
 
 void rs_sim_observe(const struct rs_plan *plan, const struct rs_sim_outcome *outcome, const int32_t *numbers,
@@ -158,7 +159,7 @@ void rs_sim_observe(const struct rs_plan *plan, const struct rs_sim_outcome *out
     size_t kept = 0;
     for (int32_t rank = 0; rank < rs_sim_ranks(spec); rank++) {
         struct rs_rank *record = job->ranks.items[rank];
-        if (spec->no_file && rs_sim_hangs(spec->fault) && plan->affected[rank]) {
+        if (leaves_no_file(plan, rank)) {
             rs_rank_free(record);
             continue;
         }

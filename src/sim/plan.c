@@ -244,6 +244,12 @@ int64_t rs_plan_death_ns(const struct rs_plan *plan, int32_t rank)
     return rs_sim_kills(plan->spec.fault) && plan->affected[rank] ? plan->kill_ns : RS_SIM_NEVER;
 }
 
+bool rs_plan_is_bystander(const struct rs_plan *plan, int32_t host)
+{
+    int32_t hosts = rs_sim_host(rs_sim_ranks(&plan->spec) - 1) + 1;
+    return hosts > 1 && host == (rs_sim_host(plan->culprit) + 1) % hosts;
+}
+
 bool rs_plan_stops_host(const struct rs_plan *plan, int32_t rank, size_t instruction)
 {
     switch (plan->spec.fault) {

@@ -34,6 +34,8 @@ void rs_plan_free(struct rs_plan *plan);
 double rs_plan_intensity(const struct rs_plan *plan, int64_t step);
 /* RS_SIM_NEVER unless the fault kills that rank. */
 int64_t rs_plan_death_ns(const struct rs_plan *plan, int32_t rank);
+/* Whether it is the innocent host whose files may be late or elsewhere: the one after the culprit's. */
+bool rs_plan_is_bystander(const struct rs_plan *plan, int32_t host);
 /* Whether the rank's host goes no further than that instruction of the onset's step. */
 bool rs_plan_stops_host(const struct rs_plan *plan, int32_t rank, size_t instruction);
 

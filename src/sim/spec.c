@@ -61,6 +61,7 @@ const struct rs_option rs_sim_options[] = {
     OPTION("endings", FLAG, endings, "0", "record set-up, exceptions and how each process ended"),
     OPTION("unrecorded", INT, unrecorded, "0", "first steps, which run before recording begins"),
     OPTION("late-files", DURATION, late_files_ns, "0", "how much is missing from the end of an innocent host's files"),
+    OPTION("other-disk", FLAG, other_disk, "0", "an innocent host's files are not among the others"),
     OPTION("gaps", FLAG, gaps, "0", "a few ranks lose some records"),
     OPTION("links", FLAG, links, "0", "record proxy operations and their steps"),
     OPTION("comm-names", FLAG, comm_names, "1", "name communicators for what they do"),

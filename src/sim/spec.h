@@ -123,6 +123,7 @@ struct rs_sim_spec {
     bool endings;
     int64_t unrecorded;
     int64_t late_files_ns;
+    bool other_disk;
     bool gaps;
     bool links;
     bool comm_names;

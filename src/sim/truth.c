@@ -197,7 +197,7 @@ static void allow_doubts(const struct rs_sim_spec *spec, const struct rs_job *jo
         allow(truth, "slow");
         allow(truth, "inconclusive");
     }
-    bool lacks_records = spec->late_files_ns > 0;
+    bool lacks_records = spec->late_files_ns > 0 || spec->other_disk;
     RS_VEC_FOR (rank, &job->ranks) {
         lacks_records |= (*rank)->gaps.count > 0;
     }

@@ -181,3 +181,9 @@ def test_late_files_are_an_innocent_hosts(job):
     alive = {record["rank"]: record["ns"] for record in of_type(records, "alive")}
     assert [rank for rank in alive if alive[rank] < alive[9] - 40 * 10**9] == list(range(8))
     assert truth["culprits"] == [9]
+
+
+def test_a_host_on_another_disk_leaves_nothing(job):
+    truth, records = job(other_disk=True, endings=True, culprit=0)
+    assert {record["host"] for record in records if "host" in record} == {"gpu-000"}
+    assert truth["verdict"] == "inconclusive" and truth["culprits"] == []
