@@ -66,6 +66,18 @@ void rs_rank_set_add(rs_rank_set *set, int32_t rank)
     *place = rank;
 }
 
+void rs_rank_set_sort(rs_rank_set *set)
+{
+    RS_VEC_SORT(set, rs_ascending_int32);
+    size_t kept = 0;
+    RS_VEC_FOR (rank, set) {
+        if (kept == 0 || set->items[kept - 1] != *rank) {
+            set->items[kept++] = *rank;
+        }
+    }
+    set->count = kept;
+}
+
 bool rs_rank_set_has(const rs_rank_set *set, int32_t rank)
 {
     return set->count > 0 && bsearch(&rank, set->items, set->count, sizeof rank, rs_ascending_int32) != NULL;

@@ -99,6 +99,8 @@ void rs_findings_free(rs_findings *findings);
 void rs_finding_free(struct rs_finding *finding);
 
 void rs_rank_set_add(rs_rank_set *set, int32_t rank);
+/* Makes a set of ranks that were appended in any order, which for many is faster than adding each. */
+void rs_rank_set_sort(rs_rank_set *set);
 bool rs_rank_set_has(const rs_rank_set *set, int32_t rank);
 
 void rs_finding_add_rank(struct rs_finding *finding, int32_t rank);

@@ -48,6 +48,7 @@ struct rs_job {
     struct rs_selection selection; /* what the user asked for, if not everything */
 
     size_t run_count; /* how many runs the input held, this one included */
+    bool is_running;  /* a follower sees its records still growing, so their ends are not the job's */
 
     /* A long job comes in windows, which differ only in their operations. */
     size_t window;

@@ -194,7 +194,7 @@ def uneven_all_to_all_is_no_mismatch(job):
     return job(2).train().stick([0], "all_to_all", bytes=1).stick([1], "all_to_all", bytes=2).end()
 
 
-@case("inconclusive")
+@case("dead", "dead_rank", [2])
 def the_launcher_kills_the_rest_before_the_timer(job):
     return job(4).train().stick(OTHERS).end(20 * SECOND, early={2: 0})
 

@@ -36,8 +36,8 @@ def test_the_text_reads_from_verdict_to_next_step(rankscope, tmp_path):
         "Evidence  Rank 2 is alive and waits for nobody, but has been idle for 2.00 min.",
         "          The last call on record for rank 2 is all_reduce #7 on world.",
         "Coverage  4 of 4 ranks, 35 operations over 80 ms",
-        "Next      See where rank 2 is with 'py-spy dump --pid PID': often a data loader,",
-        "            a lock or a branch that skips the call.",
+        "Next      See where rank 2 is with 'py-spy dump': often a data loader, a lock or",
+        "            a branch that skips the call.",
     ]
 
 

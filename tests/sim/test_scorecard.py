@@ -21,23 +21,11 @@ WRONG_WHEN_SLOW = {
     "late_enqueue",
     "fsdp",
 }
-WRONG_WHEN_STOPPED = {
-    "killed",
-    "never_joined",
-    "silent",
-    "cancelled",
-    "all_abort",
-    "all_fail",
-    "crash_then_aborts",
-    "idle",
-    "exception",
-    "extra_call",
-}
 
 
 def test_why_answers_every_kind_of_job_and_beats_the_last_arriver(tmp_path):
     simulator = jobs.Simulator(builds.RELEASE.driver("simulate"), tmp_path)
-    kinds = [kind for kind in simulator.kinds() if kind not in WRONG_WHEN_SLOW | WRONG_WHEN_STOPPED]
+    kinds = [kind for kind in simulator.kinds() if kind not in WRONG_WHEN_SLOW]
     results = card.examine(simulator, builds.RELEASE.command, kinds, [SEED])
     wrong = [result for result in results if result.marks.exact is False or result.marks.innocent_named]
     assert not wrong, "\n".join(card.describe(result, simulator, builds.RELEASE.command) for result in wrong)

@@ -7,8 +7,6 @@
 /* Members with no record cost a file nothing to claim, so past this many a communicator gets only its first blocked
  * operation. */
 #define MAX_UNRECORDED_PARTICIPANTS RS_MAX_RANKS
-/* A root can finish a few broadcasts that the other members have yet to call. */
-#define MAX_UNLISTED_LEAD 8
 
 static const struct rs_call *first_unfinished(const struct rs_call_queue *queue)
 {
@@ -28,6 +26,28 @@ static const struct rs_rank_comm *membership_of(const struct rs_rank *rank, uint
         }
     }
     return NULL;
+}
+
+static int64_t finished_count(const struct rs_snapshot *snapshot, int32_t slot, uint32_t comm)
+{
+    const struct rs_rank_comm *joined = membership_of(snapshot->states[slot].rank, comm);
+    return joined == NULL ? RS_UNKNOWN : joined->finished_seq;
+}
+
+/*
+ * The number of a member's last finished call, from PyTorch's own count. What that counts differs between releases, so
+ * it is read against the count of the member that waits. Sends and receives can be in it, and then it is out of reach.
+ */
+static int64_t counted_up_to(const struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked,
+                             const struct rs_participant *participant)
+{
+    int64_t count = finished_count(snapshot, participant->who.slot, blocked->queue->comm);
+    int64_t waiters_count = finished_count(snapshot, blocked->queue->slot, blocked->queue->comm);
+    if (count == RS_UNKNOWN || (waiters_count == RS_UNKNOWN && rs_call_follows_others(blocked->call))) {
+        return RS_UNKNOWN;
+    }
+    int64_t seq = waiters_count == RS_UNKNOWN ? count : blocked->call->seq - 1 + (count - waiters_count);
+    return seq - RS_MAX_ROOT_LEAD_CALLS <= RS_VEC_LAST(&blocked->queue->calls)->seq ? seq : RS_UNKNOWN;
 }
 
 /* The number of the last call that a member is known to have finished, or RS_UNKNOWN. */
@@ -52,12 +72,7 @@ static int64_t finished_up_to(const struct rs_snapshot *snapshot, const struct r
     if (front != NULL) {
         return front->seq - 1;
     }
-    /* PyTorch's own count is of sends and receives in a group that has any, which shows as a number out of reach. */
-    const struct rs_rank_comm *joined =
-        membership_of(snapshot->states[participant->who.slot].rank, blocked->queue->comm);
-    int64_t reach = RS_VEC_LAST(&blocked->queue->calls)->seq + MAX_UNLISTED_LEAD;
-    bool is_credible = joined != NULL && joined->finished_seq <= reach;
-    return is_credible ? RS_MAX(finished, joined->finished_seq) : finished;
+    return RS_MAX(finished, counted_up_to(snapshot, blocked, participant));
 }
 
 /* Nobody finishes what another member has yet to call, unless that member's dump is the older. */
@@ -66,7 +81,7 @@ static bool is_impossibly_far(const struct rs_blocked_op *blocked, const struct 
 {
     int64_t last_called = RS_VEC_LAST(&blocked->queue->calls)->seq;
     const struct rs_call *listed = rs_queue_at_or_before(participant->queue, rs_call_series(blocked->call), finished);
-    return finished > last_called + MAX_UNLISTED_LEAD ||
+    return finished > last_called + RS_MAX_ROOT_LEAD_CALLS ||
            (listed != NULL && listed->seq > last_called && listed->op->end_ns != RS_NO_TIME &&
             rs_kind_synchronises(listed->op->kind));
 }

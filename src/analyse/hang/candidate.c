@@ -18,6 +18,29 @@ void rs_candidate_free(struct rs_candidate *candidate)
     RS_VEC_FREE(&candidate->nodes);
 }
 
+void rs_candidates_free(rs_candidates *candidates)
+{
+    RS_VEC_FOR (candidate, candidates) {
+        rs_candidate_free(candidate);
+    }
+    RS_VEC_FREE(candidates);
+}
+
+void rs_add_last_call(struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
+    if (state->program.count > 0) {
+        rs_finding_add_reason(&candidate->finding, "the last call on record for rank %d is %s", state->rank->who.rank,
+                              rs_show_op(waits, (int32_t)candidate->nodes.items[0], *RS_VEC_LAST(&state->program)));
+    }
+}
+
+const char *rs_show_stack_advice(const struct rs_rank *rank, const char *often)
+{
+    const char *pid = rank->who.pid == RS_UNKNOWN ? "" : rs_intern_format(" --pid %d", rank->who.pid);
+    return rs_intern_format("See where rank %d is with 'py-spy dump%s': %s.", rank->who.rank, pid, often);
+}
+
 const char *rs_subject(const struct rs_finding *finding)
 {
     return rs_intern_format("R%s", rs_show_ranks(finding->ranks.items, finding->ranks.count) + 1);
@@ -171,7 +194,8 @@ static void count_the_stuck(struct rs_candidate *candidate, const struct rs_wait
     struct rs_approach approach = rs_graph_approach(&waits->graph, candidate->nodes.items, candidate->nodes.count);
     for (int32_t slot = 0; slot < snapshot->rank_count; slot++) {
         const struct rs_rank_state *state = &snapshot->states[slot];
-        size_t count = state->stop_reason == RS_STOP_DEAD ? 0 : state->unfinished.count;
+        bool is_gone = state->stop_reason >= RS_STOP_FAILED && state->stop_reason <= RS_STOP_GONE;
+        size_t count = is_gone ? 0 : state->unfinished.count;
         if (count > 0 && approach.next[waits->first_op[slot] + count - 1] != RS_NO_NODE) {
             finding->stuck_ranks++;
             finding->lost_ns = RS_MAX(finding->lost_ns, rs_rank_stall(snapshot, state));
@@ -192,7 +216,7 @@ static void describe_blocked_op(struct rs_candidate *candidate, const struct rs_
     if (waiter->call->seq != RS_UNKNOWN) {
         rs_finding_add_int(finding, "seq", waiter->call->seq);
     }
-    finding->onset_ns = rs_op_time(waiter->call->op);
+    finding->onset_ns = finding->onset_ns != RS_NO_TIME ? finding->onset_ns : rs_op_time(waiter->call->op);
     const char *stack = rs_op_detail(waits->snapshot.states[waiter->who.slot].rank, waiter->call->op).stack;
     if (finding->stack == NULL && stack != NULL) {
         finding->stack = stack;
@@ -208,6 +232,8 @@ void rs_candidate_complete(struct rs_candidate *candidate, const struct rs_waits
             trace_chain(candidate, waits);
         }
     }
+    /* A job that ended within --hang-after stood still too briefly to say anything about a host. */
+    candidate->finding.clears_hosts |= !waits->snapshot.standstill.is_overdue;
     shorten_chain(&candidate->finding);
     count_the_stuck(candidate, waits);
 }

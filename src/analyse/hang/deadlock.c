@@ -1,6 +1,7 @@
 #include "analyse/hang/deadlock.h"
 
-#include "analyse/hang/call_period.h"
+#include "analyse/hang/history.h"
+#include "analyse/hang/skip.h"
 #include "base/intern.h"
 
 #define ADVICE "Make every rank call these in the same order; the hardware is not at fault."
@@ -9,7 +10,7 @@ struct cycle {
     const struct rs_waits *waits;
     RS_VEC(const struct rs_blocked_op *) blocked_ops; /* those at which someone has arrived */
     struct rs_map inside;                             /* its nodes */
-    struct rs_finding members;                        /* only for its list of ranks */
+    rs_rank_set ranks;
 };
 
 static bool is_inside(const struct cycle *cycle, uint32_t node)
@@ -23,8 +24,36 @@ static bool is_in_cycle(const struct cycle *cycle, const struct rs_participant *
            is_inside(cycle, cycle->waits->first_op[participant->who.slot] + participant->index);
 }
 
-/* When most of them do something new, the program has moved on or the record is too short, and the past proves nothing.
- */
+/* The members that an operation lacks because they skipped an earlier call of it. Most of them cannot have. */
+static bool blame_skip(struct rs_candidate *candidate, const struct cycle *cycle)
+{
+    struct rs_finding *finding = &candidate->finding;
+    RS_VEC_FOR (blocked, &cycle->blocked_ops) {
+        const struct rs_op *example = NULL;
+        int32_t example_slot = RS_UNKNOWN;
+        RS_VEC_FOR (participant, &(*blocked)->participants) {
+            int32_t slot = participant->who.slot;
+            const struct rs_op *skipped =
+                participant->progress == RS_PROGRESS_ABSENT ? rs_skipped_by(cycle->waits, *blocked, slot) : NULL;
+            if (skipped != NULL) {
+                example = skipped;
+                example_slot = slot;
+                RS_VEC_PUSH(&finding->ranks, participant->who.rank);
+            }
+        }
+        if (example != NULL && 2 * finding->ranks.count <= (*blocked)->participants.count) {
+            rs_rank_set_sort(&finding->ranks);
+            finding->ranks_are_culprits = true;
+            candidate->blocked = *blocked;
+            rs_describe_skip(candidate, cycle->waits, example_slot, example);
+            return true;
+        }
+        finding->ranks.count = 0;
+    }
+    return false;
+}
+
+/* If most of them call something new, the program has moved on, and their earlier calls prove nothing. */
 static bool blame_changed_order(struct rs_candidate *candidate, const struct cycle *cycle)
 {
     struct rs_finding *finding = &candidate->finding;
@@ -47,9 +76,10 @@ static bool blame_changed_order(struct rs_candidate *candidate, const struct cyc
                     finding, "at this point rank %d used to call %s", participant->who.rank,
                     rs_show_call(cycle->waits, rs_op_comm(state->rank, usual), usual->kind, RS_UNKNOWN));
             }
-            rs_finding_add_rank(finding, participant->who.rank);
+            RS_VEC_PUSH(&finding->ranks, participant->who.rank);
         }
     }
+    rs_rank_set_sort(&finding->ranks);
     if (finding->ranks.count > as_usual) {
         finding->ranks.count = 0;
         finding->reasons.count = 0;
@@ -84,7 +114,7 @@ static bool was_free_to_go_on(const struct rs_rank_state *state)
 static bool find_free_ranks(rs_nodes *roots, const struct cycle *cycle)
 {
     size_t before = roots->count;
-    RS_VEC_FOR (rank, &cycle->members.ranks) {
+    RS_VEC_FOR (rank, &cycle->ranks) {
         int32_t slot = rs_job_slot(cycle->waits->snapshot.job, *rank);
         if (slot != RS_UNKNOWN && was_free_to_go_on(&cycle->waits->snapshot.states[slot])) {
             RS_VEC_PUSH(roots, (uint32_t)slot);
@@ -132,14 +162,13 @@ static void blame_all_or_none(struct rs_candidate *candidate, const struct cycle
     RS_VEC_FOR (blocked, &cycle->blocked_ops) {
         finding->ranks_are_culprits &= (*blocked)->participants.count == 2 && !cycle->waits->snapshot.from_dumps;
     }
-    RS_VEC_APPEND(&finding->ranks, cycle->members.ranks.items, cycle->members.ranks.count);
+    RS_VEC_APPEND(&finding->ranks, cycle->ranks.items, cycle->ranks.count);
     candidate->blocked = cycle->blocked_ops.items[0];
     finding->summary = rs_intern_format("%s wait for each other in a circle.", rs_subject(finding));
     rs_finding_add_reason(finding, "neither a majority nor their earlier calls show which order is the right one");
 }
 
-/* The shortest way from the candidate's blocked operation round to itself. */
-static void trace_cycle(struct rs_candidate *candidate, const struct rs_waits *waits)
+void rs_trace_cycle(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     uint32_t first = rs_blocked_op_node(waits, candidate->blocked);
     struct rs_approach approach = rs_graph_approach(&waits->graph, &first, 1);
@@ -174,11 +203,12 @@ static struct cycle survey(const struct rs_waits *waits, const uint32_t *nodes, 
         rs_map_put(&cycle.inside, (struct rs_key){.low = nodes[i]}, 0);
         any = blocked != NULL ? blocked : any;
         if (blocked == NULL) {
-            rs_finding_add_rank(&cycle.members, rs_slot_rank(waits, rs_node_slot(waits, nodes[i])));
+            RS_VEC_PUSH(&cycle.ranks, rs_slot_rank(waits, rs_node_slot(waits, nodes[i])));
         } else if (rs_blocked_op_count_if(blocked, rs_participant_has_arrived) > 0) {
             RS_VEC_PUSH(&cycle.blocked_ops, blocked);
         }
     }
+    rs_rank_set_sort(&cycle.ranks);
     if (cycle.blocked_ops.count == 0) {
         RS_VEC_PUSH(&cycle.blocked_ops, any);
     }
@@ -200,6 +230,9 @@ static const struct rs_blocked_op *find_unproven(const struct cycle *cycle)
 static bool describe_deadlock(struct rs_candidate *candidate, rs_nodes *roots, const struct cycle *cycle)
 {
     struct rs_finding *finding = &candidate->finding;
+    if (blame_skip(candidate, cycle)) {
+        return true;
+    }
     bool has_culprit = blame_changed_order(candidate, cycle);
     if (!has_culprit && find_free_ranks(roots, cycle)) {
         return false;
@@ -212,7 +245,6 @@ static bool describe_deadlock(struct rs_candidate *candidate, rs_nodes *roots, c
     } else {
         blame_all_or_none(candidate, cycle);
     }
-    trace_cycle(candidate, cycle->waits);
     return true;
 }
 
@@ -233,5 +265,5 @@ void rs_explain_cycle(rs_candidates *candidates, rs_nodes *roots, const struct r
     }
     RS_VEC_FREE(&cycle.blocked_ops);
     rs_map_free(&cycle.inside);
-    rs_finding_free(&cycle.members);
+    RS_VEC_FREE(&cycle.ranks);
 }

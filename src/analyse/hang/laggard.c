@@ -1,8 +1,5 @@
 #include "analyse/hang/laggard.h"
 
-/* A host that is further ahead of its GPU may have been stopped by the driver's queue, at no particular call. */
-#define MAX_COMPARABLE_LEAD 64
-
 static bool has_just_left(const struct rs_snapshot *snapshot, const struct rs_participant *participant)
 {
     if (participant->progress != RS_PROGRESS_FINISHED && participant->progress != RS_PROGRESS_CALLED) {
@@ -83,7 +80,7 @@ static bool is_same_step(const struct rs_rank_state *a, const struct rs_rank_sta
 static bool stopped_short_of(const struct rs_rank_state *state, const struct rs_rank_state *leader)
 {
     size_t count = state->unfinished.count;
-    if (count == 0 || count >= leader->unfinished.count || count > MAX_COMPARABLE_LEAD) {
+    if (count == 0 || count >= leader->unfinished.count || count > RS_MAX_COMPARABLE_LEAD_CALLS) {
         return false;
     }
     for (size_t index = 0; index < count; index++) {
@@ -117,7 +114,7 @@ static void mark_stopped_short(struct rs_snapshot *snapshot, const struct rs_blo
     }
     for (size_t i = 0; 2 * laggards.count <= blocked->participants.count && i < laggards.count; i++) {
         if (laggards.items[i] != blocked->participants.items) {
-            set_stop_reason(snapshot, laggards.items[i], RS_STOP_HOST_BEHIND);
+            set_stop_reason(snapshot, laggards.items[i], RS_STOP_FEWER_CALLS);
         }
     }
     RS_VEC_FREE(&laggards);

@@ -1,6 +1,7 @@
 #include "analyse/hang/mismatch.h"
 
-#include "analyse/hang/call_period.h"
+#include "analyse/hang/history.h"
+#include "analyse/hang/skip.h"
 #include "analyse/hang/variants.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -49,6 +50,16 @@ static const struct rs_call_variant *usual_variant(const struct rs_snapshot *sna
     return count == 1 ? as_usual : NULL;
 }
 
+/* Of two variants, the one whose members skipped nothing, if the other's did; otherwise NULL. */
+static const struct rs_call_variant *
+variant_without_skip(const struct rs_waits *waits, const struct rs_blocked_op *blocked, const struct rs_variants *calls)
+{
+    const struct rs_call_variant *variants = calls->variants.items;
+    bool first_skipped = rs_skipped_by(waits, blocked, variants[0].callers.items[0].slot) != NULL;
+    bool second_skipped = rs_skipped_by(waits, blocked, variants[1].callers.items[0].slot) != NULL;
+    return calls->variants.count == 2 && first_skipped != second_skipped ? &variants[first_skipped] : NULL;
+}
+
 /* A variant's call, in just enough detail to tell it from the others. */
 static const char *show_choice(const struct rs_blocked_op *blocked, const struct rs_variants *calls,
                                const struct rs_call_variant *variant)
@@ -71,8 +82,9 @@ static const char *show_choice(const struct rs_blocked_op *blocked, const struct
 static void add_variant(struct rs_finding *finding, const struct rs_waits *waits, const struct rs_call_variant *variant)
 {
     RS_VEC_FOR (caller, &variant->callers) {
-        rs_finding_add_rank(finding, rs_slot_rank(waits, caller->slot));
+        RS_VEC_PUSH(&finding->ranks, rs_slot_rank(waits, caller->slot));
     }
+    rs_rank_set_sort(&finding->ranks);
 }
 
 static void describe_variants(struct rs_candidate *candidate, const struct rs_waits *waits,
@@ -110,6 +122,11 @@ static void blame_variants(struct rs_candidate *candidate, const struct rs_waits
     finding->stack = rs_op_detail(waits->snapshot.states[culprit->slot].rank, culprit->call->op).stack;
     rs_finding_add_text(finding, "called", called);
     rs_finding_add_text(finding, "expected", expected);
+    const struct rs_op *skipped =
+        finding->ranks.count == 1 ? rs_skipped_by(waits, candidate->blocked, culprit->slot) : NULL;
+    if (skipped != NULL) {
+        rs_describe_skip(candidate, waits, culprit->slot, skipped);
+    }
 }
 
 static void explain_variants(struct rs_candidate *candidate, const struct rs_waits *waits,
@@ -117,7 +134,9 @@ static void explain_variants(struct rs_candidate *candidate, const struct rs_wai
 {
     struct rs_finding *finding = &candidate->finding;
     const struct rs_call_variant *majority = largest_variant(calls);
-    const struct rs_call_variant *right = majority != NULL ? majority : usual_variant(&waits->snapshot, calls);
+    const struct rs_call_variant *right =
+        majority != NULL ? majority : variant_without_skip(waits, candidate->blocked, calls);
+    right = right != NULL ? right : usual_variant(&waits->snapshot, calls);
     RS_VEC_FOR (variant, &calls->variants) {
         if (variant != right) {
             add_variant(finding, waits, variant);
@@ -173,6 +192,7 @@ static void explain_shares(struct rs_candidate *candidate, const struct rs_waits
 void rs_explain_mismatch(rs_candidates *candidates, const struct rs_waits *waits, const struct rs_blocked_op *blocked)
 {
     struct rs_candidate *candidate = rs_candidates_add(candidates, RS_FINDING_MISMATCH, RS_GRADE_PLAIN);
+    candidate->basis = RS_BASIS_CALLS;
     candidate->blocked = blocked;
     candidate->finding.advice = ADVICE;
     RS_VEC_PUSH(&candidate->nodes, rs_blocked_op_node(waits, blocked));

@@ -2,8 +2,6 @@
 
 #include "analyse/hang/difference.h"
 
-/* How far a host is taken to run on past a collective that failed. */
-#define MAX_RUN_AHEAD 16
 #define NOT_WORKED_OUT INT64_MIN
 
 bool rs_end_is_doubtful(const struct rs_rank *rank, const struct rs_op *op, int64_t hang_after_ns)
@@ -125,7 +123,7 @@ static bool members_disagree(const struct rs_snapshot *snapshot, uint32_t comm, 
 static int64_t last_possible(const struct rs_snapshot *snapshot, uint32_t comm, uint8_t series)
 {
     int64_t last = last_called_by_all(snapshot, comm, series);
-    for (int64_t back = RS_MIN(last, MAX_RUN_AHEAD); back >= 0; back--) {
+    for (int64_t back = RS_MIN(last, RS_MAX_RUN_AHEAD_CALLS); back >= 0; back--) {
         if (members_disagree(snapshot, comm, series, last - back)) {
             return last - back - 1;
         }
@@ -153,7 +151,7 @@ static void presume_on_queue(struct rs_snapshot *snapshot, struct rs_call_queue 
             return;
         }
         call->progress = call->op->start_ns == RS_NO_TIME ? RS_PROGRESS_PENDING : RS_PROGRESS_RUNNING;
-        snapshot->is_skewed |= ++presumed > MAX_RUN_AHEAD && rs_op_is_dumped(rank, call->op);
+        snapshot->is_skewed |= ++presumed > RS_MAX_RUN_AHEAD_CALLS && rs_op_is_dumped(rank, call->op);
     }
 }
 

@@ -1,12 +1,10 @@
 #include "analyse/hang/roots.h"
 
+#include "analyse/hang/death.h"
+#include "analyse/hang/history.h"
+#include "analyse/hang/skip.h"
 #include "base/intern.h"
 #include "base/units.h"
-
-static const struct rs_rank_state *first_state(const struct rs_candidate *candidate, const struct rs_waits *waits)
-{
-    return &waits->snapshot.states[candidate->nodes.items[0]];
-}
 
 static const struct rs_participant *participant_of(const struct rs_blocked_op *blocked, uint32_t slot)
 {
@@ -16,15 +14,6 @@ static const struct rs_participant *participant_of(const struct rs_blocked_op *b
         }
     }
     return NULL;
-}
-
-static void say_last_call(struct rs_candidate *candidate, const struct rs_waits *waits)
-{
-    const struct rs_rank_state *state = first_state(candidate, waits);
-    if (state->program.count > 0) {
-        rs_finding_add_reason(&candidate->finding, "the last call on record for rank %d is %s", state->rank->who.rank,
-                              rs_show_op(waits, (int32_t)candidate->nodes.items[0], *RS_VEC_LAST(&state->program)));
-    }
 }
 
 /* The call that the first of them owes, which for a transfer is the other end of the one that waits. */
@@ -41,7 +30,7 @@ static const char *show_owed(const struct rs_candidate *candidate, const struct 
 static void describe_never_enqueued(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
-    const struct rs_rank_state *state = first_state(candidate, waits);
+    const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
     int32_t rank = state->rank->who.rank;
     int32_t absent = candidate->blocked == NULL ? 0 : rs_blocked_op_count(candidate->blocked, RS_PROGRESS_ABSENT);
     finding->summary = rs_intern_format("%s never called %s.", rs_subject(finding), show_owed(candidate, waits));
@@ -50,7 +39,7 @@ static void describe_never_enqueued(struct rs_candidate *candidate, const struct
                                             show_owed(candidate, waits));
     }
     int64_t idle_ns = rs_rank_stall(&waits->snapshot, state);
-    if (state->stop_reason == RS_STOP_HOST_BEHIND) {
+    if (state->stop_reason == RS_STOP_FEWER_CALLS) {
         rs_finding_add_reason(finding,
                               "the host of rank %d stopped where its peers, with the same work unfinished, "
                               "went on",
@@ -63,11 +52,14 @@ static void describe_never_enqueued(struct rs_candidate *candidate, const struct
     } else {
         rs_finding_add_reason(finding, "rank %d has nothing unfinished, so it waits for nobody", rank);
     }
-    say_last_call(candidate, waits);
-    const char *pid = state->rank->who.pid == RS_UNKNOWN ? "PID" : rs_intern_format("%d", state->rank->who.pid);
-    finding->advice = rs_intern_format("See where rank %d is with 'py-spy dump --pid %s': often a data loader, a lock "
-                                       "or a branch that skips the call.",
-                                       rank, pid);
+    rs_add_last_call(candidate, waits);
+    finding->advice = rs_show_stack_advice(state->rank, "often a data loader, a lock or a branch that skips the call");
+    int32_t slot = (int32_t)candidate->nodes.items[0];
+    bool is_alone = candidate->blocked != NULL && finding->ranks.count == 1;
+    const struct rs_op *skipped = is_alone ? rs_skipped_by(waits, candidate->blocked, slot) : NULL;
+    if (skipped != NULL) {
+        rs_describe_skip(candidate, waits, slot, skipped);
+    }
 }
 
 static const struct rs_op *first_queued(const struct rs_rank_state *state)
@@ -83,7 +75,7 @@ static const struct rs_op *first_queued(const struct rs_rank_state *state)
 static void describe_never_started(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
-    const struct rs_rank_state *state = first_state(candidate, waits);
+    const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
     const struct rs_op *op = first_queued(state);
     const char *call = rs_show_op(waits, (int32_t)candidate->nodes.items[0], op);
     finding->summary =
@@ -103,7 +95,7 @@ static void describe_never_started(struct rs_candidate *candidate, const struct 
 static void describe_left_behind(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
-    const struct rs_rank_state *state = first_state(candidate, waits);
+    const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
     const struct rs_op *op = state->unfinished.items[0].op;
     finding->summary =
         rs_intern_format("%s never finished work that the other members did finish.", rs_subject(finding));
@@ -114,27 +106,11 @@ static void describe_left_behind(struct rs_candidate *candidate, const struct rs
     finding->advice = "Look for CUDA errors in that rank's log, and for Xid and network errors in its host's.";
 }
 
-static void describe_dead(struct rs_candidate *candidate, const struct rs_waits *waits)
-{
-    struct rs_finding *finding = &candidate->finding;
-    const struct rs_rank_state *state = first_state(candidate, waits);
-    bool exited = state->rank->exit_ns != RS_NO_TIME;
-    finding->summary = rs_intern_format("%s %s while the others still needed %s.", rs_subject(finding),
-                                        exited ? "exited" : "died", rs_one_or_many(finding, "it", "them"));
-    rs_finding_add_reason(finding, "the record of rank %d ends %s before the others', %s", state->rank->who.rank,
-                          rs_show_duration(state->silent_ns).text,
-                          exited ? "with an orderly exit" : "without an orderly exit");
-    say_last_call(candidate, waits);
-    rs_finding_add_int(finding, "silent_ns", state->silent_ns);
-    finding->advice = exited ? "Read the end of that rank's log: it may have raised an error or run out of data."
-                             : "Read the end of that rank's log, and look in its host's for an out-of-memory kill, "
-                               "an Xid error or a reboot.";
-}
-
 static void describe_blind(struct rs_candidate *candidate, RS_UNUSED const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
     finding->ranks_are_culprits = false;
+    candidate->ranks_are_suspects = true;
     finding->summary = rs_intern_format("The job is hung, but a gap in the record of %s hides the cause.",
                                         rs_show_ranks(finding->ranks.items, finding->ranks.count));
     rs_finding_add_reason(finding, "the waiting leads there, and a call made in the gap would not show");
@@ -145,17 +121,22 @@ static void describe_unrecorded(struct rs_candidate *candidate, const struct rs_
 {
     struct rs_finding *finding = &candidate->finding;
     finding->ranks_are_culprits = false;
+    candidate->ranks_are_suspects = true;
     finding->summary = rs_intern_format("The job is hung, but the record of %s ends too early to show the cause.",
                                         rs_show_ranks(finding->ranks.items, finding->ranks.count));
     rs_finding_add_reason(finding, "the others went on finishing collectives with rank %d after its record ends",
-                          first_state(candidate, waits)->rank->who.rank);
+                          rs_candidate_example(candidate, waits)->rank->who.rank);
     finding->advice =
         "See whether that process is alive, and whether its disk is full or the copy of its trace is old.";
 }
 
-enum way {
-    DIED,
-    FADED,
+/* Roots of one type share a candidate. */
+enum root_type {
+    FAILED,
+    CRASHED,
+    GONE,
+    GONE_BEFORE,
+    HOST_LOST,
     NEVER_ENQUEUED,
     NEVER_STARTED,
     LEFT_BEHIND,
@@ -163,48 +144,81 @@ enum way {
     UNSURE_STARTED,
     BLIND,
     UNRECORDED,
-    WAYS
+    ROOT_TYPES
 };
 
 static const struct {
     enum rs_finding_kind kind;
     enum rs_grade grade;
+    enum rs_basis basis;
     void (*describe)(struct rs_candidate *candidate, const struct rs_waits *waits);
-} ways[WAYS] = {
-    [DIED] = {RS_FINDING_DEAD_RANK, RS_GRADE_PLAIN, describe_dead},
-    [FADED] = {RS_FINDING_DEAD_RANK, RS_GRADE_POSSIBLE, describe_dead},
-    [NEVER_ENQUEUED] = {RS_FINDING_NEVER_ENQUEUED, RS_GRADE_PLAIN, describe_never_enqueued},
-    [NEVER_STARTED] = {RS_FINDING_NEVER_STARTED, RS_GRADE_PLAIN, describe_never_started},
-    [LEFT_BEHIND] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_PLAIN, describe_left_behind},
-    [UNSURE_ENQUEUED] = {RS_FINDING_NEVER_ENQUEUED, RS_GRADE_LIKELY, describe_never_enqueued},
-    [UNSURE_STARTED] = {RS_FINDING_NEVER_STARTED, RS_GRADE_LIKELY, describe_never_started},
-    [BLIND] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, describe_blind},
-    [UNRECORDED] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, describe_unrecorded},
+} types[ROOT_TYPES] = {
+    [FAILED] = {RS_FINDING_DEAD_RANK, RS_GRADE_PLAIN, RS_BASIS_ENDING, rs_describe_failure},
+    [CRASHED] = {RS_FINDING_DEAD_RANK, RS_GRADE_LIKELY, RS_BASIS_ENDING, rs_describe_failure},
+    [GONE] = {RS_FINDING_DEAD_RANK, RS_GRADE_PLAIN, RS_BASIS_HEARTBEAT, rs_describe_death},
+    [GONE_BEFORE] = {RS_FINDING_DEAD_RANK, RS_GRADE_POSSIBLE, RS_BASIS_HEARTBEAT, rs_describe_death},
+    [HOST_LOST] = {RS_FINDING_DEAD_RANK, RS_GRADE_POSSIBLE, RS_BASIS_WAIT, rs_describe_death},
+    [NEVER_ENQUEUED] = {RS_FINDING_NEVER_ENQUEUED, RS_GRADE_PLAIN, RS_BASIS_WAIT, describe_never_enqueued},
+    [NEVER_STARTED] = {RS_FINDING_NEVER_STARTED, RS_GRADE_PLAIN, RS_BASIS_WAIT, describe_never_started},
+    [LEFT_BEHIND] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_PLAIN, RS_BASIS_WAIT, describe_left_behind},
+    [UNSURE_ENQUEUED] = {RS_FINDING_NEVER_ENQUEUED, RS_GRADE_LIKELY, RS_BASIS_WAIT, describe_never_enqueued},
+    [UNSURE_STARTED] = {RS_FINDING_NEVER_STARTED, RS_GRADE_LIKELY, RS_BASIS_WAIT, describe_never_started},
+    [BLIND] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, RS_BASIS_WAIT, describe_blind},
+    [UNRECORDED] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, RS_BASIS_WAIT, describe_unrecorded},
 };
 
 static bool follows_untimed(const struct rs_rank_state *state)
 {
     size_t position = state->unfinished.count > 0 ? state->unfinished.items[0].position : state->program.count;
     const struct rs_op *before = position > 0 ? state->program.items[position - 1] : NULL;
-    return before != NULL && before->state == RS_STATE_DONE && before->end_ns == RS_NO_TIME;
+    return before != NULL && rs_op_passes_for_done(before) && before->end_ns == RS_NO_TIME;
 }
 
-/* WAYS for a rank that has not stopped. */
-static enum way way_of(const struct rs_rank_state *state)
+/*
+ * Whether it stopped where it always sits out a phase in which the others work. It may then be waiting for them by
+ * some means that is not on record, as a trainer does for its rollouts.
+ */
+static bool sits_out_a_phase(const struct rs_rank_state *state, int64_t last_finish_ns)
 {
-    switch (state->stop_reason) {
-    case RS_STOP_BUSY:
-        return WAYS;
-    case RS_STOP_DEAD:
-        return DIED;
-    case RS_STOP_FADED:
-        return FADED;
-    case RS_STOP_UNRECORDED:
-        return UNRECORDED;
-    case RS_STOP_LEFT_BEHIND:
-        return LEFT_BEHIND;
-    default:
-        break;
+    uint32_t count = (uint32_t)state->program.count;
+    int64_t pause_ns = rs_usual_pause(state);
+    if (pause_ns == 0 ||
+        last_finish_ns < rs_common_time(&state->clock, state->moved_ns) + pause_ns / RS_PHASE_DIVISOR) {
+        return false;
+    }
+    uint32_t period = rs_call_period_at(state, count, RS_LIKE_IN_SHAPE).period;
+    if (period == 0 || !rs_op_is_dated(state->program.items[count - 1 - period])) {
+        return false;
+    }
+    return pause_ns >= (state->moved_ns - rs_op_time(state->program.items[count - 1 - period])) / RS_PHASE_DIVISOR;
+}
+
+/* When a stuck rank last finished an operation, on the common clock. */
+static int64_t find_last_finish(const struct rs_snapshot *snapshot)
+{
+    int64_t last_ns = RS_NO_TIME;
+    RS_FOR_EACH_STATE (state, snapshot) {
+        uint32_t position = state->unfinished.count > 0 ? state->unfinished.items[0].position : 0;
+        if (position > 0 && state->clock.aligned) {
+            last_ns = RS_MAX(last_ns, rs_common_time(&state->clock, state->program.items[position - 1]->end_ns));
+        }
+    }
+    return last_ns;
+}
+
+/* ROOT_TYPES for a rank that has not stopped, or that waits in a set-up. */
+static enum root_type type_of(const struct rs_rank_state *state, int64_t last_finish_ns)
+{
+    static const enum root_type by_reason[] = {
+        [RS_STOP_BUSY] = ROOT_TYPES,     [RS_STOP_FAILED] = FAILED,           [RS_STOP_CRASHED] = CRASHED,
+        [RS_STOP_GONE] = GONE,           [RS_STOP_GONE_BEFORE] = GONE_BEFORE, [RS_STOP_UNRECORDED] = UNRECORDED,
+        [RS_STOP_HOST_LOST] = HOST_LOST, [RS_STOP_LEFT_BEHIND] = LEFT_BEHIND,
+    };
+    if (state->stop_reason != RS_STOP_NONE && state->stop_reason != RS_STOP_FEWER_CALLS) {
+        return by_reason[state->stop_reason];
+    }
+    if (rs_rank_is_joining(state)) {
+        return ROOT_TYPES;
     }
     if (state->blind) {
         return BLIND;
@@ -212,10 +226,10 @@ static enum way way_of(const struct rs_rank_state *state)
     if (first_queued(state) != NULL) {
         return follows_untimed(state) ? UNSURE_STARTED : NEVER_STARTED;
     }
-    return follows_untimed(state) ? UNSURE_ENQUEUED : NEVER_ENQUEUED;
+    return follows_untimed(state) || sits_out_a_phase(state, last_finish_ns) ? UNSURE_ENQUEUED : NEVER_ENQUEUED;
 }
 
-/* The story is told of the lowest of the ranks that the candidate's blocked operation waits for. */
+/* Puts first the lowest of the ranks that the candidate's blocked operation waits for. */
 static void choose_example(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     bool *awaited = rs_alloc(waits->snapshot.rank_count, sizeof *awaited);
@@ -251,7 +265,7 @@ static void add_own_operations(struct rs_candidate *candidate, const struct rs_w
 static bool may_have_finished_unseen(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_blocked_op *blocked = candidate->blocked;
-    bool has_exited = first_state(candidate, waits)->rank->exit_ns != RS_NO_TIME;
+    bool has_exited = rs_candidate_example(candidate, waits)->ending.kind == RS_ENDING_ORDERLY;
     bool rests_on_absence = candidate->finding.kind == RS_FINDING_NEVER_ENQUEUED ||
                             (candidate->finding.kind == RS_FINDING_DEAD_RANK && has_exited);
     return rests_on_absence && blocked != NULL && rs_blocked_op_predates_records(&waits->snapshot, blocked) &&
@@ -259,9 +273,10 @@ static bool may_have_finished_unseen(const struct rs_candidate *candidate, const
                rs_blocked_op_count_if(blocked, rs_participant_is_unfinished);
 }
 
-static void explain_way(rs_candidates *candidates, const struct rs_waits *waits, enum way way, rs_nodes slots)
+static void explain_type(rs_candidates *candidates, const struct rs_waits *waits, enum root_type type, rs_nodes slots)
 {
-    struct rs_candidate *candidate = rs_candidates_add(candidates, ways[way].kind, ways[way].grade);
+    struct rs_candidate *candidate = rs_candidates_add(candidates, types[type].kind, types[type].grade);
+    candidate->basis = types[type].basis;
     candidate->nodes = slots;
     candidate->finding.ranks_are_culprits = true;
     RS_VEC_FOR (slot, &slots) {
@@ -274,23 +289,55 @@ static void explain_way(rs_candidates *candidates, const struct rs_waits *waits,
     if (may_have_finished_unseen(candidate, waits)) {
         rs_candidate_describe_late_records(candidate, waits);
     } else {
-        ways[way].describe(candidate, waits);
+        types[type].describe(candidate, waits);
     }
-    RS_VEC_FREE(&candidate->nodes);
-    candidate->nodes = nodes;
+    RS_VEC_APPEND(&candidate->nodes, nodes.items, nodes.count);
+    RS_VEC_FREE(&nodes);
+}
+
+/* A host that is lost takes all its ranks with it, awaited or not. */
+static void add_rest_of_hosts(rs_nodes *slots, const struct rs_snapshot *snapshot)
+{
+    struct rs_map hosts = {0};
+    RS_VEC_FOR (slot, slots) {
+        rs_map_put(&hosts, (struct rs_key){.low = (uintptr_t)snapshot->states[*slot].rank->who.host}, 0);
+    }
+    slots->count = 0;
+    RS_FOR_EACH_STATE (state, snapshot) {
+        if (rs_map_find(&hosts, (struct rs_key){.low = (uintptr_t)state->rank->who.host}) != NULL) {
+            RS_VEC_PUSH(slots, (uint32_t)(state - snapshot->states));
+        }
+    }
+    rs_map_free(&hosts);
+}
+
+static bool never_joined(const rs_candidates *candidates, int32_t rank)
+{
+    const struct rs_finding *first = candidates->count > 0 ? &candidates->items[0].finding : NULL;
+    return first != NULL && first->kind == RS_FINDING_NEVER_JOINED && first->ranks_are_culprits &&
+           rs_rank_set_has(&first->ranks, rank);
 }
 
 void rs_explain_roots(rs_candidates *candidates, const struct rs_waits *waits, const rs_nodes *roots)
 {
-    for (enum way way = 0; way < WAYS; way++) {
-        rs_nodes slots = {0};
-        RS_VEC_FOR (root, roots) {
-            if (way_of(&waits->snapshot.states[*root]) == way) {
-                RS_VEC_PUSH(&slots, *root);
-            }
-        }
-        if (slots.count > 0) {
-            explain_way(candidates, waits, way, slots);
+    rs_nodes slots[ROOT_TYPES + 1] = {0};
+    int64_t last_finish_ns = find_last_finish(&waits->snapshot);
+    RS_VEC_FOR (root, roots) {
+        enum root_type type = type_of(&waits->snapshot.states[*root], last_finish_ns);
+        bool is_idle = type == NEVER_ENQUEUED || type == UNSURE_ENQUEUED;
+        if (!is_idle || !never_joined(candidates, rs_slot_rank(waits, (int32_t)*root))) {
+            RS_VEC_PUSH(&slots[type], *root);
         }
     }
+    /* While a rank that is still working is awaited too, records that end early may only be late. */
+    if (slots[ROOT_TYPES].count > 0) {
+        RS_VEC_FREE(&slots[HOST_LOST]);
+    }
+    add_rest_of_hosts(&slots[HOST_LOST], &waits->snapshot);
+    for (enum root_type type = 0; type < ROOT_TYPES; type++) {
+        if (slots[type].count > 0) {
+            explain_type(candidates, waits, type, slots[type]);
+        }
+    }
+    RS_VEC_FREE(&slots[ROOT_TYPES]);
 }

@@ -3,5 +3,5 @@
 
 #include "analyse/hang/candidate.h"
 
-/* Takes the nodes of such ranks, and adds one cause for those that stopped in each way. Busy ones make none. */
+/* Takes the nodes of such ranks, and adds one candidate for those that stopped in each way. Busy ones make none. */
 void rs_explain_roots(rs_candidates *candidates, const struct rs_waits *waits, const rs_nodes *roots);

@@ -63,7 +63,7 @@ static void list_program(struct rs_rank_state *state)
 
 static enum rs_call_progress progress_of(const struct rs_op *op)
 {
-    if (op->state == RS_STATE_DONE) {
+    if (rs_op_passes_for_done(op)) {
         return RS_PROGRESS_FINISHED;
     }
     if (op->state != RS_STATE_ENQUEUED) {
@@ -103,6 +103,13 @@ static bool add_children(struct rs_snapshot *snapshot, struct rs_call_queue queu
     return is_group;
 }
 
+static bool is_connecting(const struct rs_rank *rank, const struct rs_op *op)
+{
+    return (rs_kind_has_peer(op->kind) || op->kind == RS_OP_SENDRECV) && op->state == RS_STATE_ENQUEUED &&
+           op->timing == RS_TIMING_NONE && op->seq == RS_UNKNOWN && rs_op_comm(rank, op) != RS_NO_COMM &&
+           rs_last_heartbeat(rank) != RS_NO_TIME && op == RS_VEC_LAST(&rank->ops);
+}
+
 static void add_calls(struct rs_snapshot *snapshot, int32_t slot, uint32_t position)
 {
     struct rs_rank_state *state = &snapshot->states[slot];
@@ -112,6 +119,7 @@ static void add_calls(struct rs_snapshot *snapshot, int32_t slot, uint32_t posit
         .op = op, .seq = op->seq, .bytes = op->bytes, .position = position, .progress = progress_of(op)};
     if (!rs_op_is_joinable(state->rank, op)) {
         state->blind |= op->state != RS_STATE_DONE;
+        state->connecting = is_connecting(state->rank, op) ? op : state->connecting;
         return;
     }
     if (rs_kind_has_peer(op->kind)) {
@@ -166,14 +174,31 @@ static void list_recorded_members(struct rs_snapshot *snapshot)
     }
 }
 
+const struct rs_activity *rs_blocking_setup(const struct rs_rank *rank)
+{
+    const struct rs_activity *last = NULL;
+    RS_VEC_FOR (activity, &rank->activities) {
+        last =
+            rs_activity_is_setup(activity) && (last == NULL || activity->start_ns >= last->start_ns) ? activity : last;
+    }
+    if (last == NULL || last->start_ns == RS_NO_TIME ||
+        (last->kind == RS_ACTIVITY_SETUP && last->end_ns != RS_NO_TIME)) {
+        return NULL;
+    }
+    return rank->ops.count > 0 && rs_op_time(RS_VEC_LAST(&rank->ops)) > last->start_ns ? NULL : last;
+}
+
 void rs_snapshot_build(struct rs_snapshot *snapshot, const struct rs_job *job, int64_t hang_after_ns)
 {
     *snapshot =
         (struct rs_snapshot){.job = job, .hang_after_ns = hang_after_ns, .rank_count = (int32_t)job->ranks.count};
+    rs_endings_read(&snapshot->endings, job);
     snapshot->states = rs_alloc(job->ranks.count, sizeof *snapshot->states);
     for (int32_t slot = 0; slot < snapshot->rank_count; slot++) {
         struct rs_rank_state *state = &snapshot->states[slot];
         state->rank = job->ranks.items[slot];
+        state->ending = snapshot->endings.ranks[slot];
+        state->setup = rs_blocking_setup(state->rank);
         list_program(state);
         for (uint32_t position = 0; position < state->program.count; position++) {
             add_calls(snapshot, slot, position);
@@ -197,5 +222,6 @@ void rs_snapshot_free(struct rs_snapshot *snapshot)
     free(snapshot->recorded);
     RS_VEC_FREE(&snapshot->queues);
     rs_map_free(&snapshot->queue_indexes);
+    rs_endings_free(&snapshot->endings);
     free(snapshot->states);
 }

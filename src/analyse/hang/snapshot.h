@@ -1,7 +1,10 @@
-/* A job as it stood when its records ended: what each rank had called, what it had not finished, and how it fared. */
+/* A job as it stood when its records ended: what each rank had called, what it had not finished, and how it ended. */
 #pragma once
 
+#include "analyse/clocks.h"
 #include "analyse/finding.h"
+#include "analyse/hang/ending.h"
+#include "analyse/hang/thresholds.h"
 #include "analyse/match.h"
 
 enum rs_call_progress {
@@ -21,7 +24,7 @@ struct rs_call {
     const struct rs_op *op;
     int64_t seq;
     int64_t bytes;
-    uint32_t position; /* a place in its rank's `program` */
+    uint32_t position; /* an index into its rank's `program` */
     uint8_t progress;
 };
 
@@ -44,22 +47,41 @@ struct rs_unfinished {
 enum rs_stop_reason {
     RS_STOP_NONE,
     RS_STOP_BUSY,        /* it was still making progress */
-    RS_STOP_DEAD,        /* its heartbeat stopped as the job did */
-    RS_STOP_FADED,       /* its record stopped long before the job did */
+    RS_STOP_FAILED,      /* its own ending says that it failed by itself */
+    RS_STOP_CRASHED,     /* it failed before it could have timed out, in a way that a mismatch can also cause */
+    RS_STOP_GONE,        /* it exited or fell silent as the job stopped */
+    RS_STOP_GONE_BEFORE, /* its record ends long before the job stopped */
     RS_STOP_UNRECORDED,  /* it outlived its record, as when a disk fills or a copy is old */
+    RS_STOP_HOST_LOST,   /* every rank of its host outlived its record, by no more than a crash loses */
     RS_STOP_LEFT_BEHIND, /* it never finished what the other members did */
-    RS_STOP_HOST_BEHIND, /* its host stopped where those running the same program went on */
+    RS_STOP_FEWER_CALLS, /* it stopped calling where ranks with the same program and unfinished work went on */
 };
 
 struct rs_rank_state {
     const struct rs_rank *rank;
     RS_VEC(const struct rs_op *) program;    /* in the order of the calls */
     RS_VEC(struct rs_unfinished) unfinished; /* those running first; each may be held up by the ones before it */
-    int64_t seen_ns;                         /* its last sign of life; like the next, on its own clock */
-    int64_t moved_ns;                        /* its last progress */
-    int64_t silent_ns;                       /* for how long the job outlived it */
-    bool blind;                              /* a gap may hide what it is doing */
-    uint8_t stop_reason;                     /* enum rs_fate */
+    const struct rs_activity *setup;         /* the set-up that it is blocked or has failed in, or NULL */
+    const struct rs_op *connecting;          /* its first send or receive, while that is blocked; or NULL */
+    struct rs_ending ending;
+    struct rs_clock clock;
+    int64_t seen_ns;     /* its last sign of life, on its own clock */
+    int64_t moved_ns;    /* its last progress, on its own clock */
+    int64_t silent_ns;   /* for how long the stuck ranks outlived it; negative if it outlived them */
+    bool blind;          /* a gap may hide what it is doing */
+    bool has_aborted;    /* one of its unfinished operations ended in an error */
+    bool host_is_down;   /* every rank of its host is gone, with no ending */
+    uint8_t stop_reason; /* enum rs_stop_reason */
+};
+
+/* How the stuck ranks stand, taken together. */
+struct rs_standstill {
+    bool is_overdue;       /* some rank has waited for --hang-after */
+    int64_t timer_ns;      /* a rank is stuck after this long: --hang-after, or else half of the longest wait */
+    int64_t wait_ns;       /* their median wait */
+    int64_t complete_ns;   /* for how long none of them has moved */
+    int64_t ended_ns;      /* the median end of their records, on the common clock; RS_NO_TIME if none is stuck */
+    int64_t end_spread_ns; /* from there to the upper quartile */
 };
 
 /* A member of a communicator that left a record. */
@@ -80,7 +102,14 @@ struct rs_snapshot {
     rs_recorded_members *recorded; /* by communicator, which may claim far more members than these */
     RS_VEC(struct rs_call_queue) queues;
     struct rs_map queue_indexes;
+    struct rs_endings endings;
+    struct rs_standstill standstill;
+    enum rs_ending_kind first_error; /* a timeout or a lost peer, unless a rank failed by itself; otherwise unknown */
 };
+
+#define RS_FOR_EACH_STATE(state, snapshot)                                                                        \
+    for (struct rs_rank_state *state = (snapshot)->states; (state) < (snapshot)->states + (snapshot)->rank_count; \
+         (state)++)
 
 void rs_snapshot_build(struct rs_snapshot *snapshot, const struct rs_job *job, int64_t hang_after_ns);
 /* Fills in each rank's `unfinished`, once the progress of its calls has been corrected. */
@@ -125,6 +154,27 @@ static inline bool rs_op_is_dumped(const struct rs_rank *rank, const struct rs_o
     return (op->flags & RS_FLAG_SEQ_SHARED) && rs_last_heartbeat(rank) == RS_NO_TIME;
 }
 
+/* An operation whose end NCCL may never report is taken as done, unless a member never called it. */
+static inline bool rs_op_passes_for_done(const struct rs_op *op)
+{
+    return op->state == RS_STATE_DONE || (op->state != RS_STATE_ABORTED && (op->flags & RS_FLAG_SUSPECT));
+}
+
+/* How many of the rank's operations in this window are warm-up; at least one. */
+static inline size_t rs_warm_up_calls(const struct rs_rank *rank)
+{
+    size_t calls = (rank->earlier_ops + rank->ops.count) / RS_WARM_UP_DIVISOR;
+    return calls > rank->earlier_ops ? calls - rank->earlier_ops : 1;
+}
+
+static inline bool rs_activity_is_setup(const struct rs_activity *activity)
+{
+    return activity->kind == RS_ACTIVITY_SETUP || activity->kind == RS_ACTIVITY_FAILED_SETUP;
+}
+
+/* The set-up that the rank has not left, or that failed and was the last thing it did; otherwise NULL. */
+const struct rs_activity *rs_blocking_setup(const struct rs_rank *rank);
+
 /* Whether its record says enough to find the other members' parts in it. */
 static inline bool rs_op_is_joinable(const struct rs_rank *rank, const struct rs_op *op)
 {
@@ -138,11 +188,21 @@ static inline int64_t rs_rank_stall(const struct rs_snapshot *snapshot, const st
     return snapshot->from_dumps || state->moved_ns == RS_NO_TIME ? RS_UNKNOWN : state->seen_ns - state->moved_ns;
 }
 
-static inline bool rs_rank_is_stuck(const struct rs_snapshot *snapshot, const struct rs_rank_state *state)
+static inline bool rs_rank_is_joining(const struct rs_rank_state *state)
 {
-    return state->unfinished.count > 0 &&
-           (snapshot->from_dumps || rs_rank_stall(snapshot, state) >= snapshot->hang_after_ns);
+    return state->setup != NULL || state->connecting != NULL;
 }
 
-/* The operation's place in the rank's `unfinished`, or the count of those. */
+static inline bool rs_rank_is_waiting(const struct rs_rank_state *state)
+{
+    return state->unfinished.count > 0 || rs_rank_is_joining(state);
+}
+
+static inline bool rs_rank_is_stuck(const struct rs_snapshot *snapshot, const struct rs_rank_state *state)
+{
+    return rs_rank_is_waiting(state) &&
+           (snapshot->from_dumps || rs_rank_stall(snapshot, state) >= snapshot->standstill.timer_ns);
+}
+
+/* The operation's index in the rank's `unfinished`, or the count of those. */
 size_t rs_unfinished_index(const struct rs_rank_state *state, const struct rs_call *call);

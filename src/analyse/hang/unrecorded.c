@@ -4,7 +4,7 @@
 
 struct excused {
     struct rs_map ranks;
-    bool cover_unnamed; /* an unknown member has one, and could be any missing rank's */
+    bool cover_unnamed; /* an unknown member is excused, and could be any missing rank */
 };
 
 static struct rs_key key_of(int32_t rank)
@@ -22,7 +22,7 @@ static void add_excused(struct excused *excused, const struct rs_comm *comm)
     }
 }
 
-/* A rank may be stuck, unseen, on any communicator where a known cause has stuck others. */
+/* A rank may be stuck, unseen, on any communicator where a known candidate holds up others. */
 static struct excused find_excused(const rs_candidates *candidates, const struct rs_waits *waits)
 {
     struct excused excused = {0};
@@ -57,7 +57,7 @@ static struct excused find_excused(const rs_candidates *candidates, const struct
 static void suspect(struct rs_candidate *candidate, const struct excused *excused, int32_t rank)
 {
     if (!excused->cover_unnamed && rs_map_find(&excused->ranks, key_of(rank)) == NULL) {
-        rs_finding_add_rank(&candidate->finding, rank);
+        RS_VEC_PUSH(&candidate->finding.ranks, rank);
     }
 }
 
@@ -128,6 +128,24 @@ static void describe_dead(struct rs_candidate *candidate, const struct rs_waits 
     finding->advice = "Find that rank's host and read its logs. If its record does exist, ask again with it.";
 }
 
+bool rs_records_lie_elsewhere(const struct rs_waits *waits, size_t at_least)
+{
+    struct rs_map hosts = {0};
+    int64_t host_ranks = 0;
+    RS_FOR_EACH_STATE (state, &waits->snapshot) {
+        if (state->rank->who.host != NULL) {
+            int64_t count = ++*rs_map_put(&hosts, (struct rs_key){.low = (uintptr_t)state->rank->who.host}, 0);
+            host_ranks = RS_MAX(host_ranks, count);
+        }
+    }
+    /* A worker that its launcher saw here is not on another host. */
+    int64_t missing =
+        (int64_t)RS_MAX(waits->missing.count, at_least) - (int64_t)waits->snapshot.endings.unrecorded.count;
+    bool are_on_local_disks = hosts.count == 1 ? missing >= host_ranks : host_ranks > 1 && missing >= 2 * host_ranks;
+    rs_map_free(&hosts);
+    return are_on_local_disks || missing > waits->snapshot.rank_count;
+}
+
 void rs_explain_unrecorded(rs_candidates *candidates, const struct rs_waits *waits)
 {
     struct excused excused = find_excused(candidates, waits);
@@ -142,12 +160,13 @@ void rs_explain_unrecorded(rs_candidates *candidates, const struct rs_waits *wai
         candidate->grade = RS_GRADE_POSSIBLE;
         find_suspects(candidate, &excused, waits, false);
     }
-    /* When most files are missing, it is the copying that failed. */
-    size_t missing = RS_MAX(waits->missing.count, candidate->finding.ranks.count);
-    if (candidate->finding.ranks.count > 0 && missing <= (size_t)waits->snapshot.rank_count) {
+    rs_rank_set_sort(&candidate->finding.ranks);
+    size_t named = candidate->finding.ranks.count;
+    if (named > 0 && !rs_records_lie_elsewhere(waits, named)) {
         describe_dead(candidate, waits);
     } else {
         describe_unseen(candidate, waits, "left no record");
+        candidate->ranks_are_suspects = named < (size_t)waits->snapshot.rank_count;
     }
     rs_map_free(&excused.ranks);
 }

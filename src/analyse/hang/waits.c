@@ -2,6 +2,7 @@
 
 #include "analyse/hang/laggard.h"
 #include "analyse/hang/presume.h"
+#include "analyse/hang/standstill.h"
 #include "analyse/hang/stop_reason.h"
 #include "analyse/hang/variants.h"
 
@@ -155,7 +156,8 @@ void rs_waits_build(struct rs_waits *waits, const struct rs_match *match, int64_
     rs_presume_finished(&waits->snapshot);
     rs_presume_unfinished(&waits->snapshot);
     rs_snapshot_list_unfinished(&waits->snapshot);
-    rs_find_stop_reasons(&waits->snapshot, match);
+    rs_measure_standstill(&waits->snapshot, match);
+    rs_find_stop_reasons(&waits->snapshot);
     rs_blocked_ops_gather(&waits->blocked_ops, &waits->snapshot);
     account_for_unknown_members(waits);
     RS_VEC_FOR (blocked, &waits->blocked_ops) {

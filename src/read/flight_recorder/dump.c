@@ -20,6 +20,8 @@ struct dump {
     RS_VEC(struct placed_entry) entries;
     bool has_completed; /* so it is not one of those that list only what is unfinished */
     bool has_retired;
+    bool has_started;
+    bool has_durations;
     bool shows_starts;
 };
 
@@ -63,24 +65,30 @@ static void read_entries(struct dump *dump, struct rs_datum entries, size_t coun
         struct rs_dump_group *group = rs_dump_group_of(&dump->groups, datum);
         placed.group = group - dump->groups.all.items;
         group->last_entry = dump->entries.count;
+        group->last_op_id = placed.entry.op_id != placed.entry.op.seq ? placed.entry.op_id : RS_UNKNOWN;
         group->has_transfers |= is_transfer(&placed) || placed.entry.transfer_seq > 0;
         group->has_batches |= dump->entries.count > 0 && is_transfer(RS_VEC_LAST(&dump->entries)) &&
                               shares_batch(RS_VEC_LAST(&dump->entries), &placed);
         dump->has_completed |= placed.entry.op.state == RS_STATE_DONE;
         dump->has_retired |= placed.entry.is_retired;
-        dump->shows_starts |= placed.entry.op.state == RS_STATE_STARTED || placed.entry.op.timing != RS_TIMING_NONE;
+        dump->has_started |= placed.entry.op.state == RS_STATE_STARTED;
+        dump->has_durations |= placed.entry.op.timing != RS_TIMING_NONE;
         RS_VEC_PUSH(&dump->entries, placed);
     }
 }
 
-static bool status_shows_starts(struct rs_datum statuses)
+/* Durations once came with start events. PyTorch 2.16 has them without, and leaves its count of starts at -1. */
+static bool status_shows_starts(const struct dump *dump, struct rs_datum statuses)
 {
+    bool counts_starts = false;
     for (size_t i = 0; i < rs_datum_count(statuses); i++) {
-        if (rs_datum_number(rs_datum_get(rs_datum_item(statuses, i), "last_started_collective"), INT64_MAX) > 0) {
+        struct rs_datum started = rs_datum_get(rs_datum_item(statuses, i), "last_started_collective");
+        if (rs_datum_number(started, INT64_MAX) > 0) {
             return true;
         }
+        counts_starts |= started.value != NULL;
     }
-    return false;
+    return dump->has_durations && !counts_starts;
 }
 
 /*
@@ -96,7 +104,7 @@ static bool is_over(const struct dump *dump, const struct placed_entry *first, c
     if (last->entry.is_retired || is_transfer(first)) {
         return last->entry.is_retired || group->has_batches;
     }
-    return first->entry.op.seq != RS_UNKNOWN &&
+    return first->entry.op.seq != RS_UNKNOWN && !group->counts_op_ids &&
            first->entry.op.seq <= dump->rank->comms.items[group->joined].finished_seq;
 }
 
@@ -191,7 +199,7 @@ static void add_rank(struct dump *dump, struct rs_source *source, const struct r
     struct rs_datum root = rs_tree_root(tree);
     dump->rank = rs_job_add_rank(source->job);
     dump->rank->who.library = library_of(root);
-    dump->shows_starts |= status_shows_starts(rs_datum_get(root, "pg_status"));
+    dump->shows_starts = dump->has_started || status_shows_starts(dump, rs_datum_get(root, "pg_status"));
     rs_dump_groups_join(&dump->groups, source, dump->rank);
     /* gloo counts an operation that timed out as completed. */
     if (dump->has_completed || !dump->has_retired) {

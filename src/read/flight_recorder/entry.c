@@ -102,6 +102,7 @@ struct rs_dump_entry rs_read_entry(struct rs_datum datum)
     struct rs_dump_entry entry = {
         .op = RS_BLANK_OP,
         .transfer_seq = rs_datum_number(rs_datum_get(datum, "p2p_seq_id"), RS_MAX_TIME),
+        .op_id = rs_datum_number(rs_datum_get(datum, "op_id"), RS_MAX_TIME),
         .stack = read_stack(rs_datum_get(datum, "frames")),
         .closes_batch = closes_batch(label != NULL ? label : "", name.kind),
         .is_retired = rs_datum_number(rs_datum_get(datum, "retired"), 1) == 1,

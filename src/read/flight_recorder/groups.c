@@ -21,7 +21,8 @@ static struct rs_dump_group *group_named(struct rs_dump_groups *groups, const ch
     name = rs_intern(name);
     size_t place = *rs_map_put(&groups->places, key_of(name), (int64_t)groups->all.count);
     if (place == groups->all.count) {
-        RS_VEC_PUSH(&groups->all, (struct rs_dump_group){.name = name, .local_id = RS_UNKNOWN});
+        RS_VEC_PUSH(&groups->all,
+                    (struct rs_dump_group){.name = name, .local_id = RS_UNKNOWN, .last_op_id = RS_UNKNOWN});
     }
     struct rs_dump_group *group = &groups->all.items[place];
     if (group->description == NULL && description != NULL && *description != '\0' &&
@@ -232,22 +233,28 @@ static void infer_local_ids(struct rs_dump_groups *groups, struct rs_datum statu
 void rs_dump_groups_take_status(struct rs_dump_groups *groups, struct rs_datum dump, struct rs_rank *rank)
 {
     struct rs_datum statuses = rs_datum_get(dump, "pg_status");
-    struct rs_map finished = {0};
+    struct rs_map indexes = {0};
     infer_local_ids(groups, statuses);
     for (size_t i = 0; i < rs_datum_count(statuses); i++) {
         int64_t id;
-        struct rs_datum last = rs_datum_get(rs_datum_item(statuses, i), "last_completed_collective");
         if (rs_datum_key(statuses, i) != NULL && rs_parse_int(rs_datum_key(statuses, i), &id)) {
-            rs_map_put(&finished, (struct rs_key){.low = (uint64_t)id}, rs_datum_number(last, RS_MAX_TIME));
+            rs_map_put(&indexes, (struct rs_key){.low = (uint64_t)id}, (int64_t)i);
         }
     }
     RS_VEC_FOR (group, &groups->all) {
-        const int64_t *seq = rs_map_find(&finished, (struct rs_key){.low = (uint64_t)group->local_id});
-        if (seq != NULL && group->local_id != RS_UNKNOWN && !group->has_transfers) {
-            rank->comms.items[group->joined].finished_seq = *seq;
+        const int64_t *index = rs_map_find(&indexes, (struct rs_key){.low = (uint64_t)group->local_id});
+        if (index == NULL || group->local_id == RS_UNKNOWN) {
+            continue;
+        }
+        struct rs_datum status = rs_datum_item(statuses, *index);
+        int64_t enqueued = rs_datum_number(rs_datum_get(status, "last_enqueued_collective"), RS_MAX_TIME);
+        group->counts_op_ids = enqueued != RS_UNKNOWN && enqueued == group->last_op_id;
+        if (!group->has_transfers) {
+            rank->comms.items[group->joined].finished_seq =
+                rs_datum_number(rs_datum_get(status, "last_completed_collective"), RS_MAX_TIME);
         }
     }
-    rs_map_free(&finished);
+    rs_map_free(&indexes);
 }
 
 static const char *unqualified(const char *id)
@@ -256,7 +263,7 @@ static const char *unqualified(const char *id)
     return qualifier == NULL ? id : rs_intern_bytes(id, qualifier - id);
 }
 
-void rs_settle_group_ids(struct rs_job *job, RS_UNUSED const struct rs_read_options *options)
+void rs_settle_group_ids(struct rs_job *job)
 {
     struct rs_map pieces = {0};
     struct rs_map renamed = {0};

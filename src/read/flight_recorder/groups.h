@@ -11,6 +11,8 @@ struct rs_dump_group {
     uint32_t joined;       /* the value for rs_op.comm */
     int64_t local_id;      /* its key in pg_status, or RS_UNKNOWN */
     size_t last_entry;     /* its place among the dump's */
+    int64_t last_op_id;    /* of that entry, if it differs from its sequence number; otherwise RS_UNKNOWN */
+    bool counts_op_ids;    /* its numbers in pg_status are not sequence numbers, as in PyTorch 2.16 */
     bool has_bad_list;     /* of ranks, such as one past the limit */
     bool has_transfers;
     bool has_batches;
@@ -33,5 +35,5 @@ void rs_dump_groups_join(struct rs_dump_groups *groups, struct rs_source *source
 /* Sets finished_seq from pg_status. */
 void rs_dump_groups_take_status(struct rs_dump_groups *groups, struct rs_datum dump, struct rs_rank *rank);
 
-/* The readers' `finish`. */
-void rs_settle_group_ids(struct rs_job *job, const struct rs_read_options *options);
+/* Once all dumps are read, drops what tells the pieces of a split group apart where there is only one. */
+void rs_settle_group_ids(struct rs_job *job);

@@ -5,6 +5,7 @@
 #include "read/flight_recorder/dump.h"
 #include "read/flight_recorder/groups.h"
 #include "read/flight_recorder/pickle.h"
+#include "read/flight_recorder/stale.h"
 #include "read/json/json.h"
 
 #define READ_BYTES (64 * RS_KIB)
@@ -160,5 +161,11 @@ static bool read_json(struct rs_source *source, struct rs_error *error)
     return done;
 }
 
-const struct rs_reader rs_reader_flight_pickle = {"flight-pickle", recognises_pickle, read_pickle, rs_settle_group_ids};
-const struct rs_reader rs_reader_flight_json = {"flight-json", recognises_json, read_json, rs_settle_group_ids};
+static void finish(struct rs_job *job, RS_UNUSED const struct rs_read_options *options)
+{
+    rs_settle_group_ids(job);
+    rs_drop_stale_dumps(job);
+}
+
+const struct rs_reader rs_reader_flight_pickle = {"flight-pickle", recognises_pickle, read_pickle, finish};
+const struct rs_reader rs_reader_flight_json = {"flight-json", recognises_json, read_json, finish};

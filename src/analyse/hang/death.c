@@ -1,0 +1,206 @@
+#include "analyse/hang/death.h"
+
+#include "analyse/hang/history.h"
+#include "analyse/hang/skip.h"
+#include "base/intern.h"
+#include "base/units.h"
+
+#include <signal.h>
+
+/* What most ranks did is the fault of none of them. */
+static bool are_most_ranks(size_t count, size_t of)
+{
+    return count > 1 && 2 * count > of;
+}
+
+static const char *advice_for(const struct rs_ending *ending, enum rs_cause_kind cause)
+{
+    if (cause == RS_CAUSE_OUT_OF_MEMORY) {
+        return "Use a smaller batch or model, or look for memory that is held from step to step.";
+    }
+    if (cause == RS_CAUSE_EXCEPTION) {
+        return "Start from that exception; any other errors in the logs follow from it.";
+    }
+    if (cause == RS_CAUSE_SIGNAL && ending->termination->signal == SIGKILL) {
+        return "Look in that host's kernel log for an out-of-memory kill, and else for who sent the signal.";
+    }
+    return "Read the end of that rank's log.";
+}
+
+static void describe_ending(struct rs_finding *finding, const struct rs_ending *ending, size_t of_ranks)
+{
+    const char *name = rs_show_ending(ending);
+    finding->cause = rs_ending_cause(ending);
+    finding->ranks_are_culprits = !are_most_ranks(finding->ranks.count, of_ranks);
+    finding->summary = rs_intern_format("%s died first, with %s.", rs_subject(finding), name);
+    finding->advice = advice_for(ending, finding->cause.kind);
+    if (!finding->ranks_are_culprits) {
+        finding->summary = rs_intern_format("%s of %s ranks failed together, with %s; no particular rank is at fault.",
+                                            rs_show_count((int64_t)finding->ranks.count).text,
+                                            rs_show_count((int64_t)of_ranks).text, name);
+    }
+    rs_finding_add_text(finding, "ending", name);
+}
+
+static void describe_aftermath(struct rs_finding *finding, const struct rs_snapshot *snapshot)
+{
+    int64_t failed = 0;
+    int64_t stopped = 0;
+    RS_FOR_EACH_STATE (state, snapshot) {
+        failed += rs_ending_is_comm_error(&state->ending);
+        stopped += state->ending.kind == RS_ENDING_STOPPED;
+    }
+    if (finding->ranks_are_culprits && failed + stopped > 0) {
+        rs_finding_add_reason(finding, "of the other ranks, %s failed in communication and %s were stopped",
+                              rs_show_count(failed).text, rs_show_count(stopped).text);
+    }
+}
+
+void rs_describe_failure(struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
+    describe_ending(&candidate->finding, &state->ending, (size_t)waits->snapshot.rank_count);
+    describe_aftermath(&candidate->finding, &waits->snapshot);
+    rs_add_last_call(candidate, waits);
+    rs_finding_add_int(&candidate->finding, "silent_ns", RS_MAX(state->silent_ns, 0));
+    candidate->finding.onset_ns = state->ending.ns;
+}
+
+void rs_explain_unrecorded_failures(rs_candidates *candidates, const struct rs_waits *waits)
+{
+    const struct rs_endings *endings = &waits->snapshot.endings;
+    struct rs_candidate *candidate = NULL;
+    const struct rs_ending *first = NULL;
+    RS_VEC_FOR (ending, &endings->unrecorded) {
+        if (ending->kind != RS_ENDING_OWN && ending->kind != RS_ENDING_UNCLEAR) {
+            continue;
+        }
+        if (candidate == NULL) {
+            candidate = rs_candidates_add(candidates, RS_FINDING_DEAD_RANK, RS_GRADE_PLAIN);
+            first = ending;
+        }
+        RS_VEC_PUSH(&candidate->finding.ranks, (int32_t)ending->termination->rank);
+    }
+    if (candidate != NULL) {
+        rs_rank_set_sort(&candidate->finding.ranks);
+        candidate->basis = RS_BASIS_ENDING;
+        RS_VEC_PUSH(&candidate->nodes, waits->no_record);
+        describe_ending(&candidate->finding, first, waits->snapshot.rank_count + endings->unrecorded.count);
+        rs_finding_add_reason(&candidate->finding, "that was before rank %d had recorded anything",
+                              (int32_t)first->termination->rank);
+    }
+}
+
+/*
+ * Where some members exited and the others wait, the fewer are in the wrong. Between equals, it is those who wait if
+ * their call is out of the ordinary, or if the rest of the job ended in good order.
+ */
+static bool is_one_call_too_many(const struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    int32_t exited = 0;
+    int32_t waiting = 0;
+    RS_FOR_EACH_STATE (state, &waits->snapshot) {
+        waiting += state->unfinished.count > 0;
+        exited += state->unfinished.count == 0 && state->ending.kind == RS_ENDING_ORDERLY;
+    }
+    const struct rs_participant *caller = rs_blocked_op_waiter(candidate->blocked);
+    int32_t callers = rs_blocked_op_count_if(candidate->blocked, rs_participant_is_unfinished);
+    int32_t absent = rs_blocked_op_count(candidate->blocked, RS_PROGRESS_ABSENT);
+    if (absent < callers || exited < waiting) {
+        return false;
+    }
+    return absent > callers || exited > waiting ||
+           rs_call_period_at(&waits->snapshot.states[caller->who.slot], caller->call->position, RS_LIKE_EXACTLY).broken;
+}
+
+static void describe_extra_call(struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &candidate->finding;
+    rs_finding_add_reason(finding, "%s ended in good order without it",
+                          rs_show_ranks(finding->ranks.items, finding->ranks.count));
+    finding->ranks.count = 0;
+    RS_VEC_FOR (participant, &candidate->blocked->participants) {
+        if (rs_participant_is_unfinished(participant)) {
+            RS_VEC_PUSH(&finding->ranks, participant->who.rank);
+        }
+    }
+    rs_rank_set_sort(&finding->ranks);
+    const struct rs_participant *caller = rs_blocked_op_waiter(candidate->blocked);
+    finding->kind = RS_FINDING_MISMATCH;
+    finding->summary = rs_intern_format("%s made one call too many: %s.", rs_subject(finding),
+                                        rs_show_blocked_op(waits, candidate->blocked));
+    finding->stack = rs_op_detail(waits->snapshot.states[caller->who.slot].rank, caller->call->op).stack;
+    finding->advice = "Look for a call that only some ranks make, or for ranks with different numbers of batches.";
+    rs_finding_add_text(finding, "differs_in", "count");
+}
+
+static bool are_all(const struct rs_candidate *candidate, const struct rs_waits *waits,
+                    bool (*test)(const struct rs_rank_state *state))
+{
+    RS_VEC_FOR (slot, &candidate->nodes) {
+        if (!test(&waits->snapshot.states[*slot])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_exited(const struct rs_rank_state *state)
+{
+    return state->ending.kind == RS_ENDING_ORDERLY;
+}
+
+static bool is_on_dead_host(const struct rs_rank_state *state)
+{
+    return state->host_is_down;
+}
+
+static void describe_departure(struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &candidate->finding;
+    const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
+    int32_t rank = state->rank->who.rank;
+    bool exited = has_exited(state);
+    finding->summary = rs_intern_format("%s %s while the others still needed %s.", rs_subject(finding),
+                                        exited ? "exited" : "died", rs_one_or_many(finding, "it", "them"));
+    if (waits->snapshot.first_error == RS_ENDING_LOST_PEER) {
+        rs_finding_add_reason(finding, "the others lost a connection when rank %d went", rank);
+    } else {
+        rs_finding_add_reason(finding, "the record of rank %d ends %s before the others', %s an orderly exit", rank,
+                              rs_show_duration(state->silent_ns).text, exited ? "with" : "without");
+    }
+    if (state->stop_reason == RS_STOP_HOST_LOST) {
+        rs_finding_add_reason(finding, "its last seconds are missing, as a crash leaves them in the page cache");
+    }
+    rs_add_last_call(candidate, waits);
+    rs_finding_add_int(finding, "silent_ns", RS_MAX(state->silent_ns, 0));
+    finding->advice = exited ? "Read the end of that rank's log: it may have raised an error or run out of data."
+                             : "Read the end of that rank's log, and look in its host's for an out-of-memory kill, "
+                               "an Xid error or a reboot.";
+}
+
+void rs_describe_death(struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &candidate->finding;
+    int32_t slot = (int32_t)candidate->nodes.items[0];
+    bool left_others_waiting = candidate->blocked != NULL && are_all(candidate, waits, has_exited);
+    const struct rs_op *skipped =
+        left_others_waiting && finding->ranks.count == 1 ? rs_skipped_by(waits, candidate->blocked, slot) : NULL;
+    if (left_others_waiting && skipped == NULL && is_one_call_too_many(candidate, waits)) {
+        describe_extra_call(candidate, waits);
+        return;
+    }
+    describe_departure(candidate, waits);
+    if (skipped != NULL) {
+        finding->kind = RS_FINDING_MISMATCH;
+        rs_describe_skip(candidate, waits, slot, skipped);
+    } else if (are_most_ranks(finding->ranks.count, (size_t)waits->snapshot.rank_count)) {
+        finding->ranks_are_culprits = false;
+        finding->advice = "Most ranks went at once, so look for what ended the job: a cancellation or a time limit.";
+    } else if (are_all(candidate, waits, is_on_dead_host)) {
+        const char *host = waits->snapshot.states[slot].rank->who.host;
+        finding->cause = (struct rs_cause){RS_CAUSE_HOST_DOWN,
+                                           rs_intern_format("every rank on %s fell silent, with no ending", host)};
+        finding->advice = "See whether that host is up, and read its kernel log.";
+    }
+}

@@ -1,0 +1,217 @@
+#include "analyse/hang/ending.h"
+
+#include "base/intern.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#define MAX_MESSAGE_SHOWN 200
+
+/* What exceptions say, in PyTorch, gloo and NCCL. Each list ends with NULL. */
+static const char *const memory_words[] = {"OutOfMemory", "MemoryError", "out of memory", "can't allocate memory",
+                                           NULL};
+static const char *const device_words[] = {"CUDA error", "HIP error", NULL};
+static const char *const interrupt_words[] = {"KeyboardInterrupt", "SignalException", NULL};
+static const char *const comm_words[] = {
+    "DistBackendError", "DistNetworkError", "DistStoreError", "gloo", "Gloo", "NCCL", "TCPStore", NULL};
+static const char *const timeout_words[] = {"imed out", "imeout", NULL};
+static const char *const connection_words[] = {"onnection", "Broken pipe", "remote process", "ailed to recv", NULL};
+
+#define NAME_SIGNAL(name) [name] = #name
+static const char *const signal_names[] = {
+    NAME_SIGNAL(SIGHUP),  NAME_SIGNAL(SIGINT),  NAME_SIGNAL(SIGQUIT), NAME_SIGNAL(SIGILL),
+    NAME_SIGNAL(SIGTRAP), NAME_SIGNAL(SIGABRT), NAME_SIGNAL(SIGBUS),  NAME_SIGNAL(SIGFPE),
+    NAME_SIGNAL(SIGKILL), NAME_SIGNAL(SIGUSR1), NAME_SIGNAL(SIGSEGV), NAME_SIGNAL(SIGUSR2),
+    NAME_SIGNAL(SIGPIPE), NAME_SIGNAL(SIGALRM), NAME_SIGNAL(SIGTERM), NAME_SIGNAL(SIGXCPU),
+};
+
+static bool says(const struct rs_failure *failure, const char *const *words)
+{
+    for (; *words != NULL; words++) {
+        if ((failure->exception != NULL && strstr(failure->exception, *words) != NULL) ||
+            (failure->message != NULL && strstr(failure->message, *words) != NULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether an operation or a set-up of the rank ended in an error. */
+static bool was_interrupted(const struct rs_rank *rank)
+{
+    RS_VEC_FOR (op, &rank->ops) {
+        if (op->state == RS_STATE_ABORTED) {
+            return true;
+        }
+    }
+    RS_VEC_FOR (activity, &rank->activities) {
+        if (activity->kind == RS_ACTIVITY_FAILED_SETUP) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum rs_ending_kind kind_of_failure(const struct rs_failure *failure, const struct rs_rank *rank)
+{
+    if (says(failure, memory_words) || says(failure, device_words)) {
+        return RS_ENDING_OWN;
+    }
+    if (!says(failure, comm_words) && !was_interrupted(rank)) {
+        return RS_ENDING_OWN;
+    }
+    if (says(failure, timeout_words)) {
+        return RS_ENDING_TIMED_OUT;
+    }
+    return says(failure, connection_words) ? RS_ENDING_LOST_PEER : RS_ENDING_UNCLEAR;
+}
+
+static bool has_ended_badly(const struct rs_termination *termination)
+{
+    return termination != NULL && (termination->signal > 0 || termination->status > 0);
+}
+
+/*
+ * A scheduler signals every process, and a worker can die of that before its launcher notices. It also signals the
+ * other hosts when one has failed, so a cancellation does not excuse a worker that died of something else.
+ */
+static enum rs_ending_kind kind_of_termination(const struct rs_termination *termination, bool was_cancelled)
+{
+    int64_t signal = termination->signal;
+    if (!has_ended_badly(termination)) {
+        return RS_ENDING_ORDERLY;
+    }
+    bool is_request = signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+    if (termination->parent_signal > 0 || (was_cancelled && is_request)) {
+        return RS_ENDING_STOPPED;
+    }
+    if (termination->stopped_ns != RS_NO_TIME) {
+        /* It may have crashed on its way out, or have crashed first and been slow to dump its core. */
+        return signal == SIGSEGV || signal == SIGBUS || signal == SIGABRT ? RS_ENDING_UNCLEAR : RS_ENDING_STOPPED;
+    }
+    return signal == SIGABRT || signal <= 0 ? RS_ENDING_UNCLEAR : RS_ENDING_OWN;
+}
+
+static struct rs_ending read_termination(const struct rs_termination *termination, bool was_cancelled)
+{
+    return (struct rs_ending){kind_of_termination(termination, was_cancelled), termination->end_ns, NULL, termination};
+}
+
+/* A failure that came after the process was told to stop is the work of its signal handler. */
+static struct rs_ending read_ending(const struct rs_rank *rank, const struct rs_termination *termination,
+                                    bool was_cancelled)
+{
+    if (rank->failures.count > 0) {
+        const struct rs_failure *failure = &rank->failures.items[0];
+        int64_t stopped_ns = termination != NULL ? termination->stopped_ns : RS_NO_TIME;
+        bool was_signalled = termination != NULL ? termination->parent_signal > 0 : was_cancelled;
+        bool was_stopped = (stopped_ns != RS_NO_TIME && failure->ns >= stopped_ns) || says(failure, interrupt_words) ||
+                           (was_signalled && failure->exception == NULL);
+        return (struct rs_ending){was_stopped ? RS_ENDING_STOPPED : kind_of_failure(failure, rank), failure->ns,
+                                  failure, termination};
+    }
+    if (termination != NULL) {
+        struct rs_ending ending = read_termination(termination, was_cancelled);
+        bool had_finished =
+            ending.kind == RS_ENDING_STOPPED && rank->exit_ns != RS_NO_TIME && rank->exit_ns < termination->stopped_ns;
+        return had_finished ? (struct rs_ending){RS_ENDING_ORDERLY, rank->exit_ns} : ending;
+    }
+    return (struct rs_ending){rank->exit_ns != RS_NO_TIME ? RS_ENDING_ORDERLY : RS_ENDING_UNKNOWN, rank->exit_ns};
+}
+
+static struct rs_key process_key(const char *host, int64_t pid)
+{
+    return (struct rs_key){(uintptr_t)host, (uint64_t)pid};
+}
+
+static void read_job(struct rs_endings *endings, const struct rs_job *job)
+{
+    RS_VEC_FOR (termination, &job->terminations) {
+        endings->was_cancelled |= termination->parent_signal > 0;
+        endings->has_failed |= has_ended_badly(termination);
+        if (termination->role == RS_PROCESS_COMMAND && !has_ended_badly(endings->command)) {
+            endings->command = termination;
+        }
+    }
+    RS_VEC_FOR (rank, &job->ranks) {
+        RS_VEC_FOR (failure, &(*rank)->failures) {
+            endings->was_cancelled |= says(failure, interrupt_words);
+            endings->has_failed = true;
+        }
+    }
+}
+
+void rs_endings_read(struct rs_endings *endings, const struct rs_job *job)
+{
+    *endings = (struct rs_endings){.ranks = rs_alloc(job->ranks.count, sizeof *endings->ranks)};
+    read_job(endings, job);
+    struct rs_map terminations = {0};
+    RS_VEC_FOR (termination, &job->terminations) {
+        rs_map_put(&terminations, process_key(termination->host, termination->pid),
+                   termination - job->terminations.items);
+        bool is_rank = termination->rank != RS_UNKNOWN && termination->rank < RS_MAX_RANKS;
+        if (is_rank && rs_job_slot(job, (int32_t)termination->rank) == RS_UNKNOWN &&
+            !rs_job_left_out(job, (int32_t)termination->rank)) {
+            RS_VEC_PUSH(&endings->unrecorded, read_termination(termination, endings->was_cancelled));
+        }
+    }
+    for (size_t slot = 0; slot < job->ranks.count; slot++) {
+        const struct rs_rank *rank = job->ranks.items[slot];
+        const int64_t *index = rs_map_find(&terminations, process_key(rank->who.host, rank->who.pid));
+        bool is_known = index != NULL && rank->who.pid != RS_UNKNOWN;
+        endings->ranks[slot] =
+            read_ending(rank, is_known ? &job->terminations.items[*index] : NULL, endings->was_cancelled);
+    }
+    rs_map_free(&terminations);
+}
+
+void rs_endings_free(struct rs_endings *endings)
+{
+    free(endings->ranks);
+    RS_VEC_FREE(&endings->unrecorded);
+}
+
+const char *rs_show_ending(const struct rs_ending *ending)
+{
+    const struct rs_failure *failure = ending->failure;
+    if (failure != NULL && failure->exception != NULL) {
+        return failure->exception;
+    }
+    if (failure != NULL) {
+        return failure->status > 0 ? rs_intern_format("exit status %" PRId64, failure->status) : "an error";
+    }
+    if (!has_ended_badly(ending->termination)) {
+        return NULL;
+    }
+    int64_t signal = ending->termination->signal;
+    if (signal <= 0) {
+        return rs_intern_format("exit status %" PRId64, ending->termination->status);
+    }
+    bool is_named = signal < (int64_t)RS_COUNT_OF(signal_names) && signal_names[signal] != NULL;
+    return is_named ? signal_names[signal] : rs_intern_format("signal %" PRId64, signal);
+}
+
+bool rs_endings_are_alike(const struct rs_ending *a, const struct rs_ending *b)
+{
+    const char *left = rs_show_ending(a);
+    const char *right = rs_show_ending(b);
+    return left != NULL && right != NULL && strcmp(left, right) == 0 &&
+           rs_ending_is_comm_error(a) == rs_ending_is_comm_error(b);
+}
+
+struct rs_cause rs_ending_cause(const struct rs_ending *ending)
+{
+    const struct rs_failure *failure = ending->failure;
+    const char *name = rs_show_ending(ending);
+    if (failure != NULL && failure->exception != NULL) {
+        const char *message = failure->message != NULL ? failure->message : "";
+        int length = (int)RS_MIN(strcspn(message, "\n"), MAX_MESSAGE_SHOWN);
+        return (struct rs_cause){says(failure, memory_words) ? RS_CAUSE_OUT_OF_MEMORY : RS_CAUSE_EXCEPTION,
+                                 length > 0 ? rs_intern_format("%s: %.*s", name, length, message) : name,
+                                 failure->stack};
+    }
+    if (failure == NULL && name != NULL && ending->termination->signal > 0) {
+        return (struct rs_cause){RS_CAUSE_SIGNAL, rs_intern_format("killed by %s", name)};
+    }
+    return (struct rs_cause){RS_CAUSE_UNKNOWN, name, failure != NULL ? failure->stack : NULL};
+}
