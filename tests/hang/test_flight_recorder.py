@@ -203,6 +203,50 @@ def test_made_dumps(rankscope, tmp_path, name, only_unfinished):
     assert outcome(rankscope.why(build().write(tmp_path, only_unfinished))) == expected
 
 
+def as_pytorch_2_16(dump, splits):
+    """Its status counts `op_id`, which starts at 0 and includes each split of the group, and it shows no starts."""
+    for entry in dump["entries"]:
+        entry["op_id"] = entry["collective_seq_id"] - 1 + splits
+    status = dump["pg_status"]["0"]
+    status["last_completed_collective"] += splits - 1
+    status["last_enqueued_collective"] = max([entry["op_id"] for entry in dump["entries"]] + [*status.values()])
+    status["last_started_collective"] = -1
+    return pickle.dumps(dump)
+
+
+@pytest.mark.parametrize("splits", [0, 1, 2, 5])
+@pytest.mark.parametrize("only_unfinished", [False, True])
+@pytest.mark.parametrize(
+    ("finished", "stuck", "kind"), [([], [0, 1, 3], "never_enqueued"), ([0, 1, 3], [2], "stalled_transfer")]
+)
+def test_dumps_of_pytorch_2_16(rankscope, tmp_path, splits, only_unfinished, finished, stuck, kind):
+    dumps = Dumps(4).train().call(finished, state="completed", duration_ms=0.5).call(stuck)
+    for rank in range(4):
+        (tmp_path / f"fr_{rank}").write_bytes(as_pytorch_2_16(dumps.dump(rank, only_unfinished), splits))
+    assert outcome(rankscope.why(tmp_path)) == ("hung", kind, [2])
+
+
+def set_back(dumps, rank):
+    for entry in dumps.entries[rank]:
+        for key in ("time_created_ns", "time_discovered_completed_ns"):
+            entry[key] = entry[key] and entry[key] - 10_000 * MS
+    return dumps
+
+
+@pytest.mark.parametrize("steps_before", [2, 6, 20])
+def test_a_dump_from_an_earlier_launch_is_left_out(rankscope, tmp_path, steps_before):
+    dumps = Dumps(4).train(5).call([0, 1, 3])
+    dumps.entries[2] = set_back(Dumps(4).train(steps_before).call([2]), 2).entries[2]
+    answer = rankscope.why(dumps.write(tmp_path))
+    assert outcome(answer) == ("dead", "dead_rank", [2])
+    assert any("rank_2: left out as from an earlier launch" in note for note in answer["coverage"]["notes"])
+
+
+def test_a_dump_whose_clock_is_behind_is_kept(rankscope, tmp_path):
+    answer = rankscope.why(set_back(Dumps(4).train().call([0, 1, 3]), 1).write(tmp_path))
+    assert (*outcome(answer), answer["coverage"]["ranks_seen"]) == ("hung", "never_enqueued", [2], 4)
+
+
 def test_captured_transfers_are_not_operations(rankscope, tmp_path):
     folder = capture(Dumps(4).train()).train().write(tmp_path)
     assert {(op["op"], op["state"]) for op in rankscope.records(folder)} == {("all_reduce", "done")}

@@ -102,7 +102,8 @@ static void suspect_missing_dumps(struct rs_hang_result *result, const struct rs
 static void explain_doubts(struct rs_hang_result *result, const struct rs_job *job, const struct rs_overview *overview,
                            const struct rs_endings *endings)
 {
-    if (result->unjudged == NULL || overview->is_in_setup) {
+    /* At any moment somebody is awaited, so a short wait casts no suspicion. */
+    if (result->unjudged == NULL || (overview->wait_ns < RS_ODD_WAIT_NS && !overview->may_be_stuck)) {
         result->suspects.count = 0;
     }
     if (endings->has_failed || endings->was_cancelled) {

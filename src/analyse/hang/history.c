@@ -155,13 +155,15 @@ int64_t rs_usual_duration(const struct rs_rank_state *state, uint32_t position)
     return longest_ns;
 }
 
-int64_t rs_usual_pause(const struct rs_rank_state *state)
+int64_t rs_usual_pause(const struct rs_rank_state *state, uint32_t comm, uint8_t kind)
 {
     int64_t longest_ns = 0;
     for (size_t earlier = rs_warm_up_calls(state->rank); earlier + 1 < state->program.count; earlier++) {
         const struct rs_op *op = state->program.items[earlier];
         const struct rs_op *next = state->program.items[earlier + 1];
-        if (rs_op_is_placed(op) && rs_op_is_dated(next) && is_same_point(state, earlier, state->program.count - 1)) {
+        bool is_awaited = rs_op_comm(state->rank, next) == comm && (next->kind == kind || next->kind == RS_OP_SENDRECV);
+        if (is_awaited && rs_op_is_placed(op) && rs_op_is_dated(next) &&
+            is_same_point(state, earlier, state->program.count - 1)) {
             longest_ns = RS_MAX(longest_ns, rs_op_time(next) - op->end_ns);
         }
     }

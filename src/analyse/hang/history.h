@@ -22,5 +22,5 @@ const struct rs_op *rs_find_skipped_call(const struct rs_rank_state *state);
 
 /* The longest that a call like this one took after warm-up, when it followed the same call; 0 if there was none. */
 int64_t rs_usual_duration(const struct rs_rank_state *state, uint32_t position);
-/* Likewise, the longest that the rank paused after calls like its last two. */
-int64_t rs_usual_pause(const struct rs_rank_state *state);
+/* Likewise, the longest that the rank paused after calls like its last two, before one on `comm` of that kind. */
+int64_t rs_usual_pause(const struct rs_rank_state *state, uint32_t comm, uint8_t kind);

@@ -18,7 +18,12 @@ int64_t rs_usual_wait(const struct rs_candidate *candidate, const struct rs_wait
     const struct rs_participant *waiter = rs_blocked_op_waiter(candidate->blocked);
     const struct rs_rank_state *awaited = awaited_rank(candidate, waits);
     int64_t usual_ns = rs_usual_duration(&waits->snapshot.states[waiter->who.slot], waiter->call->position);
-    return awaited != NULL && awaited->unfinished.count == 0 ? RS_MAX(usual_ns, rs_usual_pause(awaited)) : usual_ns;
+    if (awaited == NULL || awaited->unfinished.count > 0) {
+        return usual_ns;
+    }
+    uint8_t kind = rs_participant_kind(candidate->blocked, waiter);
+    uint8_t owed = kind == RS_OP_SEND ? RS_OP_RECV : kind == RS_OP_RECV ? RS_OP_SEND : kind;
+    return RS_MAX(usual_ns, rs_usual_pause(awaited, candidate->blocked->queue->comm, owed));
 }
 
 static bool is_unusual(const struct rs_candidate *candidate, const struct rs_waits *waits)

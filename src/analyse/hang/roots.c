@@ -181,16 +181,15 @@ static bool follows_untimed(const struct rs_rank_state *state)
 static bool sits_out_a_phase(const struct rs_rank_state *state, int64_t last_finish_ns)
 {
     uint32_t count = (uint32_t)state->program.count;
-    int64_t pause_ns = rs_usual_pause(state);
-    if (pause_ns == 0 ||
-        last_finish_ns < rs_common_time(&state->clock, state->moved_ns) + pause_ns / RS_PHASE_DIVISOR) {
-        return false;
-    }
     uint32_t period = rs_call_period_at(state, count, RS_LIKE_IN_SHAPE).period;
-    if (period == 0 || !rs_op_is_dated(state->program.items[count - 1 - period])) {
+    if (period == 0 || !rs_op_is_placed(state->program.items[count - 1 - period]) ||
+        !rs_op_is_dated(state->program.items[count - period])) {
         return false;
     }
-    return pause_ns >= (state->moved_ns - rs_op_time(state->program.items[count - 1 - period])) / RS_PHASE_DIVISOR;
+    int64_t paused_at_ns = state->program.items[count - 1 - period]->end_ns;
+    int64_t pause_ns = rs_op_time(state->program.items[count - period]) - paused_at_ns;
+    return pause_ns > 0 && pause_ns >= (state->moved_ns - paused_at_ns) / RS_PHASE_DIVISOR &&
+           last_finish_ns >= rs_common_time(&state->clock, state->moved_ns) + pause_ns / RS_PHASE_DIVISOR;
 }
 
 /* When a stuck rank last finished an operation, on the common clock. */

@@ -5,7 +5,6 @@
 #include "base/intern.h"
 #include "base/units.h"
 
-/* Operations are in order of their starts, and an earlier one may end last; that is no longer than it lasted. */
 static int64_t last_activity(const struct rs_rank *rank)
 {
     int64_t last_ns = RS_NO_TIME;
@@ -19,6 +18,9 @@ static int64_t last_activity(const struct rs_rank *rank)
 static int64_t idle_time(const struct rs_rank *rank)
 {
     int64_t last_ns = last_activity(rank);
+    if (rank->ops.count > 0 && RS_VEC_LAST(&rank->ops)->state != RS_STATE_DONE) {
+        return RS_UNKNOWN;
+    }
     RS_VEC_FOR (gap, &rank->gaps) {
         if (gap->to_ns == RS_NO_TIME || gap->to_ns > last_ns) {
             return RS_UNKNOWN;
