@@ -191,6 +191,11 @@ def absent_from_a_first_transfer(job):
     return stuck.queue([1], "send", seq=None, timing="none").queue([3], "recv", seq=None, timing="none").end()
 
 
+@case("mismatch", "mismatch", [0])
+def one_of_two_repeats_a_call_after_the_other_has_ended_well(job):
+    return lose_peer(job(2).train(), [0]).exit([1]).reap([1], status=0).end(0)
+
+
 # The rest have only operations, heartbeats and exits.
 
 

@@ -91,9 +91,15 @@ void rs_explain_unrecorded_failures(rs_candidates *candidates, const struct rs_w
     }
 }
 
+/* The plugin alone records an exit after an exception too. The recorder, which writes activities, would say so. */
+static bool has_ended_well(const struct rs_rank_state *state)
+{
+    return state->ending.termination != NULL || state->rank->activities.count > 0;
+}
+
 /*
  * Where some members exited and the others wait, the fewer are in the wrong. Between equals, it is those who wait if
- * their call is out of the ordinary, or if the rest of the job ended in good order.
+ * their call is out of the ordinary, or if the others are known to have ended in good order.
  */
 static bool is_one_call_too_many(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
@@ -109,7 +115,7 @@ static bool is_one_call_too_many(const struct rs_candidate *candidate, const str
     if (absent < callers || exited < waiting) {
         return false;
     }
-    return absent > callers || exited > waiting ||
+    return absent > callers || exited > waiting || has_ended_well(rs_candidate_example(candidate, waits)) ||
            rs_call_period_at(&waits->snapshot.states[caller->who.slot], caller->call->position, RS_LIKE_EXACTLY).broken;
 }
 
