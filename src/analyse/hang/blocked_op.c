@@ -2,10 +2,9 @@
 
 #include "analyse/hang/presume.h"
 
-/* Keeps the work linear in the ranks. Members that are stuck at all are stuck at very few places of a communicator. */
+/* Keeps the work linear in the ranks. A real communicator has very few blocked operations. */
 #define MAX_BLOCKED_OPS_PER_COMM 16
-/* Members with no record cost a file nothing to claim, so past this many a communicator gets only its first blocked
- * operation. */
+/* A small file can claim huge communicators. Past this many absent members, each gets one blocked operation. */
 #define MAX_UNRECORDED_PARTICIPANTS RS_MAX_RANKS
 
 static const struct rs_call *first_unfinished(const struct rs_call_queue *queue)
@@ -35,8 +34,9 @@ static int64_t finished_count(const struct rs_snapshot *snapshot, int32_t slot, 
 }
 
 /*
- * The number of a member's last finished call, from PyTorch's own count. What that counts differs between releases, so
- * it is read against the count of the member that waits. Sends and receives can be in it, and then it is out of reach.
+ * The number of a member's last finished call, from PyTorch's own counter. What that counts differs between releases,
+ * so it is read relative to the counter of the waiting member. A counter that is implausibly far ahead has counted
+ * sends and receives, and is ignored.
  */
 static int64_t counted_up_to(const struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked,
                              const struct rs_participant *participant)
@@ -75,7 +75,7 @@ static int64_t finished_up_to(const struct rs_snapshot *snapshot, const struct r
     return RS_MAX(finished, counted_up_to(snapshot, blocked, participant));
 }
 
-/* Nobody finishes what another member has yet to call, unless that member's dump is the older. */
+/* Whether it finished a call that the waiting member has yet to make. If so, the waiting member's dump is older. */
 static bool is_impossibly_far(const struct rs_blocked_op *blocked, const struct rs_participant *participant,
                               int64_t finished)
 {

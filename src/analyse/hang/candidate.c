@@ -157,7 +157,7 @@ static void add_link(struct rs_finding *finding, struct rs_chain_link link)
     }
 }
 
-/* From the victims who are furthest from the cause. */
+/* Builds the chain, starting from the victims that are furthest from the cause. */
 static void trace_chain(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;

@@ -1,4 +1,4 @@
-/* A place where the waiting ends, on its way to becoming a finding, and the words that all candidates share. */
+/* A possible finding: a node of the graph at which the waiting ends. Also the phrases that all candidates share. */
 #pragma once
 
 #include "analyse/hang/waits.h"
@@ -45,8 +45,7 @@ static inline const struct rs_rank_state *rs_candidate_example(const struct rs_c
 }
 void rs_add_last_call(struct rs_candidate *candidate, const struct rs_waits *waits);
 
-/* Of the blocked operations that lead straight to these nodes, the one at which the most have arrived; NULL if none
- * does. */
+/* Of the blocked operations with an edge to these nodes, the one that most ranks wait in; or NULL. */
 const struct rs_blocked_op *rs_busiest_blocked_op(const struct rs_waits *waits, const rs_nodes *nodes);
 /* Blames nobody, for a candidate whose blocked operation predates the records. */
 void rs_candidate_describe_late_records(struct rs_candidate *candidate, const struct rs_waits *waits);

@@ -24,7 +24,7 @@ static bool is_in_cycle(const struct cycle *cycle, const struct rs_participant *
            is_inside(cycle, cycle->waits->first_op[participant->who.slot] + participant->index);
 }
 
-/* The members that an operation lacks because they skipped an earlier call of it. Most of them cannot have. */
+/* Blames the members that are absent because they skipped an earlier call, unless they are most of them. */
 static bool blame_skip(struct rs_candidate *candidate, const struct cycle *cycle)
 {
     struct rs_finding *finding = &candidate->finding;
@@ -87,7 +87,7 @@ static bool blame_changed_order(struct rs_candidate *candidate, const struct cyc
     return finding->ranks.count > 0;
 }
 
-/* Whether, the last time round, its next operation began while all that it is now running were still running. */
+/* Whether the rank's running operations did not hold back its next one in the previous period. */
 static bool was_free_to_go_on(const struct rs_rank_state *state)
 {
     size_t running = 0;
@@ -132,7 +132,7 @@ static size_t count_in_cycle(const struct cycle *cycle, const struct rs_blocked_
     return count;
 }
 
-/* Of two operations, only the ranks that owe the other one have a vote: the rest would be there in either order. */
+/* In a cycle of two operations, blames the smaller side. Only ranks that belong to both have a vote. */
 static bool blame_minority(struct rs_candidate *candidate, const struct cycle *cycle)
 {
     if (cycle->blocked_ops.count != 2) {

@@ -43,7 +43,10 @@ static void set_stop_reason(struct rs_snapshot *snapshot, const struct rs_partic
     }
 }
 
-/* A broken link also lets some members finish, but it strands all those beyond it, and in that one operation. */
+/*
+ * Marks members that did not finish an operation which others did. A broken link also leaves several unfinished, so
+ * this needs a lone member, or others that went on to finish later calls.
+ */
 static void mark_left_behind(struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked)
 {
     int32_t finished = rs_blocked_op_count(blocked, RS_PROGRESS_FINISHED);
@@ -76,7 +79,7 @@ static bool is_same_step(const struct rs_rank_state *a, const struct rs_rank_sta
     return left->seq == right->seq && rs_op_comm(a->rank, left) == rs_op_comm(b->rank, right);
 }
 
-/* The leader's host passed the same unfinished operations, so they are not what stopped this one's. */
+/* Whether the leader has the same operations unfinished and made more calls. Then those did not stop this rank. */
 static bool stopped_short_of(const struct rs_rank_state *state, const struct rs_rank_state *leader)
 {
     size_t count = state->unfinished.count;

@@ -1,4 +1,4 @@
-/* Members that did not call the same thing, and which of them is in the wrong. Who is stuck says nothing of that. */
+/* Members that did not call the same thing, and which of them is wrong. That need not be the one that is stuck. */
 #pragma once
 
 #include "analyse/hang/candidate.h"

@@ -41,7 +41,7 @@ static bool another_finished(const struct rs_snapshot *snapshot, const struct rs
     return false;
 }
 
-/* A queue finishes in order. Across queues it takes more: the rank went on, and the operation is over for others. */
+/* A call is over if a later one on its queue is, or if the rank went on and another member finished the call. */
 static void mend_lost_ends(const struct rs_snapshot *snapshot, struct rs_call_queue *queue, uint32_t calls_done)
 {
     bool later_finished = false;

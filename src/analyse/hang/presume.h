@@ -9,7 +9,7 @@
 /* Whether an operation that is marked as done may not be. */
 bool rs_end_is_doubtful(const struct rs_rank *rank, const struct rs_op *op, int64_t hang_after_ns);
 
-/* Marks the calls that the job has left behind it. */
+/* Marks as finished the calls whose ends were lost, where later calls prove that they are over. */
 void rs_presume_finished(struct rs_snapshot *snapshot);
-/* Marks the doubtful ones that a member never called, or called differently. */
+/* Marks as unfinished the calls with doubtful ends that some member never made, or made differently. */
 void rs_presume_unfinished(struct rs_snapshot *snapshot);

@@ -249,7 +249,7 @@ static void choose_example(struct rs_candidate *candidate, const struct rs_waits
     free(awaited);
 }
 
-/* A rank that was found free inside a cycle has no edges of its own, so its operations stand in for it. */
+/* A root that was found inside a cycle has no edges to it, so its unfinished operations are listed as well. */
 static void add_own_operations(struct rs_candidate *candidate, const struct rs_waits *waits, rs_nodes *nodes)
 {
     RS_VEC_FOR (slot, &candidate->nodes) {
@@ -260,7 +260,10 @@ static void add_own_operations(struct rs_candidate *candidate, const struct rs_w
     }
 }
 
-/* Where most members are stuck, the absent ones cannot well have finished; nor does a killing rest on absence. */
+/*
+ * Whether the accusation rests only on a missing call, which may lie before the records begin. That is ruled out if
+ * most members are still in the operation.
+ */
 static bool may_have_finished_unseen(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_blocked_op *blocked = candidate->blocked;

@@ -22,7 +22,7 @@ static void add_excused(struct excused *excused, const struct rs_comm *comm)
     }
 }
 
-/* A rank may be stuck, unseen, on any communicator where a known candidate holds up others. */
+/* A rank without a record is excused if it belongs to a communicator that another candidate already holds up. */
 static struct excused find_excused(const rs_candidates *candidates, const struct rs_waits *waits)
 {
     struct excused excused = {0};

@@ -1,4 +1,4 @@
-/* Waiting that ends at members of which there is no record. Such a rank may be the cause, or only short of a file. */
+/* Waiting that ends at members without a record. Such a rank may be the cause, or its file may be missing. */
 #pragma once
 
 #include "analyse/hang/candidate.h"

@@ -16,7 +16,7 @@ static void connect(struct rs_waits *waits, uint32_t from, uint32_t to)
     RS_VEC_PUSH(&waits->graph.edges, (struct rs_edge){from, to});
 }
 
-/* Whether what the rank itself waits for is beside the point. */
+/* Whether the rank stopped for a reason of its own, so that paths end at it and not in what it waits for. */
 static bool stopped_by_itself(const struct rs_rank_state *state)
 {
     return state->stop_reason != RS_STOP_NONE && state->stop_reason != RS_STOP_BUSY;

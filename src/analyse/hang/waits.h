@@ -8,8 +8,7 @@
 #include "analyse/hang/blocked_op.h"
 #include "analyse/hang/graph.h"
 
-/* The nodes are, in order: one for each rank, one for each unfinished operation, one for each blocked operation, and
- * two more. */
+/* The nodes are, in order: the ranks, their unfinished operations, the blocked operations, no_record and left_out. */
 struct rs_waits {
     struct rs_snapshot snapshot;
     rs_blocked_ops blocked_ops;
