@@ -1,4 +1,4 @@
-# The plugin. It needs libc alone, exports only NCCL's seven entry points, and stays loaded because it has threads.
+# The plugin. It needs libc alone, exports only its entry points, and stays loaded because it has threads.
 
 include(${CMAKE_CURRENT_LIST_DIR}/providers.cmake)
 

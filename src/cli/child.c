@@ -1,5 +1,6 @@
 #include "cli/child.h"
 
+#include "base/clock.h"
 #include "cli/terminal.h"
 
 #include <errno.h>
@@ -12,19 +13,38 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_FOR_SIGNAL 128
 
-static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
 
-static int wait_and_pass_on(pid_t child, const sigset_t *awaited)
+static bool asks_to_stop(int signal)
+{
+    return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM || signal == SIGXCPU;
+}
+
+static void note_signal(struct rs_termination *termination, int signal)
+{
+    if (asks_to_stop(signal) && termination->parent_signal == RS_UNKNOWN) {
+        termination->parent_signal = signal;
+        termination->stopped_ns = rs_unix_ns();
+    }
+}
+
+static void wait_and_pass_on(pid_t child, const sigset_t *awaited, struct rs_termination *termination)
 {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         siginfo_t signal;
+        if (sigwaitinfo(awaited, &signal) < 0) {
+            continue;
+        }
+        note_signal(termination, signal.si_signo);
         /* The terminal signals the whole process group, so the child has those already. */
-        if (sigwaitinfo(awaited, &signal) > 0 && signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL) {
+        if (signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL) {
             kill(child, signal.si_signo);
         }
     }
-    return WIFSIGNALED(status) ? STATUS_FOR_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    termination->pid = child;
+    termination->status = WIFSIGNALED(status) ? RS_UNKNOWN : WEXITSTATUS(status);
+    termination->signal = WIFSIGNALED(status) ? WTERMSIG(status) : RS_UNKNOWN;
 }
 
 static int spawn(char *const *arguments, const sigset_t *mask, pid_t *child)
@@ -38,8 +58,11 @@ static int spawn(char *const *arguments, const sigset_t *mask, pid_t *child)
     return failure;
 }
 
-int rs_run_child(char *const *arguments)
+int rs_run_child(char *const *arguments, struct rs_termination *termination)
 {
+    *termination = RS_BLANK(termination);
+    termination->role = RS_PROCESS_COMMAND;
+    termination->start_ns = rs_unix_ns();
     sigset_t awaited;
     sigset_t before;
     sigemptyset(&awaited);
@@ -52,14 +75,16 @@ int rs_run_child(char *const *arguments)
     sigprocmask(SIG_BLOCK, &awaited, &before);
     pid_t child = 0;
     int failure = spawn(arguments, &before, &child);
-    int status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     if (failure == 0) {
-        status = wait_and_pass_on(child, &awaited);
+        wait_and_pass_on(child, &awaited, termination);
     } else {
         rs_say("cannot run %s: %s", arguments[0], strerror(failure));
+        termination->status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     }
-    while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0) {
+    for (int signal = 0; (signal = sigtimedwait(&awaited, NULL, &(struct timespec){0})) > 0;) {
+        note_signal(termination, signal);
     }
+    termination->end_ns = rs_unix_ns();
     sigprocmask(SIG_SETMASK, &before, NULL);
-    return status;
+    return (int)(termination->signal != RS_UNKNOWN ? STATUS_FOR_SIGNAL + termination->signal : termination->status);
 }

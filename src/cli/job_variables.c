@@ -38,12 +38,24 @@ static void keep_broadcasts_visible(rs_job_variables *variables)
     }
 }
 
+/* Python runs the sitecustomize module in this folder, whichever environment it belongs to. */
+static void attach_to_python(rs_job_variables *variables, const char *plugin_path)
+{
+    const char *setting = rs_variable("RANKSCOPE_TORCH");
+    const char *folder = rs_intern_format("%.*s/python", (int)(strrchr(plugin_path, '/') - plugin_path), plugin_path);
+    RS_VEC_PUSH(variables, (struct rs_job_variable){"RANKSCOPE_TORCH", setting != NULL ? rs_intern(setting) : "on"});
+    if ((setting == NULL || strcasecmp(setting, "on") == 0) && strchr(folder, ':') == NULL) {
+        RS_VEC_PUSH(variables, (struct rs_job_variable){"PYTHONPATH", folder, .is_search_path = true});
+    }
+}
+
 rs_job_variables rs_variables_for_tracing(const char *plugin_path)
 {
     rs_job_variables variables = {0};
     keep_rival(&variables);
     name_plugin(&variables, plugin_path);
     keep_broadcasts_visible(&variables);
+    attach_to_python(&variables, plugin_path);
     return variables;
 }
 

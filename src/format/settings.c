@@ -8,6 +8,7 @@
 
 const char *const rs_level_names[] = {"off", "enqueue", "gpu", "channel", "net", "step", NULL};
 const char *const rs_detail_names[] = {"collective", "kernel", "channel", "proxy", "step", NULL};
+static const char *const switch_names[] = {"off", "on", NULL};
 static const char *const provider_names[] = {"usdt", "nvtx", "lttng", "none", NULL};
 
 #define SETTING(name, type, member) RS_SETTING_PREFIX name, RS_OPTION_##type, offsetof(struct rs_settings, member)
@@ -24,6 +25,8 @@ const struct rs_option rs_setting_options[] = {
     {SETTING("PROVIDERS", CHOICES, providers), "the tracers to speak to, with commas", .fallback = "usdt",
      .choices = provider_names},
     {SETTING("CHAIN", PATH, chain), "a second profiler plugin to load beside this one"},
+    {SETTING("TORCH", CHOICE, torch), "the PyTorch recorder; 'run' and 'env' set it to on unless it is set",
+     .fallback = "off", .choices = switch_names},
     {SETTING("JOB", TEXT, job), "the job's id, in place of the scheduler's"},
     {SETTING("HOST", TEXT, host), "the host's name, in place of the system's"},
     {SETTING("KERNEL_STEP_BIT", INT, kernel_step_bit), "the type bit of kernel steps, for the NCCL fork that has them"},

@@ -42,6 +42,7 @@ struct rs_settings {
     int64_t flush_interval_ns;
     unsigned providers;
     const char *chain;
+    int torch; /* 1 for on; Python reads the variable itself */
     const char *job;
     const char *host;
     int64_t kernel_step_bit;

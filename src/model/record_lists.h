@@ -14,7 +14,8 @@ struct __attribute__((may_alias)) rs_records {
 };
 
 /* Gives a struct the lists both by name, such as `gaps`, and as `records`. */
-#define RS_DECLARE_LIST(record, list, block, owner) RS_VEC(struct rs_##record) list;
+#define RS_DECLARE_LIST(record, list, block, owner) \
+    RS_VEC(struct rs_##record) list; /* NOLINT(bugprone-macro-parentheses) */
 #define RS_RECORD_LISTS               \
     union {                           \
         struct {                      \

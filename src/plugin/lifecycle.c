@@ -4,6 +4,7 @@
 #include "plugin/control/details.h"
 #include "plugin/control/listener.h"
 #include "plugin/cuda_events/timing.h"
+#include "plugin/facts/table.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/providers/function_probes.h"
@@ -24,7 +25,8 @@ enum phase {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum phase phase;
 static int open_comms;
-static bool watches_forks;
+static bool has_handlers;
+static bool knows_nccl;
 /* The context of a communicator that is not recorded. It is no token, so its events are ignored. */
 static char unrecorded;
 
@@ -32,10 +34,12 @@ static char unrecorded;
 static void after_fork_in_child(void)
 {
     rs_tables_disown();
+    rs_fact_table_disown();
     rs_providers_close();
     pthread_mutex_init(&lock, NULL);
     phase = NOT_STARTED;
     open_comms = 0;
+    knows_nccl = false;
 }
 
 /* NCCL's threads may still be calling in, so nothing is freed. */
@@ -47,22 +51,31 @@ __attribute__((destructor)) static void at_exit(void)
     }
 }
 
-static enum phase start(const struct rs_nccl_init *init)
+static void note_exit_status(int status, void *argument RS_UNUSED)
 {
-    if (!watches_forks) {
-        watches_forks = pthread_atfork(NULL, NULL, after_fork_in_child) == 0;
+    struct rs_program_fact fact = {RS_FACT_RECORD, &rs_kinds[RS_KIND_failure],
+                                   .record.failure = {rs_to_unix(rs_monotonic_ns()), (uint8_t)status}};
+    if (fact.record.failure.status != 0) {
+        rs_fact_begin(&fact, RS_FACT_ENDED);
     }
-    rs_process_discover(init);
+}
+
+static enum phase start(void)
+{
+    rs_process_discover();
     struct rs_error error;
-    if (!rs_tables_create(rs_this_process.settings.level > RS_LEVEL_GPU)) {
+    if (!rs_tables_create(rs_this_process.settings.level > RS_LEVEL_GPU) || !rs_fact_table_create(&rs_tables.bell)) {
         rs_log("warning: out of memory; nothing is recorded");
         return FAILED;
     }
     rs_details_begin();
-    rs_copy_timing_begin();
     /* Handlers run in reverse, so this one gives a tracer the last events before that tracer shuts down. */
     if (rs_providers_open()) {
         atexit(at_exit);
+    }
+    if (!has_handlers) {
+        has_handlers = pthread_atfork(NULL, NULL, after_fork_in_child) == 0;
+        on_exit(note_exit_status, NULL);
     }
     if (!rs_collector_start(&error)) {
         rs_log("warning: %s; nothing is recorded", error.message);
@@ -77,6 +90,12 @@ static enum phase start(const struct rs_nccl_init *init)
 static void *open_comm(const struct rs_nccl_init *init)
 {
     RS_PROBE_FUNCTION();
+    if (!knows_nccl) {
+        knows_nccl = true;
+        rs_process_identify_library(init);
+        rs_details_begin_nccl();
+        rs_copy_timing_begin();
+    }
     struct rs_gpu gpu = rs_current_gpu();
     void *context = rs_tables_open_comm(init, &gpu);
     if (context == NULL) {
@@ -94,13 +113,25 @@ static void *open_comm(const struct rs_nccl_init *init)
     return context;
 }
 
+void rs_plugin_start(void)
+{
+    pthread_mutex_lock(&lock);
+    if (phase == NOT_STARTED) {
+        phase = start();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool rs_plugin_is_running(void)
+{
+    return phase == RUNNING;
+}
+
 void *rs_plugin_open_comm(const struct rs_nccl_init *init)
 {
     int saved_errno = errno;
+    rs_plugin_start();
     pthread_mutex_lock(&lock);
-    if (phase == NOT_STARTED) {
-        phase = start(init);
-    }
     void *context = phase == RUNNING ? open_comm(init) : &unrecorded;
     pthread_mutex_unlock(&lock);
     errno = saved_errno;

@@ -6,3 +6,7 @@
 /* Never NULL. */
 void *rs_plugin_open_comm(const struct rs_nccl_init *init);
 void rs_plugin_close_comm(void *context);
+
+/* For the PyTorch recorder, which may come before NCCL or without it. */
+void rs_plugin_start(void);
+bool rs_plugin_is_running(void);

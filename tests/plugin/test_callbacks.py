@@ -34,12 +34,13 @@ def load_fake(script, build, folder, name):
     script.lines.insert(0, f"0 0 library {folder / name}")
 
 
-def test_needs_libc_alone_and_exports_seven_symbols():
+def test_needs_libc_alone_and_exports_only_its_entry_points():
     def tool(*arguments):
         return subprocess.run([*arguments, RELEASE.plugin], capture_output=True, text=True, check=True).stdout
 
     exported = [line.split()[-1] for line in tool("nm", "-D", "--defined-only").splitlines()]
-    assert exported == [f"ncclProfiler_v{abi}" for abi in range(1, 8)]
+    for_nccl = [name for name in exported if not name.startswith("rankscope_")]
+    assert for_nccl == [f"ncclProfiler_v{abi}" for abi in range(1, 8)]
     dynamic = tool("readelf", "-d")
     needed = {line.split("[")[1].rstrip("]") for line in dynamic.splitlines() if "(NEEDED)" in line}
     assert {name for name in needed if not name.startswith("ld-linux")} == {"libc.so.6"}

@@ -1,14 +1,17 @@
 /* rankscope run: a job with the plugin switched on, and then its verdict. */
-#include "base/clock.h"
 #include "base/files.h"
+#include "base/intern.h"
 #include "cli/child.h"
 #include "cli/diagnosis.h"
 #include "cli/job_variables.h"
 #include "cli/plugin_path.h"
 #include "cli/terminal.h"
 #include "format/launcher.h"
+#include "format/rsc/rows.h"
 #include "read/writers.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -62,9 +65,9 @@ static bool has_new_trace(const char *folder, int64_t began_ns)
 static void print_verdict(const struct settings *settings, const char *folder, int64_t began_ns)
 {
     if (!has_new_trace(folder, began_ns)) {
-        rs_say(
-            "no verdict: the job wrote no trace to %s. It needs NCCL 2.23 or later, or RCCL; 'rankscope doctor' checks",
-            folder);
+        rs_say("no verdict: the job wrote no trace to %s. It needs PyTorch, NCCL 2.23 or later, or RCCL; 'rankscope "
+               "doctor' checks",
+               folder);
         return;
     }
     struct rs_diagnosis diagnosis;
@@ -78,14 +81,25 @@ static void print_verdict(const struct settings *settings, const char *folder, i
     }
 }
 
-/* In a process of its own, so that nothing that befalls it can change the job's status. */
-static void print_verdict_apart(const struct settings *settings, const char *folder, int64_t began_ns)
+static void record_termination(const char *folder, const char *stated_host, struct rs_termination termination)
 {
-    pid_t pid = fork();
-    if (pid == 0) {
-        print_verdict(settings, folder, began_ns);
-        _exit(RS_EXIT_OK);
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    termination.host = rs_intern(stated_host != NULL ? stated_host : host);
+    rs_file_name_part(host, sizeof host, termination.host);
+    const char *path = rs_intern_format("%s/%s-%" PRId64 "-%" PRIx64 ".run.rsc", folder, host, termination.pid,
+                                        (uint64_t)(termination.start_ns / RS_US));
+    struct rs_out block = {0};
+    struct rs_error error;
+    rs_rsc_put_records(&block, 0, &rs_kinds[RS_KIND_termination], &termination, 1);
+    if (!rs_replace_file(path, block.data, block.length, &error)) {
+        rs_say("%s; the verdict will not know how the command ended", error.message);
     }
+    rs_out_free(&block);
+}
+
+static void wait_for(pid_t pid)
+{
     while (pid > 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR) {
     }
 }
@@ -101,22 +115,29 @@ static int run(const void *given, struct rs_operands command)
     rs_trace_folder(&plugin_settings, &launcher, folder, sizeof folder);
 
     struct rs_error error;
+    struct rs_termination termination;
     char absolute[PATH_MAX];
     const char *plugin = rs_find_plugin(&error);
     if (plugin == NULL || !rs_make_folder(folder, &error) ||
         (realpath(folder, absolute) == NULL && !rs_fail_errno(&error, "cannot use %s", folder))) {
         rs_say("%s; running the job untraced", error.message);
-        return rs_run_child(command.items);
+        return rs_run_child(command.items, &termination);
     }
     /* Under srun or mpirun there is one of these for each task, and one verdict is enough. */
     bool speaks = launcher.rank <= 0;
     setenv("RANKSCOPE_DIR", absolute, true);
     set_variables(plugin, speaks);
-    int64_t began_ns = rs_unix_ns();
-    int status = rs_run_child(command.items);
-    if (speaks) {
-        print_verdict_apart(settings, folder, began_ns);
+    int status = rs_run_child(command.items, &termination);
+    /* In a process of its own, so that nothing that befalls the rest can change the job's status. */
+    pid_t pid = fork();
+    if (pid == 0) {
+        record_termination(absolute, plugin_settings.host, termination);
+        if (speaks) {
+            print_verdict(settings, folder, termination.start_ns);
+        }
+        _exit(RS_EXIT_OK);
     }
+    wait_for(pid);
     return status;
 }
 
@@ -125,7 +146,8 @@ const struct rs_command rs_command_run = {
     .topic = RS_TOPIC_TRACE,
     .summary = "trace a job, then print its verdict",
     .description =
-        "Runs the command with the plugin switched on, prints the verdict to standard error, and exits with the "
+        "Runs the command with the plugin and the PyTorch recorder switched on, prints the verdict to standard error, "
+        "and exits with the "
         "command's own status. Signals are passed on to it. If tracing cannot be set up, it runs all the same.",
     .operands = "-- COMMAND...",
     .min_operands = 1,

@@ -1,5 +1,7 @@
 #include "plugin/collect/collector.h"
 
+#include "base/text.h"
+#include "plugin/collect/facts.h"
 #include "plugin/collect/settle.h"
 #include "plugin/collect/survey.h"
 #include "plugin/control/details.h"
@@ -12,6 +14,7 @@
 #include <stdlib.h>
 
 #define LONGEST_FLUSH_NS (3 * RS_SECOND)
+#define LONGEST_FLUSH_IN_HANDLER_NS (100 * RS_MS)
 
 struct collector {
     struct rs_backlog *backlogs[RS_MAX_COMMS];
@@ -20,6 +23,7 @@ struct collector {
     uint32_t open_backlogs;
     struct rs_local_ranks ranks;
     struct rs_recorder recorder;
+    struct rs_fact_collector facts;
     int64_t last_round_ns;
     bool has_unidentified; /* a communicator that will say who it is only with its first operation */
 
@@ -66,6 +70,17 @@ static void close_backlog(struct collector *collector, uint32_t index)
     free(backlog);
 }
 
+static void learn_name(struct collector *collector, struct rs_backlog *backlog)
+{
+    struct rs_membership *membership = &backlog->described.membership;
+    const char *name = membership->name == NULL ? rs_facts_name_comm(&collector->facts, membership) : NULL;
+    if (name != NULL) {
+        rs_text_copy(backlog->comm->name, sizeof backlog->comm->name, name);
+        membership->name = backlog->comm->name;
+        rs_recorder_describe(&collector->recorder, &backlog->rank->stream, &backlog->described);
+    }
+}
+
 static void look_at_comms(struct collector *collector)
 {
     uint32_t count = RS_ACQUIRE(rs_tables.comm_count);
@@ -76,6 +91,7 @@ static void look_at_comms(struct collector *collector)
         struct rs_backlog *backlog = collector->backlogs[index];
         backlog = backlog != NULL ? backlog : open_backlog(collector, index);
         if (backlog != NULL) {
+            learn_name(collector, backlog);
             backlog->is_closing = state == RS_COMM_CLOSING;
             backlog->ended_launch = RS_ACQUIRE(comm->ended_launch);
         } else if (state == RS_COMM_CLOSING) {
@@ -145,7 +161,7 @@ static void note_time_off(struct collector *collector, int64_t now_ns)
     }
     for (int i = 0; i < collector->ranks.count; i++) {
         struct rs_local_rank *rank = collector->ranks.items[i];
-        if (rank->open_comms > 0) {
+        if (rs_stream_is_open(&rank->stream)) {
             rs_stream_lose(&rank->stream, RS_GAP_OFF, rs_to_unix(from_ns), rs_to_unix(to_ns), 0);
         }
     }
@@ -182,6 +198,7 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     rs_recorder_begin_round(&collector->recorder);
     rs_providers_poll();
     rs_details_follow_guest();
+    bool saw_facts = rs_facts_collect(&collector->facts, collector->last_round_ns, moment.now_ns);
     look_at_comms(collector);
     bool adopted_all = adopt_patiently(collector, moment.now_ns);
     moment.is_hurried = rs_pool_is_filling(&rs_tables.ops) || rs_pool_is_filling(&rs_tables.parts);
@@ -196,7 +213,8 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     if (RS_LOAD(rs_tables.lost_parts)) {
         RS_WARN_ONCE("too much detail is waiting to be recorded; some operations lack part of theirs");
     }
-    struct rs_round_end end = {moment.now_ns, rs_tables.ops.adopted != adopted_before, is_flush, is_exiting};
+    struct rs_round_end end = {moment.now_ns, saw_facts || rs_tables.ops.adopted != adopted_before, is_flush,
+                               is_exiting};
     rs_recorder_end_round(&collector->recorder, &end);
     collector->last_round_ns = moment.now_ns;
 }
@@ -214,7 +232,8 @@ static void *run(void *argument)
             RS_RELEASE(collector->flushes_done, is_exiting ? UINT32_MAX : asked);
             rs_bell_ring(&collector->flushed);
         }
-        bool has_work = collector->open_backlogs > 0 || collector->has_unidentified;
+        bool has_work =
+            collector->open_backlogs > 0 || collector->has_unidentified || collector->facts.lasting_count > 0;
         int64_t due_ns = rs_recorder_next_round(&collector->recorder, collector->last_round_ns, has_work);
         rs_bell_wait(&rs_tables.bell, rings, is_exiting ? 0 : due_ns);
     }
@@ -228,21 +247,26 @@ bool rs_collector_start(struct rs_error *error)
     if (collector == NULL || !rs_backlogs_create()) {
         return rs_fail(error, "out of memory");
     }
+    collector->facts.recorder = &collector->recorder;
+    collector->facts.ranks = &collector->ranks;
+    collector->facts.comms_numbered = &collector->comms_numbered;
     collector->last_round_ns = rs_monotonic_ns();
     return rs_recorder_start(&collector->recorder, error) && rs_thread_start("rankscope", run, collector, error);
 }
 
-void rs_collector_flush(bool is_exit)
+static uint32_t ask_for_flush(struct collector *collector, bool is_exit)
 {
-    RS_PROBE_FUNCTION();
-    struct collector *collector = the_collector;
-    int64_t deadline_ns = rs_monotonic_ns() + LONGEST_FLUSH_NS;
     uint32_t ticket = atomic_fetch_add(&collector->flushes_asked, 1) + 1;
     if (is_exit) {
         ticket = UINT32_MAX;
         RS_RELEASE(collector->is_exiting, true);
     }
     rs_bell_ring(&rs_tables.bell);
+    return ticket;
+}
+
+static void wait_for_flush(struct collector *collector, uint32_t ticket, int64_t deadline_ns)
+{
     for (;;) {
         uint32_t rings = RS_ACQUIRE(collector->flushed.rings);
         if (RS_ACQUIRE(collector->flushes_done) >= ticket || rs_monotonic_ns() >= deadline_ns) {
@@ -250,5 +274,24 @@ void rs_collector_flush(bool is_exit)
         }
         rs_bell_wait(&collector->flushed, rings, deadline_ns);
     }
-    rs_recorder_drain(&collector->recorder, deadline_ns);
+}
+
+void rs_collector_flush(bool is_exit)
+{
+    RS_PROBE_FUNCTION();
+    int64_t deadline_ns = rs_monotonic_ns() + LONGEST_FLUSH_NS;
+    wait_for_flush(the_collector, ask_for_flush(the_collector, is_exit), deadline_ns);
+    rs_recorder_drain(&the_collector->recorder, deadline_ns);
+}
+
+void rs_collector_flush_soon(void)
+{
+    ask_for_flush(the_collector, false);
+}
+
+void rs_collector_flush_in_handler(void)
+{
+    int64_t deadline_ns = rs_monotonic_ns() + LONGEST_FLUSH_IN_HANDLER_NS;
+    wait_for_flush(the_collector, ask_for_flush(the_collector, false), deadline_ns);
+    rs_queue_drain(&the_collector->recorder.queue, deadline_ns);
 }

@@ -13,7 +13,8 @@ struct rs_local_rank {
     struct rs_gpu gpu;
     struct rs_gpu_clock clock;
     struct rs_watchdog watchdog;
-    int open_comms;
+    int open_comms; /* these two are about NCCL's */
+    bool has_had_comm;
     /* Its place in the largest communicator so far, which stands in for a global rank. */
     int32_t widest_rank;
     int32_t widest_size;
@@ -24,8 +25,14 @@ struct rs_local_rank {
 struct rs_local_ranks {
     struct rs_local_rank *items[RS_RSC_MAX_STREAMS];
     int count;
+    /* What PyTorch says, which counts for more than a launcher's variables. */
+    bool has_stated_rank;
+    int32_t stated_rank;
+    int32_t stated_world_size;
 };
 
 /* The rank that a new communicator belongs to, given the backlogs that exist. NULL if there is no room. */
 struct rs_local_rank *rs_local_rank_for(struct rs_local_ranks *ranks, const struct rs_plugin_comm *comm,
                                         struct rs_backlog *const *backlogs, uint32_t backlog_count);
+/* The process's first rank, numbered as the program says. NULL if there is no room. */
+struct rs_local_rank *rs_local_rank_stated(struct rs_local_ranks *ranks, int32_t rank, int32_t world_size);

@@ -110,11 +110,16 @@ void rs_details_begin(void)
     RS_STORE(rs_tables.has_kernel_bit, false);
     memset(&state, 0, sizeof state);
     pthread_mutex_init(&state.lock, NULL);
-    unsigned details = rs_level_details(rs_this_process.settings.level);
-    if (details & RS_DETAIL_KERNEL) {
+    apply(rs_level_details(rs_this_process.settings.level));
+}
+
+void rs_details_begin_nccl(void)
+{
+    pthread_mutex_lock(&state.lock);
+    if (RS_LOAD(rs_tables.details) & RS_DETAIL_KERNEL) {
         turn_on_kernel_bit();
     }
-    apply(details);
+    pthread_mutex_unlock(&state.lock);
 }
 
 void rs_details_attach(int *mask)

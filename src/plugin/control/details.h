@@ -15,6 +15,8 @@ unsigned rs_details_get(void);
 bool rs_details_were_off(int64_t since_ns, int64_t now_ns, int64_t *from_ns, int64_t *to_ns);
 /* Starts from the settings. */
 void rs_details_begin(void);
+/* Before NCCL's first communicator, once its release is known. */
+void rs_details_begin_nccl(void);
 
 /* A chained plugin's own activation mask, which it may store to at any time. NCCL's is the union of that and ours. */
 extern int rs_guest_mask;

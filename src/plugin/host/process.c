@@ -62,16 +62,21 @@ static void find_names(struct rs_this_process *process)
              (uint64_t)(process->began_ns / RS_US));
 }
 
-void rs_process_discover(const struct rs_nccl_init *first_init)
+void rs_process_discover(void)
 {
     struct rs_this_process *process = &rs_this_process;
-    process->abi = first_init->abi;
     process->pid = getpid();
     process->began_ns = rs_unix_ns();
     process->unix_minus_monotonic_ns = process->began_ns - rs_monotonic_ns();
-    process->library = rs_identify_library((const void *)first_init->log);
-    process->constants = rs_pin_constants((const void *)first_init->log);
     read_environment(process);
     find_folder(process);
     find_names(process);
+}
+
+void rs_process_identify_library(const struct rs_nccl_init *first_init)
+{
+    struct rs_this_process *process = &rs_this_process;
+    process->abi = first_init->abi;
+    process->library = rs_identify_library((const void *)first_init->log);
+    process->constants = rs_pin_constants((const void *)first_init->log);
 }

@@ -26,7 +26,9 @@ struct rs_this_process {
 
 extern struct rs_this_process rs_this_process;
 
-void rs_process_discover(const struct rs_nccl_init *first_init);
+void rs_process_discover(void);
+/* Fills in `library`, `constants` and `abi`, which no thread reads before NCCL's first communicator is open. */
+void rs_process_identify_library(const struct rs_nccl_init *first_init);
 
 static inline int64_t rs_to_unix(int64_t monotonic_ns)
 {

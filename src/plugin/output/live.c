@@ -125,12 +125,26 @@ static void send_identity(struct rs_live *live, struct rs_stream *stream)
     }
 }
 
-void rs_live_introduce(struct rs_live *live, struct rs_stream *stream, const struct rs_described_comm *comm)
+void rs_live_introduce(struct rs_live *live, struct rs_stream *stream)
 {
     if (live->is_wanted) {
         live->exit_is_sent[stream->number] = false;
         send_identity(live, stream);
-        rs_ndjson_put_membership(&live->line, &stream->who, &comm->membership);
+    }
+}
+
+void rs_live_add_membership(struct rs_live *live, struct rs_stream *stream, const struct rs_membership *comm)
+{
+    if (live->is_wanted) {
+        rs_ndjson_put_membership(&live->line, &stream->who, comm);
+        send_line(live, stream);
+    }
+}
+
+void rs_live_add_record(struct rs_live *live, struct rs_stream *stream, const struct rs_kind *kind, const void *record)
+{
+    if (live->is_wanted) {
+        rs_ndjson_put_record(&live->line, &stream->who, kind, record);
         send_line(live, stream);
     }
 }
@@ -160,8 +174,7 @@ void rs_live_announce(struct rs_live *live, struct rs_stream *stream, const stru
 void rs_live_add_gap(struct rs_live *live, struct rs_stream *stream, const struct rs_gap *gap)
 {
     if (live->is_wanted && count_if_full(live, stream, gap->from_ns, gap->to_ns, gap->count)) {
-        rs_ndjson_put_record(&live->line, &stream->who, &rs_kinds[RS_KIND_gap], gap);
-        send_line(live, stream);
+        rs_live_add_record(live, stream, &rs_kinds[RS_KIND_gap], gap);
     }
 }
 
@@ -171,7 +184,7 @@ static void send_signs_of_life(struct rs_live *live, struct rs_stream *stream, i
     if (live->exit_is_sent[stream->number]) {
         return;
     }
-    if (is_exit || stream->comms == NULL) {
+    if (is_exit || !rs_stream_is_open(stream)) {
         /* These two lines may go past the limit, so that a slow listener's count comes out right. */
         for (int i = 0; i < RS_SINKS; i++) {
             struct rs_line_sink *sink = &live->sinks[i];

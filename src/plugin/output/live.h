@@ -32,7 +32,9 @@ struct rs_live {
 };
 
 bool rs_live_start(struct rs_live *live, struct rs_error *error);
-void rs_live_introduce(struct rs_live *live, struct rs_stream *stream, const struct rs_described_comm *comm);
+void rs_live_introduce(struct rs_live *live, struct rs_stream *stream);
+void rs_live_add_membership(struct rs_live *live, struct rs_stream *stream, const struct rs_membership *comm);
+void rs_live_add_record(struct rs_live *live, struct rs_stream *stream, const struct rs_kind *kind, const void *record);
 void rs_live_add_op(struct rs_live *live, struct rs_stream *stream, const struct rs_op_record *record);
 /* An operation that has not finished. It will be sent again when it does, so missing this is no loss. */
 void rs_live_announce(struct rs_live *live, struct rs_stream *stream, const struct rs_op_record *record);

@@ -1,6 +1,7 @@
 #include "plugin/output/recorder.h"
 
 #include "format/rsc/events.h"
+#include "format/rsc/rows.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/providers/function_probes.h"
@@ -23,16 +24,34 @@ bool rs_recorder_start(struct rs_recorder *recorder, struct rs_error *error)
            rs_live_start(&recorder->live, error);
 }
 
-void rs_recorder_join(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm)
+static void open_stream(struct rs_recorder *recorder, struct rs_stream *stream)
 {
     recorder->streams[stream->number] = stream;
     recorder->stream_count = RS_MAX(recorder->stream_count, stream->number + 1);
-    comm->next = stream->comms;
-    stream->comms = comm;
     stream->exit_is_written = false;
     /* So that the trace shows the rank at once, however soon it dies. */
     recorder->committed_ns = stream->identity_is_written ? recorder->committed_ns : 0;
-    rs_live_introduce(&recorder->live, stream, comm);
+    rs_live_introduce(&recorder->live, stream);
+}
+
+void rs_recorder_hold(struct rs_recorder *recorder, struct rs_stream *stream)
+{
+    stream->holds++;
+    open_stream(recorder, stream);
+}
+
+void rs_recorder_join(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm)
+{
+    comm->next = stream->comms;
+    stream->comms = comm;
+    open_stream(recorder, stream);
+    rs_recorder_describe(recorder, stream, comm);
+}
+
+void rs_recorder_describe(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm)
+{
+    comm->is_written = false;
+    rs_live_add_membership(&recorder->live, stream, &comm->membership);
 }
 
 void rs_recorder_leave(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm)
@@ -54,6 +73,7 @@ void rs_recorder_begin_round(struct rs_recorder *recorder)
     for (int i = 0; i < recorder->stream_count; i++) {
         if (recorder->streams[i] != NULL) {
             rs_batch_clear(&recorder->streams[i]->in_flight);
+            rs_out_free(&recorder->streams[i]->lasting);
         }
     }
 }
@@ -77,6 +97,17 @@ void rs_recorder_add(struct rs_recorder *recorder, struct rs_stream *stream, con
                      rs_this_process.folder);
     } else if (rs_batch_weight(&stream->finished) >= recorder->batch_limit) {
         encode_finished(recorder, stream);
+    }
+}
+
+void rs_recorder_add_records(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_kind *kind,
+                             const char *records, size_t count)
+{
+    if (recorder->has_room) {
+        rs_rsc_put_records(&recorder->records, stream != NULL ? stream->number : 0, kind, records, count);
+    }
+    for (size_t i = 0; stream != NULL && i < count; i++) {
+        rs_live_add_record(&recorder->live, stream, kind, records + i * kind->size);
     }
 }
 
@@ -129,7 +160,7 @@ static void put_gaps(struct rs_recorder *recorder, struct rs_stream *stream, str
 static void put_signs_of_life(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_round_end *end,
                               struct rs_out *news)
 {
-    bool has_ended = end->is_exit || stream->comms == NULL;
+    bool has_ended = end->is_exit || !rs_stream_is_open(stream);
     bool is_idle = end->now_ns - recorder->active_ns > IDLE_AFTER_NS && stream->in_flight.ops.length == 0;
     int64_t interval_ns = is_idle ? IDLE_HEARTBEAT_NS - COMMIT_EVERY_NS / 2 : COMMIT_EVERY_NS / 2;
     if (stream->exit_is_written || (!has_ended && end->now_ns - stream->heartbeat_ns < interval_ns)) {
@@ -151,6 +182,7 @@ static void commit(struct rs_recorder *recorder, const struct rs_round_end *end)
         if (recorder->streams[i] != NULL) {
             put_descriptions(recorder->streams[i], &preamble, &news);
             put_in_flight(recorder->streams[i], &preamble, &news);
+            rs_put_bytes(&preamble, recorder->streams[i]->lasting.data, recorder->streams[i]->lasting.length);
             encode_finished(recorder, recorder->streams[i]);
         }
     }
@@ -158,6 +190,8 @@ static void commit(struct rs_recorder *recorder, const struct rs_round_end *end)
     rs_put_bytes(&news, recorder->departed.data, recorder->departed.length);
     rs_put_bytes(&news, recorder->blocks.data, recorder->blocks.length);
     news.error = news.error != 0 ? news.error : recorder->blocks.error;
+    rs_put_bytes(&news, recorder->records.data, recorder->records.error == 0 ? recorder->records.length : 0);
+    rs_out_free(&recorder->records);
     rs_out_free(&recorder->departed);
     recorder->blocks.length = 0;
     recorder->blocks.error = 0;

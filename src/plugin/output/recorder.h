@@ -14,6 +14,7 @@ struct rs_recorder {
     bool has_room; /* in the queue, as of this round */
     size_t batch_limit;
     struct rs_out blocks;   /* of finished operations, since the last commit */
+    struct rs_out records;  /* of the other kinds */
     struct rs_out departed; /* descriptions of communicators that have ended since then */
     int64_t committed_ns;
     int64_t active_ns;
@@ -27,11 +28,18 @@ struct rs_round_end {
 };
 
 bool rs_recorder_start(struct rs_recorder *recorder, struct rs_error *error);
+/* Keeps a stream open, with or without communicators, until its `holds` is lowered again. */
+void rs_recorder_hold(struct rs_recorder *recorder, struct rs_stream *stream);
 void rs_recorder_join(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
+/* After a communicator has learnt its name. */
+void rs_recorder_describe(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
 void rs_recorder_leave(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
 
 void rs_recorder_begin_round(struct rs_recorder *recorder);
 void rs_recorder_add(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_op_record *record);
+/* An array of records. `stream` is NULL in a process that is no rank. */
+void rs_recorder_add_records(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_kind *kind,
+                             const char *records, size_t count);
 void rs_recorder_end_round(struct rs_recorder *recorder, const struct rs_round_end *end);
 /* When the collector should next run; INT64_MAX for not until it is woken. */
 int64_t rs_recorder_next_round(const struct rs_recorder *recorder, int64_t last_round_ns, bool has_comms);

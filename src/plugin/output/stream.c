@@ -1,5 +1,7 @@
 #include "plugin/output/stream.h"
 
+#include "format/rsc/rows.h"
+
 void rs_stream_begin(struct rs_stream *stream, uint16_t number, const struct rs_identity *who)
 {
     *stream = (struct rs_stream){.number = number, .who = *who};
@@ -8,15 +10,21 @@ void rs_stream_begin(struct rs_stream *stream, uint16_t number, const struct rs_
     }
 }
 
+void rs_stream_identify(struct rs_stream *stream, const struct rs_identity *who)
+{
+    stream->who = *who;
+    stream->identity_is_written = false;
+    stream->identity_is_sent = false;
+}
+
 void rs_stream_number(struct rs_stream *stream, int32_t rank, int32_t world_size, enum rs_rank_source source)
 {
-    struct rs_identity *who = &stream->who;
-    if (who->rank != rank || who->world_size != world_size || who->rank_source != source) {
-        who->rank = rank;
-        who->world_size = world_size;
-        who->rank_source = source;
-        stream->identity_is_written = false;
-        stream->identity_is_sent = false;
+    struct rs_identity who = stream->who;
+    if (who.rank != rank || who.world_size != world_size || who.rank_source != source) {
+        who.rank = rank;
+        who.world_size = world_size;
+        who.rank_source = source;
+        rs_stream_identify(stream, &who);
     }
 }
 
@@ -37,6 +45,11 @@ void rs_stream_add_in_flight(struct rs_stream *stream, const struct rs_op_record
     if (stream->in_flight.ops.length < RS_RSC_MAX_OPS * sizeof(struct rs_op)) {
         rs_batch_add(&stream->in_flight, record);
     }
+}
+
+void rs_stream_add_lasting(struct rs_stream *stream, const struct rs_kind *kind, const void *record)
+{
+    rs_rsc_put_records(&stream->lasting, stream->number, kind, record, 1);
 }
 
 static uint32_t add_detail(struct rs_batch *batch, const struct rs_detail *detail)

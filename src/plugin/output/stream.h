@@ -26,6 +26,8 @@ struct rs_stream {
     bool identity_is_sent; /* to the live stream */
     bool exit_is_written;
     struct rs_described_comm *comms;
+    int holds;             /* by the program, which may take part in the job with no communicator */
+    struct rs_out lasting; /* blocks of the records that have no end yet, for a new segment to repeat */
     struct rs_batch finished;
     struct rs_batch in_flight;
     struct rs_out written_in_flight; /* the block that the trace has */
@@ -34,11 +36,18 @@ struct rs_stream {
 };
 
 void rs_stream_begin(struct rs_stream *stream, uint16_t number, const struct rs_identity *who);
+void rs_stream_identify(struct rs_stream *stream, const struct rs_identity *who);
 void rs_stream_number(struct rs_stream *stream, int32_t rank, int32_t world_size, enum rs_rank_source source);
 void rs_stream_lose(struct rs_stream *stream, enum rs_gap_cause cause, int64_t from_ns, int64_t to_ns, int64_t count);
 /* Hands over the gap of this cause, if there is one. */
 bool rs_stream_take_gap(struct rs_stream *stream, enum rs_gap_cause cause, struct rs_gap *gap);
 void rs_stream_add_in_flight(struct rs_stream *stream, const struct rs_op_record *record);
+void rs_stream_add_lasting(struct rs_stream *stream, const struct rs_kind *kind, const void *record);
+
+static inline bool rs_stream_is_open(const struct rs_stream *stream)
+{
+    return stream->comms != NULL || stream->holds > 0;
+}
 
 /* False if there was no memory for it. */
 bool rs_batch_add(struct rs_batch *batch, const struct rs_op_record *record);

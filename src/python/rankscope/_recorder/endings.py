@@ -1,0 +1,99 @@
+"""Uncaught exceptions, and the end of the interpreter."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import multiprocessing.util
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from types import ModuleType, TracebackType
+from typing import Any
+
+from . import core, process
+from .guards import guarded, hide_this_frame
+
+MOST_FRAMES = 64
+OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+
+_watched_pid = 0
+_recorded_pid = 0
+
+
+def frames_of(error: BaseException) -> str:
+    """Names and lines only, innermost first."""
+    places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    shown = [
+        f"{code.co_filename}:{line} in {code.co_name}"
+        for code, line in reversed(places)
+        if not code.co_filename.startswith(OWN_FOLDER)
+    ]
+    return "\n".join(shown[:MOST_FRAMES])
+
+
+@guarded
+def record(error: BaseException) -> None:
+    global _recorded_pid
+    if process.has_been_rank and _recorded_pid != os.getpid():
+        _recorded_pid = os.getpid()
+        core.failure(core.encoded(type(error).__name__), core.encoded(str(error)), core.encoded(frames_of(error)))
+        core.flush()
+
+
+def chain_excepthook() -> None:
+    earlier = sys.excepthook
+
+    def excepthook(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
+        record(error)
+        earlier(kind, error, frames)
+
+    sys.excepthook = excepthook
+
+
+def watch(close_groups: Callable[[], None]) -> None:
+    """Sees to the end of this process, which may be a forked child of one that is watched."""
+    global _watched_pid
+    pid = os.getpid()
+    if _watched_pid == pid:
+        return
+    _watched_pid = pid
+
+    @guarded
+    def at_exit() -> None:
+        if os.getpid() != pid:
+            return
+        # The program may have replaced the hook with one of its own.
+        uncaught = getattr(sys, "last_value", None)
+        if uncaught is not None and not hasattr(sys, "ps1"):
+            record(uncaught)
+        close_groups()
+
+    chain_excepthook()
+    atexit.register(at_exit)
+    # A child that multiprocessing has forked ends in os._exit(), and runs only these.
+    if multiprocessing.parent_process() is not None:
+        multiprocessing.util.Finalize(None, at_exit, exitpriority=0)
+
+
+def run_spawned(function: Callable[..., object], *arguments: object) -> None:
+    try:
+        function(*arguments)
+    except BaseException as error:
+        if isinstance(error, Exception):
+            record(error)
+        hide_this_frame(error)
+        raise
+
+
+@guarded
+def attach_to_spawn(module: ModuleType) -> None:
+    """torch.multiprocessing.spawn() catches its workers' exceptions, to raise them in the parent."""
+    original = module._wrap
+
+    @functools.wraps(original)
+    def wrapper(function: Callable[..., object], *arguments: Any) -> None:
+        original(functools.partial(run_spawned, function), *arguments)
+
+    module._wrap = wrapper  # type: ignore[attr-defined]
