@@ -107,8 +107,8 @@ struct rs_snapshot {
     enum rs_ending_kind first_error; /* a timeout or a lost peer, unless a rank failed by itself; otherwise unknown */
 };
 
-#define RS_FOR_EACH_STATE(state, snapshot)                                                                        \
-    for (struct rs_rank_state *state = (snapshot)->states; (state) < (snapshot)->states + (snapshot)->rank_count; \
+#define RS_FOR_EACH_STATE(state, snapshot)                                                                           \
+    for (struct rs_rank_state * (state) = (snapshot)->states; (state) < (snapshot)->states + (snapshot)->rank_count; \
          (state)++)
 
 void rs_snapshot_build(struct rs_snapshot *snapshot, const struct rs_job *job, int64_t hang_after_ns);
