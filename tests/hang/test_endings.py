@@ -175,6 +175,11 @@ def absent_from_set_up_with_no_record(job):
     return job(4).set_up(OTHERS).end().lose_file(2)
 
 
+@case("hung", "never_joined", [2])
+def the_absent_rank_s_heartbeats_are_slow(job):
+    return job(4).set_up(OTHERS).end(early={2: STALL - 900 * MS})
+
+
 @case("hung", "never_joined")
 def everyone_is_in_set_up(job):
     return job(4).set_up(ALL).end()

@@ -102,11 +102,18 @@ static bool has_damaged_end(const struct rs_rank_state *state)
     return false;
 }
 
+/* For how long it had made no progress when last seen. One with no call on record is taken to be as old as the wait. */
+static int64_t idle_time(const struct rs_snapshot *snapshot, const struct rs_rank_state *state)
+{
+    int64_t stall_ns = rs_rank_stall(snapshot, state);
+    return stall_ns != RS_UNKNOWN ? stall_ns : snapshot->standstill.wait_ns - state->silent_ns;
+}
+
 /* Whether its record ends before the waiting ranks', by more than heartbeats and their own scatter explain. */
 static bool ends_early(const struct rs_snapshot *snapshot, const struct rs_rank_state *state)
 {
     int64_t margin_ns = RS_MIN(RS_MISSED_HEARTBEATS_NS + snapshot->standstill.end_spread_ns, RS_HEARTBEAT_SPREAD_NS);
-    if (rs_rank_stall(snapshot, state) >= RS_SLOW_HEARTBEATS_AFTER_NS) {
+    if (idle_time(snapshot, state) >= RS_SLOW_HEARTBEATS_AFTER_NS) {
         margin_ns = RS_HEARTBEAT_SPREAD_NS;
     }
     return state->silent_ns > RS_MIN(margin_ns, snapshot->hang_after_ns / 2);
@@ -127,8 +134,8 @@ static bool went_while_idle(const struct rs_snapshot *snapshot, const struct rs_
                             const struct host *host)
 {
     bool is_alone = host->ranks == 1 || host->silent < host->ranks || state->ending.kind == RS_ENDING_ORDERLY;
-    bool is_soon = rs_rank_stall(snapshot, state) < snapshot->hang_after_ns / 2 ||
-                   state->silent_ns > snapshot->standstill.wait_ns / 2;
+    bool is_soon =
+        idle_time(snapshot, state) < snapshot->hang_after_ns / 2 || state->silent_ns > snapshot->standstill.wait_ns / 2;
     return !rs_rank_is_waiting(state) && is_alone && is_soon;
 }
 
