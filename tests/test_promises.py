@@ -14,12 +14,14 @@ LAYERS = {
     "model": ["base", "format"],
     "read": ["base", "format", "model"],
     "analyse": ["base", "format", "model"],
+    "source": ["base", "format", "model", "read"],
+    "assemble": ["base", "format", "model", "read", "source", "analyse"],
     "sim": ["base", "format", "model", "plugin/abi"],
     "write": ["base", "format", "model", "analyse"],
     "net": ["base"],
-    "metrics": ["base", "format", "model", "analyse", "read", "write"],
-    "clickhouse": ["base", "format", "model", "analyse", "read", "write", "net"],
-    "library": ["base", "format", "model", "analyse", "read", "clickhouse"],
+    "metrics": ["base", "format", "model", "analyse", "read", "source", "assemble", "write"],
+    "clickhouse": ["base", "format", "model", "analyse", "read", "source", "assemble", "write", "net"],
+    "library": ["base", "format", "model", "analyse", "read", "source", "assemble", "clickhouse"],
 }
 
 

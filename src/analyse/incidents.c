@@ -52,7 +52,7 @@ static bool is_news(const struct rs_incidents *incidents, const struct rs_findin
     return !is_announced(incidents, finding, RS_UNKNOWN);
 }
 
-static void describe(struct rs_incident *incident, const struct rs_finding *finding, const struct rs_job *job)
+static void describe(struct rs_incident *incident, const struct rs_finding *finding, const char *job_id)
 {
     incident->ranks.count = 0;
     RS_VEC_FOR (rank, &finding->ranks) {
@@ -65,7 +65,7 @@ static void describe(struct rs_incident *incident, const struct rs_finding *find
     incident->ranks_are_culprits = finding->ranks_are_culprits;
     free(incident->summary);
     incident->summary = rs_format("%s", finding->summary);
-    incident->job = job->ranks.count > 0 ? job->ranks.items[0]->who.job : NULL;
+    incident->job = job_id;
 }
 
 static void free_incident(struct rs_incident *incident)
@@ -75,13 +75,7 @@ static void free_incident(struct rs_incident *incident)
     free(incident->summary);
 }
 
-struct look {
-    const struct rs_job *job;
-    int64_t now_ns;
-    bool is_final;
-};
-
-static void take_finding(struct rs_incidents *incidents, const struct rs_finding *finding, const struct look *look)
+static void take_finding(struct rs_incidents *incidents, const struct rs_finding *finding, const struct rs_look *look)
 {
     bool news = is_news(incidents, finding);
     struct rs_incident *own = NULL;
@@ -98,7 +92,7 @@ static void take_finding(struct rs_incidents *incidents, const struct rs_finding
         struct rs_incident added = {.kind = finding->kind, .first_seen_ns = look->now_ns, .last_seen_ns = look->now_ns};
         own = RS_VEC_PUSH(&incidents->list, added);
     }
-    describe(own, finding, look->job);
+    describe(own, finding, look->job_id);
     if (look->is_final || look->now_ns - own->first_seen_ns >= (is_slow(own->kind) ? SLOW_OPENS_NS : HANG_OPENS_NS)) {
         own->id = ++incidents->last_id;
         own->opened_ns = look->now_ns;
@@ -112,12 +106,10 @@ static bool is_fading(const struct rs_incident *incident, int64_t now_ns)
 }
 
 /* A lower cost keeps a slow incident open, and so does too little data to judge speed by. */
-static void look_closer(struct rs_incidents *incidents, const struct look *look)
+static void look_closer(struct rs_incidents *incidents, const struct rs_look *look)
 {
-    struct rs_diagnose_options options = incidents->options;
-    options.min_loss *= HOLDING_SHARE;
     struct rs_diagnosis diagnosis;
-    rs_diagnose(look->job, &options, &diagnosis);
+    look->diagnose(look->job, incidents->min_loss * HOLDING_SHARE, &diagnosis);
     RS_VEC_FOR (incident, &incidents->list) {
         bool holds = diagnosis.pace.unjudged != NULL;
         RS_VEC_FOR (finding, &diagnosis.findings) {
@@ -148,14 +140,13 @@ static void drop_the_gone(struct rs_incidents *incidents, int64_t now_ns)
     incidents->list.count = kept;
 }
 
-enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_job *job, int64_t now_ns,
-                                  bool is_final)
+enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_look *look)
 {
-    struct look look = {job, now_ns, is_final};
+    int64_t now_ns = look->now_ns;
     struct rs_diagnosis diagnosis;
-    rs_diagnose(job, &incidents->options, &diagnosis);
+    look->diagnose(look->job, incidents->min_loss, &diagnosis);
     RS_VEC_FOR (finding, &diagnosis.findings) {
-        take_finding(incidents, finding, &look);
+        take_finding(incidents, finding, look);
     }
     enum rs_verdict verdict = diagnosis.verdict;
     rs_diagnosis_free(&diagnosis);
@@ -164,7 +155,7 @@ enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct r
         any_fades |= is_fading(incident, now_ns);
     }
     if (any_fades) {
-        look_closer(incidents, &look);
+        look_closer(incidents, look);
     }
     drop_the_gone(incidents, now_ns);
     return verdict;

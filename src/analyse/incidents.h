@@ -24,7 +24,7 @@ typedef void rs_incident_visitor(void *context, const struct rs_incident *incide
                                  const char *reason);
 
 struct rs_incidents {
-    struct rs_diagnose_options options;
+    double min_loss;
     int64_t settle_ns; /* how long a slow finding must be gone to resolve */
     rs_incident_visitor *visit;
     void *context;
@@ -33,9 +33,16 @@ struct rs_incidents {
     int64_t last_id;
 };
 
-/* Diagnoses the job. With `is_final` no later look will come, so findings open at once. Times may be on any clock. */
-enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_job *job, int64_t now_ns,
-                                  bool is_final);
+struct rs_look {
+    /* Diagnoses the job as it now is. It may be called twice, with different values of `min_loss`. */
+    void (*diagnose)(const void *job, double min_loss, struct rs_diagnosis *diagnosis);
+    const void *job;
+    const char *job_id;
+    int64_t now_ns; /* on any clock */
+    bool is_final;  /* no later look will come, so findings open at once */
+};
+
+enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_look *look);
 /* Whether time alone, with no new records, could open or resolve one. */
 bool rs_incidents_are_pending(const struct rs_incidents *incidents, int64_t last_look_ns);
 /* Resolves those whose verdict is no graver than `gravest`. */

@@ -105,49 +105,24 @@ static struct rs_rank_vitals vitals_of(const struct rs_pulse *pulse, int64_t now
     };
 }
 
-static bool has_record_of_any(const struct rs_job *job, const struct rs_finding *finding)
+static void add_diagnosis(struct rs_job_vitals *vitals, const struct rs_job *job, const struct rs_diagnosis *diagnosis)
 {
-    RS_VEC_FOR (rank, &finding->ranks) {
-        if (rs_job_slot(job, *rank) != RS_UNKNOWN) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A node's own folder lacks the other nodes' ranks, so waiting for a rank that has no record shows only a hang. */
-static enum rs_verdict verdict_from_here(const struct rs_diagnosis *diagnosis, const struct rs_job *job)
-{
-    enum rs_verdict gravest = RS_VERDICT_HEALTHY;
-    RS_VEC_FOR (finding, &diagnosis->findings) {
-        bool is_elsewhere = finding->kind == RS_FINDING_DEAD_RANK && !has_record_of_any(job, finding);
-        gravest = RS_MAX(gravest, is_elsewhere ? RS_VERDICT_HUNG : rs_finding_verdict(finding->kind));
-    }
-    return diagnosis->verdict == RS_VERDICT_DEAD ? gravest : diagnosis->verdict;
-}
-
-static void add_diagnosis(struct rs_job_vitals *vitals, const struct rs_job *job,
-                          const struct rs_diagnose_options *options)
-{
-    struct rs_diagnosis diagnosis;
-    rs_diagnose(job, options, &diagnosis);
-    vitals->verdict = verdict_from_here(&diagnosis, job);
-    vitals->slowdown = diagnosis.slowdown;
-    vitals->ranks_seen = diagnosis.coverage.ranks_seen;
-    vitals->ranks_expected = diagnosis.coverage.ranks_expected;
+    vitals->verdict = diagnosis->verdict;
+    vitals->slowdown = diagnosis->slowdown;
+    vitals->ranks_seen = diagnosis->coverage.ranks_seen;
+    vitals->ranks_expected = diagnosis->coverage.ranks_expected;
     /* Among only some of a job's ranks, one that is late may cost the whole job nothing. */
-    bool can_blame = diagnosis.verdict != RS_VERDICT_SLOW || vitals->ranks_seen >= vitals->ranks_expected;
-    RS_VEC_FOR (culprit, &diagnosis.culprits) {
+    bool can_blame = diagnosis->verdict != RS_VERDICT_SLOW || vitals->ranks_seen >= vitals->ranks_expected;
+    RS_VEC_FOR (culprit, &diagnosis->culprits) {
         int32_t slot = rs_job_slot(job, *culprit);
         if (can_blame && slot != RS_UNKNOWN) {
             vitals->ranks.items[slot].is_culprit = 1;
         }
     }
-    rs_diagnosis_free(&diagnosis);
 }
 
-struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnose_options *options,
-                                    int64_t recent_ns, int64_t now_ns)
+struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis, int64_t recent_ns,
+                                    int64_t now_ns)
 {
     struct rs_job_vitals vitals = {job->ranks.items[0]->who.job};
     struct rs_match match;
@@ -160,6 +135,6 @@ struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_di
     }
     free(pulses);
     rs_match_free(&match);
-    add_diagnosis(&vitals, job, options);
+    add_diagnosis(&vitals, job, diagnosis);
     return vitals;
 }

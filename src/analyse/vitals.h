@@ -49,5 +49,5 @@ struct rs_job_vitals {
 };
 
 /* The job must be sealed and have a rank, and must outlive the result. */
-struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnose_options *options,
-                                    int64_t recent_ns, int64_t now_ns);
+struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis, int64_t recent_ns,
+                                    int64_t now_ns);

@@ -6,8 +6,12 @@
 #include "cli/stopping.h"
 #include "cli/terminal.h"
 #include "clickhouse/url.h"
+#include "source/files.h"
+#include "source/socket.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Rest this many times as long as a round took, so that a huge job takes a bounded share of a core. */
 #define REST_FACTOR 2
@@ -23,28 +27,52 @@ const struct rs_option rs_following_options[] = {
     {0},
 };
 
-int rs_following_begin(struct rs_following *following, const struct rs_following_input *input,
+/* Each process of the job takes a descriptor. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* NULL on failure. A folder or a file need not exist yet. */
+static struct rs_record_source *open_source(char *const *path, bool listens, struct rs_error *error)
+{
+    if (listens) {
+        allow_many_descriptors();
+        return rs_socket_source(*path, error);
+    }
+    if (access(*path, R_OK) != 0 && (errno != ENOENT || **path == '\0')) {
+        rs_fail_errno(error, "cannot read '%s'", *path);
+        return NULL;
+    }
+    return rs_file_source(&(struct rs_file_options){path, 1, .follows = true, .skims = true});
+}
+
+int rs_following_begin(struct rs_following *following, const struct rs_following_input *input, char *const *path,
                        struct rs_follow_options options)
 {
-    if (strcmp(options.path, "-") == 0 || rs_is_url(options.path)) {
+    if (strcmp(*path, "-") == 0 || rs_is_url(*path)) {
         return rs_usage_error(NULL, "only a folder, a file or a socket can be followed, not standard input or a URL");
     }
     struct stat status;
-    bool exists = stat(options.path, &status) == 0;
-    bool is_socket = exists ? S_ISSOCK(status.st_mode) : rs_ends_with(options.path, ".sock");
-    options.listens = input->listen || is_socket;
-    options.window_ns = input->window_ns;
+    bool is_socket = stat(*path, &status) == 0 ? S_ISSOCK(status.st_mode) : rs_ends_with(*path, ".sock");
+    bool listens = input->listen || is_socket;
     rs_catch_stops();
     struct rs_error error;
-    *following = (struct rs_following){
-        .follower = rs_follow_open(&options, &error),
-        .until_ns = input->for_ns > 0 ? rs_monotonic_ns() + RS_MIN(input->for_ns, RS_MAX_TIME) : INT64_MAX,
-        .woke_ns = RS_NO_TIME,
-        .listens = options.listens,
-    };
-    if (following->follower == NULL) {
+    struct rs_record_source *source = open_source(path, listens, &error);
+    if (source == NULL) {
         return rs_failure(&error);
     }
+    options.live.window_ns = input->window_ns;
+    *following = (struct rs_following){
+        .follower = rs_follow_open(source, &options),
+        .until_ns = input->for_ns > 0 ? rs_monotonic_ns() + RS_MIN(input->for_ns, RS_MAX_TIME) : INT64_MAX,
+        .woke_ns = RS_NO_TIME,
+        .listens = listens,
+    };
     return RS_EXIT_OK;
 }
 
@@ -59,18 +87,25 @@ bool rs_following_next(struct rs_following *following, int64_t interval_ns, int 
         int64_t rest_ns = RS_MIN(REST_FACTOR * (now_ns - following->woke_ns), LONGEST_REST_NS);
         wait_ns = RS_MIN(RS_MAX(interval_ns, rest_ns), following->until_ns - now_ns);
     }
-    following->has_news = rs_follow_poll(following->follower, wait_ns, wake_fd);
+    rs_follow_poll(following->follower, wait_ns, wake_fd);
     following->woke_ns = RS_MIN(now_ns + wait_ns, rs_monotonic_ns());
     return true;
 }
 
-void rs_following_say_notes(struct rs_following *following)
+static void say_new_notes(struct rs_following *following, const struct rs_job *job)
 {
-    const struct rs_job *job = rs_follow_job(following->follower);
     RS_VEC_FOR (note, &job->notes) {
         if (++*rs_map_put(&following->said_notes, (struct rs_key){.low = (uintptr_t)note->text}, 0) == 1) {
             rs_say_note(note);
         }
+    }
+}
+
+void rs_following_say_notes(struct rs_following *following)
+{
+    say_new_notes(following, &following->follower->notes);
+    RS_VEC_FOR (live, &following->follower->runs) {
+        say_new_notes(following, &(*live)->recent);
     }
 }
 
@@ -79,14 +114,4 @@ void rs_following_end(struct rs_following *following)
     rs_following_say_notes(following);
     rs_map_free(&following->said_notes);
     rs_follow_close(following->follower);
-}
-
-bool rs_job_has_ended(const struct rs_job *job)
-{
-    RS_VEC_FOR (rank, &job->ranks) {
-        if ((*rank)->exit_ns == RS_NO_TIME) {
-            return false;
-        }
-    }
-    return job->ranks.count > 0 && job->ranks.count >= (size_t)job->world_size;
 }

@@ -1,8 +1,8 @@
 /* What the commands that follow a running job share: their options, their pace, and stopping cleanly on a signal. */
 #pragma once
 
+#include "assemble/follow.h"
 #include "cli/command.h"
-#include "read/follow/follow.h"
 
 struct rs_following_input {
     bool listen;
@@ -18,21 +18,17 @@ struct rs_following {
     int64_t woke_ns;
     struct rs_map said_notes; /* by their interned text */
     bool listens;
-    bool has_news;
 };
 
-/* `options` needs only its path and its visitor. Gives an exit status, and has said what went wrong unless it is 0. */
-int rs_following_begin(struct rs_following *following, const struct rs_following_input *input,
+/* Fills in the window of `options`. Gives an exit status, and has said what went wrong unless it is 0. */
+int rs_following_begin(struct rs_following *following, const struct rs_following_input *input, char *const *path,
                        struct rs_follow_options options);
 /*
  * Waits out the interval, or longer after a costly round, and reads what is new. The first call does not wait.
  * False once --for has run out, or SIGINT, SIGTERM or SIGHUP has come.
  */
 bool rs_following_next(struct rs_following *following, int64_t interval_ns, int wake_fd);
-/* Prints each note of the job once. Notes expire, so a command that runs on calls it every round. */
+/* Prints each note once. Notes expire, so a command that runs on calls it every round. */
 void rs_following_say_notes(struct rs_following *following);
 /* Prints the notes that are left. */
 void rs_following_end(struct rs_following *following);
-
-/* Whether every rank that the job is known to have has ended in good order. */
-bool rs_job_has_ended(const struct rs_job *job);

@@ -1,10 +1,9 @@
 #include "cli/input.h"
 
-#include "analyse/align.h"
 #include "base/units.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
-#include "clickhouse/fetch/fetch.h"
+#include "library/runs.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,21 +38,28 @@ static bool parse_request(const struct rs_job_input *input, struct rs_load_reque
         return rs_fail(error, "--device-offset: expected a whole number from 0, not '%s'", input->device_offset);
     }
     request->read.device_offset = (int32_t)offset;
-    if (input->source != NULL && (request->source = rs_format_named(input->source)) == NULL) {
+    if (input->source != NULL && (request->only = rs_format_named(input->source)) == NULL) {
         return rs_fail(error, "--source: expected one of %s, not '%s'", rs_format_names(), input->source);
     }
     if (input->ranks != NULL && !rs_selection_parse_ranks(&request->selection, input->ranks, error)) {
         return rs_fail(error, "--ranks: %s", error->message);
     }
+    const struct rs_selection *stretch = input->stretch;
+    if (stretch != NULL) {
+        request->since = (struct rs_moment){stretch->has_since ? RS_MOMENT_UNIX : RS_MOMENT_UNSET, stretch->since_ns};
+        request->until = (struct rs_moment){stretch->has_until ? RS_MOMENT_UNIX : RS_MOMENT_UNSET, stretch->until_ns};
+        return true;
+    }
     return rs_parse_moment_option("since", input->since, &request->since, error) &&
            rs_parse_moment_option("until", input->until, &request->until, error);
 }
 
-static int list_runs(const struct rs_load_request *request)
+static _Noreturn void list_runs(struct rs_input_runs *runs)
 {
     struct rs_out out = rs_stdout();
-    struct rs_error error;
-    return rs_finish(&out, rs_list_runs(request, &out, &error) ? RS_EXIT_OK : rs_failure(&error));
+    rs_put_runs(&out, &runs->assembler.runs);
+    rs_runs_close(runs);
+    exit(rs_finish(&out, RS_EXIT_OK));
 }
 
 int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
@@ -64,7 +70,6 @@ int rs_load_windows(const struct rs_job_input *input, const char *command, struc
         .path_count = paths.count,
         .read = {.keep_compute = input->keep_compute, .kfd_topology = input->kfd_topology},
         .run = input->run,
-        .prepare = rs_align,
         .visit = visit,
         .context = context,
         .window_ops = input->window_ops,
@@ -77,22 +82,18 @@ int rs_load_windows(const struct rs_job_input *input, const char *command, struc
         rs_fail_errno(&error, "cannot read %s", input->kfd_topology);
         return rs_failure(&error);
     }
-    struct rs_ch_fetched fetched = {0};
-    if (!rs_ch_fetch_if_url(&request, &fetched, job, &error)) {
-        rs_ch_fetched_free(&fetched);
-        return rs_failure(&error);
-    }
-    if (input->run != NULL && strcmp(input->run, "list") == 0) {
-        int status = list_runs(&request);
-        rs_ch_fetched_free(&fetched);
-        exit(status);
-    }
     struct rs_progress progress = {0};
     request.progress = &progress;
     struct rs_progress_bar *bar = rs_progress_bar_start(&progress);
-    bool loaded = rs_load(&request, job, &error);
+    struct rs_input_runs runs;
+    bool lists = input->run != NULL && strcmp(input->run, "list") == 0;
+    bool loaded =
+        rs_runs_open(&runs, &request, &error) && (lists || rs_load_run(&runs.assembler, &request, job, &error));
     rs_progress_bar_stop(bar);
-    rs_ch_fetched_free(&fetched);
+    if (loaded && lists) {
+        list_runs(&runs);
+    }
+    rs_runs_close(&runs);
     return loaded ? RS_EXIT_OK : rs_failure(&error);
 }
 

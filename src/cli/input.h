@@ -1,8 +1,8 @@
 /* How every command turns its PATH operands into a job: the options that they share, and the loading. */
 #pragma once
 
+#include "assemble/load.h"
 #include "cli/command.h"
-#include "read/load/load.h"
 
 /* Zeroed, it takes all of the newest run. */
 struct rs_job_input {
@@ -14,7 +14,10 @@ struct rs_job_input {
     const char *device_offset;
     const char *kfd_topology;
     int64_t window_ops;
-    bool keep_compute; /* for the command to set */
+
+    /* For the command to set. */
+    bool keep_compute;
+    const struct rs_selection *stretch; /* if not NULL, its times stand for `since` and `until` */
 };
 
 extern const struct rs_option rs_job_input_options[];

@@ -1,7 +1,7 @@
 /* A progress bar on standard error. It shows only on a terminal, and only once the work has taken a while. */
 #pragma once
 
-#include "read/load/load.h"
+#include "source/source.h"
 
 struct rs_progress_bar;
 

@@ -75,6 +75,7 @@ bool rs_screen_steer(struct rs_dashboard *dashboard)
             return false;
         }
         dashboard->first_rank += rows_moved_by(key);
+        dashboard->run += key == '\t';
         for (int order = 0; order < RS_ORDERS; order++) {
             if (key == rs_dashboard_order_names[order][0]) {
                 dashboard->order = order;

@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "format/rank_list.h"
-#include "read/writers.h"
+#include "source/writers.h"
 
 #include <dirent.h>
 #include <unistd.h>

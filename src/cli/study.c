@@ -1,13 +1,10 @@
 #include "cli/study.h"
 
 #include "analyse/highlight.h"
-#include "base/intern.h"
 #include "cli/terminal.h"
 #include "clickhouse/url.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
-#include <time.h>
 
 struct first_pass {
     struct rs_diagnoser *diagnoser;
@@ -84,64 +81,15 @@ static struct rs_selection narrow(const struct rs_study *study, struct rs_span s
     return selection;
 }
 
-static void copy_rank(struct rs_rank *copy, const struct rs_rank *rank, const struct rs_selection *selection)
-{
-    copy->who = rank->who;
-    copy->path = rank->path;
-    copy->source = rank->source;
-    copy->alive_ns = rank->alive_ns;
-    copy->exit_ns = rank->exit_ns;
-    RS_VEC_FOR (joined, &rank->comms) {
-        RS_VEC_PUSH(&copy->comms, *joined);
-    }
-    rs_records_append(&copy->records, &rank->records);
-    RS_VEC_FOR (op, &rank->ops) {
-        if (rs_selection_has_op(selection, op)) {
-            rs_rank_copy_op(copy, rank, op);
-        }
-    }
-}
-
-static void copy_job(struct rs_job *copy, const struct rs_job *job, const struct rs_selection *selection)
-{
-    rs_records_append(&copy->records, &job->records);
-    RS_VEC_FOR (rank, &job->ranks) {
-        copy_rank(rs_job_add_rank(copy), *rank, selection);
-        rs_selection_cut(selection, *RS_VEC_LAST(&copy->ranks));
-    }
-    RS_VEC_FOR (roster, &job->rosters) {
-        rs_job_add_roster(copy, roster->id, roster->ranks.items, roster->ranks.count);
-    }
-    RS_VEC_FOR (note, &job->notes) {
-        RS_VEC_PUSH(&copy->notes, *note);
-    }
-    copy->selection = *selection;
-    rs_job_seal(copy);
-}
-
-/* As --since takes it. An ISO time, unlike a bare number, means the same in any year. */
-static const char *spell_time(bool is_set, int64_t ns)
-{
-    if (!is_set) {
-        return NULL;
-    }
-    time_t seconds = RS_MAX(ns, 0) / RS_SECOND;
-    struct tm fields;
-    char text[sizeof "2025-12-25T03:14:07"];
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
-    return rs_intern_format("%s.%09" PRId64, text, RS_MAX(ns, 0) % RS_SECOND);
-}
-
 int rs_study_stretch(const struct rs_study *study, struct rs_span span, struct rs_job *stretch)
 {
     struct rs_selection selection = narrow(study, span);
     *stretch = (struct rs_job){0};
     if (study->last_window.window == 0) {
-        copy_job(stretch, &study->last_window, &selection);
+        rs_job_copy(stretch, &study->last_window, &selection);
         return RS_EXIT_OK;
     }
     struct rs_job_input input = *study->input;
-    input.since = spell_time(selection.has_since, selection.since_ns);
-    input.until = spell_time(selection.has_until, selection.until_ns);
+    input.stretch = &selection;
     return rs_load_job(&input, study->command, study->paths, stretch);
 }

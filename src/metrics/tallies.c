@@ -34,13 +34,13 @@ static struct rs_tally *tally_with(struct rs_tallies *tallies, struct rs_tally f
     return place < tallies->all.count ? &tallies->all.items[place] : RS_VEC_PUSH(&tallies->all, fresh);
 }
 
-uint64_t rs_tallies_count(struct rs_tallies *tallies, const struct rs_rank *news)
+uint64_t rs_tallies_add(struct rs_tallies *tallies, const struct rs_rank *news, const struct rs_totals *counted)
 {
     struct rs_tally *tally = tally_with(tallies, (struct rs_tally){id_of(news), news->segment});
     if (news->segment < tally->segment) {
         /* After a restart these were counted before. Otherwise they are the last of a segment that came late. */
         if (!tally->is_restored) {
-            rs_totals_count(&tally->earlier, news);
+            rs_totals_add(&tally->earlier, counted);
         }
         return tally->id;
     }
@@ -52,7 +52,7 @@ uint64_t rs_tallies_count(struct rs_tallies *tallies, const struct rs_rank *news
     }
     tally->segment = news->segment;
     tally->is_restored = false;
-    rs_totals_count(&tally->current, news);
+    rs_totals_add(&tally->current, counted);
     return tally->id;
 }
 
@@ -66,6 +66,9 @@ struct rs_totals rs_tallies_totals(const struct rs_tallies *tallies, uint64_t id
 
 void rs_tallies_keep(struct rs_tallies *tallies, const struct rs_map *wanted)
 {
+    if (wanted->count == tallies->all.count) {
+        return;
+    }
     struct rs_tallies kept = {0};
     RS_VEC_FOR (tally, &tallies->all) {
         if (rs_map_find(wanted, (struct rs_key){.low = tally->id}) != NULL) {

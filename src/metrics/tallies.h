@@ -17,10 +17,10 @@ struct rs_tallies {
     struct rs_map places; /* by id */
 };
 
-/* Counts a batch, and gives the id of its rank's tally. */
-uint64_t rs_tallies_count(struct rs_tallies *tallies, const struct rs_rank *news);
+/* Adds what was counted in a batch, and gives the id of its rank's tally. */
+uint64_t rs_tallies_add(struct rs_tallies *tallies, const struct rs_rank *news, const struct rs_totals *counted);
 struct rs_totals rs_tallies_totals(const struct rs_tallies *tallies, uint64_t id);
-/* Forgets all but the ids that are keys of `wanted`, in `low`. */
+/* Forgets all but the ids that are keys of `wanted`, in `low`. Each of those must have a tally. */
 void rs_tallies_keep(struct rs_tallies *tallies, const struct rs_map *wanted);
 void rs_tallies_free(struct rs_tallies *tallies);
 

@@ -117,6 +117,40 @@ void rs_job_select(struct rs_job *job, const struct rs_selection *selection)
     rs_job_seal(job);
 }
 
+static void copy_rank(struct rs_rank *copy, const struct rs_rank *rank, const struct rs_selection *selection)
+{
+    copy->who = rank->who;
+    copy->path = rank->path;
+    copy->source = rank->source;
+    copy->alive_ns = rank->alive_ns;
+    copy->exit_ns = rank->exit_ns;
+    copy->earlier_ops = rank->earlier_ops;
+    RS_VEC_APPEND(&copy->comms, rank->comms.items, rank->comms.count);
+    rs_records_append(&copy->records, &rank->records);
+    RS_VEC_FOR (op, &rank->ops) {
+        if (rs_selection_has_op(selection, op)) {
+            rs_rank_copy_op(copy, rank, op);
+        }
+    }
+    rs_selection_cut(selection, copy);
+}
+
+void rs_job_copy(struct rs_job *copy, const struct rs_job *job, const struct rs_selection *selection)
+{
+    RS_VEC_FOR (rank, &job->ranks) {
+        copy_rank(rs_job_add_rank(copy), *rank, selection);
+    }
+    RS_VEC_FOR (roster, &job->rosters) {
+        rs_job_add_roster(copy, roster->id, roster->ranks.items, roster->ranks.count);
+    }
+    RS_VEC_APPEND(&copy->notes, job->notes.items, job->notes.count);
+    rs_records_append(&copy->records, &job->records);
+    rs_selection_cut_records(selection, &copy->records);
+    copy->selection = *selection;
+    copy->is_running = job->is_running;
+    rs_job_seal(copy);
+}
+
 void rs_job_free(struct rs_job *job)
 {
     rs_comms_free(job);

@@ -75,6 +75,8 @@ void rs_job_infer_comm_sizes(struct rs_job *job);
 void rs_job_reseal_ops(struct rs_job *job);
 /* Cuts a sealed job down to a selection, which it records, and seals it again. */
 void rs_job_select(struct rs_job *job, const struct rs_selection *selection);
+/* Makes an empty job a sealed copy of what a selection's time takes of another. */
+void rs_job_copy(struct rs_job *copy, const struct rs_job *job, const struct rs_selection *selection);
 void rs_job_free(struct rs_job *job);
 
 /* The rest need a sealed job. */

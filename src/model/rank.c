@@ -24,9 +24,7 @@ void rs_rank_free(struct rs_rank *rank)
     }
     RS_VEC_FREE(&rank->comms);
     rs_map_free(&rank->older_comms);
-    RS_VEC_FREE(&rank->ops);
-    RS_VEC_FREE(&rank->details);
-    RS_VEC_FREE(&rank->children);
+    rs_rank_free_ops(rank);
     rs_records_free(&rank->records);
     free(rank);
 }
@@ -157,17 +155,6 @@ void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other)
     free(comms);
 }
 
-void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other)
-{
-    rs_identity_learn(&rank->who, &other->who);
-    rs_rank_copy_ops(rank, other);
-    rs_records_append(&rank->records, &other->records);
-    rank->listed_devices = RS_MAX(rank->listed_devices, other->listed_devices);
-    rank->alive_ns = RS_MAX(rank->alive_ns, other->alive_ns);
-    rank->exit_ns = RS_MAX(rank->exit_ns, other->exit_ns);
-    rs_rank_free(other);
-}
-
 void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *op, const void *context),
                         const void *context)
 {
@@ -184,11 +171,50 @@ void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *o
     RS_VEC_FREE(&before.children);
 }
 
-void rs_rank_clear_ops(struct rs_rank *rank)
+static bool is_at_or_after(const struct rs_op *op, const void *first)
 {
-    rank->ops.count = 0;
-    rank->details.count = 0;
-    rank->children.count = 0;
+    return op >= (const struct rs_op *)first;
+}
+
+void rs_rank_drop_first_ops(struct rs_rank *rank, size_t count)
+{
+    rank->earlier_ops += count;
+    if (count > 0 && rank->details.count > 0) {
+        rs_rank_filter_ops(rank, is_at_or_after, rank->ops.items + count);
+    } else if (count > 0) {
+        rank->ops.count -= count;
+        memmove(rank->ops.items, rank->ops.items + count, rank->ops.count * sizeof *rank->ops.items);
+    }
+}
+
+void rs_rank_free_ops(struct rs_rank *rank)
+{
+    RS_VEC_FREE(&rank->ops);
+    RS_VEC_FREE(&rank->details);
+    RS_VEC_FREE(&rank->children);
+}
+
+static bool extend_gap(struct rs_gap *gap, const struct rs_gap *next)
+{
+    int64_t total = 0;
+    if (gap->cause != next->cause || gap->to_ns != next->from_ns || (gap->count < 0) != (next->count < 0) ||
+        __builtin_add_overflow(gap->count, next->count, &total)) {
+        return false;
+    }
+    gap->to_ns = next->to_ns;
+    gap->count = RS_MAX(total, RS_UNKNOWN);
+    return true;
+}
+
+void rs_rank_join_gaps(struct rs_rank *rank, size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < rank->gaps.count; i++) {
+        if (kept == 0 || !extend_gap(&rank->gaps.items[kept - 1], &rank->gaps.items[i])) {
+            rank->gaps.items[kept++] = rank->gaps.items[i];
+        }
+    }
+    rank->gaps.count = kept;
 }
 
 bool rs_ranks_share_a_comm(const struct rs_rank *a, const struct rs_rank *b)

@@ -55,13 +55,15 @@ struct rs_op *rs_rank_copy_op(struct rs_rank *rank, const struct rs_rank *from, 
 void rs_rank_copy_run(struct rs_rank *rank, const struct rs_rank *from, const struct rs_op *first, size_t count);
 /* Appends the operations of `other`, joining its communicators. */
 void rs_rank_copy_ops(struct rs_rank *rank, const struct rs_rank *other);
-/* Appends all that `other` holds, such as a later segment of the same trace, and frees it. */
-void rs_rank_absorb(struct rs_rank *rank, struct rs_rank *other);
 /* Removes each operation for which `keep` is false, and its detail. */
 void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *op, const void *context),
                         const void *context);
-/* Removes all operations and details, and keeps their memory. */
-void rs_rank_clear_ops(struct rs_rank *rank);
+/* Removes so many operations from the front, with their details, and counts them as earlier ones. */
+void rs_rank_drop_first_ops(struct rs_rank *rank, size_t count);
+/* Removes all operations and details, and frees their memory. */
+void rs_rank_free_ops(struct rs_rank *rank);
+/* A gap that lasts is written in parts. This joins each from `first` on to the one before, where it goes on from it. */
+void rs_rank_join_gaps(struct rs_rank *rank, size_t first);
 
 /* Stable, and one pass when they are in order already. */
 void rs_rank_sort_ops(struct rs_rank *rank);
@@ -86,6 +88,11 @@ int64_t rs_rank_dropped(const struct rs_rank *rank);
 static inline bool rs_op_is_dated(const struct rs_op *op)
 {
     return rs_op_time(op) != RS_NO_TIME && !((op->flags & RS_FLAG_DURATION_ONLY) && op->start_ns == 0);
+}
+
+static inline bool rs_op_has_ended(const struct rs_op *op)
+{
+    return op->state == RS_STATE_DONE || op->state == RS_STATE_ABORTED;
 }
 
 /* Within one communicator of one rank, operations with the same value here are numbered together. */

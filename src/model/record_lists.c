@@ -80,6 +80,17 @@ void rs_records_keep_between(struct rs_records *records, int64_t since_ns, int64
     }
 }
 
+void rs_records_keep_last(struct rs_records *records, size_t most)
+{
+    RS_FOR_KINDS (kind) {
+        struct rs_record_list *list = &records->lists[kind->id];
+        if (list->count > most) {
+            memmove(list->items, rs_records_at(records, kind, list->count - most), most * kind->size);
+            list->count = most;
+        }
+    }
+}
+
 static bool is_open(const struct rs_kind *kind, const void *record)
 {
     return rs_record_time(kind, record) != RS_NO_TIME && rs_record_end(kind, record) == RS_NO_TIME;

@@ -50,3 +50,34 @@ void rs_rank_drop_superseded(struct rs_rank *rank)
     rs_rank_filter_ops(rank, is_last_word, &sweep);
     rs_map_free(&sweep.furthest);
 }
+
+static struct rs_key series_of(const struct rs_op *op)
+{
+    return (struct rs_key){op->comm, rs_op_series(op)};
+}
+
+static bool is_not_overtaken(const struct rs_op *op, const void *highest_finished)
+{
+    return rs_op_has_ended(op) || op->seq >= *rs_map_find(highest_finished, series_of(op));
+}
+
+void rs_rank_drop_overtaken(struct rs_rank *rank)
+{
+    struct rs_map highest_finished = {0};
+    RS_VEC_FOR (op, &rank->ops) {
+        if (!rs_op_has_ended(op)) {
+            rs_map_put(&highest_finished, series_of(op), RS_UNKNOWN);
+        }
+    }
+    if (highest_finished.count == 0) {
+        return;
+    }
+    RS_VEC_FOR (op, &rank->ops) {
+        int64_t *highest = rs_map_find(&highest_finished, series_of(op));
+        if (highest != NULL && op->state == RS_STATE_DONE && op->end_ns != RS_NO_TIME) {
+            *highest = RS_MAX(*highest, op->seq);
+        }
+    }
+    rs_rank_filter_ops(rank, is_not_overtaken, &highest_finished);
+    rs_map_free(&highest_finished);
+}

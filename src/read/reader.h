@@ -7,9 +7,6 @@
 struct rs_input;
 
 struct rs_read_options {
-    /* Unix times, or RS_NO_TIME. The loader cuts exactly; a reader may use them to skip work. */
-    int64_t since_ns;
-    int64_t until_ns;
     bool keep_compute;        /* fill in rs_rank.compute */
     int32_t device_offset;    /* to take from AMD device ids; RS_UNKNOWN to work it out */
     const char *kfd_topology; /* a copy of /sys/class/kfd/kfd/topology, or NULL */
@@ -29,7 +26,7 @@ struct rs_reader {
     bool (*recognises)(const char *head, size_t length);
     /* Fails only if nothing can be made of the file. Whatever is skipped becomes a note with its offset. */
     bool (*read)(struct rs_source *source, struct rs_error *error);
-    /* Optional. Settles what takes all of a run's files to know, after they are merged and before sealing. */
+    /* Optional. Settles what takes all of a run's files to know, before sealing. It may remove ranks, but add none. */
     void (*finish)(struct rs_job *job, const struct rs_read_options *options);
 };
 

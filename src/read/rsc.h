@@ -1,54 +1,59 @@
-/* Reads .rsc files: whole, through the reader, or a piece at a time, for long and for growing ones. */
+/* Reads .rsc files: whole, through the reader, or bit by bit, for long and for growing ones. */
 #pragma once
 
-#include "format/rsc/block.h"
 #include "read/reader.h"
 
 extern const struct rs_reader rs_reader_rsc;
 
-/* A place in one uncompressed file. It holds no descriptor between calls, so there may be any number. */
+/* A position in one uncompressed file. It holds no descriptor between calls, so there may be any number. */
 struct rs_rsc_file;
 
-/* Blocks that lie wholly before `since_ns` (or RS_NO_TIME) are passed over. */
-struct rs_rsc_file *rs_rsc_open(const char *path, int64_t since_ns);
-/* An export may hold any stretch of a trace, and this tells which, from the first read on. RS_NO_TIME for a segment. */
-int64_t rs_rsc_export_begins(const struct rs_rsc_file *file);
-/* Before the first read: one rank's operations and communicators are to go to `into`; other ranks' are skipped. */
-void rs_rsc_divert(struct rs_rsc_file *file, int32_t local_rank, struct rs_rank *into);
+/* What a scan has seen of one rank's operations. */
+struct rs_rsc_contents {
+    struct rs_span span;
+    size_t op_count;
+    bool op_count_is_estimated;
+    bool has_unread; /* by rs_rsc_read_ops() */
+};
+
+/*
+ * `job` receives a rank for each of the file's streams, and what the file says of the whole job. Between calls the
+ * caller may take away a rank's operations and records, but not its communicators.
+ */
+struct rs_rsc_file *rs_rsc_open(const char *path, struct rs_job *job);
 /* Goes on under another name, after the file was renamed. */
 void rs_rsc_move(struct rs_rsc_file *file, const char *path);
 void rs_rsc_close(struct rs_rsc_file *file);
 
 /*
- * Reads on to the end of the file, to the first block whose operations are all at or after `until_ns` (or
- * RS_NO_TIME), or until `enough` operations (or SIZE_MAX) have been added.
- * Operations come in whole blocks, in order of finishing, so some may lie on either side of a limit.
- * A block that is still being written is left for the next call. Damage becomes a gap, and a note in `notes`.
+ * Reads on to the end of the file, or until `enough` operations (or SIZE_MAX) have been added, in whole blocks. A block
+ * that is still being written is left for the next call. Damage becomes a gap, and a note in `notes`.
  */
-bool rs_rsc_advance(struct rs_rsc_file *file, int64_t until_ns, size_t enough, struct rs_job *notes,
-                    struct rs_error *error);
-/* Whether the last call stopped at a limit rather than at the end. */
+bool rs_rsc_advance(struct rs_rsc_file *file, size_t enough, struct rs_job *notes, struct rs_error *error);
+/* Whether the last call stopped before the end. */
 bool rs_rsc_has_more(const struct rs_rsc_file *file);
 /* Says that the file will not grow, so that a partial last block is reported. */
 void rs_rsc_finish(struct rs_rsc_file *file, struct rs_job *notes);
-
-/*
- * The process's ranks, to which each call appends. They stay the file's. Between calls the caller may take away or
- * add operations, details, children and gaps, and may add to `comms`, but must not remove or reorder those.
- */
-size_t rs_rsc_rank_count(const struct rs_rsc_file *file);
-struct rs_rank *rs_rsc_rank(const struct rs_rsc_file *file, size_t index);
-/* Hands a rank over to the caller, after which the file can only be closed or have its other ranks taken. */
-struct rs_rank *rs_rsc_take_rank(struct rs_rsc_file *file, size_t index);
-/* Appends to `into` (that rank, or any other) the operations that the rank had in flight at the place reached. */
+/* Appends to `into` the operations that the rank at `index` had in flight at the position reached. */
 void rs_rsc_add_in_flight(const struct rs_rsc_file *file, size_t index, struct rs_rank *into);
-/* The rosters, notes and selection that have been read so far. It holds until the file is closed. */
-const struct rs_job *rs_rsc_setting(const struct rs_rsc_file *file);
+/* An export may hold any stretch of a trace, and this tells which, from the first read on. RS_NO_TIME for a segment. */
+int64_t rs_rsc_export_begins(const struct rs_rsc_file *file);
 
+/* Like rs_rsc_advance(), but leaves the finished operations for rs_rsc_read_ops(). Notes go to the file's job. */
+bool rs_rsc_scan(struct rs_rsc_file *file, struct rs_error *error);
+struct rs_rsc_contents rs_rsc_contents(const struct rs_rsc_file *file, size_t index);
 /*
- * Reads the rest of the file like rs_rsc_advance(), so the ranks get their identities, communicators, gaps and
- * heartbeats, but shows each block of operations to `visit` instead of decoding it.
+ * Appends scanned blocks until `into` has `enough` operations. What cannot be read becomes a gap, and fails the call.
+ * Different ranks may be read by different threads.
  */
-typedef void rs_rsc_visitor(void *context, const struct rs_block_head *head);
-bool rs_rsc_scan(struct rs_rsc_file *file, rs_rsc_visitor *visit, void *context, struct rs_job *notes,
-                 struct rs_error *error);
+bool rs_rsc_read_ops(struct rs_rsc_file *file, size_t index, size_t enough, struct rs_rank *into,
+                     struct rs_error *error);
+/* From now on blocks of operations outside this time are passed over. Either end may be RS_NO_TIME. */
+void rs_rsc_select(struct rs_rsc_file *file, struct rs_span wanted);
+
+/* Learns whose the file is and what time it covers from its two ends, or scans it where those do not tell. */
+bool rs_rsc_skim(struct rs_rsc_file *file, int64_t size, struct rs_error *error);
+/* Scans the selected part of a skimmed file, which it finds by bisection. */
+bool rs_rsc_scan_selected(struct rs_rsc_file *file, int64_t size, struct rs_error *error);
+/* Looks for communicators in more of the part before that. False if none of it was left. */
+bool rs_rsc_scan_skipped(struct rs_rsc_file *file);

@@ -223,6 +223,10 @@ rs_dashboard_lines rs_dashboard_draw(struct rs_dashboard *dashboard, const struc
                       rs_intern_format("No records yet in %s (.rsc and NDJSON can be followed)", dashboard->path),
                       SUMMARY_LINES);
     } else {
+        if (dashboard->run_count > 1 && dashboard->lines > 0) {
+            add_line(&sheet, RS_TONE_BAR,
+                     rs_intern_format("Job %zu of %zu; Tab shows the next", dashboard->run + 1, dashboard->run_count));
+        }
         add_heading(&sheet, job, diagnosis);
         int64_t room = RS_MAX(dashboard->lines - (int64_t)sheet.lines.count - 1, 0);
         shown = dashboard->lines > 0 ? RS_MIN(ranks, room) : ranks;

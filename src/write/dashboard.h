@@ -27,6 +27,8 @@ struct rs_dashboard {
     int columns;
     int lines;          /* 0 for every rank, and no line of keys */
     int64_t first_rank; /* how far it is scrolled; brought within bounds on drawing */
+    size_t run;         /* which of the followed runs it shows */
+    size_t run_count;
 };
 
 enum rs_tone {

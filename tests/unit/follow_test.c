@@ -1,6 +1,7 @@
+#include "assemble/follow.h"
 #include "format/ndjson.h"
-#include "read/follow/follow.h"
 #include "sim/sim.h"
+#include "source/files.h"
 #include "unit.h"
 #include "write/rsc.h"
 
@@ -14,7 +15,7 @@ struct tally {
     uint64_t sum;
 };
 
-static void count_batch(void *context, struct rs_key key RS_UNUSED, struct rs_rank *news, bool lists RS_UNUSED)
+static void count_batch(void *context, struct rs_cursor *cursor RS_UNUSED, const struct rs_rank *news)
 {
     struct tally *tally = context;
     RS_VEC_FOR (op, &news->ops) {
@@ -65,23 +66,25 @@ static void follow_in_pieces(void (*put)(struct rs_out *, const struct rs_rank *
     int fd = mkstemp(path);
     struct tally seen = {0};
     struct rs_follow_options options = {
-        .path = path, .window_ns = WINDOW_NS, .on_batch = count_batch, .context = &seen};
-    struct rs_follower *follower = rs_follow_open(&options, &error);
+        .live = {RS_DEFAULT_DIAGNOSE_OPTIONS, WINDOW_NS, .visit = count_batch, .context = &seen}};
+    struct rs_file_options files = {(char *[]){path}, 1, .follows = true, .skims = true};
+    struct rs_follower *follower = rs_follow_open(rs_file_source(&files), &options);
     for (size_t piece = 0; piece < PIECES; piece++) {
         size_t from = content.length * piece / PIECES;
         assert_true(rs_write_all(fd, content.data + from, content.length * (piece + 1) / PIECES - from));
         rs_follow_poll(follower, 0, -1);
-        assert_int_equal(rs_follow_job(follower)->notes.count, 0);
+        assert_int_equal(follower->runs.items[0]->recent.notes.count, 0);
     }
-    assert_false(rs_follow_poll(follower, 0, -1));
+    rs_follow_poll(follower, 0, -1);
+    assert_false(follower->runs.items[0]->has_news);
     close(fd);
     unlink(path);
 
     struct tally expected = {0};
-    count_batch(&expected, (struct rs_key){0}, job.ranks.items[0], true);
+    count_batch(&expected, NULL, job.ranks.items[0]);
     assert_int_equal(seen.ops, expected.ops);
     assert_int_equal(seen.sum, expected.sum);
-    check_window(rs_follow_job(follower)->ranks.items[0], job.ranks.items[0], expected.ops);
+    check_window(follower->runs.items[0]->recent.ranks.items[0], job.ranks.items[0], expected.ops);
     rs_follow_close(follower);
     rs_out_free(&content);
     rs_sim_truth_free(&truth);

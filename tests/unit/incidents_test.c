@@ -53,15 +53,21 @@ static void write_down(void *context, const struct rs_incident *incident RS_UNUS
     log->text[log->second] = finding != NULL ? 'O' : 'R';
 }
 
+static void diagnose(const void *job, double min_loss, struct rs_diagnosis *diagnosis)
+{
+    rs_diagnose(job, &(struct rs_diagnose_options){RS_SECOND, min_loss}, diagnosis);
+}
+
 /* One look a second: '.' is sound, 'f' faint and 'L' late. Expects 'O' where it opens and 'R' where it resolves. */
 static void expect(const char *seconds, const char *expected)
 {
     struct log log = {0};
-    struct rs_incidents incidents = {{RS_SECOND, MIN_LOSS}, SETTLE_S * RS_SECOND, write_down, &log};
+    struct rs_incidents incidents = {MIN_LOSS, SETTLE_S * RS_SECOND, write_down, &log};
     for (; seconds[log.second] != '\0'; log.second++) {
         char letter = seconds[log.second];
         log.text[log.second] = ' ';
-        rs_incidents_look(&incidents, &jobs[letter == 'L' ? LATE : letter == 'f'], log.second * RS_SECOND, false);
+        const struct rs_job *job = &jobs[letter == 'L' ? LATE : letter == 'f'];
+        rs_incidents_look(&incidents, &(struct rs_look){diagnose, job, .now_ns = log.second * RS_SECOND});
     }
     rs_incidents_free(&incidents);
     assert_string_equal(log.text, expected);

@@ -2,8 +2,8 @@
 #include "unit.h"
 
 #include "analyse/stats_quantiles.h"
+#include "assemble/moment.h"
 #include "base/hash.h"
-#include "read/load/moment.h"
 #include "read/ndjson/reader.h"
 
 static int64_t feed_text(struct rs_ndjson_feed *feed, struct rs_job *job, const char *text)

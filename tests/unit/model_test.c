@@ -58,20 +58,19 @@ UNIT_TEST(sorting_is_stable)
     rs_job_free(&job);
 }
 
-UNIT_TEST(absorbing_keeps_communicators_and_details_straight)
+UNIT_TEST(copying_keeps_communicators_and_details_straight)
 {
     struct rs_rank *first = rs_rank_new();
     struct rs_rank *second = rs_rank_new();
     add_op(first, join(first, "a", 0, RS_UNKNOWN), 0, 0)->detail = add_child(first, 1);
     add_op(second, join(second, "b", 0, 2), 0, 1)->detail = add_child(second, 2);
     add_op(second, join(second, "a", 0, 4), 1, 2)->detail = add_child(second, 3);
-    second->who.pid = 7;
-    rs_rank_absorb(first, second);
+    rs_rank_copy_ops(first, second);
+    rs_rank_free(second);
     for (size_t i = 0; i < 3; i++) {
         assert_int_equal(child_of(first, i), i + 1);
         assert_int_equal(rs_op_membership(first, &first->ops.items[i])->size, i == 1 ? 2 : 4);
     }
-    assert_int_equal(first->who.pid, 7);
     rs_rank_free(first);
 }
 
@@ -196,7 +195,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sorting_is_stable),
-        cmocka_unit_test(absorbing_keeps_communicators_and_details_straight),
+        cmocka_unit_test(copying_keeps_communicators_and_details_straight),
         cmocka_unit_test(each_of_many_communicators_is_joined_once),
         cmocka_unit_test(absent_members_are_named_by_a_roster_or_by_the_world),
         cmocka_unit_test(a_selection_tells_left_out_from_absent),

@@ -1,10 +1,10 @@
 /* The loader joins the segments of a process's trace, rank by rank. */
 #include "unit.h"
 
+#include "assemble/load.h"
 #include "base/files.h"
 #include "format/rsc/events.h"
 #include "format/rsc/ops.h"
-#include "read/load/load.h"
 
 #include <unistd.h>
 

@@ -7,7 +7,7 @@
 #include "cli/terminal.h"
 #include "read/kineto/amend.h"
 #include "read/kineto/kineto.h"
-#include "read/load/find.h"
+#include "source/walk.h"
 #include "write/packer.h"
 
 #include <stdio.h>
@@ -106,7 +106,7 @@ static bool make_plan(const char *folder, struct rs_operands paths, copies *plan
         }
     }
     planned = planned && (plan->count == 0 || check_plan(plan, &files, error));
-    rs_files_free(&files);
+    RS_VEC_FREE(&files);
     rs_job_free(&notes);
     return planned;
 }

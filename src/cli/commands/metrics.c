@@ -5,7 +5,7 @@
 #include "cli/diagnosis.h"
 #include "cli/following.h"
 #include "cli/terminal.h"
-#include "metrics/board.h"
+#include "metrics/exporter.h"
 #include "net/http_server.h"
 #include "write/prometheus.h"
 
@@ -17,7 +17,8 @@ struct settings {
     bool follows;
     int64_t interval_ns;
     const char *state;
-    struct rs_board_options board;
+    int64_t keep_ns;
+    struct rs_diagnose_options diagnose;
     struct rs_following_input following;
 };
 
@@ -30,16 +31,17 @@ static const struct rs_option options[] = {
     {"serve", RS_OPTION_TEXT, AT(serve), "serve /metrics on this port; on loopback unless given as HOST:PORT", "PORT"},
     {"interval", RS_OPTION_DURATION, AT(interval_ns), "how often to read the traces again", "T", "5s",
      .bound = RS_ABOVE_ZERO},
-    {"keep", RS_OPTION_DURATION, AT(board.keep_ns), "how long a finished job is still shown", "T", "60s"},
+    {"keep", RS_OPTION_DURATION, AT(keep_ns), "how long a finished job is still shown", "T", "60s"},
     {"state", RS_OPTION_PATH, AT(state), "keep the counters here between runs; with --output it is FILE.state", "FILE"},
     {0},
 };
 
-struct exporter {
+struct publisher {
     const char *output; /* each of these three may be NULL */
     const char *state;
     struct rs_http_server *server;
-    struct rs_board board;
+    struct rs_exporter exporter;
+    struct rs_following following;
 };
 
 static bool print(struct rs_out *text, struct rs_error *error)
@@ -50,38 +52,39 @@ static bool print(struct rs_out *text, struct rs_error *error)
 }
 
 /* The state goes first, so that no counter is ever shown higher than a restart would find it. */
-static bool publish(struct exporter *exporter, struct rs_error *error)
+static bool publish(struct publisher *publisher, struct rs_error *error)
 {
     struct rs_out text = {0};
-    rs_board_publish(&exporter->board, &text);
-    bool fine = exporter->state == NULL || rs_tallies_save(&exporter->board.tallies, exporter->state, error);
-    if (exporter->output != NULL) {
-        fine = fine && rs_replace_file(exporter->output, text.data, text.length, error);
-    } else if (exporter->server == NULL) {
+    rs_exporter_publish(&publisher->exporter, publisher->following.follower, &text);
+    bool fine = publisher->state == NULL || rs_tallies_save(&publisher->exporter.tallies, publisher->state, error);
+    if (publisher->output != NULL) {
+        fine = fine && rs_replace_file(publisher->output, text.data, text.length, error);
+    } else if (publisher->server == NULL) {
         fine = fine && print(&text, error);
     }
-    if (exporter->server != NULL) {
-        rs_http_server_publish(exporter->server, &text);
+    if (publisher->server != NULL) {
+        rs_http_server_publish(publisher->server, &text);
     }
     rs_out_free(&text);
     return fine;
 }
 
-static void explain_if_empty(const struct rs_board *board, const char *path)
+static void explain_if_empty(const struct rs_follower *follower, const char *path)
 {
-    if (board->jobs.count == 0 && board->jobs_gone > 0) {
+    if (follower->runs.count == 0 && follower->runs_seen > 0) {
         rs_say("no job in %s is running; --keep shows those that have finished for longer", path);
-    } else if (board->jobs.count == 0) {
+    } else if (follower->runs.count == 0) {
         rs_say("%s holds no .rsc trace and no NDJSON records", path);
     }
 }
 
 /* A first failure is a mistake in the command line. A later one, such as a full disk, may pass. */
-static void keep_publishing(struct exporter *exporter, struct rs_following *following, int64_t interval_ns)
+static void keep_publishing(struct publisher *publisher, int64_t interval_ns)
 {
+    struct rs_following *following = &publisher->following;
     for (bool was_fine = true; rs_following_next(following, interval_ns, -1);) {
         struct rs_error error;
-        bool is_fine = publish(exporter, &error);
+        bool is_fine = publish(publisher, &error);
         if (was_fine && !is_fine) {
             rs_warn(error.message);
         }
@@ -90,35 +93,36 @@ static void keep_publishing(struct exporter *exporter, struct rs_following *foll
     }
 }
 
-static int export_rounds(struct exporter *exporter, const struct settings *settings, const char *path, bool repeats)
+static int export_rounds(struct publisher *publisher, const struct settings *settings, char *const *path, bool repeats)
 {
-    struct rs_following following;
-    struct rs_follow_options follow = {.path = path, .on_batch = rs_board_take, .context = &exporter->board};
-    int status = rs_following_begin(&following, &settings->following, follow);
+    struct rs_following *following = &publisher->following;
+    struct rs_follow_options follow = {.live = {settings->diagnose, .is_one_look = !repeats}};
+    rs_exporter_attach(&publisher->exporter, &follow);
+    int status = rs_following_begin(following, &settings->following, path, follow);
     if (status != RS_EXIT_OK) {
         return status;
     }
     struct rs_error error;
-    rs_following_next(&following, settings->interval_ns, -1);
-    status = publish(exporter, &error) ? RS_EXIT_OK : rs_failure(&error);
-    rs_following_say_notes(&following);
+    rs_following_next(following, settings->interval_ns, -1);
+    status = publish(publisher, &error) ? RS_EXIT_OK : rs_failure(&error);
+    rs_following_say_notes(following);
     if (status == RS_EXIT_OK && repeats) {
-        keep_publishing(exporter, &following, settings->interval_ns);
+        keep_publishing(publisher, settings->interval_ns);
     } else if (status == RS_EXIT_OK) {
-        explain_if_empty(&exporter->board, path);
+        explain_if_empty(following->follower, *path);
     }
-    rs_following_end(&following);
+    rs_following_end(following);
     return status;
 }
 
 /* Our own file may be started afresh, but one that the user named could be anything. */
-static bool restore_counters(struct exporter *exporter, const struct settings *settings, struct rs_error *error)
+static bool restore_counters(struct publisher *publisher, const struct settings *settings, struct rs_error *error)
 {
-    exporter->state = settings->state;
-    if (exporter->state == NULL && exporter->output != NULL) {
-        exporter->state = rs_intern_format("%s.state", exporter->output);
+    publisher->state = settings->state;
+    if (publisher->state == NULL && publisher->output != NULL) {
+        publisher->state = rs_intern_format("%s.state", publisher->output);
     }
-    if (exporter->state == NULL || rs_tallies_restore(&exporter->board.tallies, exporter->state, error)) {
+    if (publisher->state == NULL || rs_tallies_restore(&publisher->exporter.tallies, publisher->state, error)) {
         return true;
     }
     if (settings->state == NULL) {
@@ -127,14 +131,14 @@ static bool restore_counters(struct exporter *exporter, const struct settings *s
     return settings->state == NULL;
 }
 
-static bool start_serving(struct exporter *exporter, const char *address, struct rs_error *error)
+static bool start_serving(struct publisher *publisher, const char *address, struct rs_error *error)
 {
-    exporter->server =
+    publisher->server =
         rs_http_server_start(address, (struct rs_http_page){"/metrics", RS_PROMETHEUS_CONTENT_TYPE}, error);
-    if (exporter->server != NULL) {
-        rs_say("serving %s", rs_http_server_url(exporter->server));
+    if (publisher->server != NULL) {
+        rs_say("serving %s", rs_http_server_url(publisher->server));
     }
-    return exporter->server != NULL;
+    return publisher->server != NULL;
 }
 
 static int run(const void *given, struct rs_operands paths)
@@ -150,15 +154,15 @@ static int run(const void *given, struct rs_operands paths)
         rs_fail_errno(&error, "cannot read %s", paths.items[0]);
         return rs_failure(&error);
     }
-    struct exporter exporter = {.output = to_stdout ? NULL : settings->output, .board.options = settings->board};
-    exporter.board.options.window_ns = settings->following.window_ns;
-    bool is_ready = restore_counters(&exporter, settings, &error) &&
-                    (settings->serve == NULL || start_serving(&exporter, settings->serve, &error));
-    int status = is_ready ? export_rounds(&exporter, settings, paths.items[0], repeats) : rs_failure(&error);
-    if (exporter.server != NULL) {
-        rs_http_server_stop(exporter.server);
+    struct publisher publisher = {.output = to_stdout ? NULL : settings->output,
+                                  .exporter = {settings->keep_ns, .lock = PTHREAD_MUTEX_INITIALIZER}};
+    bool is_ready = restore_counters(&publisher, settings, &error) &&
+                    (settings->serve == NULL || start_serving(&publisher, settings->serve, &error));
+    int status = is_ready ? export_rounds(&publisher, settings, paths.items, repeats) : rs_failure(&error);
+    if (publisher.server != NULL) {
+        rs_http_server_stop(publisher.server);
     }
-    rs_board_free(&exporter.board);
+    rs_tallies_free(&publisher.exporter.tallies);
     return status;
 }
 
@@ -172,7 +176,7 @@ const struct rs_command rs_command_metrics = {
     .operands = "DIR",
     .min_operands = 1,
     .max_operands = 1,
-    .groups = {{options, 0}, {rs_diagnose_option_table, AT(board.diagnose)}, {rs_following_options, AT(following)}},
+    .groups = {{options, 0}, {rs_diagnose_option_table, AT(diagnose)}, {rs_following_options, AT(following)}},
     .examples = {{"rankscope metrics DIR", "print them once"},
                  {"rankscope metrics -o textfiles/rankscope.prom DIR", "for node_exporter, from a timer"},
                  {"rankscope metrics --serve 0.0.0.0:9464 DIR", "for Prometheus on another host"}},

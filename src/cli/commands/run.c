@@ -8,7 +8,7 @@
 #include "cli/terminal.h"
 #include "format/launcher.h"
 #include "format/rsc/rows.h"
-#include "read/writers.h"
+#include "source/writers.h"
 
 #include <errno.h>
 #include <inttypes.h>

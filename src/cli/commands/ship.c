@@ -9,7 +9,7 @@
 #include "clickhouse/schema.h"
 #include "clickhouse/ship/others.h"
 #include "clickhouse/ship/segments.h"
-#include "read/load/find.h"
+#include "source/walk.h"
 
 #include <unistd.h>
 
@@ -76,7 +76,7 @@ static bool ship_path(char *path, struct rs_ch_shipper *shipper, struct rs_error
     say_what_is_left_out(path, &segments);
     rs_ch_shipper_warn_of(shipper, &notes);
     rs_ch_segments_free(&segments);
-    rs_files_free(&files);
+    RS_VEC_FREE(&files);
     return fine;
 }
 
@@ -105,7 +105,7 @@ static bool ship_round(char *path, struct rs_ch_segments *segments, bool is_firs
     }
     bool fine = rs_ch_ship_segments(segments, &files, shipper, error);
     rs_job_free(&notes);
-    rs_files_free(&files);
+    RS_VEC_FREE(&files);
     return fine;
 }
 

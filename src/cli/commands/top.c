@@ -29,14 +29,19 @@ static const struct rs_option options[] = {
     {0},
 };
 
-/* To the screen if `out` is NULL. */
-static void show(const struct settings *settings, struct rs_follower *follower, struct rs_dashboard *dashboard,
-                 struct rs_out *out)
+/* To the screen if `out` is NULL. The dashboard counts runs from the newest. */
+static void show(const struct rs_follower *follower, struct rs_dashboard *dashboard, struct rs_out *out)
 {
-    const struct rs_job *job = rs_follow_job(follower);
+    size_t count = follower->runs.count;
+    dashboard->run_count = count;
+    dashboard->run %= RS_MAX(count, 1);
+    const struct rs_live_run *live = count > 0 ? follower->runs.items[count - 1 - dashboard->run] : NULL;
+    const struct rs_job *job = live != NULL ? &live->recent : &follower->notes;
     size_t strings = rs_intern_mark();
-    struct rs_diagnosis diagnosis;
-    rs_diagnose(job, &settings->diagnose, &diagnosis);
+    struct rs_diagnosis diagnosis = {0};
+    if (live != NULL) {
+        rs_live_run_diagnose(live, live->options->diagnose.min_loss, &diagnosis);
+    }
     struct rs_match match;
     rs_match_build(&match, job);
     struct rs_pulse *pulses = rs_pulses_take(&match, RECENT_NS);
@@ -56,11 +61,16 @@ static void show(const struct settings *settings, struct rs_follower *follower, 
     rs_intern_forget(strings);
 }
 
-static int print_once(const struct settings *settings, struct rs_following *following, struct rs_dashboard *dashboard)
+static int print_once(struct rs_following *following, struct rs_dashboard *dashboard)
 {
+    following->follower->options.live.is_one_look = true;
     rs_follow_poll(following->follower, following->listens ? LISTEN_NS : 0, -1);
     struct rs_out out = rs_stdout();
-    show(settings, following->follower, dashboard, &out);
+    for (size_t run = 0; run < RS_MAX(following->follower->runs.count, 1); run++) {
+        rs_put(&out, run > 0 ? "\n" : "");
+        dashboard->run = run;
+        show(following->follower, dashboard, &out);
+    }
     return rs_finish(&out, RS_EXIT_OK);
 }
 
@@ -68,16 +78,17 @@ static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
     struct rs_following following;
-    int status = rs_following_begin(&following, &settings->following, (struct rs_follow_options){paths.items[0]});
+    struct rs_follow_options follow_options = {.live.diagnose = settings->diagnose};
+    int status = rs_following_begin(&following, &settings->following, paths.items, follow_options);
     if (status != RS_EXIT_OK) {
         return status;
     }
     struct rs_dashboard dashboard = {.path = paths.items[0], .order = settings->order, .columns = PLAIN_COLUMNS};
     if (settings->once || !rs_screen_open()) {
-        status = print_once(settings, &following, &dashboard);
+        status = print_once(&following, &dashboard);
     } else {
         while (rs_following_next(&following, INTERVAL_NS, STDIN_FILENO) && rs_screen_steer(&dashboard)) {
-            show(settings, following.follower, &dashboard, NULL);
+            show(following.follower, &dashboard, NULL);
         }
         rs_screen_close();
     }
@@ -91,7 +102,8 @@ const struct rs_command rs_command_top = {
     .summary = "show a running job's verdict and ranks in the terminal",
     .description = "Follows a job's folder or socket, like 'watch'. Each rank has its bus bandwidth, its share of time "
                    "spent waiting for others, and its oldest operation in flight. A star marks a culprit.\n\n"
-                   "Keys: q quits; arrows, Page Up and Page Down scroll; the first letter of an order sorts by it.",
+                   "Keys: q quits; arrows, Page Up and Page Down scroll; the first letter of an order sorts by it; "
+                   "Tab shows the next job, if the folder has several.",
     .operands = "PATH",
     .min_operands = 1,
     .max_operands = 1,

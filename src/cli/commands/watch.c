@@ -30,16 +30,21 @@ static const struct rs_option options[] = {
     {0},
 };
 
-struct watch {
-    struct rs_following following;
+struct watched_run {
+    int64_t id;
     struct rs_incidents incidents;
-    struct rs_hook hook;
-    struct rs_out out;
-    int64_t run;
     int64_t looked_ns;
     enum rs_verdict verdict;
-    bool is_first_round;
     bool has_ended;
+};
+
+struct watch {
+    const struct settings *settings;
+    struct rs_following following;
+    RS_VEC(struct watched_run) runs; /* in the order of the follower's */
+    int64_t last_incident;
+    struct rs_hook hook;
+    struct rs_out out;
 };
 
 static void announce(void *context, const struct rs_incident *incident, const struct rs_finding *finding,
@@ -56,59 +61,98 @@ static void announce(void *context, const struct rs_incident *incident, const st
     rs_out_free(&line);
 }
 
-static void look(struct watch *watch)
+static void diagnose(const void *live, double min_loss, struct rs_diagnosis *diagnosis)
 {
-    const struct rs_job *job = rs_follow_job(watch->following.follower);
-    if (rs_follow_run(watch->following.follower) != watch->run) {
-        watch->run = rs_follow_run(watch->following.follower);
-        watch->has_ended = false;
-        rs_incidents_resolve(&watch->incidents, RS_VERDICT_DEAD, "restarted");
-    }
-    bool had_ended = watch->has_ended;
-    watch->has_ended = rs_job_has_ended(job);
-    if (had_ended && watch->has_ended) {
+    rs_live_run_diagnose(live, min_loss, diagnosis);
+}
+
+static void look(struct watch *watch, struct watched_run *run, const struct rs_live_run *live)
+{
+    bool had_ended = run->has_ended;
+    run->has_ended = live->has_ended;
+    if (had_ended && run->has_ended) {
         return;
     }
     size_t strings = rs_intern_mark();
-    watch->looked_ns = rs_monotonic_ns();
-    watch->verdict = rs_incidents_look(&watch->incidents, job, watch->looked_ns, watch->has_ended);
+    run->looked_ns = rs_monotonic_ns();
+    run->incidents.last_id = watch->last_incident;
+    run->verdict = rs_incidents_look(&run->incidents,
+                                     &(struct rs_look){diagnose, live, live->job_id, run->looked_ns, run->has_ended});
+    watch->last_incident = run->incidents.last_id;
     rs_intern_forget(strings);
     /* A hang that ended in an abort stays open until the job restarts: its cause is still there. */
-    if (watch->has_ended) {
-        rs_incidents_resolve(&watch->incidents, RS_VERDICT_SLOW, "ended");
+    if (run->has_ended) {
+        rs_incidents_resolve(&run->incidents, RS_VERDICT_SLOW, "ended");
+    }
+}
+
+/* Both lists are in order of id, and new runs come last. */
+static void keep_up_with_runs(struct watch *watch)
+{
+    const struct rs_follower *follower = watch->following.follower;
+    size_t kept = 0;
+    RS_VEC_FOR (run, &watch->runs) {
+        if (kept < follower->runs.count && follower->runs.items[kept]->id == run->id) {
+            watch->runs.items[kept++] = *run;
+        } else {
+            rs_incidents_resolve(&run->incidents, RS_VERDICT_DEAD, "restarted");
+            rs_incidents_free(&run->incidents);
+        }
+    }
+    struct rs_incidents none = {watch->settings->diagnose.min_loss, watch->settings->settle_ns, announce, watch};
+    for (watch->runs.count = kept; kept < follower->runs.count; kept++) {
+        RS_VEC_PUSH(&watch->runs, (struct watched_run){follower->runs.items[kept]->id, none});
+    }
+}
+
+/* Gives whether all have ended. */
+static bool look_at_runs(struct watch *watch)
+{
+    keep_up_with_runs(watch);
+    bool have_ended = watch->runs.count > 0;
+    RS_VEC_FOR (run, &watch->runs) {
+        const struct rs_live_run *live = watch->following.follower->runs.items[run - watch->runs.items];
+        if (live->has_news || rs_incidents_are_pending(&run->incidents, run->looked_ns)) {
+            look(watch, run, live);
+        }
+        have_ended &= run->has_ended;
+    }
+    return have_ended;
+}
+
+static void follow(struct watch *watch, const char *path)
+{
+    for (bool is_first = true, is_done = false;
+         !is_done && watch->out.error == 0 && rs_following_next(&watch->following, INTERVAL_NS, -1); is_first = false) {
+        if (is_first && watch->following.follower->runs_seen == 0 && !watch->following.listens) {
+            rs_say("no records yet in %s; waiting for .rsc or NDJSON files", path);
+        }
+        is_done = look_at_runs(watch) && watch->settings->until_end;
+        rs_following_say_notes(&watch->following);
+        rs_hook_tend(&watch->hook);
     }
 }
 
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    struct watch watch = {
-        .incidents = {settings->diagnose, settings->settle_ns, announce, &watch},
-        .hook = {settings->on_finding, settings->hook_limit_ns},
-        .verdict = RS_VERDICT_INCONCLUSIVE,
-        .is_first_round = true,
-    };
-    int status = rs_following_begin(&watch.following, &settings->following, (struct rs_follow_options){paths.items[0]});
+    struct watch watch = {settings, .hook = {settings->on_finding, settings->hook_limit_ns}};
+    struct rs_follow_options follow_options = {.live.diagnose = settings->diagnose};
+    int status = rs_following_begin(&watch.following, &settings->following, paths.items, follow_options);
     if (status != RS_EXIT_OK) {
         return status;
     }
     watch.out = rs_stdout();
-    while (watch.out.error == 0 && !(settings->until_end && watch.has_ended) &&
-           rs_following_next(&watch.following, INTERVAL_NS, -1)) {
-        if (watch.is_first_round && !watch.following.has_news && !watch.following.listens) {
-            rs_say("no records yet in %s; waiting for .rsc or NDJSON files", paths.items[0]);
-        }
-        watch.is_first_round = false;
-        if (watch.following.has_news || rs_incidents_are_pending(&watch.incidents, watch.looked_ns)) {
-            look(&watch);
-        }
-        rs_following_say_notes(&watch.following);
-        rs_hook_tend(&watch.hook);
-    }
+    follow(&watch, paths.items[0]);
     rs_following_end(&watch.following);
     rs_hook_finish(&watch.hook);
-    rs_incidents_free(&watch.incidents);
-    return rs_finish(&watch.out, settings->until_end ? rs_verdict_exit_status(watch.verdict) : RS_EXIT_OK);
+    enum rs_verdict gravest = watch.runs.count > 0 ? RS_VERDICT_HEALTHY : RS_VERDICT_INCONCLUSIVE;
+    RS_VEC_FOR (run, &watch.runs) {
+        gravest = RS_MAX(gravest, run->verdict);
+        rs_incidents_free(&run->incidents);
+    }
+    RS_VEC_FREE(&watch.runs);
+    return rs_finish(&watch.out, settings->until_end ? rs_verdict_exit_status(gravest) : RS_EXIT_OK);
 }
 
 const struct rs_command rs_command_watch = {
@@ -117,7 +161,7 @@ const struct rs_command rs_command_watch = {
     .summary = "follow a running job, and print a line when a finding opens or resolves",
     .description = "Follows a job's folder, or listens on a Unix socket for its live records, and judges the recent "
                    "past as 'why' would. Each line of output is one JSON object; a healthy job prints nothing. It "
-                   "carries on through restarts of the job, until it is stopped.",
+                   "follows every job in the folder, and carries on through restarts, until it is stopped.",
     .operands = "PATH",
     .min_operands = 1,
     .max_operands = 1,

@@ -1,11 +1,11 @@
 /* The plugin itself, loaded in a child process and called as NCCL would call it. */
+#include "assemble/load.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "cli/doctor/capture.h"
 #include "cli/doctor/checks.h"
 #include "cli/scratch.h"
-#include "read/load/load.h"
 #include "sim/nccl/library.h"
 
 #include <stdio.h>

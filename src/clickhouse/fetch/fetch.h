@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "assemble/load.h"
 #include "clickhouse/server.h"
-#include "read/load/load.h"
 
 struct rs_ch_fetched {
     char *folder;

@@ -1,6 +1,5 @@
 #include "clickhouse/fleet/judge.h"
 
-#include "analyse/align.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "clickhouse/block.h"
@@ -185,7 +184,7 @@ static void warn_of_doubts(const struct court *court, const struct rs_job *notes
 
 static bool judge_runs(struct court *court, struct rs_error *error)
 {
-    struct rs_load_request request = {.read.device_offset = RS_UNKNOWN, .prepare = rs_align};
+    struct rs_load_request request = {.read.device_offset = RS_UNKNOWN};
     struct rs_ch_fetched fetched = {0};
     struct rs_job notes = {0};
     size_t run_count = rs_ch_fetch(court->server, court->docket->job, &request, &fetched, &notes, error);

@@ -1,6 +1,6 @@
 #include "clickhouse/ship/others.h"
 
-#include "analyse/align.h"
+#include "assemble/load.h"
 #include "base/intern.h"
 #include "base/parallel.h"
 #include "read/json/json.h"
@@ -154,8 +154,7 @@ static bool ship_if_ndjson(const char *origin, const struct rs_file *file, struc
 
 static bool ship_runs(char *path, struct rs_ch_shipper *shipper, struct rs_error *error)
 {
-    struct rs_load_request request = {
-        .paths = &path, .path_count = 1, .read.device_offset = RS_UNKNOWN, .prepare = rs_align};
+    struct rs_load_request request = {.paths = &path, .path_count = 1, .read.device_offset = RS_UNKNOWN};
     bool fine = true;
     for (size_t run = 1, run_count = 1; fine && run <= run_count; run++) {
         struct cargo cargo = {shipper, path};

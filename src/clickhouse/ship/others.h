@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clickhouse/ship/shipper.h"
-#include "read/load/files.h"
+#include "source/walk.h"
 
 /* NDJSON is streamed. Any other format is loaded whole, run by run, because its ranks have to be aligned. */
 bool rs_ch_ship_others(char *path, const rs_files *listed, struct rs_ch_shipper *shipper, struct rs_error *error);

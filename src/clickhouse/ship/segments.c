@@ -12,6 +12,7 @@ struct rs_ch_segment {
     int64_t size;
     int64_t handled_size;
     struct rs_rsc_file *rsc; /* NULL until it is seen to be a .rsc file */
+    struct rs_job job;
     RS_VEC(struct rs_ch_source *) sources;
     bool is_checked; /* against the server's checkpoints */
 };
@@ -40,6 +41,7 @@ static void free_segment(struct rs_ch_segment *file)
     }
     RS_VEC_FREE(&file->sources);
     rs_rsc_close(file->rsc);
+    rs_job_free(&file->job);
     free(file->folder);
     free(file);
 }
@@ -87,7 +89,7 @@ static void take_listing(struct rs_ch_segments *segments, const rs_files *listed
             file = new_segment(entry->path);
         }
         if (file->rsc == NULL && file->size != entry->size && rs_ch_is_segment(entry)) {
-            file->rsc = rs_rsc_open(file->path, RS_NO_TIME);
+            file->rsc = rs_rsc_open(file->path, &file->job);
         }
         file->size = entry->size;
         RS_VEC_PUSH(&kept.files, file);
@@ -100,8 +102,8 @@ static void take_listing(struct rs_ch_segments *segments, const rs_files *listed
 static size_t ops_held_by(const struct rs_ch_segment *file)
 {
     size_t count = 0;
-    for (size_t i = 0; i < rs_rsc_rank_count(file->rsc); i++) {
-        count += rs_rsc_rank(file->rsc, i)->ops.count;
+    for (size_t i = 0; i < file->job.ranks.count; i++) {
+        count += file->job.ranks.items[i]->ops.count;
     }
     return count;
 }
@@ -111,7 +113,7 @@ static bool read_some(struct rs_ch_segment *file, size_t enough, struct rs_ch_sh
 {
     struct rs_job notes = {0};
     struct rs_error error;
-    bool is_read = rs_rsc_advance(file->rsc, RS_NO_TIME, enough, &notes, &error);
+    bool is_read = rs_rsc_advance(file->rsc, enough, &notes, &error);
     if (!is_read && access(file->path, F_OK) == 0) {
         shipper->options.warn(error.message);
     }
@@ -120,9 +122,9 @@ static bool read_some(struct rs_ch_segment *file, size_t enough, struct rs_ch_sh
         rs_rsc_finish(file->rsc, &notes);
     }
     rs_ch_shipper_warn_of(shipper, &notes);
-    for (size_t i = file->sources.count; i < rs_rsc_rank_count(file->rsc); i++) {
+    for (size_t i = file->sources.count; i < file->job.ranks.count; i++) {
         struct rs_ch_source *source = *RS_VEC_PUSH(&file->sources, rs_alloc(1, sizeof *source));
-        *source = (struct rs_ch_source){rs_rsc_rank(file->rsc, i), file->path, file->rsc, i, rs_rsc_setting(file->rsc)};
+        *source = (struct rs_ch_source){file->job.ranks.items[i], file->path, file->rsc, i, &file->job};
     }
     return is_read;
 }

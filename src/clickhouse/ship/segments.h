@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clickhouse/ship/shipper.h"
-#include "read/load/files.h"
+#include "source/walk.h"
 
 struct rs_ch_segment;
 

@@ -133,8 +133,8 @@ static void check_segment(const char *path, bool is_newest)
 {
     struct rs_job notes = {0};
     struct rs_error error;
-    struct rs_rsc_file *file = rs_rsc_open(path, RS_NO_TIME);
-    if (rs_rsc_advance(file, RS_NO_TIME, SIZE_MAX, &notes, &error) && !is_newest) {
+    struct rs_rsc_file *file = rs_rsc_open(path, &notes);
+    if (rs_rsc_advance(file, SIZE_MAX, &notes, &error) && !is_newest) {
         rs_rsc_finish(file, &notes);
     }
     RS_VEC_FOR (note, &notes.notes) {

@@ -1,5 +1,6 @@
 /* The targets of what people and `ctl` type: control files, settings, quantities, lists of ranks and times. */
 #include "../target.h"
+#include "assemble/moment.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/vec.h"
@@ -8,7 +9,6 @@
 #include "format/rank_list.h"
 #include "format/records.h"
 #include "model/selection.h"
-#include "read/load/moment.h"
 
 #include <limits.h>
 #include <unistd.h>

@@ -1,0 +1,7 @@
+/* Finds the run of each record that is about a job and not a rank, such as a launcher's word on how a worker ended. */
+#pragma once
+
+#include "assemble/runs.h"
+
+/* Copies the origins' records to the runs. One that belongs to none is left out. */
+void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs);

@@ -1,0 +1,182 @@
+#include "assemble/live_run.h"
+
+#include "analyse/align.h"
+#include "assemble/left_out.h"
+#include "base/clock.h"
+
+/* The history of all ranks together. */
+#define HISTORY_OPS ((size_t)2000000)
+#define LEAST_HISTORY_OF_A_RANK ((size_t)128)
+/* A run that is already under way is read from the start of --window, or this many operations of each rank back. */
+#define OPS_TO_CATCH_UP_ON 16384.0
+/* Operations are aligned if more than one in this many has no sequence number. */
+#define UNNUMBERED_SHARE 100
+/* The clocks are fitted at each of the first looks, and then at one in this many, in case one has been set. */
+#define LOOKS_BETWEEN_FITS 16
+/* A running rank writes a heartbeat at least every second. */
+#define LONGEST_PAUSE (3 * RS_SECOND)
+
+static bool needs_aligning(const struct rs_live_run *live)
+{
+    return live->unnumbered_ops * UNNUMBERED_SHARE > live->op_count;
+}
+
+static struct rs_history_limits history_limits(const struct rs_live_run *live)
+{
+    size_t most_ops = HISTORY_OPS / live->reader.cursors.count;
+    return (struct rs_history_limits){RS_MIN(live->options->window_ns, RS_MAX_TIME),
+                                      RS_MAX(most_ops, LEAST_HISTORY_OF_A_RANK)};
+}
+
+static void take_news(void *context, struct rs_cursor *cursor, const struct rs_rank *news)
+{
+    struct rs_live_run *live = context;
+    size_t unnumbered = 0;
+    RS_VEC_FOR (op, &news->ops) {
+        unnumbered += op->seq == RS_UNKNOWN && op->flags == 0;
+    }
+    live->op_count += news->ops.count;
+    live->unnumbered_ops += unnumbered;
+    rs_history_add(cursor, news, history_limits(live));
+    if (live->options->visit != NULL) {
+        live->options->visit(live->options->context, cursor, news);
+    }
+}
+
+static void take_window(void *context RS_UNUSED, const struct rs_job *window RS_UNUSED)
+{
+}
+
+struct rs_live_run *rs_live_run_new(struct rs_record_source *source, const struct rs_live_options *options)
+{
+    struct rs_live_run *live = rs_alloc(1, sizeof *live);
+    live->options = options;
+    live->reader.filling = (struct rs_filling){source, .is_live = true, .visit = take_news, .context = live};
+    live->windows =
+        (struct rs_windows){&live->reader, .visit = take_window, .context = live, .is_final = options->is_one_look};
+    return live;
+}
+
+static int64_t start_of_catching_up(const struct rs_recording *recording, int64_t window_ns)
+{
+    struct rs_span span = recording->span;
+    if (rs_span_is_empty(span)) {
+        return RS_NO_TIME;
+    }
+    double share = OPS_TO_CATCH_UP_ON * (double)recording->processes.count / (double)(recording->op_count + 1);
+    double length_ns = (double)span.last_ns - (double)span.first_ns;
+    double back_ns = RS_MAX((double)window_ns, share * length_ns);
+    return back_ns < length_ns ? span.last_ns - (int64_t)back_ns : RS_NO_TIME;
+}
+
+void rs_live_run_set(struct rs_live_run *live, const struct rs_run *run)
+{
+    struct rs_job *job = &live->reader.job;
+    bool is_new = live->reader.cursors.count == 0;
+    live->job_id = run->recordings.items[0]->job;
+    live->has_news = true;
+    rs_reader_set_run(&live->reader, run, &(struct rs_read_options){.device_offset = RS_UNKNOWN});
+    struct rs_selection selection = {0};
+    rs_respect_left_out(&live->reader.origins, job, &selection, &(struct rs_error){0});
+    if (selection.range_count > 0 || job->selection.range_count > 0) {
+        job->selection = selection;
+        rs_job_seal(job);
+    }
+    if (is_new) {
+        live->since_ns = start_of_catching_up(run->recordings.items[0], live->options->window_ns);
+        rs_reader_select_time(&live->reader,
+                              (struct rs_span){live->options->visit == NULL ? live->since_ns : RS_NO_TIME, RS_NO_TIME});
+    }
+}
+
+/* A note is about records, so it goes when they do. */
+static void expire_notes(struct rs_live_run *live)
+{
+    struct rs_job *job = &live->reader.job;
+    int64_t now_ns = rs_monotonic_ns();
+    if (live->noted_until_ns != 0 && now_ns > live->noted_until_ns) {
+        job->notes.count = 0;
+    }
+    rs_reader_take_notes(&live->reader);
+    if (job->notes.count == 0) {
+        live->noted_until_ns = 0;
+    } else if (live->noted_until_ns == 0) {
+        live->noted_until_ns = now_ns + RS_MIN(live->options->window_ns, RS_MAX_TIME);
+    }
+}
+
+static bool has_ended(const struct rs_job *job)
+{
+    RS_VEC_FOR (rank, &job->ranks) {
+        if ((*rank)->exit_ns == RS_NO_TIME) {
+            return false;
+        }
+    }
+    return job->ranks.count >= (size_t)job->world_size;
+}
+
+/* At the first look only the hosts' clocks can tell. */
+static bool is_growing(const struct rs_live_run *live)
+{
+    if (live->grew_ns != 0) {
+        return rs_monotonic_ns() - live->grew_ns < LONGEST_PAUSE;
+    }
+    return live->recent.last_ns > rs_unix_ns() - LONGEST_PAUSE && live->recent.last_ns < rs_unix_ns() + LONGEST_PAUSE;
+}
+
+static void fit_clocks(struct rs_live_run *live)
+{
+    if (live->looks < LOOKS_BETWEEN_FITS || live->looks % LOOKS_BETWEEN_FITS == 0) {
+        rs_history_show(&live->reader, history_limits(live), &live->recent);
+        rs_windows_set_clocks(&live->windows, &live->recent);
+    }
+    live->looks++;
+}
+
+void rs_live_run_read(struct rs_live_run *live)
+{
+    struct rs_windows *windows = &live->windows;
+    bool has_more = rs_windows_fill(windows);
+    live->has_news |= windows->has_news;
+    if (windows->has_news && live->looks > 0) {
+        live->grew_ns = rs_monotonic_ns();
+    }
+    if (live->has_news) {
+        fit_clocks(live);
+        for (rs_windows_show(windows); has_more; rs_windows_show(windows)) {
+            has_more = rs_windows_fill(windows);
+        }
+        windows->growth = 0;
+    }
+    expire_notes(live);
+    bool was_running = live->reader.job.is_running;
+    live->has_ended = has_ended(&live->reader.job);
+    live->reader.job.is_running = !live->has_ended && is_growing(live);
+    live->has_news |= live->reader.job.is_running != was_running;
+    if (live->has_news) {
+        rs_history_show(&live->reader, history_limits(live), &live->recent);
+    }
+    live->recent.notes = live->reader.job.notes;
+}
+
+void rs_live_run_diagnose(const struct rs_live_run *live, double min_loss, struct rs_diagnosis *diagnosis)
+{
+    struct rs_diagnose_options options = live->options->diagnose;
+    options.min_loss = min_loss;
+    if (needs_aligning(live)) {
+        struct rs_job aligned = {0};
+        rs_job_copy(&aligned, &live->recent, &live->recent.selection);
+        rs_align(&aligned);
+        rs_diagnose(&aligned, &options, diagnosis);
+        rs_job_free(&aligned);
+    } else {
+        rs_diagnose(&live->recent, &options, diagnosis);
+    }
+}
+
+void rs_live_run_free(struct rs_live_run *live)
+{
+    rs_history_free_shown(&live->recent);
+    rs_reader_free(&live->reader);
+    free(live);
+}

@@ -1,0 +1,19 @@
+/* The runs in whatever a user may name: files, folders, standard input or a ClickHouse URL. */
+#pragma once
+
+#include "analyse/diagnose.h"
+#include "assemble/load.h"
+#include "clickhouse/fetch/fetch.h"
+
+struct rs_input_runs {
+    struct rs_assembler assembler; /* its `runs` are the list, oldest first; rs_load_run() loads one */
+    struct rs_ch_fetched fetched;
+};
+
+/* A URL may add times to the request. Close it even after a failure. */
+bool rs_runs_open(struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error);
+void rs_runs_close(struct rs_input_runs *runs);
+
+/* Loads the run that the request names, window by window, and diagnoses it. The caller frees the diagnosis. */
+bool rs_diagnose_run(struct rs_input_runs *runs, const struct rs_load_request *request,
+                     const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis, struct rs_error *error);

@@ -1,0 +1,82 @@
+#include "metrics/exporter.h"
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "write/prometheus.h"
+
+/* A job that falls silent without exiting was killed or is in trouble, so it stays for long enough to alert. */
+#define SILENT_JOB_STAYS_NS (900 * RS_SECOND)
+
+static bool has_finished(const struct rs_exporter *exporter, const struct rs_run_state *run)
+{
+    int64_t stay_ns = run->has_exited ? exporter->keep_ns : RS_MAX(exporter->keep_ns, SILENT_JOB_STAYS_NS);
+    return !rs_span_is_empty(run->span) && run->span.last_ns < rs_unix_ns() - stay_ns;
+}
+
+/* Series are labelled by job, so of the runs with one id only the one that began last can be shown. */
+static bool is_shown(void *context, const struct rs_run_state *runs, size_t count, size_t index)
+{
+    const struct rs_run_state *run = &runs[index];
+    if (has_finished(context, run)) {
+        return false;
+    }
+    for (const struct rs_run_state *other = runs; other < runs + count; other++) {
+        bool began_later =
+            other->span.first_ns != run->span.first_ns ? other->span.first_ns > run->span.first_ns : other > run;
+        if (other->job_id == run->job_id && began_later && !has_finished(context, other)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void count_news(void *context, struct rs_cursor *cursor, const struct rs_rank *news)
+{
+    struct rs_exporter *exporter = context;
+    struct rs_totals totals = {0};
+    rs_totals_count(&totals, news);
+    pthread_mutex_lock(&exporter->lock);
+    cursor->tag = rs_tallies_add(&exporter->tallies, news, &totals);
+    pthread_mutex_unlock(&exporter->lock);
+}
+
+void rs_exporter_attach(struct rs_exporter *exporter, struct rs_follow_options *options)
+{
+    options->wants = is_shown;
+    options->live.visit = count_news;
+    options->live.context = exporter;
+}
+
+static struct rs_job_vitals vitals_of(const struct rs_exporter *exporter, const struct rs_live_run *live)
+{
+    size_t strings = rs_intern_mark();
+    struct rs_diagnosis diagnosis;
+    rs_live_run_diagnose(live, live->options->diagnose.min_loss, &diagnosis);
+    struct rs_job_vitals vitals = rs_vitals_take(&live->recent, &diagnosis, live->options->window_ns, rs_unix_ns());
+    rs_diagnosis_free(&diagnosis);
+    rs_intern_forget(strings);
+    vitals.job = live->job_id;
+    for (size_t slot = 0; slot < vitals.ranks.count; slot++) {
+        vitals.ranks.items[slot].totals = rs_tallies_totals(&exporter->tallies, live->reader.cursors.items[slot].tag);
+    }
+    return vitals;
+}
+
+void rs_exporter_publish(struct rs_exporter *exporter, const struct rs_follower *follower, struct rs_out *out)
+{
+    RS_VEC(struct rs_job_vitals) all = {0};
+    struct rs_map shown = {0};
+    RS_VEC_FOR (live, &follower->runs) {
+        RS_VEC_PUSH(&all, vitals_of(exporter, *live));
+        RS_VEC_FOR (cursor, &(*live)->reader.cursors) {
+            rs_map_put(&shown, (struct rs_key){.low = cursor->tag}, 0);
+        }
+    }
+    rs_tallies_keep(&exporter->tallies, &shown);
+    rs_map_free(&shown);
+    rs_put_prometheus(out, all.items, all.count);
+    RS_VEC_FOR (vitals, &all) {
+        RS_VEC_FREE(&vitals->ranks);
+    }
+    RS_VEC_FREE(&all);
+}

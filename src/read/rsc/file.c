@@ -1,0 +1,310 @@
+#include "read/rsc/file.h"
+
+#include "base/intern.h"
+#include "format/rsc/events.h"
+#include "read/rsc/job_blocks.h"
+
+#include <inttypes.h>
+
+#define SCANNING_BYTES ((size_t)(16 * RS_KIB))
+#define MAX_DAMAGE_NOTES 3
+#define NOT_DAMAGED (-1)
+
+/* One call's work. */
+struct pass {
+    struct rs_rsc_file *file;
+    struct rs_blocks blocks;
+    struct rs_job *notes;
+    size_t ops_wanted;
+    bool only_scans;
+    bool stops_at_limit;
+};
+
+static struct rs_rsc_stream *stream_of(struct rs_rsc_file *file, uint16_t number)
+{
+    RS_VEC_FOR (stream, &file->streams) {
+        if (stream->number == number) {
+            return stream;
+        }
+    }
+    struct rs_rank *rank = rs_job_add_rank(file->job);
+    rank->path = file->path;
+    rank->source = rs_reader_rsc.name;
+    rank->local_rank = number;
+    rank->segment = file->segment;
+    return RS_VEC_PUSH(&file->streams,
+                       (struct rs_rsc_stream){.number = number, .rank = rank, .contents.span = RS_NO_SPAN});
+}
+
+static void begin_damage(struct rs_rsc_file *file)
+{
+    if (file->damaged_at == NOT_DAMAGED) {
+        file->damaged_at = file->offset;
+        file->damage_has_gap = false;
+    }
+    RS_VEC_FOR (stream, &file->streams) {
+        stream->in_flight_is_doubtful = true;
+    }
+}
+
+static void lose_block(struct rs_rsc_file *file, const struct rs_block_head *head)
+{
+    begin_damage(file);
+    file->damage_has_gap = true;
+    if (head->type == RS_BLOCK_OPS || head->type == RS_BLOCK_GAP) {
+        int64_t count = head->type == RS_BLOCK_OPS ? (int64_t)head->count : RS_UNKNOWN;
+        struct rs_gap gap = {head->first_ns, head->last_ns, count, RS_GAP_DAMAGE};
+        RS_VEC_PUSH(&stream_of(file, head->stream)->rank->gaps, gap);
+    }
+}
+
+static void end_damage(struct rs_rsc_file *file, struct rs_job *notes, int64_t next_ns, const char *what)
+{
+    if (++file->damage_notes <= MAX_DAMAGE_NOTES) {
+        rs_job_note(notes, RS_NOTE_DOUBT, "%s: %s at byte %" PRId64 "; skipped %" PRId64 " bytes and kept the rest",
+                    file->path, what, file->damaged_at, file->offset - file->damaged_at);
+    } else {
+        rs_job_note(notes, RS_NOTE_DOUBT, "%s: damaged in more places", file->path);
+    }
+    struct rs_gap gap = {file->latest_ns, RS_MAX(file->latest_ns, next_ns), RS_UNKNOWN, RS_GAP_DAMAGE};
+    RS_VEC_FOR (stream, &file->streams) {
+        if (!file->damage_has_gap && file->latest_ns != RS_NO_TIME) {
+            RS_VEC_PUSH(&stream->rank->gaps, gap);
+        }
+    }
+    file->damaged_at = NOT_DAMAGED;
+}
+
+static bool is_past_limit(const struct rs_rsc_file *file, const struct rs_block_head *head)
+{
+    return file->wanted.last_ns != RS_NO_TIME && head->first_ns > file->wanted.last_ns;
+}
+
+bool rs_rsc_wants(const struct rs_rsc_file *file, const struct rs_block_head *head)
+{
+    return (head->last_ns >= file->wanted.first_ns || head->last_ns == RS_NO_TIME) && !is_past_limit(file, head);
+}
+
+static void count_ops(struct rs_rsc_stream *stream, const struct rs_blocks *blocks)
+{
+    struct rs_rsc_contents *contents = &stream->contents;
+    contents->op_count = (contents->op_count_is_estimated ? 0 : contents->op_count) + blocks->head.count;
+    contents->op_count_is_estimated = false;
+    stream->unread_from = stream->unread_from < stream->unread_to ? stream->unread_from : blocks->found_at;
+    stream->unread_to = blocks->offset;
+}
+
+/* False if the payload breaks the format. */
+static bool take_block(struct pass *pass)
+{
+    struct rs_rsc_file *file = pass->file;
+    const struct rs_block_head *head = &pass->blocks.head;
+    const char *payload = pass->blocks.payload;
+    if (file->damaged_at != NOT_DAMAGED) {
+        end_damage(file, pass->notes, head->last_ns, "damaged");
+    }
+    file->latest_ns = RS_MAX(file->latest_ns, head->last_ns);
+    if (head->type == RS_BLOCK_SEGMENT) {
+        file->is_segment = true;
+        return rs_rsc_get_segment(&(struct rs_wire){payload, payload + head->length}, &file->segment);
+    }
+    if (rs_block_is_of_job(head)) {
+        return rs_rsc_apply_to_job(file->job, head, payload);
+    }
+    struct rs_rsc_stream *stream = stream_of(file, head->stream);
+    if (head->type != RS_BLOCK_OPS) {
+        return rs_rsc_stream_apply(stream, head, payload);
+    }
+    rs_rsc_stream_doubt_in_flight(stream, head, payload);
+    if (!pass->only_scans) {
+        pass->ops_wanted -= RS_MIN(pass->ops_wanted, head->count);
+        return rs_rsc_stream_decode(stream, head, payload, stream->rank);
+    }
+    rs_span_join(&stream->contents.span, (struct rs_span){head->first_ns, head->last_ns});
+    if (rs_rsc_wants(file, head)) {
+        count_ops(stream, &pass->blocks);
+    }
+    return true;
+}
+
+static bool must_stop_before(const struct pass *pass, const struct rs_block_head *head)
+{
+    return head->type == RS_BLOCK_OPS &&
+           (pass->ops_wanted == 0 || (pass->stops_at_limit && is_past_limit(pass->file, head)));
+}
+
+static bool take_blocks(struct pass *pass, struct rs_error *error)
+{
+    struct rs_rsc_file *file = pass->file;
+    const struct rs_block_head *head = &pass->blocks.head;
+    file->has_more = false;
+    for (enum rs_block_finding finding; (finding = rs_blocks_next(&pass->blocks)) != RS_FOUND_END;
+         file->offset = pass->blocks.offset) {
+        if (finding == RS_FOUND_NO_HEAD) {
+            begin_damage(file);
+            continue;
+        }
+        if (head->version > RS_RSC_VERSION) {
+            return rs_fail(error, "%s: this is trace format %d, and this rankscope reads up to %d; upgrade it",
+                           file->path, head->version, RS_RSC_VERSION);
+        }
+        if (file->first_op_ns == RS_NO_TIME && head->type == RS_BLOCK_OPS) {
+            file->first_op_ns = head->first_ns;
+        }
+        file->has_more = must_stop_before(pass, head);
+        if (file->has_more) {
+            break;
+        }
+        if (finding == RS_FOUND_BAD_PAYLOAD || !take_block(pass)) {
+            lose_block(file, head);
+        }
+    }
+    file->left_over = file->has_more ? 0 : rs_blocks_left_over(&pass->blocks);
+    return true;
+}
+
+static bool run_pass(struct pass pass, struct rs_error *error)
+{
+    bool is_taken = take_blocks(&pass, error);
+    return rs_blocks_close(&pass.blocks, error) && is_taken;
+}
+
+struct rs_rsc_file *rs_rsc_open(const char *path, struct rs_job *job)
+{
+    struct rs_rsc_file *file = rs_alloc(1, sizeof *file);
+    *file = (struct rs_rsc_file){.path = rs_intern(path),
+                                 .job = job,
+                                 .first_op_ns = RS_NO_TIME,
+                                 .wanted = RS_NO_SPAN,
+                                 .latest_ns = RS_NO_TIME,
+                                 .damaged_at = NOT_DAMAGED};
+    return file;
+}
+
+void rs_rsc_move(struct rs_rsc_file *file, const char *path)
+{
+    file->path = rs_intern(path);
+}
+
+void rs_rsc_close(struct rs_rsc_file *file)
+{
+    if (file == NULL) {
+        return;
+    }
+    RS_VEC_FOR (stream, &file->streams) {
+        rs_rsc_stream_free(stream);
+    }
+    RS_VEC_FREE(&file->streams);
+    free(file);
+}
+
+bool rs_rsc_advance(struct rs_rsc_file *file, size_t enough, struct rs_job *notes, struct rs_error *error)
+{
+    struct rs_blocks blocks =
+        rs_blocks_of_file(file->path, file->offset, enough > 0 ? SCANNING_BYTES : RS_RSC_PROBE_BYTES);
+    return run_pass((struct pass){file, blocks, notes, enough}, error);
+}
+
+bool rs_rsc_scan(struct rs_rsc_file *file, struct rs_error *error)
+{
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, file->offset, SCANNING_BYTES);
+    return run_pass((struct pass){file, blocks, file->job, SIZE_MAX, .only_scans = true}, error);
+}
+
+bool rs_rsc_scan_to_limit(struct rs_rsc_file *file, struct rs_error *error)
+{
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, file->offset, RS_RSC_PROBE_BYTES);
+    return run_pass((struct pass){file, blocks, file->job, SIZE_MAX, .only_scans = true, .stops_at_limit = true},
+                    error);
+}
+
+void rs_rsc_select(struct rs_rsc_file *file, struct rs_span wanted)
+{
+    file->wanted = wanted;
+}
+
+struct rs_rsc_contents rs_rsc_contents(const struct rs_rsc_file *file, size_t index)
+{
+    const struct rs_rsc_stream *stream = &file->streams.items[index];
+    struct rs_rsc_contents contents = stream->contents;
+    contents.has_unread = stream->unread_from < stream->unread_to;
+    return contents;
+}
+
+/* The scan has reported the damage that checksums show. */
+bool rs_rsc_read_ops(struct rs_rsc_file *file, size_t index, size_t enough, struct rs_rank *into,
+                     struct rs_error *error)
+{
+    struct rs_rsc_stream *stream = &file->streams.items[index];
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, stream->unread_from, SCANNING_BYTES / 2);
+    const struct rs_block_head *head = &blocks.head;
+    blocks.end = stream->unread_to;
+    bool is_sound = true;
+    while (into->ops.count < enough && rs_blocks_next_intact(&blocks)) {
+        if (head->type == RS_BLOCK_OPS && head->stream == stream->number && rs_rsc_wants(file, head) &&
+            !rs_rsc_stream_decode(stream, head, blocks.payload, into)) {
+            RS_VEC_PUSH(&into->gaps, (struct rs_gap){head->first_ns, head->last_ns, head->count, RS_GAP_DAMAGE});
+            is_sound = rs_fail(error, "%s: damaged at byte %" PRId64 "; kept the rest", file->path, blocks.found_at);
+        }
+    }
+    stream->unread_from = into->ops.count < enough ? stream->unread_to : blocks.offset;
+    if (!rs_blocks_close(&blocks, error)) {
+        /* The quota of a running job may remove a segment between the scan and the reading. */
+        struct rs_span span = stream->contents.span;
+        RS_VEC_PUSH(&into->gaps, (struct rs_gap){span.first_ns, span.last_ns, RS_UNKNOWN, RS_GAP_DAMAGE});
+        return false;
+    }
+    return is_sound;
+}
+
+bool rs_rsc_has_more(const struct rs_rsc_file *file)
+{
+    return file->has_more;
+}
+
+int64_t rs_rsc_export_begins(const struct rs_rsc_file *file)
+{
+    return file->is_segment ? RS_NO_TIME : file->first_op_ns;
+}
+
+void rs_rsc_finish(struct rs_rsc_file *file, struct rs_job *notes)
+{
+    const char *what = file->damaged_at == NOT_DAMAGED ? "cut off" : "damaged";
+    if (file->left_over > 0) {
+        begin_damage(file);
+        file->offset += (int64_t)file->left_over;
+        file->left_over = 0;
+    }
+    if (file->damaged_at != NOT_DAMAGED) {
+        end_damage(file, notes, RS_NO_TIME, what);
+    }
+}
+
+void rs_rsc_add_in_flight(const struct rs_rsc_file *file, size_t index, struct rs_rank *into)
+{
+    rs_rsc_stream_add_in_flight(&file->streams.items[index], into);
+}
+
+static bool recognises(const char *head, size_t length)
+{
+    return rs_block_find(head, length) + sizeof(struct rs_block_head) <= length;
+}
+
+static bool read_whole(struct rs_source *source, struct rs_error *error)
+{
+    struct rs_rsc_file *file = rs_rsc_open(source->path, source->job);
+    struct rs_blocks blocks = rs_blocks_of_input(source->path, source->input);
+    bool is_read = run_pass((struct pass){file, blocks, source->job, SIZE_MAX}, error);
+    rs_rsc_finish(file, source->job);
+    RS_VEC_FOR (stream, &file->streams) {
+        if (is_read) {
+            rs_rsc_stream_add_in_flight(stream, stream->rank);
+        } else {
+            rs_rank_free(source->job->ranks.items[--source->job->ranks.count]);
+        }
+    }
+    rs_rsc_close(file);
+    return is_read;
+}
+
+const struct rs_reader rs_reader_rsc = {.name = "rsc", .recognises = recognises, .read = read_whole};

@@ -1,0 +1,35 @@
+/* The state of a .rsc file being read, for the files of this folder. */
+#pragma once
+
+#include "read/rsc.h"
+#include "read/rsc/blocks.h"
+#include "read/rsc/stream.h"
+
+/* A first read for a block or two. */
+#define RS_RSC_PROBE_BYTES ((size_t)RS_KIB)
+
+struct rs_rsc_file {
+    const char *path;
+    struct rs_job *job;
+    RS_VEC(struct rs_rsc_stream) streams;
+    int32_t segment;
+    bool is_segment;
+    int64_t first_op_ns;
+
+    int64_t offset;   /* of the first byte not yet dealt with */
+    size_t left_over; /* bytes seen past `offset` */
+    bool has_more;
+    struct rs_span wanted;
+    int64_t skipped_from; /* these two bound the bytes that were jumped over */
+    int64_t skipped_to;
+
+    int64_t latest_ns;   /* that any block has shown */
+    int64_t damaged_at;  /* where the damage being passed over began */
+    bool damage_has_gap; /* its block's head was intact, and said what was lost */
+    int damage_notes;
+};
+
+/* Whether a block of operations may hold one of the selected time. */
+bool rs_rsc_wants(const struct rs_rsc_file *file, const struct rs_block_head *head);
+/* Scans up to the first block of operations after the selected time. */
+bool rs_rsc_scan_to_limit(struct rs_rsc_file *file, struct rs_error *error);

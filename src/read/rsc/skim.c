@@ -1,0 +1,140 @@
+/* Reads only part of a file. The format has no index, but a block can be found from any offset and says its time. */
+#include "read/rsc/file.h"
+
+/* A file no larger than this is as quickly scanned. */
+#define SMALL_FILE_BYTES (8 * RS_KIB)
+/* The search stops when it is this near. */
+#define NEAR_BYTES (2 * RS_KIB)
+#define USUAL_BYTES_PER_OP 10
+
+/* False if the end of the file has no time, or has another rank. */
+static bool read_end(struct rs_rsc_file *file, int64_t from)
+{
+    struct rs_rsc_stream *stream = &file->streams.items[0];
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, from, RS_RSC_PROBE_BYTES);
+    const struct rs_block_head *head = &blocks.head;
+    bool has_time = false;
+    bool has_other_rank = false;
+    while (rs_blocks_next_intact(&blocks)) {
+        has_other_rank |= head->stream != stream->number;
+        if (head->type == RS_BLOCK_OPS) {
+            rs_span_cover(&stream->contents.span, head->last_ns);
+            has_time = true;
+        } else if (head->type == RS_BLOCK_ALIVE || head->type == RS_BLOCK_EXIT) {
+            has_time = rs_rsc_stream_apply(stream, head, blocks.payload);
+        }
+    }
+    return rs_blocks_close(&blocks, &(struct rs_error){0}) && has_time && !has_other_rank;
+}
+
+/* A rank that no launcher numbered learns its number as it goes. */
+static bool head_says_whose(const struct rs_rsc_file *file)
+{
+    const struct rs_identity *who = file->streams.count == 1 ? &file->streams.items[0].rank->who : NULL;
+    return who != NULL && who->rank != RS_UNKNOWN && who->rank_source == RS_RANK_STATED;
+}
+
+static bool is_skimmed(const struct rs_rsc_file *file)
+{
+    return file->streams.count > 0 && file->streams.items[0].contents.op_count_is_estimated;
+}
+
+bool rs_rsc_skim(struct rs_rsc_file *file, int64_t size, struct rs_error *error)
+{
+    bool is_worth_it = is_skimmed(file) || (file->offset == 0 && size > SMALL_FILE_BYTES);
+    if (is_worth_it && rs_rsc_advance(file, 0, file->job, error) && file->has_more && head_says_whose(file)) {
+        struct rs_rsc_contents *contents = &file->streams.items[0].contents;
+        for (int64_t back = RS_RSC_PROBE_BYTES; back < size - file->offset; back *= 4) {
+            if (read_end(file, size - back)) {
+                rs_span_cover(&contents->span, file->first_op_ns);
+                contents->op_count = size / USUAL_BYTES_PER_OP;
+                contents->op_count_is_estimated = true;
+                return true;
+            }
+        }
+    }
+    return rs_rsc_scan(file, error);
+}
+
+/*
+ * The first offset from which reading can begin, if the operations there are before the selected time; or else 0. The
+ * plugin writes what is in flight, then what has finished, then a heartbeat, so reading begins after a heartbeat.
+ */
+static int64_t probe(const struct rs_rsc_file *file, int64_t from)
+{
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, from, RS_RSC_PROBE_BYTES);
+    const struct rs_block_head *head = &blocks.head;
+    int64_t start = 0;
+    bool is_found = false;
+    while (!is_found && rs_blocks_next_intact(&blocks)) {
+        start = !file->is_segment ? blocks.found_at : head->type == RS_BLOCK_ALIVE ? blocks.offset : start;
+        is_found = start > 0 && head->type == RS_BLOCK_OPS;
+    }
+    rs_blocks_close(&blocks, &(struct rs_error){0});
+    return is_found && head->last_ns != RS_NO_TIME && head->last_ns < file->wanted.first_ns ? start : 0;
+}
+
+/* An exponential search from the end, which is the part most often wanted, and then bisection. */
+static int64_t find_start(const struct rs_rsc_file *file, int64_t size)
+{
+    int64_t low = file->offset;
+    int64_t high = size;
+    int64_t best = low;
+    for (int64_t back = 2 * NEAR_BYTES; high - low > NEAR_BYTES && file->wanted.first_ns > file->first_op_ns;
+         back *= 2) {
+        int64_t at = RS_MAX(high - RS_MIN(back, size), low + (high - low) / 2);
+        int64_t start = probe(file, at);
+        best = RS_MAX(best, start);
+        low = RS_MAX(low, start);
+        high = start > 0 ? high : at;
+        back = RS_MIN(back, size);
+    }
+    return best;
+}
+
+bool rs_rsc_scan_skipped(struct rs_rsc_file *file)
+{
+    if (file->skipped_from >= file->skipped_to) {
+        return false;
+    }
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, file->skipped_from, RS_RSC_PROBE_BYTES);
+    int64_t enough = RS_MIN(2 * file->skipped_from, file->skipped_to);
+    while (blocks.offset < enough && rs_blocks_next_intact(&blocks)) {
+        if (blocks.head.type == RS_BLOCK_MEMBERSHIP) {
+            rs_rsc_stream_apply(&file->streams.items[0], &blocks.head, blocks.payload);
+        }
+    }
+    file->skipped_from = RS_MAX(blocks.offset, enough);
+    rs_blocks_close(&blocks, &(struct rs_error){0});
+    return true;
+}
+
+/* An operation names its communicator by a number, which may have been defined in the part that was skipped. */
+static void find_comms_in_use(struct rs_rsc_file *file)
+{
+    struct rs_rsc_stream *stream = &file->streams.items[0];
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, file->skipped_to, RS_RSC_PROBE_BYTES);
+    const struct rs_block_head *head = &blocks.head;
+    blocks.end = file->offset;
+    while (file->skipped_from < file->skipped_to && rs_blocks_next_intact(&blocks)) {
+        bool has_ops = head->type == RS_BLOCK_OPS || head->type == RS_BLOCK_IN_FLIGHT;
+        while (has_ops && !rs_rsc_stream_knows_comms(stream, head, blocks.payload) && rs_rsc_scan_skipped(file)) {
+        }
+    }
+    rs_blocks_close(&blocks, &(struct rs_error){0});
+}
+
+bool rs_rsc_scan_selected(struct rs_rsc_file *file, int64_t size, struct rs_error *error)
+{
+    if (!is_skimmed(file)) {
+        return true;
+    }
+    struct rs_rank *rank = file->streams.items[0].rank;
+    int64_t alive_ns = rank->alive_ns;
+    file->skipped_from = file->offset;
+    file->skipped_to = file->offset = find_start(file, size);
+    bool is_scanned = rs_rsc_scan_to_limit(file, error);
+    rank->alive_ns = RS_MAX(rank->alive_ns, alive_ns);
+    find_comms_in_use(file);
+    return is_scanned;
+}

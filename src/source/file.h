@@ -1,0 +1,39 @@
+/* One file of the file source. */
+#pragma once
+
+#include "read/rsc.h"
+#include "source/files.h"
+#include "source/lines.h"
+#include "source/walk.h"
+
+/* Some bytes that were read, by which a file is known again. */
+struct rs_file_sample {
+    int64_t offset;
+    size_t length;
+    uint64_t hash;
+};
+
+struct rs_open_file {
+    struct rs_file listed;
+    struct rs_origin *origin; /* its format is NULL unless it is one of ours */
+    int64_t read_size;        /* its size when it was last dealt with */
+    struct rs_file_sample sample;
+    struct rs_rsc_file *rsc; /* at most one of these two; neither if it was read whole */
+    struct rs_lines *lines;
+    const char *failure; /* why nothing could be read from it, or NULL */
+    bool is_selected;
+    bool is_empty;
+    bool is_copy;    /* of an earlier file */
+    bool is_encoded; /* ours, but compressed or in UTF-16, which cannot be read as it grows */
+    bool is_ignored;
+};
+
+typedef RS_VEC(struct rs_open_file *) rs_open_files;
+
+/* Deals with what is new since the last call. */
+void rs_file_update(struct rs_open_file *file, const struct rs_file_options *options);
+void rs_file_select(struct rs_open_file *file, struct rs_span wanted, const struct rs_file_options *options);
+/* Goes on reading at `path`, if that holds what was read so far: the file renamed, or a longer copy of it. */
+bool rs_file_move(struct rs_open_file *file, const char *path);
+/* Frees its reader for good. */
+void rs_file_ignore(struct rs_open_file *file);
