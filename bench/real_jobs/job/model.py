@@ -23,7 +23,7 @@ class Device:
 
     def __init__(self, faults: Faults) -> None:
         self.faults = faults
-        self.random = random.Random(f"{faults.plan.seed}/{faults.rank}")
+        self.random = random.Random(f"{faults.plan.fault}/{faults.plan.seed}/{faults.rank}")
         self.begin_step()
 
     def begin_step(self) -> None:

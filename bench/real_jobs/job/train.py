@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+import zlib
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
@@ -58,7 +59,7 @@ def main() -> None:
     plan = Plan.read(Path.cwd())
     rank = int(os.environ["RANK"])
     sys.stdout.write(f"rank {rank} has pid {os.getpid()}\n")
-    torch.manual_seed(plan.seed * plan.ranks + rank)
+    torch.manual_seed(zlib.crc32(f"{plan.fault}/{plan.seed}/{rank}".encode()))
     faults = Faults(plan, rank)
     gc.freeze()
     gc.enable()
