@@ -13,6 +13,7 @@ struct rs_diagnoser {
     struct rs_census census;
     struct rs_slow *slow;
     struct rs_links links;
+    struct rs_gpu_time gpu;
     struct rs_hang_result hang;
     rs_findings findings;
 };
@@ -30,6 +31,7 @@ void rs_diagnoser_free(struct rs_diagnoser *diagnoser)
     rs_census_free(&diagnoser->census);
     rs_slow_free(diagnoser->slow);
     rs_links_free(&diagnoser->links);
+    rs_gpu_time_free(&diagnoser->gpu);
     rs_findings_free(&diagnoser->findings);
     RS_VEC_FREE(&diagnoser->hang.suspects);
     free(diagnoser);
@@ -43,6 +45,7 @@ void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *windo
         diagnoser->hang = rs_find_hangs(&match, diagnoser->options.hang_after_ns, &diagnoser->findings);
     }
     rs_census_add(&diagnoser->census, &match);
+    rs_gpu_time_add(&diagnoser->gpu, &match);
     rs_slow_add(diagnoser->slow, &match, rs_links_add(&diagnoser->links, &match));
     rs_match_free(&match);
 }
@@ -120,6 +123,9 @@ void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *jo
 {
     *diagnosis = (struct rs_diagnosis){.findings = diagnoser->findings};
     diagnoser->findings = (rs_findings){0};
+    diagnosis->gpu = diagnoser->gpu;
+    diagnoser->gpu = (struct rs_gpu_time){0};
+    rs_gpu_time_finish(&diagnosis->gpu, job);
     rs_slow_finish(diagnoser->slow, &diagnosis->findings, &diagnosis->pace);
     if (diagnosis->pace.link_lost_ns > 0) {
         rs_links_report(&diagnoser->links, diagnosis->pace.link_lost_ns, &diagnosis->findings);
@@ -159,4 +165,5 @@ void rs_diagnosis_free(struct rs_diagnosis *diagnosis)
     RS_VEC_FREE(&diagnosis->coverage.notes);
     rs_findings_free(&diagnosis->findings);
     rs_slow_result_free(&diagnosis->pace);
+    rs_gpu_time_free(&diagnosis->gpu);
 }

@@ -3,6 +3,7 @@
 
 #include "analyse/coverage.h"
 #include "analyse/finding.h"
+#include "analyse/gpu/gpu.h"
 #include "analyse/slow/slow.h"
 
 struct rs_diagnose_options {
@@ -25,6 +26,7 @@ struct rs_diagnosis {
     struct rs_coverage coverage;
     rs_findings findings;       /* gravest first, then costliest */
     struct rs_slow_result pace; /* roles, steps and each rank's cost over time */
+    struct rs_gpu_time gpu;
 };
 
 /* The job must be sealed. */

@@ -102,6 +102,7 @@ void rs_stats_add(struct rs_stats *stats, const struct rs_job *job)
     for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
         add_rank(stats, &match, slot);
     }
+    rs_gpu_time_add(&stats->gpu, &match);
     stats->matched += match.matched;
     rs_span_join(&stats->span, (struct rs_span){job->first_ns, job->last_ns});
     rs_match_free(&match);
@@ -122,8 +123,10 @@ static int by_total(const void *left, const void *right)
     return RS_FIRST_ORDER(orders);
 }
 
-void rs_stats_finish(struct rs_stats *stats)
+void rs_stats_finish(struct rs_stats *stats, const struct rs_job *job)
 {
+    rs_gpu_time_finish(&stats->gpu, job);
+    stats->gpu_comparisons = rs_gpu_compare_ranks(&stats->gpu, job);
     RS_VEC_FOR (row, &stats->rows) {
         int64_t p50_ns = rs_quantiles_at(&row->durations, 50);
         int64_t p99_ns = rs_quantiles_at(&row->durations, 99);
@@ -143,6 +146,8 @@ void rs_stats_free(struct rs_stats *stats)
     rs_map_free(&stats->row_places);
     RS_VEC_FREE(&stats->rows);
     RS_VEC_FREE(&stats->ranks);
+    rs_gpu_time_free(&stats->gpu);
+    free(stats->gpu_comparisons);
 }
 
 double rs_stats_gbs(struct rs_stats_rate rate)

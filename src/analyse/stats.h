@@ -1,6 +1,7 @@
 /* Durations, bandwidth and waiting, for each rank and for groups of operations. Its memory is flat over windows. */
 #pragma once
 
+#include "analyse/gpu/peers.h"
 #include "analyse/stats_quantiles.h"
 #include "model/job.h"
 
@@ -51,12 +52,15 @@ struct rs_stats {
     int64_t ops;
     int64_t matched; /* collectives joined across all their members */
     struct rs_span span;
+    struct rs_gpu_time gpu;
+    struct rs_gpu_comparison *gpu_comparisons; /* by slot, once finished */
     struct rs_map row_places;
 };
 
 /* Takes each sealed window of a job in turn. */
 void rs_stats_add(struct rs_stats *stats, const struct rs_job *job);
-void rs_stats_finish(struct rs_stats *stats);
+/* Takes the last window again. */
+void rs_stats_finish(struct rs_stats *stats, const struct rs_job *job);
 void rs_stats_free(struct rs_stats *stats);
 
 /* In GB/s, which is bytes a nanosecond. NaN if nothing had both a size and a duration. */

@@ -22,7 +22,8 @@ int rs_diagnose_paths(const struct rs_job_input *input, const struct rs_diagnose
 {
     struct rs_job job = {0};
     struct rs_diagnoser *diagnoser = rs_diagnoser_new(options);
-    int status = rs_load_windows(input, command, paths, &job, add_window, diagnoser);
+    struct rs_job_input with_gpu = rs_with_gpu_compute(*input);
+    int status = rs_load_windows(&with_gpu, command, paths, &job, add_window, diagnoser);
     if (status == RS_EXIT_OK) {
         rs_diagnoser_finish(diagnoser, &job, diagnosis);
     }

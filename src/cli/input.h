@@ -16,7 +16,7 @@ struct rs_job_input {
     int64_t window_ops;
 
     /* For the command to set. */
-    bool keep_compute;
+    enum rs_kept_compute keep_compute;
     const struct rs_selection *stretch; /* if not NULL, its times stand for `since` and `until` */
 };
 
@@ -39,6 +39,13 @@ int rs_load_job(const struct rs_job_input *input, const char *command, struct rs
 /* Shows `visit` each window, the last included, which then stays in `job`. A short job is one window. */
 int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
                     rs_window_visitor *visit, void *context);
+
+/* The same input, for a command that shows the GPUs' time. */
+static inline struct rs_job_input rs_with_gpu_compute(struct rs_job_input input)
+{
+    input.keep_compute = RS_KEEP_GPU_COMPUTE;
+    return input;
+}
 
 /* Leaves `moment` alone if `text` is NULL. A failure names the option. */
 bool rs_parse_moment_option(const char *option, const char *text, struct rs_moment *moment, struct rs_error *error);

@@ -2,6 +2,7 @@
 
 const char *const rs_gap_cause_names[RS_GAP_CAUSES + 1] = {"unstated", "overload", "off",     "write_failed",
                                                            "damage",   "rotated",  "listener"};
+const char *const rs_compute_kind_names[RS_COMPUTE_KINDS + 1] = {"kernel", "copy", "communication", "operator"};
 const char *const rs_activity_kind_names[RS_ACTIVITY_KINDS + 1] = {"annotation",         "phase", "data_loading",
                                                                    "garbage_collection", "setup", "failed_setup"};
 const char *const rs_process_role_names[RS_PROCESS_ROLES + 1] = {"worker", "command"};

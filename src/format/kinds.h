@@ -36,12 +36,21 @@ enum rs_gap_cause {
     X(R, count, NUMBER, NULL) /* of operations lost */ \
     X(R, cause, WORD, rs_gap_cause_names)
 
-/* Work on the GPU other than communication, from sources that show it. */
+enum rs_compute_kind {
+    RS_COMPUTE_KERNEL,
+    RS_COMPUTE_COPY,          /* or a memset */
+    RS_COMPUTE_COMMUNICATION, /* a kernel that communicates without NCCL */
+    RS_COMPUTE_OPERATOR,      /* on the host, in a job without a GPU */
+    RS_COMPUTE_KINDS
+};
+
+/* Work other than the operations, from sources that show it. */
 #define RS_FIELDS_OF_compute(X, R) \
     X(R, start_ns, TIME, NULL)     \
     X(R, end_ns, TIME, NULL)       \
     X(R, name, TEXT, NULL)         \
-    X(R, stream, TEXT, NULL)
+    X(R, stream, TEXT, NULL)       \
+    X(R, kind, WORD, rs_compute_kind_names)
 
 /* One step of the program, on the host's side, as the profiler or the optimizer marks it. */
 #define RS_FIELDS_OF_step(X, R)                                             \
@@ -156,6 +165,7 @@ struct rs_kind {
 
 extern const struct rs_kind rs_kinds[RS_KIND_COUNT];
 extern const char *const rs_gap_cause_names[];
+extern const char *const rs_compute_kind_names[];
 extern const char *const rs_activity_kind_names[];
 extern const char *const rs_process_role_names[];
 

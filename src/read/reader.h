@@ -6,8 +6,15 @@
 
 struct rs_input;
 
+/* What of a profile goes into rs_rank.compute. */
+enum rs_kept_compute {
+    RS_KEEP_NO_COMPUTE,
+    RS_KEEP_GPU_COMPUTE,
+    RS_KEEP_ALL_COMPUTE, /* without a GPU, the host's operators */
+};
+
 struct rs_read_options {
-    bool keep_compute;        /* fill in rs_rank.compute */
+    enum rs_kept_compute keep_compute;
     int32_t device_offset;    /* to take from AMD device ids; RS_UNKNOWN to work it out */
     const char *kfd_topology; /* a copy of /sys/class/kfd/kfd/topology, or NULL */
 };

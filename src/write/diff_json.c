@@ -1,5 +1,6 @@
 #include "base/json_writer.h"
 #include "write/diff.h"
+#include "write/gpu.h"
 
 #define SCHEMA 1
 #define DECIMALS 4
@@ -61,10 +62,26 @@ static void put_run(struct rs_json_writer *json, const struct rs_diff *diff, enu
     const struct rs_diff_run *run = &diff->runs[side];
     rs_json_begin_object(json, side_keys[side]);
     rs_json_put_string(json, "path", run->path);
-    rs_json_put_int(json, "ranks", run->profile.ranks);
+    rs_json_put_int(json, "ranks", rs_diff_ranks(run));
     rs_json_put_decimal(json, "units", diff->units[side], DECIMALS);
     rs_json_put_string(json, "verdict", rs_verdict_name(run->diagnosis.verdict));
     rs_json_put_string(json, "summary", run->diagnosis.summary);
+    rs_json_end_object(json);
+}
+
+static void put_gpu(struct rs_json_writer *json, const struct rs_diff *diff)
+{
+    const struct rs_gpu_diff *gpu = &diff->gpu;
+    rs_json_begin_object(json, "gpu");
+    rs_json_put_string(json, "unit", gpu->is_per_marked_step || diff->is_per_step ? "step" : "run");
+    for (int side = 0; side <= RS_SIDES; side++) {
+        rs_json_begin_object(json, side < RS_SIDES ? side_keys[side] : "delta");
+        for (int part = 0; part < RS_GPU_PART_COUNT; part++) {
+            double ns = side < RS_SIDES ? gpu->ns[side][part] : gpu->ns[RS_AFTER][part] - gpu->ns[RS_BEFORE][part];
+            rs_json_put_decimal(json, rs_gpu_part_keys[part], ns, 0);
+        }
+        rs_json_end_object(json);
+    }
     rs_json_end_object(json);
 }
 
@@ -82,6 +99,9 @@ void rs_write_diff_json(struct rs_out *out, const struct rs_diff *diff)
     rs_json_end_object(&json);
     for (int by = 0; by < RS_BREAKDOWNS; by++) {
         put_breakdown(&json, diff, by);
+    }
+    if (rs_diff_has_gpu(diff->runs)) {
+        put_gpu(&json, diff);
     }
     rs_json_begin_array(&json, "notes");
     RS_VEC_FOR (note, &diff->notes) {

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "write/diff.h"
+#include "write/gpu.h"
 #include "write/table.h"
 
 #include <math.h>
@@ -48,7 +49,7 @@ static void put_headline(const struct page *page)
         const struct rs_diff_run *run = &diff->runs[side];
         rs_put(page->out, side == RS_BEFORE ? "before  " : "after   ");
         rs_put_printable(page->out, run->path);
-        rs_printf(page->out, ": %s rank%s, ", rs_show_count(run->profile.ranks).text, rs_plural(run->profile.ranks));
+        rs_printf(page->out, ": %s rank%s, ", rs_show_count(rs_diff_ranks(run)).text, rs_plural(rs_diff_ranks(run)));
         if (diff->is_per_step) {
             rs_printf(page->out, "%.0f steps, ", diff->units[side]);
         }
@@ -89,6 +90,32 @@ static void put_total(const struct page *page)
     add_part(page, &table, "outside communication", before.outside_ns, after.outside_ns);
     add_part(page, &table, "waiting for other ranks", before.wait_ns, after.wait_ns);
     add_part(page, &table, "transfer", before.transfer_ns, after.transfer_ns);
+    rs_put_char(page->out, '\n');
+    rs_table_finish(&table, page->out, page->colour);
+}
+
+static void add_gpu_part(const struct page *page, struct rs_table *table, enum rs_gpu_part part, const char *indent)
+{
+    double before_ns = page->diff->gpu.ns[RS_BEFORE][part];
+    double after_ns = page->diff->gpu.ns[RS_AFTER][part];
+    if (part <= RS_GPU_IDLE || is_noticeable(page, fmax(before_ns, after_ns))) {
+        add_part(page, table, rs_intern_format("%s%s", indent, rs_gpu_part_labels[part]), before_ns, after_ns);
+    }
+}
+
+static void put_gpu(const struct page *page)
+{
+    static const char *const figures[] = {"before", "after", "change"};
+    bool is_per_step = page->diff->gpu.is_per_marked_step || page->diff->is_per_step;
+    struct rs_table table =
+        begin_table(is_per_step ? "a GPU's time in a step" : "a GPU's time", figures, RS_COUNT_OF(figures));
+    add_gpu_part(page, &table, RS_GPU_COMPUTE, "");
+    add_gpu_part(page, &table, RS_GPU_HIDDEN, "  with ");
+    add_gpu_part(page, &table, RS_GPU_EXPOSED, "");
+    add_gpu_part(page, &table, RS_GPU_IDLE, "");
+    for (enum rs_gpu_part part = RS_GPU_FIRST_IDLE_PART; part < RS_GPU_PART_COUNT; part++) {
+        add_gpu_part(page, &table, part, "  in ");
+    }
     rs_put_char(page->out, '\n');
     rs_table_finish(&table, page->out, page->colour);
 }
@@ -162,8 +189,13 @@ void rs_write_diff_text(struct rs_out *out, const struct rs_diff *diff, int64_t 
 {
     struct page page = {out, diff, top, colour};
     put_headline(&page);
-    put_total(&page);
-    for (int by = 0; by < RS_BREAKDOWNS; by++) {
+    if (rs_diff_has_ops(diff->runs)) {
+        put_total(&page);
+    }
+    if (rs_diff_has_gpu(diff->runs)) {
+        put_gpu(&page);
+    }
+    for (int by = 0; by < RS_BREAKDOWNS && rs_diff_has_ops(diff->runs); by++) {
         put_breakdown(&page, by);
     }
     RS_VEC_FOR (note, &diff->notes) {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "write/gpu.h"
 #include "write/table.h"
 
 #include <math.h>
@@ -190,4 +191,5 @@ void rs_write_stats_text(struct rs_out *out, const struct rs_stats *stats, const
         put_rows(&page);
     }
     put_ranks(&page);
+    rs_write_gpu_text(out, &stats->gpu, top, colour);
 }

@@ -1,6 +1,7 @@
 /* The verdict for programs: the JSON of `why --json`, and the list of hosts. */
 #include "base/map.h"
 #include "base/text.h"
+#include "write/gpu.h"
 #include "write/verdict.h"
 
 #define SCHEMA 1
@@ -120,6 +121,7 @@ void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_
     rs_json_put_decimal(json, "slowdown", diagnosis->slowdown, DECIMALS);
     rs_json_put_string(json, "summary", diagnosis->summary);
     put_coverage(json, &diagnosis->coverage);
+    rs_json_put_gpu_time(json, &diagnosis->gpu, RS_GPU_BRIEF_LIST);
     rs_json_begin_array(json, "findings");
     RS_VEC_FOR (finding, &diagnosis->findings) {
         rs_json_begin_object(json, NULL);

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "write/gpu.h"
 #include "write/sheet.h"
 #include "write/verdict.h"
 
@@ -271,6 +272,9 @@ void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosi
     add_coverage(&sheet, diagnosis);
     if (diagnosis->advice != NULL) {
         add(&sheet, "Next", ESSENTIAL, show_advice(diagnosis));
+    }
+    if (diagnosis->gpu.ranks.count > 0) {
+        add(&sheet, "GPU", ESSENTIAL, rs_show_gpu_time(&diagnosis->gpu));
     }
     rs_put_sheet(out, &sheet);
 }

@@ -14,7 +14,10 @@ EARLY = [
     {"type": "gap", "rank": 0, "from_ns": T, "to_ns": T + 9, "count": 3, "cause": "overload"},
     {"type": "step", "rank": 0, "end_ns": T + 7, "number": 0},
     {"type": "step", "rank": 0, "start_ns": T + 7, "end_ns": T + 90, "number": 1},
-    *({"type": "compute", "rank": 0, "start_ns": T + i, "end_ns": T + i + 1, "name": f"k{i % 3}"} for i in range(600)),
+    *(
+        {"type": "compute", "rank": 0, "start_ns": T + i, "end_ns": T + i + 1, "kind": "copy", "name": f"k{i % 3}"}
+        for i in range(600)
+    ),
 ]
 LATE = [
     {"type": "activity", "rank": 0, "start_ns": T, "kind": "setup", "name": "new_group", "number": 1, "members": "0-3"},

@@ -175,9 +175,9 @@ static void add_notes(struct rs_diff *diff, bool has_outside)
     }
 }
 
-void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDES])
+static void compare_operations(struct rs_diff *diff)
 {
-    *diff = (struct rs_diff){.runs = runs};
+    const struct rs_diff_run *runs = diff->runs;
     const struct rs_profile *before = &runs[RS_BEFORE].profile;
     const struct rs_profile *after = &runs[RS_AFTER].profile;
     bool has_outside = !before->durations_only && !after->durations_only;
@@ -189,9 +189,59 @@ void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDE
     for (int by = 0; by < RS_BREAKDOWNS; by++) {
         pair_rows(diff, by, has_outside);
     }
+    add_notes(diff, has_outside);
+}
+
+static void compare_gpus(struct rs_diff *diff)
+{
+    diff->gpu.is_per_marked_step =
+        diff->runs[RS_BEFORE].diagnosis.gpu.steps.count > 0 && diff->runs[RS_AFTER].diagnosis.gpu.steps.count > 0;
+    for (int side = 0; side < RS_SIDES; side++) {
+        const struct rs_gpu_time *gpu = &diff->runs[side].diagnosis.gpu;
+        struct rs_gpu_split in_steps = {0};
+        double steps = 0;
+        RS_VEC_FOR (step, &gpu->steps) {
+            rs_gpu_split_add(&in_steps, &step->split);
+            steps += step->ranks;
+        }
+        const struct rs_gpu_split *sum = diff->gpu.is_per_marked_step ? &in_steps : &gpu->total;
+        double divisor = diff->gpu.is_per_marked_step ? steps : diff->units[side] * (double)gpu->ranks.count;
+        for (int part = 0; part < RS_GPU_PART_COUNT; part++) {
+            diff->gpu.ns[side][part] = (double)sum->ns[part] / divisor;
+        }
+    }
+}
+
+/* With no operations to go by, as on a single GPU, the whole is the GPUs' time. */
+static void take_total_from_gpus(struct rs_diff *diff)
+{
+    diff->is_per_step = diff->gpu.is_per_marked_step;
+    for (int side = 0; side < RS_SIDES; side++) {
+        const double *ns = diff->gpu.ns[side];
+        struct rs_time_split time = {ns[RS_GPU_COMPUTE] + ns[RS_GPU_IDLE], .transfer_ns = ns[RS_GPU_EXPOSED]};
+        set_side(&diff->total, side, (struct rs_profile_row){.time = time}, 1, true);
+        diff->units[side] = diff->is_per_step ? (double)diff->runs[side].diagnosis.gpu.steps.count : 1;
+    }
+    if (!diff->is_per_step) {
+        RS_VEC_PUSH(&diff->notes, "neither steps nor operations were found in both runs, so the whole recordings are "
+                                  "taken for equal work");
+    }
+}
+
+void rs_diff_compare(struct rs_diff *diff, const struct rs_diff_run runs[RS_SIDES])
+{
+    *diff = (struct rs_diff){.runs = runs, .units = {1, 1}};
+    if (rs_diff_has_ops(runs)) {
+        compare_operations(diff);
+    }
+    if (rs_diff_has_gpu(runs)) {
+        compare_gpus(diff);
+    }
+    if (!rs_diff_has_ops(runs)) {
+        take_total_from_gpus(diff);
+    }
     double change_ns = rs_time_split_sum(diff->total.change);
     diff->change = change_ns == 0 ? 0 : change_ns / rs_time_split_sum(diff->total.sides[RS_BEFORE].time);
-    add_notes(diff, has_outside);
 }
 
 void rs_diff_free(struct rs_diff *diff)

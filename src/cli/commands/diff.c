@@ -45,7 +45,7 @@ static void add_window(void *context, const struct rs_job *job)
 
 static int read_run(const struct settings *settings, enum rs_side side, char *path, struct rs_diff_run *run)
 {
-    struct rs_job_input input = settings->input;
+    struct rs_job_input input = rs_with_gpu_compute(settings->input);
     input.run = settings->runs[side] != NULL ? settings->runs[side] : input.run;
     struct reading reading = {&run->profile, rs_diagnoser_new(&RS_DEFAULT_DIAGNOSE_OPTIONS)};
     struct rs_job job = {0};
@@ -58,10 +58,6 @@ static int read_run(const struct settings *settings, enum rs_side side, char *pa
         rs_profile_finish(&run->profile, &job);
         rs_diagnoser_finish(reading.diagnoser, &job, &run->diagnosis);
         rs_say_notes(&job);
-    }
-    if (status == RS_EXIT_OK && run->profile.ranks == 0) {
-        rs_say("%s has no finished operation with a start and an end, so there is nothing to compare", run->path);
-        status = RS_EXIT_FAILURE;
     }
     rs_diagnoser_free(reading.diagnoser);
     rs_job_free(&job);
@@ -84,6 +80,13 @@ static int judge(const struct rs_diff *diff, double limit)
 
 static int compare(const struct settings *settings, const struct rs_diff_run runs[RS_SIDES], double limit)
 {
+    for (int side = 0; side < RS_SIDES; side++) {
+        if (runs[side].profile.ranks == 0 && !rs_diff_has_gpu(runs)) {
+            rs_say("%s has no finished operation with a start and an end, so there is nothing to compare",
+                   runs[side].path);
+            return RS_EXIT_FAILURE;
+        }
+    }
     struct rs_diff diff;
     rs_diff_compare(&diff, runs);
     struct rs_out out = rs_stdout();

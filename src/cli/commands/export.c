@@ -28,6 +28,7 @@ static void (*const writers[])(struct rs_out *out, const struct rs_job *job) = {
 struct settings {
     int format;
     const char *output;
+    bool compute;
     struct rs_job_input input;
 };
 
@@ -36,7 +37,7 @@ static const struct rs_option options[] = {
      'f'},
     {"output", RS_OPTION_PATH, offsetof(struct settings, output),
      "the file to write, or for rsc the folder; else standard output", "OUT", .letter = 'o'},
-    {"compute", RS_OPTION_FLAG, offsetof(struct settings, input.keep_compute),
+    {"compute", RS_OPTION_FLAG, offsetof(struct settings, compute),
      "in a timeline, keep the compute events of PyTorch traces"},
     {0},
 };
@@ -98,7 +99,7 @@ static const char *misuse(const struct settings *settings, struct rs_operands pa
     if (settings->format == PERFETTO && to_stdout && isatty(STDOUT_FILENO)) {
         return "--format perfetto is binary; name a file with -o";
     }
-    if (settings->input.keep_compute && !is_timeline(settings)) {
+    if (settings->compute && !is_timeline(settings)) {
         return "--compute needs --format chrome or perfetto";
     }
     return !to_stdout && rs_is_among_inputs(settings->output, paths) ? "the output is also an input" : NULL;
@@ -106,7 +107,9 @@ static const char *misuse(const struct settings *settings, struct rs_operands pa
 
 static int run(const void *given, struct rs_operands paths)
 {
-    const struct settings *settings = given;
+    struct settings chosen = *(const struct settings *)given;
+    chosen.input.keep_compute = chosen.compute ? RS_KEEP_ALL_COMPUTE : RS_KEEP_NO_COMPUTE;
+    const struct settings *settings = &chosen;
     const char *problem = misuse(settings, paths);
     if (problem != NULL) {
         return rs_usage_error("export", "%s", problem);

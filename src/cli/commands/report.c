@@ -65,7 +65,8 @@ static int run(const void *given, struct rs_operands paths)
     if (rs_is_among_inputs(settings->output, paths)) {
         return rs_usage_error("report", "the output is also an input");
     }
-    struct rs_study study = {&settings->input, &settings->diagnose, "report", paths};
+    struct rs_job_input input = rs_with_gpu_compute(settings->input);
+    struct rs_study study = {&input, &settings->diagnose, "report", paths};
     int status = rs_study_open(&study);
     if (status != RS_EXIT_OK) {
         return status;

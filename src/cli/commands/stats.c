@@ -44,9 +44,10 @@ static int run(const void *given, struct rs_operands paths)
     const struct settings *settings = given;
     struct rs_stats stats = {.by = settings->by};
     struct rs_job job = {0};
-    int status = rs_load_windows(&settings->input, "stats", paths, &job, add_window, &stats);
+    struct rs_job_input input = rs_with_gpu_compute(settings->input);
+    int status = rs_load_windows(&input, "stats", paths, &job, add_window, &stats);
     if (status == RS_EXIT_OK) {
-        rs_stats_finish(&stats);
+        rs_stats_finish(&stats, &job);
         status = print(settings, &stats, &job);
     }
     rs_stats_free(&stats);
@@ -59,7 +60,8 @@ const struct rs_command rs_command_stats = {
     .topic = RS_TOPIC_DIAGNOSE,
     .summary = "show durations, bandwidth and waiting by operation, communicator, size and rank",
     .description = "Sums up any input. Each rank's part in a collective counts as one operation, and its duration "
-                   "includes its waiting for the other ranks. Sizes and bandwidths are those of nccl-tests.\n\n"
+                   "includes its waiting for the other ranks. Sizes and bandwidths are those of nccl-tests. "
+                   "For a profile it also splits the GPUs' time into compute, exposed communication and idleness.\n\n"
                    "A rank that waits little may only be the victim of another; 'rankscope why' finds the cause.",
     .operands = "PATH...",
     .min_operands = 1,

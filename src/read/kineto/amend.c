@@ -187,7 +187,7 @@ static bool survey(const char *path, struct rs_kineto_trace *trace, struct rs_er
         return false;
     }
     rs_json_open(&json, input);
-    rs_kineto_read_trace(&json, false, trace);
+    rs_kineto_read_trace(&json, RS_KEEP_NO_COMPUTE, trace);
     rs_json_close(&json);
     bool is_bomb = rs_input_is_bomb(input);
     if (is_bomb) {

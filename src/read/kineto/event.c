@@ -270,12 +270,11 @@ static void read_member(struct rs_json *json, struct rs_json_text key, struct rs
         read_time(json, &event->start_ns);
     } else if (RS_JSON_IS(key, "dur")) {
         read_time(json, &event->duration_ns);
-    } else if (RS_JSON_IS(key, "args")) {
-        read_arguments(json, texts, event);
     }
 }
 
-bool rs_kineto_read_event(struct rs_json *json, struct rs_kineto_texts *texts, struct rs_kineto_event *event)
+bool rs_kineto_read_event(struct rs_json *json, const struct rs_kineto_visitor *visitor, struct rs_kineto_texts *texts,
+                          struct rs_kineto_event *event)
 {
     static const struct rs_kineto_event blank = {
         .name = "",
@@ -307,7 +306,11 @@ bool rs_kineto_read_event(struct rs_json *json, struct rs_kineto_texts *texts, s
         return false;
     }
     while (rs_json_next_key(json, &key)) {
-        read_member(json, key, texts, event);
+        if (!RS_JSON_IS(key, "args")) {
+            read_member(json, key, texts, event);
+        } else if (visitor->wants_arguments == NULL || visitor->wants_arguments(visitor->context, event)) {
+            read_arguments(json, texts, event);
+        }
     }
     return !rs_json_failed(json);
 }

@@ -196,19 +196,32 @@ static int by_lane_and_time(const void *a, const void *b)
                                              : RS_COMPARE(right->end_ns, left->end_ns);
 }
 
+static void add_work(const struct builder *builder, const struct rs_kineto_work *work)
+{
+    const struct rs_kineto_trace *trace = builder->trace;
+    if (builder->of_lane[work->lane] != NULL) {
+        RS_VEC_PUSH(&builder->of_lane[work->lane]->compute,
+                    (struct rs_compute){rs_kineto_unix_ns(trace, work->start_ns),
+                                        rs_kineto_unix_ns(trace, work->end_ns), work->name,
+                                        trace->lanes.items[work->lane].label, work->kind});
+    }
+}
+
 /* The GPU's kernels and copies; in a trace without a GPU, each thread's outermost operators. */
 static void add_compute(const struct builder *builder, struct rs_kineto_trace *trace)
 {
-    const struct rs_kineto_work *outer = NULL;
-    RS_VEC_SORT(&trace->work, by_lane_and_time);
     RS_VEC_FOR (work, &trace->work) {
-        const struct rs_kineto_lane *lane = &trace->lanes.items[work->lane];
-        bool nested = outer != NULL && outer->lane == work->lane && work->end_ns <= outer->end_ns;
-        if (builder->of_lane[work->lane] != NULL && (lane->on_gpu || (!trace->saw_kernel && !nested))) {
+        add_work(builder, work);
+    }
+    if (trace->saw_kernel) {
+        return;
+    }
+    const struct rs_kineto_work *outer = NULL;
+    RS_VEC_SORT(&trace->operators, by_lane_and_time);
+    RS_VEC_FOR (work, &trace->operators) {
+        if (outer == NULL || outer->lane != work->lane || work->end_ns > outer->end_ns) {
             outer = work;
-            RS_VEC_PUSH(&builder->of_lane[work->lane]->compute,
-                        (struct rs_compute){rs_kineto_unix_ns(trace, work->start_ns),
-                                            rs_kineto_unix_ns(trace, work->end_ns), work->name, lane->label});
+            add_work(builder, work);
         }
     }
 }
@@ -234,7 +247,7 @@ static void note_what_is_unseen(const struct rs_kineto_trace *trace, struct rs_j
     if (trace->bypass_count > 0) {
         rs_job_note(job, RS_NOTE_DOUBT,
                     "a trace has %s kernel%s, such as %s, that communicate%s without NCCL; "
-                    "communication that bypasses NCCL is not counted",
+                    "communication that bypasses NCCL is not counted as operations, only in the GPU's time",
                     rs_show_count(trace->bypass_count).text, rs_plural(trace->bypass_count), trace->bypass_name,
                     trace->bypass_count == 1 ? "s" : "");
     }

@@ -18,7 +18,7 @@ static bool is_nccl_kernel(const char *name)
 }
 
 /* Unlike rs_hash_bytes(), the words do not wait for each other, and this runs for every kernel. */
-static uint64_t hash_kernel_name(const char *name, size_t length)
+static uint64_t hash_name(const char *name, size_t length)
 {
     uint64_t hash = 0;
     uint64_t word;
@@ -32,12 +32,13 @@ static uint64_t hash_kernel_name(const char *name, size_t length)
     return hash;
 }
 
-/* The mark of a kernel that communicates without NCCL, or NULL. */
-static const char *find_bypass(struct rs_kineto_trace *trace, const char *name, size_t length)
+static const char *find_bypass(const char *name, size_t length)
 {
     static const char *const marks[] = {
         "multimem_all_reduce",
         "multimem_all_gather",
+        "multimem_reduce",
+        "symmetric_memory::",
         "one_shot_all_reduce",
         "two_shot_all_reduce",
         "cross_device_reduce",
@@ -52,17 +53,21 @@ static const char *find_bypass(struct rs_kineto_trace *trace, const char *name, 
         "userbuffers_",
         "mscclpp",
     };
-    length = RS_MIN(length, KERNEL_NAME_BYTES);
-    uint64_t hash = hash_kernel_name(name, length);
-    __typeof__(*trace->kernel_names) *cached = &trace->kernel_names[hash % RS_KINETO_NAME_CACHE];
-    if (cached->hash != hash) {
-        cached->hash = hash;
-        cached->bypass = NULL;
-        for (size_t i = 0; i < RS_COUNT_OF(marks) && cached->bypass == NULL; i++) {
-            cached->bypass = memmem(name, length, marks[i], strlen(marks[i])) != NULL ? marks[i] : NULL;
+    for (size_t i = 0; i < RS_COUNT_OF(marks); i++) {
+        if (memmem(name, RS_MIN(length, KERNEL_NAME_BYTES), marks[i], strlen(marks[i])) != NULL) {
+            return marks[i];
         }
     }
-    return cached->bypass;
+    return NULL;
+}
+
+static const struct rs_kineto_name *know_name(struct rs_kineto_trace *trace, const char *name, size_t length)
+{
+    struct rs_kineto_name *known = &trace->names[hash_name(name, length) % RS_KINETO_NAME_CACHE];
+    if (known->interned == NULL || known->length != length || memcmp(known->interned, name, length) != 0) {
+        *known = (struct rs_kineto_name){rs_intern_bytes(name, length), length, find_bypass(name, length)};
+    }
+    return known;
 }
 
 static bool find_host_role(const char *name, enum rs_kineto_role *role)
@@ -98,12 +103,12 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
     switch (category) {
     case RS_KINETO_OPERATOR:
         return find_host_role(name, &role) || rs_kineto_names_an_annotation(name) || !trace->saw_host ||
-               (trace->keep_compute && !trace->saw_kernel);
+               (trace->keep_compute == RS_KEEP_ALL_COMPUTE && !trace->saw_kernel);
     case RS_KINETO_RUNTIME:
         return is_launch(name, (size_t)(rs_json_find_special(name) - name));
     case RS_KINETO_KERNEL:
         return !trace->saw_kernel || trace->merged || trace->keep_compute || is_nccl_kernel(name) ||
-               find_bypass(trace, name, (size_t)(strchr(name, '"') - name)) != NULL;
+               know_name(trace, name, (size_t)(rs_json_find_special(name) - name))->bypass != NULL;
     case RS_KINETO_COPY:
         return trace->keep_compute;
     default:
@@ -126,11 +131,23 @@ static struct rs_kineto_lane new_lane(const struct rs_kineto_event *event)
     return lane;
 }
 
-static uint32_t find_lane(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+static struct rs_key lane_key(const struct rs_kineto_event *event)
 {
     uint64_t owner = (uint64_t)event->merged_rank * 2 + rs_kineto_on_gpu(event->category);
-    struct rs_key key = {rs_hash_mix(rs_hash_mix(0, owner), (uint64_t)event->pid.value), (uint64_t)event->tid};
-    size_t place = (size_t)*rs_map_put(&trace->lane_places, key, (int64_t)trace->lanes.count);
+    return (struct rs_key){rs_hash_mix(rs_hash_mix(0, owner), (uint64_t)event->pid.value), (uint64_t)event->tid};
+}
+
+/* Those of plain work on the GPU only tell whose lane it is on, which its lane's first event has told already. */
+static bool wants_arguments(void *context, const struct rs_kineto_event *event)
+{
+    const struct rs_kineto_trace *trace = context;
+    return !rs_kineto_on_gpu(event->category) || *event->name == '\0' || is_nccl_kernel(event->name) || trace->merged ||
+           !trace->saw_kernel || rs_map_find(&trace->lane_places, lane_key(event)) == NULL;
+}
+
+static uint32_t find_lane(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    size_t place = (size_t)*rs_map_put(&trace->lane_places, lane_key(event), (int64_t)trace->lanes.count);
     if (place == trace->lanes.count) {
         RS_VEC_PUSH(&trace->lanes, new_lane(event));
     }
@@ -192,16 +209,25 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
     }
 }
 
-static struct rs_kineto_work work_of(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+static struct rs_kineto_work work_of(struct rs_kineto_trace *trace, const struct rs_kineto_event *event,
+                                     const char *name)
 {
-    return (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns, rs_intern(event->name),
-                                   find_lane(trace, event)};
+    return (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns, name, find_lane(trace, event),
+                                   RS_COMPUTE_OPERATOR};
 }
 
-static void keep_work(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+static void keep_gpu_work(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
+    const struct rs_kineto_name *name = know_name(trace, event->name, strlen(event->name));
+    struct rs_kineto_work work = work_of(trace, event, name->interned);
+    work.kind = event->category == RS_KINETO_COPY ? RS_COMPUTE_COPY
+                : name->bypass != NULL            ? RS_COMPUTE_COMMUNICATION
+                                                  : RS_COMPUTE_KERNEL;
+    if (work.kind == RS_COMPUTE_COMMUNICATION && trace->bypass_count++ == 0) {
+        trace->bypass_name = name->bypass;
+    }
     if (trace->keep_compute) {
-        RS_VEC_PUSH(&trace->work, work_of(trace, event));
+        RS_VEC_PUSH(&trace->work, work);
     }
 }
 
@@ -214,12 +240,7 @@ static void keep_kernel(struct rs_kineto_trace *trace, const struct rs_kineto_ev
         keep_comm(trace, event, RS_KINETO_NCCL_KERNEL);
         return;
     }
-    const char *bypass = find_bypass(trace, event->name, strlen(event->name));
-    if (bypass != NULL && trace->bypass_count++ == 0) {
-        trace->bypass_name = bypass;
-    }
-    find_lane(trace, event);
-    keep_work(trace, event);
+    keep_gpu_work(trace, event);
 }
 
 static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
@@ -261,11 +282,12 @@ static void keep_host_range(struct rs_kineto_trace *trace, const struct rs_kinet
         return;
     }
     if (event->category == RS_KINETO_USER_ANNOTATION || rs_kineto_names_an_annotation(event->name)) {
-        RS_VEC_PUSH(&trace->annotations, work_of(trace, event));
+        RS_VEC_PUSH(&trace->annotations,
+                    work_of(trace, event, know_name(trace, event->name, strlen(event->name))->interned));
     }
     /* Operators stand in for compute only in a trace without a GPU. A step's annotation would hide them all. */
-    if (!trace->saw_kernel && !BEGINS(event->name, "ProfilerStep")) {
-        keep_work(trace, event);
+    if (trace->keep_compute == RS_KEEP_ALL_COMPUTE && !trace->saw_kernel && !BEGINS(event->name, "ProfilerStep")) {
+        RS_VEC_PUSH(&trace->operators, work_of(trace, event, rs_intern(event->name)));
     }
 }
 
@@ -280,8 +302,8 @@ static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_eve
         keep_launch(trace, event);
     } else if (rs_kineto_is_host_range(event->category)) {
         keep_host_range(trace, event);
-    } else if (event->category == RS_KINETO_COPY) {
-        keep_work(trace, event);
+    } else if (event->category == RS_KINETO_COPY && trace->keep_compute) {
+        keep_gpu_work(trace, event);
     }
 }
 
@@ -330,14 +352,14 @@ static void settle_lane_ranks(struct rs_kineto_trace *trace)
     }
 }
 
-void rs_kineto_read_trace(struct rs_json *json, bool keep_compute, struct rs_kineto_trace *trace)
+void rs_kineto_read_trace(struct rs_json *json, enum rs_kept_compute keep_compute, struct rs_kineto_trace *trace)
 {
     *trace = (struct rs_kineto_trace){
         .header = rs_kineto_blank_header(),
         .keep_compute = keep_compute,
         .began_ns = RS_NO_TIME,
     };
-    rs_kineto_walk(json, &trace->header, &(struct rs_kineto_visitor){trace, wants, visit});
+    rs_kineto_walk(json, &trace->header, &(struct rs_kineto_visitor){trace, wants, visit, wants_arguments});
     trace->from_rocm |= trace->header.gpu_name != NULL && strstr(trace->header.gpu_name, "AMD") != NULL;
     settle_lane_ranks(trace);
     rs_kineto_link(trace);
@@ -351,6 +373,7 @@ void rs_kineto_free_trace(struct rs_kineto_trace *trace)
     RS_VEC_FREE(&trace->calls);
     RS_VEC_FREE(&trace->launches);
     RS_VEC_FREE(&trace->work);
+    RS_VEC_FREE(&trace->operators);
     RS_VEC_FREE(&trace->annotations);
     rs_map_free(&trace->lane_places);
     rs_map_free(&trace->named_ranks);

@@ -3,8 +3,9 @@
 
 #include "base/map.h"
 #include "read/kineto/walk.h"
+#include "read/reader.h"
 
-#define RS_KINETO_NAME_CACHE 256
+#define RS_KINETO_NAME_CACHE 1024
 /* Early in 2001. A later time is already counted from the Unix epoch, whatever base the file states. */
 #define RS_KINETO_EARLIEST_UNIX_NS (1000000000 * RS_SECOND)
 
@@ -61,6 +62,14 @@ struct rs_kineto_work {
     int64_t end_ns;
     const char *name;
     uint32_t lane;
+    uint8_t kind; /* enum rs_compute_kind */
+};
+
+/* Events' names are few and long, so what is known of the recent ones is kept. */
+struct rs_kineto_name {
+    const char *interned;
+    size_t length;
+    const char *bypass; /* the mark in it of a kernel that communicates without NCCL, or NULL */
 };
 
 struct rs_kineto_trace {
@@ -69,9 +78,10 @@ struct rs_kineto_trace {
     RS_VEC(struct rs_kineto_comm) ops; /* NCCL kernels and gloo's work, in the order of the file */
     RS_VEC(struct rs_kineto_comm) calls;
     RS_VEC(struct rs_kineto_launch) launches;
-    RS_VEC(struct rs_kineto_work) work; /* only if `keep_compute` */
+    RS_VEC(struct rs_kineto_work) work; /* on the GPU; this and the next are as `keep_compute` says */
+    RS_VEC(struct rs_kineto_work) operators;
     RS_VEC(struct rs_kineto_work) annotations;
-    bool keep_compute;
+    enum rs_kept_compute keep_compute;
     bool from_rocm;
     bool merged;
     bool saw_kernel;
@@ -84,14 +94,11 @@ struct rs_kineto_trace {
 
     struct rs_map lane_places;
     struct rs_map named_ranks; /* pid to the rank in its process's name */
-    struct {
-        uint64_t hash;
-        const char *bypass;
-    } kernel_names[RS_KINETO_NAME_CACHE];
+    struct rs_kineto_name names[RS_KINETO_NAME_CACHE];
 };
 
 /* Reads and links. */
-void rs_kineto_read_trace(struct rs_json *json, bool keep_compute, struct rs_kineto_trace *trace);
+void rs_kineto_read_trace(struct rs_json *json, enum rs_kept_compute keep_compute, struct rs_kineto_trace *trace);
 /* Gives each operation what its launch and the calls around that know. Part of reading. */
 void rs_kineto_link(struct rs_kineto_trace *trace);
 /* Part of linking, once the calls are in order. */

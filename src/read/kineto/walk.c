@@ -59,7 +59,7 @@ static void walk_event(struct walk *walk)
     struct rs_json *json = walk->json;
     struct rs_kineto_event event;
     rs_json_count_record(json);
-    if (rs_kineto_read_event(json, &walk->texts, &event)) {
+    if (rs_kineto_read_event(json, walk->visitor, &walk->texts, &event)) {
         const char *nonsense = walk->visitor->visit(walk->visitor->context, &event);
         if (nonsense != NULL) {
             rs_json_count_damage(json, event.offset, nonsense);

@@ -74,6 +74,7 @@ void rs_report_begin(struct rs_report *report)
     put_diagnosis(&report->json, report->diagnosis);
     rs_report_put_history(report);
     rs_report_put_usage(report);
+    rs_report_put_gpu(report);
     rs_report_put_links(report);
     rs_report_put_waits(report);
     rs_json_begin_array(&report->json, "excerpts");

@@ -5,6 +5,7 @@
 
 void rs_report_put_history(struct rs_report *report);
 void rs_report_put_usage(struct rs_report *report);
+void rs_report_put_gpu(struct rs_report *report);
 void rs_report_put_links(struct rs_report *report);
 void rs_report_put_waits(struct rs_report *report);
 

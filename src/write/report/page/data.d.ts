@@ -15,6 +15,7 @@ interface Report {
     comm_count: number;
     comms: Comm[];
     sizes: SizeSums[];
+    gpu: { steps: GpuStep[]; ranks: GpuRank[] };
     link_count: number;
     links: Link[];
     meetings: Meeting[];
@@ -41,6 +42,7 @@ interface Diagnosis {
     summary: string;
     coverage: { ranks_seen: number; ranks_expected: number; dropped: number; ops: number; span_ns: number };
     findings: Finding[];
+    gpu?: GpuTime;
 }
 
 interface Finding {

@@ -95,6 +95,7 @@ function showReport() {
     const makers = {
         Verdict: verdictSection,
         Waits: waitsSection,
+        "GPU time": gpuSection,
         "Heat map": heatSection,
         Steps: stepsSection,
         Timeline: timelineSection,
