@@ -1,5 +1,7 @@
 #include "analyse/gpu/intervals.h"
 
+#define MOVES_EACH 8
+
 static int by_start(const void *a, const void *b)
 {
     return RS_COMPARE(((const struct rs_interval *)a)->from_ns, ((const struct rs_interval *)b)->from_ns);
@@ -17,14 +19,26 @@ static void append(rs_intervals *set, struct rs_interval next)
     }
 }
 
+/* Kernels come nearly in order, which suits insertion sort. Gives up, with false, if these do not. */
+static bool sort_by_insertion(rs_intervals *set)
+{
+    size_t moves = 0;
+    for (size_t i = 1; i < set->count && moves <= MOVES_EACH * set->count; i++) {
+        struct rs_interval moved = set->items[i];
+        size_t at = i;
+        for (; at > 0 && set->items[at - 1].from_ns > moved.from_ns; at--) {
+            set->items[at] = set->items[at - 1];
+        }
+        set->items[at] = moved;
+        moves += i - at;
+    }
+    return moves <= MOVES_EACH * set->count;
+}
+
 void rs_intervals_merge(rs_intervals *set)
 {
     size_t count = set->count;
-    size_t ordered = 1;
-    while (ordered < count && set->items[ordered - 1].from_ns <= set->items[ordered].from_ns) {
-        ordered++;
-    }
-    if (ordered < count) {
+    if (!sort_by_insertion(set)) {
         RS_VEC_SORT(set, by_start);
     }
     set->count = 0;

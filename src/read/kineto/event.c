@@ -270,47 +270,45 @@ static void read_member(struct rs_json *json, struct rs_json_text key, struct rs
         read_time(json, &event->start_ns);
     } else if (RS_JSON_IS(key, "dur")) {
         read_time(json, &event->duration_ns);
+    } else if (RS_JSON_IS(key, "args")) {
+        read_arguments(json, texts, event);
     }
 }
 
-bool rs_kineto_read_event(struct rs_json *json, const struct rs_kineto_visitor *visitor, struct rs_kineto_texts *texts,
-                          struct rs_kineto_event *event)
+const struct rs_kineto_event rs_kineto_blank_event = {
+    .name = "",
+    .pid.value = RS_UNKNOWN,
+    .tid = RS_UNKNOWN,
+    .start_ns = RS_NO_TIME,
+    .duration_ns = RS_UNKNOWN,
+    .external_id = RS_UNKNOWN,
+    .correlation = RS_UNKNOWN,
+    .stream = RS_UNKNOWN,
+    .merged_rank = RS_UNKNOWN,
+    .devices = {{RS_UNKNOWN}, {RS_UNKNOWN}, {RS_UNKNOWN}, {RS_UNKNOWN}},
+    .sort_index.value = RS_UNKNOWN,
+    .label = "",
+    .inputs = {.all_elements = RS_UNKNOWN, .elements = {RS_UNKNOWN, RS_UNKNOWN}, .peer = RS_UNKNOWN},
+    .collective = {.group_size = RS_UNKNOWN,
+                   .rank_start = RS_UNKNOWN,
+                   .rank_stride = RS_UNKNOWN,
+                   .in_elements = RS_UNKNOWN,
+                   .out_elements = RS_UNKNOWN,
+                   .subject = RS_UNKNOWN,
+                   .global_peer = RS_UNKNOWN,
+                   .seq = RS_UNKNOWN},
+};
+
+bool rs_kineto_read_event(struct rs_json *json, struct rs_kineto_texts *texts, struct rs_kineto_event *event)
 {
-    static const struct rs_kineto_event blank = {
-        .name = "",
-        .pid.value = RS_UNKNOWN,
-        .tid = RS_UNKNOWN,
-        .start_ns = RS_NO_TIME,
-        .duration_ns = RS_UNKNOWN,
-        .external_id = RS_UNKNOWN,
-        .correlation = RS_UNKNOWN,
-        .stream = RS_UNKNOWN,
-        .merged_rank = RS_UNKNOWN,
-        .devices = {{RS_UNKNOWN}, {RS_UNKNOWN}, {RS_UNKNOWN}, {RS_UNKNOWN}},
-        .sort_index.value = RS_UNKNOWN,
-        .label = "",
-        .inputs = {.all_elements = RS_UNKNOWN, .elements = {RS_UNKNOWN, RS_UNKNOWN}, .peer = RS_UNKNOWN},
-        .collective = {.group_size = RS_UNKNOWN,
-                       .rank_start = RS_UNKNOWN,
-                       .rank_stride = RS_UNKNOWN,
-                       .in_elements = RS_UNKNOWN,
-                       .out_elements = RS_UNKNOWN,
-                       .subject = RS_UNKNOWN,
-                       .global_peer = RS_UNKNOWN,
-                       .seq = RS_UNKNOWN},
-    };
     struct rs_json_text key;
-    *event = blank;
+    *event = rs_kineto_blank_event;
     event->offset = rs_json_offset(json);
     if (!rs_json_enter_object(json)) {
         return false;
     }
     while (rs_json_next_key(json, &key)) {
-        if (!RS_JSON_IS(key, "args")) {
-            read_member(json, key, texts, event);
-        } else if (visitor->wants_arguments == NULL || visitor->wants_arguments(visitor->context, event)) {
-            read_arguments(json, texts, event);
-        }
+        read_member(json, key, texts, event);
     }
     return !rs_json_failed(json);
 }

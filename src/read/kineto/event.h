@@ -101,20 +101,11 @@ struct rs_kineto_texts {
     struct rs_out label;
 };
 
-struct rs_kineto_visitor {
-    void *context;
-    /* Optional. Judges an event at a glance, to spare reading it. `name` runs to a closing quote. */
-    bool (*wants)(void *context, enum rs_kineto_category category, const char *name);
-    /* Gives NULL, or why the event makes no sense and counts as damage. */
-    const char *(*visit)(void *context, const struct rs_kineto_event *event);
-    /* Optional. Judges by the members that have come so far. */
-    bool (*wants_arguments)(void *context, const struct rs_kineto_event *event);
-};
+extern const struct rs_kineto_event rs_kineto_blank_event;
 
 enum rs_kineto_category rs_kineto_category(struct rs_json_text text);
 /* Reads the next value. Gives false if it is not an object or the scanner failed. */
-bool rs_kineto_read_event(struct rs_json *json, const struct rs_kineto_visitor *visitor, struct rs_kineto_texts *texts,
-                          struct rs_kineto_event *event);
+bool rs_kineto_read_event(struct rs_json *json, struct rs_kineto_texts *texts, struct rs_kineto_event *event);
 /* Fills in what `known` lacks. */
 void rs_kineto_learn(struct rs_kineto_collective *known, const struct rs_kineto_collective *news);
 

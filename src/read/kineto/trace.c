@@ -86,6 +86,13 @@ static bool find_host_role(const char *name, enum rs_kineto_role *role)
     return true;
 }
 
+static bool is_communication(const struct rs_kineto_event *event)
+{
+    enum rs_kineto_role role;
+    return (event->category == RS_KINETO_KERNEL && is_nccl_kernel(event->name)) ||
+           (rs_kineto_is_host_range(event->category) && find_host_role(event->name, &role));
+}
+
 static bool is_launch(const char *name, size_t length)
 {
     for (size_t at = 0; at + strlen("Launch") <= length; at++) {
@@ -137,12 +144,12 @@ static struct rs_key lane_key(const struct rs_kineto_event *event)
     return (struct rs_key){rs_hash_mix(rs_hash_mix(0, owner), (uint64_t)event->pid.value), (uint64_t)event->tid};
 }
 
-/* Those of plain work on the GPU only tell whose lane it is on, which its lane's first event has told already. */
+/* Those of all but communication only tell whose lane an event is on, which its first event has told already. */
 static bool wants_arguments(void *context, const struct rs_kineto_event *event)
 {
     const struct rs_kineto_trace *trace = context;
-    return !rs_kineto_on_gpu(event->category) || *event->name == '\0' || is_nccl_kernel(event->name) || trace->merged ||
-           !trace->saw_kernel || rs_map_find(&trace->lane_places, lane_key(event)) == NULL;
+    return is_communication(event) || trace->merged || !trace->saw_kernel ||
+           (rs_kineto_on_gpu(event->category) && rs_map_find(&trace->lane_places, lane_key(event)) == NULL);
 }
 
 static uint32_t find_lane(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
@@ -305,13 +312,6 @@ static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_eve
     } else if (event->category == RS_KINETO_COPY && trace->keep_compute) {
         keep_gpu_work(trace, event);
     }
-}
-
-static bool is_communication(const struct rs_kineto_event *event)
-{
-    enum rs_kineto_role role;
-    return (event->category == RS_KINETO_KERNEL && is_nccl_kernel(event->name)) ||
-           (rs_kineto_is_host_range(event->category) && find_host_role(event->name, &role));
 }
 
 static const char *visit(void *context, const struct rs_kineto_event *event)

@@ -1,11 +1,6 @@
 #include "read/kineto/walk.h"
 
-#define TAKE(text, literal) take(text, literal, sizeof(literal) - 1)
-#define TAKE_SPACED(text, literal) take_spaced(text, literal, sizeof(literal) - 1)
-/* From the closing quote of one string to just inside the next member's, trying Kineto's own spacing first. */
-#define TAKE_NEXT_KEY(text, key)          \
-    (TAKE(text, "\", \"" key "\": \"") || \
-     (TAKE(text, "\",") && TAKE_SPACED(text, "\"" key "\":") && TAKE_SPACED(text, "\"")))
+#include "read/kineto/glance.h"
 
 struct walk {
     struct rs_json *json;
@@ -16,69 +11,51 @@ struct walk {
     bool in_events;
 };
 
-/* Passes the literal if it is there. Previewed text is padded, so reading past its end is safe. */
-static inline bool take(const char **text, const char *literal, size_t length)
+static void visit(struct walk *walk, const struct rs_kineto_event *event)
 {
-    if (memcmp(*text, literal, length) != 0) {
-        return false;
+    const char *nonsense = walk->visitor->visit(walk->visitor->context, event);
+    if (nonsense != NULL) {
+        rs_json_count_damage(walk->json, event->offset, nonsense);
     }
-    *text += length;
-    return true;
 }
 
-static inline bool take_spaced(const char **text, const char *literal, size_t length)
+/* Gives whether the previewed text was enough. */
+static inline bool glance_at_event(struct walk *walk, struct rs_json_text text)
 {
-    *text = rs_json_after_space(*text);
-    return take(text, literal, length);
-}
-
-/*
- * Nearly all of a trace is of no interest, and Kineto begins each event with its phase, category and name. An event
- * that is laid out in any other way is read in full.
- */
-static inline bool is_dull(const struct rs_kineto_visitor *visitor, const char *text)
-{
-    if (!TAKE(&text, "{") || !TAKE_SPACED(&text, "\"ph\":") || !(TAKE(&text, " \"") || TAKE_SPACED(&text, "\""))) {
-        return false;
+    const struct rs_kineto_visitor *visitor = walk->visitor;
+    enum rs_kineto_category category;
+    const char *name = text.data;
+    enum rs_kineto_glance glance = rs_kineto_glance(&name, &category);
+    if (glance != RS_KINETO_NAMED || !visitor->wants(visitor->context, category, name)) {
+        return glance != RS_KINETO_UNUSUAL;
     }
-    char phase = *text++;
-    if (phase != 'X' && phase != 'i') {
-        return phase != 'M';
-    }
-    if (!TAKE_NEXT_KEY(&text, "cat")) {
-        return false;
-    }
-    struct rs_json_text category = {text, (size_t)(rs_json_find_special(text) - text)};
-    text += category.length;
-    return phase == 'i' ||
-           (TAKE_NEXT_KEY(&text, "name") && !visitor->wants(visitor->context, rs_kineto_category(category), text));
-}
-
-static void walk_event(struct walk *walk)
-{
-    struct rs_json *json = walk->json;
     struct rs_kineto_event event;
-    rs_json_count_record(json);
-    if (rs_kineto_read_event(json, walk->visitor, &walk->texts, &event)) {
-        const char *nonsense = walk->visitor->visit(walk->visitor->context, &event);
-        if (nonsense != NULL) {
-            rs_json_count_damage(json, event.offset, nonsense);
-        }
+    if (visitor->wants_arguments == NULL ||
+        !rs_kineto_read_head(name, text.data + text.length, category, &walk->texts, &event) ||
+        visitor->wants_arguments(visitor->context, &event)) {
+        return false;
     }
+    event.offset = rs_json_offset(walk->json);
+    rs_json_count_record(walk->json);
+    visit(walk, &event);
+    return true;
 }
 
 static void walk_events(struct walk *walk)
 {
     struct rs_json *json = walk->json;
-    const struct rs_kineto_visitor *visitor = walk->visitor;
+    struct rs_kineto_event event;
     walk->found_events = true;
     while (rs_json_next_item(json)) {
         struct rs_json_text text = rs_json_preview(json);
         rs_json_mark(json);
-        if (text.length > 0 && visitor->wants != NULL && is_dull(visitor, text.data)) {
+        if (text.length > 0 && walk->visitor->wants != NULL && glance_at_event(walk, text)) {
             rs_json_pass(json, text);
-        } else {
-            walk_event(walk);
+            continue;
+        }
+        rs_json_count_record(json);
+        if (rs_kineto_read_event(json, &walk->texts, &event)) {
+            visit(walk, &event);
         }
     }
     walk->in_events = rs_json_failed(json);
