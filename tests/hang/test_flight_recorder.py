@@ -226,6 +226,11 @@ def test_dumps_of_pytorch_2_16(rankscope, tmp_path, splits, only_unfinished, fin
     assert outcome(rankscope.why(tmp_path)) == ("hung", kind, [2])
 
 
+def test_a_lone_caller_is_a_suspect_and_the_idle_rest_are_not_blamed(rankscope, tmp_path):
+    answer = rankscope.why(Dumps(4).train().call([2]).write(tmp_path))
+    assert (answer["verdict"], answer["culprits"], answer["suspects"]) == ("hung", [], [2])
+
+
 def set_back(dumps, rank):
     for entry in dumps.entries[rank]:
         for key in ("time_created_ns", "time_discovered_completed_ns"):

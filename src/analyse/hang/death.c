@@ -3,6 +3,7 @@
 #include "analyse/hang/history.h"
 #include "analyse/hang/skip.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <signal.h>
@@ -50,9 +51,12 @@ static void describe_aftermath(struct rs_finding *finding, const struct rs_snaps
         failed += rs_ending_is_comm_error(&state->ending);
         stopped += state->ending.kind == RS_ENDING_STOPPED;
     }
-    if (finding->ranks_are_culprits && failed + stopped > 0) {
-        rs_finding_add_reason(finding, "of the other ranks, %s failed in communication and %s were stopped",
-                              rs_show_count(failed).text, rs_show_count(stopped).text);
+    if (finding->ranks_are_culprits && failed > 0) {
+        rs_finding_add_reason(finding, "%s other rank%s then failed in communication", rs_show_count(failed).text,
+                              rs_plural(failed));
+    }
+    if (finding->ranks_are_culprits && stopped > 0) {
+        rs_finding_add_reason(finding, "the launcher stopped %s more", rs_show_count(stopped).text);
     }
 }
 

@@ -275,6 +275,28 @@ static bool may_have_finished_unseen(const struct rs_candidate *candidate, const
                rs_blocked_op_count_if(blocked, rs_participant_is_unfinished);
 }
 
+/* Dumps do not show exits, so where all ranks but one are idle, they may have ended in good order. */
+static bool may_be_extra_call(const struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    size_t idle = candidate->finding.ranks.count;
+    return waits->snapshot.from_dumps && candidate->finding.kind == RS_FINDING_NEVER_ENQUEUED && idle > 1 &&
+           idle + 1 == (size_t)waits->snapshot.job->world_size && candidate->blocked != NULL &&
+           rs_blocked_op_count_if(candidate->blocked, rs_participant_is_unfinished) == 1;
+}
+
+static void describe_lone_call(struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    struct rs_finding *finding = &candidate->finding;
+    finding->ranks.count = 0;
+    rs_finding_add_rank(finding, rs_blocked_op_waiter(candidate->blocked)->who.rank);
+    finding->ranks_are_culprits = false;
+    candidate->ranks_are_suspects = true;
+    finding->summary = rs_intern_format("%s alone called %s, which may be one call too many.", rs_subject(finding),
+                                        rs_show_blocked_op(waits, candidate->blocked));
+    rs_finding_add_reason(finding, "no other rank has anything unfinished, and dumps do not say whether they ended");
+    finding->advice = "See in the logs whether the other ranks ended in good order, or all stopped at one point.";
+}
+
 static void explain_type(rs_candidates *candidates, const struct rs_waits *waits, enum root_type type, rs_nodes slots)
 {
     struct rs_candidate *candidate = rs_candidates_add(candidates, types[type].kind, types[type].grade);
@@ -290,6 +312,8 @@ static void explain_type(rs_candidates *candidates, const struct rs_waits *waits
     choose_example(candidate, waits);
     if (may_have_finished_unseen(candidate, waits)) {
         rs_candidate_describe_late_records(candidate, waits);
+    } else if (may_be_extra_call(candidate, waits)) {
+        describe_lone_call(candidate, waits);
     } else {
         types[type].describe(candidate, waits);
     }
