@@ -6,6 +6,11 @@ const char *const rs_compute_kind_names[RS_COMPUTE_KINDS + 1] = {"kernel", "copy
 const char *const rs_activity_kind_names[RS_ACTIVITY_KINDS + 1] = {"annotation",         "phase", "data_loading",
                                                                    "garbage_collection", "setup", "failed_setup"};
 const char *const rs_process_role_names[RS_PROCESS_ROLES + 1] = {"worker", "command"};
+const char *const rs_sample_reason_names[RS_SAMPLE_REASONS + 1] = {"periodic", "dump"};
+const char *const rs_thread_role_names[RS_THREAD_ROLES + 1] = {"main", "other", "child"};
+const char *const rs_thread_state_names[RS_THREAD_STATES + 1] = {"unstated", "running", "sleeping", "uninterruptible",
+                                                                 "stopped"};
+const char *const rs_gil_state_names[RS_GIL_STATES + 1] = {"unstated", "free", "held", "elsewhere"};
 
 #define DESCRIBE_FIELD(record, member, type, words) \
     {#member, RS_TYPE_##type, offsetof(struct rs_##record, member), words},

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "format/metrics.h"
 #include "format/records.h"
 
 /*
@@ -104,17 +105,72 @@ enum rs_process_role {
     X(R, parent_signal, NUMBER, NULL) /* one that had come to the parent from outside */ \
     X(R, stopped_ns, TIME, NULL)      /* when the parent began to stop it, if it was still running then */
 
+enum rs_sample_reason {
+    RS_SAMPLE_PERIODIC, /* about 20 times a second: the main thread, and any other that holds the GIL meanwhile */
+    RS_SAMPLE_DUMP,     /* every Python thread, once no operation has begun or ended for a second, and again later */
+    RS_SAMPLE_REASONS
+};
+
+enum rs_thread_role {
+    RS_THREAD_MAIN,
+    RS_THREAD_OTHER,
+    RS_THREAD_CHILD, /* the main thread of a process that the rank started, such as a loader's worker; in dumps only */
+    RS_THREAD_ROLES
+};
+
+enum rs_thread_state {
+    RS_THREAD_UNSTATED,
+    RS_THREAD_RUNNING,         /* R: on a CPU or waiting for one. A wait for CUDA spins, and so is running too */
+    RS_THREAD_SLEEPING,        /* S: on a lock, the GIL, a socket, a pipe or a timer */
+    RS_THREAD_UNINTERRUPTIBLE, /* D: on storage, a page fault or a driver */
+    RS_THREAD_STOPPED,         /* T: by a signal or a debugger */
+    RS_THREAD_STATES
+};
+
+enum rs_gil_state {
+    RS_GIL_UNSTATED, /* also where Python is free-threaded */
+    RS_GIL_FREE,
+    RS_GIL_HELD,      /* by this thread */
+    RS_GIL_ELSEWHERE, /* by another */
+    RS_GIL_STATES
+};
+
+/*
+ * What one thread was doing at one moment. Samples that were taken together have the same time. The rate falls where
+ * sampling would cost too much, so compare shares of samples, not counts. `stack` has a line for each frame, innermost
+ * first, as "file:line in function". It is unknown for a thread that was in no Python code.
+ */
+#define RS_FIELDS_OF_sample(X, R)                                                        \
+    X(R, ns, TIME, NULL)                                                                 \
+    X(R, reason, WORD, rs_sample_reason_names)                                           \
+    X(R, role, WORD, rs_thread_role_names)                                               \
+    X(R, thread_state, WORD, rs_thread_state_names)                                      \
+    X(R, gil, WORD, rs_gil_state_names)                                                  \
+    X(R, thread, NUMBER, NULL) /* the kernel's id, which for a main thread is the pid */ \
+    X(R, wchan, TEXT, NULL)    /* the kernel function in which it is blocked */          \
+    X(R, stack, PRIVATE, NULL)
+
+/* A measure of the rank's host, its GPU or a network port. See format/metrics.h. */
+#define RS_FIELDS_OF_counter(X, R)                                                                       \
+    X(R, start_ns, TIME, NULL) /* of the reading before; for a level, the same as end_ns */              \
+    X(R, end_ns, TIME, NULL)                                                                             \
+    X(R, metric, WORD, rs_metric_names)                                                                  \
+    X(R, part, TEXT, NULL) /* a GPU's PCI address, or a port such as mlx5_0:1; unknown for the host's */ \
+    X(R, value, NUMBER, NULL)
+
 /*
  * The record (struct rs_NAME, and its "type" in NDJSON), its list in a rank or a job, the type of its block, and
  * whether it is about a RANK or the JOB.
  */
-#define RS_KINDS(X)                   \
-    X(gap, gaps, 5, RANK)             \
-    X(compute, compute, 13, RANK)     \
-    X(step, steps, 14, RANK)          \
-    X(activity, activities, 15, RANK) \
-    X(failure, failures, 16, RANK)    \
-    X(termination, terminations, 17, JOB)
+#define RS_KINDS(X)                       \
+    X(gap, gaps, 5, RANK)                 \
+    X(compute, compute, 13, RANK)         \
+    X(step, steps, 14, RANK)              \
+    X(activity, activities, 15, RANK)     \
+    X(failure, failures, 16, RANK)        \
+    X(termination, terminations, 17, JOB) \
+    X(sample, samples, 24, RANK)          \
+    X(counter, counters, 25, RANK)
 
 #define RS_DECLARE_STRUCT(record, list, block, owner)    \
     struct rs_##record {                                 \
@@ -168,6 +224,10 @@ extern const char *const rs_gap_cause_names[];
 extern const char *const rs_compute_kind_names[];
 extern const char *const rs_activity_kind_names[];
 extern const char *const rs_process_role_names[];
+extern const char *const rs_sample_reason_names[];
+extern const char *const rs_thread_role_names[];
+extern const char *const rs_thread_state_names[];
+extern const char *const rs_gil_state_names[];
 
 #define RS_FOR_KINDS(kind) for (const struct rs_kind *(kind) = rs_kinds; (kind) < rs_kinds + RS_KIND_COUNT; (kind)++)
 #define RS_FOR_FIELDS(field, kind)                                                                             \
