@@ -2,7 +2,6 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "cli/doctor/releases.h"
 
 #include <ctype.h>
 #include <elf.h>

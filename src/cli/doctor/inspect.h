@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* As ncclGetVersion gives it. */
+#define RS_RELEASE_NUMBER(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
+
 struct rs_inspected {
     const char *path;
     bool is_nccl_or_rccl; /* by its banner, or else by its name */

@@ -5,9 +5,6 @@
 #include "cli/doctor/checkup.h"
 #include "cli/doctor/inspect.h"
 
-/* As ncclGetVersion gives it. */
-#define RS_RELEASE_NUMBER(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
-
 /* Adds what the library can show, and each trap of its release that the environment does not already avoid. */
 void rs_check_release(struct rs_checkup *checkup, const struct rs_inspected *library);
 /* The same facts for all releases, in Markdown. */
