@@ -15,6 +15,7 @@ struct rs_settings rs_check_settings(struct rs_checkup *checkup);
 /* Gives the plugin that the job would load, or else this installation's; NULL if there is neither. */
 const char *rs_check_plugin(struct rs_checkup *checkup, const struct rs_inspected *library,
                             const struct rs_settings *settings);
+void rs_check_gpu(struct rs_checkup *checkup);
 void rs_check_folder(struct rs_checkup *checkup, const struct rs_settings *settings);
 void rs_check_shared_memory(struct rs_checkup *checkup);
 /* Traces a few operations with the plugin, in a child process, and reads them back. */
