@@ -1,6 +1,7 @@
 /*
  * Stands in for the few functions of CUDA's driver, HIP and NCCL that the plugin asks. Tests copy it under each
- * library's name. FAKE_DEVICE is the current device, and FAKE_NCCL_VERSION the version.
+ * library's name. FAKE_DEVICE is the current device, FAKE_MIG makes it a part of device 0, and
+ * FAKE_NCCL_VERSION is the version.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,11 @@ int cuDeviceGetUuid_v2(unsigned char *uuid, int device)
         uuid[i] = (unsigned char)(device * 16 + i);
     }
     return 0;
+}
+
+int cuDeviceGetUuid(unsigned char *uuid, int device)
+{
+    return cuDeviceGetUuid_v2(uuid, getenv("FAKE_MIG") != NULL ? 0 : device);
 }
 
 int hipGetDevice(int *device)

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdio.h>
+#include <string.h>
 
 #define UUID_BYTES 16
 #define SUCCESS 0
@@ -14,18 +15,12 @@ static const struct vendor {
     const char *library;
     const char *current_device;
     const char *pci;
-    const char *uuid[2]; /* the first that exists */
+    const char *instance_uuid; /* these two differ only for a MIG instance */
+    const char *whole_uuid;
     const char *name;
 } vendors[] = {
-    {"libcuda.so",
-     "cuCtxGetDevice",
-     "cuDeviceGetPCIBusId",
-     {"cuDeviceGetUuid_v2", "cuDeviceGetUuid"},
-     "cuDeviceGetName"},
-    {"libamdhip64.so",
-     "hipGetDevice",
-     "hipDeviceGetPCIBusId",
-     {"hipDeviceGetUuid", "hipDeviceGetUuid"},
+    {"libcuda.so", "cuCtxGetDevice", "cuDeviceGetPCIBusId", "cuDeviceGetUuid_v2", "cuDeviceGetUuid", "cuDeviceGetName"},
+    {"libamdhip64.so", "hipGetDevice", "hipDeviceGetPCIBusId", "hipDeviceGetUuid", "hipDeviceGetUuid",
      "hipDeviceGetName"},
 };
 
@@ -38,7 +33,7 @@ static void ask_text(void *library, const char *function, int device, char *text
 }
 
 /* As nvidia-smi and DCGM print it. AMD's is sixteen hexadecimal characters already, and rocminfo prints those. */
-static void format_uuid(const unsigned char *bytes, char *text, size_t size)
+static void format_uuid(const unsigned char *bytes, bool is_mig, char *text, size_t size)
 {
     int characters = 0;
     while (characters < UUID_BYTES && isxdigit(bytes[characters])) {
@@ -48,20 +43,28 @@ static void format_uuid(const unsigned char *bytes, char *text, size_t size)
         snprintf(text, size, "GPU-%.*s", UUID_BYTES, bytes);
         return;
     }
-    size_t length = snprintf(text, size, "GPU");
+    size_t length = snprintf(text, size, is_mig ? "MIG" : "GPU");
     for (int i = 0; i < UUID_BYTES; i++) {
         bool opens_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
         length += snprintf(text + length, size - length, "%s%02x", opens_group ? "-" : "", bytes[i]);
     }
 }
 
+static bool ask_bytes(void *library, const char *function, int device, unsigned char *bytes)
+{
+    int (*ask)(unsigned char *, int) = dlsym(library, function);
+    return ask != NULL && ask(bytes, device) == SUCCESS;
+}
+
 static void ask_uuid(void *library, const struct vendor *vendor, struct rs_gpu *gpu)
 {
-    void *newest = dlsym(library, vendor->uuid[0]);
-    int (*ask)(unsigned char *, int) = newest != NULL ? newest : dlsym(library, vendor->uuid[1]);
-    unsigned char bytes[UUID_BYTES] = {0};
-    if (ask != NULL && ask(bytes, gpu->ordinal) == SUCCESS) {
-        format_uuid(bytes, gpu->uuid, sizeof gpu->uuid);
+    unsigned char instance[UUID_BYTES] = {0};
+    unsigned char whole[UUID_BYTES] = {0};
+    bool has_instance = ask_bytes(library, vendor->instance_uuid, gpu->ordinal, instance);
+    bool has_whole = ask_bytes(library, vendor->whole_uuid, gpu->ordinal, whole);
+    if (has_instance || has_whole) {
+        bool is_mig = has_instance && has_whole && memcmp(instance, whole, UUID_BYTES) != 0;
+        format_uuid(has_instance ? instance : whole, is_mig, gpu->uuid, sizeof gpu->uuid);
     }
 }
 
