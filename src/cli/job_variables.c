@@ -6,15 +6,24 @@
 #include "cli/plugin_path.h"
 #include "format/settings.h"
 
-static void keep_rival(rs_job_variables *variables)
+/* A list shows that this NCCL loads several plugins. Otherwise the one that was set is chained. */
+static const char *keep_rivals(rs_job_variables *variables, const char *our_name)
 {
-    const char *rival = rs_variable("NCCL_PROFILER_PLUGIN");
-    if (rival != NULL && !rs_names_our_plugin(rival) && strcasecmp(rival, "none") != 0 &&
-        rs_variable("RANKSCOPE_CHAIN") == NULL) {
+    rs_plugin_names names = rs_named_plugins();
+    const char *value = our_name;
+    if (names.count > 1) {
+        const char *rivals = "";
+        RS_VEC_FOR (name, &names) {
+            rivals = rs_names_our_plugin(*name) ? rivals : rs_intern_format("%s%s,", rivals, *name);
+        }
+        value = rs_intern_format("%s%s", rivals, our_name);
+    } else if (names.count == 1 && !rs_names_our_plugin(names.items[0]) && rs_variable("RANKSCOPE_CHAIN") == NULL) {
         RS_VEC_PUSH(variables,
-                    (struct rs_job_variable){"RANKSCOPE_CHAIN", rs_intern(rival),
+                    (struct rs_job_variable){"RANKSCOPE_CHAIN", names.items[0],
                                              "NCCL loads one profiler, so rankscope loads the one that was set"});
     }
+    RS_VEC_FREE(&names);
+    return value;
 }
 
 /* A file name that is found through the library path is the one form that every NCCL and RCCL accepts. */
@@ -22,8 +31,8 @@ static void name_plugin(rs_job_variables *variables, const char *plugin_path)
 {
     const char *folder = rs_intern_bytes(plugin_path, strrchr(plugin_path, '/') - plugin_path);
     bool fits_in_search_path = strpbrk(folder, ":;") == NULL;
-    RS_VEC_PUSH(variables,
-                (struct rs_job_variable){"NCCL_PROFILER_PLUGIN", fits_in_search_path ? RS_PLUGIN_FILE : plugin_path});
+    const char *value = keep_rivals(variables, fits_in_search_path ? RS_PLUGIN_FILE : plugin_path);
+    RS_VEC_PUSH(variables, (struct rs_job_variable){"NCCL_PROFILER_PLUGIN", value});
     if (fits_in_search_path) {
         RS_VEC_PUSH(variables, (struct rs_job_variable){"LD_LIBRARY_PATH", folder, .is_search_path = true});
     }
@@ -31,7 +40,7 @@ static void name_plugin(rs_job_variables *variables, const char *plugin_path)
 
 static void keep_broadcasts_visible(rs_job_variables *variables)
 {
-    const char *why = "without it NCCL 2.29 to 2.31 hide broadcasts, and can block in ncclCommDestroy";
+    const char *why = "without it NCCL 2.29 to 2.31 hide broadcasts, and can crash or block in ncclCommDestroy";
     const char *present = rs_variable("NCCL_ALLGATHERV_ENABLE");
     if (present == NULL || strcmp(present, "0") == 0) {
         RS_VEC_PUSH(variables, (struct rs_job_variable){"NCCL_ALLGATHERV_ENABLE", "0", present == NULL ? why : NULL});
@@ -52,7 +61,6 @@ static void attach_to_python(rs_job_variables *variables, const char *plugin_pat
 rs_job_variables rs_variables_for_tracing(const char *plugin_path)
 {
     rs_job_variables variables = {0};
-    keep_rival(&variables);
     name_plugin(&variables, plugin_path);
     keep_broadcasts_visible(&variables);
     attach_to_python(&variables, plugin_path);

@@ -1,5 +1,6 @@
 #include "cli/plugin_path.h"
 
+#include "base/environment.h"
 #include "base/intern.h"
 #include "format/settings.h"
 
@@ -33,4 +34,29 @@ const char *rs_find_plugin(struct rs_error *error)
 bool rs_names_our_plugin(const char *value)
 {
     return strstr(basename(value), "rankscope") != NULL;
+}
+
+rs_plugin_names rs_named_plugins(void)
+{
+    rs_plugin_names names = {0};
+    for (const char *at = rs_variable("NCCL_PROFILER_PLUGIN"); at != NULL && *at != '\0'; at += strspn(at, ", ")) {
+        size_t length = strcspn(at, ",");
+        const char *name = rs_intern_bytes(at, length);
+        if (length > 0 && strcasecmp(name, "none") != 0) {
+            RS_VEC_PUSH(&names, name);
+        }
+        at += length;
+    }
+    return names;
+}
+
+const char *rs_our_plugin_name(void)
+{
+    rs_plugin_names names = rs_named_plugins();
+    const char *ours = NULL;
+    RS_VEC_FOR (name, &names) {
+        ours = ours == NULL && rs_names_our_plugin(*name) ? *name : ours;
+    }
+    RS_VEC_FREE(&names);
+    return ours;
 }

@@ -29,6 +29,12 @@ def test_what_was_set_is_kept(rankscope):
     assert (variables["RANKSCOPE_CHAIN"], variables["NCCL_ALLGATHERV_ENABLE"]) == ("/rankscope/x.so", "1")
 
 
+@pytest.mark.parametrize("before", ["a,/b.so", "a,rankscope,/b.so", "a,/b.so,/old/libnccl-profiler-rankscope.so,"])
+def test_a_list_of_plugins_is_kept_and_gains_ours_once(rankscope, before):
+    variables = after_eval(rankscope.command, "sh", NCCL_PROFILER_PLUGIN=before)
+    assert (variables["NCCL_PROFILER_PLUGIN"], variables.get("RANKSCOPE_CHAIN")) == (f"a,/b.so,{PLUGIN}", None)
+
+
 def test_the_lines_are_the_same_once_they_have_been_applied(rankscope):
     applied = json.loads(rankscope("env", "--format", "json").stdout)
     assert rankscope("env", env=applied).stdout == rankscope("env").stdout

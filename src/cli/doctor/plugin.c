@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/loader.h"
-#include "cli/doctor/releases.h"
 #include "cli/job_variables.h"
 #include "cli/plugin_path.h"
 
@@ -14,6 +13,7 @@
 #define FIRST_WITH_SHORT_NAMES RS_RELEASE_NUMBER(2, 26, 0)
 #define FIRST_WITHOUT_PATHS RS_RELEASE_NUMBER(2, 27, 0)
 #define LAST_WITHOUT_PATHS RS_RELEASE_NUMBER(2, 27, 4)
+#define FIRST_WITH_LISTS RS_RELEASE_NUMBER(2, 32, 7)
 
 static const char *find_by_short_name(const char *name)
 {
@@ -60,19 +60,21 @@ static const char *check_named(struct rs_checkup *checkup, const char *name, con
     return rs_intern(real);
 }
 
-static void check_unnamed(struct rs_checkup *checkup, const char *name, const struct rs_settings *settings)
+static void check_unnamed(struct rs_checkup *checkup, const rs_plugin_names *names, const struct rs_settings *settings)
 {
-    if (name != NULL && strcasecmp(name, "none") != 0) {
+    if (names->count == 1) {
         rs_check_fix(rs_check(checkup, RS_CHECK_WARNING,
-                              "NCCL_PROFILER_PLUGIN names another plugin, %s, and NCCL loads only one", name),
+                              "NCCL_PROFILER_PLUGIN names another plugin, %s, and NCCL loads only one",
+                              names->items[0]),
                      SWITCH_ON "; %s",
                      settings->chain == NULL ? "both keep the other one, through RANKSCOPE_CHAIN"
                                              : "to keep the other one, name it in RANKSCOPE_CHAIN");
         return;
     }
     rs_check(checkup, RS_CHECK_NOTE, "not switched on in this shell: " SWITCH_ON);
-    const char *by_default =
-        name == NULL && settings->chain == NULL ? rs_loader_would_open("libnccl-profiler.so") : NULL;
+    const char *by_default = rs_variable("NCCL_PROFILER_PLUGIN") == NULL && settings->chain == NULL
+                                 ? rs_loader_would_open("libnccl-profiler.so")
+                                 : NULL;
     if (by_default != NULL) {
         rs_check_fix(rs_check(checkup, RS_CHECK_WARNING,
                               "NCCL now loads %s by default, and would load rankscope in its place", by_default),
@@ -80,14 +82,31 @@ static void check_unnamed(struct rs_checkup *checkup, const char *name, const st
     }
 }
 
-static void check_chain(struct rs_checkup *checkup, const char *name)
+static void check_other(struct rs_checkup *checkup, const char *variable, const char *name)
 {
     const char *found = find_by_any_name(name);
     if (found == NULL) {
-        rs_check_fix(rs_check(checkup, RS_CHECK_WARNING, "RANKSCOPE_CHAIN=%s is not found", name),
+        rs_check_fix(rs_check(checkup, RS_CHECK_WARNING, "%s, in %s, is not found", name, variable),
                      "give that plugin's whole path");
     } else {
-        rs_check(checkup, RS_CHECK_OK, "it will also load %s", found);
+        rs_check(checkup, RS_CHECK_OK, "the job will also load %s", found);
+    }
+}
+
+static void check_list(struct rs_checkup *checkup, const rs_plugin_names *names, const struct rs_inspected *library)
+{
+    if (library->version != 0 && library->version < FIRST_WITH_LISTS) {
+        rs_check_fix(
+            rs_check(checkup, RS_CHECK_PROBLEM,
+                     "%s does not take a list in NCCL_PROFILER_PLUGIN, and would load none of them",
+                     rs_show_release(library)),
+            "name rankscope alone there, and one other plugin in RANKSCOPE_CHAIN; or use NCCL 2.32.7 or later");
+        return;
+    }
+    RS_VEC_FOR (name, names) {
+        if (!rs_names_our_plugin(*name)) {
+            check_other(checkup, "NCCL_PROFILER_PLUGIN", *name);
+        }
     }
 }
 
@@ -97,18 +116,23 @@ const char *rs_check_plugin(struct rs_checkup *checkup, const struct rs_inspecte
     checkup->topic = "plugin";
     struct rs_error error;
     const char *plugin = rs_find_plugin(&error);
-    const char *name = rs_variable("NCCL_PROFILER_PLUGIN");
-    if (name != NULL && rs_names_our_plugin(name)) {
+    rs_plugin_names names = rs_named_plugins();
+    const char *name = rs_our_plugin_name();
+    if (name != NULL) {
         plugin = check_named(checkup, name, library, plugin);
     } else if (plugin != NULL) {
         rs_check(checkup, RS_CHECK_OK, "%s", plugin);
-        check_unnamed(checkup, name, settings);
+        check_unnamed(checkup, &names, settings);
     } else {
         rs_check_fix(rs_check(checkup, RS_CHECK_PROBLEM, "%s", error.message),
                      "keep bin/ and lib/ together when you copy an installation");
     }
     if (settings->chain != NULL) {
-        check_chain(checkup, settings->chain);
+        check_other(checkup, "RANKSCOPE_CHAIN", settings->chain);
     }
+    if (names.count > 1) {
+        check_list(checkup, &names, library);
+    }
+    RS_VEC_FREE(&names);
     return plugin;
 }
