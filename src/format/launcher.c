@@ -8,14 +8,16 @@
 #include <stdlib.h>
 
 #define LONGEST_JOB_IN_NAME 96
+#define FIRST_SPECIAL_SLURM_STEP 0xfffffff0
 
 /* The innermost launcher comes first: torchrun under srun has both. */
 static const struct {
     const char *rank;
     const char *size;
+    bool is_from_mpi;
 } rank_variables[] = {
-    {"RANK", "WORLD_SIZE"},           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"PMI_RANK", "PMI_SIZE"},         {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+    {"RANK", "WORLD_SIZE"},           {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", true},
+    {"PMI_RANK", "PMI_SIZE"},         {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", true},
     {"SLURM_PROCID", "SLURM_NTASKS"}, {"PMIX_RANK", "PMIX_SIZE"},
 };
 static const char *const job_variables[] = {
@@ -43,6 +45,16 @@ static const char *read_job(void)
     return NULL;
 }
 
+/* Slurm gives the shell of sbatch or salloc a rank too, and Ray's workers have that of the task that started Ray. */
+static bool numbers_this_process(const char *variable)
+{
+    const char *step = getenv("SLURM_STEP_ID");
+    int64_t id = -1;
+    bool is_in_step = step != NULL && rs_parse_int(step, &id) && id >= 0 && id < FIRST_SPECIAL_SLURM_STEP;
+    bool is_shell = !is_in_step && rs_starts_with(variable, "SLURM") && read_count(variable) == 0;
+    return !is_shell && (getenv("RAY_RAYLET_PID") == NULL || strcmp(variable, "RANK") == 0);
+}
+
 struct rs_launcher rs_launcher_read(const struct rs_settings *settings)
 {
     struct rs_launcher launcher = {.attempt = RS_UNKNOWN, .rank = RS_UNKNOWN, .world_size = RS_UNKNOWN};
@@ -51,11 +63,11 @@ struct rs_launcher rs_launcher_read(const struct rs_settings *settings)
         launcher.attempt = read_count(attempt_variables[i]);
     }
     for (size_t i = 0; i < RS_COUNT_OF(rank_variables); i++) {
-        launcher.rank = read_count(rank_variables[i].rank);
-        if (launcher.rank != RS_UNKNOWN) {
+        int32_t rank = read_count(rank_variables[i].rank);
+        if (rank != RS_UNKNOWN && numbers_this_process(rank_variables[i].rank)) {
+            launcher.rank = rank;
             launcher.world_size = read_count(rank_variables[i].size);
-            launcher.rank_may_be_inherited = launcher.rank == 0 && rs_starts_with(rank_variables[i].rank, "SLURM") &&
-                                             getenv("SLURM_STEP_ID") == NULL;
+            launcher.rank_may_be_inherited = !rank_variables[i].is_from_mpi;
             break;
         }
     }

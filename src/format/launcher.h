@@ -9,7 +9,7 @@ struct rs_launcher {
     int32_t attempt;
     int32_t rank;
     int32_t world_size;
-    bool rank_may_be_inherited; /* from a batch script, so that every process that it starts has the same */
+    bool rank_may_be_inherited; /* by the workers that a process spawns, which then all have the same */
 };
 
 struct rs_launcher rs_launcher_read(const struct rs_settings *settings);

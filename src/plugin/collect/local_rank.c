@@ -67,8 +67,11 @@ static bool launcher_applies(const struct rs_local_ranks *ranks, const struct rs
 {
     const struct rs_launcher *launcher = &rs_this_process.launcher;
     bool is_too_small = launcher->world_size != RS_UNKNOWN && launcher->world_size < rank->widest_size;
-    bool is_inherited =
-        launcher->rank_may_be_inherited && launcher->world_size == rank->widest_size && rank->widest_rank != 0;
+    /* In a communicator of the whole world the two ranks agree, and in a part of it the launcher's is no lower. */
+    bool is_contradicted = launcher->world_size == RS_UNKNOWN
+                               ? launcher->rank < rank->widest_rank
+                               : launcher->world_size == rank->widest_size && launcher->rank != rank->widest_rank;
+    bool is_inherited = launcher->rank_may_be_inherited && is_contradicted;
     return launcher->rank != RS_UNKNOWN && ranks->count == 1 && !is_too_small && !is_inherited;
 }
 
