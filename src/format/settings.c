@@ -9,6 +9,7 @@
 const char *const rs_level_names[] = {"off", "enqueue", "gpu", "channel", "net", "step", NULL};
 const char *const rs_detail_names[] = {"collective", "kernel", "channel", "proxy", "step", NULL};
 static const char *const switch_names[] = {"off", "on", NULL};
+static const char *const cuda_event_names[] = {"off", "direct", "graphs", NULL};
 static const char *const provider_names[] = {"usdt", "nvtx", "lttng", "none", NULL};
 
 #define SETTING(name, type, member) RS_SETTING_PREFIX name, RS_OPTION_##type, offsetof(struct rs_settings, member)
@@ -16,6 +17,8 @@ static const char *const provider_names[] = {"usdt", "nvtx", "lttng", "none", NU
 const struct rs_option rs_setting_options[] = {
     {SETTING("DIR", PATH, dir), "the folder for the traces; ./rankscope-JOB if unset"},
     {SETTING("LEVEL", CHOICE, level), "how much to record", .fallback = "gpu", .choices = rs_level_names},
+    {SETTING("CUDA_EVENTS", CHOICE, cuda_events), "what CUDA events time where NCCL's own stamps are spoilt",
+     .fallback = "direct", .choices = cuda_event_names},
     {SETTING("HANG_AFTER", DURATION, hang_after_ns), "log a line when an operation is stuck this long; 0 for never",
      .fallback = "60s"},
     {SETTING("MAX_BYTES", SIZE, max_bytes), "disk quota per process; the oldest history goes first", .fallback = "1G"},

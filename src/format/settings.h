@@ -25,6 +25,13 @@ enum rs_level {
     RS_LEVEL_STEP,
 };
 
+/* What CUDA events time where NCCL's stamps are spoilt. Each includes the one before. */
+enum rs_cuda_events {
+    RS_CUDA_EVENTS_OFF,
+    RS_CUDA_EVENTS_DIRECT,
+    RS_CUDA_EVENTS_GRAPHS,
+};
+
 enum rs_provider_bit {
     RS_PROVIDER_USDT = 1,
     RS_PROVIDER_NVTX = 2,
@@ -35,6 +42,7 @@ enum rs_provider_bit {
 struct rs_settings {
     const char *dir;
     int level;
+    int cuda_events;
     int64_t hang_after_ns;
     int64_t max_bytes;
     const char *socket;

@@ -2,9 +2,11 @@
 
 #include "plugin/collect/collector.h"
 #include "plugin/control/details.h"
+#include "plugin/control/fallbacks.h"
 #include "plugin/control/listener.h"
 #include "plugin/cuda_events/timing.h"
 #include "plugin/facts/table.h"
+#include "plugin/host/broadcasts.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/providers/function_probes.h"
@@ -87,15 +89,20 @@ static enum phase start(void)
     return RUNNING;
 }
 
+/* Even if nothing can be recorded, this rank has to agree with the others on how broadcasts run. */
+static void meet_nccl(const struct rs_nccl_init *first_init)
+{
+    rs_process_identify_library(first_init);
+    bool allows_kernel_events = rs_make_broadcasts_safe(first_init);
+    if (phase == RUNNING) {
+        rs_details_begin_nccl(allows_kernel_events);
+        rs_timers_begin();
+    }
+}
+
 static void *open_comm(const struct rs_nccl_init *init)
 {
     RS_PROBE_FUNCTION();
-    if (!knows_nccl) {
-        knows_nccl = true;
-        rs_process_identify_library(init);
-        rs_details_begin_nccl();
-        rs_copy_timing_begin();
-    }
     struct rs_gpu gpu = rs_current_gpu();
     void *context = rs_tables_open_comm(init, &gpu);
     if (context == NULL) {
@@ -108,6 +115,7 @@ static void *open_comm(const struct rs_nccl_init *init)
         return &unrecorded;
     }
     open_comms++;
+    rs_prepare_fallbacks(rs_comm_of(context));
     rs_details_attach(init->mask);
     rs_bell_ring(&rs_tables.bell);
     return context;
@@ -132,6 +140,10 @@ void *rs_plugin_open_comm(const struct rs_nccl_init *init)
     int saved_errno = errno;
     rs_plugin_start();
     pthread_mutex_lock(&lock);
+    if (!knows_nccl) {
+        knows_nccl = true;
+        meet_nccl(init);
+    }
     void *context = phase == RUNNING ? open_comm(init) : &unrecorded;
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
@@ -145,7 +157,7 @@ void rs_plugin_close_comm(void *context)
     pthread_mutex_lock(&lock);
     struct rs_plugin_comm *comm = rs_comm_of(context);
     if (comm != NULL) {
-        rs_copy_timing_close_comm(rs_comm_index(context));
+        rs_timers_close_comm(rs_comm_index(context));
         rs_comm_close(comm);
         /* After the last one the library may be closed, the mask freed, and the process ended without warning. */
         if (--open_comms == 0) {

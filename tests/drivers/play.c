@@ -7,11 +7,13 @@
  *   init ABI CONTEXT ID NAME NODES RANKS RANK     start CONTEXT HANDLE WANTED_BITS OFFSET:VALUE...
  *   state HANDLE STATE VALUE                      stop HANDLE            finalize CONTEXT
  *   library PATH (loads it)      unload      say TEXT (with the mask)      await (a line of input)      kill      exit
+ *   call FUNCTION (of a loaded library)           getenv NAME (prints it)
  *
  * A VALUE is a letter and its argument: b, i, q (1, 4, 8 bytes), s (text in hexadecimal), h (handle), p (this
  * process's id), or n (NULL). A start is skipped unless the mask has one of WANTED_BITS, or those are 0.
  */
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -44,6 +46,17 @@ static struct rs_map contexts;
 static struct rs_map handles;
 static struct worker workers[MAX_THREADS];
 static sem_t line_done;
+static char **first_environment;
+static uint64_t first_hash;
+
+static uint64_t hash_first_environment(void)
+{
+    uint64_t hash = 0;
+    for (char **variable = first_environment; *variable != NULL; variable++) {
+        hash = rs_hash_mix(hash, (uintptr_t)*variable + strlen(*variable));
+    }
+    return hash;
+}
 
 static char *word(char **line)
 {
@@ -177,10 +190,21 @@ static void state(char *line)
     }
 }
 
+/* And whether the list that the process began with is as it was. */
+static void print_variable(const char *name)
+{
+    const char *value = getenv(name);
+    printf("%s %s\n", value != NULL ? value : "unset", hash_first_environment() == first_hash ? "intact" : "changed");
+}
+
 static void play_other(const char *verb, char *line)
 {
     if (strcmp(verb, "library") == 0) {
         load(line, RTLD_GLOBAL);
+    } else if (strcmp(verb, "call") == 0) {
+        ((void (*)(void))dlsym(RTLD_DEFAULT, line))();
+    } else if (strcmp(verb, "getenv") == 0) {
+        print_variable(line);
     } else if (strcmp(verb, "unload") == 0) {
         dlclose(library);
         library = NULL;
@@ -266,6 +290,10 @@ int main(int argc, char **argv)
         return 2;
     }
     plugin_path = argv[1];
+    /* The list is then on the heap, where another setenv would change or free it. */
+    setenv("PLAYING", "1", true);
+    first_environment = environ;
+    first_hash = hash_first_environment();
     int64_t epoch_ns = strtoll(argv[3], NULL, 10);
     sem_init(&line_done, 0, 0);
     char *text = NULL;

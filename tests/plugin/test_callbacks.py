@@ -195,6 +195,13 @@ def test_it_knows_where_it_is(play, plugin_build, tmp_path, driver, library, uui
     assert {key: who[key] for key in expected} == expected
 
 
+def test_a_mig_instance_has_its_own_uuid(play, plugin_build, tmp_path):
+    script = started()
+    load_fake(script, plugin_build, tmp_path, "libcuda.so.1")
+    (who,) = play(script, kind="rank", FAKE_DEVICE=3, FAKE_MIG=1)
+    assert who["gpu_uuid"] == "MIG-30313233-3435-3637-3839-3a3b3c3d3e3f"
+
+
 @pytest.mark.parametrize(
     ("launcher", "rank"),
     [
@@ -202,6 +209,14 @@ def test_it_knows_where_it_is(play, plugin_build, tmp_path, driver, library, uui
         ({"SLURM_PROCID": 0, "SLURM_NTASKS": 1}, 2),
         ({"SLURM_PROCID": 0, "SLURM_NTASKS": 4}, 2),
         ({"RANK": "banana"}, 2),
+        ({"RANK": 1, "WORLD_SIZE": 4}, 2),
+        ({"RANK": 1}, 2),
+        ({"RANK": 5}, 5),
+        ({"OMPI_COMM_WORLD_RANK": 1, "OMPI_COMM_WORLD_SIZE": 4}, 1),
+        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 16}, 2),
+        ({"SLURM_PROCID": 0, "SLURM_NTASKS": 16, "SLURM_STEP_ID": 4294967290}, 2),
+        ({"SLURM_PROCID": 9, "SLURM_NTASKS": 16, "SLURM_STEP_ID": 0}, 9),
+        ({"SLURM_PROCID": 9, "SLURM_NTASKS": 16, "SLURM_STEP_ID": 0, "RAY_RAYLET_PID": 77}, 2),
     ],
 )
 def test_a_launcher_is_believed_only_when_it_numbers_gpus(play, launcher, rank):
@@ -335,13 +350,29 @@ def test_the_enqueue_level_asks_for_no_kernel_events(play):
     assert (op["state"], op["timing"]) == ("done", "none")
 
 
-@pytest.mark.parametrize(("version", "setting", "warnings"), [(23007, "", 1), (23007, "0", 0), (22809, "", 0)])
-def test_the_broadcast_trap_is_warned_of_once(play, plugin_build, tmp_path, version, setting, warnings):
+@pytest.mark.parametrize(
+    ("version", "setting", "value", "lines", "has_kernel_events"),
+    [
+        (22902, None, "0", 1, True),
+        (23102, "", "0", 1, True),
+        (23007, "0", "0", 0, True),
+        (23007, "1", "1", 1, False),
+        (22809, None, "unset", 0, True),
+        (23203, "1", "1", 0, True),
+    ],
+)
+def test_grouped_broadcasts_are_switched_off_unless_the_user_switched_them_on(
+    play, plugin_build, tmp_path, version, setting, value, lines, has_kernel_events
+):
     script = started()
     script.init(comm=2)
+    script.line("getenv", "NCCL_ALLGATHERV_ENABLE")
+    script.line("say", "mask")
     load_fake(script, plugin_build, tmp_path, "libnccl.so.2")
-    play(script, FAKE_NCCL_VERSION=version, NCCL_ALLGATHERV_ENABLE=setting)
-    assert play.log.count("NCCL_ALLGATHERV_ENABLE=0") == warnings
+    play(script, FAKE_NCCL_VERSION=version, **({} if setting is None else {"NCCL_ALLGATHERV_ENABLE": setting}))
+    *variable, _, mask = play.output.split()
+    assert (variable, bool(int(mask) & BITS["KernelCh"])) == ([value, "intact"], has_kernel_events)
+    assert play.log.count("NCCL_ALLGATHERV_ENABLE=0") == play.log.count("\n") == lines
 
 
 def test_a_wild_stamp_through_a_newer_version_spoils_no_other_record(play):

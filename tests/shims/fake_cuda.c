@@ -3,9 +3,11 @@
  *
  * There is one queue of work. A stream's handle says what happens between two events on it: that many milliseconds
  * of work, or one of the troubles below. FAKE_CUDA_FAILS names a function that fails. At exit it prints its counts.
+ * A script calls the functions at the end to act as the job and its GPU would.
  */
 #include "base/clock.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,19 +25,31 @@ enum {
     RELAXED = 2,
     CAPTURING_STREAM = 1000001,
     BLOCKING_STREAM = 1000002, /* a query of its events never returns */
+    GRAPH_STREAMS = 2000000,   /* and up: being captured, with the milliseconds added */
+    EXTERNAL = 1,
 };
 
 struct event {
     bool exists;
-    bool blocks;
-    int64_t done_ns;
+    _Atomic bool blocks;
+    _Atomic bool was_read;
+    _Atomic int64_t done_ns;
+};
+
+struct node {
+    struct event *event;
+    uintptr_t stream;
 };
 
 static struct event events[MAX_EVENTS];
+static struct node graph[MAX_EVENTS];
+static int nodes;
 static _Atomic int created;
 static _Atomic int destroyed;
 static int recorded;
 static int64_t busy_until_ns;
+static _Atomic bool is_paused;
+static _Atomic pthread_t host_function_thread;
 /* LeakSanitizer crashes on the other model in a library that is loaded late. */
 static _Thread_local int capture_mode __attribute__((tls_model("initial-exec")));
 
@@ -53,11 +67,27 @@ static void insist(bool condition, const char *harm)
     }
 }
 
+static bool is_capturing(uintptr_t stream)
+{
+    return stream == CAPTURING_STREAM || stream >= GRAPH_STREAMS;
+}
+
+static void enqueue(struct event *event, uintptr_t stream)
+{
+    bool is_end = recorded++ % 2 == 1;
+    int64_t now_ns = rs_monotonic_ns();
+    busy_until_ns = is_end ? busy_until_ns + (int64_t)stream * RS_MS : RS_MAX(busy_until_ns, now_ns);
+    event->done_ns = busy_until_ns;
+    event->was_read = false;
+    event->blocks = stream == BLOCKING_STREAM;
+}
+
 #pragma GCC visibility push(default)
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 int cuCtxGetCurrent(void **context)
 {
+    insist(host_function_thread != pthread_self(), "a call in a host function");
     *context = strcmp(failing_function(), __func__) == 0 ? NULL : events;
     return 0;
 }
@@ -80,7 +110,7 @@ int cuThreadExchangeStreamCaptureMode(int *mode)
 int cuStreamIsCapturing(uintptr_t stream, int *status)
 {
     FAIL_IF_TOLD()
-    *status = stream == CAPTURING_STREAM;
+    *status = is_capturing(stream);
     return 0;
 }
 
@@ -104,12 +134,15 @@ int cuEventDestroy_v2(struct event *event)
 int cuEventRecord(struct event *event, uintptr_t stream)
 {
     FAIL_IF_TOLD()
-    insist(event->exists && stream != CAPTURING_STREAM, "recorded into a graph, or after being destroyed");
-    bool is_end = recorded++ % 2 == 1;
-    int64_t now_ns = rs_monotonic_ns();
-    busy_until_ns = is_end ? busy_until_ns + (int64_t)stream * RS_MS : RS_MAX(busy_until_ns, now_ns);
-    event->done_ns = busy_until_ns;
-    event->blocks = stream == BLOCKING_STREAM;
+    insist(event->exists && !is_capturing(stream), "recorded into a graph, or after being destroyed");
+    enqueue(event, stream);
+    return 0;
+}
+
+int cuEventRecordWithFlags(struct event *event, uintptr_t stream, unsigned flags)
+{
+    insist(event->exists && stream >= GRAPH_STREAMS && flags == EXTERNAL, "not an event node of a graph");
+    graph[nodes++] = (struct node){event, stream - GRAPH_STREAMS};
     return 0;
 }
 
@@ -118,14 +151,52 @@ int cuEventQuery(const struct event *event)
     FAIL_IF_TOLD()
     insist(event->exists && capture_mode == RELAXED, "a query that could break another thread's capture");
     rs_sleep_until(event->blocks ? INT64_MAX : 0);
-    return rs_monotonic_ns() >= event->done_ns ? 0 : NOT_READY;
+    return !is_paused && rs_monotonic_ns() >= event->done_ns ? 0 : NOT_READY;
 }
 
-int cuEventElapsedTime(float *milliseconds, const struct event *from, const struct event *to)
+int cuEventElapsedTime(float *milliseconds, const struct event *from, struct event *to)
 {
     FAIL_IF_TOLD()
     *milliseconds = (float)(to->done_ns - from->done_ns) / RS_MS;
-    return cuEventQuery(to);
+    int result = cuEventQuery(from) != 0 ? NOT_READY : cuEventQuery(to);
+    to->was_read = result == 0;
+    return result;
+}
+
+void fake_cuda_launch_graph(void)
+{
+    for (int i = 0; i < nodes; i++) {
+        enqueue(graph[i].event, graph[i].stream);
+    }
+}
+
+/* Returns once the graph's last two events have been measured, each from the one before. */
+void fake_cuda_await_reading(void)
+{
+    while (!graph[nodes - 1].event->was_read || !graph[nodes - 2].event->was_read) {
+        rs_sleep_ns(RS_MS);
+    }
+    rs_sleep_ns(50 * RS_MS);
+}
+
+void fake_cuda_pause(void)
+{
+    is_paused = true;
+}
+
+void fake_cuda_resume(void)
+{
+    is_paused = false;
+}
+
+void fake_cuda_enter_host_function(void)
+{
+    host_function_thread = pthread_self();
+}
+
+void fake_cuda_print_records(void)
+{
+    printf("%d\n", recorded);
 }
 
 __attribute__((destructor)) static void print_counts(void)

@@ -4,8 +4,9 @@ import gzip
 import json
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
-from support.emulated import SLOWNESS
+from support.emulated import IS_EMULATING, SLOWNESS
 from support.script import MS, Script
 
 START_UP = 300 * MS
@@ -109,3 +110,16 @@ class Replay:
         for process, log in zip(self.processes, self.logs):
             assert process.returncode in self.statuses, log
         return self.trace
+
+
+def replay_all(build, scenarios, folder, at_once=4, **options):
+    """Gives each finished replay by "release/scenario"."""
+
+    def replay(scenario):
+        name = f"{scenario.parent.name}/{scenario.name}"
+        replaying = Replay(build, scenario, folder / name, **options)
+        replaying.finish()
+        return name, replaying
+
+    with ThreadPoolExecutor(1 if IS_EMULATING else at_once) as pool:
+        return dict(pool.map(replay, scenarios))

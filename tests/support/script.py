@@ -58,6 +58,7 @@ _OTHER_FIELDS = {
     "GroupApi": "b:graphCaptured i:groupDepth",
     "CollApi": "s:func q:count s:datatype i:root q:stream b:graphCaptured q:userTag",
     "P2pApi": "s:func q:count s:datatype q:stream b:graphCaptured q:userTag",
+    "KernelLaunch": "q:stream",
     "CeColl": "q:seqNumber s:func q:sendBuff q:recvBuff q:count i:root s:datatype s:syncStrategy b:intraBatchSync "
     "i:batchSize i:numBatches i:ceSeqNum q:stream",
     "KernelPhase": "b:channelId b:phaseId s:phaseName q:pTimer",
@@ -138,13 +139,18 @@ class Script:
         for handle in handles:
             self.line("stop", handle)
 
-    def group(self, *tasks, captured=False):
-        """Calls and launches tasks, each a dict of descriptor fields, as one group. Gives their handles."""
+    def group(self, *tasks, captured=False, stream=None):
+        """Calls and launches tasks, each a dict of descriptor fields, as one group. Gives their handles.
+
+        With a stream, the kernel's launch is reported too.
+        """
         tasks = [{"func": "AllReduce", "count": 1024, "datatype": "ncclFloat32", "nChannels": 2} | t for t in tasks]
         kinds = ["P2p" if task["func"] in ("Send", "Recv") else "Coll" for task in tasks]
         api = self.start("GroupApi", graphCaptured=captured) if self.abi >= 5 else 0
         calls = [self.start(f"{k}Api", api, graphCaptured=captured, **t) if api else 0 for k, t in zip(kinds, tasks)]
         self.stop(*filter(None, calls))
+        if api and stream is not None:
+            self.stop(self.start("KernelLaunch", api, stream=stream))
         if captured:
             self.stop(api)
             return lambda seq: self.launch(kinds, [task | {"seqNumber": seq} for task in tasks], calls)

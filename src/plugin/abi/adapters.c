@@ -1,11 +1,11 @@
 /* The seven exported structs. Each version is the same few functions, compiled with its layouts as constants. */
 #include "plugin/abi/layout.h"
 #include "plugin/chain/chain.h"
-#include "plugin/cuda_events/timing.h"
 #include "plugin/lifecycle.h"
 #include "plugin/record/channel.h"
 #include "plugin/record/enqueue.h"
 #include "plugin/record/kernel.h"
+#include "plugin/record/kernel_launch.h"
 #include "plugin/record/network.h"
 
 #include <stdlib.h>
@@ -118,6 +118,8 @@ static RS_OUT_OF_LINE void *start_deep_event(int abi, void *context, const void 
         return rs_on_proxy_step(parent, AT(int32_t, RS_AT_STEP_NUMBER));
     case RS_NCCL_NET_PLUGIN:
         return rs_on_net_event(parent, AT(int64_t, RS_AT_NET_ID));
+    case RS_NCCL_KERNEL_LAUNCH:
+        return rs_on_kernel_launch(context, parent, AT(void *, RS_AT_LAUNCH_STREAM));
     case RS_NCCL_CE_COLL:
         return abi < RS_ABI_COPY_ENGINES ? NULL : start_copy_engine(abi, context, descriptor);
     case RS_NCCL_KERNEL_PHASE:
@@ -142,7 +144,8 @@ SPECIALISED void *start_event(int abi, void *context, const void *descriptor)
     case RS_NCCL_COLL_API:
         return start_coll_api(abi, context, descriptor);
     case RS_NCCL_P2P_API:
-        return rs_on_p2p_api(context, AT(void *, RS_AT_PARENT), AT(uint8_t, RS_AT_P2P_API_CAPTURED) != 0);
+        return rs_on_p2p_api(context, AT(void *, RS_AT_PARENT), AT(const char *, RS_AT_API_FUNC),
+                             AT(uint8_t, RS_AT_P2P_API_CAPTURED) != 0);
     case RS_NCCL_GROUP:
         return rs_on_launch(context);
     case RS_NCCL_COLL:
@@ -167,7 +170,10 @@ SPECIALISED void stop_event(int abi, void *handle)
         rs_on_api_group_end(handle);
         break;
     case RS_TOKEN_COPY:
-        rs_copy_stop(handle);
+        rs_on_copy_engine_end(handle);
+        break;
+    case RS_TOKEN_CAPTURED_LAUNCH:
+        rs_on_kernel_launch_end(handle);
         break;
     case RS_TOKEN_KERNEL_PART:
         rs_on_kernel_part_stop(handle, abi >= RS_ABI_GPU_STAMPS ? RS_NO_STAMP : (uint64_t)rs_monotonic_ns());

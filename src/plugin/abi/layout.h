@@ -35,6 +35,7 @@ enum rs_nccl_offset {
     RS_AT_COLL_API_CAPTURED = 64,
     RS_AT_COLL_API_TAG = 72,
     RS_AT_P2P_API_CAPTURED = 56,
+    RS_AT_LAUNCH_STREAM = 24,
 
     RS_AT_CE_FUNC = 32,
     RS_AT_CE_COUNT = 56,

@@ -31,6 +31,7 @@ struct rs_backlog *rs_backlog_new(struct rs_plugin_comm *comm, struct rs_local_r
         .first_unit = RS_NO_SLOT,
         .last_unit = RS_NO_SLOT,
         .open_group = RS_NO_SLOT,
+        .ignores_stamps = RS_LOAD(rs_tables.shuns_kernel_bit),
         .horizon.launch = RS_LOAD(comm->launches) - INT32_MAX / 2,
     };
     snprintf(backlog->id, sizeof backlog->id, "0x%" PRIx64, comm->id);

@@ -16,7 +16,7 @@ struct rs_entry {
     uint32_t next_member;
     uint32_t newest_part;
     uint32_t group_seq;  /* or that of a collective on the copy engines */
-    uint8_t group_kind;  /* what a closed group amounts to */
+    uint8_t group_kind;  /* what a closed group amounts to, on each member */
     bool is_closed;      /* the group can gain no more members, or the copy has its number */
     bool is_overwritten; /* its stamps are a later operation's */
     bool has_told_begin; /* to the providers */
@@ -67,7 +67,17 @@ struct rs_backlog {
     struct rs_horizon horizon;
     int64_t latest_unfinished_ns; /* when the last task that still owes kernel events was enqueued; 0 if none does */
     uint32_t abandoned;           /* started, never ended, and passed by later operations */
-    bool is_blind;                /* its kernel events are missing or are other operations' */
+    bool is_blind;                /* NCCL sends it no kernel events */
+
+    /* On a communicator that lags. */
+    bool lags;
+    bool ignores_stamps;       /* they may never come */
+    uint16_t lagging_channels; /* as of the last round */
+    uint32_t first_lagging_launch;
+    uint32_t last_unsure_launch; /* up to this one, a channel that lags may not have been caught */
+    bool has_begun_launch;
+    uint32_t begun_launch;    /* the latest that is known to have started */
+    int64_t first_waiting_ns; /* when the oldest task that is seen to wait was enqueued; 0 if there is none */
 
     int64_t next_seq[RS_COUNTED_KINDS];
     uint32_t api_only_counts[RS_COUNTED_KINDS];
@@ -76,6 +86,7 @@ struct rs_backlog {
     uint32_t broadcast_api_group; /* of the last API-only broadcast, and its root */
     int32_t broadcast_root;
     uint32_t drops_counted;
+    uint8_t connecting_announced; /* as an entry's `announced` */
 };
 
 /* One for each slot of the two pools. */
@@ -100,6 +111,17 @@ static inline unsigned rs_counted_kind(uint8_t kind)
 static inline bool rs_launch_is_after(uint32_t a, uint32_t b)
 {
     return (int32_t)(a - b) > 0;
+}
+
+static inline bool rs_launch_lags(const struct rs_backlog *backlog, uint32_t launch)
+{
+    return backlog->lags && !rs_launch_is_after(backlog->first_lagging_launch, launch);
+}
+
+/* Whether any of its stamps may be an earlier operation's, though none has been found to be. */
+static inline bool rs_launch_is_unsure(const struct rs_backlog *backlog, uint32_t launch)
+{
+    return rs_launch_lags(backlog, launch) && !rs_launch_is_after(launch, backlog->last_unsure_launch);
 }
 
 #define RS_FOR_MEMBERS(member, unit) \

@@ -44,8 +44,13 @@ void rs_children_add_peer(struct rs_child_list *list, const struct rs_task *task
     child.peer = rs_sane_rank(task->call->peer);
     child.index = task->call->seq;
     child.bytes = rs_call_bytes(task->call);
-    child.start_ns = rs_time_to_unix(outcome->start_ns);
-    child.end_ns = rs_time_to_unix(outcome->end_ns);
+    /* Events show a whole launch, which says nothing of one link among many. */
+    bool is_whole_exchange = outcome->timing == RS_TIMING_CUDA_EVENT && outcome->state == RS_STATE_DONE &&
+                             rs_entries[task->slot].group_kind == RS_OP_ALL_TO_ALL;
+    if (!is_whole_exchange) {
+        child.start_ns = rs_time_to_unix(outcome->start_ns);
+        child.end_ns = rs_time_to_unix(outcome->end_ns);
+    }
     add(list, &child);
 }
 
@@ -83,8 +88,8 @@ static void time_on_host(struct rs_child *child, const struct rs_part_slot *part
     child->waits_on = outcome->state == RS_STATE_DONE ? RS_WAIT_NONE : RS_LOAD(part->waits_on);
 }
 
-static void add_part(struct rs_child_list *list, const struct rs_backlog *backlog, const struct rs_part_slot *part,
-                     const struct rs_outcome *outcome)
+static void add_part(struct rs_child_list *list, const struct rs_backlog *backlog, const struct rs_task *task,
+                     const struct rs_part_slot *part, const struct rs_outcome *outcome)
 {
     struct rs_child child = rs_blank_child(RS_LOAD(part->kind));
     child.direction = RS_LOAD(part->direction);
@@ -94,7 +99,7 @@ static void add_part(struct rs_child_list *list, const struct rs_backlog *backlo
     child.bytes = RS_MIN(RS_LOAD(part->bytes), RS_MAX_BYTES);
     if (child.kind == RS_CHILD_PROXY || child.kind == RS_CHILD_STEP || child.kind == RS_CHILD_NET_EVENT) {
         time_on_host(&child, part, outcome);
-    } else {
+    } else if (!rs_launch_is_unsure(backlog, task->launch)) {
         time_on_gpu(&child, backlog, part, outcome);
     }
     add(list, &child);
@@ -124,9 +129,9 @@ void rs_children_add_parts(struct rs_child_list *list, const struct rs_backlog *
 {
     size_t first = list->count;
     RS_FOR_PARTS (index, task->slot) {
-        /* Old releases are timed by their proxy operations, which are not thereby asked for. */
+        /* Proxy operations that only stand in for stamps are not thereby asked for. */
         if (RS_LOAD(rs_part_slot(index)->kind) != RS_CHILD_PROXY || (task->details & RS_DETAIL_PROXY)) {
-            add_part(list, backlog, rs_part_slot(index), outcome);
+            add_part(list, backlog, task, rs_part_slot(index), outcome);
         }
     }
     if (list->count > first) {

@@ -1,7 +1,7 @@
 /* Builds an operation's children from its members and parts. */
 #pragma once
 
-#include "plugin/collect/resolve.h"
+#include "plugin/collect/outcome.h"
 #include "plugin/host/process.h"
 
 /* A list that drops what it has no memory for. */

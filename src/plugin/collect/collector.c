@@ -199,6 +199,7 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     rs_providers_poll();
     rs_details_follow_guest();
     bool saw_facts = rs_facts_collect(&collector->facts, collector->last_round_ns, moment.now_ns);
+    rs_details_end_brief_wants();
     look_at_comms(collector);
     bool adopted_all = adopt_patiently(collector, moment.now_ns);
     moment.is_hurried = rs_pool_is_filling(&rs_tables.ops) || rs_pool_is_filling(&rs_tables.parts);

@@ -110,7 +110,10 @@ bool rs_group_close(struct rs_backlog *backlog, uint32_t unit, const struct rs_r
     }
     struct tally tally = tally_of(backlog, unit);
     entry->is_closed = true;
-    entry->group_kind = kind_of(backlog, &tally);
+    uint8_t kind = kind_of(backlog, &tally);
+    RS_FOR_MEMBERS (member, unit) {
+        rs_entries[member].group_kind = kind;
+    }
     /* Once a group has been dropped unseen, this rank's count no longer agrees with the others'. */
     bool can_count = RS_LOAD(backlog->comm->dropped_groups) == 0;
     entry->group_seq = can_count ? backlog->group_counts[rs_counted_kind(entry->group_kind)]++ : UNNUMBERED;

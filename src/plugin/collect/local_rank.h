@@ -18,6 +18,7 @@ struct rs_local_rank {
     /* Its place in the largest communicator so far, which stands in for a global rank. */
     int32_t widest_rank;
     int32_t widest_size;
+    int64_t latest_finished_enqueue_ns; /* on any communicator */
     bool has_kernel_events;
     bool has_proxy_events;
 };

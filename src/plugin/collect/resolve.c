@@ -1,31 +1,16 @@
 #include "plugin/collect/resolve.h"
 
+#include "plugin/collect/lagging.h"
 #include "plugin/collect/stamps.h"
-#include "plugin/cuda_events/timing.h"
 #include "plugin/host/process.h"
 
 /* Beyond this many, the oldest abandoned operations are recorded as untimed, so that lost events leak nothing. */
 #define MAX_ABANDONED 64
-/* A proxy operation can start a little after a short kernel has ended. */
-#define LATE_PROXY_NS (100 * RS_MS)
 /* How long to wait for an event that is probably not coming, and for one that may be queued behind other work. */
 #define SHORT_WAIT_NS RS_SECOND
 #define LONG_WAIT_NS (60 * RS_SECOND)
 /* A non-blocking communicator's first few calls wait for its connections. */
 #define FIRST_FEW_CALLS 8
-
-/* Outcomes are filled in where they lie: copying one whole, just after storing its bytes, stalls the processor. */
-static void untimed(struct rs_outcome *outcome, bool is_final)
-{
-    *outcome = (struct rs_outcome){RS_NO_TIME, RS_NO_TIME, RS_STATE_DONE, RS_TIMING_NONE, .is_final = is_final};
-}
-
-static void unfinished(const struct rs_completion *completion, struct rs_outcome *outcome, int64_t start_ns,
-                       uint8_t timing)
-{
-    uint8_t state = start_ns != RS_NO_TIME ? RS_STATE_STARTED : RS_STATE_ENQUEUED;
-    *outcome = (struct rs_outcome){start_ns, RS_NO_TIME, state, timing, .is_final = completion->moment->is_last};
-}
 
 static bool is_overtaken(const struct rs_completion *completion, const struct rs_task *task)
 {
@@ -43,7 +28,7 @@ static void abandon(struct rs_completion *completion, struct rs_outcome *outcome
 {
     if (completion->abandoned_to_drop > 0) {
         completion->abandoned_to_drop--;
-        untimed(outcome, true);
+        rs_set_untimed(outcome, true);
         outcome->is_suspect = true;
     } else {
         completion->abandoned++;
@@ -59,14 +44,14 @@ static void resolve_call(const struct rs_completion *completion, const struct rs
     bool was_passed = backlog->latest_task_called_ns > call->enqueue_ns &&
                       (call->api_group == 0 || backlog->latest_task_api_group != call->api_group);
     if (was_passed) {
-        untimed(outcome, true);
+        rs_set_untimed(outcome, true);
     } else if (rs_api_group_is_open(call->api_group)) {
-        unfinished(completion, outcome, RS_NO_TIME, RS_TIMING_NONE);
+        rs_set_unfinished(completion, outcome, RS_NO_TIME, RS_TIMING_NONE);
     } else {
         bool is_among_first = backlog->latest_task_called_ns == 0 && backlog->unit_count <= FIRST_FEW_CALLS;
         bool task_may_be_late = is_among_first || RS_LOAD(backlog->comm->defers_tasks);
         int64_t wait_ns = task_may_be_late ? LONG_WAIT_NS : SHORT_WAIT_NS;
-        untimed(outcome, rs_has_waited(completion->moment, call->enqueue_ns, wait_ns));
+        rs_set_untimed(outcome, rs_has_waited(completion->moment, call->enqueue_ns, wait_ns));
     }
 }
 
@@ -75,15 +60,15 @@ static void resolve_by_network(struct rs_completion *completion, const struct rs
     struct rs_network_span span = rs_task_network(task->slot);
     if (span.count == 0) {
         int64_t wait_ns = completion->backlog->rank->has_proxy_events ? LONG_WAIT_NS : SHORT_WAIT_NS;
-        untimed(outcome,
-                is_overtaken(completion, task) || rs_has_waited(completion->moment, task->call->enqueue_ns, wait_ns));
+        rs_set_untimed(outcome, is_overtaken(completion, task) ||
+                                    rs_has_waited(completion->moment, task->call->enqueue_ns, wait_ns));
     } else if (span.open > 0) {
-        unfinished(completion, outcome, span.start_ns, RS_TIMING_PROXY);
+        rs_set_unfinished(completion, outcome, span.start_ns, RS_TIMING_PROXY);
         if (is_overtaken(completion, task)) {
             abandon(completion, outcome);
         }
     } else {
-        bool is_final = rs_has_waited(completion->moment, span.end_ns, LATE_PROXY_NS);
+        bool is_final = rs_has_waited(completion->moment, span.end_ns, RS_LATE_PROXY_NS);
         *outcome =
             (struct rs_outcome){span.start_ns, span.end_ns, RS_STATE_DONE, RS_TIMING_PROXY, .is_final = is_final};
     }
@@ -92,11 +77,11 @@ static void resolve_by_network(struct rs_completion *completion, const struct rs
 static void finished(struct rs_completion *completion, const struct rs_task *task, struct rs_outcome *outcome,
                      uint8_t timing, bool is_final)
 {
-    untimed(outcome, is_final);
-    if (rs_stamps_span(completion, task, is_final, &outcome->start_ns, &outcome->end_ns)) {
+    rs_set_untimed(outcome, is_final);
+    if (rs_stamps_span(completion, task, outcome)) {
         outcome->timing = timing;
     }
-    outcome->is_suspect = outcome->timing == RS_TIMING_NONE || (task->kernel_flags & RS_KERNEL_SUSPECT);
+    outcome->is_suspect |= outcome->timing == RS_TIMING_NONE || (task->kernel_flags & RS_KERNEL_SUSPECT);
 }
 
 /* Every started channel has stopped. How long to wait for more depends on what NCCL has said of their number. */
@@ -119,7 +104,7 @@ static void resolve_balanced(struct rs_completion *completion, const struct rs_t
     finished(completion, task, outcome, timing, is_final);
     if (lacks_some && outcome->timing == RS_TIMING_NONE && !is_overtaken(completion, task)) {
         /* Lagging channels report before the kernel has begun; the others are still to come. */
-        unfinished(completion, outcome, RS_NO_TIME, timing);
+        rs_set_unfinished(completion, outcome, RS_NO_TIME, timing);
     } else if (lacks_some) {
         outcome->is_suspect = true;
     }
@@ -141,15 +126,15 @@ static void resolve_by_kernel(struct rs_completion *completion, const struct rs_
     }
     bool overtaken = is_overtaken(completion, task);
     if (task->started == 0 && (overtaken || has_no_channels(completion, task))) {
-        untimed(outcome, true);
+        rs_set_untimed(outcome, true);
     } else if (task->started == 0) {
-        unfinished(completion, outcome, RS_NO_TIME, timing);
+        rs_set_unfinished(completion, outcome, RS_NO_TIME, timing);
     } else if (overtaken && task->stopped > 0) {
         finished(completion, task, outcome, timing, true);
         outcome->is_suspect = true;
         outcome->is_overtaken = true;
     } else {
-        unfinished(completion, outcome, rs_stamps_start(completion, task), timing);
+        rs_set_unfinished(completion, outcome, rs_stamps_start(completion, task), timing);
         if (overtaken) {
             abandon(completion, outcome);
         }
@@ -161,7 +146,21 @@ static bool network_has_settled(const struct rs_completion *completion, const st
 {
     struct rs_network_span span = rs_task_network(task->slot);
     int64_t last_heard_ns = RS_MAX(task->noticed_ns, span.end_ns);
-    return rs_has_waited(completion->moment, last_heard_ns, span.open > 0 ? SHORT_WAIT_NS : LATE_PROXY_NS);
+    return rs_has_waited(completion->moment, last_heard_ns, span.open > 0 ? SHORT_WAIT_NS : RS_LATE_PROXY_NS);
+}
+
+static RS_OUT_OF_LINE void resolve_lagging(struct rs_completion *completion, const struct rs_task *task,
+                                           struct rs_outcome *outcome)
+{
+    if (rs_resolve_by_events(completion, task, outcome)) {
+        return;
+    }
+    if (completion->backlog->ignores_stamps) {
+        rs_set_untimed(outcome, true);
+    } else {
+        resolve_by_kernel(completion, task, outcome);
+    }
+    rs_review_lagging(completion, task, outcome);
 }
 
 static void resolve_task(struct rs_completion *completion, const struct rs_task *task, struct rs_outcome *outcome)
@@ -171,36 +170,21 @@ static void resolve_task(struct rs_completion *completion, const struct rs_task 
     bool wants_kernel = !is_capture && (task->details & RS_DETAIL_KERNEL);
     bool wants_proxy = !is_capture && (task->details & RS_DETAIL_PROXY);
     if (RS_LIKELY(wants_kernel && backlog->comm->abi >= RS_ABI_KERNEL_EVENTS && !backlog->is_blind)) {
-        resolve_by_kernel(completion, task, outcome);
+        if (RS_UNLIKELY(rs_launch_lags(backlog, task->launch))) {
+            resolve_lagging(completion, task, outcome);
+        } else {
+            resolve_by_kernel(completion, task, outcome);
+        }
         outcome->is_final = outcome->is_final && (!wants_proxy || network_has_settled(completion, task));
     } else if (wants_proxy || (wants_kernel && backlog->comm->abi < RS_ABI_KERNEL_EVENTS)) {
         resolve_by_network(completion, task, outcome);
     } else {
-        untimed(outcome, true);
+        rs_set_untimed(outcome, true);
     }
-    if (outcome->state != RS_STATE_DONE && !outcome->is_overtaken && !completion->has_open_launch) {
+    if (outcome->state != RS_STATE_DONE && !outcome->is_overtaken && !outcome->is_suspect &&
+        !completion->has_open_launch) {
         completion->has_open_launch = true;
         completion->open_launch = task->launch;
-    }
-}
-
-static void resolve_copy(struct rs_completion *completion, const struct rs_task *task, struct rs_outcome *outcome)
-{
-    struct rs_copy_progress progress = rs_copy_progress_of(task->slot);
-    switch (progress.state) {
-    case RS_COPY_QUEUED:
-        unfinished(completion, outcome, RS_NO_TIME, RS_TIMING_CUDA_EVENT);
-        break;
-    case RS_COPY_RUNNING:
-        unfinished(completion, outcome, progress.start_ns, RS_TIMING_CUDA_EVENT);
-        break;
-    case RS_COPY_FINISHED:
-        completion->backlog->progress_ns = RS_MAX(completion->backlog->progress_ns, progress.end_ns);
-        *outcome = (struct rs_outcome){progress.start_ns, progress.end_ns, RS_STATE_DONE, RS_TIMING_CUDA_EVENT,
-                                       .is_final = true};
-        break;
-    default:
-        untimed(outcome, true);
     }
 }
 
@@ -220,9 +204,7 @@ void rs_resolve(struct rs_completion *completion, const struct rs_task *task, st
         resolve_task(completion, task, outcome);
     } else if (task->stage == RS_STAGE_CALLED) {
         resolve_call(completion, task->call, outcome);
-    } else if (task->stage == RS_STAGE_COPY_ENGINE) {
-        resolve_copy(completion, task, outcome);
-    } else {
-        untimed(outcome, true);
+    } else if (task->stage != RS_STAGE_COPY_ENGINE || !rs_resolve_by_events(completion, task, outcome)) {
+        rs_set_untimed(outcome, true);
     }
 }

@@ -1,8 +1,12 @@
 #include "plugin/collect/settle.h"
 
+#include "plugin/collect/connecting.h"
 #include "plugin/collect/op_events.h"
+#include "plugin/collect/survey.h"
 #include "plugin/collect/teardown.h"
-#include "plugin/control/details.h"
+#include "plugin/control/fallbacks.h"
+#include "plugin/host/broadcasts.h"
+#include "plugin/host/log.h"
 #include "plugin/providers/function_probes.h"
 #include "plugin/providers/task_events.h"
 
@@ -36,6 +40,7 @@ static struct rs_op_record record_of(const struct round *round, const struct rs_
 /*
  * A broadcast that is seen only at the API can part the host's count of kernels from the GPU's, after which stamps are
  * other operations' or never come. On NCCL 2.31 each does, and before that a group of them from several roots.
+ * This is for where the switch against that did not take, as under RCCL.
  */
 static RS_OUT_OF_LINE void note_api_only(struct rs_backlog *backlog, const struct rs_nccl_call *call)
 {
@@ -45,9 +50,11 @@ static RS_OUT_OF_LINE void note_api_only(struct rs_backlog *backlog, const struc
     }
     bool has_several_roots = call->api_group != 0 && call->api_group == backlog->broadcast_api_group &&
                              call->peer != backlog->broadcast_root;
-    if (has_several_roots || backlog->comm->abi >= RS_ABI_KERNEL_PHASES) {
-        backlog->is_blind = true;
-        rs_details_warn_of_broadcasts();
+    if (!backlog->ignores_stamps && (has_several_roots || backlog->comm->abi >= RS_ABI_KERNEL_PHASES)) {
+        backlog->ignores_stamps = true;
+        rs_note_lag(backlog->comm, backlog->horizon.launch + 1, RS_ANY_CHANNELS);
+        rs_survey_channels(backlog);
+        RS_WARN_ONCE("a broadcast has spoilt NCCL's GPU times; start the job with " RS_BROADCAST_SWITCH "=0");
     }
     backlog->broadcast_api_group = call->api_group;
     backlog->broadcast_root = call->peer;
@@ -76,10 +83,12 @@ static void record(struct round *round, uint32_t unit, const struct rs_draft *dr
 {
     struct rs_backlog *backlog = round->backlog;
     struct rs_stream *stream = &backlog->rank->stream;
+    backlog->horizon = round->completion.horizon;
     if (draft->stage == RS_STAGE_CALLED) {
         note_api_only(backlog, &rs_op_slot(unit)->call);
     }
-    backlog->horizon = round->completion.horizon;
+    backlog->rank->latest_finished_enqueue_ns =
+        RS_MAX(backlog->rank->latest_finished_enqueue_ns, rs_op_slot(unit)->call.enqueue_ns);
     if (draft->is_empty) {
         return;
     }
@@ -90,6 +99,17 @@ static void record(struct round *round, uint32_t unit, const struct rs_draft *dr
     struct rs_detail detail;
     struct rs_op_record whole = record_of(round, draft, &detail);
     rs_recorder_add(round->recorder, stream, &whole);
+}
+
+/* `announced` keeps which listener was last told, and of which state. */
+static void announce(struct round *round, const struct rs_op_record *record, int64_t waited_ns, uint8_t *announced)
+{
+    struct rs_live *live = &round->recorder->live;
+    uint8_t news = (uint8_t)(live->epoch * RS_STATES + record->op->state);
+    if (waited_ns >= WORTH_ANNOUNCING_NS && *announced != news) {
+        *announced = news;
+        rs_live_announce(live, &round->backlog->rank->stream, record);
+    }
 }
 
 static RS_OUT_OF_LINE void list_in_flight(struct round *round, uint32_t unit, const struct rs_draft *draft)
@@ -115,12 +135,7 @@ static RS_OUT_OF_LINE void list_in_flight(struct round *round, uint32_t unit, co
     int64_t since_ns = RS_MAX(enqueue_ns, draft->outcome.start_ns);
     since_ns = draft->outcome.is_overtaken ? since_ns : RS_MAX(since_ns, backlog->progress_ns);
     rs_watchdog_see(&backlog->rank->watchdog, &whole, since_ns, now_ns, draft->outcome.is_overtaken);
-    struct rs_live *live = &round->recorder->live;
-    uint8_t news = (uint8_t)(live->epoch * RS_STATES + draft->op.state);
-    if (now_ns - since_ns >= WORTH_ANNOUNCING_NS && rs_entries[unit].announced != news) {
-        rs_entries[unit].announced = news;
-        rs_live_announce(live, &backlog->rank->stream, &whole);
-    }
+    announce(round, &whole, now_ns - since_ns, &rs_entries[unit].announced);
 }
 
 /* True if the unit is finished with. */
@@ -146,6 +161,27 @@ static bool settle_unit(struct round *round, uint32_t unit)
     return true;
 }
 
+static void settle_connecting(struct round *round)
+{
+    struct rs_backlog *backlog = round->backlog;
+    struct rs_stream *stream = &backlog->rank->stream;
+    int64_t now_ns = round->moment->now_ns;
+    int64_t called_ns = 0;
+    struct rs_op op;
+    if (!rs_connecting_op(backlog, &op, &called_ns) || now_ns - called_ns < YOUNG_NS) {
+        backlog->connecting_announced = 0;
+        return;
+    }
+    struct rs_op_record record = {&stream->who, &backlog->described.membership, &op};
+    if (round->moment->is_last) {
+        rs_recorder_add(round->recorder, stream, &record);
+        return;
+    }
+    rs_stream_add_in_flight(stream, &record);
+    rs_watchdog_see(&backlog->rank->watchdog, &record, called_ns, now_ns, false);
+    announce(round, &record, now_ns - called_ns, &backlog->connecting_announced);
+}
+
 void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment, struct rs_recorder *recorder)
 {
     RS_PROBE_FUNCTION();
@@ -160,5 +196,6 @@ void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment,
             previous = unit;
         }
     }
+    settle_connecting(&round);
     backlog->abandoned = round.completion.abandoned;
 }

@@ -131,14 +131,13 @@ static bool clock_was_wrong(struct rs_completion *completion, const struct rs_ta
     return true;
 }
 
-bool rs_stamps_span(struct rs_completion *completion, const struct rs_task *task, bool is_final, int64_t *start_ns,
-                    int64_t *end_ns)
+bool rs_stamps_span(struct rs_completion *completion, const struct rs_task *task, struct rs_outcome *outcome)
 {
     if (!(task->kernel_flags & RS_KERNEL_HAS_END)) {
         return false;
     }
     uint64_t start = trusted_start(completion, task);
-    if (RS_UNLIKELY(start == RS_NO_STAMP) && is_final && clock_was_wrong(completion, task)) {
+    if (RS_UNLIKELY(start == RS_NO_STAMP) && outcome->is_final && clock_was_wrong(completion, task)) {
         start = task->first_start;
     }
     if (start == RS_NO_STAMP || task->last_end < start) {
@@ -146,7 +145,9 @@ bool rs_stamps_span(struct rs_completion *completion, const struct rs_task *task
     }
     completion->backlog->rank->clock.last_was_too_early = false;
     raise_horizon(completion, task);
-    *start_ns = rs_stamp_to_host(completion->backlog, start);
-    *end_ns = RS_MAX(*start_ns, rs_stamp_to_host(completion->backlog, task->last_end));
+    outcome->start_ns = rs_stamp_to_host(completion->backlog, start);
+    outcome->end_ns = RS_MAX(outcome->start_ns, rs_stamp_to_host(completion->backlog, task->last_end));
+    /* The channel whose start was passed over has lost its end too. */
+    outcome->is_suspect = start != task->first_start;
     return true;
 }

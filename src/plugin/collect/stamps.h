@@ -4,11 +4,10 @@
  */
 #pragma once
 
-#include "plugin/collect/resolve.h"
+#include "plugin/collect/outcome.h"
 
 /* RS_NO_TIME if it has no trusted start. */
 int64_t rs_stamps_start(struct rs_completion *completion, const struct rs_task *task);
-/* False if it has no trusted span. `is_final` lets the clock learn from a rejection. */
-bool rs_stamps_span(struct rs_completion *completion, const struct rs_task *task, bool is_final, int64_t *start_ns,
-                    int64_t *end_ns);
+/* Fills in the outcome's times, or gives false. If the outcome is final, the clock learns from a rejection. */
+bool rs_stamps_span(struct rs_completion *completion, const struct rs_task *task, struct rs_outcome *outcome);
 int64_t rs_stamp_to_host(const struct rs_backlog *backlog, uint64_t stamp);

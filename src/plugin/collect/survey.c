@@ -59,6 +59,50 @@ static void survey_network(struct survey *survey, const struct rs_task *task)
     }
 }
 
+static void note_begun(struct rs_backlog *backlog, uint32_t launch)
+{
+    if (!backlog->has_begun_launch || rs_launch_is_after(launch, backlog->begun_launch)) {
+        backlog->has_begun_launch = true;
+        backlog->begun_launch = launch;
+    }
+}
+
+static void survey_lagging(struct rs_backlog *backlog, const struct rs_task *task, int64_t now_ns)
+{
+    struct rs_network_span span = rs_task_network(task->slot);
+    bool has_network_end = span.count > 0 && span.open == 0;
+    backlog->progress_ns = RS_MAX(backlog->progress_ns, has_network_end ? span.end_ns : 0);
+    if (has_network_end ||
+        ((task->kernel_flags & RS_KERNEL_HAS_START) && !rs_launch_is_unsure(backlog, task->launch))) {
+        note_begun(backlog, task->launch);
+    }
+    bool owes_events = !rs_task_is_balanced(task) || (rs_call_has_exact_channels(backlog->comm, task->call) &&
+                                                      task->stopped < RS_LOAD(task->call->channels));
+    bool is_passed = backlog->proven.exists && rs_launch_is_after(backlog->proven.launch, task->launch);
+    if (owes_events && !is_passed && !backlog->ignores_stamps && backlog->first_waiting_ns == 0 &&
+        now_ns - task->call->enqueue_ns > RS_QUIET_NS) {
+        backlog->first_waiting_ns = task->call->enqueue_ns;
+    }
+}
+
+/* NCCL shows how many channels a self-send makes lag. Once so many have been caught, the others are sound. */
+void rs_survey_channels(struct rs_backlog *backlog)
+{
+    const struct rs_plugin_comm *comm = backlog->comm;
+    uint16_t lagging = RS_LOAD(comm->lagging_channels);
+    int caught = 0;
+    for (int i = 0; i < RS_MAX_CHANNELS; i++) {
+        caught += RS_LOAD(comm->channels[i].is_distrusted);
+    }
+    if (caught < lagging || lagging != backlog->lagging_channels) {
+        backlog->last_unsure_launch = RS_LOAD(comm->launches);
+    }
+    backlog->lags = true;
+    backlog->lagging_channels = lagging;
+    backlog->first_lagging_launch = RS_LOAD(comm->first_lagging_launch);
+    backlog->first_waiting_ns = 0;
+}
+
 static void survey_task(struct survey *survey, const struct rs_task *task, int64_t now_ns)
 {
     struct rs_backlog *backlog = survey->backlog;
@@ -71,6 +115,10 @@ static void survey_task(struct survey *survey, const struct rs_task *task, int64
     if ((task->details & RS_DETAIL_KERNEL) && backlog->rank->has_kernel_events && !rs_task_is_balanced(task) &&
         !rs_call_is_self_copy(backlog->comm, task->call)) {
         backlog->latest_unfinished_ns = task->call->enqueue_ns;
+    }
+    if (RS_UNLIKELY(rs_launch_lags(backlog, task->launch)) && (task->details & RS_DETAIL_KERNEL) &&
+        !rs_call_is_self_copy(backlog->comm, task->call)) {
+        survey_lagging(backlog, task, now_ns);
     }
     if (task->started > 0) {
         survey_kernel(survey, task, now_ns);
@@ -107,6 +155,9 @@ void rs_survey(struct rs_backlog *backlog, const struct rs_round_moment *moment)
     survey.latest = backlog->newest;
     survey.seen = 0;
     backlog->latest_unfinished_ns = 0;
+    if (RS_ACQUIRE(backlog->comm->may_lag)) {
+        rs_survey_channels(backlog);
+    }
     for (uint32_t unit = backlog->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {
         RS_FOR_MEMBERS (member, unit) {
             struct rs_task task = rs_task_read(member);

@@ -14,6 +14,8 @@ struct rs_round_moment {
 #define RS_BURST_NS RS_MS
 /* Long enough for the rest of an operation's events to arrive, when their number is not known. */
 #define RS_QUIET_NS (20 * RS_MS)
+/* A proxy operation can start a little after a short kernel has ended. */
+#define RS_LATE_PROXY_NS (100 * RS_MS)
 
 static inline bool rs_has_waited(const struct rs_round_moment *moment, int64_t since_ns, int64_t wait_ns)
 {
@@ -66,7 +68,9 @@ struct rs_network_span {
     uint32_t count;
     uint32_t open;
     int64_t start_ns;
-    int64_t end_ns; /* of those that have ended */
+    int64_t end_ns;    /* of those that have ended */
+    uint64_t channels; /* a bit for each */
+    uint64_t receiving_channels;
 };
 
 static inline struct rs_network_span rs_task_network(uint32_t slot)
@@ -76,6 +80,9 @@ static inline struct rs_network_span rs_task_network(uint32_t slot)
         const struct rs_part_slot *part = rs_part_slot(index);
         if (RS_LOAD(part->kind) == RS_CHILD_PROXY) {
             uint64_t end = RS_ACQUIRE(part->end);
+            uint64_t channel = rs_channel_bit(RS_LOAD(part->channel));
+            span.channels |= channel;
+            span.receiving_channels |= RS_LOAD(part->direction) == RS_DIRECTION_RECV ? channel : 0;
             span.count++;
             span.open += end == RS_NO_STAMP;
             span.start_ns = RS_MIN(span.start_ns, (int64_t)RS_LOAD(part->start));

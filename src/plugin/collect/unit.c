@@ -62,6 +62,7 @@ static void draft_collective(struct rs_completion *completion, const struct rs_t
         op->seq = call->seq;
         backlog->next_seq[rs_counted_kind(op->kind)] = call->seq + 1;
     }
+    draft->outcome.is_suspect |= draft->outcome.end_ns != RS_NO_TIME && draft->outcome.start_ns == RS_NO_TIME;
     if (rs_entries[task->slot].newest_part != RS_NO_SLOT || draft->outcome.state == RS_STATE_STARTED) {
         rs_children_add_parts(draft->children, backlog, task, &draft->outcome);
     }
@@ -71,10 +72,9 @@ static void combine(struct rs_outcome *whole, const struct rs_outcome *member)
 {
     if (member->start_ns != RS_NO_TIME) {
         whole->start_ns = whole->start_ns == RS_NO_TIME ? member->start_ns : RS_MIN(whole->start_ns, member->start_ns);
-        whole->is_suspect |= member->is_suspect;
     }
     whole->end_ns = RS_MAX(whole->end_ns, member->end_ns);
-    whole->timing = whole->timing != RS_TIMING_NONE ? whole->timing : member->timing;
+    whole->timing = RS_MAX(whole->timing, member->timing);
     whole->state = RS_MAX(whole->state, member->state);
     whole->is_final &= member->is_final;
     whole->is_overtaken |= member->is_overtaken;
@@ -86,7 +86,9 @@ static RS_OUT_OF_LINE void draft_group(struct rs_completion *completion, uint32_
     *whole = (struct rs_outcome){RS_NO_TIME, RS_NO_TIME, RS_STATE_DONE, RS_TIMING_NONE, .is_final = true};
     rs_group_describe(completion->backlog, unit, &draft->op);
     draft->is_empty = draft->op.kind == RS_OP_UNKNOWN;
-    bool any_suspect = false;
+    bool lacks_an_end = false;
+    bool has_suspect = false;
+    bool is_seen_to_wait = false;
     RS_FOR_MEMBERS (member, unit) {
         struct rs_task task = rs_task_read(member);
         if (rs_call_is_self_copy(completion->backlog->comm, task.call)) {
@@ -95,7 +97,9 @@ static RS_OUT_OF_LINE void draft_group(struct rs_completion *completion, uint32_
         struct rs_outcome outcome;
         rs_resolve(completion, &task, &outcome);
         combine(whole, &outcome);
-        any_suspect |= outcome.is_suspect;
+        lacks_an_end |= outcome.end_ns == RS_NO_TIME;
+        has_suspect |= outcome.is_suspect;
+        is_seen_to_wait |= outcome.state != RS_STATE_DONE && !outcome.is_suspect;
         if (!rs_kind_has_peer(draft->op.kind)) {
             rs_children_add_peer(draft->children, &task, &outcome);
         }
@@ -104,8 +108,10 @@ static RS_OUT_OF_LINE void draft_group(struct rs_completion *completion, uint32_
     if (whole->state != RS_STATE_DONE) {
         whole->end_ns = RS_NO_TIME;
         whole->state = whole->start_ns != RS_NO_TIME ? RS_STATE_STARTED : RS_STATE_ENQUEUED;
-    } else if (whole->timing == RS_TIMING_NONE) {
-        whole->is_suspect = any_suspect;
+        whole->is_suspect = !is_seen_to_wait;
+    } else {
+        whole->is_suspect =
+            has_suspect || (whole->timing != RS_TIMING_NONE && (lacks_an_end || whole->start_ns == RS_NO_TIME));
     }
 }
 

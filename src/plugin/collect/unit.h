@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugin/collect/children.h"
+#include "plugin/collect/resolve.h"
 
 /* A unit's record so far, and the combined outcome of its tasks. */
 struct rs_draft {

@@ -11,6 +11,7 @@ struct rs_watchdog {
     int64_t stuck_since_ns;
     /* The oldest stuck operation of this round. */
     bool has_candidate;
+    bool candidate_is_unseen;
     int64_t candidate_since_ns;
     char candidate[RS_STUCK_TEXT_BYTES];
 };

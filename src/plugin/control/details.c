@@ -6,17 +6,16 @@
 #include "plugin/table/tables.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define FIRST_WITH_BROADCAST_TRAP 22900
-#define FIRST_NOT_KNOWN_TO_HAVE_IT 23200
 #define LOWEST_FREE_TYPE_BIT 15
 #define HIGHEST_MASK_BIT 30
 
 static struct {
     pthread_mutex_t lock; /* guards the rest; no callback waits for it */
-    int *mask;
+    int *_Atomic mask;
+    _Atomic int wanted_types; /* for good, by the fallbacks */
+    _Atomic bool has_brief_types;
     _Atomic int guest_types;
     _Atomic int guest_mask; /* as last seen */
     int64_t off_since_ns;   /* of the latest time off; 0 if there has been none */
@@ -25,21 +24,9 @@ static struct {
 
 int rs_guest_mask;
 
-void rs_details_warn_of_broadcasts(void)
-{
-    RS_WARN_ONCE("from NCCL 2.29, broadcasts have no GPU times, can cost later operations theirs, and can block "
-                 "ncclCommDestroy; set NCCL_ALLGATHERV_ENABLE=0, or RANKSCOPE_LEVEL=enqueue");
-}
-
 static void turn_on_kernel_bit(void)
 {
-    const struct rs_nccl_library *library = &rs_this_process.library;
-    const char *allgatherv = getenv("NCCL_ALLGATHERV_ENABLE");
-    bool has_trap = library->version >= FIRST_WITH_BROADCAST_TRAP && library->version < FIRST_NOT_KNOWN_TO_HAVE_IT;
-    if (has_trap && !library->is_rccl && (allgatherv == NULL || strcmp(allgatherv, "0") != 0)) {
-        rs_details_warn_of_broadcasts();
-    }
-    RS_STORE(rs_tables.has_kernel_bit, true);
+    RS_STORE(rs_tables.has_kernel_bit, !RS_LOAD(rs_tables.shuns_kernel_bit));
 }
 
 static int kernel_types(void)
@@ -67,6 +54,9 @@ static int mask_for(unsigned details)
     if ((details & RS_DETAIL_PROXY) || (abi < RS_ABI_KERNEL_EVENTS && (details & RS_DETAIL_KERNEL))) {
         mask |= RS_NCCL_PROXY_OP;
     }
+    if (details & RS_DETAIL_KERNEL) {
+        mask |= state.wanted_types;
+    }
     if (details & RS_DETAIL_STEP) {
         mask |= RS_NCCL_PROXY_STEP | (int)RS_LOAD(rs_tables.kernel_step_type);
         mask |= abi >= RS_ABI_KERNEL_EVENTS ? RS_NCCL_NET_PLUGIN : 0;
@@ -74,10 +64,44 @@ static int mask_for(unsigned details)
     return mask | (RS_LOAD(state.guest_mask) & ~(RS_LOAD(rs_tables.has_kernel_bit) ? 0 : kernel_types()));
 }
 
+/* Needs no lock. */
+static void add_to_mask(int types, unsigned details)
+{
+    int *mask = state.mask;
+    if (mask != NULL && (details & RS_DETAIL_KERNEL)) {
+        __atomic_fetch_or(mask, types, __ATOMIC_SEQ_CST);
+    }
+}
+
 static void publish_mask(unsigned details)
 {
     if (state.mask != NULL) {
         __atomic_store_n(state.mask, mask_for(details), __ATOMIC_SEQ_CST);
+        /* Again, since a callback may have just added to them. */
+        add_to_mask(state.wanted_types, details);
+    }
+}
+
+void rs_details_want(int types)
+{
+    if ((RS_LOAD(state.wanted_types) & types) != types) {
+        atomic_fetch_or(&state.wanted_types, types);
+        add_to_mask(types, RS_LOAD(rs_tables.details));
+    }
+}
+
+void rs_details_want_briefly(int types)
+{
+    add_to_mask(types, RS_LOAD(rs_tables.details));
+    RS_STORE(state.has_brief_types, true);
+}
+
+void rs_details_end_brief_wants(void)
+{
+    if (RS_LOAD(state.has_brief_types) && pthread_mutex_trylock(&state.lock) == 0) {
+        RS_STORE(state.has_brief_types, false);
+        publish_mask(RS_LOAD(rs_tables.details));
+        pthread_mutex_unlock(&state.lock);
     }
 }
 
@@ -113,8 +137,9 @@ void rs_details_begin(void)
     apply(rs_level_details(rs_this_process.settings.level));
 }
 
-void rs_details_begin_nccl(void)
+void rs_details_begin_nccl(bool allows_kernel_events)
 {
+    RS_STORE(rs_tables.shuns_kernel_bit, !allows_kernel_events);
     pthread_mutex_lock(&state.lock);
     if (RS_LOAD(rs_tables.details) & RS_DETAIL_KERNEL) {
         turn_on_kernel_bit();

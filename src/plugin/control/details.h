@@ -16,7 +16,12 @@ bool rs_details_were_off(int64_t since_ns, int64_t now_ns, int64_t *from_ns, int
 /* Starts from the settings. */
 void rs_details_begin(void);
 /* Before NCCL's first communicator, once its release is known. */
-void rs_details_begin_nccl(void);
+void rs_details_begin_nccl(bool allows_kernel_events);
+
+/* More event types to ask for while kernels are recorded. A callback may call these two. */
+void rs_details_want(int types);
+void rs_details_want_briefly(int types);
+void rs_details_end_brief_wants(void);
 
 /* A chained plugin's own activation mask, which it may store to at any time. NCCL's is the union of that and ours. */
 extern int rs_guest_mask;
@@ -25,6 +30,3 @@ void rs_details_share_mask(int types);
 /* Passes on any change that it has made, unless that would mean waiting. */
 void rs_details_follow_guest(void);
 bool rs_details_have_kernel_bit(void);
-
-/* Of the trap from NCCL 2.29 on, once. */
-void rs_details_warn_of_broadcasts(void);

@@ -13,10 +13,10 @@ bool rs_cuda_find(void)
     if (library == NULL) {
         return false;
     }
-    bool has_all = true;
+    int missing = 0;
 #define FIND(member, symbol, ...)            \
     rs_cuda.member = dlsym(library, symbol); \
-    has_all = has_all && rs_cuda.member != NULL;
+    missing += rs_cuda.member == NULL;
     RS_CUDA_FUNCTIONS(FIND)
-    return has_all;
+    return missing == (rs_cuda.record_event_with_flags == NULL);
 }

@@ -5,6 +5,7 @@
 
 /* Starts it if it has not been. False if it cannot be had. */
 bool rs_poller_start(void);
-void rs_poller_wake(void);
-/* Returns once it has looked at every ring afresh, or at the deadline. */
+/* Of a new timer. */
+void rs_poller_notify(void);
+/* Returns once it has looked at every queue afresh, or at the deadline. */
 void rs_poller_await_pass(int64_t deadline_ns);

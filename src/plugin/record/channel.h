@@ -9,7 +9,6 @@
 /* A channel's token is its operation's, with these above the slot reference. */
 #define RS_CHANNEL_SHIFT RS_SLOT_REFERENCE_BITS
 #define RS_STALE_SHIFT (RS_CHANNEL_SHIFT + 8)
-#define RS_CHANNELS_WITH_A_BIT 64
 
 static inline void *rs_channel_token(const void *op, uint8_t channel, bool is_stale)
 {
@@ -25,11 +24,6 @@ static inline uint8_t rs_token_channel(const void *token)
 static inline bool rs_token_is_stale(const void *token)
 {
     return rs_token_payload(token) >> RS_STALE_SHIFT != 0;
-}
-
-static inline uint64_t rs_channel_bit(uint8_t channel)
-{
-    return channel < RS_CHANNELS_WITH_A_BIT ? UINT64_C(1) << channel : 0;
 }
 
 static inline struct rs_channel_history *rs_channel_history(const struct rs_nccl_call *call, uint8_t channel)
@@ -49,6 +43,7 @@ static inline void rs_kernel_claim(struct rs_op_slot *op)
         RS_STORE(kernel->last_end, 0);
         RS_STORE(kernel->noticed_ns, 0);
         RS_STORE(kernel->open_channels, 0);
+        RS_STORE(kernel->stale_channels, 0);
         RS_STORE(kernel->flags, 0);
         RS_RELEASE(kernel->generation, generation);
         __builtin_prefetch(&op[1].call);

@@ -1,9 +1,10 @@
 #include "plugin/record/enqueue.h"
 
 #include "plugin/abi/nccl.h"
-#include "plugin/cuda_events/timing.h"
 #include "plugin/providers/function_probes.h"
 #include "plugin/record/filling.h"
+#include "plugin/record/kernel_launch.h"
+#include "plugin/record/parts.h"
 
 #define LAUNCH_COMM_SHIFT 32
 
@@ -64,7 +65,13 @@ void rs_on_api_group_end(void *handle)
 {
     uint32_t api_group = rs_api_group_of(handle);
     if (rs_api_group_is_open(api_group)) {
-        RS_RELEASE(rs_comm_at(api_group >> RS_API_GROUP_COUNT_BITS)->open_api_group, 0);
+        struct rs_plugin_comm *starter = rs_comm_at(api_group >> RS_API_GROUP_COUNT_BITS);
+        /* Behind a graph, NCCL hands over the launch on another thread, so this is the launching one's next callback.
+         */
+        if (RS_UNLIKELY(RS_LOAD(starter->timed_api_group) == api_group)) {
+            rs_timer_stop(api_group >> RS_API_GROUP_COUNT_BITS, api_group);
+        }
+        RS_RELEASE(starter->open_api_group, 0);
     }
 }
 
@@ -76,12 +83,9 @@ void *rs_on_coll_api(void *context, const struct rs_call_event *event, bool capt
     if (comm == NULL) {
         return NULL;
     }
+    rs_note_call(comm, captured);
     /* Never NULL from here on: NCCL numbers a graph's replays only if it was given a handle. */
     if (RS_UNLIKELY(captured)) {
-        /* Nothing will tell of a broadcast's replays, each of which may put its channels further behind. */
-        if (rs_name_cached(RS_NAMES_OP, event->func) == RS_OP_BROADCAST) {
-            rs_raise_flag(&comm->may_lag);
-        }
         return rs_capture_token(comm, event->parent);
     }
     bool does_nothing = event->count == 0 || comm->size == 1;
@@ -109,8 +113,10 @@ void *rs_on_launch(void *context)
 void rs_on_launch_end(void *handle)
 {
     uint64_t payload = rs_token_payload(handle);
-    struct rs_plugin_comm *comm = rs_comm_at((uint32_t)(payload >> LAUNCH_COMM_SHIFT));
+    uint32_t index = (uint32_t)(payload >> LAUNCH_COMM_SHIFT);
+    struct rs_plugin_comm *comm = rs_comm_at(index);
     if (comm != NULL) {
+        rs_end_timed_launch(comm, index);
         RS_RELEASE(comm->ended_launch, (uint32_t)payload);
     }
 }
@@ -120,6 +126,7 @@ static RS_OUT_OF_LINE void *begin_task(struct rs_plugin_comm *comm, void *contex
                                        uint32_t launch)
 {
     struct rs_origin origin = rs_origin_of(event->call.parent);
+    rs_note_deferred_task(comm, context, origin, launch);
     if (origin.marks & RS_API_DROPPED) {
         return NULL;
     }
@@ -150,6 +157,7 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
     if (RS_LIKELY(call != NULL)) {
         if (RS_UNLIKELY(call->api_group != 0 && !rs_api_group_is_open(call->api_group))) {
             rs_raise_flag(&comm->defers_tasks);
+            rs_note_deferred_task(comm, context, (struct rs_origin){0}, launch);
         }
         rs_describe_task(call, event, launch);
         /* The providers must be told while the collector is kept off. Without them one step will do. */
@@ -164,6 +172,13 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
     return begin_task(comm, context, event, launch);
 }
 
+/* A copy's timer is found by the reference to its slot. */
+static bool expect_timer(const void *context, const void *op)
+{
+    return rs_op_wants(op, RS_DETAIL_KERNEL) &&
+           rs_timer_expect(rs_comm_index(context), RS_TIMED_COPY, (uint32_t)rs_token_payload(op));
+}
+
 void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *stream)
 {
     RS_PROBE_FUNCTION();
@@ -175,14 +190,23 @@ void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *
     bool is_timed = false;
     struct rs_nccl_call *call = awaiting_call(op);
     if (call != NULL && move_on(call, RS_STAGE_HELD)) {
-        is_timed = rs_copy_expect(op);
+        is_timed = expect_timer(context, op);
         rs_release_as(rs_token_slot(op), RS_STAGE_COPY_ENGINE);
     } else if (rs_origin_of(op).marks == 0) {
         struct rs_claim claim = begin_call(comm, context, event, 0);
         if (claim.slot != RS_NO_SLOT) {
-            is_timed = rs_copy_expect(rs_op_token(claim.slot));
+            is_timed = expect_timer(context, rs_op_token(claim.slot));
             op = rs_publish_as(claim, RS_STAGE_COPY_ENGINE);
         }
     }
-    return is_timed ? rs_copy_start(op, stream) : NULL;
+    is_timed = is_timed && rs_timer_start(rs_comm_index(context), stream);
+    return is_timed ? rs_token(RS_TOKEN_COPY, rs_token_payload(op)) : NULL;
+}
+
+void rs_on_copy_engine_end(void *handle)
+{
+    const struct rs_op_slot *op = rs_op_of(handle, RS_TOKEN_COPY);
+    if (op != NULL) {
+        rs_timer_stop(RS_LOAD(op->call.comm), (uint32_t)rs_token_payload(handle));
+    }
 }

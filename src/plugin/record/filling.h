@@ -1,6 +1,8 @@
 /* What the callbacks of collectives and of transfers share: the tokens of calls, and the filling of a slot. */
 #pragma once
 
+#include "plugin/control/fallbacks.h"
+#include "plugin/cuda_events/timing.h"
 #include "plugin/providers/task_events.h"
 #include "plugin/record/enqueue.h"
 #include "plugin/record/name_cache.h"
@@ -71,11 +73,33 @@ static inline void rs_raise_flag(_Atomic bool *flag)
     }
 }
 
+/* Every call says whether it is captured. It also ends the wait for the last one's end event, whose stream may be gone.
+ */
+static inline void rs_note_call(struct rs_plugin_comm *comm, bool captured)
+{
+    RS_STORE(comm->is_capturing, captured);
+    RS_STORE(comm->timed_api_group, 0);
+}
+
+/*
+ * For a task that may be reported after later calls. Up to 2.30, NCCL counts it as a replay or as a direct call by what
+ * the latest call was, and so not at all, or twice, if that was of the other kind.
+ */
+static inline void rs_note_deferred_task(struct rs_plugin_comm *comm, const void *context, struct rs_origin origin,
+                                         uint32_t launch)
+{
+    bool is_replay = origin.marks & RS_API_CAPTURED;
+    if (is_replay != RS_LOAD(comm->is_capturing) && rs_comm_can_lag(comm) && RS_LOAD(rs_tables.has_kernel_bit)) {
+        rs_note_lag(comm, launch, RS_ANY_CHANNELS);
+    }
+    if (is_replay && RS_LOAD(comm->may_lag)) {
+        rs_timer_replay(rs_comm_index(context), origin.api_group, launch);
+    }
+}
+
 static inline void *rs_capture_token(struct rs_plugin_comm *comm, const void *parent)
 {
-    if (comm->abi < RS_ABI_KERNEL_PHASES) {
-        rs_raise_flag(&comm->may_lag);
-    }
+    rs_prepare_for_replays(comm);
     rs_raise_flag(&comm->defers_tasks);
     return rs_api_token(parent, RS_API_CAPTURED | (RS_LOAD(rs_tables.has_kernel_bit) ? 0 : RS_API_UNSTAMPED));
 }

@@ -1,5 +1,6 @@
 #include "plugin/record/kernel.h"
 
+#include "plugin/control/fallbacks.h"
 #include "plugin/providers/function_probes.h"
 #include "plugin/providers/task_events.h"
 #include "plugin/record/channel.h"
@@ -39,7 +40,7 @@ static enum freshness classify_low_start(struct rs_channel_history *history, con
     RS_STORE(history->has_repeated, has_repeated);
     /* Before version 5 a graph shows only by this. A channel that lags never catches up. */
     if (may_lag || (has_repeated && strikes > 1)) {
-        RS_STORE(comm->may_lag, true);
+        rs_note_lag(comm, RS_LOAD(call->launch), may_lag ? 0 : RS_ANY_CHANNELS);
         RS_STORE(history->is_distrusted, true);
         return STALE;
     }
@@ -77,6 +78,8 @@ void *rs_on_channel_start(void *parent, uint8_t channel, uint64_t stamp)
     enum freshness freshness = classify_start(history, &op->call, stamp);
     if (freshness != STALE) {
         rs_kernel_fold_start(op, history, channel, stamp, freshness == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
+    } else {
+        RS_STORE(op->kernel.stale_channels, RS_LOAD(op->kernel.stale_channels) | rs_channel_bit(channel));
     }
     rs_kernel_open_channel(&op->kernel, channel);
     bool wants_part = RS_LOAD(op->call.details) & RS_DETAIL_CHANNEL;
@@ -106,7 +109,7 @@ static inline void close_channel(struct rs_op_slot *op, uint8_t channel, bool is
     RS_STORE(kernel->open_channels, open & ~rs_channel_bit(channel));
     if (!is_stale && rs_kernel_can_end_at(kernel, stamp)) {
         rs_kernel_fold_end(kernel, stamp);
-    } else if (!is_stale) {
+    } else {
         rs_kernel_raise(kernel, RS_KERNEL_SUSPECT);
     }
     uint16_t stopped = RS_LOAD(kernel->stopped) + 1;

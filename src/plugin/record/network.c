@@ -1,6 +1,7 @@
 #include "plugin/record/network.h"
 
 #include "plugin/abi/nccl.h"
+#include "plugin/control/fallbacks.h"
 #include "plugin/providers/function_probes.h"
 
 /* Up to NCCL 2.26 a proxy operation has states of its own, which carry the bytes moved so far. */
@@ -15,8 +16,9 @@ void *rs_on_proxy_op(void *parent, int32_t pid, const struct rs_transfer_event *
         return NULL;
     }
     unsigned details = RS_LOAD(op->call.details);
-    bool gives_the_time =
-        (details & RS_DETAIL_KERNEL) && rs_comm_at(RS_LOAD(op->call.comm))->abi < RS_ABI_KERNEL_EVENTS;
+    const struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(op->call.comm));
+    bool gives_the_time = (details & RS_DETAIL_KERNEL) &&
+                          (comm->abi < RS_ABI_KERNEL_EVENTS || rs_falls_back_on_network(comm, RS_LOAD(op->call.flags)));
     if (!(details & RS_DETAIL_PROXY) && !gives_the_time) {
         return NULL;
     }

@@ -2,15 +2,28 @@
 #include "plugin/providers/function_probes.h"
 #include "plugin/record/filling.h"
 
-/* NCCL rounds each channel's share of a send or receive up to this. */
+/* NCCL rounds each channel's share of a send or receive up to this, and splits none so finely. */
 #define P2P_SHARE_BYTES 4096
 
-void *rs_on_p2p_api(void *context, void *parent, bool captured)
+static void count_unlaunched(struct rs_plugin_comm *comm, const char *func)
+{
+    struct rs_unlaunched_p2p *calls = &comm->unlaunched;
+    if (RS_LOAD(calls->after_launch) != RS_LOAD(comm->launches)) {
+        RS_STORE(calls->sends, 0);
+        RS_STORE(calls->receives, 0);
+        RS_STORE(calls->after_launch, RS_LOAD(comm->launches));
+    }
+    _Atomic int32_t *count = rs_name_cached(RS_NAMES_OP, func) == RS_OP_RECV ? &calls->receives : &calls->sends;
+    RS_STORE(*count, RS_MIN(RS_LOAD(*count) + 1, RS_MAX_RANKS));
+}
+
+void *rs_on_p2p_api(void *context, void *parent, const char *func, bool captured)
 {
     struct rs_plugin_comm *comm = rs_comm_of(context);
     if (comm == NULL) {
         return NULL;
     }
+    rs_note_call(comm, captured);
     if (RS_UNLIKELY(captured)) {
         return rs_capture_token(comm, parent);
     }
@@ -18,6 +31,10 @@ void *rs_on_p2p_api(void *context, void *parent, bool captured)
     if (RS_LOAD(comm->p2p_api_group) != api_group) {
         RS_STORE(comm->p2p_called_ns, rs_monotonic_ns());
         RS_STORE(comm->p2p_api_group, api_group);
+    }
+    count_unlaunched(comm, func);
+    if (RS_UNLIKELY(RS_LOAD(comm->p2p_group) == 0)) {
+        rs_prepare_for_first_sends(comm);
     }
     return rs_api_token(parent, 0);
 }
@@ -55,18 +72,18 @@ static uint32_t claim_for_group(struct rs_plugin_comm *comm, uint64_t group, str
 }
 
 /* The GPU counts a piece of work on every channel, and up to 2.30 the host only where data goes to a peer. */
-static bool makes_channels_lag(const struct rs_plugin_comm *comm, const struct rs_task_event *event)
+static unsigned channels_made_to_lag(const struct rs_plugin_comm *comm, const struct rs_task_event *event)
 {
     if (event->call.peer == comm->rank) {
-        return true;
+        return event->channels > 0 ? event->channels : RS_ANY_CHANNELS;
     }
     if (event->channels <= 1) {
-        return false;
+        return 0;
     }
     uint64_t bytes = event->call.count * rs_dtype_bytes(rs_name_cached(RS_NAMES_DTYPE, event->call.dtype));
     uint64_t round_of_shares = (uint64_t)event->channels * P2P_SHARE_BYTES;
     uint64_t share = (bytes + round_of_shares - 1) / round_of_shares * P2P_SHARE_BYTES;
-    return share * (event->channels - 1) >= bytes;
+    return share > P2P_SHARE_BYTES && share * (event->channels - 1) >= bytes ? RS_ANY_CHANNELS : 0;
 }
 
 /* Nested groups, as PyTorch makes for a batch, show as several API groups. A launch never spans two real ones. */
@@ -86,12 +103,14 @@ void *rs_on_p2p(void *context, const struct rs_task_event *event)
     if (comm == NULL) {
         return NULL;
     }
-    if (comm->abi < RS_ABI_KERNEL_PHASES && !RS_LOAD(comm->may_lag) && makes_channels_lag(comm, event)) {
-        rs_raise_flag(&comm->may_lag);
-    }
     struct rs_origin origin = rs_origin_of(event->call.parent);
     uint8_t flags = rs_graph_flags(origin);
     uint32_t launch = rs_launch_of(comm, event);
+    unsigned lagging = rs_comm_can_lag(comm) ? channels_made_to_lag(comm, event) : 0;
+    if (RS_UNLIKELY(lagging > RS_LOAD(comm->lagging_channels))) {
+        rs_note_lag(comm, launch, lagging);
+    }
+    rs_note_deferred_task(comm, context, origin, launch);
     /* Every replay names the same captured group, so there only the launch tells them apart. */
     uint32_t api_group = api_group_of_launch(comm, launch, flags == 0 ? origin.api_group : 0);
     int64_t seq = count_pair(comm, &event->call);

@@ -1,12 +1,15 @@
 /* One rank's view of one communicator. Entries are reused and never freed, so a late callback finds valid memory. */
 #pragma once
 
+#include "plugin/abi/nccl.h"
 #include "plugin/host/gpu.h"
 #include "plugin/table/atomics.h"
 
 #define RS_COMM_BITS 12
 #define RS_MAX_COMMS (1U << RS_COMM_BITS)
 #define RS_MAX_CHANNELS 256
+/* For a count of lagging channels that is not known. */
+#define RS_ANY_CHANNELS (RS_MAX_CHANNELS + 1)
 #define RS_COMM_NAME_BYTES 128
 
 /* `init` moves it to OPEN and `finalize` to CLOSING; the collector frees it once it has recorded everything. */
@@ -25,11 +28,19 @@ struct rs_channel_history {
     _Atomic bool is_distrusted; /* for good; the collector sets it too */
 };
 
+/* The sends and receives that have been called since a launch. */
+struct rs_unlaunched_p2p {
+    _Atomic uint32_t after_launch;
+    _Atomic int32_t sends;
+    _Atomic int32_t receives;
+};
+
 struct rs_plugin_comm {
     _Atomic uint8_t state;
     _Atomic uint32_t generation;
     int abi;
     int32_t size; /* RS_UNKNOWN before version 4 */
+    bool spans_hosts;
     struct rs_gpu gpu;
 
     /* Before version 4 these come with the first operation. The release store of `is_identified` publishes them. */
@@ -38,9 +49,10 @@ struct rs_plugin_comm {
     int32_t rank;
     char name[RS_COMM_NAME_BYTES];
 
-    /* Up to NCCL 2.30, a self-send, an empty share or a graph can leave channels reporting the stamps of earlier
-     * operations. */
+    /* Channels report earlier operations' stamps. The release store of this publishes since when. */
     _Atomic bool may_lag;
+    _Atomic uint32_t first_lagging_launch;
+    _Atomic uint16_t lagging_channels; /* how many; which ones shows only in their stamps */
     /* Tasks can come long after their calls return, as on a non-blocking communicator. */
     _Atomic bool defers_tasks;
 
@@ -49,6 +61,9 @@ struct rs_plugin_comm {
     _Atomic uint32_t open_api_group;
     _Atomic uint32_t launches;
     _Atomic uint32_t ended_launch;
+    _Atomic bool is_capturing;        /* the latest call was captured in a graph */
+    _Atomic uint32_t timed_api_group; /* the latest call's, if CUDA events time it; else 0 */
+    struct rs_unlaunched_p2p unlaunched;
     _Atomic uint32_t p2p_api_group; /* the latest with a send or receive, and when that was called */
     _Atomic int64_t p2p_called_ns;
     _Atomic uint64_t p2p_group;  /* the one being launched, whose members share one fate */
@@ -63,3 +78,9 @@ struct rs_plugin_comm {
 
     _Alignas(RS_CACHE_LINE) struct rs_channel_history channels[RS_MAX_CHANNELS];
 };
+
+/* NCCL 2.31 mended the causes. */
+static inline bool rs_comm_can_lag(const struct rs_plugin_comm *comm)
+{
+    return comm->abi < RS_ABI_KERNEL_PHASES;
+}

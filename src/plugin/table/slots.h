@@ -5,6 +5,12 @@
 #include "plugin/table/pool.h"
 
 #define RS_NO_STAMP UINT64_MAX
+#define RS_CHANNELS_WITH_A_BIT 64
+
+static inline uint64_t rs_channel_bit(uint8_t channel)
+{
+    return channel < RS_CHANNELS_WITH_A_BIT ? UINT64_C(1) << channel : 0;
+}
 
 static inline int32_t rs_sane_rank(int32_t rank)
 {
@@ -52,7 +58,7 @@ struct rs_nccl_call {
 enum rs_kernel_flag {
     RS_KERNEL_HAS_START = 1, /* from a channel whose stamps are trusted */
     RS_KERNEL_HAS_END = 2,
-    RS_KERNEL_SUSPECT = 4,
+    RS_KERNEL_SUSPECT = 4,   /* a channel's true end was lost */
     RS_KERNEL_WENT_BACK = 8, /* its start is before an earlier operation's, whose stamps were overwritten */
 };
 
@@ -64,10 +70,11 @@ struct rs_kernel {
     _Atomic uint64_t first_start;
     _Atomic uint64_t latest_start;
     _Atomic uint64_t last_end;
-    _Atomic int64_t noticed_ns;     /* when every started channel had last stopped */
-    _Atomic uint64_t open_channels; /* a bit for each of the first 64 */
-    _Atomic uint8_t first_channel;  /* the one that gave first_start */
-    _Atomic uint8_t flags;          /* enum rs_kernel_flag */
+    _Atomic int64_t noticed_ns;      /* when every started channel had last stopped */
+    _Atomic uint64_t open_channels;  /* a bit for each of the first 64 */
+    _Atomic uint64_t stale_channels; /* the same, for those that gave another operation's stamps */
+    _Atomic uint8_t first_channel;   /* the one that gave first_start */
+    _Atomic uint8_t flags;           /* enum rs_kernel_flag */
 };
 
 /* The two threads write different cache lines. */

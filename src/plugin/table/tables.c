@@ -57,6 +57,11 @@ static void forget_last_user(struct rs_plugin_comm *comm)
 {
     RS_STORE(comm->is_identified, false);
     RS_STORE(comm->may_lag, false);
+    RS_STORE(comm->lagging_channels, 0);
+    RS_STORE(comm->is_capturing, false);
+    RS_STORE(comm->timed_api_group, 0);
+    RS_STORE(comm->unlaunched.sends, 0);
+    RS_STORE(comm->unlaunched.receives, 0);
     RS_STORE(comm->defers_tasks, false);
     RS_STORE(comm->open_api_group, 0);
     RS_STORE(comm->p2p_api_group, 0);
@@ -82,6 +87,7 @@ void *rs_tables_open_comm(const struct rs_nccl_init *init, const struct rs_gpu *
     forget_last_user(comm);
     comm->abi = init->abi;
     comm->size = init->ranks > 0 && init->ranks <= RS_MAX_RANKS ? init->ranks : RS_UNKNOWN;
+    comm->spans_hosts = init->nodes != 1;
     comm->gpu = *gpu;
     comm->peer_limit = comm->size != RS_UNKNOWN ? comm->size : ASSUMED_PEERS;
     free((void *)comm->pair_counts);

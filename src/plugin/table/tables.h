@@ -14,7 +14,8 @@ struct rs_tables {
     /* A token's top bits, with 0 for its kind. */
     _Atomic uint32_t tag; /* RS_NO_TAG, which no token has, until recording starts and in a forked child */
     _Atomic uint8_t details;
-    _Atomic bool has_kernel_bit; /* NCCL's mask has it */
+    _Atomic bool has_kernel_bit;   /* NCCL's mask has it */
+    _Atomic bool shuns_kernel_bit; /* it would put the job at risk, so every communicator is timed as if it lagged */
     _Atomic uint64_t kernel_step_type;
     int32_t pid;
     struct rs_bell bell; /* the collector's */
@@ -30,17 +31,18 @@ extern struct rs_tables rs_tables;
 /* Those from RS_TOKEN_CHANNEL on are the ones that take states. */
 enum rs_token_kind {
     RS_TOKEN_FOREIGN,
-    RS_TOKEN_COMM,         /* generation, communicator */
-    RS_TOKEN_API_GROUP,    /* its id */
-    RS_TOKEN_API_CALL,     /* one with no slot: enum rs_api_mark, the id of its group */
-    RS_TOKEN_LAUNCH,       /* communicator, launch */
-    RS_TOKEN_OP,           /* generation, slot */
-    RS_TOKEN_COPY,         /* the same, for one on the copy engines that is being timed */
-    RS_TOKEN_CHAINED_COMM, /* generation, entry of the chain */
-    RS_TOKEN_LINK,         /* way, ticket */
-    RS_TOKEN_CHANNEL,      /* whether stale, channel, generation, slot */
-    RS_TOKEN_KERNEL_PART,  /* generation, slot */
-    RS_TOKEN_NETWORK_PART, /* the same */
+    RS_TOKEN_COMM,            /* generation, communicator */
+    RS_TOKEN_API_GROUP,       /* its id */
+    RS_TOKEN_API_CALL,        /* one with no slot: enum rs_api_mark, the id of its group */
+    RS_TOKEN_LAUNCH,          /* communicator, launch */
+    RS_TOKEN_OP,              /* generation, slot */
+    RS_TOKEN_COPY,            /* one on the copy engines that is being timed: generation, slot */
+    RS_TOKEN_CAPTURED_LAUNCH, /* communicator */
+    RS_TOKEN_CHAINED_COMM,    /* generation, entry of the chain */
+    RS_TOKEN_LINK,            /* way, ticket */
+    RS_TOKEN_CHANNEL,         /* whether stale, channel, generation, slot */
+    RS_TOKEN_KERNEL_PART,     /* generation, slot */
+    RS_TOKEN_NETWORK_PART,    /* the same */
 };
 
 #define RS_NO_TAG UINT32_MAX
