@@ -7,6 +7,9 @@
 /* Ranks start and stop recording a little apart, which leaves a few collectives at each end incomplete. */
 #define RAGGED_ENDS 4
 #define MAX_INCOMPLETE_SHARE 0.25
+#define MAX_UNTIMED_SHARE 0.25
+/* Until then, an operation whose end cannot be seen is merely the latest. */
+#define LONG_UNSEEN_NS RS_SECOND
 
 typedef RS_VEC(int32_t) rank_list;
 
@@ -28,6 +31,22 @@ static void cover_ops(struct rs_span *span, const struct rs_rank *rank)
     }
 }
 
+static bool is_much_untimed(const struct rs_attendance *comm)
+{
+    return (double)comm->untimed > RS_MAX(RAGGED_ENDS, MAX_UNTIMED_SHARE * (double)comm->groups);
+}
+
+static void count_suspects(struct rs_census *census, const struct rs_rank *rank)
+{
+    RS_VEC_FOR (op, &rank->ops) {
+        uint32_t comm = rank->comms.items[op->comm].comm;
+        if ((op->flags & RS_FLAG_SUSPECT) && comm != RS_NO_COMM) {
+            census->attendance.items[comm].suspect_replays += (op->flags & RS_FLAG_GRAPH) != 0;
+            census->attendance.items[comm].suspect_calls += (op->flags & RS_FLAG_GRAPH) == 0;
+        }
+    }
+}
+
 void rs_census_add(struct rs_census *census, const struct rs_match *window)
 {
     const struct rs_job *job = window->job;
@@ -45,6 +64,15 @@ void rs_census_add(struct rs_census *census, const struct rs_match *window)
         bool counts = group->joined > 0 && track->synchronises;
         census->attendance.items[track->comm].collectives += counts;
         census->attendance.items[track->comm].incomplete += counts && group->joined < rs_track_selected(window, track);
+        census->attendance.items[track->comm].groups += group->joined > 0;
+        census->attendance.items[track->comm].untimed += group->timed < group->joined;
+    }
+    bool is_any_blind = false;
+    RS_VEC_FOR (comm, &census->attendance) {
+        is_any_blind |= is_much_untimed(comm);
+    }
+    for (size_t slot = 0; is_any_blind && slot < job->ranks.count; slot++) {
+        count_suspects(census, job->ranks.items[slot]);
     }
 }
 
@@ -173,11 +201,87 @@ static const char *check_attendance(const struct rs_census *census, const struct
     return NULL;
 }
 
+/* Only the plugin writes heartbeats, and other sources have other reasons to doubt a time. */
+static bool is_from_plugin(const struct rs_rank *rank)
+{
+    return rank->alive_ns != RS_NO_TIME;
+}
+
+static const char *cure_for_stamps(bool is_in_graphs)
+{
+    return is_in_graphs ? "set RANKSCOPE_CUDA_EVENTS=graphs, or use NCCL 2.31 or later"
+                        : "use NCCL 2.31 or later, or NCCL 2.28 or later with RANKSCOPE_CUDA_EVENTS=direct";
+}
+
+static const char *note_blindness(struct rs_coverage *coverage, const char *what, bool is_in_graphs)
+{
+    const char *cause = is_in_graphs ? "after a direct call among CUDA graph replays" : "after an all-to-all";
+    const char *reason =
+        rs_intern_format("%s, as happens %s up to NCCL 2.30, or with NCCL_ALLGATHERV_ENABLE=1", what, cause);
+    const char *cure = cure_for_stamps(is_in_graphs);
+    rs_coverage_note(coverage, RS_NOTE_DOUBT, reason);
+    rs_coverage_note(coverage, RS_NOTE_DOUBT,
+                     rs_intern_format("a GPU that is slow or stuck there is unseen: %s", cure));
+    coverage->cure = rs_intern_format("To see these operations, %s.", cure);
+    return reason;
+}
+
+static const char *check_times(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
+{
+    RS_VEC_FOR (comm, &census->attendance) {
+        if (is_much_untimed(comm) && comm->suspect_calls + comm->suspect_replays > RAGGED_ENDS) {
+            const char *label = rs_comm_label(&job->comms.items[comm - census->attendance.items]);
+            const char *what =
+                rs_intern_format("NCCL's GPU times are spoilt for %.0f%% of the operations on %s",
+                                 RS_PERCENT * (double)comm->untimed / (double)comm->groups, rs_show_comm(label));
+            return note_blindness(coverage, what, comm->suspect_replays > comm->suspect_calls);
+        }
+    }
+    return NULL;
+}
+
+/* It may be stuck, or have finished on a rank that is now idle. NULL if there is none. */
+static const struct rs_op *unseen_end_of(const struct rs_rank *rank)
+{
+    const size_t latest_ops = 256;
+    for (size_t i = rank->ops.count; i-- > rank->ops.count - RS_MIN(rank->ops.count, latest_ops);) {
+        const struct rs_op *op = &rank->ops.items[i];
+        if (op->state != RS_STATE_DONE && (op->flags & RS_FLAG_SUSPECT) && op->enqueue_ns != RS_NO_TIME &&
+            op->seq != RS_UNKNOWN && rank->alive_ns - op->enqueue_ns >= LONG_UNSEEN_NS) {
+            return op;
+        }
+    }
+    return NULL;
+}
+
+static const char *check_ends(struct rs_coverage *coverage, const struct rs_job *job)
+{
+    RS_VEC_FOR (rank, &job->ranks) {
+        const struct rs_op *op = is_from_plugin(*rank) ? unseen_end_of(*rank) : NULL;
+        if (op != NULL) {
+            const char *what = rs_intern_format("the end of the last %s cannot be seen", rs_op_kind_name(op->kind));
+            return note_blindness(coverage, what, op->flags & RS_FLAG_GRAPH);
+        }
+    }
+    return NULL;
+}
+
+static const char *check_sight(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
+{
+    bool has_heartbeats = false;
+    RS_VEC_FOR (rank, &job->ranks) {
+        has_heartbeats |= is_from_plugin(*rank);
+    }
+    const char *reason = has_heartbeats ? check_times(coverage, census, job) : NULL;
+    return reason != NULL ? reason : check_ends(coverage, job);
+}
+
 const char *rs_coverage_measure(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
 {
     count_totals(coverage, census, job);
     const char *reasons[] = {
         coverage->ops == 0 ? "no collective, send or receive was recorded" : NULL,
+        check_sight(coverage, census, job),
         check_ranks(coverage, job),
         check_gaps(coverage, job),
         show_those(job, has_lost_history) == NULL ? check_attendance(census, job) : NULL,

@@ -9,12 +9,17 @@ struct rs_coverage {
     int64_t ops;
     int64_t dropped;
     int64_t span_ns;              /* the longest that any one rank's operations cover */
+    const char *cure;             /* for the reason that rs_coverage_measure() gave, if more records would not help */
     RS_VEC(struct rs_note) notes; /* doubts first */
 };
 
 struct rs_attendance {
     int64_t collectives;
-    int64_t incomplete; /* those of which some member has no record */
+    int64_t incomplete;    /* those of which some member has no record */
+    int64_t groups;        /* of any kind */
+    int64_t untimed;       /* those of which some member has no trusted time */
+    int64_t suspect_calls; /* these two count each rank's operations, and only where much is untimed */
+    int64_t suspect_replays;
 };
 
 /* What is counted across windows. A zeroed one is empty. */

@@ -109,7 +109,8 @@ static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct 
     } else if (diagnosis->coverage.ops == 0) {
         give_up(diagnosis, shortfall, "Check that the job reached its first collective, and run 'rankscope doctor'.");
     } else if (shortfall != NULL) {
-        give_up(diagnosis, shortfall, "Collect the whole record of every rank, and ask again.");
+        const char *cure = diagnosis->coverage.cure;
+        give_up(diagnosis, shortfall, cure != NULL ? cure : "Collect the whole record of every rank, and ask again.");
     } else if (diagnosis->pace.unjudged != NULL) {
         give_up(diagnosis, diagnosis->pace.unjudged, "Record more steps of every rank, with their GPU times.");
     } else {

@@ -103,13 +103,43 @@ def test_rccl(doctor, tmp_path, banner, version, words):
     assert f"RCCL {version} " in checkup.said("library", "ok") and words in checkup.said("library", "note", "problem")
 
 
-@pytest.mark.parametrize(
-    ("by_hand", "value", "warns"), [(True, "", True), (True, "0", False), (False, "", False), (False, "1", True)]
-)
-def test_the_broadcast_trap_is_named_only_if_the_job_would_meet_it(rankscope, doctor, tmp_path, by_hand, value, warns):
-    variables = {"NCCL_PROFILER_PLUGIN": rankscope.plugin if by_hand else "", "NCCL_ALLGATHERV_ENABLE": value}
+@pytest.mark.parametrize(("value", "warns"), [("", False), ("0", False), ("1", True)])
+def test_the_broadcast_trap_is_named_only_if_the_job_would_meet_it(rankscope, doctor, tmp_path, value, warns):
+    variables = {"NCCL_PROFILER_PLUGIN": rankscope.plugin, "NCCL_ALLGATHERV_ENABLE": value}
     checkup = doctor("--library", make_nccl(tmp_path, "2.29.7"), **variables)
     assert ("NCCL_ALLGATHERV_ENABLE=0" in checkup.faults("library")) == warns
+
+
+@pytest.mark.parametrize(
+    ("version", "setting", "jobs"),
+    [
+        ("2.30.7", "", ["inference"]),
+        ("2.30.7", "off", ["experts", "inference"]),
+        ("2.30.7", "graphs", []),
+        ("2.32.3", "off", []),
+    ],
+)
+def test_jobs_that_would_be_unseen_are_named_beforehand(doctor, tmp_path, version, setting, jobs):
+    said = doctor("--library", make_nccl(tmp_path, version), RANKSCOPE_CUDA_EVENTS=setting).said(
+        "library", "note", "warning"
+    )
+    assert [job for job in ("experts", "inference") if f"{job} job can be inconclusive" in said] == jobs
+
+
+def test_it_says_whether_there_is_a_gpu(doctor):
+    has_gpu = any(any(Path("/dev").glob(name)) for name in ("nvidia[0-9]*", "kfd", "dxg"))
+    assert ("there is no GPU" in doctor().faults("gpu")) != has_gpu
+
+
+@pytest.mark.parametrize("version", ["2.32.3", "2.32.7"])
+def test_a_list_of_plugins_needs_2_32_7(rankscope, doctor, tmp_path, version):
+    rival = make_library(tmp_path / "libnccl-profiler-rival.so")
+    library = make_nccl(tmp_path, version)
+    checkup = doctor("--library", library, NCCL_PROFILER_PLUGIN=f"{rankscope.plugin},{rival}")
+    if version == "2.32.7":
+        assert not checkup.faults("plugin") and f"also load {rival}" in checkup.said("plugin", "ok")
+    else:
+        assert "does not take a list" in checkup.said("plugin", "problem")
 
 
 def test_a_library_that_does_not_say_what_it_is_gets_no_confident_answer(doctor, tmp_path):

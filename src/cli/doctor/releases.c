@@ -15,6 +15,12 @@ enum vendor {
     BOTH = NCCL | RCCL,
 };
 
+enum setter {
+    NOBODY,
+    RUN_AND_ENV,
+    THE_PLUGIN,
+};
+
 /* By the newest profiler interface that the library has. */
 static const struct interface {
     const char *nccl;
@@ -32,15 +38,21 @@ static const struct interface {
      "calls, communicators, kernels by the GPU's clock, graph replays, copy engines, symmetric kernels and user tags"},
 };
 
+#define SPOILT_FOR_GOOD                                                                                              \
+    "an all-to-all, or a direct call among graph replays, costs its communicator its GPU times, so the verdict can " \
+    "be "                                                                                                            \
+    "inconclusive"
+
 static const struct trap {
     enum vendor vendor;
     int first;
     int last;
     enum rs_check_status status;
     const char *text;
-    const char *fix;        /* or NULL */
-    const char *off_switch; /* a variable that avoids the trap when it is 0; or NULL */
-    bool run_avoids_it;
+    const char *fix;      /* or NULL */
+    const char *variable; /* that avoids the trap when it has one of these values; or NULL */
+    const char *values[2];
+    enum setter set_by; /* when the user leaves it unset */
 } traps[] = {
     {BOTH, FIRST(23), LAST(25), RS_CHECK_WARNING,
      "there are no kernel events, so operations within one host have no duration, and a GPU that never started cannot "
@@ -49,18 +61,47 @@ static const struct trap {
     {BOTH, FIRST(26), LAST(26), RS_CHECK_NOTE,
      "times are the host's, so short operations are inexact, and communicators' sizes are inferred"},
     {NCCL, FIRST(27), LAST(30), RS_CHECK_NOTE, "collectives that run as symmetric-memory kernels have no GPU times"},
-    {BOTH, FIRST(27), LAST(30), RS_CHECK_NOTE,
-     "after a send to self, as in an all-to-all, or a graph replay among direct calls, GPU times can be another "
-     "operation's; those that are caught are marked suspect and kept out of blame"},
+    {NCCL, FIRST(26), LAST(27), RS_CHECK_NOTE, SPOILT_FOR_GOOD, "use 2.28 or later"},
+    {RCCL, FIRST(26), LAST(30), RS_CHECK_NOTE, SPOILT_FOR_GOOD, "use 2.31 or later"},
+    {NCCL,
+     FIRST(28),
+     LAST(30),
+     RS_CHECK_WARNING,
+     "with RANKSCOPE_CUDA_EVENTS=off, an all-to-all costs its communicator its GPU times, so the verdict on a "
+     "mixture-of-experts job can be inconclusive",
+     "unset it, or use 2.31 or later",
+     "RANKSCOPE_CUDA_EVENTS",
+     {"direct", "graphs"},
+     THE_PLUGIN},
+    {NCCL,
+     FIRST(28),
+     LAST(30),
+     RS_CHECK_NOTE,
+     "a direct call among CUDA graph replays costs the later replays their GPU times, so the verdict on an inference "
+     "job can be inconclusive",
+     "set RANKSCOPE_CUDA_EVENTS=graphs, which adds two nodes for each captured collective, or use 2.31 or later",
+     "RANKSCOPE_CUDA_EVENTS",
+     {"graphs"}},
     {NCCL, FIRST(28), LAST(28), RS_CHECK_NOTE, "collectives that run on copy engines have no times"},
-    {NCCL, RS_RELEASE_NUMBER(2, 29, 2), LAST(30), RS_CHECK_WARNING,
-     "broadcasts have no GPU times, and grouping several can block ncclCommDestroy",
-     .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
-    {NCCL, FIRST(31), LAST(31), RS_CHECK_WARNING,
-     "a broadcast has no GPU times, and costs its communicator's later operations theirs",
-     .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
-    {RCCL, RS_RELEASE_NUMBER(2, 29, 2), LAST(30), RS_CHECK_WARNING, "broadcasts have no GPU times",
-     .off_switch = "NCCL_ALLGATHERV_ENABLE", .run_avoids_it = true},
+    {NCCL,
+     FIRST(29),
+     LAST(31),
+     RS_CHECK_WARNING,
+     "with NCCL_ALLGATHERV_ENABLE=1 the plugin asks for no kernel events, since a broadcast could then crash or block "
+     "ncclCommDestroy; only direct calls other than broadcasts are timed, by CUDA events",
+     "unset it, and the plugin sets NCCL_ALLGATHERV_ENABLE=0",
+     "NCCL_ALLGATHERV_ENABLE",
+     {"0"},
+     THE_PLUGIN},
+    {RCCL,
+     RS_RELEASE_NUMBER(2, 29, 2),
+     LAST(30),
+     RS_CHECK_WARNING,
+     "broadcasts have no GPU times",
+     "set NCCL_ALLGATHERV_ENABLE=0, as 'rankscope run' and 'rankscope env' do",
+     "NCCL_ALLGATHERV_ENABLE",
+     {"0"},
+     RUN_AND_ENV},
     {NCCL, FIRST(31), LAST(31), RS_CHECK_NOTE, "symmetric-memory kernels inside a graph have no GPU times"},
     {NCCL, FIRST(31), STILL, RS_CHECK_NOTE,
      "kernel events slow NCCL itself on messages of 128 KB to 4 MB within a host, with any plugin; "
@@ -68,27 +109,18 @@ static const struct trap {
     {BOTH, FIRST(31), STILL, RS_CHECK_NOTE, "a job that starts below level gpu cannot be raised to it while it runs"},
     {RCCL, FIRST(27), STILL, RS_CHECK_NOTE,
      "collectives on the DDA path, in builds that have it, are not reported; RCCL_DDA_ENABLE=0 turns that path off",
-     .off_switch = "RCCL_DDA_ENABLE"},
+     .variable = "RCCL_DDA_ENABLE", .values = {"0"}},
 };
-
-static const char *fix_of(const struct trap *trap)
-{
-    if (trap->run_avoids_it) {
-        return rs_intern_format("set %s=0, as 'rankscope run' and 'rankscope env' do", trap->off_switch);
-    }
-    return trap->fix;
-}
 
 /* While NCCL_PROFILER_PLUGIN is not ours, the job is going to get its variables from `run` or `env`. */
 static bool is_avoided(const struct trap *trap)
 {
-    if (trap->off_switch == NULL) {
-        return false;
+    const char *value = trap->variable != NULL ? rs_variable(trap->variable) : NULL;
+    if (value == NULL) {
+        return trap->set_by == THE_PLUGIN || (trap->set_by == RUN_AND_ENV && rs_our_plugin_name() == NULL);
     }
-    const char *value = rs_variable(trap->off_switch);
-    const char *plugin = rs_variable("NCCL_PROFILER_PLUGIN");
-    bool is_set_up_by_hand = plugin != NULL && rs_names_our_plugin(plugin);
-    return value != NULL ? strcmp(value, "0") == 0 : trap->run_avoids_it && !is_set_up_by_hand;
+    return strcasecmp(value, trap->values[0]) == 0 ||
+           (trap->values[1] != NULL && strcasecmp(value, trap->values[1]) == 0);
 }
 
 static void check_interface(struct rs_checkup *checkup, const struct rs_inspected *library)
@@ -118,7 +150,7 @@ void rs_check_release(struct rs_checkup *checkup, const struct rs_inspected *lib
         bool applies = (trap->vendor & (library->is_rccl ? RCCL : NCCL)) && library->version >= trap->first &&
                        library->version <= trap->last;
         if (applies && !is_avoided(trap)) {
-            rs_check(checkup, trap->status, "%s", trap->text)->fix = fix_of(trap);
+            rs_check(checkup, trap->status, "%s", trap->text)->fix = trap->fix;
         }
     }
 }
@@ -149,6 +181,6 @@ void rs_put_releases(struct rs_out *out)
     rs_put(out, "\n| Library | Releases | Limit | Fix |\n|---|---|---|---|\n");
     for (const struct trap *trap = traps; trap < traps + RS_COUNT_OF(traps); trap++) {
         put_range(out, trap);
-        rs_printf(out, " | %s | %s |\n", trap->text, fix_of(trap) != NULL ? fix_of(trap) : "");
+        rs_printf(out, " | %s | %s |\n", trap->text, trap->fix != NULL ? trap->fix : "");
     }
 }
