@@ -1,6 +1,7 @@
 """Whatever goes wrong around it, the job finishes, with one warning for each cause, and the counts add up."""
 
 import array
+import json
 import random
 import signal
 import time
@@ -85,6 +86,11 @@ def test_a_stall_that_ends_with_its_communicator_is_not_trusted(plugin_build, tm
     assert (op["state"], op.get("suspect", False)) == (state, state == "done")
 
 
+def recorded_so_far(trace):
+    result = RELEASE("stats", "--json", trace, status=None)
+    return sum(rank["ops"] for rank in json.loads(result.stdout)["ranks"]) if result.returncode == 0 else 0
+
+
 def bad_disk(tmp_path, mode):
     flag = tmp_path / "is-bad"
     flag.touch()
@@ -97,7 +103,7 @@ def test_a_full_disk_is_one_warning_and_a_counted_gap(tmp_path, trace):
     assert "No space left" in process.stderr.readline()
     time.sleep(0.7)
     flag.unlink()
-    time.sleep(0.5)
+    wait_for(lambda: recorded_so_far(trace) > 0, "writing to work again")
     report = finish_load(process)
     recorded, dropped = account(trace)
     assert recorded > 0 and dropped > 0 and recorded + dropped == report["issued"] and report["log"] == []
@@ -162,10 +168,11 @@ def test_short_lived_communicators_leave_memory_flat(trace):
 
 
 def test_missing_stops_leak_nothing(trace):
-    report = run_load(RELEASE, trace, ops=10_000_000, lost_stops=1)
-    recorded, dropped = account(trace)
-    assert recorded + dropped == 10_000_000 and recorded > 9_000_000
-    assert report["final_kb"] - report["halfway_kb"] < FLAT_KB and report["finalize_ms"] < BOUNDED_MS
+    """A table that kept these would be full, and record no more, after a quarter as many."""
+    process = start_load(RELEASE, trace, ops=10**9, rate=200_000, lost_stops=50, until_input_ends=1)
+    wait_for(lambda: recorded_so_far(trace) > 500_000, "operations to go on being recorded", seconds=300, pause=1)
+    report = finish_load(process)
+    assert sum(account(trace)) == report["issued"] and report["finalize_ms"] < BOUNDED_MS
 
 
 def test_a_full_table_drops_counts_and_recovers(trace):
