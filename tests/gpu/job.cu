@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 #include <nccl.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,10 @@
 #define STEPS 200
 #define STEP_US 5000
 #define DELAY_US 20000
+#define FOR_EVER_US 3600000000U
+/* More than the 64 stamps that NCCL keeps for a channel. */
+#define BURST 100
+#define DIRECT_EVERY 10
 /* Over 32 channels, NCCL leaves the last one none of this. */
 #define UNEVEN_BYTES (2 * MIB + 4096)
 
@@ -191,23 +196,150 @@ static void graph_replays(void)
     drop_graph();
 }
 
-static void train(int delay_us)
+/* Each is waited for, as a server does, since launching a graph again resets its events. */
+static void replays_after_direct_call(void)
 {
-    for (int step = 0; step < STEPS; step++) {
-        usleep(STEP_US + delay_us);
-        all_reduce(MIB);
-        MUST(cudaStreamSynchronize(stream));
+    capture(BUFFER_BYTES);
+    all_reduce(BUFFER_BYTES);
+    for (int turn = 0; turn < REPEATS; turn++) {
+        usleep(STEP_US);
+        all_reduce(BUFFER_BYTES / 2);
+        cudaEvent_t start = mark();
+        replay(turn);
+        printf("event_us %f\n", us_between(start, mark()));
     }
+    drop_graph();
+}
+
+/* In the strictest mode, which a careless CUDA call on any thread would break. */
+static void capture_beside_timing(void)
+{
+    cudaStream_t other;
+    MUST(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    all_to_all();
+    for (int turn = 0; turn < REPEATS; turn++) {
+        all_reduce(BUFFER_BYTES);
+        MUST(cudaStreamBeginCapture(other, cudaStreamCaptureModeGlobal));
+        MUST(cudaMemsetAsync(input, 0, SMALLEST_BYTES, other));
+        usleep(DELAY_US);
+        MUST(cudaStreamEndCapture(other, &graph));
+        MUST(cudaGraphDestroy(graph));
+    }
+}
+
+/* The GPU works through the burst while the process, and so NCCL's polling, is stopped. */
+static void after_overrun(void)
+{
+    for (int i = 0; i < REPEATS + BURST; i++) {
+        all_reduce(i < REPEATS ? BUFFER_BYTES : MIB);
+    }
+    printf("stopping 1\n");
+    raise(SIGSTOP);
+    MUST(cudaStreamSynchronize(stream));
+    timed();
+}
+
+static void sleep_for(void *us)
+{
+    usleep((uintptr_t)us);
+}
+
+/* The last rank loses this much in a step. */
+struct fault {
+    unsigned host_us;
+    unsigned device_us;
+};
+
+static void take_step(void (*communicate)(int step), int step, struct fault fault)
+{
+    usleep(STEP_US + (rank == size - 1 ? fault.host_us : 0));
+    if (rank == size - 1 && fault.device_us > 0) {
+        MUST(cudaLaunchHostFunc(stream, sleep_for, (void *)(uintptr_t)fault.device_us));
+    }
+    communicate(step);
+    MUST(cudaStreamSynchronize(stream));
+}
+
+static void train(void (*communicate)(int step), unsigned host_us, unsigned device_us)
+{
+    struct fault fault = {host_us, device_us};
+    for (int step = 0; step < STEPS; step++) {
+        take_step(communicate, step, fault);
+    }
+}
+
+static void dense_step(int step)
+{
+    (void)step;
+    all_reduce(MIB);
+}
+
+static void experts_step(int step)
+{
+    all_to_all();
+    dense_step(step);
+}
+
+static void server_step(int step)
+{
+    (step % DIRECT_EVERY == 0 ? dense_step : replay)(step);
 }
 
 static void steady(void)
 {
-    train(0);
+    train(dense_step, 0, 0);
 }
 
 static void last_is_late(void)
 {
-    train(rank == size - 1 ? DELAY_US : 0);
+    train(dense_step, DELAY_US, 0);
+}
+
+static void experts_late_host(void)
+{
+    train(experts_step, DELAY_US, 0);
+}
+
+static void experts_late_device(void)
+{
+    train(experts_step, 0, DELAY_US);
+}
+
+static void experts_stuck_device(void)
+{
+    struct fault stuck = {0, FOR_EVER_US};
+    train(experts_step, 0, 0);
+    printf("hanging 1\n");
+    take_step(experts_step, 0, stuck);
+}
+
+static void serve(unsigned host_us, unsigned device_us)
+{
+    capture(MIB);
+    train(server_step, host_us, device_us);
+    drop_graph();
+}
+
+static void server_late_host(void)
+{
+    serve(DELAY_US, 0);
+}
+
+static void server_late_device(void)
+{
+    serve(0, DELAY_US);
+}
+
+static void last_never_connects(void)
+{
+    steady();
+    printf("hanging 1\n");
+    if (rank == 0) {
+        MUST(ncclRecv(output, MIB, ncclChar, size - 1, comm, stream));
+    } else if (rank < size - 1) {
+        all_reduce(MIB);
+    }
+    usleep(FOR_EVER_US);
 }
 
 static void last_is_killed(void)
@@ -219,7 +351,7 @@ static void last_is_killed(void)
     steady();
 }
 
-static void sweep(void)
+static void sweep_sizes(void)
 {
     for (size_t bytes = SMALLEST_BYTES; bytes <= BUFFER_BYTES; bytes *= 16) {
         all_reduce(bytes);
@@ -229,6 +361,17 @@ static void sweep(void)
         }
         printf("direct:%zu %f\n", bytes, us_between(start, mark()) / STEPS);
     }
+}
+
+static void sweep_after_all_to_all(void)
+{
+    all_to_all();
+    sweep_sizes();
+}
+
+static void sweep(void)
+{
+    sweep_sizes();
     capture(SMALLEST_BYTES);
     replay(0);
     cudaEvent_t start = mark();
@@ -251,7 +394,7 @@ static const struct scenario {
     SCENARIO(every_kind),        SCENARIO(timed),           SCENARIO(after_all_to_all),
     SCENARIO(after_uneven_send), SCENARIO(after_broadcast), SCENARIO(after_grouped_broadcasts),
     SCENARIO(graph_replays),     SCENARIO(steady),          SCENARIO(last_is_late),
-    SCENARIO(last_is_killed),    SCENARIO(sweep),
+    SCENARIO(last_is_killed), SCENARIO(sweep), SCENARIO(sweep_after_all_to_all), SCENARIO(replays_after_direct_call), SCENARIO(capture_beside_timing), SCENARIO(after_overrun), SCENARIO(experts_late_host), SCENARIO(experts_late_device), SCENARIO(experts_stuck_device), SCENARIO(server_late_host), SCENARIO(server_late_device), SCENARIO(last_never_connects),
 };
 
 static const struct scenario *find_scenario(const char *name)

@@ -56,6 +56,9 @@ class Job:
                 values[words[0]].append(float(words[1]))
         return values
 
+    def all_printed(self, key):
+        return all(self.printed(rank)[key] for rank in range(len(self.ranks)))
+
     def wait_until(self, is_reached, seconds=PATIENCE_S):
         """Gives whether that came about in time. A rank that fails meanwhile fails the check."""
         deadline = time.monotonic() + seconds
@@ -88,7 +91,7 @@ class Machine:
         return rank % len(self.gpus)
 
     def variables(self, job, rank, level):
-        variables = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo", "NCCL_ALLGATHERV_ENABLE": 0}
+        variables = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
         variables |= {name: text for name, text in os.environ.items() if name[:5] == "NCCL_" and name not in SET_HERE}
         variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in self.gpus)
         if len(self.gpus) < self.size:
