@@ -4,7 +4,7 @@ The tool plays all-reduces of 8 channels, each with a send and a receive of 2 ne
 thread, the plugin's own included, less those of a plugin that does nothing with the same events. Instructions are
 callgrind's count for a long run less that for a short one, which leaves out start-up. CPU time is the least of
 several runs, start-up included, which weighs more in the shorter, paced ones.
-The NVTX tool and the chained plugin do nothing; LTTng writes all four events to a ring in memory, and
+CUDA's driver, the NVTX tool and the chained plugin do nothing; LTTng writes all four events to a ring in memory, and
 bpftrace counts `op_end`. What bpftrace costs is spent in the kernel, where callgrind does not count.
 """
 
@@ -34,6 +34,7 @@ TOOL = FOLDER / "plugin_cost"
 TRACE = FOLDER / "trace"
 # A copy, so that bpftrace attaches to no other process.
 PROBED = FOLDER / "probed.so"
+LAGGING = harness.BUILD / "bench" / "libcuda.so.1"
 SHIMS = harness.BUILD / "tests"
 
 # A daemon of its own, which no other process can see.
@@ -69,6 +70,10 @@ CASES = [
         Case(f"{level}, at {PACED_RATE:,} a second", {"RANKSCOPE_LEVEL": level}, rate=PACED_RATE)
         for level in ("channel", "net", "step")
     ),
+    Case(f"gpu, at {PACED_RATE:,} a second", rate=PACED_RATE),
+    Case(
+        f"gpu by CUDA events, at {PACED_RATE:,} a second", {"LAGGING_PLUGIN": harness.PLUGIN}, LAGGING, rate=PACED_RATE
+    ),
     ALL_IDLE,
     Case("gpu, NVTX with a tool", provider("nvtx", NVTX_INJECTION64_PATH=SHIMS / "nvtx_tool.so", NVTX_TOOL_IS_QUIET=1)),
     Case("gpu, LTTng with a session", provider("lttng"), listener="lttng"),
@@ -101,7 +106,7 @@ def play(case: Case, ops: int, wrapper: Sequence[object] = ()) -> dict[str, Any]
     command = [
         str(word) for word in (*wrapper, TOOL, "-n", ops, "-r", case.rate, "-p", 2, "-M", case.mask, case.plugin)
     ]
-    settings = {"RANKSCOPE_DIR": TRACE, "LTTNG_HOME": FOLDER, **case.settings}
+    settings = {"RANKSCOPE_DIR": TRACE, "LTTNG_HOME": FOLDER, "NCCL_ALLGATHERV_ENABLE": 0, **case.settings}
     env = os.environ | {name: str(value) for name, value in settings.items()}
     with bpftrace_counting(ops) if case.listener == "bpftrace" else nullcontext():
         result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)

@@ -30,4 +30,10 @@ if(RS_BENCH)
     rs_add_plugin(rs_plugin_without_providers without-providers)
     set_target_properties(rs_plugin_without_providers PROPERTIES
         EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+    add_library(rs_lagging MODULE bench/shims/lagging.c)
+    target_include_directories(rs_lagging PRIVATE src)
+    target_link_libraries(rs_lagging PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(rs_lagging PROPERTIES
+        OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endif()
