@@ -54,11 +54,11 @@ static void note_outcome(const struct rs_aligner *aligner)
                     rs_show_count(aligner->numbered).text, rs_plural(aligner->numbered),
                     aligner->grouped > 0 ? ", as were the communicators that the files do not name" : "");
     }
-    if (aligner->given_peers > 0) {
+    if (aligner->peerless > 0) {
         rs_job_note(job, RS_NOTE_INFO,
-                    "the peers of %s sends and receives were inferred from their order and times; "
+                    "%s sends and receives name no peer, and order and times gave one to %s; "
                     "a PyTorch trace names them if it is taken with record_shapes=True",
-                    rs_show_count(aligner->given_peers).text);
+                    rs_show_count(aligner->peerless).text, rs_show_count(aligner->given_peers).text);
     }
     if (aligner->guessed_members) {
         rs_job_note(job, RS_NOTE_DOUBT,

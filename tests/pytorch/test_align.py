@@ -169,3 +169,11 @@ def test_batches_without_peers_find_them(rankscope, tmp_path, step):
             assert end.get("index", end.get("seq")) is not None
             found[record["rank"]].append(end["peer"])
     assert found == truth
+
+
+def test_a_kernel_from_before_the_profile_follows_its_stream(align):
+    records = without(run_job([("all_to_all", WORLD)], 12), "comm", "comm_rank", "comm_size")
+    records = [
+        r | {"op": "sendrecv"} if r["user_tag"] == 1 else r for r in records if (r["user_tag"], r["rank"]) != (1, 2)
+    ]
+    assert {record["comm"] for record in align(records)} == {"world"}

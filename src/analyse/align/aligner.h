@@ -14,7 +14,8 @@ struct rs_aligner {
     struct rs_clock_link *clocks; /* by slot */
     int64_t numbered;
     int64_t grouped;      /* operations whose communicator was inferred */
-    int64_t given_peers;  /* sends and receives whose peer was inferred */
+    int64_t peerless;     /* sends and receives that name no peer, outside groups of two */
+    int64_t given_peers;  /* to those */
     int64_t unsure;       /* left without a number although other ranks were recording */
     int64_t outside;      /* left without one because no other rank was */
     bool guessed_members; /* of a group that no file lists */

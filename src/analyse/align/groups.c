@@ -211,11 +211,12 @@ static void place_lane(struct grouping *grouping, int32_t slot, struct rs_align_
     }
 }
 
-static void place_lanes(struct grouping *grouping)
+static void place_lanes(struct grouping *grouping, bool with_vague)
 {
     for (int32_t slot = 0; (size_t)slot < grouping->rank_count; slot++) {
         RS_VEC_FOR (lane, &grouping->ranks[slot].lanes) {
-            if (!lane->settled && grouping->trials_left > 0) {
+            bool is_due = with_vague || !rs_kind_is_vague(lane->items.items[0].kind);
+            if (is_due && !lane->settled && grouping->trials_left > 0) {
                 place_lane(grouping, slot, lane);
             }
         }
@@ -256,10 +257,13 @@ void rs_infer_groups(struct rs_aligner *aligner, struct rs_circles *circles)
     }
     follow_streams(&grouping);
     compare_clocks(&grouping);
-    place_lanes(&grouping);
+    /* A kernel whose call came before the profile has a vague kind, and its stream tells more than its times do. */
+    place_lanes(&grouping, false);
+    follow_streams(&grouping);
+    place_lanes(&grouping, true);
     follow_streams(&grouping);
     grouping.searching = true;
-    place_lanes(&grouping);
+    place_lanes(&grouping, true);
     follow_streams(&grouping);
     for (size_t slot = 0; slot < count; slot++) {
         place_the_rest(&grouping, (int32_t)slot);

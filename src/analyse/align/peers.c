@@ -36,6 +36,7 @@ static void add_end(struct search *search, int32_t slot, struct rs_item item, en
     if (membership->size == 2 && (membership->rank == 0 || membership->rank == 1)) {
         *peer_of(&item) = !membership->rank;
     } else {
+        search->aligner->peerless++;
         RS_VEC_PUSH(&search->open[slot][direction].items, item);
     }
 }
