@@ -33,16 +33,16 @@ static struct lacks find_lacks(const struct rs_job *job)
 
 static void infer_memberships(struct rs_aligner *aligner, struct lacks lacks)
 {
-    struct rs_circles circles = rs_circles_new(aligner->job);
+    struct rs_process_groups groups = rs_process_groups_new(aligner->job);
     if (lacks.group) {
-        rs_infer_groups_of_pools(aligner, &circles);
-        rs_infer_groups(aligner, &circles);
+        rs_infer_groups_of_pools(aligner, &groups);
+        rs_infer_groups(aligner, &groups);
     }
     if (lacks.peer) {
-        rs_infer_groups_of_pairs(aligner, &circles);
-        rs_infer_peers(aligner, &circles);
+        rs_infer_groups_of_pairs(aligner, &groups);
+        rs_infer_peers(aligner, &groups);
     }
-    rs_circles_free(&circles);
+    rs_process_groups_free(&groups);
     rs_job_seal(aligner->job);
 }
 

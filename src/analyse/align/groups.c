@@ -1,13 +1,13 @@
 #include "analyse/align/groups.h"
 
-#include "analyse/align/lanes.h"
+#include "analyse/align/buckets.h"
 #include "analyse/align/search.h"
 
 #define SAMPLE_LENGTH 96
 /* Shares of a sample that find a partner on another rank. Holes in the recordings lower them. */
 #define MIN_SHARE 0.4
 #define GOOD_SHARE 0.8
-#define CIRCLE_SHARE_SLACK 0.1
+#define GROUP_SHARE_SLACK 0.1
 #define RANK_SHARE_SLACK 0.25
 /* Groups that run side by side overlap too, but their ends are this many times further apart. */
 #define LOOSER 10
@@ -18,7 +18,7 @@
 #define TRIALS (256 * 1024)
 #define TRIALS_PER_SEARCH 64
 
-/* How well a sample goes with one rank, or on average with a circle. */
+/* How well a sample goes with one rank, or on average with a group. */
 struct vote {
     double share; /* negative if they were not recording at the same time */
     double error_ns;
@@ -27,10 +27,10 @@ struct vote {
 
 struct grouping {
     struct rs_aligner *aligner;
-    struct rs_circles *circles;
-    struct rs_align_lanes *ranks; /* by slot */
+    struct rs_process_groups *groups;
+    struct rs_buckets *ranks; /* by slot */
     size_t rank_count;
-    struct rs_list sample; /* of the lane in hand */
+    struct rs_list sample; /* of the bucket in hand */
     bool searching;        /* for each rank's clock afresh */
     int64_t trials_left;
 };
@@ -72,15 +72,15 @@ static struct vote ask_rank(struct grouping *grouping, int32_t slot)
     return vote;
 }
 
-static struct vote ask_circle(struct grouping *grouping, const struct rs_circle *circle)
+static struct vote ask_group(struct grouping *grouping, const struct rs_process_group *group)
 {
     const size_t max_asked = 32;
     /* An odd stride does not fall in with groups whose sizes are powers of two. */
-    size_t stride = circle->slots.count / max_asked | 1;
+    size_t stride = group->slots.count / max_asked | 1;
     struct vote sum = {0};
     int asked = 0;
-    for (size_t i = 0; i < circle->slots.count && grouping->trials_left > 0; i += asked > 0 ? stride : 1) {
-        struct vote vote = ask_rank(grouping, circle->slots.items[i]);
+    for (size_t i = 0; i < group->slots.count && grouping->trials_left > 0; i += asked > 0 ? stride : 1) {
+        struct vote vote = ask_rank(grouping, group->slots.items[i]);
         if (vote.share >= 0) {
             sum =
                 (struct vote){sum.share + vote.share, sum.error_ns + vote.error_ns, sum.transfer_ns + vote.transfer_ns};
@@ -118,22 +118,22 @@ static bool meets(struct vote vote, struct vote standard)
 }
 
 /* A collective of a large group looks like one of each smaller group inside it, so the largest that fits is right. */
-static struct rs_circle *choose_listed(struct grouping *grouping, const rs_seats *seats)
+static struct rs_process_group *choose_listed(struct grouping *grouping, const rs_group_members *members)
 {
-    struct vote *votes = rs_alloc(seats->count, sizeof *votes);
-    struct rs_circle *chosen = NULL;
-    for (size_t i = 0; i < seats->count; i++) {
-        votes[i] = ask_circle(grouping, seats->items[i].circle);
+    struct vote *votes = rs_alloc(members->count, sizeof *votes);
+    struct rs_process_group *chosen = NULL;
+    for (size_t i = 0; i < members->count; i++) {
+        votes[i] = ask_group(grouping, members->items[i].group);
     }
-    struct vote standard = find_standard(votes, seats->count, CIRCLE_SHARE_SLACK);
-    for (size_t i = 0; i < seats->count && chosen == NULL; i++) {
-        chosen = meets(votes[i], standard) ? seats->items[i].circle : NULL;
+    struct vote standard = find_standard(votes, members->count, GROUP_SHARE_SLACK);
+    for (size_t i = 0; i < members->count && chosen == NULL; i++) {
+        chosen = meets(votes[i], standard) ? members->items[i].group : NULL;
     }
     free(votes);
     return chosen;
 }
 
-static struct rs_circle *discover(struct grouping *grouping)
+static struct rs_process_group *discover(struct grouping *grouping)
 {
     struct vote *votes = rs_alloc(grouping->rank_count, sizeof *votes);
     RS_VEC(int32_t) slots = {0};
@@ -147,77 +147,78 @@ static struct rs_circle *discover(struct grouping *grouping)
             RS_VEC_PUSH(&slots, slot);
         }
     }
-    struct rs_circle *circle = slots.count > 1 ? rs_circles_infer(grouping->circles, slots.items, slots.count) : NULL;
-    grouping->aligner->guessed_members |= circle != NULL && slots.count < grouping->rank_count;
+    struct rs_process_group *group =
+        slots.count > 1 ? rs_process_groups_infer(grouping->groups, slots.items, slots.count) : NULL;
+    grouping->aligner->guessed_members |= group != NULL && slots.count < grouping->rank_count;
     RS_VEC_FREE(&slots);
     free(votes);
-    return circle;
+    return group;
 }
 
-static void settle(struct grouping *grouping, struct rs_align_lane *lane, struct rs_seat seat)
+static void settle(struct grouping *grouping, struct rs_bucket *bucket, struct rs_group_member member)
 {
-    if (!lane->settled && seat.place != RS_UNKNOWN) {
-        grouping->aligner->grouped += rs_lane_settle(lane, rs_circle_join(grouping->aligner->job, seat));
+    if (!bucket->settled && member.place != RS_UNKNOWN) {
+        grouping->aligner->grouped += rs_bucket_settle(bucket, rs_process_group_join(grouping->aligner->job, member));
     }
 }
 
-/* Settles the member's lanes that hold a fair part of the sample's partners. */
-static void settle_member(struct grouping *grouping, struct rs_seat seat)
+/* Settles the member's buckets that hold a fair part of the sample's partners. */
+static void settle_member(struct grouping *grouping, struct rs_group_member member)
 {
-    struct rs_align_lanes *member = &grouping->ranks[seat.circle->slots.items[seat.place]];
-    struct rs_fit fit = fit_sample(grouping, member->all.slot);
-    size_t *partners = rs_alloc(member->lanes.count, sizeof *partners);
+    struct rs_buckets *own = &grouping->ranks[member.group->slots.items[member.place]];
+    struct rs_fit fit = fit_sample(grouping, own->all.slot);
+    size_t *partners = rs_alloc(own->buckets.count, sizeof *partners);
     RS_VEC_FOR (pair, &fit.pairs) {
-        int32_t lane = member->lane_of[member->all.items.items[pair->first].op - member->rank->ops.items];
-        if (lane != RS_UNKNOWN && 3 * ++partners[lane] > fit.pairs.count) {
-            settle(grouping, &member->lanes.items[lane], seat);
+        int32_t bucket = own->bucket_of[own->all.items.items[pair->first].op - own->rank->ops.items];
+        if (bucket != RS_UNKNOWN && 3 * ++partners[bucket] > fit.pairs.count) {
+            settle(grouping, &own->buckets.items[bucket], member);
         }
     }
     free(partners);
     rs_fit_free(&fit);
 }
 
-/* The middle of a lane is the likeliest to have been recorded by all. */
-static void take_sample(struct grouping *grouping, int32_t slot, const struct rs_align_lane *lane)
+/* The middle of a bucket is the likeliest to have been recorded by all. */
+static void take_sample(struct grouping *grouping, int32_t slot, const struct rs_bucket *bucket)
 {
-    size_t count = RS_MIN(lane->items.count, SAMPLE_LENGTH);
+    size_t count = RS_MIN(bucket->items.count, SAMPLE_LENGTH);
     grouping->sample.slot = slot;
     grouping->sample.items.count = 0;
     for (size_t i = 0; i < count; i++) {
-        RS_VEC_PUSH(&grouping->sample.items, lane->items.items[(lane->items.count - count) / 2 + i]);
+        RS_VEC_PUSH(&grouping->sample.items, bucket->items.items[(bucket->items.count - count) / 2 + i]);
     }
     rs_list_sort(&grouping->sample);
 }
 
-static void place_lane(struct grouping *grouping, int32_t slot, struct rs_align_lane *lane)
+static void place_bucket(struct grouping *grouping, int32_t slot, struct rs_bucket *bucket)
 {
-    const rs_seats *listed = &grouping->circles->listed[slot];
-    take_sample(grouping, slot, lane);
+    const rs_group_members *listed = &grouping->groups->listed[slot];
+    take_sample(grouping, slot, bucket);
     if (grouping->sample.anchors.count == 0 || !rs_item_is_anchor(&grouping->sample.anchors.items[0])) {
         return;
     }
     /* With both the clocks and the members free, some ranks would always be found to fit. */
-    struct rs_circle *circle = listed->count > 0     ? choose_listed(grouping, listed)
-                               : grouping->searching ? NULL
-                                                     : discover(grouping);
-    if (circle == NULL) {
+    struct rs_process_group *group = listed->count > 0     ? choose_listed(grouping, listed)
+                                     : grouping->searching ? NULL
+                                                           : discover(grouping);
+    if (group == NULL) {
         return;
     }
-    settle(grouping, lane, (struct rs_seat){circle, rs_circle_place(circle, slot)});
-    RS_VEC_FOR (member, &circle->slots) {
+    settle(grouping, bucket, (struct rs_group_member){group, rs_process_group_place(group, slot)});
+    RS_VEC_FOR (member, &group->slots) {
         if (*member >= 0 && *member != slot) {
-            settle_member(grouping, (struct rs_seat){circle, (int32_t)(member - circle->slots.items)});
+            settle_member(grouping, (struct rs_group_member){group, (int32_t)(member - group->slots.items)});
         }
     }
 }
 
-static void place_lanes(struct grouping *grouping, bool with_vague)
+static void place_buckets(struct grouping *grouping, bool with_vague)
 {
     for (int32_t slot = 0; (size_t)slot < grouping->rank_count; slot++) {
-        RS_VEC_FOR (lane, &grouping->ranks[slot].lanes) {
-            bool is_due = with_vague || !rs_kind_is_vague(lane->items.items[0].kind);
-            if (is_due && !lane->settled && grouping->trials_left > 0) {
-                place_lane(grouping, slot, lane);
+        RS_VEC_FOR (bucket, &grouping->ranks[slot].buckets) {
+            bool is_due = with_vague || !rs_kind_is_vague(bucket->items.items[0].kind);
+            if (is_due && !bucket->settled && grouping->trials_left > 0) {
+                place_bucket(grouping, slot, bucket);
             }
         }
     }
@@ -226,48 +227,49 @@ static void place_lanes(struct grouping *grouping, bool with_vague)
 static void follow_streams(struct grouping *grouping)
 {
     for (size_t slot = 0; slot < grouping->rank_count; slot++) {
-        grouping->aligner->grouped += rs_lanes_follow_streams(&grouping->ranks[slot]);
+        grouping->aligner->grouped += rs_buckets_follow_streams(&grouping->ranks[slot]);
     }
 }
 
 /* What time cannot place belongs to the only group that its rank is known to be in; the world, if there is none. */
 static void place_the_rest(struct grouping *grouping, int32_t slot)
 {
-    struct rs_align_lanes *lanes = &grouping->ranks[slot];
-    const rs_seats *listed = &grouping->circles->listed[slot];
-    struct rs_circle *only = listed->count > 0 ? listed->items[0].circle : rs_circles_world(grouping->circles);
+    struct rs_buckets *buckets = &grouping->ranks[slot];
+    const rs_group_members *listed = &grouping->groups->listed[slot];
+    struct rs_process_group *only =
+        listed->count > 0 ? listed->items[0].group : rs_process_groups_world(grouping->groups);
     bool alone = listed->count <= 1;
-    RS_VEC_FOR (joined, &lanes->rank->comms) {
+    RS_VEC_FOR (joined, &buckets->rank->comms) {
         alone &= joined->membership.id == NULL || joined->membership.id == only->id;
     }
-    RS_VEC_FOR (lane, &lanes->lanes) {
-        if (alone && !lane->settled && !rs_item_is_anchor(&lane->items.items[0])) {
-            settle(grouping, lane, (struct rs_seat){only, rs_circle_place(only, slot)});
+    RS_VEC_FOR (bucket, &buckets->buckets) {
+        if (alone && !bucket->settled && !rs_item_is_anchor(&bucket->items.items[0])) {
+            settle(grouping, bucket, (struct rs_group_member){only, rs_process_group_place(only, slot)});
         }
     }
 }
 
-void rs_infer_groups(struct rs_aligner *aligner, struct rs_circles *circles)
+void rs_infer_groups(struct rs_aligner *aligner, struct rs_process_groups *groups)
 {
     size_t count = aligner->job->ranks.count;
-    struct grouping grouping = {aligner, circles, rs_alloc(count, sizeof *grouping.ranks), count};
+    struct grouping grouping = {aligner, groups, rs_alloc(count, sizeof *grouping.ranks), count};
     grouping.trials_left = TRIALS + TRIALS_PER_RANK * (int64_t)count;
     for (size_t slot = 0; slot < count; slot++) {
-        grouping.ranks[slot] = rs_lanes_new(aligner->job, (int32_t)slot);
+        grouping.ranks[slot] = rs_buckets_new(aligner->job, (int32_t)slot);
     }
     follow_streams(&grouping);
     compare_clocks(&grouping);
     /* A kernel whose call came before the profile has a vague kind, and its stream tells more than its times do. */
-    place_lanes(&grouping, false);
+    place_buckets(&grouping, false);
     follow_streams(&grouping);
-    place_lanes(&grouping, true);
+    place_buckets(&grouping, true);
     follow_streams(&grouping);
     grouping.searching = true;
-    place_lanes(&grouping, true);
+    place_buckets(&grouping, true);
     follow_streams(&grouping);
     for (size_t slot = 0; slot < count; slot++) {
         place_the_rest(&grouping, (int32_t)slot);
-        rs_lanes_free(&grouping.ranks[slot]);
+        rs_buckets_free(&grouping.ranks[slot]);
     }
     rs_list_free(&grouping.sample);
     free(grouping.ranks);

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "analyse/align/aligner.h"
-#include "analyse/align/circles.h"
+#include "analyse/align/process_groups.h"
 
-void rs_infer_groups(struct rs_aligner *aligner, struct rs_circles *circles);
+void rs_infer_groups(struct rs_aligner *aligner, struct rs_process_groups *groups);

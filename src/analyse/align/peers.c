@@ -64,20 +64,20 @@ static void list_ends(struct search *search, int32_t slot)
 }
 
 static bool may_be_in(const struct search *search, int32_t slot, const struct rs_item *item,
-                      const struct rs_circle *circle)
+                      const struct rs_process_group *group)
 {
     const char *id = rs_op_membership(search->aligner->job->ranks.items[slot], item->op)->id;
-    return *peer_of(item) == RS_UNKNOWN && (id == NULL || id == circle->id);
+    return *peer_of(item) == RS_UNKNOWN && (id == NULL || id == group->id);
 }
 
 /* Those of a rank's open ends that may belong to the group. The caller frees the list. */
-static struct rs_list ends_in(struct search *search, const struct rs_circle *circle, int32_t slot,
+static struct rs_list ends_in(struct search *search, const struct rs_process_group *group, int32_t slot,
                               enum rs_direction direction)
 {
     struct rs_list list = {.slot = slot};
     search->trials_left--;
     RS_VEC_FOR (item, &search->open[slot][direction].items) {
-        if (may_be_in(search, slot, item, circle)) {
+        if (may_be_in(search, slot, item, group)) {
             RS_VEC_PUSH(&list.items, *item);
         }
     }
@@ -85,22 +85,22 @@ static struct rs_list ends_in(struct search *search, const struct rs_circle *cir
     return list;
 }
 
-static void set_peer(struct search *search, const struct rs_item *item, struct rs_seat own, int32_t peer)
+static void set_peer(struct search *search, const struct rs_item *item, struct rs_group_member own, int32_t peer)
 {
-    item->op->comm = rs_circle_join(search->aligner->job, own);
+    item->op->comm = rs_process_group_join(search->aligner->job, own);
     *peer_of(item) = peer;
     search->aligner->given_peers++;
 }
 
-static bool sends_to_next(struct search *search, const struct rs_circle *circle, size_t place)
+static bool sends_to_next(struct search *search, const struct rs_process_group *group, size_t place)
 {
-    int32_t sender = circle->slots.items[place];
-    int32_t receiver = circle->slots.items[(place + 1) % circle->slots.count];
+    int32_t sender = group->slots.items[place];
+    int32_t receiver = group->slots.items[(place + 1) % group->slots.count];
     if (sender < 0 || receiver < 0) {
         return false;
     }
-    struct rs_list sends = ends_in(search, circle, sender, RS_DIRECTION_SEND);
-    struct rs_list receives = ends_in(search, circle, receiver, RS_DIRECTION_RECV);
+    struct rs_list sends = ends_in(search, group, sender, RS_DIRECTION_SEND);
+    struct rs_list receives = ends_in(search, group, receiver, RS_DIRECTION_RECV);
     bool does = sends.items.count > 0 && rs_line_up_in_order(search->aligner, &sends, &receives);
     rs_list_free(&sends);
     rs_list_free(&receives);
@@ -108,19 +108,19 @@ static bool sends_to_next(struct search *search, const struct rs_circle *circle,
 }
 
 /* Members wait for both neighbours, so times cannot tell which way a ring turns, and it makes no difference. */
-static void try_ring(struct search *search, struct rs_circle *circle)
+static void try_ring(struct search *search, struct rs_process_group *group)
 {
-    int32_t size = (int32_t)circle->slots.count;
+    int32_t size = (int32_t)group->slots.count;
     bool is_ring = size > 1;
     for (int32_t place = 0; place < size && is_ring; place++) {
-        is_ring = sends_to_next(search, circle, (size_t)place);
+        is_ring = sends_to_next(search, group, (size_t)place);
     }
     for (int32_t place = 0; place < size && is_ring; place++) {
         for (enum rs_direction direction = RS_DIRECTION_SEND; direction < RS_DIRECTIONS; direction++) {
-            struct rs_list ends = ends_in(search, circle, circle->slots.items[place], direction);
+            struct rs_list ends = ends_in(search, group, group->slots.items[place], direction);
             int32_t peer = (direction == RS_DIRECTION_SEND ? place + 1 : place + size - 1) % size;
             RS_VEC_FOR (item, &ends.items) {
-                set_peer(search, item, (struct rs_seat){circle, place}, peer);
+                set_peer(search, item, (struct rs_group_member){group, place}, peer);
             }
             rs_list_free(&ends);
         }
@@ -128,16 +128,16 @@ static void try_ring(struct search *search, struct rs_circle *circle)
 }
 
 /* How a rank's ends go with those of one other member. */
-struct candidate {
+struct counterpart {
     int32_t place;
     struct rs_list ends;
     struct rs_fit fit;
 };
 
-static void free_candidate(struct candidate *candidate)
+static void free_counterpart(struct counterpart *group)
 {
-    rs_list_free(&candidate->ends);
-    rs_fit_free(&candidate->fit);
+    rs_list_free(&group->ends);
+    rs_fit_free(&group->fit);
 }
 
 static bool coincides(const struct rs_fit *fit)
@@ -152,7 +152,7 @@ static size_t count_rival(const struct rs_fit *rival, const struct rs_fit *best)
 }
 
 /* gloo's events last until the program asks for the result. They tell only if there is no choice among them. */
-static bool is_sure(struct search *search, const struct rs_list *own, const struct candidate *best, size_t rivalled)
+static bool is_sure(struct search *search, const struct rs_list *own, const struct counterpart *best, size_t rivalled)
 {
     double count = (double)own->anchors.count;
     double paired = (double)best->fit.pairs.count;
@@ -161,72 +161,74 @@ static bool is_sure(struct search *search, const struct rs_list *own, const stru
     return singled_out && ((on_gpu && coincides(&best->fit)) || rs_line_up_in_order(search->aligner, own, &best->ends));
 }
 
-static void connect(struct search *search, struct rs_seat seat, const struct rs_list *own, const struct candidate *best)
+static void connect(struct search *search, struct rs_group_member member, const struct rs_list *own,
+                    const struct counterpart *best)
 {
     bool in_order = rs_line_up_in_order(search->aligner, own, &best->ends);
     for (uint32_t i = 0; i < (in_order ? own->items.count : best->fit.pairs.count); i++) {
         struct rs_pair pair = in_order ? (struct rs_pair){i, i} : best->fit.pairs.items[i];
-        set_peer(search, &own->items.items[pair.second], seat, best->place);
-        set_peer(search, &best->ends.items.items[pair.first], (struct rs_seat){seat.circle, best->place}, seat.place);
+        set_peer(search, &own->items.items[pair.second], member, best->place);
+        set_peer(search, &best->ends.items.items[pair.first], (struct rs_group_member){member.group, best->place},
+                 member.place);
     }
 }
 
-static bool find_only_peer(struct search *search, struct rs_seat seat, enum rs_direction direction)
+static bool find_only_peer(struct search *search, struct rs_group_member member, enum rs_direction direction)
 {
     enum rs_direction opposite = direction == RS_DIRECTION_SEND ? RS_DIRECTION_RECV : RS_DIRECTION_SEND;
-    struct rs_list own = ends_in(search, seat.circle, seat.circle->slots.items[seat.place], direction);
-    struct candidate best = {0};
+    struct rs_list own = ends_in(search, member.group, member.group->slots.items[member.place], direction);
+    struct counterpart best = {0};
     size_t rivalled = 0;
-    for (int32_t place = 0; (size_t)place < seat.circle->slots.count && own.anchors.count > 0; place++) {
-        int32_t slot = seat.circle->slots.items[place];
+    for (int32_t place = 0; (size_t)place < member.group->slots.count && own.anchors.count > 0; place++) {
+        int32_t slot = member.group->slots.items[place];
         if (slot < 0 || slot == own.slot) {
             continue;
         }
-        struct candidate other = {place, ends_in(search, seat.circle, slot, opposite)};
+        struct counterpart other = {place, ends_in(search, member.group, slot, opposite)};
         other.fit = rs_fit_overlapping(&other.ends, &own, rs_aligner_lead(search->aligner, slot, own.slot));
         if (other.fit.score > best.fit.score) {
-            struct candidate beaten = best;
+            struct counterpart beaten = best;
             best = other;
             other = beaten;
         }
         size_t rival = count_rival(&other.fit, &best.fit);
         rivalled = RS_MAX(rivalled, rival);
-        free_candidate(&other);
+        free_counterpart(&other);
     }
     bool found = best.fit.pairs.count > 0 && is_sure(search, &own, &best, rivalled);
     if (found) {
-        connect(search, seat, &own, &best);
+        connect(search, member, &own, &best);
     }
-    free_candidate(&best);
+    free_counterpart(&best);
     rs_list_free(&own);
     return found;
 }
 
-static void settle_inwards(struct search *search, struct rs_circle *circle)
+static void settle_inwards(struct search *search, struct rs_process_group *group)
 {
     for (bool found = true; found;) {
         found = false;
-        for (int32_t place = 0; (size_t)place < circle->slots.count && search->trials_left > 0; place++) {
-            if (circle->slots.items[place] >= 0) {
-                found |= find_only_peer(search, (struct rs_seat){circle, place}, RS_DIRECTION_SEND);
-                found |= find_only_peer(search, (struct rs_seat){circle, place}, RS_DIRECTION_RECV);
+        for (int32_t place = 0; (size_t)place < group->slots.count && search->trials_left > 0; place++) {
+            if (group->slots.items[place] >= 0) {
+                found |= find_only_peer(search, (struct rs_group_member){group, place}, RS_DIRECTION_SEND);
+                found |= find_only_peer(search, (struct rs_group_member){group, place}, RS_DIRECTION_RECV);
             }
         }
     }
 }
 
-void rs_infer_peers(struct rs_aligner *aligner, const struct rs_circles *circles)
+void rs_infer_peers(struct rs_aligner *aligner, const struct rs_process_groups *groups)
 {
     size_t count = aligner->job->ranks.count;
     struct search search = {aligner, rs_alloc(count, sizeof *search.open), MAX_TRIALS};
     for (int32_t slot = 0; (size_t)slot < count; slot++) {
         list_ends(&search, slot);
     }
-    RS_VEC_FOR (circle, &circles->all) {
-        try_ring(&search, *circle);
+    RS_VEC_FOR (group, &groups->all) {
+        try_ring(&search, *group);
     }
-    RS_VEC_FOR (circle, &circles->all) {
-        settle_inwards(&search, *circle);
+    RS_VEC_FOR (group, &groups->all) {
+        settle_inwards(&search, *group);
     }
     for (size_t slot = 0; slot < count; slot++) {
         for (size_t direction = 0; direction < RS_DIRECTIONS; direction++) {

@@ -20,14 +20,14 @@
 struct pool {
     uint32_t age; /* grows with the time of the thread's start */
     struct rs_list list;
-    const struct rs_circle *group; /* NULL until it has one */
+    const struct rs_process_group *group; /* NULL until it has one */
 };
 
 typedef RS_VEC(struct pool) pools;
 
 struct assignment {
     struct rs_aligner *aligner;
-    const struct rs_circles *circles;
+    const struct rs_process_groups *groups;
     pools *of_slot;
     int64_t trials_left;
 };
@@ -91,29 +91,29 @@ static pools find_pools(struct rs_rank *rank, int32_t slot)
 }
 
 /* Whether the group has one of the rank's pools, or may yet get one when those like `current` have their turn. */
-static bool is_in_use(const pools *all, const struct rs_circle *circle, const struct rs_circle *current)
+static bool is_in_use(const pools *all, const struct rs_process_group *group, const struct rs_process_group *current)
 {
-    bool in_use = circle->slots.count <= current->slots.count;
+    bool in_use = group->slots.count <= current->slots.count;
     RS_VEC_FOR (pool, all) {
-        in_use |= pool->group == circle;
+        in_use |= pool->group == group;
     }
     return in_use;
 }
 
 /* Whether the pools before and after this one are left a group each. PyTorch names groups by a count, or by a hash. */
-static bool keeps_order(struct assignment *assignment, const struct pool *pool, const struct rs_circle *circle)
+static bool keeps_order(struct assignment *assignment, const struct pool *pool, const struct rs_process_group *group)
 {
     const pools *all = &assignment->of_slot[pool->list.slot];
     size_t before = (size_t)(pool - all->items);
     size_t may_be_before = 0;
     size_t may_be_after = 0;
     int64_t own;
-    bool is_counted = rs_parse_int(circle->id, &own);
-    RS_VEC_FOR (seat, &assignment->circles->listed[pool->list.slot]) {
+    bool is_counted = rs_parse_int(group->id, &own);
+    RS_VEC_FOR (member, &assignment->groups->listed[pool->list.slot]) {
         int64_t other;
         assignment->trials_left -= (int64_t)all->count;
-        if (seat->circle != circle && is_in_use(all, seat->circle, circle)) {
-            bool comparable = is_counted && rs_parse_int(seat->circle->id, &other);
+        if (member->group != group && is_in_use(all, member->group, group)) {
+            bool comparable = is_counted && rs_parse_int(member->group->id, &other);
             may_be_before += comparable ? other < own : !is_counted || own != 0;
             may_be_after += !comparable || other > own;
         }
@@ -121,9 +121,9 @@ static bool keeps_order(struct assignment *assignment, const struct pool *pool, 
     return before <= may_be_before && all->count - 1 - before <= may_be_after;
 }
 
-static bool is_free_for(struct assignment *assignment, const struct pool *pool, const struct rs_circle *circle)
+static bool is_free_for(struct assignment *assignment, const struct pool *pool, const struct rs_process_group *group)
 {
-    return pool->group == NULL && assignment->trials_left > 0 && keeps_order(assignment, pool, circle);
+    return pool->group == NULL && assignment->trials_left > 0 && keeps_order(assignment, pool, group);
 }
 
 /* How far apart the two pools' operations end, on average; infinite if they cannot be the same. */
@@ -144,7 +144,7 @@ static double find_scatter(struct rs_aligner *aligner, const struct rs_list *mod
 
 /* A pool of a group's first member, and what it would take to give it the group. */
 struct proposal {
-    struct rs_circle *circle;
+    struct rs_process_group *group;
     struct pool *model;
     double scatter_ns; /* of the member that fits worst */
 };
@@ -155,7 +155,7 @@ static struct pool *find_like(struct assignment *assignment, struct proposal *pr
     struct pool *like = NULL;
     double least_ns = INFINITY;
     RS_VEC_FOR (pool, &assignment->of_slot[slot]) {
-        if (is_free_for(assignment, pool, proposal->circle)) {
+        if (is_free_for(assignment, pool, proposal->group)) {
             double scatter_ns = find_scatter(assignment->aligner, &proposal->model->list, &pool->list);
             like = scatter_ns < least_ns ? pool : like;
             least_ns = fmin(scatter_ns, least_ns);
@@ -165,10 +165,10 @@ static struct pool *find_like(struct assignment *assignment, struct proposal *pr
     return like;
 }
 
-static void give_group(struct rs_aligner *aligner, struct pool *pool, struct rs_seat seat)
+static void give_group(struct rs_aligner *aligner, struct pool *pool, struct rs_group_member member)
 {
-    uint32_t comm = rs_circle_join(aligner->job, seat);
-    pool->group = seat.circle;
+    uint32_t comm = rs_process_group_join(aligner->job, member);
+    pool->group = member.group;
     RS_VEC_FOR (item, &pool->list.items) {
         item->op->comm = comm;
         aligner->grouped++;
@@ -178,15 +178,15 @@ static void give_group(struct rs_aligner *aligner, struct pool *pool, struct rs_
 /* Whether every other member has a pool like the model. If so and `give`, they get the group. */
 static bool try_proposal(struct assignment *assignment, struct proposal *proposal, bool give)
 {
-    struct rs_circle *circle = proposal->circle;
-    if (!is_free_for(assignment, proposal->model, circle)) {
+    struct rs_process_group *group = proposal->group;
+    if (!is_free_for(assignment, proposal->model, group)) {
         return false;
     }
-    struct pool **chosen = rs_alloc(circle->slots.count, sizeof(struct pool *));
+    struct pool **chosen = rs_alloc(group->slots.count, sizeof(struct pool *));
     size_t others = 0;
     bool fits = true;
-    for (size_t i = 0; i < circle->slots.count && fits; i++) {
-        int32_t slot = circle->slots.items[i];
+    for (size_t i = 0; i < group->slots.count && fits; i++) {
+        int32_t slot = group->slots.items[i];
         if (slot >= 0) {
             chosen[i] = slot == proposal->model->list.slot ? proposal->model : find_like(assignment, proposal, slot);
             others += chosen[i] != proposal->model;
@@ -194,9 +194,9 @@ static bool try_proposal(struct assignment *assignment, struct proposal *proposa
         }
     }
     fits &= others > 0;
-    for (size_t i = 0; i < circle->slots.count && fits && give; i++) {
+    for (size_t i = 0; i < group->slots.count && fits && give; i++) {
         if (chosen[i] != NULL) {
-            give_group(assignment->aligner, chosen[i], (struct rs_seat){circle, (int32_t)i});
+            give_group(assignment->aligner, chosen[i], (struct rs_group_member){group, (int32_t)i});
             rs_line_up_in_order(assignment->aligner, &proposal->model->list, &chosen[i]->list);
         }
     }
@@ -204,10 +204,10 @@ static bool try_proposal(struct assignment *assignment, struct proposal *proposa
     return fits;
 }
 
-static const pools *pools_of_first_member(const struct assignment *assignment, const struct rs_circle *circle)
+static const pools *pools_of_first_member(const struct assignment *assignment, const struct rs_process_group *group)
 {
     static const pools none;
-    RS_VEC_FOR (slot, &circle->slots) {
+    RS_VEC_FOR (slot, &group->slots) {
         if (*slot >= 0) {
             return &assignment->of_slot[*slot];
         }
@@ -220,22 +220,22 @@ static int by_scatter(const void *a, const void *b)
     return RS_COMPARE(((const struct proposal *)a)->scatter_ns, ((const struct proposal *)b)->scatter_ns);
 }
 
-static bool has_pool(const struct assignment *assignment, const struct rs_circle *circle)
+static bool has_pool(const struct assignment *assignment, const struct rs_process_group *group)
 {
     bool has = false;
-    RS_VEC_FOR (pool, pools_of_first_member(assignment, circle)) {
-        has |= pool->group == circle;
+    RS_VEC_FOR (pool, pools_of_first_member(assignment, group)) {
+        has |= pool->group == group;
     }
     return has;
 }
 
 /* Takes groups of one size. */
-static void assign_pools(struct assignment *assignment, struct rs_circle *const *circles, size_t count)
+static void assign_pools(struct assignment *assignment, struct rs_process_group *const *groups, size_t count)
 {
     RS_VEC(struct proposal) proposals = {0};
     for (size_t i = 0; i < count; i++) {
-        RS_VEC_FOR (pool, pools_of_first_member(assignment, circles[i])) {
-            struct proposal proposal = {circles[i], pool};
+        RS_VEC_FOR (pool, pools_of_first_member(assignment, groups[i])) {
+            struct proposal proposal = {groups[i], pool};
             if (try_proposal(assignment, &proposal, false)) {
                 RS_VEC_PUSH(&proposals, proposal);
             }
@@ -243,23 +243,23 @@ static void assign_pools(struct assignment *assignment, struct rs_circle *const 
     }
     RS_VEC_SORT(&proposals, by_scatter);
     RS_VEC_FOR (proposal, &proposals) {
-        if (!has_pool(assignment, proposal->circle)) {
+        if (!has_pool(assignment, proposal->group)) {
             try_proposal(assignment, proposal, true);
         }
     }
     RS_VEC_FREE(&proposals);
 }
 
-void rs_infer_groups_of_pools(struct rs_aligner *aligner, const struct rs_circles *circles)
+void rs_infer_groups_of_pools(struct rs_aligner *aligner, const struct rs_process_groups *groups)
 {
     size_t count = aligner->job->ranks.count;
-    struct assignment assignment = {aligner, circles, rs_alloc(count, sizeof(pools)), TRIALS_PER_RANK * (int64_t)count};
+    struct assignment assignment = {aligner, groups, rs_alloc(count, sizeof(pools)), TRIALS_PER_RANK * (int64_t)count};
     for (size_t slot = 0; slot < count; slot++) {
         assignment.of_slot[slot] = find_pools(aligner->job->ranks.items[slot], (int32_t)slot);
     }
-    struct rs_circle *const *all = circles->all.items;
-    for (size_t first = 0, end = 0; first < circles->all.count; first = end) {
-        while (end < circles->all.count && all[end]->slots.count == all[first]->slots.count) {
+    struct rs_process_group *const *all = groups->all.items;
+    for (size_t first = 0, end = 0; first < groups->all.count; first = end) {
+        while (end < groups->all.count && all[end]->slots.count == all[first]->slots.count) {
             end++;
         }
         assign_pools(&assignment, &all[first], end - first);
