@@ -3,6 +3,7 @@
 The trace is a real one (rank 0 of a DDP job) repeated 20 times, 198 MB in all, and read from the page cache.
 `rankscope stats` does its whole job; json.load only parses; simdjson's on-demand parser, compiled for this processor,
 loads the file and sums the NCCL kernels; HolisticTraceAnalysis builds its tables, from one copy, since it is slow.
+For the split of the GPU's time it loads each real set and gives its temporal breakdown and overlap, imports aside.
 Each figure is the best of several runs, taken in turn with its peer's. Wall times are on two cores.
 """
 
@@ -30,6 +31,29 @@ HTA_LOAD = (
     "import logging, sys; logging.disable(); from hta.trace_analysis import TraceAnalysis; "
     "TraceAnalysis(trace_dir=sys.argv[1])"
 )
+HTA_SPLIT = """
+import logging, os, sys, warnings
+logging.disable()
+warnings.simplefilter("ignore")
+from hta.trace_analysis import TraceAnalysis
+before = sum(os.times()[:4])
+analysis = TraceAnalysis(trace_dir=sys.argv[1], include_last_profiler_step=True)
+analysis.get_temporal_breakdown(visualize=False)
+analysis.get_comm_comp_overlap(visualize=False)
+print(sum(os.times()[:4]) - before)
+"""
+SPLIT_SETS = [
+    "amd-4rank-split",
+    "nvidia-2of128-sampled",
+    "nvidia-2rank-llama-coalesced",
+    "nvidia-8rank-dlrm-alltoall",
+    "nvidia-8rank-nanogpt",
+    "nvidia-b200-vllm-symmetric-memory",
+    "nvidia-rank0-ddp",
+    "nvidia-rank1-large",
+    "nvidia-world-size-1",
+]
+INCONCLUSIVE = 3
 
 
 def repeat(source: Path, copies: int, rank: int, path: Path) -> Path:
@@ -68,8 +92,10 @@ def compare_cpu(one: Path, trace: Path, packed: Path) -> None:
     simdjson, simdjson_version = build_simdjson()
     tenfold = repeat(one, 10 * COPIES, 0, FOLDER / "tenfold.json")
     size = trace.stat().st_size
-    plain, gzipped, peer = measure_in_turn([stats(trace), stats(packed), [simdjson, trace]], RUNS)
+    commands = [[RANKSCOPE, "why", trace], stats(trace), stats(packed), [simdjson, trace]]
+    why, plain, gzipped, peer = measure_in_turn(commands, RUNS, ok=(0, INCONCLUSIVE))
     readers = [
+        ("rankscope why", size, why),
         ("rankscope stats", size, plain),
         ("rankscope stats, gzipped", size, gzipped),
         ("rankscope stats, ten times the size", tenfold.stat().st_size, measure(stats(tenfold))),
@@ -97,6 +123,17 @@ def compare_cpu(one: Path, trace: Path, packed: Path) -> None:
     harness.print_table("Reading a PyTorch trace", header, rows)
 
 
+def compare_split() -> None:
+    rows = []
+    for name in SPLIT_SETS:
+        folder = harness.shared(f"data/traces/{name}")
+        theirs = float(subprocess.check_output([sys.executable, "-c", HTA_SPLIT, folder], text=True))
+        ours = measure(stats(folder), RUNS).cpu_s
+        rows.append((name, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:,.0f}"))
+    header = ["set", "rankscope stats, CPU s", "HolisticTraceAnalysis, CPU s", "ratio"]
+    harness.print_table("Splitting the GPU's time", header, rows)
+
+
 def compare_wall(one: Path, packed: Path) -> None:
     ranks = FOLDER / "ranks"
     for rank in range(4):
@@ -122,6 +159,7 @@ def run(options: harness.Options) -> None:
         trace = repeat(one, COPIES, 0, FOLDER / "trace.json")
         packed = pack(trace)
         compare_cpu(one, trace, packed)
+        compare_split()
         compare_wall(one, packed)
     finally:
         shutil.rmtree(FOLDER)

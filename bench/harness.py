@@ -66,10 +66,10 @@ def measure(
     return best([measure_once(command, ok, env) for _ in range(runs)])
 
 
-def measure_in_turn(commands: Sequence[Sequence[object]], runs: int) -> list[Cost]:
+def measure_in_turn(commands: Sequence[Sequence[object]], runs: int, ok: Sequence[int] = (0,)) -> list[Cost]:
     """The best of each command. They take turns, so that a slow spell of the machine falls on them all."""
     os.sync()
-    rounds = [[measure_once(command, (0,), None) for command in commands] for _ in range(runs)]
+    rounds = [[measure_once(command, ok, None) for command in commands] for _ in range(runs)]
     return [best(costs) for costs in zip(*rounds)]
 
 
