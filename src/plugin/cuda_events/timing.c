@@ -157,8 +157,11 @@ static bool can_record_directly(struct rs_comm_timers *timers)
 bool rs_timer_start(uint32_t comm_index, void *stream)
 {
     RS_PROBE_FUNCTION();
-    int saved_errno = errno;
     struct rs_comm_timers *timers = timers_of(comm_index);
+    if (timers == NULL) {
+        return false;
+    }
+    int saved_errno = errno;
     struct rs_timer *timer = next_timer(&timers->direct);
     timers->stream = stream;
     bool has_started = timer != NULL && can_record_directly(timers) && make_events(&timer->events);
