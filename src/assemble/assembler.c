@@ -24,7 +24,8 @@ static uint64_t hash_descriptions(const rs_origins *origins)
     uint64_t sum = 0;
     RS_VEC_FOR (origin, origins) {
         const struct rs_job *job = &(*origin)->job;
-        uint64_t hash = rs_hash_mix(rs_hash_mix((*origin)->number, job->rosters.count), job->selection.range_count);
+        uint64_t hash =
+            rs_hash_mix(rs_hash_mix((*origin)->number, 0), job->rosters.count << 32 | job->selection.range_count);
         RS_FOR_KINDS (kind) {
             hash = rs_hash_mix(hash, rs_records_count(&job->records, kind));
         }
@@ -64,6 +65,7 @@ static void free_unneeded(rs_origins *origins)
 
 static void free_lists(struct rs_assembler *assembler)
 {
+    rs_records_free(&assembler->records);
     rs_runs_free(&assembler->runs);
     rs_recordings_free(&assembler->recordings);
     rs_processes_free(&assembler->processes);
@@ -85,7 +87,7 @@ bool rs_assembler_update(struct rs_assembler *assembler, bool *has_changed, stru
         return false;
     }
     rs_runs_find(&assembler->recordings, &assembler->runs);
-    rs_share_out_job_records(origins, &assembler->runs);
+    rs_share_out_job_records(origins, &assembler->runs, &assembler->records);
     return true;
 }
 

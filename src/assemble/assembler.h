@@ -9,6 +9,7 @@ struct rs_assembler {
     rs_processes processes;
     rs_recordings recordings;
     rs_runs runs;
+    RS_RECORD_LISTS; /* those about a job that belong to no run, such as the end of a command that recorded no rank */
     int64_t last_process_id;
     uint64_t descriptions; /* a hash of all that the lists were made from */
 };

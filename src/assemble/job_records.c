@@ -15,13 +15,14 @@ enum trait {
 
 struct index {
     rs_runs *runs;
+    struct rs_records *strays;
     struct rs_map began; /* a run and a trait of one of its processes, to when that began */
     struct rs_map given; /* the records that a run has, since an export may lie beside the files it was made from */
 };
 
 static struct rs_key key_of(const struct rs_run *run, enum trait trait, const void *owner, int64_t value)
 {
-    return (struct rs_key){rs_hash_mix((uintptr_t)run, (uintptr_t)owner), (uint64_t)value << 2 | trait};
+    return (struct rs_key){rs_hash_mix((uintptr_t)run, 0) ^ (uintptr_t)owner, (uint64_t)value << 2 | trait};
 }
 
 static void index_process(struct index *index, const struct rs_run *run, const struct rs_process *process)
@@ -94,6 +95,16 @@ static struct rs_run *run_at(const struct index *index, struct rs_span time)
     return last;
 }
 
+static struct rs_run *run_of_record(const struct index *index, const struct rs_kind *kind, const void *record)
+{
+    if (kind->id != RS_KIND_termination) {
+        return run_at(index, (struct rs_span){rs_record_time(kind, record), rs_record_end(kind, record)});
+    }
+    const struct rs_termination *ended = record;
+    return ended->role == RS_PROCESS_WORKER ? run_of_worker(index, ended)
+                                            : run_at(index, (struct rs_span){ended->start_ns, ended->end_ns});
+}
+
 /* NULL unless the origin's ranks are all of one run. */
 static struct rs_run *run_of_origin(const struct index *index, const struct rs_origin *origin)
 {
@@ -124,23 +135,16 @@ static void share_out(struct index *index, const struct rs_origin *origin, const
     struct rs_run *own = run_of_origin(index, origin);
     for (size_t i = 0; i < rs_records_count(&origin->job.records, kind); i++) {
         const void *record = rs_records_at(&origin->job.records, kind, i);
-        const struct rs_termination *termination = kind->id == RS_KIND_termination ? record : NULL;
-        struct rs_run *run = own;
-        if (run == NULL && termination != NULL && termination->role == RS_PROCESS_WORKER) {
-            run = run_of_worker(index, termination);
-        } else if (run == NULL) {
-            run = run_at(index, (struct rs_span){rs_record_time(kind, record), rs_record_end(kind, record)});
-        }
-        if (run != NULL &&
-            ++*rs_map_put(&index->given, (struct rs_key){(uintptr_t)run, hash_record(kind, record)}, 0) == 1) {
-            rs_records_add(&run->records, kind, record);
+        struct rs_run *run = own != NULL ? own : run_of_record(index, kind, record);
+        if (++*rs_map_put(&index->given, (struct rs_key){(uintptr_t)run, hash_record(kind, record)}, 0) == 1) {
+            rs_records_add(run != NULL ? &run->records : index->strays, kind, record);
         }
     }
 }
 
-void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs)
+void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs, struct rs_records *strays)
 {
-    struct index index = {runs};
+    struct index index = {runs, strays};
     RS_VEC_FOR (origin, origins) {
         if (rs_records_are_empty(&(*origin)->job.records)) {
             continue;

@@ -3,5 +3,5 @@
 
 #include "assemble/runs.h"
 
-/* Copies the origins' records to the runs. One that belongs to none is left out. */
-void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs);
+/* Copies the origins' records to the runs. Those that belong to none go to `strays`. */
+void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs, struct rs_records *strays);

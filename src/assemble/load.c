@@ -131,6 +131,47 @@ static void read_windows(const struct rs_load_request *request, struct rs_run_re
     }
 }
 
+/* The last command that ended without a record of any rank, or NULL. */
+static const struct rs_termination *last_empty_command(const struct rs_assembler *assembler)
+{
+    const struct rs_termination *last = NULL;
+    RS_VEC_FOR (termination, &assembler->terminations) {
+        if (termination->role == RS_PROCESS_COMMAND && (last == NULL || termination->start_ns > last->start_ns)) {
+            last = termination;
+        }
+    }
+    return last;
+}
+
+static bool take_no_run(const struct rs_assembler *assembler, const struct rs_load_request *request, struct rs_job *job,
+                        struct rs_error *error)
+{
+    const struct rs_termination *command = last_empty_command(assembler);
+    rs_records_append(&job->records, &assembler->records);
+    rs_records_keep_between(&job->records, command != NULL ? command->start_ns : RS_NO_TIME, RS_NO_TIME);
+    rs_job_seal(job);
+    return request->takes_no_rank ||
+           rs_fail(error, "the input holds no rank, only how a command ended; 'rankscope why' shows that");
+}
+
+static bool take_run(const struct rs_assembler *assembler, const struct rs_load_request *request,
+                     struct rs_run_reader *reader, struct rs_error *error)
+{
+    const struct rs_run *run = rs_runs_choose(&assembler->runs, request->run, &reader->job, error);
+    if (run == NULL) {
+        return false;
+    }
+    const struct rs_termination *command = last_empty_command(assembler);
+    if (request->run == NULL && command != NULL && command->start_ns > run->recordings.items[0]->span.last_ns) {
+        rs_job_note(&reader->job, RS_NOTE_DOUBT, "this is not the last launch: a command begun at %s recorded no rank",
+                    rs_show_time(command->start_ns).text);
+    }
+    rs_reader_set_run(reader, run, &request->read);
+    rs_align(&reader->job);
+    rs_reader_follow_job(reader);
+    return apply_selection(request, reader, error);
+}
+
 bool rs_load_run(struct rs_assembler *assembler, const struct rs_load_request *request, struct rs_job *job,
                  struct rs_error *error)
 {
@@ -140,13 +181,8 @@ bool rs_load_run(struct rs_assembler *assembler, const struct rs_load_request *r
         rs_job_note(&reader.job, note->kind, "%s", note->text);
     }
     reader.job.run_count = assembler->runs.count;
-    const struct rs_run *run = rs_runs_choose(&assembler->runs, request->run, &reader.job, error);
-    if (run != NULL) {
-        rs_reader_set_run(&reader, run, &request->read);
-        rs_align(&reader.job);
-        rs_reader_follow_job(&reader);
-    }
-    bool is_loaded = run != NULL && apply_selection(request, &reader, error);
+    bool is_loaded = assembler->runs.count > 0 ? take_run(assembler, request, &reader, error)
+                                               : take_no_run(assembler, request, &reader.job, error);
     if (is_loaded) {
         read_windows(request, &reader);
         *job = reader.job;

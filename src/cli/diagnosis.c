@@ -12,24 +12,22 @@ const struct rs_option rs_diagnose_option_table[] = {
     {0},
 };
 
-static void add_window(void *diagnoser, const struct rs_job *window)
+struct diagnosing {
+    const struct rs_diagnose_options *options;
+    struct rs_diagnosis *diagnosis;
+};
+
+static bool diagnose(void *context, struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)
 {
-    rs_diagnoser_add(diagnoser, window);
+    const struct diagnosing *diagnosing = context;
+    return rs_diagnose_run(runs, request, diagnosing->options, diagnosing->diagnosis, error);
 }
 
 int rs_diagnose_paths(const struct rs_job_input *input, const struct rs_diagnose_options *options, const char *command,
                       struct rs_operands paths, struct rs_diagnosis *diagnosis)
 {
-    struct rs_job job = {0};
-    struct rs_diagnoser *diagnoser = rs_diagnoser_new(options);
     struct rs_job_input with_gpu = rs_with_gpu_compute(*input);
-    int status = rs_load_windows(&with_gpu, command, paths, &job, add_window, diagnoser);
-    if (status == RS_EXIT_OK) {
-        rs_diagnoser_finish(diagnoser, &job, diagnosis);
-    }
-    rs_diagnoser_free(diagnoser);
-    rs_job_free(&job);
-    return status;
+    return rs_use_input(&with_gpu, command, paths, diagnose, &(struct diagnosing){options, diagnosis});
 }
 
 struct rs_verdict_style rs_verdict_style_for(int fd)

@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
-#include "library/runs.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -62,16 +61,14 @@ static _Noreturn void list_runs(struct rs_input_runs *runs)
     exit(rs_finish(&out, RS_EXIT_OK));
 }
 
-int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
-                    rs_window_visitor *visit, void *context)
+int rs_use_input(const struct rs_job_input *input, const char *command, struct rs_operands paths, rs_input_user *use,
+                 void *context)
 {
     struct rs_load_request request = {
         .paths = paths.items,
         .path_count = paths.count,
         .read = {.keep_compute = input->keep_compute, .kfd_topology = input->kfd_topology},
         .run = input->run,
-        .visit = visit,
-        .context = context,
         .window_ops = input->window_ops,
     };
     struct rs_error error;
@@ -87,14 +84,33 @@ int rs_load_windows(const struct rs_job_input *input, const char *command, struc
     struct rs_progress_bar *bar = rs_progress_bar_start(&progress);
     struct rs_input_runs runs;
     bool lists = input->run != NULL && strcmp(input->run, "list") == 0;
-    bool loaded =
-        rs_runs_open(&runs, &request, &error) && (lists || rs_load_run(&runs.assembler, &request, job, &error));
+    bool loaded = rs_runs_open(&runs, &request, &error) && (lists || use(context, &runs, &request, &error));
     rs_progress_bar_stop(bar);
     if (loaded && lists) {
         list_runs(&runs);
     }
     rs_runs_close(&runs);
     return loaded ? RS_EXIT_OK : rs_failure(&error);
+}
+
+struct loading {
+    struct rs_job *job;
+    rs_window_visitor *visit;
+    void *context;
+};
+
+static bool load(void *context, struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)
+{
+    const struct loading *loading = context;
+    request->visit = loading->visit;
+    request->context = loading->context;
+    return rs_load_run(&runs->assembler, request, loading->job, error);
+}
+
+int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
+                    rs_window_visitor *visit, void *context)
+{
+    return rs_use_input(input, command, paths, load, &(struct loading){job, visit, context});
 }
 
 int rs_load_job(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job)

@@ -1,8 +1,8 @@
 /* How every command turns its PATH operands into a job: the options that they share, and the loading. */
 #pragma once
 
-#include "assemble/load.h"
 #include "cli/command.h"
+#include "library/runs.h"
 
 /* Zeroed, it takes all of the newest run. */
 struct rs_job_input {
@@ -39,6 +39,11 @@ int rs_load_job(const struct rs_job_input *input, const char *command, struct rs
 /* Shows `visit` each window, the last included, which then stays in `job`. A short job is one window. */
 int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
                     rs_window_visitor *visit, void *context);
+/* Opens the input, and leaves the loading to `use`. */
+typedef bool rs_input_user(void *context, struct rs_input_runs *runs, struct rs_load_request *request,
+                           struct rs_error *error);
+int rs_use_input(const struct rs_job_input *input, const char *command, struct rs_operands paths, rs_input_user *use,
+                 void *context);
 
 /* The same input, for a command that shows the GPUs' time. */
 static inline struct rs_job_input rs_with_gpu_compute(struct rs_job_input input)

@@ -29,6 +29,7 @@ bool rs_diagnose_run(struct rs_input_runs *runs, const struct rs_load_request *r
 {
     struct rs_job job = {0};
     struct rs_load_request windowed = *request;
+    windowed.takes_no_rank = true;
     windowed.visit = add_window;
     windowed.context = rs_diagnoser_new(options);
     bool is_loaded = rs_load_run(&runs->assembler, &windowed, &job, error);

@@ -90,7 +90,7 @@ bool rs_finish_json_lines(struct rs_json *json, struct rs_source *source, struct
     struct rs_json_damage damage = json->damage;
     rs_json_note_damage(json, source->job, source->path, "record");
     rs_json_close(json);
-    if (source->job->ranks.count > 0) {
+    if (source->job->ranks.count > 0 || !rs_records_are_empty(&source->job->records)) {
         return true;
     }
     if (damage.count > 0) {

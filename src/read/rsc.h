@@ -48,12 +48,13 @@ struct rs_rsc_contents rs_rsc_contents(const struct rs_rsc_file *file, size_t in
  */
 bool rs_rsc_read_ops(struct rs_rsc_file *file, size_t index, size_t enough, struct rs_rank *into,
                      struct rs_error *error);
-/* From now on blocks of operations outside this time are passed over. Either end may be RS_NO_TIME. */
-void rs_rsc_select(struct rs_rsc_file *file, struct rs_span wanted);
 
 /* Learns whose the file is and what time it covers from its two ends, or scans it where those do not tell. */
 bool rs_rsc_skim(struct rs_rsc_file *file, int64_t size, struct rs_error *error);
-/* Scans the selected part of a skimmed file, which it finds by bisection. */
-bool rs_rsc_scan_selected(struct rs_rsc_file *file, int64_t size, struct rs_error *error);
+/*
+ * Leaves for rs_rsc_read_ops() little more than the wanted time, of which either end may be RS_NO_TIME. It finds the
+ * start by bisection, and scans a skimmed file from there.
+ */
+bool rs_rsc_select(struct rs_rsc_file *file, int64_t size, struct rs_span wanted, struct rs_error *error);
 /* Looks for communicators in more of the part before that. False if none of it was left. */
 bool rs_rsc_scan_skipped(struct rs_rsc_file *file);

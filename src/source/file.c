@@ -238,14 +238,30 @@ void rs_file_update(struct rs_open_file *file, const struct rs_file_options *opt
     }
 }
 
-/* A follower scans all of a segment that it reads, since any communicator may come into use again. */
+/*
+ * A follower scans all of a segment that it reads, since any communicator may come into use again. It counts the time
+ * back from the last operation, so that a hung job shows what led up to the hang.
+ */
+static bool select_recent(struct rs_open_file *file, struct rs_span wanted, struct rs_error *error)
+{
+    if (rs_rsc_has_more(file->rsc) && !rs_rsc_scan(file->rsc, error)) {
+        return false;
+    }
+    const struct rs_piece *piece = file->origin->pieces.items[0];
+    int64_t last_op_ns = rs_rsc_contents(file->rsc, 0).span.last_ns;
+    if (wanted.first_ns != RS_NO_TIME && last_op_ns != RS_NO_TIME &&
+        piece->span.last_ns > RS_MAX(wanted.first_ns, last_op_ns)) {
+        wanted.first_ns = last_op_ns - RS_MIN(piece->span.last_ns - wanted.first_ns, RS_MAX_TIME);
+    }
+    return rs_rsc_select(file->rsc, file->listed.size, wanted, error);
+}
+
 void rs_file_select(struct rs_open_file *file, struct rs_span wanted, const struct rs_file_options *options)
 {
     struct rs_error error;
-    rs_rsc_select(file->rsc, wanted);
     file->is_selected = true;
-    bool scans_all = options->follows && rs_rsc_has_more(file->rsc);
-    if (!(scans_all ? rs_rsc_scan(file->rsc, &error) : rs_rsc_scan_selected(file->rsc, file->listed.size, &error))) {
+    if (!(options->follows ? select_recent(file, wanted, &error)
+                           : rs_rsc_select(file->rsc, file->listed.size, wanted, &error))) {
         rs_job_note(&file->origin->job, RS_NOTE_DOUBT, "%s", error.message);
     }
     update_pieces(file, options);

@@ -8,9 +8,9 @@
 
 typedef bool file_test(const struct rs_open_file *file);
 
-static bool has_pieces(const struct rs_open_file *file)
+static bool has_records(const struct rs_open_file *file)
 {
-    return file->origin->pieces.count > 0;
+    return file->origin->pieces.count > 0 || !rs_records_are_empty(&file->origin->job.records);
 }
 
 static bool has_failed(const struct rs_open_file *file)
@@ -78,7 +78,7 @@ static struct tally tally_files(const rs_open_files *files, file_test *test)
 
 bool rs_check_files(const rs_open_files *files, const struct rs_format *only, struct rs_error *error)
 {
-    if (has_any(files, has_pieces)) {
+    if (has_any(files, has_records)) {
         return true;
     }
     struct tally failed = tally_files(files, has_failed);

@@ -140,7 +140,8 @@ static const struct rs_piece *needed_piece(const struct rs_open_file *file)
 {
     RS_VEC_FOR (place, &file->origin->pieces) {
         const struct rs_piece *piece = *place;
-        if (piece->is_wanted && (piece->is_last || piece->span.last_ns >= piece->wanted.first_ns)) {
+        if (piece->is_wanted &&
+            (piece->is_last || piece->has_unread || piece->span.last_ns >= piece->wanted.first_ns)) {
             return piece;
         }
     }

@@ -13,5 +13,5 @@ struct rs_file_options {
     struct rs_progress *progress; /* or NULL */
 };
 
-/* Without `follows` it is polled once, which fails if no file gives a rank. */
+/* Without `follows` it is polled once, which fails if no file gives a record. */
 struct rs_record_source *rs_file_source(const struct rs_file_options *options);

@@ -54,3 +54,15 @@ def test_more_files_than_descriptors(rankscope, tmp_path):
     truth = simulate(tmp_path, format="rsc", tensor=8, data=16, steps=2)
     result = rankscope("stats", tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
     assert result.stdout.startswith(f"{truth['ops']:,} operations on 128 ranks")
+
+
+@pytest.mark.parametrize("selection", ["--since -1s", "--since +3s --until +4s", "--until +1s", "--since -121s"])
+@pytest.mark.parametrize("fault", ["none", "never_started"])
+def test_seeking_finds_what_reading_everything_does(rankscope, tmp_path, selection, fault):
+    """A compressed file can only be read whole."""
+    simulate(tmp_path / "plain", **SHAPE | {"steps": 60, "tensor": 2, "data": 1}, fault=fault, onset=58)
+    (tmp_path / "packed").mkdir()
+    for path in (tmp_path / "plain").iterdir():
+        (tmp_path / "packed" / path.name).write_bytes(gzip.compress(path.read_bytes(), 1))
+    sought, whole = (rankscope.records(*selection.split(), tmp_path / name, kind=None) for name in ("plain", "packed"))
+    assert in_any_order(sought) == in_any_order(whole) and any(record["type"] == "op" for record in whole)

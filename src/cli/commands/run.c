@@ -8,7 +8,7 @@
 #include "cli/terminal.h"
 #include "format/launcher.h"
 #include "format/rsc/rows.h"
-#include "source/writers.h"
+#include "library/runs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -47,38 +47,60 @@ static void ignore_complaint(void *context RS_UNUSED, const char *message RS_UNU
 }
 
 /* Traces of earlier runs may be in the folder, and their verdict must not pass for this one's. */
-static bool has_new_trace(const char *folder, int64_t began_ns)
+static bool is_new(const struct rs_run *run, int64_t began_ns)
 {
-    /* A file system's clock is coarser than this one. */
-    const int64_t slack_ns = 2 * RS_SECOND;
-    rs_writers writers = {0};
-    struct rs_error ignored;
-    bool found = false;
-    rs_find_writers(folder, began_ns - slack_ns, &writers, &ignored);
-    RS_VEC_FOR (writer, &writers) {
-        found |= writer->who.began_ns >= began_ns;
+    RS_VEC_FOR (process, &run->recordings.items[0]->processes) {
+        if ((*process)->who.began_ns >= began_ns) {
+            return true;
+        }
     }
-    RS_VEC_FREE(&writers);
-    return found;
+    return false;
 }
 
-static void print_verdict(const struct settings *settings, const char *folder, int64_t began_ns)
+static void print_verdict(const struct settings *settings, struct rs_input_runs *input, size_t index)
 {
-    if (!has_new_trace(folder, began_ns)) {
+    struct rs_load_request request = {.read.device_offset = RS_UNKNOWN, .run = rs_intern_format("%zu", index + 1)};
+    struct rs_diagnosis diagnosis;
+    struct rs_error error;
+    if (!rs_diagnose_run(input, &request, &settings->diagnose, &diagnosis, &error)) {
+        rs_failure(&error);
+        return;
+    }
+    struct rs_out out = rs_out_to_fd(STDERR_FILENO, "standard error");
+    rs_put_verdict_text(&out, &diagnosis, rs_verdict_style_for(STDERR_FILENO));
+    rs_finish(&out, RS_EXIT_OK);
+    rs_diagnosis_free(&diagnosis);
+}
+
+/* One for each run that the command made, such as the attempts of an elastic job. */
+static void print_verdicts(const struct settings *settings, char *folder, int64_t began_ns)
+{
+    struct rs_input_runs input;
+    struct rs_error error;
+    rs_runs_open(&input, &(struct rs_load_request){&folder, 1, .read.device_offset = RS_UNKNOWN}, &error);
+    const rs_runs *runs = &input.assembler.runs;
+    size_t count = 0;
+    RS_VEC_FOR (run, runs) {
+        count += is_new(run, began_ns);
+    }
+    if (count == 0) {
         rs_say("no verdict: the job wrote no trace to %s. It needs PyTorch, NCCL 2.23 or later, or RCCL; 'rankscope "
                "doctor' checks",
                folder);
-        return;
-    }
-    struct rs_diagnosis diagnosis;
-    struct rs_operands paths = {(char *[]){(char *)folder, NULL}, 1};
-    if (rs_diagnose_paths(&(struct rs_job_input){0}, &settings->diagnose, "run", paths, &diagnosis) == RS_EXIT_OK) {
+    } else {
         rs_say("the traces are in %s", folder);
-        struct rs_out out = rs_out_to_fd(STDERR_FILENO, "standard error");
-        rs_put_verdict_text(&out, &diagnosis, rs_verdict_style_for(STDERR_FILENO));
-        rs_finish(&out, RS_EXIT_OK);
-        rs_diagnosis_free(&diagnosis);
     }
+    for (size_t i = 0; i < runs->count; i++) {
+        if (!is_new(&runs->items[i], began_ns)) {
+            continue;
+        }
+        if (count > 1) {
+            int32_t attempt = runs->items[i].recordings.items[0]->attempt;
+            rs_say("%s--run %zu:", attempt != RS_UNKNOWN ? rs_intern_format("attempt %d, ", attempt) : "", i + 1);
+        }
+        print_verdict(settings, &input, i);
+    }
+    rs_runs_close(&input);
 }
 
 static void record_termination(const char *folder, const char *stated_host, struct rs_termination termination)
@@ -133,7 +155,7 @@ static int run(const void *given, struct rs_operands command)
     if (pid == 0) {
         record_termination(absolute, plugin_settings.host, termination);
         if (speaks) {
-            print_verdict(settings, folder, termination.start_ns);
+            print_verdicts(settings, folder, termination.start_ns);
         }
         _exit(RS_EXIT_OK);
     }

@@ -77,12 +77,7 @@ static void end_damage(struct rs_rsc_file *file, struct rs_job *notes, int64_t n
 
 static bool is_past_limit(const struct rs_rsc_file *file, const struct rs_block_head *head)
 {
-    return file->wanted.last_ns != RS_NO_TIME && head->first_ns > file->wanted.last_ns;
-}
-
-bool rs_rsc_wants(const struct rs_rsc_file *file, const struct rs_block_head *head)
-{
-    return (head->last_ns >= file->wanted.first_ns || head->last_ns == RS_NO_TIME) && !is_past_limit(file, head);
+    return file->until_ns != RS_NO_TIME && head->first_ns > file->until_ns;
 }
 
 static void count_ops(struct rs_rsc_stream *stream, const struct rs_blocks *blocks)
@@ -121,7 +116,7 @@ static bool take_block(struct pass *pass)
         return rs_rsc_stream_decode(stream, head, payload, stream->rank);
     }
     rs_span_join(&stream->contents.span, (struct rs_span){head->first_ns, head->last_ns});
-    if (rs_rsc_wants(file, head)) {
+    if (!is_past_limit(file, head)) {
         count_ops(stream, &pass->blocks);
     }
     return true;
@@ -175,7 +170,7 @@ struct rs_rsc_file *rs_rsc_open(const char *path, struct rs_job *job)
     *file = (struct rs_rsc_file){.path = rs_intern(path),
                                  .job = job,
                                  .first_op_ns = RS_NO_TIME,
-                                 .wanted = RS_NO_SPAN,
+                                 .until_ns = RS_NO_TIME,
                                  .latest_ns = RS_NO_TIME,
                                  .damaged_at = NOT_DAMAGED};
     return file;
@@ -218,11 +213,6 @@ bool rs_rsc_scan_to_limit(struct rs_rsc_file *file, struct rs_error *error)
                     error);
 }
 
-void rs_rsc_select(struct rs_rsc_file *file, struct rs_span wanted)
-{
-    file->wanted = wanted;
-}
-
 struct rs_rsc_contents rs_rsc_contents(const struct rs_rsc_file *file, size_t index)
 {
     const struct rs_rsc_stream *stream = &file->streams.items[index];
@@ -241,7 +231,7 @@ bool rs_rsc_read_ops(struct rs_rsc_file *file, size_t index, size_t enough, stru
     blocks.end = stream->unread_to;
     bool is_sound = true;
     while (into->ops.count < enough && rs_blocks_next_intact(&blocks)) {
-        if (head->type == RS_BLOCK_OPS && head->stream == stream->number && rs_rsc_wants(file, head) &&
+        if (head->type == RS_BLOCK_OPS && head->stream == stream->number && !is_past_limit(file, head) &&
             !rs_rsc_stream_decode(stream, head, blocks.payload, into)) {
             RS_VEC_PUSH(&into->gaps, (struct rs_gap){head->first_ns, head->last_ns, head->count, RS_GAP_DAMAGE});
             is_sound = rs_fail(error, "%s: damaged at byte %" PRId64 "; kept the rest", file->path, blocks.found_at);

@@ -19,7 +19,7 @@ struct rs_rsc_file {
     int64_t offset;   /* of the first byte not yet dealt with */
     size_t left_over; /* bytes seen past `offset` */
     bool has_more;
-    struct rs_span wanted;
+    int64_t until_ns;     /* blocks of operations that begin after this are passed over */
     int64_t skipped_from; /* these two bound the bytes that were jumped over */
     int64_t skipped_to;
 
@@ -29,7 +29,5 @@ struct rs_rsc_file {
     int damage_notes;
 };
 
-/* Whether a block of operations may hold one of the selected time. */
-bool rs_rsc_wants(const struct rs_rsc_file *file, const struct rs_block_head *head);
 /* Scans up to the first block of operations after the selected time. */
 bool rs_rsc_scan_to_limit(struct rs_rsc_file *file, struct rs_error *error);

@@ -4,7 +4,7 @@
 /* A file no larger than this is as quickly scanned. */
 #define SMALL_FILE_BYTES (8 * RS_KIB)
 /* The search stops when it is this near. */
-#define NEAR_BYTES (2 * RS_KIB)
+#define NEAR_BYTES (4 * RS_KIB)
 #define USUAL_BYTES_PER_OP 10
 
 /* False if the end of the file has no time, or has another rank. */
@@ -56,40 +56,71 @@ bool rs_rsc_skim(struct rs_rsc_file *file, int64_t size, struct rs_error *error)
     return rs_rsc_scan(file, error);
 }
 
+/* An operation that never finished belongs to all later times too. */
+static bool have_all_finished(const struct rs_rsc_file *file, const struct rs_blocks *blocks)
+{
+    struct rs_rank *decoded = rs_rank_new();
+    bool have_finished = rs_rsc_stream_decode(&file->streams.items[0], &blocks->head, blocks->payload, decoded);
+    RS_VEC_FOR (op, &decoded->ops) {
+        have_finished &= op->state == RS_STATE_DONE;
+    }
+    rs_rank_free(decoded);
+    return have_finished;
+}
+
 /*
- * The first offset from which reading can begin, if the operations there are before the selected time; or else 0. The
- * plugin writes what is in flight, then what has finished, then a heartbeat, so reading begins after a heartbeat.
+ * The plugin writes what is in flight if that has changed, then what has finished, then a heartbeat. So reading begins
+ * after a heartbeat, and before the last operations, which a long hang leaves far from the end.
  */
-static int64_t probe(const struct rs_rsc_file *file, int64_t from)
+static int64_t probe_segment(struct rs_blocks *blocks, int64_t since_ns)
+{
+    int64_t start = 0;
+    while (rs_blocks_next_intact(blocks)) {
+        if (blocks->head.type == RS_BLOCK_ALIVE && blocks->head.last_ns >= since_ns) {
+            break;
+        }
+        start = blocks->head.type == RS_BLOCK_ALIVE ? blocks->offset : start;
+        if (start > 0 && blocks->head.type == RS_BLOCK_OPS) {
+            return start;
+        }
+    }
+    return 0;
+}
+
+/* An export has its operations in order of time. */
+static int64_t probe_export(const struct rs_rsc_file *file, struct rs_blocks *blocks, int64_t since_ns)
+{
+    while (file->streams.count == 1 && rs_blocks_next_intact(blocks)) {
+        if (blocks->head.type == RS_BLOCK_OPS) {
+            bool is_before = blocks->head.first_ns > 0 && blocks->head.last_ns < since_ns;
+            return is_before && have_all_finished(file, blocks) ? blocks->offset : 0;
+        }
+    }
+    return 0;
+}
+
+/* An offset after `from`, before which nothing is wanted; or 0 if the first that it could be is too late. */
+static int64_t probe(const struct rs_rsc_file *file, int64_t from, int64_t since_ns)
 {
     struct rs_blocks blocks = rs_blocks_of_file(file->path, from, RS_RSC_PROBE_BYTES);
-    const struct rs_block_head *head = &blocks.head;
-    int64_t start = 0;
-    bool is_found = false;
-    while (!is_found && rs_blocks_next_intact(&blocks)) {
-        start = !file->is_segment ? blocks.found_at : head->type == RS_BLOCK_ALIVE ? blocks.offset : start;
-        is_found = start > 0 && head->type == RS_BLOCK_OPS;
-    }
+    int64_t start = file->is_segment ? probe_segment(&blocks, since_ns) : probe_export(file, &blocks, since_ns);
     rs_blocks_close(&blocks, &(struct rs_error){0});
-    return is_found && head->last_ns != RS_NO_TIME && head->last_ns < file->wanted.first_ns ? start : 0;
+    return start;
 }
 
 /* An exponential search from the end, which is the part most often wanted, and then bisection. */
-static int64_t find_start(const struct rs_rsc_file *file, int64_t size)
+static int64_t find_start(const struct rs_rsc_file *file, int64_t size, int64_t since_ns)
 {
-    int64_t low = file->offset;
+    int64_t low = 0;
     int64_t high = size;
-    int64_t best = low;
-    for (int64_t back = 2 * NEAR_BYTES; high - low > NEAR_BYTES && file->wanted.first_ns > file->first_op_ns;
-         back *= 2) {
-        int64_t at = RS_MAX(high - RS_MIN(back, size), low + (high - low) / 2);
-        int64_t start = probe(file, at);
-        best = RS_MAX(best, start);
+    for (int64_t back = NEAR_BYTES; high - low > NEAR_BYTES && since_ns > file->first_op_ns;
+         back = RS_MIN(2 * back, size)) {
+        int64_t at = RS_MAX(high - back, low + (high - low) / 2);
+        int64_t start = probe(file, at, since_ns);
         low = RS_MAX(low, start);
         high = start > 0 ? high : at;
-        back = RS_MIN(back, size);
     }
-    return best;
+    return low;
 }
 
 bool rs_rsc_scan_skipped(struct rs_rsc_file *file)
@@ -124,15 +155,20 @@ static void find_comms_in_use(struct rs_rsc_file *file)
     rs_blocks_close(&blocks, &(struct rs_error){0});
 }
 
-bool rs_rsc_scan_selected(struct rs_rsc_file *file, int64_t size, struct rs_error *error)
+bool rs_rsc_select(struct rs_rsc_file *file, int64_t size, struct rs_span wanted, struct rs_error *error)
 {
+    int64_t start = find_start(file, size, wanted.first_ns);
+    file->until_ns = wanted.last_ns;
     if (!is_skimmed(file)) {
+        RS_VEC_FOR (stream, &file->streams) {
+            stream->unread_from = RS_MAX(stream->unread_from, start);
+        }
         return true;
     }
     struct rs_rank *rank = file->streams.items[0].rank;
     int64_t alive_ns = rank->alive_ns;
     file->skipped_from = file->offset;
-    file->skipped_to = file->offset = find_start(file, size);
+    file->skipped_to = file->offset = RS_MAX(file->offset, start);
     bool is_scanned = rs_rsc_scan_to_limit(file, error);
     rank->alive_ns = RS_MAX(rank->alive_ns, alive_ns);
     find_comms_in_use(file);
