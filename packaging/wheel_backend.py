@@ -1,7 +1,7 @@
 """The build backend for pip (PEP 517).
 
-The wheel holds no Python: the command goes into the environment's bin folder, and the rest beside it, as `make
-install` lays it out. Run as a program, this builds the wheel for release, for an old glibc.
+The command goes into the environment's bin folder, and the rest beside it, as `make install` lays it out. The Python
+package goes into site-packages as well. Run as a program, this builds the wheel for release, for an old glibc.
 """
 
 from __future__ import annotations
@@ -44,6 +44,7 @@ Summary: {SUMMARY}
 License: Apache-2.0
 Classifier: Operating System :: POSIX :: Linux
 Classifier: Programming Language :: C
+Classifier: Programming Language :: Python :: 3
 
 {DESCRIPTION}
 """
@@ -86,6 +87,10 @@ def contents(prefix: Path, tag: str) -> dict[str, bytes]:
     for path in files_under(prefix):
         place = f"scripts/{path.name}" if path.parent == prefix / "bin" else f"data/{path.relative_to(prefix)}"
         files[f"{STEM}.data/{place}"] = path.read_bytes()
+    python = prefix / "lib" / NAME / "python"
+    for path in files_under(python / NAME):
+        files[str(path.relative_to(python))] = path.read_bytes()
+    files[f"{NAME}.pth"] = (ROOT / "src" / "python" / f"{NAME}.pth").read_bytes()
     for name, path in licences().items():
         files[f"{STEM}.dist-info/licenses/{name}"] = path.read_bytes()
     tags = "".join(f"Tag: py3-none-{one}\n" for one in tag.split("."))

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support.builds import RELEASE, ROOT
-from support.installing import PLUGIN, check_installation, run
+from support.installing import LOAD_RECORDER, PLUGIN, check_installation, run
 
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
 
@@ -49,6 +49,13 @@ def test_the_wheel(venv, tmp_path):
     assert wheel.endswith(f"manylinux_2_17_{platform.machine()}.whl")
     pip(venv, "install", "--no-index", wheel)
     check_installation(venv)
+
+    is_attached = "import sys; print('rankscope._startup' in sys.modules); " + LOAD_RECORDER
+    for setting, expected in ("on", "True\n"), ("off", "False\n"):
+        assert (
+            run(venv / "bin/python", "-BI", "-c", is_attached, inherits=False, RANKSCOPE_TORCH=setting).stdout
+            == expected
+        )
 
     bundled = list(venv.glob("lib/rankscope/bundled/*"))
     for binary in [venv / "bin/rankscope", *venv.glob("lib/rankscope/*.so"), *bundled]:

@@ -4,10 +4,12 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 from support.builds import RELEASE
 
 PLUGIN = "libnccl-profiler-rankscope.so"
+LOAD_RECORDER = "import rankscope._recorder.setup"
 PLAIN_PATH = "/usr/bin:/bin"
 
 
@@ -32,6 +34,8 @@ def check_installation(prefix):
     assert (verdict["verdict"], verdict["culprits"]) == ("slow", [2])
     variables = json.loads(run(command, "env", "--format", "json", inherits=False).stdout)
     assert variables["LD_LIBRARY_PATH"] == str(prefix / "lib/rankscope")
+    assert variables["PYTHONPATH"] == str(prefix / "lib/rankscope/python")
+    run(sys.executable, "-B", "-c", LOAD_RECORDER, inherits=False, **variables)
     assert all(path.name.startswith("lib") and "rankscope" in path.name for path in prefix.glob("lib/rankscope/*.so*"))
     assert list(prefix.glob("share/man/man1/rankscope.1*"))
     assert (prefix / "share/bash-completion/completions/rankscope").is_file()

@@ -120,10 +120,11 @@ const struct rs_command rs_command_env = {
     .name = "env",
     .topic = RS_TOPIC_SET_UP,
     .summary = "print the lines that switch tracing on in a job script",
-    .description = "Prints the variables that make NCCL or RCCL load the plugin, as 'run' sets them. A profiler plugin "
+    .description = "Prints the variables that make NCCL or RCCL load the plugin, and Python the PyTorch recorder, as "
+                   "'run' sets them. A profiler plugin "
                    "that is already set is kept, through RANKSCOPE_CHAIN.\n\n"
                    "'sh' is for bash, zsh and any POSIX shell. 'plain' is NAME=VALUE without quoting, as in an "
-                   "environment file, and 'json' is one object; both include the present LD_LIBRARY_PATH.",
+                   "environment file, and 'json' is one object; both include the present search paths.",
     .groups = {{options, 0}},
     .examples = {{"eval \"$(rankscope env)\"", "trace whatever this shell starts"},
                  {"rankscope env -o /shared/traces/run7", "the lines to paste, with a folder"}},
