@@ -108,12 +108,17 @@ int rankscope_dtype(const char *name)
     return rs_name_id(RS_NAMES_DTYPE, name);
 }
 
-uint64_t rankscope_op(uint64_t group, int kind, int dtype, int64_t seq, int32_t peer, int64_t bytes,
-                      int64_t received_bytes)
+uint64_t rankscope_op(const struct rankscope_op *call)
 {
     struct rs_op_fact op = {
-        group, NULL, seq, RS_MIN(bytes, RS_MAX_BYTES), RS_MIN(received_bytes, RS_MAX_BYTES), rs_sane_rank(peer),
-        kind,  dtype};
+        .group = call->group,
+        .seq = call->seq,
+        .bytes = call->bytes >= 0 ? RS_MIN(call->bytes, RS_MAX_BYTES) : RS_UNKNOWN,
+        .received_bytes = RS_MIN(call->received_bytes, RS_MAX_BYTES),
+        .peer = rs_sane_rank((int32_t)call->peer),
+        .kind = (uint8_t)call->kind,
+        .dtype = (uint8_t)call->dtype,
+    };
     return is_on() ? rs_fact_begin(&(struct rs_program_fact){RS_FACT_OP, .op = op}, RS_FACT_LASTS) : RS_NO_FACT;
 }
 

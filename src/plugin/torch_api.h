@@ -25,8 +25,17 @@ RS_EXPORTED uint64_t rankscope_group(const char *id, const char *name, int32_t r
 /* The numbers that rankscope_op() takes for a kind and a data type. */
 RS_EXPORTED int rankscope_kind(const char *name);
 RS_EXPORTED int rankscope_dtype(const char *name);
-RS_EXPORTED uint64_t rankscope_op(uint64_t group, int kind, int dtype, int64_t seq, int32_t peer, int64_t bytes,
-                                  int64_t received_bytes);
+/* In one argument, since ctypes takes longer to convert seven than the rest of the call does. */
+struct rankscope_op {
+    uint64_t group;
+    int64_t kind;
+    int64_t dtype;
+    int64_t seq;
+    int64_t peer;
+    int64_t bytes;
+    int64_t received_bytes;
+};
+RS_EXPORTED uint64_t rankscope_op(const struct rankscope_op *call);
 
 /* Ends a step. */
 RS_EXPORTED void rankscope_step(void);

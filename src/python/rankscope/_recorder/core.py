@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 from ctypes import c_char_p, c_int, c_int32, c_int64, c_uint64, c_wchar_p, py_object
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,8 @@ rank = _declare("rank", c_uint64, c_int32, c_int32)
 group = _declare("group", c_uint64, c_char_p, c_char_p, c_int32, c_int32)
 kind = _declare("kind", c_int, c_char_p)
 dtype = _declare("dtype", c_int, c_char_p)
-op = _declare("op", c_uint64, c_uint64, c_int, c_int, c_int64, c_int32, c_int64, c_int64)
+op = _declare("op", c_uint64, c_char_p)
+pack_op = struct.Struct("Q6q").pack
 step = _declare("step", None)
 activity = _declare("activity", c_uint64, c_char_p, c_char_p, c_int64, c_char_p)
 collecting = _declare("collecting", None, c_wchar_p, py_object)

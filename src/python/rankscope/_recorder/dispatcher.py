@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from . import core, waits
 from .guards import guarded, hide_this_frame
-from .operations import BARRIER, RECV, SEND, Operations
+from .operations import BARRIER, WITH_PEER, Operations
 
 # The last key before the backend's. Overriding the backend's own kernel is not safe: the call that forwards to it keeps
 # the GIL, and deadlocks with a gloo thread that frees a tensor. redispatch() lets the GIL go.
@@ -84,7 +84,7 @@ def begin(operator: Operator, arguments: tuple[Any, ...]) -> Call | None:
 def follow(call: Call, arguments: tuple[Any, ...], result: Any) -> bool:
     boxed = result[-1] if isinstance(result, tuple) else result
     work = None if boxed is None else sys.modules["torch"].distributed.Work.unbox(boxed)
-    if call.operations.follow(call.handle, call.kind, work, call.is_on_cpu) and call.kind not in (SEND, RECV):
+    if call.operations.follow(call.handle, call.kind, work, call.is_on_cpu) and call.kind not in WITH_PEER:
         waits.follow_tensor(flattened(arguments[0])[0], call.handle)
     return True
 

@@ -10,7 +10,7 @@ import zlib
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from . import core, dispatcher, hooks
+from . import core, dispatcher, hooks, waits
 from .operations import Operations
 
 LONGEST_WAIT_BEFORE_DESTROYING_S = 1.0
@@ -79,6 +79,7 @@ def open_new(c10d: ModuleType) -> None:
 def close(only: Any = None) -> list[tuple[Any, Operations]]:
     """Stops recording one process group, or all. A hook that outlived Python would crash the process."""
     closed = []
+    waits.forget_all()
     for name, group in list(_groups.items()):
         process_group = group.process_group()
         if only is not None and process_group is not only:

@@ -40,7 +40,7 @@ def guarded(function: Callable[..., Result]) -> Callable[..., Result | None]:
 
 
 def wrap(
-    owner: Any, name: str, before: Callable[..., Result], after: Callable[[Result, BaseException | None], None]
+    owner: Any, name: str, before: Callable[..., Result | None], after: Callable[[Result, BaseException | None], None]
 ) -> None:
     """Replaces a function or method by one that acts alike, between two of the recorder's.
 

@@ -21,13 +21,13 @@ KINDS_BY_PREFIX = {
 }
 
 
-def kinds_by_name() -> dict[object, int]:
+def kinds_by_name() -> dict[int, int]:
     names = sys.modules["torch"]._C._distributed_c10d.HookOpName.__members__
     found = {
         value: [kind for prefix, kind in KINDS_BY_PREFIX.items() if name.startswith(prefix)]
         for name, value in names.items()
     }
-    return {value: core.kind(kinds[0]) for value, kinds in found.items() if kinds}
+    return {int(value): core.kind(kinds[0]) for value, kinds in found.items() if kinds}
 
 
 def register(process_group: Any, operations: Operations) -> None:
@@ -40,7 +40,7 @@ def register(process_group: Any, operations: Operations) -> None:
             # No second hook follows an operation that raised an exception.
             if issuing and get_ident() in issuing:
                 core.end(issuing.pop(get_ident())[0], core.FAILED)
-            kind = kinds.get(call.name)
+            kind = kinds.get(int(call.name))
             if kind is None:
                 return
             tensors = call.output_tensors if kind in SIZED_BY_OUTPUTS else call.input_tensors
@@ -56,7 +56,7 @@ def register(process_group: Any, operations: Operations) -> None:
         issued = issuing.pop(get_ident(), None)
         if issued is not None:
             try:
-                operations.follow(issued[0], issued[1], call.work, issued[2])
+                operations.follow(issued[0], issued[1], call.work, issued[2], call.async_op)
             except Exception as error:
                 core.end(issued[0], core.ENDED_UNSEEN)
                 report(error)

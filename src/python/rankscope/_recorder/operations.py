@@ -10,6 +10,7 @@ from . import core, waits
 SEND, RECV, ALL_GATHER, ALL_TO_ALL, GATHER, SCATTER, BARRIER = (
     core.kind(name) for name in (b"send", b"recv", b"all_gather", b"all_to_all", b"gather", b"scatter", b"barrier")
 )
+WITH_PEER = {SEND, RECV}
 ROOTED = {core.kind(name) for name in (b"broadcast", b"reduce", b"gather", b"scatter")}
 # The kinds whose size is that of their outputs, and those of which only the root holds all the tensors.
 SIZED_BY_OUTPUTS = {ALL_GATHER, SCATTER, RECV}
@@ -68,28 +69,28 @@ class Operations:
 
     def begin(self, kind: int, tensors: Sequence[Any], peer: int, received: Sequence[Any] | None) -> int:
         """`tensors` are the outputs for the kinds in SIZED_BY_OUTPUTS, and otherwise the inputs."""
-        has_peer = kind in (SEND, RECV)
-        series = (kind, peer) if has_peer else kind
+        series: object = kind
+        if kind in WITH_PEER:
+            series = (kind, peer)
+        elif kind not in ROOTED:
+            peer = core.UNKNOWN
         seq = self.counts[series] = self.counts.get(series, -1) + 1
-        size = size_of(tensors) * (self.size if kind in SIZED_PER_RANK else 1)
-        handle: int = core.op(
-            self.group,
-            kind,
-            DTYPES[tensors[0].dtype] if tensors else 0,
-            core.UNKNOWN if has_peer and peer < 0 else seq,
-            peer if has_peer or kind in ROOTED else core.UNKNOWN,
-            max(size, core.UNKNOWN),
-            core.UNKNOWN if received is None else size_of(received),
-        )
+        if kind == RECV and peer < 0:
+            seq = core.UNKNOWN
+        size = size_of(tensors) * self.size if kind in SIZED_PER_RANK else size_of(tensors)
+        received_size = core.UNKNOWN if received is None else size_of(received)
+        dtype = DTYPES[tensors[0].dtype] if tensors else 0
+        handle: int = core.op(core.pack_op(self.group, kind, dtype, seq, peer, size, received_size))
         return handle
 
-    def follow(self, handle: int, kind: int, work: Any, is_on_cpu: bool) -> bool:
+    def follow(self, handle: int, kind: int, work: Any, is_on_cpu: bool, is_async: bool = True) -> bool:
         """Sees to the end of an operation that has been issued. Gives whether only waiting for it will tell."""
         if work is None:
             core.end(handle, core.ENDED if is_on_cpu else core.ENDED_UNSEEN)
             return False
-        # On gloo these two end only in wait(), on the program's thread, where a callback could swallow Ctrl-C.
-        future = None if is_on_cpu and kind in (SEND, RECV) else self.future_of(work, is_on_cpu)
+        # A callback makes two threads contend for the GIL, which a caller that waits at once can be spared. On gloo a
+        # send or receive ends only in wait(), on the program's thread, where a callback could swallow Ctrl-C.
+        future = None if is_on_cpu and (not is_async or kind in WITH_PEER) else self.future_of(work, is_on_cpu)
         if future is not None:
             future.add_done_callback(Callback(handle, self.callbacks, self.has_result_futures))
         elif is_on_cpu:

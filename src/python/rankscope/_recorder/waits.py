@@ -1,51 +1,83 @@
-"""The ends of operations that have no usable future, which show only when the program's wait for them returns."""
+"""Learns an operation's end from the return of the program's wait for it."""
 
 from __future__ import annotations
 
+import functools
+import sys
 import threading
 import weakref
 from typing import Any
 
 from . import core
-from .guards import wrap
+from .guards import hide_this_frame
 
-_handles: dict[int, tuple[int, weakref.ref[Any]]] = {}  # by the id of the work
+MOST_TENSORS = 256
+
+
+class Followed(weakref.ref):  # type: ignore[type-arg]
+    """Weak, since a work holds the operation's tensors."""
+
+    __slots__ = ("handle", "key")
+    handle: int
+    key: int
+
+
+_followed: dict[int, Followed] = {}  # by the id of the work
 # Keeps a thread's latest work alive until PyTorch has returned it, so that the program gets the same object.
-_latest = threading.local()
-_wrapped: set[type] = set()
+_latest: dict[int, Any] = {}
 # Functional collectives wait in C++, for a tensor.
 _by_storage: dict[int, int] = {}
 
 
-def before_wait(arguments: tuple[Any, ...], _: object) -> int | None:
-    work = arguments[0]
-    if getattr(_latest, "work", None) is work:
-        _latest.work = None
-    return _handles.pop(id(work), (None,))[0]
+@functools.cache
+def work_class() -> tuple[Any, Any, Any]:
+    """The class, its own wait(), and ours, which stands in only while it is needed and so spares NCCL's works."""
+    work_type = sys.modules["torch"].distributed.Work
+    own = work_type.__dict__["wait"]
+    original = work_type.wait
+
+    def wait(work: Any, *arguments: Any, **keywords: Any) -> Any:
+        handle = stop_following(id(work))
+        if _latest.get(threading.get_ident()) is work:
+            del _latest[threading.get_ident()]
+        try:
+            result = original(work, *arguments, **keywords)
+        except BaseException as error:
+            core.end(handle, core.FAILED if isinstance(error, RuntimeError) else core.ENDED)
+            hide_this_frame(error)
+            raise
+        core.end(handle, core.ENDED)
+        return result
+
+    return work_type, own, wait
 
 
-def after_wait(handle: int, error: BaseException | None) -> None:
-    core.end(handle, core.ENDED if error is None else core.FAILED)
-    for storage in [storage for storage, waited in _by_storage.items() if waited == handle]:
-        del _by_storage[storage]
+def stop_following(key: int) -> int:
+    followed = _followed.pop(key, None)
+    if not _followed:
+        work_type, own, _ = work_class()
+        work_type.wait = own
+    return core.NO_HANDLE if followed is None else followed.handle
+
+
+def on_release(followed: Followed) -> None:
+    handle = stop_following(followed.key)
+    if handle not in _by_storage.values():
+        core.end(handle, core.ENDED_UNSEEN)
 
 
 def follow(work: Any, handle: int) -> None:
-    if type(work) not in _wrapped:
-        _wrapped.add(type(work))
-        wrap(type(work), "wait", before_wait, after_wait)
-    key = id(work)
-
-    def on_release(_: object) -> None:
-        if _handles.pop(key, None) is not None and handle not in _by_storage.values():
-            core.end(handle, core.ENDED_UNSEEN)
-
-    _handles[key] = (handle, weakref.ref(work, on_release))
-    _latest.work = work
+    followed = _followed[id(work)] = Followed(work, on_release)
+    followed.handle, followed.key = handle, id(work)
+    _latest[threading.get_ident()] = work
+    work_type, _, wait = work_class()
+    work_type.wait = wait
 
 
 def follow_tensor(tensor: Any, handle: int) -> None:
     """For an operation that is followed already, and that a functional collective may have issued."""
+    if len(_by_storage) >= MOST_TENSORS:
+        core.end(_by_storage.pop(next(iter(_by_storage))), core.ENDED_UNSEEN)
     storage = tensor.untyped_storage().data_ptr()
     core.end(_by_storage.pop(storage, core.NO_HANDLE), core.ENDED_UNSEEN)
     _by_storage[storage] = handle
@@ -53,3 +85,8 @@ def follow_tensor(tensor: Any, handle: int) -> None:
 
 def handle_of_tensor(tensor: Any) -> int:
     return _by_storage.pop(tensor.untyped_storage().data_ptr(), core.NO_HANDLE) if _by_storage else core.NO_HANDLE
+
+
+def forget_all() -> None:
+    """A work that was kept would keep its group's connections open."""
+    _latest.clear()
