@@ -10,45 +10,6 @@ EXPECTED = json.loads((OWN / "expected.json").read_text())
 # Other people's traces, which stay in ../shared.
 PUBLIC = ["public/torchrec-alltoall", "public/torchrec-sleep"]
 
-STILL_WRONG = [
-    "public/torchrec-alltoall",
-    "public/torchrec-sleep",
-    "pytorch/all-loaders-a",
-    "pytorch/five-steps-ddp",
-    "pytorch/moe-hot-expert",
-    "pytorch/periodic-ckpt-a",
-    "pytorch/periodic-eval-a",
-    "pytorch/periodic-eval-long",
-    "pytorch/pp-healthy-a",
-    "pytorch/pp-slow-stage-a",
-    "pytorch/rotating-gc-a",
-    "pytorch/three-steps-ddp-a",
-    "pytorch/three-steps-fsdp-b",
-    "pytorch/tpdp-loader-a",
-    "pytorch/tpdp-loader-c",
-    "pytorch/tpdp-loader-d",
-    "pytorch/twin-ddp-20",
-    "pytorch/twin-ddp-3",
-    "pytorch/twin-tpdp-5",
-    "simulated/ok-compile",
-    "simulated/ok-hot-expert",
-    "simulated/ok-two-ranks",
-    "simulated/slow-episode",
-    "simulated/slow-hot-expert",
-    "simulated/slow-hsdp",
-    "simulated/slow-intermittent",
-    "simulated/slow-pair",
-    "simulated/slow-ring",
-    "simulated/slow-rl-rollout",
-    "simulated/slow-serving",
-    "simulated/slow-short",
-]
-
-
-def marked(names):
-    wrong = pytest.mark.xfail(strict=True, reason="the verdict is known to be wrong")
-    return [pytest.param(name, marks=[wrong] if name in STILL_WRONG else []) for name in names]
-
 
 def check(answer, expected):
     named, guilty = set(answer["culprits"]), set(expected["culprits"])
@@ -67,12 +28,12 @@ def check(answer, expected):
         assert answer["slowdown"] == pytest.approx(expected["slowdown"], rel=0.1)
 
 
-@pytest.mark.parametrize("name", marked(EXPECTED))
+@pytest.mark.parametrize("name", EXPECTED)
 def test_own_case(rankscope, name):
     check(rankscope.why(OWN / name), EXPECTED[name])
 
 
-@pytest.mark.parametrize("name", marked(PUBLIC))
+@pytest.mark.parametrize("name", PUBLIC)
 def test_public_case(rankscope, shared, name):
     cases = shared / "data" / "cases"
     check(rankscope.why(cases / name), json.loads((cases / "expected.json").read_text())[name])

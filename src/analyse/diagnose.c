@@ -9,45 +9,42 @@
 #define STEPS_BESIDE_A_HANG 12
 
 struct rs_diagnoser {
-    struct rs_diagnose_options options;
     struct rs_census census;
-    struct rs_slow *slow;
+    struct rs_summary *summary;
     struct rs_links links;
     struct rs_gpu_time gpu;
-    struct rs_hang_result hang;
-    rs_findings findings;
+    struct rs_diagnose_options options; /* these two are for rs_diagnoser_finish() */
+    struct rs_match last;
 };
 
 struct rs_diagnoser *rs_diagnoser_new(const struct rs_diagnose_options *options)
 {
     struct rs_diagnoser *diagnoser = rs_alloc(1, sizeof *diagnoser);
     diagnoser->options = *options;
-    diagnoser->slow = rs_slow_new(options->min_loss);
+    diagnoser->summary = rs_summary_new();
     return diagnoser;
 }
 
 void rs_diagnoser_free(struct rs_diagnoser *diagnoser)
 {
     rs_census_free(&diagnoser->census);
-    rs_slow_free(diagnoser->slow);
+    rs_summary_free(diagnoser->summary);
     rs_links_free(&diagnoser->links);
     rs_gpu_time_free(&diagnoser->gpu);
-    rs_findings_free(&diagnoser->findings);
-    RS_VEC_FREE(&diagnoser->hang.suspects);
+    rs_match_free(&diagnoser->last);
     free(diagnoser);
 }
 
-void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window)
+void rs_diagnoser_reduce(struct rs_diagnoser *diagnoser, const struct rs_match *window)
 {
-    struct rs_match match;
-    rs_match_build(&match, window);
-    if (!window->more_windows) {
-        diagnoser->hang = rs_find_hangs(&match, diagnoser->options.hang_after_ns, &diagnoser->findings);
-    }
-    rs_census_add(&diagnoser->census, &match);
-    rs_gpu_time_add(&diagnoser->gpu, &match);
-    rs_slow_add(diagnoser->slow, &match, rs_links_add(&diagnoser->links, &match));
-    rs_match_free(&match);
+    rs_census_add(&diagnoser->census, window);
+    rs_gpu_time_add(&diagnoser->gpu, window);
+    rs_summary_add(diagnoser->summary, window, rs_links_add(&diagnoser->links, window));
+}
+
+void rs_diagnoser_forget(struct rs_diagnoser *diagnoser, int64_t keep_ns)
+{
+    rs_summary_forget(diagnoser->summary, keep_ns);
 }
 
 static bool outranks(const struct rs_finding *a, const struct rs_finding *b)
@@ -79,7 +76,7 @@ static void judge_by_findings(struct rs_diagnosis *diagnosis, const struct rs_jo
         rs_finding_locate(finding, job);
         /* Beside a hang, a slow rank is to be acted on only if it was seen over many steps. */
         if (stopped && rs_finding_verdict(finding->kind) == RS_VERDICT_SLOW) {
-            finding->ranks_are_culprits &= diagnosis->pace.step_starts.count >= STEPS_BESIDE_A_HANG;
+            finding->ranks_are_culprits &= diagnosis->pace.steps.count >= STEPS_BESIDE_A_HANG;
         }
         for (size_t i = 0; finding->ranks_are_culprits && i < finding->ranks.count; i++) {
             rs_rank_set_add(&diagnosis->culprits, finding->ranks.items[i]);
@@ -101,54 +98,81 @@ static void give_up(struct rs_diagnosis *diagnosis, const char *reason, const ch
     rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, reason);
 }
 
-static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct rs_diagnoser *diagnoser,
+static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct rs_hang_result *hang,
                                    const char *shortfall)
 {
-    if (diagnoser->hang.unjudged != NULL) {
-        give_up(diagnosis, diagnoser->hang.unjudged, diagnoser->hang.advice);
+    if (hang->unjudged != NULL) {
+        give_up(diagnosis, hang->unjudged, hang->advice);
     } else if (diagnosis->coverage.ops == 0) {
         give_up(diagnosis, shortfall, "Check that the job reached its first collective, and run 'rankscope doctor'.");
     } else if (shortfall != NULL) {
         const char *cure = diagnosis->coverage.cure;
         give_up(diagnosis, shortfall, cure != NULL ? cure : "Collect the whole record of every rank, and ask again.");
     } else if (diagnosis->pace.unjudged != NULL) {
-        give_up(diagnosis, diagnosis->pace.unjudged, "Record more steps of every rank, with their GPU times.");
+        give_up(diagnosis, diagnosis->pace.unjudged, diagnosis->pace.advice);
     } else {
         diagnosis->verdict = RS_VERDICT_HEALTHY;
         diagnosis->summary = rs_intern_format("Nothing is stuck, and nothing holds the job up by %g%% or more.",
-                                              diagnoser->options.min_loss * RS_PERCENT);
+                                              diagnosis->min_loss * RS_PERCENT);
     }
 }
 
-void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *job, struct rs_diagnosis *diagnosis)
+static void list_suspects(struct rs_diagnosis *diagnosis, const struct rs_hang_result *hang)
 {
-    *diagnosis = (struct rs_diagnosis){.findings = diagnoser->findings};
-    diagnoser->findings = (rs_findings){0};
-    diagnosis->gpu = diagnoser->gpu;
-    diagnoser->gpu = (struct rs_gpu_time){0};
-    rs_gpu_time_finish(&diagnosis->gpu, job);
-    rs_slow_finish(diagnoser->slow, &diagnosis->findings, &diagnosis->pace);
-    if (diagnosis->pace.link_lost_ns > 0) {
-        rs_links_report(&diagnoser->links, diagnosis->pace.link_lost_ns, &diagnosis->findings);
-    }
-    diagnosis->slowdown = diagnosis->pace.unjudged == NULL ? diagnosis->pace.slowdown : NAN;
-    if (diagnoser->hang.note != NULL) {
-        rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, diagnoser->hang.note);
-    }
-    const char *shortfall = rs_coverage_measure(&diagnosis->coverage, &diagnoser->census, job);
-    RS_VEC_FOR (note, &diagnosis->pace.notes) {
-        rs_coverage_note(&diagnosis->coverage, note->kind, note->text);
-    }
-    if (diagnosis->findings.count > 0) {
-        judge_by_findings(diagnosis, job);
-    } else {
-        judge_without_findings(diagnosis, diagnoser, shortfall);
-    }
-    RS_VEC_FOR (rank, &diagnoser->hang.suspects) {
+    bool stopped = diagnosis->verdict > RS_VERDICT_SLOW;
+    RS_VEC_FOR (rank, &hang->suspects) {
         if (!rs_rank_set_has(&diagnosis->culprits, *rank)) {
             rs_rank_set_add(&diagnosis->suspects, *rank);
         }
     }
+    RS_VEC_FOR (awaited, &diagnosis->pace.awaited) {
+        if (!stopped && rs_standing_is_suspect(awaited->standing) && awaited->rank != RS_UNKNOWN &&
+            !rs_rank_set_has(&diagnosis->culprits, awaited->rank)) {
+            rs_rank_set_add(&diagnosis->suspects, awaited->rank);
+        }
+    }
+}
+
+void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *recent,
+                      const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis)
+{
+    *diagnosis = (struct rs_diagnosis){.min_loss = options->min_loss};
+    struct rs_hang_result hang = rs_find_hangs(recent, options->hang_after_ns, &diagnosis->findings);
+    RS_VEC_APPEND(&diagnosis->gpu.kernels, diagnoser->gpu.kernels.items, diagnoser->gpu.kernels.count);
+    RS_VEC_APPEND(&diagnosis->gpu.collectives, diagnoser->gpu.collectives.items, diagnoser->gpu.collectives.count);
+    rs_gpu_time_finish(&diagnosis->gpu, recent->job);
+    rs_summary_judge(diagnoser->summary, options->min_loss, &diagnosis->findings, &diagnosis->pace);
+    if (diagnosis->pace.link_lost_ns > 0) {
+        rs_links_report(&diagnoser->links, diagnosis->pace.link_lost_ns, &diagnosis->findings);
+    }
+    diagnosis->slowdown = diagnosis->pace.unjudged == NULL ? diagnosis->pace.slowdown : NAN;
+    if (hang.note != NULL) {
+        rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, hang.note);
+    }
+    const char *shortfall = rs_coverage_measure(&diagnosis->coverage, &diagnoser->census, recent->job);
+    RS_VEC_FOR (note, &diagnosis->pace.notes) {
+        rs_coverage_note(&diagnosis->coverage, note->kind, note->text);
+    }
+    if (diagnosis->findings.count > 0) {
+        judge_by_findings(diagnosis, recent->job);
+    } else {
+        judge_without_findings(diagnosis, &hang, shortfall);
+    }
+    list_suspects(diagnosis, &hang);
+    RS_VEC_FREE(&hang.suspects);
+}
+
+void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window)
+{
+    rs_match_free(&diagnoser->last);
+    rs_match_build(&diagnoser->last, window);
+    rs_diagnoser_reduce(diagnoser, &diagnoser->last);
+}
+
+void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *job, struct rs_diagnosis *diagnosis)
+{
+    diagnoser->last.job = job;
+    rs_diagnoser_ask(diagnoser, &diagnoser->last, &diagnoser->options, diagnosis);
 }
 
 void rs_diagnose(const struct rs_job *job, const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis)

@@ -23,9 +23,10 @@ struct rs_diagnosis {
     rs_rank_set culprits;
     rs_rank_set suspects; /* the evidence points to them, short of proof; none is a culprit */
     double slowdown;      /* NaN if it could not be measured */
+    double min_loss;      /* as it was asked with */
     struct rs_coverage coverage;
     rs_findings findings;       /* gravest first, then costliest */
-    struct rs_slow_result pace; /* roles, steps and each rank's cost over time */
+    struct rs_slow_result pace; /* steps, the budget, and who was awaited when */
     struct rs_gpu_time gpu;
 };
 
@@ -33,12 +34,22 @@ struct rs_diagnosis {
 void rs_diagnose(const struct rs_job *job, const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis);
 void rs_diagnosis_free(struct rs_diagnosis *diagnosis);
 
-/* For a job too long to hold at once. */
+/* For a job that is too long to hold at once, or still running. It keeps summaries, and no operations. */
 struct rs_diagnoser;
 
 struct rs_diagnoser *rs_diagnoser_new(const struct rs_diagnose_options *options);
-/* Takes each sealed window in order of time, and keeps nothing of it. Hangs are judged on the last. */
+/*
+ * Takes windows of any size in order of time. Each finished operation is in one of them, with its other members. Slots
+ * stay as they are, and communicators may be added.
+ */
+void rs_diagnoser_reduce(struct rs_diagnoser *diagnoser, const struct rs_match *window);
+/* Judges the pace from the summaries, and hangs from `recent`, which has the same slots. More windows may follow. */
+void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *recent,
+                      const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis);
+/* Drops what is more than `keep_ns` older than the newest window, as far as that leaves enough steps to judge by. */
+void rs_diagnoser_forget(struct rs_diagnoser *diagnoser, int64_t keep_ns);
+/* Matches a sealed window and reduces it. */
 void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window);
-/* Call it once, with the last window that was added. */
+/* Asks with the last window that was added, which must be unchanged. */
 void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *job, struct rs_diagnosis *diagnosis);
 void rs_diagnoser_free(struct rs_diagnoser *diagnoser);

@@ -1,7 +1,5 @@
 #include "analyse/highlight.h"
 
-#include "analyse/robust.h"
-
 #include <math.h>
 
 const char *rs_highlight_kind_name(enum rs_highlight_kind kind)
@@ -9,19 +7,6 @@ const char *rs_highlight_kind_name(enum rs_highlight_kind kind)
 #define NAME_OF_KIND(symbol, name) name,
     static const char *const names[] = {RS_HIGHLIGHT_KINDS(NAME_OF_KIND)};
     return names[kind];
-}
-
-int64_t rs_usual_step(const struct rs_slow_result *pace)
-{
-    const rs_times *starts = &pace->step_starts;
-    size_t count = starts->count > 0 ? starts->count - 1 : 0;
-    double *lengths = rs_alloc(count, sizeof *lengths);
-    for (size_t i = 0; i < count; i++) {
-        lengths[i] = (double)starts->items[i + 1] - (double)starts->items[i];
-    }
-    double usual = rs_median(lengths, count);
-    free(lengths);
-    return (int64_t)fmin(usual, (double)RS_MAX_TIME);
 }
 
 struct rs_span rs_span_round(int64_t at_ns, double reach_ns)

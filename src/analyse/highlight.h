@@ -27,7 +27,5 @@ typedef RS_VEC(struct rs_highlight) rs_highlights;
 rs_highlights rs_highlights_choose(const struct rs_diagnosis *diagnosis, struct rs_span span);
 const char *rs_highlight_kind_name(enum rs_highlight_kind kind);
 
-/* The median length of a training step, or 0 if none was found. */
-int64_t rs_usual_step(const struct rs_slow_result *pace);
 /* The time within `reach_ns` of a moment, kept within the limits of time. Empty for RS_NO_TIME. */
 struct rs_span rs_span_round(int64_t at_ns, double reach_ns);

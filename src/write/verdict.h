@@ -13,6 +13,8 @@ struct rs_verdict_style {
 
 /* One screenful at most, however large the job. */
 void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosis, struct rs_verdict_style style);
+/* To follow the text: the account of the time, and how each of the most awaited ranks was judged. */
+void rs_put_verdict_explanation(struct rs_out *out, const struct rs_diagnosis *diagnosis);
 /* One line. */
 void rs_put_verdict_json(struct rs_out *out, const struct rs_diagnosis *diagnosis);
 /* The hosts to drain, one a line; nothing if no host is at fault. */

@@ -111,6 +111,30 @@ static void put_coverage(struct rs_json_writer *json, const struct rs_coverage *
     rs_json_end_object(json);
 }
 
+static void put_steps(struct rs_json_writer *json, const struct rs_steps *steps)
+{
+    if (steps->count == 0) {
+        rs_json_put_null(json, "steps");
+        return;
+    }
+    rs_json_begin_object(json, "steps");
+    rs_json_put_int(json, "count", steps->count);
+    rs_json_put_int_or_null(json, "median_ns", steps->median_ns, 0);
+    rs_json_put_string(json, "source", steps->are_marked ? "marks" : "inferred");
+    rs_json_end_object(json);
+}
+
+static void put_budget(struct rs_json_writer *json, const struct rs_budget *budget)
+{
+    rs_json_begin_object(json, "budget");
+    rs_json_put_int(json, "total_ns", budget->total_ns);
+    rs_json_put_int(json, "work_ns", budget->work_ns);
+    rs_json_put_int(json, "transfer_ns", budget->transfer_ns);
+    rs_json_put_int(json, "waiting_ns", budget->waiting_ns);
+    rs_json_put_int(json, "unknown_ns", rs_budget_unknown(budget));
+    rs_json_end_object(json);
+}
+
 void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_diagnosis *diagnosis)
 {
     rs_json_put_int(json, "schema", SCHEMA);
@@ -120,6 +144,8 @@ void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_
     rs_json_put_string(json, "action", rs_next_action_name(diagnosis->action));
     rs_json_put_decimal(json, "slowdown", diagnosis->slowdown, DECIMALS);
     rs_json_put_string(json, "summary", diagnosis->summary);
+    put_steps(json, &diagnosis->pace.steps);
+    put_budget(json, &diagnosis->pace.budget);
     put_coverage(json, &diagnosis->coverage);
     rs_json_put_gpu_time(json, &diagnosis->gpu, RS_GPU_BRIEF_LIST);
     rs_json_begin_array(json, "findings");

@@ -70,10 +70,10 @@ def test_a_rank_that_is_late_now_and_then(why):
     assert outcome(why(jobs.data_parallel(delay=lambda rank, step: 80 * (rank == 3 and step % 4 == 1))[0])) == late(3)
 
 
-def test_one_stall_is_noted_and_blames_nobody(why):
+def test_one_stall_makes_a_suspect(why):
     verdict = why(jobs.data_parallel(delay=slow(3, ms=5000, since=20, until=21))[0])
-    assert outcome(verdict) == HEALTHY
-    assert any("rank 3 once fell" in note for note in verdict["coverage"]["notes"])
+    assert outcome(verdict) == ("inconclusive", [], []) and verdict["suspects"] == [3]
+    assert "only once" in verdict["summary"]
 
 
 def test_min_loss(why):

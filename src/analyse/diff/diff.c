@@ -32,11 +32,11 @@ static bool has_long_gaps(const struct rs_profile *profile)
 static double steps_of(const struct rs_diff_run *run)
 {
     const struct rs_slow_result *pace = &run->diagnosis.pace;
-    if (pace->step_starts.count < 2 || run->profile.durations_only || has_long_gaps(&run->profile)) {
+    if (pace->steps.starts.count < 2 || run->profile.durations_only || has_long_gaps(&run->profile)) {
         return 0;
     }
-    double span_ns = (double)(*RS_VEC_LAST(&pace->step_starts) - pace->step_starts.items[0]);
-    double step_ns = span_ns / (double)(pace->step_starts.count - 1);
+    double span_ns = (double)(*RS_VEC_LAST(&pace->steps.starts) - pace->steps.starts.items[0]);
+    double step_ns = span_ns / (double)(pace->steps.starts.count - 1);
     return step_ns > 0 ? per_rank(&run->profile, rs_time_split_sum(run->profile.total.time)) / step_ns : 0;
 }
 

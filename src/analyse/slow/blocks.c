@@ -1,193 +1,160 @@
 #include "analyse/slow/blocks.h"
 
 #include "analyse/robust.h"
+#include "analyse/slow/thresholds.h"
 
 #include <math.h>
-#include <string.h>
 
-#define MAX_NOISE_SAMPLES 4096
-/* Of a block. Clocks and schedulers are never better than this, whatever a simulator says. */
-#define LEAST_NOISE 1e-4
-/* If a block is nearer its neighbour than the next this many times as often as not, they share a true step. */
-#define MOST_LIKENESS 1.6
-#define MIN_BLOCKS_TO_MERGE 24
-#define MAX_LIKENESS_SAMPLES 64
+#define LEAST_BINS_PER_BLOCK 2
+#define BLOCKS_WITHOUT_STEPS 32
+#define WARM_UP_ONE_IN 10
+/* Of the steps, so that most are left to say what is usual. */
+#define MOST_WARM_UP_ONE_IN 3
+/* A narrower stretch is preferred if it keeps this share of the loss. */
+#define NEARLY_ALL 0.85
+#define LOWER_QUARTILE 0.25
+/* For normal noise: the lower quartile of the distance between two samples. */
+#define QUARTILE_CHANGE_SIGMAS 0.45
 
-static double median_step(const rs_times *steps)
+/* Gives when the warm-up ended. What precedes the first step counts as one. */
+static int64_t find_warm_up(const struct rs_summary *summary, const int64_t *starts, size_t count, double usual_ns)
 {
-    if (steps->count < 2) {
-        return 0;
+    int64_t end_ns = summary->span.first_ns;
+    size_t most = (size_t)fmax(RS_WARM_UP_STEPS, (double)count / WARM_UP_ONE_IN) + 1;
+    most = summary->has_forgotten ? 0 : RS_MIN(most, count / MOST_WARM_UP_ONE_IN) + 1;
+    for (size_t i = 0; i < RS_MIN(most, count); i++) {
+        double length_ns = (double)starts[i] - (double)(i > 0 ? starts[i - 1] : summary->span.first_ns);
+        bool continues = (double)i <= RS_WARM_UP_STEPS || end_ns == starts[i - 1];
+        end_ns = continues && length_ns > RS_WARM_UP_LENGTH * usual_ns ? starts[i] : end_ns;
     }
-    double *lengths = rs_alloc(steps->count - 1, sizeof *lengths);
-    for (size_t i = 1; i < steps->count; i++) {
-        lengths[i - 1] = (double)steps->items[i] - (double)steps->items[i - 1];
-    }
-    double median = rs_median(lengths, steps->count - 1);
-    free(lengths);
-    return median;
+    return end_ns;
 }
 
-/* The bins in which steps begin. Past the last step that is known they go on at the usual pace. */
-static size_t find_edges(const struct rs_series *series, const rs_times *steps, double step_ns, size_t *edges)
+static void add_bound(struct rs_blocks *blocks, const struct rs_series *series, int64_t ns, size_t least_bins)
 {
-    size_t count = 1;
-    edges[0] = 0;
-    RS_VEC_FOR (start, steps) {
-        size_t bin = rs_series_bin(series, *start);
-        if (bin > edges[count - 1]) {
-            edges[count++] = bin;
+    size_t bin = rs_series_bin(series, ns + series->bin_ns / 2);
+    if (bin >= blocks->first_bins[blocks->count] + least_bins && bin + least_bins <= series->used &&
+        blocks->count + 1 < RS_MAX_BLOCKS) {
+        blocks->first_bins[++blocks->count] = bin;
+    }
+}
+
+static double real_time_scale(const struct rs_summary *summary)
+{
+    double longest_ns = 0;
+    for (size_t slot = 0; summary->is_undated && slot < summary->slots; slot++) {
+        longest_ns = fmax(longest_ns, (double)summary->ranks[slot].budget.total_ns);
+    }
+    return longest_ns > 0 ? longest_ns / ((double)summary->span.last_ns - (double)summary->span.first_ns + 1) : 1;
+}
+
+void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_summary *summary, const struct rs_steps *steps)
+{
+    const struct rs_series *series = &summary->by_rank;
+    int64_t even[BLOCKS_WITHOUT_STEPS];
+    const int64_t *starts = steps->starts.items;
+    size_t count = steps->starts.count;
+    double usual_ns = (double)steps->median_ns;
+    if (count == 0) {
+        starts = even;
+        count = BLOCKS_WITHOUT_STEPS;
+        usual_ns = ((double)summary->span.last_ns - (double)summary->span.first_ns) / (double)count;
+        for (size_t i = 0; i < count; i++) {
+            even[i] = summary->span.first_ns + (int64_t)((double)i * usual_ns);
         }
     }
-    size_t pace = (size_t)fmin(ceil(step_ns / (double)series->bin_ns), (double)series->used);
-    while (pace > 0 && edges[count - 1] + 2 * pace < series->used) {
-        edges[count] = edges[count - 1] + pace;
-        count++;
+    int64_t first_ns = find_warm_up(summary, starts, count, usual_ns);
+    *blocks =
+        (struct rs_blocks){.time_scale = real_time_scale(summary), .has_warm_up = first_ns > summary->span.first_ns};
+    blocks->first_bins[0] = blocks->has_warm_up ? rs_series_bin(series, first_ns + series->bin_ns) : 0;
+    /* Part of a step at either end joins its neighbour. */
+    size_t least_bins = (size_t)fmax(LEAST_BINS_PER_BLOCK, usual_ns / (double)series->bin_ns / 2);
+    for (size_t i = 0; i < count; i++) {
+        add_bound(blocks, series, starts[i], least_bins);
     }
-    return count;
-}
-
-static void place_starts(struct rs_blocks *blocks, const struct rs_series *series, const size_t *edges, size_t count,
-                         size_t stride)
-{
-    double lengths[RS_MAX_BLOCKS];
-    blocks->count = 0;
-    for (size_t i = 0; i < count; i += stride) {
-        blocks->starts[blocks->count++] = rs_series_time(series, edges[i]);
+    blocks->first_bins[++blocks->count] = series->used;
+    for (size_t i = 0; i <= blocks->count; i++) {
+        blocks->starts[i] = RS_MIN(rs_series_time(series, blocks->first_bins[i]), summary->span.last_ns + 1);
     }
-    blocks->starts[blocks->count] = rs_series_time(series, series->used);
-    for (size_t i = 0; i < blocks->count; i++) {
-        lengths[i] = (double)(blocks->starts[i + 1] - blocks->starts[i]);
+    blocks->step_ns = fmax(usual_ns * blocks->time_scale, 1);
+    size_t judged_steps = 0;
+    for (size_t i = 0; i < count; i++) {
+        judged_steps += starts[i] >= first_ns;
     }
-    blocks->typical_ns = fmax(rs_median(lengths, blocks->count), blocks->step_ns);
-}
-
-void rs_blocks_fold(const struct rs_blocks *blocks, const struct rs_series *series, size_t row, float *sums)
-{
-    const float *cells = rs_series_row(series, row);
-    size_t block = 0;
-    memset(sums, 0, blocks->count * sizeof *sums);
-    for (size_t bin = 0; bin < series->used; bin++) {
-        int64_t middle_ns = rs_series_time(series, bin) + series->bin_ns / 2;
-        while (block + 1 < blocks->count && middle_ns >= blocks->starts[block + 1]) {
-            block++;
-        }
-        sums[block] += cells[bin];
-    }
-}
-
-static void centre_role(struct rs_blocks *blocks, const struct rs_role *role, float *levels)
-{
-    double *column = rs_alloc(role->slots.count, sizeof *column);
-    for (size_t block = 0; block < blocks->count; block++) {
-        for (size_t i = 0; i < role->slots.count; i++) {
-            column[i] = rs_blocks_excess(blocks, role->slots.items[i])[block];
-        }
-        float centre = (float)rs_median(column, role->slots.count);
-        levels[block] += centre;
-        RS_VEC_FOR (slot, &role->slots) {
-            blocks->excess[(size_t)*slot * blocks->count + block] -= centre;
-        }
-    }
-    free(column);
-}
-
-/* From the change between one block and the next, so that a rank that is always slow adds none. */
-static double measure_noise(const struct rs_blocks *blocks, const struct rs_role *role)
-{
-    double changes[MAX_NOISE_SAMPLES];
-    size_t count = 0;
-    size_t stride = role->slots.count * blocks->count / MAX_NOISE_SAMPLES + 1;
-    for (size_t i = 0; i < role->slots.count; i += stride) {
-        const float *excess = rs_blocks_excess(blocks, role->slots.items[i]);
-        for (size_t block = 1; block < blocks->count && count < MAX_NOISE_SAMPLES; block++) {
-            changes[count++] = excess[block] - excess[block - 1];
-        }
-    }
-    return fmax(rs_spread(changes, count, 0) / M_SQRT2, LEAST_NOISE * blocks->typical_ns);
-}
-
-static void fill(struct rs_blocks *blocks, const struct rs_ledger *ledger)
-{
-    for (size_t slot = 0; slot < ledger->ranks.count; slot++) {
-        rs_blocks_fold(blocks, &ledger->own, slot, &blocks->excess[slot * blocks->count]);
-    }
-    for (size_t role = 0; role < ledger->roles.list.count; role++) {
-        float *levels = &blocks->levels[role * blocks->count];
-        rs_blocks_fold(blocks, &ledger->own, ledger->ranks.count + role, levels);
-        centre_role(blocks, &ledger->roles.list.items[role], levels);
-        blocks->noise[role] = measure_noise(blocks, &ledger->roles.list.items[role]);
-    }
-}
-
-/* By comparing the changes over one block and over two, which a lasting fault hardly affects. */
-static bool neighbours_are_alike(const struct rs_blocks *blocks, size_t slots)
-{
-    double over_one = 0;
-    double over_two = 0;
-    for (size_t slot = 0; slot < slots; slot += slots / MAX_LIKENESS_SAMPLES + 1) {
-        const float *excess = rs_blocks_excess(blocks, (int32_t)slot);
-        for (size_t block = 2; block < blocks->count; block++) {
-            float near = fabsf(excess[block] - excess[block - 1]);
-            float far = fabsf(excess[block] - excess[block - 2]);
-            over_one += near > far;
-            over_two += far > near;
-        }
-    }
-    return over_two > over_one * MOST_LIKENESS;
-}
-
-void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_ledger *ledger, const rs_times *steps)
-{
-    size_t *edges = rs_alloc(ledger->own.used, sizeof *edges);
-    blocks->step_ns = median_step(steps);
-    size_t edge_count = find_edges(&ledger->own, steps, blocks->step_ns, edges);
-    size_t room = RS_MIN(edge_count, RS_MAX_BLOCKS);
-    blocks->excess = rs_alloc(ledger->ranks.count * room, sizeof *blocks->excess);
-    blocks->levels = rs_alloc(ledger->roles.list.count * room, sizeof *blocks->levels);
-    blocks->noise = rs_alloc(ledger->roles.list.count, sizeof *blocks->noise);
-    size_t stride = (edge_count - 1) / RS_MAX_BLOCKS + 1;
-    do {
-        place_starts(blocks, &ledger->own, edges, edge_count, stride);
-        fill(blocks, ledger);
-        stride *= 2;
-    } while (blocks->count >= MIN_BLOCKS_TO_MERGE && neighbours_are_alike(blocks, ledger->ranks.count));
-    free(edges);
-}
-
-void rs_blocks_free(struct rs_blocks *blocks)
-{
-    free(blocks->excess);
-    free(blocks->levels);
-    free(blocks->noise);
+    blocks->steps_each = fmax(1, floor((double)judged_steps / (double)blocks->count + 0.5));
+    blocks->warm_up_share =
+        (double)(count - judged_steps + (blocks->has_warm_up && !steps->are_marked)) / fmax((double)judged_steps, 1);
 }
 
 size_t rs_block_at(const struct rs_blocks *blocks, int64_t ns)
 {
-    size_t low = 0;
-    for (size_t high = blocks->count; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        low = blocks->starts[middle] <= ns ? middle : low;
-        high = blocks->starts[middle] <= ns ? high : middle;
+    size_t block = 0;
+    while (block + 1 < blocks->count && blocks->starts[block + 1] <= ns) {
+        block++;
     }
-    return low;
+    return block;
+}
+
+void rs_blocks_fold(const struct rs_blocks *blocks, const float *row, float *sums)
+{
+    for (size_t block = 0; block < blocks->count; block++) {
+        sums[block] =
+            (float)rs_stretch_sum(row, (struct rs_stretch){blocks->first_bins[block], blocks->first_bins[block + 1]});
+    }
+}
+
+double rs_blocks_ns(const struct rs_blocks *blocks, struct rs_stretch stretch)
+{
+    return fmax(1, blocks->time_scale * ((double)blocks->starts[stretch.end] - (double)blocks->starts[stretch.first]));
 }
 
 struct rs_stretch rs_best_stretch(const float *values, size_t count, double floor)
 {
     struct rs_stretch best = {0};
-    double best_sum = 0;
+    double most = 0;
     double sum = 0;
-    for (size_t first = 0, i = 0; i < count; i++) {
-        sum += values[i] - floor;
-        if (sum <= 0) {
-            sum = 0;
-            first = i + 1;
-        } else if (sum > best_sum) {
-            best_sum = sum;
-            best = (struct rs_stretch){first, i + 1};
-        }
+    for (size_t i = 0, first = 0; i < count; i++) {
+        first = sum > 0 ? first : i;
+        sum = fmax(sum, 0) + values[i] - floor;
+        best = sum > most ? (struct rs_stretch){first, i + 1} : best;
+        most = fmax(most, sum);
     }
     return best;
+}
+
+/* Pauses that go on throughout still begin and end some way from the ends, as far as they lie from one another. */
+static struct rs_stretch widen(const struct rs_blocks *blocks, const float *losses, struct rs_stretch stretch)
+{
+    double half_mean = rs_stretch_sum(losses, stretch) / (double)rs_stretch_length(stretch) / 2;
+    size_t longest = 0;
+    for (size_t block = stretch.first, quiet = 0; block < stretch.end; block++) {
+        quiet = losses[block] < half_mean ? quiet + 1 : 0;
+        longest = RS_MAX(longest, quiet);
+    }
+    size_t reach = 2 * longest + (rs_stretch_length(stretch) > 1);
+    return (struct rs_stretch){stretch.first <= reach ? 0 : stretch.first,
+                               blocks->count - stretch.end <= reach ? blocks->count : stretch.end};
+}
+
+struct rs_stretch rs_stretch_of_loss(const struct rs_blocks *blocks, const float *losses, double least_share)
+{
+    struct rs_stretch wide = rs_best_stretch(losses, blocks->count, least_share * blocks->step_ns * blocks->steps_each);
+    if (rs_stretch_length(wide) == 0) {
+        return wide;
+    }
+    double sum = rs_stretch_sum(losses, wide);
+    struct rs_stretch narrow = rs_best_stretch(losses, blocks->count, sum / (double)rs_stretch_length(wide) / 2);
+    bool is_enough = rs_stretch_length(narrow) > 1 && rs_stretch_sum(losses, narrow) >= NEARLY_ALL * sum;
+    return widen(blocks, losses, is_enough ? narrow : wide);
+}
+
+double rs_stretch_sum(const float *values, struct rs_stretch stretch)
+{
+    double sum = 0;
+    for (size_t i = stretch.first; i < stretch.end; i++) {
+        sum += values[i];
+    }
+    return sum;
 }
 
 double rs_stretch_quantile(const float *values, struct rs_stretch stretch, double share)
@@ -199,16 +166,11 @@ double rs_stretch_quantile(const float *values, struct rs_stretch stretch, doubl
     return rs_quantile(copy, rs_stretch_length(stretch), share);
 }
 
-double rs_stretch_median(const float *values, struct rs_stretch stretch)
+double rs_short_term_spread(const float *values, size_t count)
 {
-    return rs_stretch_quantile(values, stretch, 0.5);
-}
-
-double rs_stretch_mean(const float *values, struct rs_stretch stretch)
-{
-    double sum = 0;
-    for (size_t i = stretch.first; i < stretch.end; i++) {
-        sum += values[i];
+    double changes[RS_MAX_BLOCKS];
+    for (size_t i = 1; i < count; i++) {
+        changes[i - 1] = fabsf(values[i] - values[i - 1]);
     }
-    return stretch.end > stretch.first ? sum / (double)rs_stretch_length(stretch) : 0;
+    return count > 1 ? rs_quantile(changes, count - 1, LOWER_QUARTILE) / QUARTILE_CHANGE_SIGMAS : 0;
 }

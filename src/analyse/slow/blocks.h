@@ -1,7 +1,7 @@
-/* The ledger's own time, cut at steps into blocks that can be taken as independent samples. */
+/* The summary's time, cut at steps into blocks that can be taken as independent samples. Warm-up is in none of them. */
 #pragma once
 
-#include "analyse/slow/steps.h"
+#include "analyse/slow/summary.h"
 
 #define RS_MAX_BLOCKS 128
 
@@ -13,30 +13,34 @@ struct rs_stretch {
 
 struct rs_blocks {
     size_t count;
-    int64_t starts[RS_MAX_BLOCKS + 1]; /* with the end of the last */
-    double typical_ns;
-    double step_ns; /* the median; 0 if no steps were found */
-    float *excess;  /* by slot and block: own time beyond that of the role's median rank */
-    float *levels;  /* by role and block: the own time of that rank */
-    double *noise;  /* by role: how much excess varies among ordinary ranks; never 0 */
+    size_t first_bins[RS_MAX_BLOCKS + 1]; /* these two have the end of the last as well */
+    int64_t starts[RS_MAX_BLOCKS + 1];
+    double time_scale; /* real time over the summary's, which is not 1 for undated operations */
+    double step_ns;    /* the median step, or the mean block where there are no steps */
+    double steps_each; /* in a usual block */
+    bool has_warm_up;
+    double warm_up_share; /* its steps over those in the blocks */
 };
 
-/* The ledger must have some own time. */
-void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_ledger *ledger, const rs_times *steps);
-void rs_blocks_free(struct rs_blocks *blocks);
+void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_summary *summary, const struct rs_steps *steps);
+/* A time outside the blocks falls in the nearest. */
 size_t rs_block_at(const struct rs_blocks *blocks, int64_t ns);
-/* Sums a row of any series by block. */
-void rs_blocks_fold(const struct rs_blocks *blocks, const struct rs_series *series, size_t row, float *sums);
+/* Sums a row of the summary's `by_rank` by block. */
+void rs_blocks_fold(const struct rs_blocks *blocks, const float *row, float *sums);
+double rs_blocks_ns(const struct rs_blocks *blocks, struct rs_stretch stretch);
 
-/* The stretch in which the values most exceed `floor`, in sum. Empty if none does. */
+/* The stretch in which the values most exceed `floor`, in sum: the maximum subarray. Empty if none does. */
 struct rs_stretch rs_best_stretch(const float *values, size_t count, double floor);
-double rs_stretch_median(const float *values, struct rs_stretch stretch);
+/* When a loss, given by block, began and ended. Less than `least_share` of a block is no loss. */
+struct rs_stretch rs_stretch_of_loss(const struct rs_blocks *blocks, const float *losses, double least_share);
+double rs_stretch_sum(const float *values, struct rs_stretch stretch);
 double rs_stretch_quantile(const float *values, struct rs_stretch stretch, double share);
-double rs_stretch_mean(const float *values, struct rs_stretch stretch);
+/* The deviation of one value, from the smaller changes between neighbours, so that onsets and pauses add none. */
+double rs_short_term_spread(const float *values, size_t count);
 
-static inline const float *rs_blocks_excess(const struct rs_blocks *blocks, int32_t slot)
+static inline struct rs_stretch rs_all_blocks(const struct rs_blocks *blocks)
 {
-    return &blocks->excess[(size_t)slot * blocks->count];
+    return (struct rs_stretch){0, blocks->count};
 }
 
 static inline size_t rs_stretch_length(struct rs_stretch stretch)
@@ -44,13 +48,14 @@ static inline size_t rs_stretch_length(struct rs_stretch stretch)
     return stretch.end - stretch.first;
 }
 
-static inline bool rs_stretch_has(struct rs_stretch stretch, size_t block)
-{
-    return block >= stretch.first && block < stretch.end;
-}
-
 /* The least that holds both. The first may be empty. */
 static inline struct rs_stretch rs_stretch_union(struct rs_stretch a, struct rs_stretch b)
 {
     return a.first == a.end ? b : (struct rs_stretch){RS_MIN(a.first, b.first), RS_MAX(a.end, b.end)};
+}
+
+/* For a time on the common clock. */
+static inline bool rs_stretch_holds(const struct rs_blocks *blocks, struct rs_stretch stretch, int64_t ns)
+{
+    return ns >= blocks->starts[stretch.first] && (stretch.end == blocks->count || ns < blocks->starts[stretch.end]);
 }

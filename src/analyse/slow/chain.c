@@ -1,14 +1,15 @@
 /* How a delay spreads: from the late ranks to those who wait for them, and on to those who wait for these. */
-#include "analyse/slow/inquiry.h"
+#include "analyse/slow/judge.h"
 
 #include "base/units.h"
 
 #include <math.h>
 
 #define MAX_LINKS 3
+#define NO_TRACK UINT32_MAX
 
-/* What the ranks reached so far cost one route. */
-struct toll {
+/* What the ranks reached so far cost one track. */
+struct track_waits {
     double wait_ns;
     int64_t lasts;
     int64_t groups;
@@ -16,33 +17,33 @@ struct toll {
     int32_t worst_slot;
 };
 
-static void take_tolls(const struct rs_inquiry *inquiry, const bool *reached, struct toll *tolls)
+static void sum_waits(const struct rs_judge *judge, const bool *reached, struct track_waits *waits)
 {
-    memset(tolls, 0, inquiry->ledger->routes.count * sizeof *tolls);
-    RS_VEC_FOR (meeting, &inquiry->dag->meetings) {
-        if (meeting->route == RS_NO_ROUTE || meeting->last_slot == RS_UNKNOWN) {
+    memset(waits, 0, judge->summary->tracks.count * sizeof *waits);
+    RS_VEC_FOR (group, &judge->replay.graph->groups) {
+        if (group->last_slot == RS_UNKNOWN) {
             continue;
         }
-        struct toll *toll = &tolls[meeting->route];
-        toll->groups++;
-        if (reached[meeting->last_slot]) {
-            toll->lasts++;
-            toll->wait_ns += meeting->wait_ns;
-            toll->worst_slot = meeting->wait_ns >= toll->worst_ns ? meeting->last_slot : toll->worst_slot;
-            toll->worst_ns = fmaxf(toll->worst_ns, meeting->wait_ns);
+        struct track_waits *caused = &waits[group->track];
+        caused->groups++;
+        if (reached[group->last_slot]) {
+            caused->lasts++;
+            caused->wait_ns += group->wait_ns;
+            caused->worst_slot = group->wait_ns >= caused->worst_ns ? group->last_slot : caused->worst_slot;
+            caused->worst_ns = fmaxf(caused->worst_ns, group->wait_ns);
         }
     }
 }
 
-/* The route on which the most time is lost by ranks not yet reached, or RS_NO_ROUTE. */
-static uint32_t costliest_route(const struct rs_ledger *ledger, const bool *reached, const struct toll *tolls)
+/* The track on which the most time is lost by ranks not yet reached, or NO_TRACK. */
+static uint32_t costliest_track(const struct rs_summary *summary, const bool *reached, const struct track_waits *waits)
 {
-    uint32_t costliest = RS_NO_ROUTE;
-    for (uint32_t i = 0; i < ledger->routes.count; i++) {
-        if (tolls[i].wait_ns <= (costliest == RS_NO_ROUTE ? 0 : tolls[costliest].wait_ns)) {
+    uint32_t costliest = NO_TRACK;
+    for (uint32_t i = 0; i < summary->tracks.count; i++) {
+        if (waits[i].wait_ns <= (costliest == NO_TRACK ? 0 : waits[costliest].wait_ns)) {
             continue;
         }
-        struct rs_slots slots = rs_route_slots(ledger, &ledger->routes.items[i]);
+        struct rs_slots slots = rs_track_slots(summary, &summary->tracks.items[i]);
         for (size_t member = 0; member < slots.count; member++) {
             costliest = reached[slots.items[member]] ? costliest : i;
         }
@@ -50,51 +51,51 @@ static uint32_t costliest_route(const struct rs_ledger *ledger, const bool *reac
     return costliest;
 }
 
-static struct rs_chain_link spread(const struct rs_ledger *ledger, const struct rs_route *route,
-                                   const struct toll *toll, bool *reached)
+static struct rs_chain_link spread(const struct rs_summary *summary, const struct rs_track_summary *track,
+                                   const struct track_waits *caused, bool *reached)
 {
-    struct rs_chain_link link = {.waits_for = ledger->ranks.items[toll->worst_slot].rank,
-                                 .comm = ledger->comms.items[route->comm].label,
-                                 .kind = route->kind,
+    struct rs_chain_link link = {.waits_for = summary->ranks[caused->worst_slot].rank,
+                                 .comm = summary->comms.items[track->comm].label,
+                                 .kind = track->kind,
                                  .seq = RS_UNKNOWN,
-                                 .wait_ns = (int64_t)(toll->wait_ns / (double)toll->lasts)};
-    if (route->kind == RS_OP_SEND && route->ends[0] == toll->worst_slot) {
+                                 .wait_ns = (int64_t)(caused->wait_ns / (double)caused->lasts)};
+    if (track->kind == RS_OP_SEND && track->ends[0] == caused->worst_slot) {
         link.kind = RS_OP_RECV;
     }
-    struct rs_slots slots = rs_route_slots(ledger, route);
+    struct rs_slots slots = rs_track_slots(summary, track);
     for (size_t i = slots.count; i-- > 0;) {
         if (!reached[slots.items[i]]) {
             reached[slots.items[i]] = true;
-            link.waiter = ledger->ranks.items[slots.items[i]].rank;
+            link.waiter = summary->ranks[slots.items[i]].rank;
             link.waiters++;
         }
     }
     return link;
 }
 
-void rs_inquiry_add_chain(const struct rs_inquiry *inquiry, struct rs_finding *finding, const bool *slots)
+void rs_judge_add_chain(const struct rs_judge *judge, struct rs_finding *finding, const bool *slots)
 {
-    const struct rs_ledger *ledger = inquiry->ledger;
-    bool *reached = memcpy(rs_alloc(ledger->ranks.count, sizeof *reached), slots, ledger->ranks.count);
-    struct toll *tolls = rs_alloc(ledger->routes.count, sizeof *tolls);
+    const struct rs_summary *summary = judge->summary;
+    bool *reached = memcpy(rs_alloc(summary->slots, sizeof *reached), slots, summary->slots);
+    struct track_waits *waits = rs_alloc(summary->tracks.count, sizeof *waits);
     struct rs_chain_link links[MAX_LINKS];
     size_t count = 0;
     for (; count < MAX_LINKS; count++) {
-        take_tolls(inquiry, reached, tolls);
-        uint32_t route = costliest_route(ledger, reached, tolls);
-        if (route == RS_NO_ROUTE) {
+        sum_waits(judge, reached, waits);
+        uint32_t track = costliest_track(summary, reached, waits);
+        if (track == NO_TRACK) {
             break;
         }
-        links[count] = spread(ledger, &ledger->routes.items[route], &tolls[route], reached);
+        links[count] = spread(summary, &summary->tracks.items[track], &waits[track], reached);
         if (count == 0) {
             rs_finding_add_reason(finding, "Last to arrive in %s of %s %s operations on %s.",
-                                  rs_show_count(tolls[route].lasts).text, rs_show_count(tolls[route].groups).text,
-                                  rs_op_kind_name(ledger->routes.items[route].kind), links[0].comm);
+                                  rs_show_count(waits[track].lasts).text, rs_show_count(waits[track].groups).text,
+                                  rs_op_kind_name(summary->tracks.items[track].kind), links[0].comm);
         }
     }
     while (count > 0) {
         RS_VEC_PUSH(&finding->chain, links[--count]);
     }
-    free(tolls);
+    free(waits);
     free(reached);
 }

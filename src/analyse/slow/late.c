@@ -1,302 +1,374 @@
-/* late_rank: prices the suspects, and says where they lose their time. */
+/* late_rank: decides between a culprit, a suspect and chance, from the worst ranks down. */
+#include "analyse/slow/late.h"
+
 #include "analyse/robust.h"
-#include "analyse/slow/suspects.h"
 #include "base/intern.h"
-#include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
 
-/* A suspect with less than this share of the worst one's excess must be costly by itself. */
-#define MINOR_SHARE 0.6
-#define TRIFLING_SHARE 0.3
-/* With less of the job seen than this, a rank must be behind by the next share of a step. */
-#define LEAST_SEEN_SHARE 0.75
-#define PLAIN_SHARE 0.1
-/* A place is named if it has this many times the other's excess. */
-#define CLEAR_PLACE_RATIO 2.0
+#define MAX_ROUNDS 4
+#define RANKS_SAMPLED 256
+/* A variance from so many values or fewer is doubled or more, as Student's t would have it. */
+#define FEW_CELLS 6
+/* Overlap can hide this much of a loss from the charge, so a charge this many times too small is still priced. */
+#define HIDDEN_FROM_CHARGE 3
 
-enum place {
-    PLACE_UNKNOWN,
-    PLACE_HOST,
-    PLACE_DEVICE,
-    PLACES
+/* What chance does to the ranks that are not being judged. */
+struct chance {
+    double block_sigma_ns;
+    double lasting_share; /* the deviation of their mean charges, as a share of the time */
 };
 
-static const struct {
-    const char *name;
-    const char *phrase;
-    const char *advice;
-} places[PLACES] = {
-    [PLACE_UNKNOWN] = {"unknown", "",
-                       "Check the GPU (clocks, throttling, errors), then the host process (data loading, CPU load)."},
-    [PLACE_HOST] = {"host", ", before the enqueue",
-                    "Look at the host process (py-spy, top): data loading, logging, garbage collection or a busy CPU."},
-    [PLACE_DEVICE] = {"device", ", on the GPU",
-                      "Check the GPU for throttling, errors and other processes; drain the host if it goes on."},
-};
-
-static struct rs_stretch stretch_of(const rs_suspects *suspects)
+static int most_charged_first(const void *a, const void *b)
 {
-    struct rs_stretch stretch = {0};
-    RS_VEC_FOR (suspect, suspects) {
-        stretch = rs_stretch_union(stretch, suspect->stretch);
-    }
-    return stretch;
+    const struct rs_candidate *left = a;
+    const struct rs_candidate *right = b;
+    return left->charge_ns != right->charge_ns ? RS_COMPARE(right->charge_ns, left->charge_ns)
+                                               : RS_COMPARE(left->slot, right->slot);
 }
 
-static double total_excess(const struct rs_suspect *suspect)
+static double weigh(const struct rs_judge *judge, double ns, struct rs_stretch stretch)
 {
-    return suspect->excess_ns * (double)rs_stretch_length(suspect->stretch);
+    return rs_judge_weigh(judge, (struct rs_price){ns, stretch});
 }
 
-static const struct rs_suspect *worst_of(const rs_suspects *suspects)
+static double usual_load_ns(const struct rs_summary *summary)
 {
-    const struct rs_suspect *worst = suspects->items;
-    RS_VEC_FOR (suspect, suspects) {
-        worst = total_excess(suspect) > total_excess(worst) ? suspect : worst;
+    RS_VEC(double) means = {0};
+    for (size_t slot = 0; slot < summary->slots; slot++) {
+        if (summary->ranks[slot].loads > 0) {
+            RS_VEC_PUSH(&means, summary->ranks[slot].loading_ns / (double)summary->ranks[slot].loads);
+        }
     }
-    return worst;
+    double usual_ns = means.count > 1 ? rs_median(means.items, means.count) : INFINITY;
+    RS_VEC_FREE(&means);
+    return usual_ns;
 }
 
-static bool *cells_of(const struct rs_inquiry *inquiry, const rs_suspects *suspects)
+/* Its longest wait is left out, which may be an accident. */
+static double loader_excess(const struct rs_judge *judge, const struct rs_rank_summary *rank, double usual_ns)
 {
-    size_t blocks = inquiry->blocks->count;
-    bool *cells = rs_alloc(inquiry->ledger->ranks.count * blocks, sizeof *cells);
-    RS_VEC_FOR (suspect, suspects) {
-        memset(&cells[(size_t)suspect->slot * blocks + suspect->stretch.first], true,
-               rs_stretch_length(suspect->stretch));
-    }
-    return cells;
+    double mean_ns = (double)rank->loads >= RS_LEAST_STEPS
+                         ? (rank->loading_ns - rank->longest_load_ns) / (double)(rank->loads - 1)
+                         : 0;
+    double excess_ns = (mean_ns - usual_ns) * (double)rank->loads;
+    bool is_clear = mean_ns > RS_SLOWER_LOADER * usual_ns && !judge->summary->has_forgotten &&
+                    weigh(judge, excess_ns, rs_all_blocks(&judge->blocks)) >= RS_NAMING_MARGIN;
+    return is_clear ? excess_ns : 0;
 }
 
-/* Begins a trial afresh, and leaves it open. */
-static double price(struct rs_inquiry *inquiry, const rs_suspects *suspects)
+static rs_candidates list_candidates(const struct rs_judge *judge)
 {
-    if (rs_inquiry_can_replay(inquiry)) {
-        bool *cells = cells_of(inquiry, suspects);
-        rs_pricer_settle(&inquiry->pricer, false);
-        rs_pricer_level(&inquiry->pricer, cells);
-        free(cells);
+    rs_candidates candidates = {0};
+    double usual_ns = usual_load_ns(judge->summary);
+    for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
+        const float *charges = rs_judge_charges(judge, slot);
+        struct rs_candidate candidate = {
+            slot, rs_stretch_of_loss(&judge->blocks, charges, judge->min_loss / HIDDEN_FROM_CHARGE / 2)};
+        candidate.charge_ns = rs_stretch_sum(charges, candidate.stretch);
+        candidate.loader_ns =
+            candidate.charge_ns > 0 ? loader_excess(judge, &judge->summary->ranks[slot], usual_ns) : 0;
+        if (candidate.loader_ns > 0) {
+            candidate.stretch = rs_all_blocks(&judge->blocks);
+            candidate.charge_ns = fmax(candidate.charge_ns, candidate.loader_ns);
+        }
+        if (weigh(judge, candidate.charge_ns * HIDDEN_FROM_CHARGE, candidate.stretch) >= 1) {
+            RS_VEC_PUSH(&candidates, candidate);
+        }
     }
-    return rs_inquiry_price(inquiry, stretch_of(suspects), total_excess(worst_of(suspects)));
+    RS_VEC_SORT(&candidates, most_charged_first);
+    return candidates;
+}
+
+/* How many, from the first on, have that share of its charge. */
+static size_t count_within(const struct rs_candidate *first, const struct rs_candidate *end, double share)
+{
+    const struct rs_candidate *candidate = first;
+    while (candidate < end && candidate->charge_ns >= share * first->charge_ns) {
+        candidate++;
+    }
+    return (size_t)(candidate - first);
+}
+
+/* Only rises above a rank's own median count, since the falls may mirror a culprit's pauses. */
+static struct chance measure_chance(const struct rs_judge *judge, const bool *judged, const bool *leading)
+{
+    struct rs_stretch all = rs_all_blocks(&judge->blocks);
+    RS_VEC(double) shares = {0};
+    double squares = 0;
+    double cells = 0;
+    for (size_t slot = 0; slot < judge->summary->slots; slot += (judge->summary->slots / RANKS_SAMPLED) | 1) {
+        const float *charges = rs_judge_charges(judge, (int32_t)slot);
+        if (judged[slot] || judge->named[slot]) {
+            continue;
+        }
+        double usual_ns = fmax(rs_stretch_quantile(charges, all, 0.5), 0);
+        for (size_t block = 0; block < all.end; block++, cells++) {
+            squares += 2 * pow(fmax(charges[block] - usual_ns, 0), 2);
+        }
+        if (!leading[slot]) {
+            RS_VEC_PUSH(&shares, rs_stretch_sum(charges, all) / rs_blocks_ns(&judge->blocks, all));
+        }
+    }
+    double spread = rs_spread(shares.items, shares.count, rs_median(shares.items, shares.count));
+    RS_VEC_FREE(&shares);
+    return (struct chance){sqrt(squares / fmax(cells, 1) * (1 + FEW_CELLS / fmax(cells, 1))),
+                           fmin(spread, RS_NATURAL_SPREAD)};
+}
+
+/* A rank's own variation would hide its episodes and pauses, so only its quiet moments and its early ones count. */
+static double own_sigma_ns(const struct rs_judge *judge, const struct rs_candidate *candidate)
+{
+    const float *charges = rs_judge_charges(judge, candidate->slot);
+    double usual_ns = fmax(rs_stretch_quantile(charges, candidate->stretch, 0.5), 0);
+    double squares = 0;
+    for (size_t block = candidate->stretch.first; block < candidate->stretch.end; block++) {
+        double early_ns = fmax(-charges[block], 0);
+        squares += 2 * pow(early_ns + fmin(early_ns, usual_ns), 2);
+    }
+    bool has_own = judge->blocks.count > 2 || judge->summary->slots <= 2;
+    double quiet_ns = has_own ? rs_short_term_spread(charges, judge->blocks.count) / 2 : 0;
+    return fmax(quiet_ns, sqrt(squares / (double)rs_stretch_length(candidate->stretch)));
+}
+
+/* Whether an annotation that no other rank has covers most of its charge, which is then the program's doing. */
+static bool is_annotated(const struct rs_judge *judge, const struct rs_candidate *candidate)
+{
+    const struct rs_map *annotations = &judge->summary->annotations;
+    for (const struct rs_map_entry *entry = annotations->entries; entry < annotations->entries + annotations->capacity;
+         entry++) {
+        if (entry->used && entry->key.high == 0 && entry->value == candidate->slot &&
+            (double)*rs_map_find(annotations, (struct rs_key){1, entry->key.low}) >
+                RS_RIVAL_SHARE * candidate->charge_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static double sigmas_of(const struct rs_judge *judge, const struct rs_candidate *candidate, struct chance chance)
+{
+    const struct rs_blocks *blocks = &judge->blocks;
+    double length = (double)rs_stretch_length(candidate->stretch);
+    /* Choosing the stretch gave chance more tries. */
+    double tries = 1 + log((double)blocks->count / length) / 2;
+    double passing_ns = fmax(chance.block_sigma_ns, own_sigma_ns(judge, candidate)) * sqrt(length * tries);
+    return candidate->charge_ns /
+           fmax(fmax(passing_ns, chance.lasting_share * rs_blocks_ns(blocks, candidate->stretch)), 1);
+}
+
+static bool recurs(const struct rs_judge *judge, const struct rs_candidate *candidate)
+{
+    const float *charges = rs_judge_charges(judge, candidate->slot);
+    double rest_ns = candidate->charge_ns - rs_stretch_quantile(charges, candidate->stretch, 1);
+    /* One long wait can be charged in two parts, on either side of a bound. */
+    const struct rs_delay *worst = judge->summary->ranks[candidate->slot].delays;
+    bool is_one_wait = worst->charge_ns > (1 - RS_RECURRING_SHARE) * candidate->charge_ns &&
+                       !judge->blocks.has_warm_up && !judge->summary->has_forgotten;
+    return (judge->result->steps.count == 0 || rest_ns >= RS_RECURRING_SHARE * candidate->charge_ns) && !is_one_wait;
+}
+
+/* Several ranks lose time at different delays, or the worst is as often the one that waits. */
+static bool take_turns(const struct rs_judge *judge, const rs_candidates *leaders)
+{
+    float worst[RS_MAX_BLOCKS] = {0};
+    RS_VEC_FOR (leader, leaders) {
+        for (size_t block = leader->stretch.first; block < leader->stretch.end; block++) {
+            worst[block] = fmaxf(worst[block], rs_judge_charges(judge, leader->slot)[block]);
+        }
+    }
+    const float *charges = rs_judge_charges(judge, leaders->items->slot);
+    double late_ns = 0;
+    double early_ns = 0;
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        late_ns += fmaxf(charges[block], 0);
+        early_ns -= fminf(charges[block], 0);
+    }
+    bool are_many = leaders->count > 2 || 2 * leaders->count > judge->summary->slots;
+    bool is_shared = are_many && late_ns < RS_TAKING_TURNS * rs_stretch_sum(worst, rs_all_blocks(&judge->blocks));
+    return leaders->items->loader_ns == 0 && (is_shared || early_ns > RS_TAKING_TURNS * late_ns);
 }
 
 /*
- * A rank that a culprit keeps behind has short waits in overlapped operations, which passes for own time. Its certain
- * excess is small. So the suspects are split by that, and those with next to none are let go.
+ * A rank that waits for a culprit is late elsewhere, and behind overlap that can pass for own time. So if it shares a
+ * communicator on which a culprit is awaited, only its charges where the culprit is a member too count against it.
  */
-static void sift(struct rs_inquiry *inquiry, rs_suspects *suspects, rs_suspects *major)
+static bool is_victim(const struct rs_judge *judge, const struct rs_candidate *candidate, const rs_candidates *culprits)
 {
-    bool *cells = cells_of(inquiry, suspects);
-    double *certain = rs_pricer_certain_excess(&inquiry->pricer, cells);
-    double most = 0;
-    RS_VEC_FOR (suspect, suspects) {
-        double blocks =
-            rs_pricer_coverage(&inquiry->pricer, suspect->stretch) * (double)rs_stretch_length(suspect->stretch);
-        certain[suspect->slot] = blocks >= 1 ? certain[suspect->slot] / blocks : suspect->excess_ns;
-        most = fmax(most, certain[suspect->slot]);
+    const struct rs_rank_summary *ranks = judge->summary->ranks;
+    bool is_tied = false;
+    double beside_ns = 0;
+    RS_VEC_FOR (member, &ranks[candidate->slot].comms) {
+        bool is_beside = false;
+        RS_VEC_FOR (culprit, culprits) {
+            RS_VEC_FOR (theirs, &ranks[culprit->slot].comms) {
+                is_beside |= theirs->comm == member->comm;
+                is_tied |= theirs->comm == member->comm && theirs->charge_ns > RS_BYSTANDER_SHARE * culprit->charge_ns;
+            }
+        }
+        beside_ns += is_beside ? member->charge_ns : 0;
     }
-    double trifle = fmin(TRIFLING_SHARE * most, inquiry->min_loss * rs_inquiry_block_ns(inquiry));
+    return is_tied && beside_ns < RS_BYSTANDER_SHARE * candidate->charge_ns;
+}
+
+static void record(struct rs_judge *judge, const struct rs_candidate *candidate, enum rs_standing standing,
+                   double lost_ns)
+{
+    const struct rs_rank_summary *rank = &judge->summary->ranks[candidate->slot];
+    struct rs_awaited_rank *awaited =
+        RS_VEC_PUSH(&judge->result->awaited,
+                    (struct rs_awaited_rank){rank->rank, standing, candidate->charge_ns, lost_ns, candidate->sigmas});
+    memcpy(awaited->delays, rank->delays, sizeof awaited->delays);
+}
+
+static bool sees_too_few(const struct rs_summary *summary)
+{
+    return (double)summary->slots < RS_LEAST_SEEN * summary->world_size;
+}
+
+static enum rs_standing standing_of_proven(const struct rs_judge *judge, const struct rs_candidate *worst,
+                                           struct rs_price price)
+{
+    double weight = rs_judge_weigh(judge, price);
+    bool is_plain = weight >= RS_DOUBT_MARGIN && !judge->summary->overlap.any_hidden;
+    if (weight >= 1 && sees_too_few(judge->summary) && !is_plain) {
+        return RS_STANDING_ABSORBED;
+    }
+    if (weight >= 1) {
+        return weight >= RS_NAMING_MARGIN ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
+    }
+    bool is_far_slower = weigh(judge, fmin(worst->removed_ns, worst->charge_ns), worst->stretch) >= 2 * RS_DOUBT_MARGIN;
+    return is_far_slower ? RS_STANDING_ABSORBED : RS_STANDING_CHEAP;
+}
+
+/* Statistics never turn lost time into healthy: what is costly enough stays a suspect. */
+static void judge_unproven(struct rs_judge *judge, struct rs_candidate *worst, bool takes_turns)
+{
+    bool is_nearly_proven = !takes_turns && recurs(judge, worst) && worst->sigmas >= judge->result->needed_sigmas - 1;
+    double needed = is_nearly_proven ? RS_NAMING_MARGIN : RS_DOUBT_MARGIN;
+    enum rs_standing standing = takes_turns ? RS_STANDING_TURNS : RS_STANDING_CHANCE;
+    struct rs_price price = {NAN};
+    if (weigh(judge, worst->charge_ns, worst->stretch) >= needed / 2) {
+        price = rs_price_candidates(judge, &(rs_candidates){worst, 1}, rs_judge_charges(judge, worst->slot));
+        if (rs_judge_weigh(judge, price) >= needed) {
+            standing = recurs(judge, worst) ? RS_STANDING_THIN : RS_STANDING_ONCE;
+        }
+    }
+    record(judge, worst, standing, price.lost_ns);
+}
+
+/* Takes the next rank with its rivals, and keeps those of them that are beyond chance. Gives how many it took. */
+static size_t take_proven(struct rs_judge *judge, rs_candidates rest, const rs_candidates *culprits,
+                          rs_candidates *proven)
+{
+    rs_candidates rivals = {rest.items, count_within(rest.items, rest.items + rest.count, RS_RIVAL_SHARE)};
+    rs_candidates leaders = {rest.items, count_within(rest.items, rest.items + rest.count, RS_BYSTANDER_SHARE)};
+    bool *judged = rs_candidate_slots(judge, &rivals);
+    bool *leading = rs_candidate_slots(judge, &leaders);
+    struct chance chance = measure_chance(judge, judged, leading);
+    bool takes_turns = take_turns(judge, &leaders);
+    bool any_victim = false;
+    RS_VEC_FOR (rival, &rivals) {
+        rival->sigmas = sigmas_of(judge, rival, chance);
+        if (is_victim(judge, rival, culprits)) {
+            record(judge, rival, RS_STANDING_VICTIM, NAN);
+            any_victim = true;
+        } else if (!takes_turns && (rival->loader_ns > 0 || (rival->sigmas >= judge->result->needed_sigmas &&
+                                                             (recurs(judge, rival) || is_annotated(judge, rival))))) {
+            RS_VEC_PUSH(proven, *rival);
+        }
+    }
+    if (proven->count == 0 && culprits->count == 0) {
+        judge_unproven(judge, rivals.items, takes_turns);
+    }
+    free(judged);
+    free(leading);
+    return proven->count > 0 || any_victim ? rivals.count : rest.count;
+}
+
+/* A charge can overstate a rank's excess, which the replay measures. Those with little are dropped. */
+static struct rs_price price_proven(struct rs_judge *judge, rs_candidates *proven)
+{
+    struct rs_price price = rs_price_candidates(judge, proven, rs_judge_charges(judge, proven->items->slot));
+    double most_ns = 0;
+    RS_VEC_FOR (candidate, proven) {
+        most_ns = fmax(most_ns, candidate->removed_ns);
+    }
     size_t kept = 0;
-    RS_VEC_FOR (suspect, suspects) {
-        if (certain[suspect->slot] >= MINOR_SHARE * most) {
-            RS_VEC_PUSH(major, *suspect);
-        }
-        if (certain[suspect->slot] >= trifle) {
-            suspects->items[kept++] = *suspect;
-        }
-    }
-    suspects->count = kept;
-    free(certain);
-    free(cells);
-}
-
-/* Drops the minor suspects if mending those too would add little. Leaves the trial open. */
-static double price_those_that_matter(struct rs_inquiry *inquiry, rs_suspects *suspects)
-{
-    if (suspects->count == 1 || !rs_inquiry_can_replay(inquiry)) {
-        return price(inquiry, suspects);
-    }
-    rs_suspects major = {0};
-    sift(inquiry, suspects, &major);
-    double lost_ns = major.count > 0 ? price(inquiry, &major) : 0;
-    if (major.count < suspects->count) {
-        double with_minor_ns = price(inquiry, suspects);
-        if (rs_inquiry_matters(inquiry, stretch_of(suspects), with_minor_ns - lost_ns)) {
-            lost_ns = with_minor_ns;
+    RS_VEC_FOR (candidate, proven) {
+        bool is_costly = weigh(judge, candidate->removed_ns, candidate->stretch) >= 1;
+        if (candidate->removed_ns >= most_ns || most_ns == 0 ||
+            (is_costly && candidate->removed_ns >= RS_BYSTANDER_SHARE * most_ns)) {
+            proven->items[kept++] = *candidate;
         } else {
-            memcpy(suspects->items, major.items, major.count * sizeof *major.items);
-            suspects->count = major.count;
-            lost_ns = price(inquiry, suspects);
+            record(judge, candidate, RS_STANDING_CHEAP, NAN);
         }
     }
-    RS_VEC_FREE(&major);
-    return lost_ns;
+    bool is_same = kept == proven->count;
+    proven->count = kept;
+    return is_same ? price : rs_price_candidates(judge, proven, rs_judge_charges(judge, proven->items->slot));
 }
 
-static const struct rs_role *role_of(const struct rs_inquiry *inquiry, int32_t slot)
+static void doubt_suspects(struct rs_judge *judge)
 {
-    return &inquiry->ledger->roles.list.items[inquiry->ledger->roles.of_slot[slot]];
-}
-
-/* Own time after an operation's enqueue is the GPU's, and the rest is the host's. */
-static enum place place_of(const struct rs_inquiry *inquiry, const struct rs_suspect *suspect)
-{
-    const struct rs_ledger_rank *ranks = inquiry->ledger->ranks.items;
-    const struct rs_role *role = role_of(inquiry, suspect->slot);
-    size_t stride = role->slots.count / RS_MAX_BLOCKS + 1;
-    double on_host[RS_MAX_BLOCKS];
-    double on_device[RS_MAX_BLOCKS];
-    size_t count = 0;
-    for (size_t i = 0; i < role->slots.count; i += stride) {
-        const struct rs_ledger_rank *peer = &ranks[role->slots.items[i]];
-        if (peer->enqueued_own_ns > 0 && !inquiry->suspected[role->slots.items[i]]) {
-            on_host[count] = peer->enqueued_own_ns - peer->device_ns;
-            on_device[count++] = peer->device_ns;
+    RS_VEC_FOR (awaited, &judge->result->awaited) {
+        const char *delay =
+            rs_intern_format("rank %d kept the others waiting for %s", awaited->rank,
+                             rs_show_duration((int64_t)fmin(awaited->charge_ns, (double)RS_MAX_TIME)).text);
+        if (awaited->standing == RS_STANDING_ONCE) {
+            rs_judge_doubt(
+                judge, rs_intern_format("%s, but only once", delay),
+                "See what that rank did then, with 'rankscope report'; a longer trace shows whether it recurs.");
+        } else if (awaited->standing == RS_STANDING_THIN) {
+            rs_judge_doubt(judge, rs_intern_format("%s, but the ranks vary so much that this could be chance", delay),
+                           "Record more steps, which will tell a slow rank from chance.");
+        } else if (awaited->standing == RS_STANDING_ABSORBED) {
+            rs_judge_doubt(judge, rs_intern_format("%s, but the records do not show what that costs the job", delay),
+                           sees_too_few(judge->summary)
+                               ? "Give the files of every rank."
+                               : "Check that rank's GPU and host, or compare with a run without it.");
         }
     }
-    const struct rs_ledger_rank *rank = &ranks[suspect->slot];
-    if (count == 0 || rank->enqueued_own_ns == 0) {
-        return PLACE_UNKNOWN;
-    }
-    double host_excess = rank->enqueued_own_ns - rank->device_ns - rs_median(on_host, count);
-    double device_excess = rank->device_ns - rs_median(on_device, count);
-    if (fmax(host_excess, device_excess) <= CLEAR_PLACE_RATIO * fmax(fmin(host_excess, device_excess), 0)) {
-        return PLACE_UNKNOWN;
-    }
-    return device_excess > host_excess ? PLACE_DEVICE : PLACE_HOST;
 }
 
-/* The host, if the suspects are all of its ranks and it has several. */
-static const char *whole_host(const struct rs_inquiry *inquiry, const rs_suspects *suspects, const bool *slots)
+void rs_find_late_ranks(struct rs_judge *judge)
 {
-    const struct rs_ledger *ledger = inquiry->ledger;
-    const char *host = ledger->ranks.items[suspects->items[0].slot].host;
-    for (size_t slot = 0; slot < ledger->ranks.count; slot++) {
-        if (slots[slot] != (ledger->ranks.items[slot].host == host)) {
-            return NULL;
+    rs_candidates candidates = list_candidates(judge);
+    rs_candidates culprits = {0};
+    rs_candidates proven = {0};
+    struct rs_price total = {0};
+    judge->result->needed_sigmas = sqrt(2 * log((double)judge->summary->slots)) + RS_NAMING_SIGMAS;
+    for (size_t round = 0, next = 0; round < MAX_ROUNDS && next < candidates.count; round++, proven.count = 0) {
+        next +=
+            take_proven(judge, (rs_candidates){candidates.items + next, candidates.count - next}, &culprits, &proven);
+        if (proven.count == 0) {
+            continue;
         }
-    }
-    return suspects->count > 1 ? host : NULL;
-}
-
-static void add_evidence(const struct rs_inquiry *inquiry, struct rs_finding *finding, const struct rs_suspect *worst)
-{
-    const struct rs_blocks *blocks = inquiry->blocks;
-    const float *excess = rs_blocks_excess(blocks, worst->slot);
-    int32_t role = inquiry->ledger->roles.of_slot[worst->slot];
-    int64_t peers = (int64_t)role_of(inquiry, worst->slot)->slots.count - 1;
-    int64_t excess_ns = rs_inquiry_per_step(inquiry, worst->excess_ns);
-    int64_t usual_ns =
-        rs_inquiry_per_step(inquiry, rs_stretch_mean(&blocks->levels[(size_t)role * blocks->count], worst->stretch));
-    size_t behind = 0;
-    for (size_t block = worst->stretch.first; block < worst->stretch.end; block++) {
-        behind += excess[block] > worst->excess_ns / 2;
-    }
-    int32_t rank = inquiry->ledger->ranks.items[worst->slot].rank;
-    if (usual_ns > 0) {
-        rs_finding_add_reason(finding, "Outside communication rank %d takes %s a step, against %s for its %s peer%s.",
-                              rank, rs_show_duration(usual_ns + excess_ns).text, rs_show_duration(usual_ns).text,
-                              rs_show_count(peers).text, rs_plural(peers));
-        rs_finding_add_int(finding, "peer_own_ns_per_step", usual_ns);
-    }
-    rs_finding_add_reason(finding, "Rank %d is behind in %zu of %zu %s.", rank, behind,
-                          rs_stretch_length(worst->stretch), rs_inquiry_block_name(inquiry));
-    rs_finding_add_int(finding, "excess_ns_per_step", excess_ns);
-    rs_finding_add_int(finding, "peers", peers);
-    rs_finding_add_decimal(finding, "share_of_steps", (double)behind / (double)rs_stretch_length(worst->stretch));
-}
-
-static void report(struct rs_inquiry *inquiry, const rs_suspects *suspects, enum place place, double lost_ns)
-{
-    struct rs_finding *finding = rs_inquiry_report(inquiry, RS_FINDING_LATE_RANK, stretch_of(suspects), lost_ns);
-    const struct rs_suspect *worst = worst_of(suspects);
-    bool *slots = rs_alloc(inquiry->ledger->ranks.count, sizeof *slots);
-    RS_VEC_FOR (suspect, suspects) {
-        rs_inquiry_add_slot(inquiry, finding, suspect->slot);
-        slots[suspect->slot] = true;
-    }
-    const char *host = whole_host(inquiry, suspects, slots);
-    const char *who = rs_show_ranks(finding->ranks.items, finding->ranks.count);
-    bool one = suspects->count == 1;
-    who = host != NULL ? rs_intern_format("Every rank of host %s (%s)", host, who) : rs_capitalised(who);
-    finding->ranks_are_culprits = true;
-    finding->summary = rs_intern_format(
-        "%s %s the others up, losing %s%s a step%s.", who, one || host != NULL ? "holds" : "hold", one ? "" : "up to ",
-        rs_show_duration(rs_inquiry_per_step(inquiry, worst->excess_ns)).text, places[place].phrase);
-    finding->advice = host != NULL ? "Check what the host's ranks share (CPU load, memory, storage, power, cooling); "
-                                     "drain it if it goes on."
-                                   : places[place].advice;
-    rs_finding_add_text(finding, "where", places[place].name);
-    add_evidence(inquiry, finding, worst);
-    rs_inquiry_add_chain(inquiry, finding, slots);
-    free(slots);
-}
-
-/* Late ranks hide one another, so they have one price, which the places share by their excess. */
-static void report_by_place(struct rs_inquiry *inquiry, const rs_suspects *suspects, double lost_ns)
-{
-    rs_suspects by_place[PLACES] = {0};
-    double weights[PLACES] = {0};
-    RS_VEC_FOR (suspect, suspects) {
-        enum place place = place_of(inquiry, suspect);
-        RS_VEC_PUSH(&by_place[place], *suspect);
-        weights[place] = fmax(weights[place], total_excess(suspect));
-    }
-    double total = weights[PLACE_UNKNOWN] + weights[PLACE_HOST] + weights[PLACE_DEVICE];
-    for (enum place place = 0; place < PLACES; place++) {
-        if (weights[place] > 0) {
-            report(inquiry, &by_place[place], place, lost_ns * weights[place] / total);
+        struct rs_price price = price_proven(judge, &proven);
+        enum rs_standing standing = standing_of_proven(judge, proven.items, price);
+        RS_VEC_FOR (candidate, &proven) {
+            record(judge, candidate, standing, price.lost_ns);
+            judge->named[candidate->slot] = true;
         }
-        RS_VEC_FREE(&by_place[place]);
-    }
-}
-
-static void voice_doubt(struct rs_inquiry *inquiry, const rs_suspects *suspects)
-{
-    bool matters = rs_inquiry_matters(inquiry, stretch_of(suspects), price(inquiry, suspects));
-    rs_pricer_settle(&inquiry->pricer, false);
-    if (matters) {
-        const struct rs_suspect *worst = worst_of(suspects);
-        inquiry->result->unjudged =
-            rs_intern_format("rank %d is behind the others, but %s", inquiry->ledger->ranks.items[worst->slot].rank,
-                             worst->proven ? "too few ranks are seen to tell what that costs"
-                                           : "the trace has too few steps to show that this recurs");
-    }
-}
-
-static bool sees_too_few(const struct rs_ledger *ledger)
-{
-    return (double)ledger->ranks.count < LEAST_SEEN_SHARE * ledger->world_size;
-}
-
-/* With much of the job unseen, the replay lacks the ranks that may be the slowest, and overlap cannot be read. */
-static bool can_be_named(const struct rs_inquiry *inquiry, const struct rs_suspect *suspect)
-{
-    bool plain = !inquiry->ledger->saw_overlap && suspect->excess_ns >= PLAIN_SHARE * rs_inquiry_block_ns(inquiry);
-    return suspect->proven && (plain || !sees_too_few(inquiry->ledger));
-}
-
-void rs_find_late_ranks(struct rs_inquiry *inquiry)
-{
-    rs_suspects suspects = {0};
-    rs_suspects proven = {0};
-    rs_find_suspects(inquiry, &suspects);
-    RS_VEC_FOR (suspect, &suspects) {
-        inquiry->suspected[suspect->slot] = suspect->proven;
-        if (can_be_named(inquiry, suspect)) {
-            RS_VEC_PUSH(&proven, *suspect);
+        if (standing == RS_STANDING_CULPRIT) {
+            rs_judge_accept(judge, price);
+            RS_VEC_APPEND(&culprits, proven.items, proven.count);
+            total = (struct rs_price){total.lost_ns + price.lost_ns, rs_stretch_union(total.stretch, price.stretch),
+                                      total.is_replayed || price.is_replayed};
+            continue;
         }
-    }
-    if (proven.count > 0) {
-        double lost_ns = price_those_that_matter(inquiry, &proven);
-        if (rs_inquiry_settle(inquiry, stretch_of(&proven), lost_ns)) {
-            report_by_place(inquiry, &proven, lost_ns);
+        if (standing == RS_STANDING_MARGINAL && culprits.count == 0) {
+            rs_judge_accept(judge, price);
+            rs_report_late_ranks(judge, &proven, price, false);
         }
-    } else if (suspects.count > 0) {
-        voice_doubt(inquiry, &suspects);
+        break;
     }
-    RS_VEC_FREE(&suspects);
+    if (culprits.count > 0) {
+        rs_report_late_ranks(judge, &culprits, total, true);
+    }
+    doubt_suspects(judge);
+    RS_VEC_FREE(&candidates);
+    RS_VEC_FREE(&culprits);
     RS_VEC_FREE(&proven);
 }

@@ -2,210 +2,242 @@
  * rotating: a different rank is late each time. Every job loses something to jitter, so this needs either pauses far
  * outside the jitter, as garbage collection makes, or work that varies more than any hardware does.
  */
-#include "analyse/slow/inquiry.h"
+#include "analyse/robust.h"
+#include "analyse/slow/judge.h"
 #include "base/intern.h"
 #include "base/units.h"
 
 #include <math.h>
 
-#define MIN_BLOCKS 12
-#define MIN_PAUSES 5
-#define MOST_TURNS_SHARE 0.8
-#define LULL_SPACINGS 8
-#define PAUSE_SIGMAS 5.0
-/* The spread of own time among equal ranks, as a share of a step, beyond which it is not jitter. */
-#define MOST_JITTER 0.04
-#define LEAST_RISE 2.0
-#define LEAST_CORRELATION 0.6
+#define RANKS_SAMPLED 256
+/* Blocks that it takes to tell how ranks vary together, or that they vary more than they did. */
+#define MANY_BLOCKS 12
 /* For normal noise: half the root of pi. */
 #define SIGMAS_PER_MEAN_CHANGE 0.886
 
-/* Which rank was furthest behind in each block. */
-struct laggards {
-    size_t blocks; /* in which that was a pause */
-    size_t ranks;  /* distinct */
-    size_t most_turns;
+/* The ranks that were furthest behind. */
+struct turns {
+    size_t count;
+    size_t ranks; /* distinct */
+    size_t most;  /* of one rank */
     double excess_ns;
-    struct rs_stretch stretch;
 };
 
-static bool is_pause(const struct rs_inquiry *inquiry, int32_t slot, size_t block)
+static void add_turn(struct turns *turns, size_t *by_slot, int32_t slot, double excess_ns)
 {
-    double excess = rs_blocks_excess(inquiry->blocks, slot)[block];
-    return !inquiry->suspected[slot] && excess > inquiry->min_loss / 2 * rs_inquiry_block_ns(inquiry) &&
-           excess > PAUSE_SIGMAS * inquiry->blocks->noise[inquiry->ledger->roles.of_slot[slot]];
+    turns->count++;
+    turns->ranks += by_slot[slot]++ == 0;
+    turns->most = RS_MAX(turns->most, by_slot[slot]);
+    turns->excess_ns += excess_ns;
 }
 
-static struct laggards find_laggards(const struct rs_inquiry *inquiry, bool only_pauses)
+static struct turns find_worst_by_block(const struct rs_judge *judge, float *worst)
 {
-    const struct rs_blocks *blocks = inquiry->blocks;
-    struct laggards laggards = {0};
-    size_t *turns = rs_alloc(inquiry->ledger->ranks.count, sizeof *turns);
-    for (size_t block = 0; block < blocks->count; block++) {
-        int32_t last = RS_UNKNOWN;
-        double worst = 0;
-        for (int32_t slot = 0; (size_t)slot < inquiry->ledger->ranks.count; slot++) {
-            if (rs_blocks_excess(blocks, slot)[block] > worst && !inquiry->suspected[slot] &&
-                (!only_pauses || is_pause(inquiry, slot, block))) {
-                worst = rs_blocks_excess(blocks, slot)[block];
-                last = slot;
-            }
-        }
-        if (last != RS_UNKNOWN) {
-            laggards.blocks++;
-            laggards.ranks += turns[last]++ == 0;
-            laggards.most_turns = RS_MAX(laggards.most_turns, turns[last]);
-            laggards.excess_ns += worst;
-            laggards.stretch = rs_stretch_union(laggards.stretch, (struct rs_stretch){block, block + 1});
+    int32_t slots[RS_MAX_BLOCKS] = {0};
+    memset(worst, 0, judge->blocks.count * sizeof *worst);
+    for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
+        for (size_t block = 0; !judge->named[slot] && block < judge->blocks.count; block++) {
+            slots[block] = rs_judge_charges(judge, slot)[block] > worst[block] ? slot : slots[block];
+            worst[block] = fmaxf(worst[block], rs_judge_charges(judge, slot)[block]);
         }
     }
-    free(turns);
-    return laggards;
+    struct turns turns = {0};
+    size_t *by_slot = rs_alloc(judge->summary->slots, sizeof *by_slot);
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        if (worst[block] > 0) {
+            add_turn(&turns, by_slot, slots[block], worst[block]);
+        }
+    }
+    free(by_slot);
+    return turns;
 }
 
-static bool takes_turns(const struct laggards *laggards)
+/*
+ * Gives the deviation of a rank's charge in one step that ordinary jitter makes. In `variation` is, for each block,
+ * that deviation with all that happened in it, as a share of a step. A block of several steps averages theirs away.
+ */
+static double measure_variation(const struct rs_judge *judge, float *variation)
 {
-    return (double)laggards->most_turns < MOST_TURNS_SHARE * (double)laggards->blocks;
+    const struct rs_blocks *blocks = &judge->blocks;
+    RS_VEC(double) spreads = {0};
+    memset(variation, 0, blocks->count * sizeof *variation);
+    for (size_t slot = 0; slot < judge->summary->slots; slot += (judge->summary->slots / RANKS_SAMPLED) | 1) {
+        const float *charges = rs_judge_charges(judge, (int32_t)slot);
+        if (!judge->named[slot]) {
+            RS_VEC_PUSH(&spreads, rs_short_term_spread(charges, blocks->count));
+            for (size_t block = 1; block < blocks->count; block++) {
+                variation[block] += fabsf(charges[block] - charges[block - 1]);
+            }
+        }
+    }
+    double root_steps = sqrt(blocks->steps_each);
+    for (size_t block = blocks->count; block-- > 1;) {
+        variation[block] *=
+            (float)(SIGMAS_PER_MEAN_CHANGE / root_steps / blocks->step_ns / fmax((double)spreads.count, 1));
+        variation[0] = variation[block];
+    }
+    double jitter_ns = rs_median(spreads.items, spreads.count) / root_steps;
+    RS_VEC_FREE(&spreads);
+    return jitter_ns;
 }
 
-static struct rs_finding *report(struct rs_inquiry *inquiry, const struct laggards *laggards, const char *pattern,
-                                 double lost_ns)
+static struct rs_finding *report(struct rs_judge *judge, struct rs_price price, const struct turns *turns,
+                                 const char *what, const char *pattern)
 {
-    struct rs_finding *finding = rs_inquiry_report(inquiry, RS_FINDING_ROTATING, laggards->stretch, lost_ns);
+    rs_judge_accept(judge, price);
+    struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_ROTATING, price, NULL);
     rs_finding_add_reason(finding, "In %zu %s, %zu different ranks were furthest behind, none more than %zu times.",
-                          laggards->blocks, rs_inquiry_block_name(inquiry), laggards->ranks, laggards->most_turns);
+                          turns->count, what, turns->ranks, turns->most);
     rs_finding_add_text(finding, "pattern", pattern);
-    rs_finding_add_int(finding, "ranks_involved", (int64_t)laggards->ranks);
+    rs_finding_add_int(finding, "ranks_involved", (int64_t)turns->ranks);
+    /* This explains the ranks that were awaited without proof. */
+    RS_VEC_FOR (awaited, &judge->result->awaited) {
+        bool is_unproven = awaited->standing == RS_STANDING_THIN || awaited->standing == RS_STANDING_ONCE;
+        awaited->standing = is_unproven ? RS_STANDING_TURNS : awaited->standing;
+    }
     return finding;
 }
 
-/* The first and last pause of a run that goes on throughout still lie some way from the ends. */
-static struct rs_stretch stretch_of_pauses(const struct rs_inquiry *inquiry, const struct laggards *laggards)
+/* Cuts every own time that exceeds the usual one by `least_ns`. */
+static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, struct rs_stretch stretch, double least_ns)
 {
-    struct rs_stretch stretch = rs_inquiry_widen(inquiry, laggards->stretch);
-    size_t lull = LULL_SPACINGS * rs_stretch_length(stretch) / laggards->blocks;
-    size_t count = inquiry->blocks->count;
-    return (struct rs_stretch){stretch.first < lull ? 0 : stretch.first,
-                               count - stretch.end < lull ? count : stretch.end};
+    struct rs_replay *replay = &judge->replay;
+    struct turns turns = {0};
+    size_t *by_slot = rs_alloc(judge->summary->slots, sizeof *by_slot);
+    rs_replay_try(replay);
+    float *usual = rs_usual_own_times(judge, NULL, peers);
+    for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
+        for (size_t at = replay->first_node[slot]; at < replay->first_node[slot + 1]; at++) {
+            const struct rs_node *node = &replay->graph->ranks[slot].nodes.items[at - replay->first_node[slot]];
+            float excess_ns = node->ns - replay->trial.cuts[at] - usual[at];
+            if (excess_ns > least_ns && rs_stretch_holds(&judge->blocks, stretch, rs_node_time(replay->graph, node))) {
+                replay->trial.cuts[at] += excess_ns;
+                add_turn(&turns, by_slot, slot, excess_ns);
+            }
+        }
+    }
+    free(usual);
+    free(by_slot);
+    return turns;
 }
 
-static bool find_pauses(struct rs_inquiry *inquiry)
+static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns by_block, double jitter_ns)
 {
-    struct laggards laggards = find_laggards(inquiry, true);
-    if (laggards.blocks < MIN_PAUSES || !takes_turns(&laggards)) {
+    const struct rs_blocks *blocks = &judge->blocks;
+    double least_ns = fmax(RS_PAUSE_SIGMAS * jitter_ns, judge->min_loss * blocks->step_ns);
+    float pauses[RS_MAX_BLOCKS] = {0};
+    double seen_ns = 0;
+    for (size_t block = 0; block < blocks->count; block++) {
+        pauses[block] = worst[block] > least_ns ? worst[block] : 0;
+        seen_ns += pauses[block] * blocks->steps_each;
+    }
+    struct rs_stretch stretch = rs_stretch_of_loss(blocks, pauses, judge->min_loss / 2);
+    double coverage = rs_judge_coverage(judge, stretch, pauses);
+    if (rs_stretch_length(stretch) == 0 || rs_judge_weigh(judge, (struct rs_price){seen_ns, stretch}) < 1) {
         return false;
     }
-    size_t blocks = inquiry->blocks->count;
-    bool *cells = rs_alloc(inquiry->ledger->ranks.count * blocks, sizeof *cells);
-    for (size_t cell = 0; cell < inquiry->ledger->ranks.count * blocks; cell++) {
-        cells[cell] = is_pause(inquiry, (int32_t)(cell / blocks), cell % blocks);
-    }
-    if (rs_inquiry_can_replay(inquiry)) {
-        rs_pricer_level(&inquiry->pricer, cells);
-    }
-    free(cells);
-    laggards.stretch = stretch_of_pauses(inquiry, &laggards);
-    double lost_ns = rs_inquiry_price(inquiry, laggards.stretch, laggards.excess_ns);
-    if (!rs_inquiry_settle(inquiry, laggards.stretch, lost_ns)) {
+    struct turns turns = coverage > 0 ? cut_excess(judge, RS_PEERS_NEAREST, stretch, least_ns) : by_block;
+    struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(pauses, stretch), NULL, 0.5);
+    double weight = rs_judge_weigh(judge, price);
+    if ((double)turns.count < RS_LEAST_PAUSES || turns.ranks < 2 || weight < RS_NAMING_MARGIN) {
+        if (weight >= RS_DOUBT_MARGIN) {
+            rs_judge_doubt(judge,
+                           rs_intern_format("ranks paused for %s in all, but too seldom to show a pattern",
+                                            rs_show_duration((int64_t)price.lost_ns).text),
+                           "Record more steps, which will show whether one rank pauses or all do.");
+        }
         return false;
     }
-    struct rs_finding *finding = report(inquiry, &laggards, "pauses", lost_ns);
-    finding->summary = rs_intern_format("Ranks take turns to fall about %s behind; no rank is at fault.",
-                                        rs_show_duration((int64_t)(laggards.excess_ns / (double)laggards.blocks)).text);
+    struct rs_finding *finding = report(judge, price, &turns, "pauses", "pauses");
+    finding->summary = rs_intern_format(
+        "Ranks take turns to fall about %s behind; no rank is at fault.",
+        rs_show_duration((int64_t)fmin(turns.excess_ns / (double)turns.count, (double)RS_MAX_TIME)).text);
     finding->advice = "Look for garbage collection (collect on all ranks at once), data loading and uneven batches.";
     return true;
 }
 
-/* In each block: how much the ranks' own time changed from the block before, as a share of a step. */
-static void measure_variation(const struct rs_inquiry *inquiry, float *variation)
+static bool vary_together(const struct rs_judge *judge, int32_t a, int32_t b)
 {
-    const struct rs_blocks *blocks = inquiry->blocks;
-    /* A block of several steps averages their variation away. */
-    double steps = blocks->step_ns > 0 ? blocks->typical_ns / blocks->step_ns : 1;
-    double scale =
-        SIGMAS_PER_MEAN_CHANGE * sqrt(steps) / rs_inquiry_block_ns(inquiry) / (double)inquiry->ledger->ranks.count;
-    memset(variation, 0, blocks->count * sizeof *variation);
-    for (int32_t slot = 0; (size_t)slot < inquiry->ledger->ranks.count; slot++) {
-        const float *excess = rs_blocks_excess(blocks, slot);
-        for (size_t block = 1; !inquiry->suspected[slot] && block < blocks->count; block++) {
-            variation[block] += (float)scale * fabsf(excess[block] - excess[block - 1]);
-        }
+    const float *left = rs_judge_charges(judge, a);
+    const float *right = rs_judge_charges(judge, b);
+    double xy = 0;
+    double xx = 0;
+    double yy = 0;
+    for (size_t block = 1; block < judge->blocks.count; block++) {
+        double x = left[block] - left[block - 1];
+        double y = right[block] - right[block - 1];
+        xy += x * y;
+        xx += x * x;
+        yy += y * y;
     }
-    variation[0] = variation[1];
+    return xy > RS_SHARED_VARIATION * sqrt(xx * yy);
 }
 
-static bool vary_together(const struct rs_blocks *blocks, int32_t a, int32_t b)
+static bool follows_the_data(const struct rs_judge *judge)
 {
-    double sums[3] = {0};
-    for (size_t block = 1; block < blocks->count; block++) {
-        double x = rs_blocks_excess(blocks, a)[block] - rs_blocks_excess(blocks, a)[block - 1];
-        double y = rs_blocks_excess(blocks, b)[block] - rs_blocks_excess(blocks, b)[block - 1];
-        sums[0] += x * y;
-        sums[1] += x * x;
-        sums[2] += y * y;
-    }
-    return sums[0] > LEAST_CORRELATION * sqrt(sums[1] * sums[2]);
-}
-
-/* The ranks that work on one batch vary together, as the jitter of separate GPUs does not. */
-static bool follows_the_data(const struct rs_inquiry *inquiry)
-{
-    const struct rs_ledger *ledger = inquiry->ledger;
     size_t together = 0;
-    RS_VEC_FOR (route, &ledger->routes) {
-        struct rs_slots slots = rs_route_slots(ledger, route);
+    RS_VEC_FOR (track, &judge->summary->tracks) {
+        struct rs_slots slots = rs_track_slots(judge->summary, track);
         bool all = slots.count > 1;
         for (size_t i = 1; all && i < slots.count; i++) {
-            all = vary_together(inquiry->blocks, slots.items[0], slots.items[i]);
+            all = vary_together(judge, slots.items[0], slots.items[i]);
         }
         together += all ? slots.count : 0;
     }
-    return 2 * together >= ledger->ranks.count;
+    return 2 * together >= judge->summary->slots;
 }
 
 /* The stretch in which work varies more than jitter explains. Empty if there is none. */
-static struct rs_stretch uneven_stretch(const struct rs_inquiry *inquiry, const float *variation)
+static struct rs_stretch uneven_stretch(const struct rs_judge *judge, const float *variation)
 {
-    const struct rs_stretch all = {0, inquiry->blocks->count};
-    double overall = rs_stretch_median(variation, all);
-    struct rs_stretch late = {rs_best_stretch(variation, all.end, rs_stretch_mean(variation, all) / 2).first, all.end};
-    double before = rs_stretch_mean(variation, (struct rs_stretch){0, late.first});
-    if (late.first > RS_MIN_RECURRENCES && rs_stretch_length(late) >= MIN_BLOCKS &&
-        rs_stretch_median(variation, late) > LEAST_RISE * before) {
+    struct rs_stretch all = rs_all_blocks(&judge->blocks);
+    double overall = rs_stretch_quantile(variation, all, 0.5);
+    struct rs_stretch late = {
+        rs_best_stretch(variation, all.end, rs_stretch_sum(variation, all) / (double)all.end / 2).first, all.end};
+    if ((double)late.first > RS_LEAST_STEPS && rs_stretch_length(late) >= MANY_BLOCKS &&
+        rs_stretch_quantile(variation, late, 0.5) * (double)late.first >
+            RS_RISEN_VARIATION * rs_stretch_sum(variation, (struct rs_stretch){0, late.first})) {
         return late;
     }
-    bool uneven = overall > MOST_JITTER || (overall > inquiry->min_loss / 4 && follows_the_data(inquiry));
-    return uneven ? all : (struct rs_stretch){0};
+    /* A few blocks give only a rough measure. */
+    double most = RS_MOST_JITTER * (all.end < MANY_BLOCKS ? 2 : 1);
+    bool is_uneven =
+        overall > most || (all.end >= MANY_BLOCKS && overall > judge->min_loss / 4 && follows_the_data(judge));
+    return is_uneven ? all : (struct rs_stretch){0};
 }
 
-static void find_uneven_work(struct rs_inquiry *inquiry)
+static void find_uneven_work(struct rs_judge *judge, const float *worst, struct turns turns, const float *variations)
 {
-    float variations[RS_MAX_BLOCKS];
-    measure_variation(inquiry, variations);
-    struct laggards laggards = find_laggards(inquiry, false);
-    laggards.stretch = uneven_stretch(inquiry, variations);
-    if (rs_stretch_length(laggards.stretch) == 0 || !takes_turns(&laggards)) {
+    struct rs_stretch stretch = uneven_stretch(judge, variations);
+    if (rs_stretch_length(stretch) == 0 || turns.ranks < 2) {
         return;
     }
-    if (rs_inquiry_can_replay(inquiry)) {
-        rs_pricer_balance(&inquiry->pricer);
+    double coverage = rs_judge_coverage(judge, stretch, NULL);
+    if (coverage > 0) {
+        cut_excess(judge, RS_PEERS_MEAN, stretch, -INFINITY);
     }
-    double lost_ns = rs_inquiry_price(inquiry, laggards.stretch, laggards.excess_ns);
-    if (rs_inquiry_settle(inquiry, laggards.stretch, lost_ns)) {
-        double variation = rs_stretch_mean(variations, laggards.stretch);
-        struct rs_finding *finding = report(inquiry, &laggards, "uneven_work", lost_ns);
+    struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(worst, stretch), NULL, 0.5);
+    if (rs_judge_weigh(judge, price) >= 1) {
+        double variation = rs_stretch_sum(variations, stretch) / (double)rs_stretch_length(stretch);
+        struct rs_finding *finding = report(judge, price, &turns, rs_judge_block_name(judge), "uneven_work");
         finding->summary = rs_intern_format("Work varies by %.0f%% of a step from rank to rank, and all wait for "
                                             "whichever has most; no rank is at fault.",
                                             RS_PERCENT * variation);
         finding->advice = "Balance the batches across ranks (sequence lengths, expert routing). Replacing hosts will "
                           "not help.";
+        finding->action = RS_NEXT_REBALANCE;
         rs_finding_add_decimal(finding, "variation", variation);
     }
 }
 
-void rs_find_rotating(struct rs_inquiry *inquiry)
+void rs_find_rotating(struct rs_judge *judge)
 {
-    if (inquiry->blocks->count >= MIN_BLOCKS && !find_pauses(inquiry)) {
-        find_uneven_work(inquiry);
+    float worst[RS_MAX_BLOCKS];
+    float variation[RS_MAX_BLOCKS];
+    struct turns turns = find_worst_by_block(judge, worst);
+    double jitter_ns = measure_variation(judge, variation);
+    if (turns.count > 0 && judge->blocks.count > 1 && !find_pauses(judge, worst, turns, jitter_ns) &&
+        (double)judge->blocks.count >= RS_LEAST_STEPS) {
+        find_uneven_work(judge, worst, turns, variation);
     }
 }

@@ -38,6 +38,18 @@ void rs_series_cover(struct rs_series *series, size_t rows, int64_t from_ns, int
     series->used = RS_MAX(series->used, (size_t)((int64_t)span / series->bin_ns) + 1);
 }
 
+void rs_series_forget(struct rs_series *series, int64_t before_ns)
+{
+    size_t dropped = rs_series_bin(series, before_ns);
+    for (size_t row = 0; dropped > 0 && row < series->cells.count / series->width; row++) {
+        float *cells = rs_series_row(series, row);
+        memmove(cells, cells + dropped, (series->used - dropped) * sizeof *cells);
+        memset(cells + series->used - dropped, 0, dropped * sizeof *cells);
+    }
+    series->first_ns = rs_series_time(series, dropped);
+    series->used -= dropped;
+}
+
 void rs_series_free(struct rs_series *series)
 {
     RS_VEC_FREE(&series->cells);

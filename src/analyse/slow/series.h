@@ -13,6 +13,8 @@ struct rs_series {
 
 /* Makes room for that many rows and for times up to `to_ns`. The first call fixes where time begins. */
 void rs_series_cover(struct rs_series *series, size_t rows, int64_t from_ns, int64_t to_ns);
+/* Drops the bins that end by then. */
+void rs_series_forget(struct rs_series *series, int64_t before_ns);
 void rs_series_free(struct rs_series *series);
 
 static inline float *rs_series_row(const struct rs_series *series, size_t row)

@@ -1,107 +1,106 @@
 /* slow_stage: a stage of the pipeline in which every rank has more to do than those of the other stages. */
 #include "analyse/robust.h"
-#include "analyse/slow/inquiry.h"
+#include "analyse/slow/judge.h"
 #include "base/intern.h"
 #include "base/units.h"
 
 #include <math.h>
 
-/* Of the blocks in its stretch, a heavy stage is heavier in at least this share. */
-#define USUAL_SHARE 0.75
-/* With another stage's share of the excess below this, only the heaviest is named. */
-#define RIVAL_SHARE 0.6
+#define RANKS_SAMPLED 32
 
-struct load {
-    size_t role;
+struct stage {
+    float own[RS_MAX_BLOCKS]; /* of its median rank; later, beyond that of the median stage */
     struct rs_stretch stretch;
-    double excess_ns; /* in each block of the stretch, on average */
+    double excess_ns; /* these two are over that stretch; 0 unless it is heavy */
     double usual_ns;
 };
 
-typedef RS_VEC(struct load) load_list;
-
-/* The own time of the median stage in each block. Gives the count of stages. */
-static size_t measure_usual(const struct rs_inquiry *inquiry, float *usual)
+static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slots, struct stage *stage)
 {
-    const struct rs_blocks *blocks = inquiry->blocks;
-    const struct rs_roles *roles = &inquiry->ledger->roles;
-    double *column = rs_alloc(roles->list.count, sizeof *column);
-    size_t stages = 0;
-    for (size_t block = 0; block < blocks->count; block++) {
-        stages = 0;
-        for (size_t role = 0; role < roles->list.count; role++) {
-            column[stages] = blocks->levels[role * blocks->count + block];
-            stages += roles->list.items[role].is_stage;
+    float own[RANKS_SAMPLED][RS_MAX_BLOCKS];
+    double column[RANKS_SAMPLED];
+    size_t count = 0;
+    for (size_t i = 0; i < slots->count; i += slots->count / RANKS_SAMPLED + 1) {
+        if (!judge->named[slots->items[i]]) {
+            rs_blocks_fold(&judge->blocks, rs_rank_row(judge->summary, (size_t)slots->items[i], RS_ROW_OWN),
+                           own[count++]);
         }
-        usual[block] = (float)rs_median(column, stages);
+    }
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        for (size_t i = 0; i < count; i++) {
+            column[i] = own[i][block];
+        }
+        stage->own[block] = (float)rs_median(column, count);
+    }
+}
+
+/* Stages work at different times within a step, so they are compared by their totals, and blocks only date it. */
+static void find_excess(const struct rs_judge *judge, struct stage *stages, size_t place, const float *usual,
+                        double *column)
+{
+    struct stage *stage = &stages[place];
+    float excess[RS_MAX_BLOCKS];
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        excess[block] = stage->own[block] - usual[block];
+    }
+    struct rs_stretch all = rs_all_blocks(&judge->blocks);
+    stage->stretch = rs_stretch_of_loss(&judge->blocks, excess, judge->min_loss / 2);
+    stage->stretch = (double)(all.end - rs_stretch_length(stage->stretch)) < RS_LEAST_STEPS ? all : stage->stretch;
+    for (size_t other = 0; other < judge->roles.stages; other++) {
+        column[other] = rs_stretch_sum(stages[other].own, stage->stretch);
+    }
+    stage->usual_ns = rs_median(column, judge->roles.stages);
+    double length = (double)rs_stretch_length(stage->stretch);
+    double excess_ns = rs_stretch_sum(stage->own, stage->stretch) - stage->usual_ns;
+    bool recurs = length >= fmin(RS_LEAST_STEPS, (double)all.end) && stage->usual_ns > 0;
+    bool is_clear = length <= RS_LEAST_STEPS + 1 ||
+                    excess_ns > RS_STAGE_SIGMAS * rs_short_term_spread(excess, all.end) * sqrt(length);
+    stage->excess_ns = recurs && is_clear ? excess_ns : 0;
+}
+
+/* Gives the heaviest. */
+static const struct stage *measure_stages(const struct rs_judge *judge, struct stage *stages)
+{
+    size_t count = judge->roles.stages;
+    double *column = rs_alloc(count, sizeof *column);
+    float usual[RS_MAX_BLOCKS];
+    for (size_t place = 0; place < count; place++) {
+        measure_stage(judge, &judge->roles.list.items[place], &stages[place]);
+    }
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        for (size_t place = 0; place < count; place++) {
+            column[place] = stages[place].own[block];
+        }
+        usual[block] = (float)rs_median(column, count);
+    }
+    const struct stage *heaviest = stages;
+    for (size_t place = 0; place < count; place++) {
+        find_excess(judge, stages, place, usual, column);
+        heaviest = stages[place].excess_ns > heaviest->excess_ns ? &stages[place] : heaviest;
     }
     free(column);
-    return stages;
+    return heaviest;
 }
 
-static bool is_heavy(const struct rs_inquiry *inquiry, const float *usual, struct load *load)
+static void lighten(struct rs_judge *judge, int32_t slot, const struct stage *stage)
 {
-    const struct rs_blocks *blocks = inquiry->blocks;
-    float excess[RS_MAX_BLOCKS];
-    for (size_t block = 0; block < blocks->count; block++) {
-        excess[block] = blocks->levels[load->role * blocks->count + block] - usual[block];
-    }
-    double floor = inquiry->min_loss / 2 * rs_inquiry_block_ns(inquiry);
-    struct rs_stretch stretch = rs_best_stretch(excess, blocks->count, floor);
-    stretch = rs_best_stretch(excess, blocks->count, fmax(floor, rs_stretch_mean(excess, stretch) / 2));
-    size_t heavier = 0;
-    for (size_t block = stretch.first; block < stretch.end; block++) {
-        heavier += excess[block] > floor;
-    }
-    load->stretch = rs_inquiry_widen(inquiry, stretch);
-    load->excess_ns = rs_stretch_mean(excess, load->stretch);
-    load->usual_ns = rs_stretch_mean(usual, load->stretch);
-    return heavier >= RS_MIN_RECURRENCES && (double)heavier >= USUAL_SHARE * (double)rs_stretch_length(stretch) &&
-           load->excess_ns > 0 && load->usual_ns > 0;
-}
-
-/* Overlap and unseen waits distort the ledger's own time, so the excess is measured again in the kept window. */
-static bool is_confirmed(const struct rs_inquiry *inquiry, struct load *load)
-{
-    const struct rs_roles *roles = &inquiry->ledger->roles;
-    if (rs_pricer_coverage(&inquiry->pricer, load->stretch) * (double)rs_stretch_length(load->stretch) <
-        RS_MIN_RECURRENCES) {
-        return true;
-    }
-    double *works = rs_alloc(roles->list.count, sizeof *works);
-    size_t stages = 0;
-    for (size_t role = 0; role < roles->list.count; role++) {
-        if (roles->list.items[role].is_stage) {
-            works[stages++] = rs_pricer_work(&inquiry->pricer, &roles->list.items[role], load->stretch);
+    const struct rs_graph *graph = judge->replay.graph;
+    float *cuts = &judge->replay.trial.cuts[judge->replay.first_node[slot]];
+    float share = (float)(stage->excess_ns / (stage->usual_ns + stage->excess_ns));
+    for (size_t i = 0; i < graph->ranks[slot].nodes.count; i++) {
+        const struct rs_node *node = &graph->ranks[slot].nodes.items[i];
+        if ((node->flags & RS_NODE_COMPARABLE) &&
+            rs_stretch_holds(&judge->blocks, stage->stretch, rs_node_time(graph, node))) {
+            cuts[i] += share * (node->ns - cuts[i]);
         }
     }
-    double usual = rs_median(works, stages);
-    double work = rs_pricer_work(&inquiry->pricer, &roles->list.items[load->role], load->stretch);
-    free(works);
-    load->excess_ns = usual > 0 ? load->usual_ns * (work / usual - 1) : 0;
-    return load->excess_ns > inquiry->min_loss / 2 * load->usual_ns;
 }
 
-static size_t stage_number(const struct rs_roles *roles, size_t role)
+/* The program does not change shape as it runs, so a stage on one host that slows down is that host's fault. */
+static struct rs_finding *report_changed_stage(struct rs_judge *judge, struct rs_price price, const bool *slots,
+                                               int64_t excess_ns)
 {
-    size_t number = 0;
-    for (size_t i = 0; i < role; i++) {
-        number += roles->list.items[i].is_stage;
-    }
-    return number;
-}
-
-/* A model does not change shape as it runs, so a stage on one host that slows down is that host's fault. */
-static void report_changed_stage(struct rs_inquiry *inquiry, const struct load *load, double lost_ns)
-{
-    const struct rs_role *role = &inquiry->ledger->roles.list.items[load->role];
-    struct rs_finding *finding = rs_inquiry_report(inquiry, RS_FINDING_LATE_RANK, load->stretch, lost_ns);
-    int64_t excess_ns = rs_inquiry_per_step(inquiry, load->excess_ns);
-    bool *slots = rs_alloc(inquiry->ledger->ranks.count, sizeof *slots);
-    RS_VEC_FOR (slot, &role->slots) {
-        rs_inquiry_add_slot(inquiry, finding, *slot);
-        slots[*slot] = true;
-    }
+    struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_LATE_RANK, price, slots);
     finding->ranks_are_culprits = true;
     finding->summary = rs_intern_format("%s slowed down by %s a step, which holds up the whole pipeline.",
                                         rs_capitalised(rs_show_ranks(finding->ranks.items, finding->ranks.count)),
@@ -109,89 +108,81 @@ static void report_changed_stage(struct rs_inquiry *inquiry, const struct load *
     finding->advice = "Check the host and its GPUs (throttling, errors, CPU load); drain it if it goes on.";
     rs_finding_add_reason(finding, "No other host runs this stage, but it kept pace with the other stages before.");
     rs_finding_add_text(finding, "where", "unknown");
-    rs_finding_add_int(finding, "excess_ns_per_step", excess_ns);
-    rs_inquiry_add_chain(inquiry, finding, slots);
-    free(slots);
+    return finding;
 }
 
-static void report_stages(struct rs_inquiry *inquiry, const load_list *loads, size_t stages, double lost_ns)
+static struct rs_finding *report_heavy_stage(struct rs_judge *judge, struct rs_price price, const bool *slots,
+                                             const struct stage *stage, size_t number, bool one_host)
 {
-    const struct rs_roles *roles = &inquiry->ledger->roles;
-    const struct load *heaviest = loads->items;
-    const struct rs_role *role = &roles->list.items[heaviest->role];
-    bool one_host = role->slots.count == 1 || rs_inquiry_common_host(inquiry, role->slots.items, role->slots.count);
-    if (one_host && heaviest->stretch.first > 0 && loads->count == 1) {
-        report_changed_stage(inquiry, heaviest, lost_ns);
-        return;
-    }
-    struct rs_finding *finding = rs_inquiry_report(inquiry, RS_FINDING_SLOW_STAGE, heaviest->stretch, lost_ns);
-    bool *slots = rs_alloc(inquiry->ledger->ranks.count, sizeof *slots);
-    RS_VEC_FOR (load, loads) {
-        RS_VEC_FOR (slot, &roles->list.items[load->role].slots) {
-            slots[*slot] = true;
-        }
-        rs_finding_add_reason(finding,
-                              "Outside communication stage %zu takes %s a step, against %s for the usual stage.",
-                              stage_number(roles, load->role),
-                              rs_show_duration(rs_inquiry_per_step(inquiry, load->usual_ns + load->excess_ns)).text,
-                              rs_show_duration(rs_inquiry_per_step(inquiry, load->usual_ns)).text);
-    }
-    for (int32_t slot = 0; (size_t)slot < inquiry->ledger->ranks.count; slot++) {
-        if (slots[slot]) {
-            rs_inquiry_add_slot(inquiry, finding, slot);
-        }
-    }
-    finding->summary = rs_intern_format("Pipeline stage %zu (of 0-%zu) has %.0f%% more to do than the others%s.",
-                                        stage_number(roles, heaviest->role), stages - 1,
-                                        RS_PERCENT * heaviest->excess_ns / heaviest->usual_ns,
-                                        one_host ? ", or its host is slow" : "; no rank is at fault");
+    struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_SLOW_STAGE, price, slots);
+    finding->summary = rs_intern_format(
+        "Pipeline stage %zu (of 0-%zu) has %.0f%% more to do than the others%s.", number, judge->roles.stages - 1,
+        RS_PERCENT * stage->excess_ns / stage->usual_ns, one_host ? ", or its host is slow" : "; no rank is at fault");
     finding->advice = one_host
                           ? "Move layers off that stage; if its work is no heavier than the others', check its host."
                           : "Move layers off that stage. Replacing hosts will not help.";
-    rs_finding_add_int(finding, "stage", (int64_t)stage_number(roles, heaviest->role));
-    rs_finding_add_int(finding, "stages", (int64_t)stages);
-    rs_finding_add_int(finding, "excess_ns_per_step", rs_inquiry_per_step(inquiry, heaviest->excess_ns));
-    rs_inquiry_add_chain(inquiry, finding, slots);
+    rs_finding_add_reason(
+        finding, "Outside communication stage %zu takes %s a step, against %s for the usual stage.", number,
+        rs_show_duration(rs_judge_per_step(judge, stage->usual_ns + stage->excess_ns, stage->stretch)).text,
+        rs_show_duration(rs_judge_per_step(judge, stage->usual_ns, stage->stretch)).text);
+    rs_finding_add_int(finding, "stage", (int64_t)number);
+    rs_finding_add_int(finding, "stages", (int64_t)judge->roles.stages);
+    return finding;
+}
+
+/* The report's heat map shows the stage, as it does a late rank. */
+static void report(struct rs_judge *judge, struct rs_price price, const bool *slots, const struct stage *stage,
+                   size_t number)
+{
+    bool one_host = judge->roles.list.items[number].count == 1 || rs_judge_common_host(judge, slots) != NULL;
+    int64_t excess_ns = rs_judge_per_step(judge, stage->excess_ns, stage->stretch);
+    bool is_alone = true;
+    for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
+        is_alone &= !slots[slot] || (size_t)judge->roles.of_slot[slot] == number;
+        judge->named[slot] |= slots[slot];
+        for (size_t block = stage->stretch.first; slots[slot] && block < stage->stretch.end; block++) {
+            rs_judge_charges(judge, slot)[block] +=
+                (float)(stage->excess_ns / (double)rs_stretch_length(stage->stretch));
+        }
+    }
+    bool has_changed =
+        one_host && is_alone && stage->stretch.first > 0 && rs_judge_weigh(judge, price) >= RS_NAMING_MARGIN;
+    struct rs_finding *finding = has_changed ? report_changed_stage(judge, price, slots, excess_ns)
+                                             : report_heavy_stage(judge, price, slots, stage, number, one_host);
+    rs_finding_add_int(finding, "excess_ns_per_step", excess_ns);
+    rs_judge_add_chain(judge, finding, slots);
+}
+
+static void price_and_report(struct rs_judge *judge, const struct stage *stages, const struct stage *heaviest)
+{
+    bool *slots = rs_alloc(judge->summary->slots, sizeof *slots);
+    rs_replay_try(&judge->replay);
+    for (size_t place = 0; place < judge->roles.stages; place++) {
+        RS_VEC_FOR (slot, &judge->roles.list.items[place]) {
+            slots[*slot] = stages[place].excess_ns >= RS_RIVAL_SHARE * heaviest->excess_ns;
+            if (slots[*slot]) {
+                lighten(judge, *slot, &stages[place]);
+            }
+        }
+    }
+    double coverage = rs_judge_coverage(judge, heaviest->stretch, NULL);
+    struct rs_price price = rs_judge_price(judge, heaviest->stretch, coverage, heaviest->excess_ns, slots, 0.5);
+    if (rs_judge_weigh(judge, price) >= 1) {
+        rs_judge_accept(judge, price);
+        report(judge, price, slots, heaviest, (size_t)(heaviest - stages));
+    }
     free(slots);
 }
 
-static int heaviest_first(const void *a, const void *b)
+void rs_find_slow_stages(struct rs_judge *judge)
 {
-    return RS_COMPARE(((const struct load *)b)->excess_ns, ((const struct load *)a)->excess_ns);
-}
-
-static void price_and_report(struct rs_inquiry *inquiry, load_list *loads, size_t stages)
-{
-    RS_VEC_SORT(loads, heaviest_first);
-    while (RS_VEC_LAST(loads)->excess_ns < RIVAL_SHARE * loads->items[0].excess_ns) {
-        loads->count--;
+    if (judge->roles.stages < 2) {
+        return;
     }
-    struct rs_stretch stretch = {0};
-    RS_VEC_FOR (load, loads) {
-        stretch = rs_stretch_union(stretch, load->stretch);
-        rs_pricer_scale(&inquiry->pricer, &inquiry->ledger->roles.list.items[load->role], load->stretch,
-                        load->usual_ns / (load->usual_ns + load->excess_ns));
+    struct stage *stages = rs_alloc(judge->roles.stages, sizeof *stages);
+    const struct stage *heaviest = measure_stages(judge, stages);
+    if (rs_judge_weigh(judge, (struct rs_price){heaviest->excess_ns, heaviest->stretch}) >= 1) {
+        price_and_report(judge, stages, heaviest);
     }
-    double lost_ns = rs_inquiry_price(inquiry, stretch, loads->items[0].excess_ns * (double)rs_stretch_length(stretch));
-    if (rs_inquiry_settle(inquiry, stretch, lost_ns)) {
-        report_stages(inquiry, loads, stages, lost_ns);
-    }
-}
-
-void rs_find_slow_stages(struct rs_inquiry *inquiry)
-{
-    float usual[RS_MAX_BLOCKS];
-    size_t stages = measure_usual(inquiry, usual);
-    load_list loads = {0};
-    for (size_t role = 0; rs_inquiry_can_replay(inquiry) && role < inquiry->ledger->roles.list.count; role++) {
-        struct load load = {role};
-        if (inquiry->ledger->roles.list.items[role].is_stage && is_heavy(inquiry, usual, &load) &&
-            is_confirmed(inquiry, &load)) {
-            RS_VEC_PUSH(&loads, load);
-        }
-    }
-    if (loads.count > 0) {
-        price_and_report(inquiry, &loads, stages);
-    }
-    RS_VEC_FREE(&loads);
+    free(stages);
 }

@@ -31,7 +31,8 @@ static double misfit(const double *logs, size_t count, size_t period)
     return sum / (double)(count - period);
 }
 
-size_t rs_find_period(const double *durations, size_t count)
+/* The shortest period with which a run of durations repeats; 1 if it shows none. */
+static size_t find_period(const double *durations, size_t count)
 {
     double logs[MAX_SAMPLES];
     double misfits[MAX_PERIOD + 1];
@@ -64,27 +65,27 @@ struct recurrence {
     size_t last;
 };
 
-/* The rarest route that recurs through most of the trace, since no step has less than one of anything regular. */
-static uint32_t choose_anchor(const struct rs_ledger *ledger)
+/* The rarest track that recurs through most of the trace, since no step has less than one of anything regular. */
+static uint32_t choose_anchor(const struct rs_summary *summary)
 {
-    struct recurrence *routes = rs_alloc(ledger->routes.count, sizeof *routes);
-    for (size_t i = 0; i < ledger->beats.count; i++) {
-        struct recurrence *route = &routes[ledger->beats.items[i].route];
-        route->first = route->count++ == 0 ? i : route->first;
-        route->last = i;
+    struct recurrence *tracks = rs_alloc(summary->tracks.count, sizeof *tracks);
+    for (size_t i = 0; i < summary->step_samples.count; i++) {
+        struct recurrence *track = &tracks[summary->step_samples.items[i].track];
+        track->first = track->count++ == 0 ? i : track->first;
+        track->last = i;
     }
-    uint32_t anchor = RS_NO_ROUTE;
+    uint32_t anchor = UINT32_MAX;
     size_t best = 0;
-    for (uint32_t i = 0; i < ledger->routes.count; i++) {
-        size_t count = routes[i].count;
-        bool throughout = count > 1 && (routes[i].last - routes[i].first + 1) * 2 >= ledger->beats.count;
+    for (uint32_t i = 0; i < summary->tracks.count; i++) {
+        size_t count = tracks[i].count;
+        bool throughout = count > 1 && (tracks[i].last - tracks[i].first + 1) * 2 >= summary->step_samples.count;
         bool better = best < USUAL_STEPS ? count > best : count >= USUAL_STEPS && count < best;
         if (throughout && better) {
             anchor = i;
             best = count;
         }
     }
-    free(routes);
+    free(tracks);
     return anchor;
 }
 
@@ -97,29 +98,29 @@ static bool is_even(const double *spacings, size_t count)
     return rs_quantile(sample, count, 1 - RARE_SHARE) < EVEN_RATIO * rs_quantile(sample, count, RARE_SHARE);
 }
 
-typedef RS_VEC(size_t) beat_places;
+typedef RS_VEC(size_t) sample_places;
 
-/* The anchor's first beat in each step. */
-static void find_downbeats(const struct rs_ledger *ledger, beat_places *places)
+/* The anchor's first sample in each step. */
+static void find_step_bounds(const struct rs_summary *summary, sample_places *places)
 {
-    const struct rs_beat *beats = ledger->beats.items;
-    uint32_t anchor = choose_anchor(ledger);
+    const struct rs_step_sample *samples = summary->step_samples.items;
+    uint32_t anchor = choose_anchor(summary);
     RS_VEC(double) spacings = {0};
     RS_VEC(double) counts = {0};
-    for (size_t i = 0; i < ledger->beats.count; i++) {
-        if (beats[i].route == anchor) {
+    for (size_t i = 0; i < summary->step_samples.count; i++) {
+        if (samples[i].track == anchor) {
             if (places->count > 0) {
-                RS_VEC_PUSH(&spacings, (double)beats[i].ns - (double)beats[*RS_VEC_LAST(places)].ns);
+                RS_VEC_PUSH(&spacings, (double)samples[i].ns - (double)samples[*RS_VEC_LAST(places)].ns);
                 RS_VEC_PUSH(&counts, (double)(i - *RS_VEC_LAST(places)));
             }
             RS_VEC_PUSH(places, i);
         }
     }
     /* With as many other operations before each of the anchor's, each is a step, however their times vary. */
-    bool is_rare = places->count * RARE_ANCHOR_ONE_IN <= ledger->beats.count;
+    bool is_rare = places->count * RARE_ANCHOR_ONE_IN <= summary->step_samples.count;
     if (spacings.count > 0 && !is_even(spacings.items, spacings.count) &&
         !(is_rare && is_even(counts.items, counts.count))) {
-        size_t period = rs_find_period(spacings.items, spacings.count);
+        size_t period = find_period(spacings.items, spacings.count);
         places->count = (places->count - 1) / period + 1;
         for (size_t step = 0; step < places->count; step++) {
             places->items[step] = places->items[step * period];
@@ -129,41 +130,74 @@ static void find_downbeats(const struct rs_ledger *ledger, beat_places *places)
     RS_VEC_FREE(&counts);
 }
 
-/* How many beats after a downbeat the longest lull of the step begins. */
-static size_t find_lull(const struct rs_beat *beats, const beat_places *places)
+/* How many samples after a step's bound the longest gap of the step begins. */
+static size_t find_longest_gap(const struct rs_step_sample *samples, const sample_places *places)
 {
     size_t steps = RS_MIN(places->count - 1, STEPS_SAMPLED);
     const size_t *sampled = &places->items[(places->count - 1 - steps) / 2];
-    size_t lull = 0;
+    size_t gap = 0;
     double longest = 0;
     for (size_t offset = 0;; offset++) {
         double lengths[STEPS_SAMPLED];
         for (size_t step = 0; step < steps; step++) {
-            size_t beat = sampled[step] + offset;
-            if (beat >= sampled[step + 1]) {
-                return lull;
+            size_t sample = sampled[step] + offset;
+            if (sample >= sampled[step + 1]) {
+                return gap;
             }
-            lengths[step] = (double)beats[beat + 1].ns - (double)beats[beat].ns;
+            lengths[step] = (double)samples[sample + 1].ns - (double)samples[sample].ns;
         }
         double length = rs_median(lengths, steps);
-        lull = length > longest ? offset : lull;
+        gap = length > longest ? offset : gap;
         longest = fmax(longest, length);
     }
 }
 
-/* Steps are cut in the middle of their longest lull, so that jitter moves no operation from one to the next. */
-void rs_find_steps(const struct rs_ledger *ledger, rs_times *starts)
+/* Steps are cut in the middle of their longest gap, so that jitter moves no operation from one to the next. */
+static void infer_starts(const struct rs_summary *summary, rs_times *starts)
 {
-    const struct rs_beat *beats = ledger->beats.items;
-    beat_places places = {0};
-    find_downbeats(ledger, &places);
-    size_t lull = places.count > 1 ? find_lull(beats, &places) : SIZE_MAX;
-    for (size_t step = 0; step < places.count && lull < ledger->beats.count - 1 - places.items[step]; step++) {
-        const struct rs_beat *before = &beats[places.items[step] + lull];
+    const struct rs_step_sample *samples = summary->step_samples.items;
+    sample_places places = {0};
+    find_step_bounds(summary, &places);
+    size_t gap = places.count > 1 ? find_longest_gap(samples, &places) : SIZE_MAX;
+    for (size_t step = 0; step < places.count && gap < summary->step_samples.count - 1 - places.items[step]; step++) {
+        const struct rs_step_sample *before = &samples[places.items[step] + gap];
         int64_t start_ns = before[0].ns / 2 + before[1].ns / 2;
         if (starts->count == 0 || start_ns > *RS_VEC_LAST(starts)) {
             RS_VEC_PUSH(starts, start_ns);
         }
     }
     RS_VEC_FREE(&places);
+}
+
+static double median_length(const rs_times *starts)
+{
+    RS_VEC(double) lengths = {0};
+    for (size_t i = 1; i < starts->count; i++) {
+        RS_VEC_PUSH(&lengths, (double)starts->items[i] - (double)starts->items[i - 1]);
+    }
+    double median = rs_median(lengths.items, lengths.count);
+    RS_VEC_FREE(&lengths);
+    return fmax(0, fmin(median, (double)RS_MAX_TIME));
+}
+
+struct rs_steps rs_find_steps(const struct rs_summary *summary)
+{
+    struct rs_steps steps = {.are_marked = summary->marks.count > 1};
+    if (steps.are_marked) {
+        RS_VEC_APPEND(&steps.starts, summary->marks.items, summary->marks.count);
+    } else if (summary->ops > 0 && !rs_rank_serves(&summary->ranks[summary->step_slot])) {
+        infer_starts(summary, &steps.starts);
+    }
+    steps.median_ns = (int64_t)median_length(&steps.starts);
+    if (steps.median_ns == 0) {
+        steps.starts.count = 0;
+    } else if (steps.are_marked) {
+        steps.count = summary->has_forgotten ? (int64_t)steps.starts.count - 1 : summary->marked_steps;
+    } else {
+        /* What lies before the first start and after the last makes up one more step, or nearly two. */
+        double outside_ns = ((double)steps.starts.items[0] - (double)summary->span.first_ns) +
+                            ((double)summary->span.last_ns - (double)*RS_VEC_LAST(&steps.starts));
+        steps.count = (int64_t)steps.starts.count + (outside_ns > (double)steps.median_ns);
+    }
+    return steps;
 }

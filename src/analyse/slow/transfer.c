@@ -1,42 +1,42 @@
-/* slow_transfer: prices the slow routes, and looks for what they have in common. */
-#include "analyse/slow/slow_routes.h"
+/* slow_transfer: prices the slow tracks, and looks for what they have in common. */
+#include "analyse/slow/slow_tracks.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
 
-/* A route with less than this share of the worst one's rise is not part of the same fault. */
+/* A track with less than this share of the worst one's rise is not part of the same fault. */
 #define LEAST_SHARE_OF_RISE 0.15
 
-static const struct rs_slow_route *costliest(const rs_slow_routes *routes)
+static const struct rs_slow_track *costliest(const rs_slow_tracks *tracks)
 {
-    const struct rs_slow_route *worst = routes->items;
-    RS_VEC_FOR (route, routes) {
-        worst = route->excess_ns > worst->excess_ns ? route : worst;
+    const struct rs_slow_track *worst = tracks->items;
+    RS_VEC_FOR (track, tracks) {
+        worst = track->excess_ns > worst->excess_ns ? track : worst;
     }
     return worst;
 }
 
-static double total_excess(const rs_slow_routes *routes)
+static double total_excess(const rs_slow_tracks *tracks)
 {
     double total = 0;
-    RS_VEC_FOR (route, routes) {
-        total += route->excess_ns;
+    RS_VEC_FOR (track, tracks) {
+        total += track->excess_ns;
     }
     return total;
 }
 
-static void drop_minor_routes(rs_slow_routes *routes)
+static void drop_minor_tracks(rs_slow_tracks *tracks)
 {
-    double least_ratio = 1 + LEAST_SHARE_OF_RISE * (costliest(routes)->ratio - 1);
+    double least_ratio = 1 + LEAST_SHARE_OF_RISE * (costliest(tracks)->ratio - 1);
     size_t kept = 0;
-    RS_VEC_FOR (route, routes) {
-        if (route->ratio >= least_ratio) {
-            routes->items[kept++] = *route;
+    RS_VEC_FOR (track, tracks) {
+        if (track->ratio >= least_ratio) {
+            tracks->items[kept++] = *track;
         }
     }
-    routes->count = kept;
+    tracks->count = kept;
 }
 
 static struct rs_key host_key(const char *host)
@@ -44,29 +44,29 @@ static struct rs_key host_key(const char *host)
     return (struct rs_key){.low = (uintptr_t)host};
 }
 
-static bool touches(const struct rs_ledger *ledger, const struct rs_route *route, const char *host)
+static bool touches(const struct rs_summary *summary, const struct rs_track_summary *track, const char *host)
 {
-    struct rs_slots slots = rs_route_slots(ledger, route);
+    struct rs_slots slots = rs_track_slots(summary, track);
     for (size_t i = 0; i < slots.count; i++) {
-        if (ledger->ranks.items[slots.items[i]].host == host) {
+        if (summary->ranks[slots.items[i]].host == host) {
             return true;
         }
     }
     return false;
 }
 
-/* The one host that is in every slow route, if the routes differ in their other hosts. */
-static const char *common_host(const struct rs_ledger *ledger, const rs_slow_routes *routes)
+/* The one host that is in every slow track, if the tracks differ in their other hosts. */
+static const char *common_host(const struct rs_summary *summary, const rs_slow_tracks *tracks)
 {
-    struct rs_map streaks = {0}; /* host to how many routes, from the first on, it is in */
+    struct rs_map streaks = {0}; /* host to how many tracks, from the first on, it is in */
     size_t common = 0;
     const char *host = NULL;
-    for (size_t i = 0; i < routes->count; i++) {
-        struct rs_slots slots = rs_route_slots(ledger, &ledger->routes.items[routes->items[i].route]);
+    for (size_t i = 0; i < tracks->count; i++) {
+        struct rs_slots slots = rs_track_slots(summary, &summary->tracks.items[tracks->items[i].track]);
         for (size_t member = 0; member < slots.count; member++) {
-            const char *candidate = ledger->ranks.items[slots.items[member]].host;
+            const char *candidate = summary->ranks[slots.items[member]].host;
             int64_t *streak = rs_map_put(&streaks, host_key(candidate), 0);
-            if (*streak == (int64_t)i && ++*streak == (int64_t)routes->count) {
+            if (*streak == (int64_t)i && ++*streak == (int64_t)tracks->count) {
                 common++;
                 host = candidate;
             }
@@ -78,18 +78,18 @@ static const char *common_host(const struct rs_ledger *ledger, const rs_slow_rou
 }
 
 /* A host is cleared by traffic of the same kind that passes through it at full speed. */
-static bool is_cleared(const struct rs_ledger *ledger, const rs_slow_routes *routes, const char *host)
+static bool is_cleared(const struct rs_summary *summary, const rs_slow_tracks *tracks, const char *host)
 {
     struct rs_map slow_likes = {0};
     size_t alike = 0;
-    RS_VEC_FOR (slow, routes) {
-        rs_map_put(&slow_likes, (struct rs_key){.low = ledger->routes.items[slow->route].likeness}, 0);
+    RS_VEC_FOR (slow, tracks) {
+        rs_map_put(&slow_likes, (struct rs_key){.low = summary->tracks.items[slow->track].likeness}, 0);
     }
-    RS_VEC_FOR (route, &ledger->routes) {
-        alike += rs_map_find(&slow_likes, (struct rs_key){.low = route->likeness}) && touches(ledger, route, host);
+    RS_VEC_FOR (track, &summary->tracks) {
+        alike += rs_map_find(&slow_likes, (struct rs_key){.low = track->likeness}) && touches(summary, track, host);
     }
     rs_map_free(&slow_likes);
-    return alike - routes->count > routes->count / 2;
+    return alike - tracks->count > tracks->count / 2;
 }
 
 static const char *method_name(uint16_t method)
@@ -100,46 +100,41 @@ static const char *method_name(uint16_t method)
                             proto != NULL ? proto : "");
 }
 
-static const char *route_name(const struct rs_ledger *ledger, const struct rs_route *route)
+static const char *track_name(const struct rs_summary *summary, const struct rs_track_summary *track)
 {
-    if (route->kind == RS_OP_SEND) {
-        return rs_intern_format("Sending from rank %d to rank %d", ledger->ranks.items[route->ends[0]].rank,
-                                ledger->ranks.items[route->ends[1]].rank);
+    if (track->kind == RS_OP_SEND) {
+        return rs_intern_format("Sending from rank %d to rank %d", summary->ranks[track->ends[0]].rank,
+                                summary->ranks[track->ends[1]].rank);
     }
-    return rs_intern_format("The %s on %s", rs_op_kind_name(route->kind), ledger->comms.items[route->comm].label);
+    return rs_intern_format("The %s on %s", rs_op_kind_name(track->kind), summary->comms.items[track->comm].label);
 }
 
-static void add_members(const struct rs_inquiry *inquiry, struct rs_finding *finding, const rs_slow_routes *routes,
-                        const char *only_host)
+/* By slot. The caller frees them. */
+static bool *members_of(const struct rs_summary *summary, const rs_slow_tracks *tracks, const char *only_host)
 {
-    const struct rs_ledger *ledger = inquiry->ledger;
-    bool *members = rs_alloc(ledger->ranks.count, sizeof *members);
-    RS_VEC_FOR (slow, routes) {
-        struct rs_slots slots = rs_route_slots(ledger, &ledger->routes.items[slow->route]);
+    bool *members = rs_alloc(summary->slots, sizeof *members);
+    RS_VEC_FOR (slow, tracks) {
+        struct rs_slots slots = rs_track_slots(summary, &summary->tracks.items[slow->track]);
         for (size_t i = 0; i < slots.count; i++) {
-            members[slots.items[i]] = true;
+            members[slots.items[i]] = only_host == NULL || summary->ranks[slots.items[i]].host == only_host;
         }
     }
-    for (int32_t slot = 0; (size_t)slot < ledger->ranks.count; slot++) {
-        if (members[slot] && (only_host == NULL || ledger->ranks.items[slot].host == only_host)) {
-            rs_inquiry_add_slot(inquiry, finding, slot);
-        }
-    }
-    free(members);
+    return members;
 }
 
-static void report(struct rs_inquiry *inquiry, const rs_slow_routes *routes, double lost_ns)
+static void report(struct rs_judge *judge, const rs_slow_tracks *tracks, struct rs_price price)
 {
-    const struct rs_ledger *ledger = inquiry->ledger;
-    const struct rs_slow_route *worst = costliest(routes);
-    const struct rs_route *route = &ledger->routes.items[worst->route];
-    bool new_method = route->usual_method != route->unusual_method;
-    const char *host = new_method ? NULL : common_host(ledger, routes);
-    host = host != NULL && !is_cleared(ledger, routes, host) ? host : NULL;
-    const char *claim = rs_intern_format("%s takes %.1f times as long as %s", route_name(ledger, route), worst->ratio,
+    const struct rs_summary *summary = judge->summary;
+    const struct rs_slow_track *worst = costliest(tracks);
+    const struct rs_track_summary *track = &summary->tracks.items[worst->track];
+    bool new_method = track->usual_method != track->unusual_method;
+    const char *host = new_method ? NULL : common_host(summary, tracks);
+    host = host != NULL && !is_cleared(summary, tracks, host) ? host : NULL;
+    const char *claim = rs_intern_format("%s takes %.1f times as long as %s", track_name(summary, track), worst->ratio,
                                          worst->changed ? "it did" : "its like");
-    struct rs_finding *finding = rs_inquiry_report(inquiry, RS_FINDING_SLOW_TRANSFER, worst->stretch, lost_ns);
-    add_members(inquiry, finding, routes, host);
+    bool *members = members_of(summary, tracks, host);
+    struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_SLOW_TRANSFER, price, members);
+    free(members);
     if (host != NULL) {
         finding->ranks_are_culprits = true;
         finding->summary = rs_intern_format("Transfers to and from host %s are slow.", host);
@@ -148,57 +143,94 @@ static void report(struct rs_inquiry *inquiry, const rs_slow_routes *routes, dou
         rs_finding_add_reason(finding, "It is the only host that all the slow transfers share.");
     } else if (new_method) {
         finding->summary = rs_intern_format("%s, running as %s instead of %s.", claim,
-                                            method_name(route->unusual_method), method_name(route->usual_method));
+                                            method_name(track->unusual_method), method_name(track->usual_method));
         finding->advice = "Find what changed the choice (NCCL_ALGO, NCCL_PROTO, a tuner plugin). Replacing hosts will "
                           "not help.";
-        rs_finding_add_text(finding, "usual_algo", method_name(route->usual_method));
-        rs_finding_add_text(finding, "algo", method_name(route->unusual_method));
+        rs_finding_add_text(finding, "usual_algo", method_name(track->usual_method));
+        rs_finding_add_text(finding, "algo", method_name(track->unusual_method));
     } else {
         finding->summary = rs_intern_format("%s.", claim);
         finding->advice =
             "Record the links with 'rankscope ctl DIR --level step --for 30s', then run 'rankscope links'.";
     }
     rs_finding_add_reason(finding, "That is the time after the last member arrived, so waiting is no part of it.");
-    if (routes->count > 1) {
+    if (tracks->count > 1) {
         rs_finding_add_reason(finding, "%s other kind%s of transfer slowed too.",
-                              rs_show_count((int64_t)routes->count - 1).text, rs_plural((int64_t)routes->count - 1));
+                              rs_show_count((int64_t)tracks->count - 1).text, rs_plural((int64_t)tracks->count - 1));
     }
-    rs_finding_add_text(finding, "comm", ledger->comms.items[route->comm].label);
-    rs_finding_add_text(finding, "op", rs_op_kind_name(route->kind));
+    rs_finding_add_text(finding, "comm", summary->comms.items[track->comm].label);
+    rs_finding_add_text(finding, "op", rs_op_kind_name(track->kind));
     rs_finding_add_decimal(finding, "ratio", worst->ratio);
     rs_finding_add_text(finding, "compared_with", worst->changed ? "past" : "like");
 }
 
-static void price_and_report(struct rs_inquiry *inquiry, rs_slow_routes *routes)
+static void price_and_report(struct rs_judge *judge, rs_slow_tracks *tracks)
 {
-    drop_minor_routes(routes);
-    if (rs_inquiry_can_replay(inquiry)) {
-        struct rs_route_change *changes = rs_alloc(inquiry->ledger->routes.count, sizeof *changes);
-        RS_VEC_FOR (slow, routes) {
-            changes[slow->route] = (struct rs_route_change){slow->stretch, 1 - 1 / slow->ratio};
+    const struct rs_graph *graph = judge->replay.graph;
+    const struct rs_slow_track **by_track = rs_alloc(judge->summary->tracks.count, sizeof *by_track);
+    drop_minor_tracks(tracks);
+    RS_VEC_FOR (slow, tracks) {
+        by_track[slow->track] = slow;
+    }
+    rs_replay_try(&judge->replay);
+    for (size_t i = 0; i < graph->groups.count; i++) {
+        const struct rs_graph_group *group = &graph->groups.items[i];
+        const struct rs_slow_track *slow = by_track[group->track];
+        if (slow != NULL && rs_stretch_holds(&judge->blocks, slow->stretch, group->ns)) {
+            judge->replay.trial.savings[i] += (group->transfer_ns - group->link_ns) * (float)(1 - 1 / slow->ratio);
         }
-        rs_pricer_hasten(&inquiry->pricer, changes);
-        free(changes);
     }
-    const struct rs_slow_route *worst = costliest(routes);
-    double lost_ns = rs_inquiry_price(inquiry, worst->stretch, worst->excess_ns);
+    const struct rs_slow_track *worst = costliest(tracks);
+    bool *members = members_of(judge->summary, tracks, NULL);
+    double coverage = rs_judge_coverage(judge, worst->stretch, NULL);
+    struct rs_price price = rs_judge_price(judge, worst->stretch, coverage, worst->excess_ns, members, 0.5);
     /* When every rank waits equally for a transfer that runs aside, only the pace shows that they do. */
-    double unexplained_ns = rs_inquiry_growth(inquiry, worst->stretch).least_ns;
-    lost_ns = rs_inquiry_bound(inquiry, fmax(lost_ns, fmin(unexplained_ns, total_excess(routes))));
-    if (rs_inquiry_settle(inquiry, worst->stretch, lost_ns)) {
-        report(inquiry, routes, lost_ns);
+    double grown_ns = 0;
+    double doubt_ns = 0;
+    if (judge->lost_ns == 0 && rs_judge_growth(judge, worst->stretch, &grown_ns, &doubt_ns)) {
+        price.lost_ns = fmax(price.lost_ns, fmin(grown_ns - doubt_ns, total_excess(tracks)));
     }
+    if (rs_judge_weigh(judge, price) >= 1) {
+        rs_judge_accept(judge, price);
+        report(judge, tracks, price);
+    }
+    free(members);
+    free(by_track);
 }
 
-bool rs_find_slow_transfers(struct rs_inquiry *inquiry, bool only_collectives)
+void rs_find_slow_transfers(struct rs_judge *judge)
 {
-    rs_slow_routes routes = {0};
-    size_t before = inquiry->findings->count;
-    rs_find_slow_routes(inquiry, &routes);
-    if (routes.count > 0 &&
-        !(only_collectives && inquiry->ledger->routes.items[costliest(&routes)->route].kind == RS_OP_SEND)) {
-        price_and_report(inquiry, &routes);
+    rs_slow_tracks tracks = rs_find_slow_tracks(judge);
+    if (tracks.count > 0 &&
+        rs_judge_weigh(judge, (struct rs_price){total_excess(&tracks), costliest(&tracks)->stretch}) >= 1) {
+        price_and_report(judge, &tracks);
     }
-    RS_VEC_FREE(&routes);
-    return inquiry->findings->count > before;
+    RS_VEC_FREE(&tracks);
+}
+
+/* Which links are slow is for analyse/links to say. This is what they cost. */
+void rs_find_slow_links(struct rs_judge *judge)
+{
+    const struct rs_summary *summary = judge->summary;
+    const struct rs_graph *graph = judge->replay.graph;
+    double all_ns = 0;
+    double covered_ns = 0;
+    for (size_t track = 0; track < summary->tracks.count; track++) {
+        all_ns +=
+            rs_stretch_sum(rs_track_row(summary, track, RS_ROW_LINK), (struct rs_stretch){0, summary->by_track.used});
+    }
+    if (all_ns == 0) {
+        return;
+    }
+    rs_replay_try(&judge->replay);
+    for (size_t i = 0; i < graph->groups.count; i++) {
+        judge->replay.trial.savings[i] += graph->groups.items[i].link_ns;
+        covered_ns += graph->groups.items[i].link_ns;
+    }
+    struct rs_price price =
+        rs_judge_price(judge, rs_all_blocks(&judge->blocks), fmin(covered_ns / all_ns, 1), all_ns, NULL, 0.5);
+    if (rs_judge_weigh(judge, price) >= 1) {
+        rs_judge_accept(judge, price);
+        judge->result->link_lost_ns = (int64_t)price.lost_ns;
+    }
 }

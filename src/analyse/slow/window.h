@@ -1,109 +1,94 @@
-/*
- * One window, measured. A use is one rank's part in a track. A lane is the uses that correspond across the ranks of a
- * role, such as every replica's tensor-parallel all-reduce. An instance is one sequence number of a lane: the same
- * point in the program on all those ranks, before which they should all have spent the same own time.
- */
+/* One window, while it is being reduced. */
 #pragma once
 
-#include "analyse/clocks.h"
-#include "analyse/slow/ledger.h"
+#include "analyse/slow/summary.h"
 
-#define RS_NO_INSTANCE UINT32_MAX
-
-/* What the ranks do while an instance runs. */
-enum rs_conduct {
-    RS_CONDUCT_WAIT,
-    RS_CONDUCT_WORK_ON,    /* but start no other operation meanwhile */
-    RS_CONDUCT_ASIDE,      /* they work on, through operations of other communicators */
-    RS_CONDUCT_LAST_ASIDE, /* likewise, and then they wait for it */
+enum rs_evidence {
+    RS_EVIDENCE_TIMES,
+    RS_EVIDENCE_DURATION,
+    RS_EVIDENCE_ENQUEUE,
 };
 
-struct rs_use {
-    uint32_t track;
-    uint32_t route;
-    uint32_t last_group; /* while the rank is measured: the latest that it joined, and with which operation */
-    uint32_t last_op;
-    uint64_t methods;
-    uint32_t lane;
-    uint32_t to_instance; /* added to a group's place, with wrap-around, gives its instance */
-};
-
-struct rs_lane {
-    uint64_t name; /* the same in every window */
-    int32_t role;
-    int32_t ranks;
-    bool shared; /* by nearly all of the role; own time before other lanes counts towards the next that is */
-    uint8_t kind;
-    int64_t lowest_seq;
-    uint32_t longest_track;
-    uint32_t first_instance;
-    uint32_t instance_count;
+/* A rank's arrival at a meeting: a collective that no member can finish before all have started it. */
+struct rs_arrival {
+    uint32_t cohort; /* at first, its group in the match */
+    uint32_t calls;  /* equal on members that made the same calls since they last met */
+    uint32_t op;
+    uint16_t comm; /* as in rs_op */
+    uint8_t evidence;
+    float own_ns; /* these three are since the communicator last met */
+    float waited_ns;
+    float received_bytes; /* in an all-to-all; 0 if unknown */
 };
 
 /* What the last member to arrive recorded of a group. */
 struct rs_transfer_sample {
-    int64_t ns; /* on the common clock */
     uint16_t size_class;
     uint16_t method;
-    bool measured;
+    uint16_t call; /* 0 if its time is not that of a transfer */
+    bool is_on_host;
 };
 
 struct rs_window {
+    struct rs_summary *summary;
     const struct rs_match *match;
-    const int64_t *link_excess_ns; /* as given to rs_slow_add() */
-    const struct rs_clock *clocks;
+    uint32_t first_group; /* of the window, in the current graph */
+    uint32_t *tracks;     /* by track of the match: its place in the summary */
+    bool *is_new;         /* likewise: no earlier window had it */
 
-    /* By operation, all ranks end to end. */
-    size_t *first_op;             /* by slot */
-    float *own;                   /* NaN where it is unknown or includes connection set-up */
-    uint32_t *instances;          /* or RS_NO_INSTANCE; a place in `uses` until the lanes are known */
-    RS_VEC(uint32_t) first_links; /* for each of them that joins through its children: the first of those groups */
+    /* For groups that do not synchronise. */
+    int64_t *last_starts; /* by group, on the common clock; NULL if there are no such groups */
+    bool sends_buffer;    /* a send can end before its receive starts */
+    bool *lacks_pairs;    /* by slot: some of its sends or receives are missing, and no gap says when */
 
-    RS_VEC(struct rs_use) uses;
-    size_t *first_use; /* by slot, with one more at the end */
-    RS_VEC(struct rs_lane) lanes;
-    uint32_t instance_count;
-    int64_t *instance_ns; /* on the common clock */
-    uint8_t *conducts;    /* by instance */
-
-    uint32_t *routes;                     /* by track; RS_NO_ROUTE for the parts of an all-to-all */
+    struct rs_arrival *arrivals;
+    size_t *first_arrival; /* by slot */
+    size_t *arrival_counts;
     struct rs_transfer_sample *transfers; /* by group */
-    int64_t judged_ns;
-    bool has_bare_durations; /* so own time is known only relative to other ranks', and nothing can be replayed */
 };
 
-/* The steps, in order. Each has a file of its own. */
-void rs_window_measure(struct rs_window *window, struct rs_ledger *ledger);
-void rs_window_find_lanes(struct rs_window *window, const struct rs_ledger *ledger);
-void rs_window_find_overlap(struct rs_window *window, const struct rs_ledger *ledger);
-void rs_window_set_aside(struct rs_window *window);
-void rs_window_compare(struct rs_window *window, struct rs_ledger *ledger);
-void rs_window_tally_transfers(const struct rs_window *window, struct rs_ledger *ledger);
+/* The passes, in order. Each has a file of its own. */
+void rs_window_find_last_starts(struct rs_window *window);
+void rs_window_account(struct rs_window *window);
+void rs_window_note_activities(const struct rs_window *window);
+void rs_window_charge(struct rs_window *window);
+void rs_window_tally_transfers(const struct rs_window *window);
 
-static inline enum rs_conduct rs_window_conduct(const struct rs_window *window, uint32_t instance)
-{
-    return instance == RS_NO_INSTANCE ? RS_CONDUCT_WAIT : window->conducts[instance];
-}
+/* The groups through which an operation meets other ranks: its own, or else its children's. Some may be RS_NO_GROUP. */
+struct rs_op_groups {
+    const uint32_t *groups;
+    const struct rs_child *children; /* one for each, or NULL */
+    uint32_t count;
+};
 
-static inline bool rs_window_is_aside(const struct rs_window *window, uint32_t instance)
+static inline struct rs_op_groups rs_op_groups(const struct rs_match *match, int32_t slot, size_t op)
 {
-    return rs_window_conduct(window, instance) >= RS_CONDUCT_ASIDE;
-}
-
-static inline int64_t rs_window_link_excess(const struct rs_window *window, size_t group)
-{
-    int64_t transfer_ns = window->match->groups.items[group].shortest_ns;
-    return window->link_excess_ns == NULL ? 0 : RS_MIN(window->link_excess_ns[group], transfer_ns);
-}
-
-/* When an operation ended, which its members agree on better than the start, on the common clock. Bare durations are
- * spaced evenly, in order. */
-static inline int64_t rs_window_time(const struct rs_window *window, int32_t slot, const struct rs_rank *rank,
-                                     size_t op)
-{
-    const struct rs_op *timed = &rank->ops.items[op];
-    if (RS_UNLIKELY(timed->flags & RS_FLAG_DURATION_ONLY) && !rs_op_is_dated(timed)) {
-        return (int64_t)(rank->earlier_ops + op) * RS_MS;
+    const struct rs_rank *rank = match->job->ranks.items[slot];
+    const uint32_t *own = &match->op_groups[slot][op];
+    uint32_t detail = rank->ops.items[op].detail;
+    if (RS_LIKELY(*own != RS_NO_GROUP || detail == 0) || rank->details.items[detail - 1].child_count == 0) {
+        return (struct rs_op_groups){own, NULL, 1};
     }
-    return rs_common_time(&window->clocks[slot], timed->end_ns);
+    const struct rs_stored_detail *stored = &rank->details.items[detail - 1];
+    return (struct rs_op_groups){&match->child_groups[slot][stored->first_child],
+                                 &rank->children.items[stored->first_child], stored->child_count};
+}
+
+/* A host posts a send or receive when it is called, which can be well before a worker thread takes it up. */
+static inline int64_t rs_op_posted(const struct rs_op *op)
+{
+    bool is_host_pair = op->timing == RS_TIMING_HOST && rs_kind_has_peer(op->kind) && op->enqueue_ns != RS_NO_TIME;
+    return is_host_pair ? RS_MIN(op->enqueue_ns, op->start_ns) : op->start_ns;
+}
+
+/* On the common clock: its end, which members agree on best. Undated operations are spaced evenly, in order. */
+static inline int64_t rs_window_time(const struct rs_window *window, int32_t slot, size_t place)
+{
+    const struct rs_rank *rank = window->match->job->ranks.items[slot];
+    const struct rs_op *op = &rank->ops.items[place];
+    if (RS_UNLIKELY(!rs_op_is_dated(op))) {
+        return window->summary->is_undated ? (window->summary->ranks[slot].ops + (int64_t)place) * RS_MS : RS_NO_TIME;
+    }
+    int64_t untimed_ns = op->enqueue_ns != RS_NO_TIME ? op->enqueue_ns : rs_op_time(op);
+    return rs_common_time(&window->summary->clocks[slot], rs_op_is_timed(op) ? op->end_ns : untimed_ns);
 }

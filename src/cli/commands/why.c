@@ -14,6 +14,7 @@ static const char *const format_names[] = {"text", "json", "hostlist", NULL};
 
 struct settings {
     bool json;
+    bool explain;
     int format;
     struct rs_diagnose_options diagnose;
     struct rs_job_input input;
@@ -23,6 +24,8 @@ static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "the same as --format json"},
     {"format", RS_OPTION_CHOICE, offsetof(struct settings, format), "what to print (a hostlist is the hosts to drain)",
      "FORMAT", "text", format_names, 'f'},
+    {"explain", RS_OPTION_FLAG, offsetof(struct settings, explain),
+     "add the account of the time, and why each leading rank was or was not named"},
     {0},
 };
 
@@ -44,6 +47,14 @@ static int run(const void *given, struct rs_operands paths)
         rs_put_verdict_hostlist(&out, &diagnosis);
     } else {
         rs_put_verdict_text(&out, &diagnosis, rs_verdict_style_for(STDOUT_FILENO));
+    }
+    if (settings->explain) {
+        /* Beside output for a program, it goes where a person looks. */
+        bool is_text = !settings->json && settings->format == TEXT;
+        struct rs_out aside = rs_out_to_fd(STDERR_FILENO, "standard error");
+        rs_put_verdict_explanation(is_text ? &out : &aside, &diagnosis);
+        rs_out_flush(&aside);
+        rs_out_free(&aside);
     }
     status = rs_verdict_exit_status(diagnosis.verdict);
     rs_diagnosis_free(&diagnosis);

@@ -79,7 +79,7 @@ static void put_step_point(struct rs_report *report, const int64_t *starts, size
 
 static void put_steps(struct rs_report *report)
 {
-    const rs_times *starts = &report->diagnosis->pace.step_starts;
+    const rs_times *starts = &report->diagnosis->pace.steps.starts;
     size_t count = starts->count > 0 ? starts->count - 1 : 0;
     size_t merged = count / MAX_STEP_POINTS + 1;
     rs_json_begin_array(&report->json, "steps");

@@ -22,7 +22,7 @@ static int64_t choose_step(const struct rs_report *report)
     struct rs_span span = report->overview->span;
     double length_ns = (double)span.last_ns - (double)span.first_ns;
     double longest_ns = length_ns * fmin(1, MAX_OPS_PER_STEP / fmax((double)report->overview->ops, 1));
-    int64_t usual_ns = rs_usual_step(&report->diagnosis->pace);
+    int64_t usual_ns = report->diagnosis->pace.steps.median_ns;
     double step_ns = fmin(longest_ns, (double)(usual_ns > 0 ? usual_ns : RS_MAX_TIME));
     return (int64_t)fmax(step_ns, RS_US);
 }

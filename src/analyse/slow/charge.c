@@ -1,0 +1,206 @@
+/*
+ * Charges each wait to the rank that was awaited. At a meeting, a rank is charged the smaller of two things: how much
+ * less it waited than its cohort, and how much more own time it had since they last met. A victim of waiting elsewhere
+ * is late without the own time, and a rank whose lead is hidden has the own time without being late. Charges are
+ * signed, so that jitter cancels.
+ */
+#include "analyse/slow/thresholds.h"
+#include "analyse/slow/window.h"
+#include "base/parallel.h"
+
+#include <math.h>
+
+#define NO_COHORT UINT32_MAX
+/* Of one group. Members beyond these are compared with nobody. */
+#define MAX_COHORTS 16
+#define COHORTS_AHEAD 8
+
+enum quantity {
+    OWN,
+    WAITED,
+    RECEIVED,
+    QUANTITIES
+};
+
+/* The members of a meeting that made the same calls since they last met. */
+struct cohort {
+    uint32_t calls;
+    uint32_t next; /* another of the same group; 0 if there is none */
+    uint32_t count;
+    uint32_t bin;
+    float sum[QUANTITIES]; /* of the differences from the first member, so that a float is exact enough */
+    float least[QUANTITIES];
+    float most[QUANTITIES];
+    float first[QUANTITIES];
+};
+
+struct charger {
+    struct rs_window *window;
+    RS_VEC(struct cohort) cohorts; /* the first of each group is at the group's place */
+    int64_t *first_enqueues;       /* by group; NULL until one is needed */
+};
+
+static RS_INLINE uint32_t find_cohort(struct charger *charger, uint32_t place, uint32_t calls)
+{
+    for (size_t tried = 1;; tried++) {
+        struct cohort *cohort = &charger->cohorts.items[place];
+        if (RS_LIKELY(cohort->calls == calls || cohort->count == 0)) {
+            return place;
+        }
+        if (tried == MAX_COHORTS) {
+            return NO_COHORT;
+        }
+        if (cohort->next == 0) {
+            cohort->next = (uint32_t)charger->cohorts.count;
+            RS_VEC_PUSH(&charger->cohorts, (struct cohort){0});
+        }
+        place = charger->cohorts.items[place].next;
+    }
+}
+
+/* With no ends to go by, an earlier enqueue stands for a longer wait. */
+static void time_by_enqueue(struct charger *charger, int32_t slot, struct rs_arrival *arrival)
+{
+    const struct rs_match *match = charger->window->match;
+    if (charger->first_enqueues == NULL) {
+        charger->first_enqueues = rs_alloc(match->groups.count, sizeof *charger->first_enqueues);
+    }
+    int64_t enqueue_ns = match->job->ranks.items[slot]->ops.items[arrival->op].enqueue_ns;
+    int64_t *first_ns = &charger->first_enqueues[arrival->cohort];
+    *first_ns = *first_ns == 0 ? enqueue_ns : *first_ns;
+    arrival->waited_ns = (float)(*first_ns - enqueue_ns);
+}
+
+static void join_cohorts(struct charger *charger, int32_t slot)
+{
+    const struct rs_window *window = charger->window;
+    struct rs_arrival *arrival = &window->arrivals[window->first_arrival[slot]];
+    for (const struct rs_arrival *end = arrival + window->arrival_counts[slot]; arrival < end; arrival++) {
+        if (RS_UNLIKELY(arrival->evidence == RS_EVIDENCE_ENQUEUE)) {
+            time_by_enqueue(charger, slot, arrival);
+        }
+        arrival->cohort = find_cohort(charger, arrival->cohort, arrival->calls);
+        if (RS_UNLIKELY(arrival->cohort == NO_COHORT)) {
+            continue;
+        }
+        struct cohort *cohort = &charger->cohorts.items[arrival->cohort];
+        const float values[QUANTITIES] = {arrival->own_ns, arrival->waited_ns, arrival->received_bytes};
+        rs_fetch_ahead(cohort, COHORTS_AHEAD * sizeof *cohort);
+        if (cohort->count++ == 0) {
+            cohort->calls = arrival->calls;
+            cohort->bin = (uint32_t)rs_series_bin(&window->summary->by_rank, rs_window_time(window, slot, arrival->op));
+            memcpy(cohort->first, values, sizeof values);
+        }
+        for (size_t i = 0; i < QUANTITIES; i++) {
+            float difference = values[i] - cohort->first[i];
+            cohort->sum[i] += difference;
+            cohort->least[i] = RS_MIN(cohort->least[i], difference);
+            cohort->most[i] = RS_MAX(cohort->most[i], difference);
+        }
+    }
+}
+
+/* Over the mean without the two extremes, which is the median of three or four. Of two, over the other one. */
+static RS_INLINE float excess(const struct cohort *cohort, enum quantity quantity, float value)
+{
+    value -= cohort->first[quantity];
+    if (cohort->count == 2) {
+        return 2 * value - cohort->sum[quantity];
+    }
+    return value -
+           (cohort->sum[quantity] - cohort->least[quantity] - cohort->most[quantity]) / (float)(cohort->count - 2);
+}
+
+/* The one nearer zero, or zero if their signs differ: the minmod function. */
+static RS_INLINE float minmod(float a, float b)
+{
+    float lower = RS_MIN(a, b);
+    float upper = RS_MAX(a, b);
+    return RS_MAX(lower, 0) + RS_MIN(upper, 0);
+}
+
+/* The part of a charge that more bytes to work on explain. The same holds for fewer. */
+static float explained_by_load(struct rs_rank_summary *rank, const struct cohort *cohort,
+                               const struct rs_arrival *arrival, float charge_ns)
+{
+    float more_bytes = excess(cohort, RECEIVED, arrival->received_bytes);
+    float usual_bytes = arrival->received_bytes - more_bytes;
+    float usual_ns = arrival->own_ns - excess(cohort, OWN, arrival->own_ns);
+    rank->usual_bytes += usual_bytes;
+    rank->more_bytes += more_bytes;
+    return usual_bytes > 0 ? minmod(charge_ns, (float)RS_LOAD_TOLERANCE * usual_ns * more_bytes / usual_bytes) : 0;
+}
+
+static RS_OUT_OF_LINE void keep_delay(struct rs_rank_summary *rank, const struct rs_op *op,
+                                      const struct rs_arrival *arrival, float charge_ns)
+{
+    size_t at = RS_MAX_DELAYS - 1;
+    for (; at > 0 && rank->delays[at - 1].charge_ns < charge_ns; at--) {
+        rank->delays[at] = rank->delays[at - 1];
+    }
+    int64_t arrived_ns = arrival->evidence == RS_EVIDENCE_ENQUEUE ? op->enqueue_ns : op->start_ns;
+    rank->delays[at] = (struct rs_delay){arrived_ns, charge_ns, fmaxf(arrival->own_ns, charge_ns)};
+}
+
+/* What was charged on other communicators since this one last met is not charged again. */
+static RS_INLINE float find_charge(struct rs_rank_summary *rank, const struct rs_arrival *arrival,
+                                   const struct cohort *cohort)
+{
+    float elsewhere_ns = (float)(rank->explained_ns - rank->comms.items[arrival->comm].explained_at_ns);
+    float late_ns = -excess(cohort, WAITED, arrival->waited_ns);
+    if (RS_UNLIKELY(arrival->evidence == RS_EVIDENCE_ENQUEUE)) {
+        /* A host may have been blocked for as long as it was ahead of the last member, which is not its own time. */
+        float charge_ns = minmod(minmod(late_ns, late_ns - elsewhere_ns), copysignf(arrival->own_ns, late_ns));
+        rank->explained_ns += fmaxf(charge_ns, 0) + arrival->waited_ns - cohort->first[WAITED] - cohort->least[WAITED];
+        return charge_ns;
+    }
+    float own_ns = excess(cohort, OWN, arrival->own_ns);
+    float charge_ns = minmod(late_ns, minmod(own_ns, own_ns - elsewhere_ns));
+    rank->explained_ns += charge_ns;
+    return charge_ns;
+}
+
+static void charge_rank(void *context, size_t slot)
+{
+    const struct charger *charger = context;
+    const struct rs_window *window = charger->window;
+    struct rs_rank_summary *rank = &window->summary->ranks[slot];
+    float *charges = rs_rank_row(window->summary, slot, RS_ROW_CHARGE);
+    double total_ns = 0;
+    const struct rs_arrival *arrival = &window->arrivals[window->first_arrival[slot]];
+    for (const struct rs_arrival *end = arrival + window->arrival_counts[slot]; arrival < end; arrival++) {
+        struct rs_member_summary *member = &rank->comms.items[arrival->comm];
+        if (arrival->cohort != NO_COHORT && charger->cohorts.items[arrival->cohort].count > 1) {
+            const struct cohort *cohort = &charger->cohorts.items[arrival->cohort];
+            rs_fetch_ahead(cohort, COHORTS_AHEAD * sizeof *cohort);
+            float charge_ns = find_charge(rank, arrival, cohort);
+            if (RS_UNLIKELY(arrival->received_bytes > 0)) {
+                float load_ns = explained_by_load(rank, cohort, arrival, charge_ns);
+                rs_rank_row(window->summary, slot, RS_ROW_LOAD)[cohort->bin] += load_ns;
+                charge_ns -= load_ns;
+            }
+            if (RS_UNLIKELY(charge_ns > rank->delays[RS_MAX_DELAYS - 1].charge_ns)) {
+                keep_delay(rank, &window->match->job->ranks.items[slot]->ops.items[arrival->op], arrival, charge_ns);
+            }
+            charges[cohort->bin] += charge_ns;
+            member->charge_ns += charge_ns;
+            total_ns += charge_ns;
+            rank->unreplayed_ns += arrival->evidence != RS_EVIDENCE_TIMES ? charge_ns : 0;
+            rank->meetings++;
+        }
+        member->explained_at_ns = rank->explained_ns;
+    }
+    window->summary->current.ranks[slot].charge_ns += total_ns;
+}
+
+void rs_window_charge(struct rs_window *window)
+{
+    size_t groups = window->match->groups.count;
+    struct charger charger = {window, {rs_alloc(groups + 1, sizeof(struct cohort)), groups, groups + 1}};
+    for (int32_t slot = 0; (size_t)slot < window->summary->slots; slot++) {
+        join_cohorts(&charger, slot);
+    }
+    rs_parallel_for(window->summary->slots, charge_rank, &charger);
+    RS_VEC_FREE(&charger.cohorts);
+    free(charger.first_enqueues);
+}

@@ -1,0 +1,41 @@
+/* Every number that bears on a slow verdict. docs/slow-jobs.md lists them, and a test keeps it in step. */
+#pragma once
+
+/* Name, value, unit and reason. */
+// clang-format off
+#define RS_THRESHOLDS(X) \
+    X(QUEUED_NS,          50e3, "ns",                "a kernel that waited only for its stream starts this soon after the one before") \
+    X(ORDINARY_GAP,       1.5,  "times",             "a gap this much longer than any that an operation ran through holds a wait for it") \
+    X(OVERLAP_SIGMAS,     2.5,  "sigmas",            "the evidence that a call runs behind work; without it the call is taken to block") \
+    X(LOAD_TOLERANCE,     1.25, "times",             "work is only roughly proportional to the bytes received") \
+    X(MORE_BYTES,         0.05, "of the usual",      "routing that is even over time brings no rank this much more") \
+    X(WARM_UP_STEPS,      3,    "steps",             "compiling and allocating last this long, or a tenth of a longer trace") \
+    X(WARM_UP_LENGTH,     1.25, "median steps",      "an early step this long is warm-up") \
+    X(LEAST_STEPS,        3,    "steps",             "with fewer, nothing can be seen to recur or to be absent") \
+    X(LEAST_MEETINGS,     10,   "for each rank",     "the same, for a job without steps") \
+    X(NAMING_MARGIN,      1.33, "times --min-loss",  "GPUs differ by nature, so a rank just over the limit is only a suspect") \
+    X(DOUBT_MARGIN,       2.5,  "times --min-loss",  "a loss this large rules out healthy even if chance could explain it") \
+    X(NAMING_SIGMAS,      1.8,  "sigmas",            "by which a culprit exceeds the worst that chance gives among so many ranks") \
+    X(RECURRING_SHARE,    0.25, "of a charge",       "must remain without its worst block, or it is one stall") \
+    X(NATURAL_SPREAD,     0.02, "of the time",       "the most that lasting differences between sound ranks can excuse, as a deviation") \
+    X(RIVAL_SHARE,        0.6,  "of the worst",      "ranks or stages this close hide one another, and are judged together") \
+    X(BYSTANDER_SHARE,    0.25, "of the worst",      "ranks charged less than this show what chance does") \
+    X(TAKING_TURNS,       0.6,  "of the loss",       "if the worst rank explains less, the ranks take turns") \
+    X(SETS_PACE,          0.1,  "of its excess",     "a rank that waits less than this sets the pace, whatever the replay says") \
+    X(LEAST_SEEN,         0.75, "of the ranks",      "with fewer seen, the replay lacks ranks that may be slower still") \
+    X(CLEAR_PLACE,        2,    "times",             "host or device is named if it has this much more of the excess than the other") \
+    X(SLOWER_LOADER,      2,    "times",             "a data loader this much slower than its peers, time after time, is evidence of who") \
+    X(PAUSE_SIGMAS,       5,    "sigmas",            "a delay this far outside a step's jitter is a pause") \
+    X(LEAST_PAUSES,       3,    "pauses",            "fewer are accidents, which every job has") \
+    X(MOST_JITTER,        0.04, "of a step",         "hardware does not vary more from step to step, so the work does") \
+    X(SHARED_VARIATION,   0.6,  "correlation",       "ranks that work on one batch vary together, and separate GPUs do not") \
+    X(RISEN_VARIATION,    2,    "times",             "jitter does not grow so much in mid-run") \
+    X(STAGE_SIGMAS,       3,    "sigmas",            "a heavy stage is heavier beyond the variation of its steps") \
+    X(SLOWER_THAN_PAST,   1.06, "times",             "a sound transfer keeps this close to its own past") \
+    X(SLOWER_THAN_LIKE,   1.15, "times",             "and this close to transfers like it, whose paths differ") \
+    X(SLOWER_ON_HOST,     3,    "times",             "replaces both for transfers that a CPU carries out, which vary with its load") \
+    X(TRANSFER_SIGMAS,    5,    "sigmas",            "there are many transfers, and each is a chance to be wrong")
+// clang-format on
+
+#define RS_DECLARE_THRESHOLD(name, value, unit, reason) static const double RS_##name = value;
+RS_THRESHOLDS(RS_DECLARE_THRESHOLD)

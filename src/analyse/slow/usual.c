@@ -1,0 +1,122 @@
+/* Sets the own time before each operation beside that of other ranks at the same point of the program. */
+#include "analyse/slow/judge.h"
+
+#include <math.h>
+
+#define RANKS_SAMPLED 64
+
+struct own_times {
+    float sum;
+    float least;
+    float most;
+    uint16_t count;
+    uint16_t role; /* UINT16_MAX if they are of several */
+};
+
+struct comparer {
+    const struct rs_judge *judge;
+    const struct rs_graph *graph;
+    struct own_times *by_group;
+    struct rs_map call_places; /* role, call and sequence number to a place in `by_call` */
+    RS_VEC(struct own_times) by_call;
+};
+
+static void add_time(struct own_times *times, float ns, uint16_t role)
+{
+    if (times->count == 0) {
+        *times = (struct own_times){ns, ns, ns, 1, role};
+    } else if (times->count < UINT16_MAX) {
+        *times = (struct own_times){times->sum + ns, RS_MIN(times->least, ns), RS_MAX(times->most, ns),
+                                    times->count + 1, times->role == role ? role : UINT16_MAX};
+    }
+}
+
+/* Where the rank itself is one of two, the mean would hide half of its excess. */
+static float usual_of(const struct own_times *times, enum rs_peers peers, bool includes_itself)
+{
+    if (times->count <= includes_itself || times->role == UINT16_MAX) {
+        return NAN;
+    }
+    if (peers == RS_PEERS_NEAREST && times->count > 2) {
+        return (times->sum - times->least - times->most) / (float)(times->count - 2);
+    }
+    return peers == RS_PEERS_NEAREST && includes_itself ? times->least : times->sum / (float)times->count;
+}
+
+static struct rs_key call_key(const struct comparer *comparer, size_t slot, const struct rs_node *node)
+{
+    return (struct rs_key){(uint64_t)comparer->judge->roles.of_slot[slot] << 16 | node->call,
+                           comparer->graph->groups.items[node->group].seq};
+}
+
+static void add_rank(struct comparer *comparer, size_t slot, bool by_call)
+{
+    const struct rs_replay *replay = &comparer->judge->replay;
+    const float *cut = &replay->kept.cuts[replay->first_node[slot]];
+    uint16_t role = (uint16_t)comparer->judge->roles.of_slot[slot];
+    const struct rs_graph_rank *rank = &comparer->graph->ranks[slot];
+    for (size_t i = 0; i < rank->nodes.count; i++) {
+        const struct rs_node *node = &rank->nodes.items[i];
+        if (rs_node_shows_own_time(node) && by_call) {
+            size_t place = (size_t)*rs_map_put(&comparer->call_places, call_key(comparer, slot, node),
+                                               (int64_t)comparer->by_call.count);
+            if (place == comparer->by_call.count) {
+                RS_VEC_PUSH(&comparer->by_call, (struct own_times){0});
+            }
+            add_time(&comparer->by_call.items[place], node->ns - cut[i], role);
+        } else if (rs_node_shows_own_time(node)) {
+            add_time(&comparer->by_group[node->group], node->ns - cut[i], role);
+        }
+    }
+}
+
+static void sample_roles(struct comparer *comparer, const bool *unsound)
+{
+    RS_VEC_FOR (role, &comparer->judge->roles.list) {
+        bool is_wanted = unsound == NULL;
+        RS_VEC_FOR (slot, role) {
+            is_wanted = is_wanted || unsound[*slot];
+        }
+        for (size_t i = 0; is_wanted && i < role->count; i += (role->count / RANKS_SAMPLED) | 1) {
+            if (unsound == NULL || !unsound[role->items[i]]) {
+                add_rank(comparer, (size_t)role->items[i], true);
+            }
+        }
+    }
+}
+
+static float usual_at(const struct comparer *comparer, size_t slot, const struct rs_node *node, enum rs_peers peers,
+                      bool includes_itself)
+{
+    const struct rs_summary *summary = comparer->judge->summary;
+    bool by_group = peers == RS_PEERS_NEAREST &&
+                    summary->tracks.items[comparer->graph->groups.items[node->group].track].synchronises;
+    float usual = by_group ? usual_of(&comparer->by_group[node->group], peers, includes_itself) : NAN;
+    const int64_t *place = isnan(usual) ? rs_map_find(&comparer->call_places, call_key(comparer, slot, node)) : NULL;
+    return place != NULL ? usual_of(&comparer->by_call.items[*place], peers, includes_itself) : usual;
+}
+
+float *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum rs_peers peers)
+{
+    const struct rs_graph *graph = judge->replay.graph;
+    struct comparer comparer = {judge, graph, rs_alloc(graph->groups.count, sizeof *comparer.by_group)};
+    float *usual = rs_alloc(judge->replay.first_node[judge->summary->slots] + 1, sizeof *usual);
+    for (size_t slot = 0; peers == RS_PEERS_NEAREST && slot < judge->summary->slots; slot++) {
+        if (slots == NULL || !slots[slot]) {
+            add_rank(&comparer, slot, false);
+        }
+    }
+    sample_roles(&comparer, slots);
+    for (size_t slot = 0; slot < judge->summary->slots; slot++) {
+        const struct rs_graph_rank *rank = &graph->ranks[slot];
+        for (size_t i = 0; (slots == NULL || slots[slot]) && i < rank->nodes.count; i++) {
+            const struct rs_node *node = &rank->nodes.items[i];
+            usual[judge->replay.first_node[slot] + i] =
+                rs_node_shows_own_time(node) ? usual_at(&comparer, slot, node, peers, slots == NULL) : NAN;
+        }
+    }
+    free(comparer.by_group);
+    rs_map_free(&comparer.call_places);
+    RS_VEC_FREE(&comparer.by_call);
+    return usual;
+}
