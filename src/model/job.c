@@ -1,7 +1,6 @@
 #include "model/job.h"
 
 #include "base/intern.h"
-#include "model/comms.h"
 
 struct rs_rank *rs_job_add_rank(struct rs_job *job)
 {
@@ -35,53 +34,8 @@ void rs_job_add_roster(struct rs_job *job, const char *comm_id, const int32_t *r
     RS_VEC_PUSH(&job->rosters, added);
 }
 
-/* Unknown ranks go last. */
-static int by_global_rank(const void *a, const void *b)
-{
-    uint32_t left = (*(struct rs_rank *const *)a)->who.rank;
-    uint32_t right = (*(struct rs_rank *const *)b)->who.rank;
-    return RS_COMPARE(left, right);
-}
-
-void rs_job_infer_comm_sizes(struct rs_job *job)
-{
-    for (size_t slot = 0; slot < job->ranks.count && job->ranks.count == (size_t)job->world_size; slot++) {
-        RS_VEC_FOR (joined, &job->ranks.items[slot]->comms) {
-            if (joined->comm != RS_NO_COMM && joined->membership.size == RS_UNKNOWN) {
-                joined->membership.size = job->comms.items[joined->comm].size;
-            }
-        }
-    }
-}
-
-void rs_job_reseal_ops(struct rs_job *job)
-{
-    struct rs_span span = RS_NO_SPAN;
-    job->op_count = 0;
-    RS_VEC_FOR (place, &job->ranks) {
-        struct rs_rank *rank = *place;
-        rs_records_drop_superseded(&rank->records);
-        job->op_count += rank->ops.count;
-        rs_span_join(&span, rs_rank_seal_ops(rank, 0, rank->ops.count));
-        rs_span_cover(&span, RS_MAX(rank->alive_ns, rank->exit_ns));
-    }
-    job->first_ns = span.first_ns;
-    job->last_ns = span.last_ns;
-}
-
-void rs_job_seal(struct rs_job *job)
-{
-    RS_VEC_SORT(&job->ranks, by_global_rank);
-    job->world_size = (int32_t)job->ranks.count;
-    RS_VEC_FOR (rank, &job->ranks) {
-        job->world_size = RS_MAX(job->world_size, RS_MAX((*rank)->who.world_size, (*rank)->who.rank + 1));
-    }
-    rs_job_reseal_ops(job);
-    rs_comms_derive(job);
-}
-
-/* Keeps what the ranks about to be left out contributed: who sits where, and the size of the job. */
-static void remember_seating(struct rs_job *job)
+/* Keeps what the ranks about to be left out contributed: the communicators' members, and the size of the job. */
+static void remember_members(struct rs_job *job)
 {
     RS_VEC_FOR (comm, &job->comms) {
         rs_job_add_roster(job, comm->id, NULL, 0);
@@ -101,7 +55,7 @@ void rs_job_select(struct rs_job *job, const struct rs_selection *selection)
 {
     job->selection = *selection;
     if (selection->range_count > 0) {
-        remember_seating(job);
+        remember_members(job);
     }
     size_t kept = 0;
     RS_VEC_FOR (rank, &job->ranks) {
@@ -151,9 +105,17 @@ void rs_job_copy(struct rs_job *copy, const struct rs_job *job, const struct rs_
     rs_job_seal(copy);
 }
 
+void rs_job_unseal(struct rs_job *job)
+{
+    RS_VEC_FOR (comm, &job->comms) {
+        free(comm->members);
+    }
+    RS_VEC_FREE(&job->comms);
+}
+
 void rs_job_free(struct rs_job *job)
 {
-    rs_comms_free(job);
+    rs_job_unseal(job);
     RS_VEC_FOR (rank, &job->ranks) {
         rs_rank_free(*rank);
     }

@@ -1,7 +1,7 @@
 #include "read/inspector.h"
 
 #include "read/json_lines.h"
-#include "read/seating.h"
+#include "read/rank_inference.h"
 
 #include <ctype.h>
 
@@ -21,7 +21,7 @@ struct log {
     struct rs_json json;
     struct entry entry;
     RS_VEC(struct rs_child) channels;
-    struct rs_seating seating;
+    struct rs_rank_inference inference;
 };
 
 static void read_header(struct rs_json *json, struct rs_membership *comm)
@@ -180,7 +180,7 @@ static void place_in_time(struct log *log)
 static void add_entry(struct log *log, struct rs_job *job)
 {
     struct entry *entry = &log->entry;
-    struct rs_rank *rank = rs_seat(&log->seating, job, &entry->process, &entry->comm);
+    struct rs_rank *rank = rs_infer_rank(&log->inference, job, &entry->process, &entry->comm);
     place_in_time(log);
     entry->op.flags |= rs_kind_counts_per_rank(entry->op.kind) ? RS_FLAG_BYTES_PER_RANK : 0;
     entry->op.comm = rs_rank_join(rank, &entry->comm);
@@ -219,7 +219,7 @@ static bool read_log(struct rs_source *source, struct rs_error *error)
         }
     }
     RS_VEC_FREE(&log.channels);
-    rs_seating_finish(&log.seating, source->job);
+    rs_rank_inference_finish(&log.inference, source->job);
     return rs_finish_json_lines(&log.json, source, error);
 }
 

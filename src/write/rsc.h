@@ -12,4 +12,4 @@ const char *rs_rsc_file_name(const struct rs_job *job, size_t slot);
 
 /* The parts of a file: one of a process's ranks; and the job's rosters, doubts and selection. */
 void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t stream);
-void rs_put_rsc_setting(struct rs_out *out, const struct rs_job *job);
+void rs_put_rsc_job_blocks(struct rs_out *out, const struct rs_job *job);

@@ -1,7 +1,7 @@
 /* rankscope bundle: the verdict and the minutes round an incident, in one archive. */
 #include "write/bundle.h"
 #include "analyse/highlight.h"
-#include "cli/study.h"
+#include "cli/analysis.h"
 #include "cli/terminal.h"
 
 #include <math.h>
@@ -29,13 +29,13 @@ static const struct rs_option options[] = {
 
 /* When the gravest finding began, or else when it shows best. With no finding, the end is what was being asked about.
  */
-static int64_t find_incident(const struct rs_study *study)
+static int64_t find_incident(const struct rs_analysis *analysis)
 {
-    rs_highlights highlights = rs_highlights_choose(&study->diagnosis, study->overview.span);
+    rs_highlights highlights = rs_highlights_choose(&analysis->diagnosis, analysis->overview.span);
     struct rs_highlight first = highlights.items[0];
     RS_VEC_FREE(&highlights);
     if (first.finding == NULL) {
-        return study->overview.span.last_ns;
+        return analysis->overview.span.last_ns;
     }
     return first.finding->onset_ns != RS_NO_TIME ? first.finding->onset_ns : first.at_ns;
 }
@@ -49,11 +49,11 @@ static bool has_same_cause(const struct rs_diagnosis *a, const struct rs_diagnos
     return a->verdict == RS_VERDICT_HEALTHY || strcmp(a->advice, b->advice) == 0;
 }
 
-static bool agrees(const struct rs_study *study, const struct rs_job *stretch)
+static bool agrees(const struct rs_analysis *analysis, const struct rs_job *stretch)
 {
-    const struct rs_diagnosis *whole = &study->diagnosis;
+    const struct rs_diagnosis *whole = &analysis->diagnosis;
     struct rs_diagnosis part;
-    rs_diagnose(stretch, study->options, &part);
+    rs_diagnose(stretch, analysis->options, &part);
     bool same =
         part.verdict == whole->verdict && part.culprits.count == whole->culprits.count && has_same_cause(&part, whole);
     for (size_t i = 0; same && i < part.culprits.count; i++) {
@@ -71,16 +71,16 @@ static double first_reach(const struct settings *settings, const struct rs_overv
 }
 
 /* Widens the stretch until it tells the same story as the whole job. A hang is kept to the end of the records. */
-static int cut_incident(const struct rs_study *study, double reach_ns, struct rs_job *stretch)
+static int cut_incident(const struct rs_analysis *analysis, double reach_ns, struct rs_job *stretch)
 {
-    struct rs_span whole = study->overview.span;
-    int64_t incident_ns = find_incident(study);
+    struct rs_span whole = analysis->overview.span;
+    int64_t incident_ns = find_incident(analysis);
     for (;;) {
         struct rs_span span = rs_span_round(incident_ns, reach_ns);
-        span.last_ns = study->diagnosis.verdict > RS_VERDICT_SLOW ? RS_MAX_TIME : span.last_ns;
+        span.last_ns = analysis->diagnosis.verdict > RS_VERDICT_SLOW ? RS_MAX_TIME : span.last_ns;
         bool is_whole = (span.first_ns <= whole.first_ns && span.last_ns >= whole.last_ns) || reach_ns >= RS_MAX_TIME;
-        int status = rs_study_stretch(study, is_whole ? RS_NO_SPAN : span, stretch);
-        if (status != RS_EXIT_OK || agrees(study, stretch)) {
+        int status = rs_analysis_stretch(analysis, is_whole ? RS_NO_SPAN : span, stretch);
+        if (status != RS_EXIT_OK || agrees(analysis, stretch)) {
             return status;
         }
         if (is_whole) {
@@ -123,18 +123,19 @@ static int run(const void *given, struct rs_operands paths)
     if (problem != NULL) {
         return rs_usage_error("bundle", "%s", problem);
     }
-    struct rs_study study = {&settings->input, &settings->diagnose, "bundle", paths};
-    int status = rs_study_open(&study);
+    struct rs_analysis analysis = {&settings->input, &settings->diagnose, "bundle", paths};
+    int status = rs_analysis_open(&analysis);
     if (status != RS_EXIT_OK) {
         return status;
     }
     struct rs_job stretch;
-    status = cut_incident(&study, first_reach(settings, &study.overview), &stretch);
+    status = cut_incident(&analysis, first_reach(settings, &analysis.overview), &stretch);
     if (status == RS_EXIT_OK) {
-        status = write_archive(settings->output, &(struct rs_bundle){&stretch, &study.diagnosis, &settings->diagnose});
+        status =
+            write_archive(settings->output, &(struct rs_bundle){&stretch, &analysis.diagnosis, &settings->diagnose});
     }
     rs_job_free(&stretch);
-    rs_study_close(&study);
+    rs_analysis_close(&analysis);
     return status;
 }
 

@@ -4,7 +4,7 @@
 #include "base/json_writer.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/steering.h"
+#include "cli/control_client.h"
 #include "cli/terminal.h"
 #include "format/rank_list.h"
 
@@ -72,12 +72,12 @@ static const char *level_name(unsigned details)
     return level >= 0 ? rs_level_names[level] : NULL;
 }
 
-static bool answered_alike(const struct rs_steered_rank *a, const struct rs_steered_rank *b)
+static bool answered_alike(const struct rs_rank_answer *a, const struct rs_rank_answer *b)
 {
     return a->has_answered == b->has_answered && a->details == b->details && a->refused == b->refused;
 }
 
-static void put_answer(struct rs_out *out, const struct settings *settings, const struct rs_steered_rank *answer)
+static void put_answer(struct rs_out *out, const struct settings *settings, const struct rs_rank_answer *answer)
 {
     if (!answer->has_answered) {
         rs_printf(out, "no answer in %s, so unchanged; dead, or its disk is stuck\n",
@@ -100,7 +100,7 @@ static void put_answer(struct rs_out *out, const struct settings *settings, cons
 }
 
 /* A line for each set of ranks that answered alike. */
-static void put_text(struct rs_out *out, const struct settings *settings, const rs_steered_ranks *ranks)
+static void put_text(struct rs_out *out, const struct settings *settings, const rs_rank_answers *ranks)
 {
     bool *is_shown = rs_alloc(ranks->count, sizeof *is_shown);
     for (size_t first = 0; first < ranks->count; first++) {
@@ -131,7 +131,7 @@ static void put_detail_array(struct rs_json_writer *json, const char *key, unsig
     rs_json_end_array(json);
 }
 
-static void put_json(struct rs_out *out, const rs_steered_ranks *ranks)
+static void put_json(struct rs_out *out, const rs_rank_answers *ranks)
 {
     struct rs_json_writer json = {out};
     rs_json_begin_object(&json, NULL);
@@ -161,8 +161,8 @@ static int run(const void *given, struct rs_operands operands)
     if (!make_request(settings, &request, &error)) {
         return rs_usage_error("ctl", "%s", error.message);
     }
-    rs_steered_ranks ranks = {0};
-    if (!rs_steer(operands.items[0], &request, settings->wait_ns, &ranks, &error)) {
+    rs_rank_answers ranks = {0};
+    if (!rs_send_control_request(operands.items[0], &request, settings->wait_ns, &ranks, &error)) {
         RS_VEC_FREE(&ranks);
         return rs_failure(&error);
     }

@@ -2,7 +2,7 @@
 #include "write/report/report.h"
 #include "base/credentials.h"
 #include "base/intern.h"
-#include "cli/study.h"
+#include "cli/analysis.h"
 #include "cli/terminal.h"
 
 struct settings {
@@ -21,40 +21,40 @@ static const struct rs_option options[] = {
 };
 
 /* The records may change under a running job, and a page that lacks a timeline is better than none. */
-static void add_excerpts(struct rs_report *report, const struct rs_study *study)
+static void add_excerpts(struct rs_report *report, const struct rs_analysis *analysis)
 {
     RS_VEC_FOR (highlight, &report->highlights) {
         struct rs_job stretch;
-        if (rs_study_stretch(study, rs_report_reach(report, highlight), &stretch) == RS_EXIT_OK) {
+        if (rs_analysis_stretch(analysis, rs_report_reach(report, highlight), &stretch) == RS_EXIT_OK) {
             rs_report_add_excerpt(report, highlight, &stretch);
         }
         rs_job_free(&stretch);
     }
 }
 
-static const char *title_of(const struct settings *settings, const struct rs_study *study)
+static const char *title_of(const struct settings *settings, const struct rs_analysis *analysis)
 {
-    const char *title = settings->title != NULL ? settings->title : study->last_window.ranks.items[0]->who.job;
+    const char *title = settings->title != NULL ? settings->title : analysis->last_window.ranks.items[0]->who.job;
     if (title != NULL) {
         return title;
     }
-    char *path = rs_without_credentials(study->paths.items[0]);
+    char *path = rs_without_credentials(analysis->paths.items[0]);
     title = strcmp(path, "-") == 0 ? "standard input" : rs_intern(path);
     free(path);
     return title;
 }
 
-static int write_page(const struct settings *settings, const struct rs_study *study)
+static int write_page(const struct settings *settings, const struct rs_analysis *analysis)
 {
     struct rs_out out;
     struct rs_error error;
-    if (!rs_open_output(&out, settings->output, &study->last_window, &error)) {
+    if (!rs_open_output(&out, settings->output, &analysis->last_window, &error)) {
         return rs_failure(&error);
     }
-    struct rs_report report = {title_of(settings, study), &study->last_window, &study->diagnosis, &study->overview,
-                               &settings->diagnose};
+    struct rs_report report = {title_of(settings, analysis), &analysis->last_window, &analysis->diagnosis,
+                               &analysis->overview, &settings->diagnose};
     rs_report_begin(&report);
-    add_excerpts(&report, study);
+    add_excerpts(&report, analysis);
     rs_report_finish(&report, &out);
     return rs_finish(&out, RS_EXIT_OK);
 }
@@ -66,17 +66,17 @@ static int run(const void *given, struct rs_operands paths)
         return rs_usage_error("report", "the output is also an input");
     }
     struct rs_job_input input = rs_with_gpu_compute(settings->input);
-    struct rs_study study = {&input, &settings->diagnose, "report", paths};
-    int status = rs_study_open(&study);
+    struct rs_analysis analysis = {&input, &settings->diagnose, "report", paths};
+    int status = rs_analysis_open(&analysis);
     if (status != RS_EXIT_OK) {
         return status;
     }
-    status = write_page(settings, &study);
+    status = write_page(settings, &analysis);
     if (status == RS_EXIT_OK && strcmp(settings->output, "-") != 0) {
-        rs_say("wrote %s (%s): %s", settings->output, rs_verdict_name(study.diagnosis.verdict),
-               study.diagnosis.summary);
+        rs_say("wrote %s (%s): %s", settings->output, rs_verdict_name(analysis.diagnosis.verdict),
+               analysis.diagnosis.summary);
     }
-    rs_study_close(&study);
+    rs_analysis_close(&analysis);
     return status;
 }
 

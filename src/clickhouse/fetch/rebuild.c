@@ -153,7 +153,7 @@ static bool write_range(struct rebuilding *work, struct range *range, struct rs_
     struct rs_out out = {0};
     if (piece->segment != RS_UNKNOWN) {
         rs_rsc_put_segment(&out, piece->segment);
-        rs_put_rsc_setting(&out, &piece->job);
+        rs_put_rsc_job_blocks(&out, &piece->job);
         rs_put_rsc_stream(&out, range->rank, piece->stream);
     } else {
         struct rs_job shown = piece->job;

@@ -3,7 +3,7 @@
 #include "read/comma/event.h"
 #include "read/comma/groups.h"
 #include "read/json_lines.h"
-#include "read/seating.h"
+#include "read/rank_inference.h"
 
 static void add_event(struct rs_rank *rank, struct rs_comma_event *event, rs_comma_members *members)
 {
@@ -21,7 +21,7 @@ static void add_event(struct rs_rank *rank, struct rs_comma_event *event, rs_com
 static bool read_events(struct rs_source *source, struct rs_error *error)
 {
     const struct rs_identity process = rs_blank_identity();
-    struct rs_seating seating = {0};
+    struct rs_rank_inference inference = {0};
     struct rs_comma_event event = {0};
     rs_comma_members members = {0};
     struct rs_json json;
@@ -29,11 +29,11 @@ static bool read_events(struct rs_source *source, struct rs_error *error)
     while (rs_json_next_record(&json)) {
         rs_comma_read_event(&json, &event);
         if (!rs_json_failed(&json) && event.is_op) {
-            add_event(rs_seat(&seating, source->job, &process, &event.comm), &event, &members);
+            add_event(rs_infer_rank(&inference, source->job, &process, &event.comm), &event, &members);
         }
     }
     rs_comma_fold_groups(&members);
-    rs_seating_finish(&seating, source->job);
+    rs_rank_inference_finish(&inference, source->job);
     RS_VEC_FREE(&members);
     RS_VEC_FREE(&event.children);
     return rs_finish_json_lines(&json, source, error);

@@ -1,4 +1,4 @@
-#include "cli/study.h"
+#include "cli/analysis.h"
 
 #include "analyse/highlight.h"
 #include "cli/terminal.h"
@@ -35,36 +35,36 @@ static bool can_be_read_twice(struct rs_operands paths)
     return true;
 }
 
-int rs_study_open(struct rs_study *study)
+int rs_analysis_open(struct rs_analysis *analysis)
 {
-    study->overview = rs_blank_overview();
-    struct first_pass pass = {rs_diagnoser_new(study->options), &study->overview};
-    bool in_windows = can_be_read_twice(study->paths);
-    int status = rs_load_windows(study->input, study->command, study->paths, &study->last_window,
+    analysis->overview = rs_blank_overview();
+    struct first_pass pass = {rs_diagnoser_new(analysis->options), &analysis->overview};
+    bool in_windows = can_be_read_twice(analysis->paths);
+    int status = rs_load_windows(analysis->input, analysis->command, analysis->paths, &analysis->last_window,
                                  in_windows ? add_window : NULL, &pass);
     if (status == RS_EXIT_OK) {
         if (!in_windows) {
-            add_window(&pass, &study->last_window);
+            add_window(&pass, &analysis->last_window);
         }
-        rs_diagnoser_finish(pass.diagnoser, &study->last_window, &study->diagnosis);
+        rs_diagnoser_finish(pass.diagnoser, &analysis->last_window, &analysis->diagnosis);
     }
     rs_diagnoser_free(pass.diagnoser);
     return status;
 }
 
-void rs_study_close(struct rs_study *study)
+void rs_analysis_close(struct rs_analysis *analysis)
 {
-    rs_job_free(&study->last_window);
-    rs_diagnosis_free(&study->diagnosis);
-    rs_overview_free(&study->overview);
+    rs_job_free(&analysis->last_window);
+    rs_diagnosis_free(&analysis->diagnosis);
+    rs_overview_free(&analysis->overview);
 }
 
 /* Selections go by the hosts' own clocks, so the span grows by their skew. What the user asked for still holds. */
-static struct rs_selection narrow(const struct rs_study *study, struct rs_span span)
+static struct rs_selection narrow(const struct rs_analysis *analysis, struct rs_span span)
 {
-    struct rs_selection selection = study->last_window.selection;
-    struct rs_span whole = study->overview.span;
-    double skew_ns = (double)study->overview.skew_ns;
+    struct rs_selection selection = analysis->last_window.selection;
+    struct rs_span whole = analysis->overview.span;
+    double skew_ns = (double)analysis->overview.skew_ns;
     if (rs_span_is_empty(span) || rs_span_is_empty(whole)) {
         return selection;
     }
@@ -81,15 +81,15 @@ static struct rs_selection narrow(const struct rs_study *study, struct rs_span s
     return selection;
 }
 
-int rs_study_stretch(const struct rs_study *study, struct rs_span span, struct rs_job *stretch)
+int rs_analysis_stretch(const struct rs_analysis *analysis, struct rs_span span, struct rs_job *stretch)
 {
-    struct rs_selection selection = narrow(study, span);
+    struct rs_selection selection = narrow(analysis, span);
     *stretch = (struct rs_job){0};
-    if (study->last_window.window == 0) {
-        rs_job_copy(stretch, &study->last_window, &selection);
+    if (analysis->last_window.window == 0) {
+        rs_job_copy(stretch, &analysis->last_window, &selection);
         return RS_EXIT_OK;
     }
-    struct rs_job_input input = *study->input;
+    struct rs_job_input input = *analysis->input;
     input.stretch = &selection;
-    return rs_load_job(&input, study->command, study->paths, stretch);
+    return rs_load_job(&input, analysis->command, analysis->paths, stretch);
 }

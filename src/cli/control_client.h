@@ -5,15 +5,15 @@
 #include "format/control.h"
 
 /* What became of the request at one rank. */
-struct rs_steered_rank {
+struct rs_rank_answer {
     int32_t rank;
     bool has_answered;
     unsigned details;
     unsigned refused;
 };
 
-typedef RS_VEC(struct rs_steered_rank) rs_steered_ranks;
+typedef RS_VEC(struct rs_rank_answer) rs_rank_answers;
 
 /* Fails if no running rank is addressed, or if the job is another user's. The ranks come back ascending. */
-bool rs_steer(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks,
-              struct rs_error *error);
+bool rs_send_control_request(const char *folder, const struct rs_control_request *request, int64_t wait_ns,
+                             rs_rank_answers *ranks, struct rs_error *error);

@@ -4,7 +4,7 @@
 #include "analyse/overview.h"
 #include "cli/diagnosis.h"
 
-struct rs_study {
+struct rs_analysis {
     /* For the caller to set. */
     const struct rs_job_input *input;
     const struct rs_diagnose_options *options;
@@ -19,7 +19,7 @@ struct rs_study {
 /* Each gives an exit status, and has said what went wrong unless that is RS_EXIT_OK. */
 
 /* After a failure there is nothing to close. */
-int rs_study_open(struct rs_study *study);
+int rs_analysis_open(struct rs_analysis *analysis);
 /* The job within a span of the common clock, or all of it for an empty span. The caller frees it. */
-int rs_study_stretch(const struct rs_study *study, struct rs_span span, struct rs_job *stretch);
-void rs_study_close(struct rs_study *study);
+int rs_analysis_stretch(const struct rs_analysis *analysis, struct rs_span span, struct rs_job *stretch);
+void rs_analysis_close(struct rs_analysis *analysis);

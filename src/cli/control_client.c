@@ -1,4 +1,4 @@
-#include "cli/steering.h"
+#include "cli/control_client.h"
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -19,13 +19,13 @@
 
 static int by_rank(const void *a, const void *b)
 {
-    return RS_COMPARE(((const struct rs_steered_rank *)a)->rank, ((const struct rs_steered_rank *)b)->rank);
+    return RS_COMPARE(((const struct rs_rank_answer *)a)->rank, ((const struct rs_rank_answer *)b)->rank);
 }
 
-static struct rs_steered_rank *place_of(rs_steered_ranks *ranks, int32_t rank)
+static struct rs_rank_answer *place_of(rs_rank_answers *ranks, int32_t rank)
 {
-    struct rs_steered_rank wanted = {.rank = rank};
-    struct rs_steered_rank *found =
+    struct rs_rank_answer wanted = {.rank = rank};
+    struct rs_rank_answer *found =
         ranks->count > 0 ? bsearch(&wanted, ranks->items, ranks->count, sizeof wanted, by_rank) : NULL;
     if (found != NULL) {
         return found;
@@ -39,7 +39,7 @@ static struct rs_steered_rank *place_of(rs_steered_ranks *ranks, int32_t rank)
     return &ranks->items[at];
 }
 
-static bool find_addressed(const char *folder, const struct rs_control_request *request, rs_steered_ranks *ranks,
+static bool find_addressed(const char *folder, const struct rs_control_request *request, rs_rank_answers *ranks,
                            struct rs_error *error)
 {
     rs_writers writers = {0};
@@ -58,7 +58,7 @@ static bool find_addressed(const char *folder, const struct rs_control_request *
     return may_ask;
 }
 
-static void take_answer(const char *path, int64_t id, rs_steered_ranks *ranks)
+static void take_answer(const char *path, int64_t id, rs_rank_answers *ranks)
 {
     struct rs_out text = {0};
     struct rs_control_answer answer;
@@ -68,7 +68,7 @@ static void take_answer(const char *path, int64_t id, rs_steered_ranks *ranks)
         for (char *next = (char *)answer.ranks; *next != '\0'; next += strcspn(next, ","), next += *next == ',') {
             int32_t rank = (int32_t)strtol(next, NULL, 10);
             *place_of(ranks, rank) =
-                (struct rs_steered_rank){rank, true, (unsigned)answer.details, (unsigned)answer.refused};
+                (struct rs_rank_answer){rank, true, (unsigned)answer.details, (unsigned)answer.refused};
         }
     }
     unlink(path);
@@ -76,7 +76,7 @@ static void take_answer(const char *path, int64_t id, rs_steered_ranks *ranks)
 }
 
 /* True once every rank has answered. */
-static bool take_answers(const char *answers, int64_t id, rs_steered_ranks *ranks)
+static bool take_answers(const char *answers, int64_t id, rs_rank_answers *ranks)
 {
     DIR *listing = opendir(answers);
     for (const struct dirent *entry = NULL; listing != NULL && (entry = readdir(listing)) != NULL;) {
@@ -96,7 +96,7 @@ static bool take_answers(const char *answers, int64_t id, rs_steered_ranks *rank
     return has_all;
 }
 
-static bool ask(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks,
+static bool ask(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_rank_answers *ranks,
                 struct rs_error *error)
 {
     const char *path = rs_intern_format("%s/" RS_CONTROL_REQUEST_FILE, folder);
@@ -121,8 +121,8 @@ static bool ask(const char *folder, const struct rs_control_request *request, in
     return is_sent;
 }
 
-bool rs_steer(const char *folder, const struct rs_control_request *request, int64_t wait_ns, rs_steered_ranks *ranks,
-              struct rs_error *error)
+bool rs_send_control_request(const char *folder, const struct rs_control_request *request, int64_t wait_ns,
+                             rs_rank_answers *ranks, struct rs_error *error)
 {
     bool may_ask = find_addressed(folder, request, ranks, error);
     if (ranks->count == 0) {

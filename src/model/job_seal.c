@@ -1,15 +1,16 @@
-#include "model/comms.h"
+/* Sealing a job: its ranks in order, and its communicators derived from their memberships and its rosters. */
+#include "model/job.h"
 
 #include "base/map.h"
 
-/* Seats beyond the records' own. Bounds the memory that a small file can claim by stating huge communicators. */
-#define MAX_EMPTY_SEATS (2 * RS_MAX_RANKS)
+/* Members with no record. Bounds the memory that a small file can claim by stating huge communicators. */
+#define MAX_ABSENT_MEMBERS (2 * RS_MAX_RANKS)
 
 struct builder {
     struct rs_job *job;
     struct rs_map places;       /* interned id to place in the job's communicators */
-    struct rs_map listed_seats; /* a communicator and a slot to the seat that its roster gives */
-    struct rs_map first_free;   /* interned id to the seat before which none is free */
+    struct rs_map listed_ranks; /* a communicator and a slot to the rank in it that its roster gives */
+    struct rs_map first_free;   /* interned id to the rank in it before which none is free */
 };
 
 static struct rs_key key_of(const char *id)
@@ -23,7 +24,7 @@ static void learn_size(struct rs_comm *comm, int32_t stated)
     comm->size_is_stated |= stated > 0;
 }
 
-/* Until the members are seated, this counts them, which is the least size that the communicator can have. */
+/* Until the members are listed, this counts them, which is the least size that the communicator can have. */
 static void count_member(struct builder *builder, struct rs_rank_comm *joined, struct rs_map *counts)
 {
     struct rs_job *job = builder->job;
@@ -64,9 +65,9 @@ static void find_comms(struct builder *builder)
     }
 }
 
-static void make_seats(struct rs_job *job)
+static void allocate_members(struct rs_job *job)
 {
-    int64_t left = (int64_t)MAX_EMPTY_SEATS;
+    int64_t left = (int64_t)MAX_ABSENT_MEMBERS;
     RS_VEC_FOR (rank, &job->ranks) {
         left += (int64_t)(*rank)->comms.count;
     }
@@ -75,7 +76,7 @@ static void make_seats(struct rs_job *job)
         if (comm->size > left) {
             rs_job_note(job, RS_NOTE_DOUBT,
                         "the communicators have more than %d members with no record; the rest are not joined",
-                        MAX_EMPTY_SEATS);
+                        MAX_ABSENT_MEMBERS);
             comm->size = 0;
             comm->size_is_stated = false;
         }
@@ -87,27 +88,27 @@ static void make_seats(struct rs_job *job)
     }
 }
 
-static void seat_roster(struct builder *builder, struct rs_comm *comm, const struct rs_roster *roster)
+static void apply_roster(struct builder *builder, struct rs_comm *comm, const struct rs_roster *roster)
 {
     struct rs_job *job = builder->job;
     for (int32_t i = 0; i < comm->size && (size_t)i < roster->ranks.count; i++) {
         int32_t rank = roster->ranks.items[i];
         comm->members[i] = (struct rs_member){rank, rs_job_slot(job, rank)};
-        rs_map_put(&builder->listed_seats, (struct rs_key){(uintptr_t)comm, comm->members[i].slot}, i);
+        rs_map_put(&builder->listed_ranks, (struct rs_key){(uintptr_t)comm, comm->members[i].slot}, i);
         job->world_size = RS_MAX(job->world_size, rank + 1);
     }
 }
 
-static bool is_free(struct rs_member seat)
+static bool is_free(struct rs_member member)
 {
-    return seat.slot == RS_UNKNOWN && seat.rank == RS_UNKNOWN;
+    return member.slot == RS_UNKNOWN && member.rank == RS_UNKNOWN;
 }
 
-/* The seat of a member that does not know its own: the roster's, else its global rank's, else the first free one. */
-static int32_t find_seat(struct builder *builder, const struct rs_comm *comm, int32_t slot)
+/* For a member that does not know its rank in the communicator: the roster's, else its global one, else a free one. */
+static int32_t infer_comm_rank(struct builder *builder, const struct rs_comm *comm, int32_t slot)
 {
     int32_t rank = builder->job->ranks.items[slot]->who.rank;
-    const int64_t *listed = rs_map_find(&builder->listed_seats, (struct rs_key){(uintptr_t)comm, slot});
+    const int64_t *listed = rs_map_find(&builder->listed_ranks, (struct rs_key){(uintptr_t)comm, slot});
     if (listed != NULL && comm->members[*listed].slot == slot) {
         return (int32_t)*listed;
     }
@@ -121,7 +122,7 @@ static int32_t find_seat(struct builder *builder, const struct rs_comm *comm, in
     return (int32_t)*first_free;
 }
 
-static void seat_members(struct builder *builder, bool those_who_know)
+static void list_members(struct builder *builder, bool those_who_know)
 {
     struct rs_job *job = builder->job;
     for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
@@ -131,15 +132,15 @@ static void seat_members(struct builder *builder, bool those_who_know)
                 continue;
             }
             struct rs_comm *comm = &job->comms.items[joined->comm];
-            int32_t seat = those_who_know ? joined->membership.rank : find_seat(builder, comm, slot);
-            if (seat >= 0 && seat < comm->size) {
-                comm->members[seat] = (struct rs_member){rank->who.rank, slot};
+            int32_t comm_rank = those_who_know ? joined->membership.rank : infer_comm_rank(builder, comm, slot);
+            if (comm_rank >= 0 && comm_rank < comm->size) {
+                comm->members[comm_rank] = (struct rs_member){rank->who.rank, slot};
             }
         }
     }
 }
 
-/* An empty seat in a communicator of the whole job has a name when every other member sits at its global rank. */
+/* In a communicator of the whole job, an absent member is known if every other has its global rank there. */
 static void name_absent_members(const struct rs_job *job, struct rs_comm *comm)
 {
     if (comm->size != job->world_size) {
@@ -164,33 +165,70 @@ static void count_left_out(const struct rs_job *job, struct rs_comm *comm)
     }
 }
 
-void rs_comms_derive(struct rs_job *job)
+static void derive_comms(struct rs_job *job)
 {
     struct builder builder = {.job = job};
-    rs_comms_free(job);
+    rs_job_unseal(job);
     find_comms(&builder);
-    make_seats(job);
+    allocate_members(job);
     RS_VEC_FOR (roster, &job->rosters) {
         struct rs_comm *comm = comm_of_roster(&builder, roster);
         if (comm != NULL) {
-            seat_roster(&builder, comm, roster);
+            apply_roster(&builder, comm, roster);
         }
     }
-    seat_members(&builder, true);
-    seat_members(&builder, false);
+    list_members(&builder, true);
+    list_members(&builder, false);
     RS_VEC_FOR (comm, &job->comms) {
         name_absent_members(job, comm);
         count_left_out(job, comm);
     }
     rs_map_free(&builder.places);
-    rs_map_free(&builder.listed_seats);
+    rs_map_free(&builder.listed_ranks);
     rs_map_free(&builder.first_free);
 }
 
-void rs_comms_free(struct rs_job *job)
+/* Unknown ranks go last. */
+static int by_global_rank(const void *a, const void *b)
 {
-    RS_VEC_FOR (comm, &job->comms) {
-        free(comm->members);
+    uint32_t left = (*(struct rs_rank *const *)a)->who.rank;
+    uint32_t right = (*(struct rs_rank *const *)b)->who.rank;
+    return RS_COMPARE(left, right);
+}
+
+void rs_job_infer_comm_sizes(struct rs_job *job)
+{
+    for (size_t slot = 0; slot < job->ranks.count && job->ranks.count == (size_t)job->world_size; slot++) {
+        RS_VEC_FOR (joined, &job->ranks.items[slot]->comms) {
+            if (joined->comm != RS_NO_COMM && joined->membership.size == RS_UNKNOWN) {
+                joined->membership.size = job->comms.items[joined->comm].size;
+            }
+        }
     }
-    RS_VEC_FREE(&job->comms);
+}
+
+void rs_job_reseal_ops(struct rs_job *job)
+{
+    struct rs_span span = RS_NO_SPAN;
+    job->op_count = 0;
+    RS_VEC_FOR (place, &job->ranks) {
+        struct rs_rank *rank = *place;
+        rs_records_drop_superseded(&rank->records);
+        job->op_count += rank->ops.count;
+        rs_span_join(&span, rs_rank_seal_ops(rank, 0, rank->ops.count));
+        rs_span_cover(&span, RS_MAX(rank->alive_ns, rank->exit_ns));
+    }
+    job->first_ns = span.first_ns;
+    job->last_ns = span.last_ns;
+}
+
+void rs_job_seal(struct rs_job *job)
+{
+    RS_VEC_SORT(&job->ranks, by_global_rank);
+    job->world_size = (int32_t)job->ranks.count;
+    RS_VEC_FOR (rank, &job->ranks) {
+        job->world_size = RS_MAX(job->world_size, RS_MAX((*rank)->who.world_size, (*rank)->who.rank + 1));
+    }
+    rs_job_reseal_ops(job);
+    derive_comms(job);
 }
