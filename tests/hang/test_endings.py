@@ -147,6 +147,19 @@ def a_wrong_size_aborts_an_innocent_rank(job):
     return stuck.reap([0, 2, 3], 100 * MS, stopped=True).end(0)
 
 
+@case("mismatch", "mismatch", [2])
+def the_same_with_no_launcher_to_report_it(job):
+    stuck = job(4).train().stick([1]).abort([0, 3]).abort([2], bytes=8)
+    return stuck.fail([0, 2, 3], *CLOSED).end(100 * MS, early={1: -50 * MS})
+
+
+@case("hung", "never_enqueued", [3])
+def a_timeout_is_reported_after_the_connection_that_it_closed(job):
+    stuck = job(4).train().abort([2], "recv", peer=3).abort([0, 1], "recv", peer=2)
+    stuck.fail([0, 1], *CLOSED, after=TIMEOUT).fail([2], *TIMED_OUT, after=TIMEOUT + 10 * MS)
+    return stuck.end(TIMEOUT + 300 * MS, early={3: TIMEOUT - 100 * MS})
+
+
 @case("inconclusive", suspects=[2])
 def the_others_time_out_in_a_wait_that_is_not_on_record(job):
     stuck = job(4).train(40).fail(OTHERS, "DistStoreError", "wait timeout after 5000ms", after=TIMEOUT)
@@ -217,6 +230,11 @@ def it_takes_seconds_to_exit(job):
 @case("dead", "dead_rank", [2])
 def its_launcher_kills_its_host_and_the_other_hosts_wait_on(job):
     return job(4).train().stick(OTHERS).end(30 * SECOND, early={2: 0, 3: SECOND})
+
+
+@case("mismatch", "mismatch", [2])
+def a_wrong_size_crashes_an_innocent_rank(job):
+    return job(4).train().stick(OTHERS).stick([2], bytes=8).end(2 * SECOND, early={1: 0})
 
 
 @case("dead", "dead_rank")

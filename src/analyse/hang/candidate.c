@@ -194,8 +194,7 @@ static void count_the_stuck(struct rs_candidate *candidate, const struct rs_wait
     struct rs_approach approach = rs_graph_approach(&waits->graph, candidate->nodes.items, candidate->nodes.count);
     for (int32_t slot = 0; slot < snapshot->rank_count; slot++) {
         const struct rs_rank_state *state = &snapshot->states[slot];
-        bool is_gone = state->stop_reason >= RS_STOP_FAILED && state->stop_reason <= RS_STOP_GONE;
-        size_t count = is_gone ? 0 : state->unfinished.count;
+        size_t count = rs_rank_died_first(state) ? 0 : state->unfinished.count;
         if (count > 0 && approach.next[waits->first_op[slot] + count - 1] != RS_NO_NODE) {
             finding->stuck_ranks++;
             finding->lost_ns = RS_MAX(finding->lost_ns, rs_rank_stall(snapshot, state));

@@ -84,7 +84,8 @@ static bool peers_outlived_it(const struct rs_candidate *candidate, const struct
 
 static bool has_ended(const struct rs_snapshot *snapshot)
 {
-    return snapshot->endings.has_failed || snapshot->standstill.ended_ns == RS_NO_TIME || one_gave_up(snapshot);
+    return snapshot->endings.has_failed || snapshot->standstill.ended_ns == RS_NO_TIME || one_gave_up(snapshot) ||
+           (!snapshot->job->is_running && snapshot->standstill.wait_ns >= RS_MISSED_HEARTBEATS_NS);
 }
 
 enum rs_proof rs_prove(const struct rs_candidate *candidate, const struct rs_waits *waits)

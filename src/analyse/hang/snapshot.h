@@ -188,6 +188,12 @@ static inline int64_t rs_rank_stall(const struct rs_snapshot *snapshot, const st
     return snapshot->from_dumps || state->moved_ns == RS_NO_TIME ? RS_UNKNOWN : state->seen_ns - state->moved_ns;
 }
 
+static inline bool rs_rank_died_first(const struct rs_rank_state *state)
+{
+    return state->stop_reason == RS_STOP_FAILED || state->stop_reason == RS_STOP_CRASHED ||
+           state->stop_reason == RS_STOP_GONE;
+}
+
 static inline bool rs_rank_is_joining(const struct rs_rank_state *state)
 {
     return state->setup != NULL || state->connecting != NULL;

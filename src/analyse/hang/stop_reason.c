@@ -271,11 +271,17 @@ static const struct rs_rank_state *mark_failures(struct rs_snapshot *snapshot, e
     return first;
 }
 
+/* A rank that times out closes its connections before it reports that, so its peers' errors may come first. */
+static int64_t error_time(const struct rs_rank_state *state)
+{
+    return ending_time(state) - (state->ending.kind == RS_ENDING_TIMED_OUT ? RS_HEARTBEAT_SPREAD_NS : 0);
+}
+
 static const struct rs_rank_state *first_comm_error(const struct rs_snapshot *snapshot)
 {
     const struct rs_rank_state *first = NULL;
     RS_FOR_EACH_STATE (state, snapshot) {
-        if (rs_ending_is_comm_error(&state->ending) && (first == NULL || ending_time(state) < ending_time(first))) {
+        if (rs_ending_is_comm_error(&state->ending) && (first == NULL || error_time(state) < error_time(first))) {
             first = state;
         }
     }

@@ -149,6 +149,21 @@ static void account_for_unknown_members(struct rs_waits *waits)
     RS_VEC_FREE(&idle);
 }
 
+/* Calls that disagree can crash any member, so one that died in them without an exception of its own is a victim. */
+static void excuse_deaths(struct rs_snapshot *snapshot, const struct rs_blocked_op *mismatch)
+{
+    RS_VEC_FOR (participant, &mismatch->participants) {
+        if (!rs_participant_is_unfinished(participant)) {
+            continue;
+        }
+        struct rs_rank_state *state = &snapshot->states[participant->who.slot];
+        bool has_exception = state->stop_reason == RS_STOP_FAILED && state->ending.failure != NULL;
+        if (rs_rank_died_first(state) && !has_exception) {
+            state->stop_reason = RS_STOP_NONE;
+        }
+    }
+}
+
 void rs_waits_build(struct rs_waits *waits, const struct rs_match *match, int64_t hang_after_ns)
 {
     *waits = (struct rs_waits){0};
@@ -162,7 +177,9 @@ void rs_waits_build(struct rs_waits *waits, const struct rs_match *match, int64_
     account_for_unknown_members(waits);
     RS_VEC_FOR (blocked, &waits->blocked_ops) {
         blocked->is_mismatched = rs_blocked_op_is_mismatched(&waits->snapshot, blocked);
-        if (!blocked->is_mismatched) {
+        if (blocked->is_mismatched) {
+            excuse_deaths(&waits->snapshot, blocked);
+        } else {
             rs_mark_laggards(&waits->snapshot, blocked);
         }
     }
