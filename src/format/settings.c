@@ -11,6 +11,7 @@ const char *const rs_detail_names[] = {"collective", "kernel", "channel", "proxy
 static const char *const switch_names[] = {"off", "on", NULL};
 static const char *const cuda_event_names[] = {"off", "direct", "graphs", NULL};
 static const char *const provider_names[] = {"usdt", "nvtx", "lttng", "none", NULL};
+static const char *const evidence_names[] = {"stacks", "host", "gpu", "net", "none", NULL};
 
 #define SETTING(name, type, member) RS_SETTING_PREFIX name, RS_OPTION_##type, offsetof(struct rs_settings, member)
 
@@ -30,6 +31,9 @@ const struct rs_option rs_setting_options[] = {
     {SETTING("CHAIN", PATH, chain), "a second profiler plugin to load beside this one"},
     {SETTING("TORCH", CHOICE, torch), "the PyTorch recorder; 'run' and 'env' set it to on unless it is set",
      .fallback = "off", .choices = switch_names},
+    {SETTING("EVIDENCE", CHOICES, evidence), "what is sampled beside operations, with commas",
+     .fallback = "stacks,host,gpu,net", .choices = evidence_names},
+    {SETTING("SYSFS", PATH, sysfs), "where sysfs is mounted, for cgroups, ports and AMD's GPUs", .fallback = "/sys"},
     {SETTING("JOB", TEXT, job), "the job's id, in place of the scheduler's"},
     {SETTING("HOST", TEXT, host), "the host's name, in place of the system's"},
     {SETTING("KERNEL_STEP_BIT", INT, kernel_step_bit), "the type bit of kernel steps, for the NCCL fork that has them"},

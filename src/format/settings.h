@@ -38,6 +38,13 @@ enum rs_provider_bit {
     RS_PROVIDER_LTTNG = 4,
 };
 
+enum rs_evidence_bit {
+    RS_EVIDENCE_STACKS = 1,
+    RS_EVIDENCE_HOST = 2,
+    RS_EVIDENCE_GPU = 4,
+    RS_EVIDENCE_NET = 8,
+};
+
 /* Texts point into the environment, and are NULL when unset. */
 struct rs_settings {
     const char *dir;
@@ -51,6 +58,8 @@ struct rs_settings {
     unsigned providers;
     const char *chain;
     int torch; /* 1 for on; Python reads the variable itself */
+    unsigned evidence;
+    const char *sysfs;
     const char *job;
     const char *host;
     int64_t kernel_step_bit;

@@ -5,6 +5,7 @@
 #include "plugin/collect/settle.h"
 #include "plugin/collect/survey.h"
 #include "plugin/control/details.h"
+#include "plugin/evidence/evidence.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/host/thread.h"
@@ -24,6 +25,7 @@ struct collector {
     struct rs_local_ranks ranks;
     struct rs_recorder recorder;
     struct rs_fact_collector facts;
+    struct rs_evidence evidence;
     int64_t last_round_ns;
     bool has_unidentified; /* a communicator that will say who it is only with its first operation */
 
@@ -190,11 +192,21 @@ static bool settle_backlogs(struct collector *collector, struct rs_round_moment 
     return tore_down;
 }
 
+static void update_evidence(struct collector *collector, bool made_progress, bool is_exiting)
+{
+    bool is_open = false;
+    for (int i = 0; i < collector->ranks.count; i++) {
+        is_open |= rs_stream_is_open(&collector->ranks.items[i]->stream);
+    }
+    rs_evidence_update(&collector->evidence, is_open && !is_exiting && RS_LOAD(rs_tables.details) != 0, made_progress);
+}
+
 static void run_round(struct collector *collector, bool is_flush, bool is_exiting)
 {
     RS_PROBE_FUNCTION();
     struct rs_round_moment moment = {.now_ns = rs_monotonic_ns(), .is_last = is_exiting};
     uint32_t adopted_before = rs_tables.ops.adopted;
+    int64_t progress_before_ns = collector->facts.progress_ns;
     rs_recorder_begin_round(&collector->recorder);
     rs_providers_poll();
     rs_details_follow_guest();
@@ -217,6 +229,9 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     struct rs_round_end end = {moment.now_ns, saw_facts || rs_tables.ops.adopted != adopted_before, is_flush,
                                is_exiting};
     rs_recorder_end_round(&collector->recorder, &end);
+    update_evidence(collector,
+                    rs_tables.ops.adopted != adopted_before || collector->facts.progress_ns != progress_before_ns,
+                    is_exiting);
     collector->last_round_ns = moment.now_ns;
 }
 
@@ -251,6 +266,7 @@ bool rs_collector_start(struct rs_error *error)
     collector->facts.recorder = &collector->recorder;
     collector->facts.ranks = &collector->ranks;
     collector->facts.comms_numbered = &collector->comms_numbered;
+    collector->evidence.status.flush_soon = rs_collector_flush_soon;
     collector->last_round_ns = rs_monotonic_ns();
     return rs_recorder_start(&collector->recorder, error) && rs_thread_start("rankscope", run, collector, error);
 }

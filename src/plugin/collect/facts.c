@@ -168,6 +168,19 @@ static bool settle_record(struct round *round, struct rs_lasting_fact *lasting, 
     return end != RS_FACT_LASTS;
 }
 
+static void settle_evidence(struct round *round, const struct rs_program_fact *fact)
+{
+    struct rs_stream *stream = &round->facts->ranks->items[fact->local_rank]->stream;
+    if (!rs_stream_is_open(stream) && stream->exit_is_written) {
+        return;
+    }
+    if (fact->local_rank == 0) {
+        rs_put_bytes(&round->facts->rows[fact->kind->id], &fact->record, fact->kind->size);
+    } else {
+        rs_recorder_add_records(round->facts->recorder, stream, fact->kind, (const char *)&fact->record, 1);
+    }
+}
+
 /* Gives whether the fact is finished with. */
 static bool settle(struct round *round, struct rs_lasting_fact *lasting)
 {
@@ -183,6 +196,9 @@ static bool settle(struct round *round, struct rs_lasting_fact *lasting)
         return settle_group(round, &slot->fact.group, end);
     case RS_FACT_OP:
         return settle_op(round, lasting, end);
+    case RS_FACT_EVIDENCE:
+        settle_evidence(round, &slot->fact);
+        return true;
     default:
         return settle_record(round, lasting, end);
     }
@@ -234,10 +250,11 @@ bool rs_facts_collect(struct rs_fact_collector *facts, int64_t last_round_ns, in
 {
     struct round round = {facts, facts->ranks->count > 0 ? facts->ranks->items[0] : NULL, now_ns};
     struct rs_pool *pool = &rs_fact_table.pool;
-    uint32_t adopted_before = pool->adopted;
+    bool saw_facts = false;
     uint32_t end = RS_ACQUIRE(pool->next_ticket);
     for (uint32_t slot = 0; (slot = rs_pool_adopt(pool, end)) != RS_NO_SLOT;) {
         adopt(&round, &rs_fact_slot(slot)->fact);
+        saw_facts |= rs_fact_slot(slot)->fact.type != RS_FACT_EVIDENCE;
         facts->lasting[facts->lasting_count++] = (struct rs_lasting_fact){(uint16_t)slot};
     }
     facts->is_setting_up = false;
@@ -248,7 +265,7 @@ bool rs_facts_collect(struct rs_fact_collector *facts, int64_t last_round_ns, in
     }
     write_and_give_back(&round);
     count_drops(&round, last_round_ns);
-    return pool->adopted != adopted_before;
+    return saw_facts;
 }
 
 const char *rs_facts_name_comm(struct rs_fact_collector *facts, const struct rs_membership *comm)

@@ -23,7 +23,7 @@ struct rs_fact_collector {
     struct rs_out rows[RS_KIND_COUNT]; /* this round's records, so that those of a kind share a block */
 };
 
-/* One round. Gives whether there were new facts. */
+/* One round. Gives whether there were new facts other than evidence. */
 bool rs_facts_collect(struct rs_fact_collector *facts, int64_t last_round_ns, int64_t now_ns);
 /* The name of the one group that NCCL carries and that has this place and size, or NULL. A group is used once. */
 const char *rs_facts_name_comm(struct rs_fact_collector *facts, const struct rs_membership *comm);

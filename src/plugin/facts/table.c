@@ -6,7 +6,7 @@
 
 /* A handle is the table's tag, the slot's generation and the slot. */
 #define TAG_SHIFT (RS_SLOT_BITS + 32)
-/* Operations leave this many slots, so that a failure is recorded even when they fill the table. */
+/* Operations and evidence leave this many slots, so that a failure is recorded even when they fill the table. */
 #define SLOTS_KEPT_FROM_OPS 1024
 
 struct rs_fact_table rs_fact_table;
@@ -40,9 +40,10 @@ struct rs_fact_slot *rs_fact_of(uint64_t handle)
 uint64_t rs_fact_begin(const struct rs_program_fact *fact, enum rs_fact_end end)
 {
     bool is_op = fact->type == RS_FACT_OP;
+    bool can_be_spared = is_op || fact->type == RS_FACT_EVIDENCE;
     struct rs_claim claim = {RS_NO_SLOT};
     if (RS_ACQUIRE(rs_fact_table.tag) != 0) {
-        claim = rs_pool_claim(&rs_fact_table.pool, is_op ? SLOTS_KEPT_FROM_OPS : 0);
+        claim = rs_pool_claim(&rs_fact_table.pool, can_be_spared ? SLOTS_KEPT_FROM_OPS : 0);
     }
     if (claim.slot == RS_NO_SLOT) {
         struct rs_program_fact unwanted = *fact;
@@ -74,7 +75,7 @@ void rs_fact_free_texts(struct rs_program_fact *fact)
     if (fact->type == RS_FACT_GROUP) {
         free((void *)fact->group.membership.id);
         free((void *)fact->group.membership.name);
-    } else if (fact->type == RS_FACT_RECORD) {
+    } else if (fact->kind != NULL) {
         RS_FOR_FIELDS (field, fact->kind) {
             free(rs_field_is_text(field) ? (void *)rs_field_text(field, &fact->record) : NULL);
         }

@@ -16,6 +16,7 @@ enum rs_fact_type {
     RS_FACT_GROUP,
     RS_FACT_OP,
     RS_FACT_RECORD,
+    RS_FACT_EVIDENCE, /* a record that was sampled, and so is no sign that the program is active */
 };
 
 struct rs_rank_fact {
@@ -49,6 +50,7 @@ struct rs_program_fact {
         struct rs_op_fact op;
         union rs_any_record record;
     };
+    uint16_t local_rank; /* which of the process's ranks a piece of evidence is about */
 };
 
 enum rs_fact_end {

@@ -1,0 +1,35 @@
+#include "plugin/evidence/evidence.h"
+
+#include "base/clock.h"
+#include "plugin/host/log.h"
+#include "plugin/host/process.h"
+#include "plugin/host/thread.h"
+#include "plugin/table/atomics.h"
+
+static void start(struct rs_evidence *evidence, struct rs_source *source, enum rs_evidence_bit bit, const char *name,
+                  void *(*run)(void *))
+{
+    struct rs_error error;
+    source->status = &evidence->status;
+    if ((rs_this_process.settings.evidence & bit) && !rs_thread_start(name, run, source, &error)) {
+        RS_WARN_ONCE("%s; some evidence is not sampled", error.message);
+    }
+}
+
+void rs_evidence_update(struct rs_evidence *evidence, bool is_recorded, bool made_progress)
+{
+    struct rs_rank_status *status = &evidence->status;
+    bool was_recorded = RS_LOAD(status->is_recorded);
+    if (made_progress || !was_recorded) {
+        RS_STORE(status->progress_ns, rs_monotonic_ns());
+    }
+    RS_RELEASE(status->is_recorded, is_recorded);
+    if (is_recorded && !was_recorded) {
+        rs_bell_ring(&status->resumed);
+    }
+    if (is_recorded && !evidence->has_started) {
+        evidence->has_started = true;
+        start(evidence, &evidence->stacks, RS_EVIDENCE_STACKS, "rankscope-stack", rs_sample_stacks);
+        start(evidence, &evidence->host, RS_EVIDENCE_HOST, "rankscope-host", rs_sample_host);
+    }
+}

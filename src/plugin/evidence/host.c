@@ -1,0 +1,160 @@
+/* Reads what the host does to the rank: waits for a CPU, its cgroup's limits, and pressure. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "plugin/evidence/meter.h"
+#include "plugin/evidence/source.h"
+#include "plugin/evidence/system_file.h"
+#include "plugin/host/process.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#define READ_EVERY_NS (500 * RS_MS)
+#define LEAST_BETWEEN_EVENTS_NS (50 * RS_MS)
+
+/* Where a file is. Any other text is the controller of a cgroup of version 1. */
+#define IN_CGROUP_2 ""
+#define IN_MAIN_THREAD "/proc/self"
+#define IN_PRESSURE "/proc/pressure"
+
+/* The first of a metric's files that gives a number is the one that is read. */
+static const struct origin {
+    enum rs_metric metric;
+    const char *place;
+    const char *file;
+    const char *key;
+    int64_t multiplier;
+    int64_t divisor;
+} origins[] = {
+    {RS_METRIC_cpu_ns, IN_MAIN_THREAD, "schedstat", "", 1, 1},
+    {RS_METRIC_run_queue_ns, IN_MAIN_THREAD, "schedstat", " ", 1, 1},
+    {RS_METRIC_cpu_throttled_ns, IN_CGROUP_2, "cpu.stat.local", "throttled_usec ", RS_US, 1},
+    {RS_METRIC_cpu_throttled_ns, IN_CGROUP_2, "cpu.stat", "throttled_usec ", RS_US, 1},
+    {RS_METRIC_cpu_throttled_ns, "cpu", "cpu.stat.local", "throttled_time ", 1, 1},
+    {RS_METRIC_cpu_throttled_ns, "cpu", "cpu.stat", "throttled_time ", 1, 1},
+    {RS_METRIC_oom_kills, IN_CGROUP_2, "memory.events", "oom_kill ", 1, 1},
+    {RS_METRIC_oom_kills, "memory", "memory.oom_control", "oom_kill ", 1, 1},
+    {RS_METRIC_memory_mib, IN_CGROUP_2, "memory.current", "", 1, RS_MIB},
+    {RS_METRIC_memory_mib, "memory", "memory.usage_in_bytes", "", 1, RS_MIB},
+    {RS_METRIC_memory_limit_mib, IN_CGROUP_2, "memory.max", "", 1, RS_MIB},
+    {RS_METRIC_memory_limit_mib, "memory", "memory.limit_in_bytes", "", 1, RS_MIB},
+    {RS_METRIC_cpu_pressure_ns, IN_CGROUP_2, "cpu.pressure", "total=", RS_US, 1},
+    {RS_METRIC_cpu_pressure_ns, IN_PRESSURE, "cpu", "total=", RS_US, 1},
+    {RS_METRIC_memory_pressure_ns, IN_CGROUP_2, "memory.pressure", "total=", RS_US, 1},
+    {RS_METRIC_memory_pressure_ns, IN_PRESSURE, "memory", "total=", RS_US, 1},
+    {RS_METRIC_io_pressure_ns, IN_CGROUP_2, "io.pressure", "total=", RS_US, 1},
+    {RS_METRIC_io_pressure_ns, IN_PRESSURE, "io", "total=", RS_US, 1},
+};
+
+struct gauge {
+    const struct origin *origin; /* NULL if the metric cannot be read */
+    int fd;
+};
+
+/* Lines of /proc/self/cgroup are "NUMBER:CONTROLLER,CONTROLLER:PATH", with no controller for version 2. */
+static bool find_cgroup(const char *controller, char *path, size_t size)
+{
+    char text[4 * RS_KIB];
+    int fd = rs_system_open("/proc/self/cgroup");
+    char *rest = rs_system_text(fd, text, sizeof text);
+    rs_system_close(fd);
+    for (char *line = NULL; (line = strsep(&rest, "\n")) != NULL;) {
+        strsep(&line, ":");
+        char *controllers = strsep(&line, ":");
+        while (line != NULL && controllers != NULL) {
+            if (strcmp(strsep(&controllers, ","), controller) == 0) {
+                rs_text_copy(path, size, line);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static int if_readable(int fd, const struct origin *origin)
+{
+    if (rs_system_number(fd, origin->key) >= 0) {
+        return fd;
+    }
+    rs_system_close(fd);
+    return -1;
+}
+
+/* The nearest cgroup that has it. A controller may be on only further up, and a container sees its own as the root. */
+static int open_in_cgroup(const struct origin *origin)
+{
+    char path[PATH_MAX];
+    int fd = -1;
+    for (bool has_more = find_cgroup(origin->place, path, sizeof path); has_more && fd < 0;) {
+        fd = rs_system_open("%s/fs/cgroup/%s%s/%s", rs_this_process.settings.sysfs, origin->place, path, origin->file);
+        fd = if_readable(fd, origin);
+        char *last_slash = strrchr(path, '/');
+        has_more = last_slash != NULL;
+        *(has_more ? last_slash : path) = '\0';
+    }
+    return fd;
+}
+
+static void open_gauges(struct gauge gauges[RS_METRIC_COUNT])
+{
+    for (const struct origin *origin = origins; origin < origins + RS_COUNT_OF(origins); origin++) {
+        if (gauges[origin->metric].origin == NULL) {
+            int fd = *origin->place == '/' ? if_readable(rs_system_open("%s/%s", origin->place, origin->file), origin)
+                                           : open_in_cgroup(origin);
+            gauges[origin->metric] = (struct gauge){fd >= 0 ? origin : NULL, fd};
+        }
+    }
+}
+
+static void read_gauge(const struct gauge *gauge, struct rs_meter *meter)
+{
+    const struct origin *origin = gauge->origin;
+    int64_t number = origin != NULL ? rs_system_number(gauge->fd, origin->key) : RS_UNKNOWN;
+    if (number >= 0 && !__builtin_mul_overflow(number, origin->multiplier, &number)) {
+        rs_meter_note(meter, origin->metric, number / origin->divisor);
+    }
+}
+
+/*
+ * The launcher stops the survivors of an OOM kill within moments, so the pause watches for one, which version 2
+ * announces. It also announces each time that the limit is reached, which can be very often.
+ */
+static void pause_for_oom_kill(const struct rs_source *source, const struct gauge *kills, struct rs_meter *meter,
+                               int64_t pause_ns)
+{
+    int64_t until_ns = rs_monotonic_ns() + pause_ns;
+    struct pollfd watched = {kills->fd, POLLPRI};
+    for (; pause_ns > 0; pause_ns = until_ns - rs_monotonic_ns()) {
+        struct timespec timeout = rs_timespec(pause_ns);
+        if (ppoll(&watched, 1, &timeout, NULL) <= 0) {
+            break;
+        }
+        int64_t before = meter->last[RS_METRIC_oom_kills].value;
+        read_gauge(kills, meter);
+        if (meter->last[RS_METRIC_oom_kills].value != before) {
+            source->status->flush_soon();
+        }
+        rs_sleep_ns(RS_MIN(pause_ns, LEAST_BETWEEN_EVENTS_NS));
+    }
+    rs_sleep_until(until_ns);
+}
+
+void *rs_sample_host(void *argument)
+{
+    struct rs_source *source = argument;
+    struct gauge gauges[RS_METRIC_COUNT] = {0};
+    struct rs_meter meter = {0};
+    open_gauges(gauges);
+    for (;;) {
+        for (int metric = 0; metric < RS_METRIC_COUNT; metric++) {
+            read_gauge(&gauges[metric], &meter);
+        }
+        struct rusage usage;
+        rs_meter_note(&meter, RS_METRIC_major_faults,
+                      getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_majflt : RS_UNKNOWN);
+        pause_for_oom_kill(source, &gauges[RS_METRIC_oom_kills], &meter,
+                           rs_source_next_pause(source, READ_EVERY_NS, RS_SHARE_OF_HOST));
+        rs_source_await_recording(source);
+    }
+}

@@ -1,0 +1,43 @@
+/* What the sources of evidence share. Each has a thread that nothing waits for, so one that sticks loses only itself.
+ */
+#pragma once
+
+#include "plugin/host/gpu.h"
+#include "plugin/table/bell.h"
+
+/* What the collector tells the sources. */
+struct rs_rank_status {
+    _Atomic bool is_recorded;
+    struct rs_bell resumed;
+    _Atomic int64_t progress_ns; /* when an operation last began or ended, on the monotonic clock */
+    void (*flush_soon)(void);    /* for evidence that the process may not outlive by much */
+};
+
+struct rs_source {
+    struct rs_rank_status *status;
+    struct rs_gpu gpu; /* these two are for a source that reads a GPU */
+    uint16_t local_rank;
+    int64_t cpu_ns;  /* its thread's, at the last pause */
+    int64_t owed_ns; /* of pausing, to come back within its share */
+};
+
+/* The threads' functions. Each takes its rs_source, and returns if there is nothing for it to read. */
+void *rs_sample_stacks(void *argument);
+void *rs_sample_host(void *argument);
+void *rs_sample_gpu(void *argument);
+void *rs_sample_ports(void *argument);
+
+/* Shares of a core, in millionths. They add up to 0.28%. */
+enum rs_cpu_share {
+    RS_SHARE_OF_STACKS = 2000,
+    RS_SHARE_OF_HOST = 400,
+    RS_SHARE_OF_GPU = 200,
+    RS_SHARE_OF_PORTS = 200,
+};
+
+/* How long to pause before the next reading: `usual_ns`, or more while the thread has used more than its share. */
+int64_t rs_source_next_pause(struct rs_source *source, int64_t usual_ns, enum rs_cpu_share share);
+/* Returns once the rank is being recorded. */
+void rs_source_await_recording(const struct rs_source *source);
+/* Both of these, with the pause between them. */
+void rs_source_pause(struct rs_source *source, int64_t usual_ns, enum rs_cpu_share share);

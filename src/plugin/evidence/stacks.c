@@ -1,0 +1,167 @@
+/* Samples the main thread's Python stack, and dumps every thread's when the rank makes no progress. */
+#include "base/clock.h"
+#include "base/hash.h"
+#include "plugin/evidence/python/reader.h"
+#include "plugin/evidence/source.h"
+#include "plugin/evidence/tasks.h"
+#include "plugin/facts/table.h"
+#include "plugin/host/log.h"
+#include "plugin/host/process.h"
+#include "plugin/table/atomics.h"
+
+#include <stdlib.h>
+
+#define SAMPLE_EVERY_NS (50 * RS_MS)
+/* Short timeouts kill a job early, so the first dump is soon. The time between dumps then doubles. */
+#define FIRST_DUMP_AFTER_NS RS_SECOND
+#define LEAST_BETWEEN_DUMPS_NS (2 * RS_SECOND)
+#define MOST_BETWEEN_DUMPS_NS (30 * RS_SECOND)
+#define MOST_CHILDREN 32
+
+struct sampler {
+    struct rs_python_thread main;
+    struct rs_task main_task;
+    int64_t dumped_ns;
+    struct rs_python_reader own;
+    struct rs_python_reader child;
+};
+
+/* What the samples that are taken together share. */
+struct moment {
+    int64_t ns;
+    enum rs_sample_reason reason;
+    uint64_t gil_holder;
+};
+
+static struct moment moment_of(struct rs_python_reader *reader, int64_t ns, enum rs_sample_reason reason)
+{
+    return (struct moment){ns, reason, reader->python.is_free_threaded ? 0 : rs_python_gil_holder(reader)};
+}
+
+static enum rs_gil_state gil_state(const struct rs_python *python, uint64_t holder, uint64_t thread)
+{
+    if (python->is_free_threaded) {
+        return RS_GIL_UNSTATED;
+    }
+    return holder == 0 ? RS_GIL_FREE : holder == thread ? RS_GIL_HELD : RS_GIL_ELSEWHERE;
+}
+
+static void record(struct rs_python_reader *reader, const struct moment *moment, struct rs_python_thread thread,
+                   enum rs_thread_role role, const struct rs_task *task)
+{
+    char wchan[RS_WCHAN_BYTES];
+    enum rs_thread_state state = rs_task_state(task, wchan);
+    const char *stack = thread.address != 0 ? rs_python_stack(reader, thread.address) : NULL;
+    if (stack == NULL && role == RS_THREAD_OTHER) {
+        return;
+    }
+    struct rs_sample sample = {.ns = rs_to_unix(moment->ns),
+                               .reason = moment->reason,
+                               .role = role,
+                               .thread_state = state,
+                               .gil = gil_state(&reader->python, moment->gil_holder, thread.address),
+                               .thread = task->tid,
+                               .wchan = *wchan != '\0' ? strdup(wchan) : NULL,
+                               .stack = stack != NULL ? strdup(stack) : NULL};
+    rs_fact_begin(&(struct rs_program_fact){RS_FACT_EVIDENCE, &rs_kinds[RS_KIND_sample], .record.sample = sample},
+                  RS_FACT_ENDED);
+}
+
+static void record_once(struct rs_python_reader *reader, const struct moment *moment, struct rs_python_thread thread,
+                        enum rs_thread_role role)
+{
+    if (thread.tid > 0) {
+        struct rs_task task = rs_task_open(reader->memory.pid, thread.tid);
+        record(reader, moment, thread, role, &task);
+        rs_task_close(&task);
+    }
+}
+
+static void sample(struct sampler *sampler, int64_t now_ns)
+{
+    struct rs_python_reader *own = &sampler->own;
+    if (rs_python_thread_at(own, sampler->main.address).tid != rs_this_process.pid) {
+        sampler->main = rs_python_main_thread(own);
+    }
+    struct moment moment = moment_of(own, now_ns, RS_SAMPLE_PERIODIC);
+    record(own, &moment, sampler->main, RS_THREAD_MAIN, &sampler->main_task);
+    if (moment.gil_holder != 0 && moment.gil_holder != sampler->main.address) {
+        record_once(own, &moment, rs_python_thread_at(own, moment.gil_holder), RS_THREAD_OTHER);
+    }
+}
+
+static void dump_child(struct sampler *sampler, pid_t pid, int64_t now_ns)
+{
+    struct rs_python_reader *child = &sampler->child;
+    if (rs_python_open(child, &sampler->own.python, pid)) {
+        struct moment moment = moment_of(child, now_ns, RS_SAMPLE_DUMP);
+        record_once(child, &moment, rs_python_main_thread(child), RS_THREAD_CHILD);
+        rs_python_close(child);
+    }
+}
+
+static void dump(struct sampler *sampler, int64_t now_ns)
+{
+    struct rs_python_thread threads[RS_MAX_PYTHON_THREADS];
+    size_t count = rs_python_threads(&sampler->own, threads);
+    struct moment moment = moment_of(&sampler->own, now_ns, RS_SAMPLE_DUMP);
+    pid_t pid = rs_this_process.pid;
+    pid_t children[MOST_CHILDREN];
+    size_t child_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        record_once(&sampler->own, &moment, threads[i], threads[i].tid == pid ? RS_THREAD_MAIN : RS_THREAD_OTHER);
+        child_count += rs_task_children(pid, threads[i].tid, children + child_count, MOST_CHILDREN - child_count);
+    }
+    /* The workers of a fork server are its children, so the list grows as it is gone through. */
+    for (size_t i = 0; i < child_count; i++) {
+        dump_child(sampler, children[i], now_ns);
+        child_count += rs_task_children(children[i], children[i], children + child_count, MOST_CHILDREN - child_count);
+    }
+    sampler->dumped_ns = now_ns;
+}
+
+static int64_t next_dump_ns(int64_t progress_ns, int64_t dumped_ns)
+{
+    int64_t between_ns = RS_MIN(RS_MAX(dumped_ns - progress_ns, LEAST_BETWEEN_DUMPS_NS), MOST_BETWEEN_DUMPS_NS);
+    return RS_MAX(progress_ns + FIRST_DUMP_AFTER_NS, dumped_ns + between_ns);
+}
+
+/* Random, so that samples cannot fall in with the job's steps. */
+static int64_t interval_after(int64_t now_ns)
+{
+    return SAMPLE_EVERY_NS / 2 + (int64_t)(rs_hash_mix((uint64_t)now_ns, 1) % SAMPLE_EVERY_NS);
+}
+
+static void run(struct sampler *sampler, struct rs_source *source)
+{
+    sampler->main_task = rs_task_open(rs_this_process.pid, rs_this_process.pid);
+    while (rs_memory_is_open(&sampler->own.memory)) {
+        int64_t now_ns = rs_monotonic_ns();
+        sample(sampler, now_ns);
+        if (now_ns >= next_dump_ns(RS_LOAD(source->status->progress_ns), sampler->dumped_ns)) {
+            dump(sampler, rs_monotonic_ns());
+        }
+        rs_source_pause(source, interval_after(now_ns), RS_SHARE_OF_STACKS);
+    }
+    rs_out_free(&sampler->own.described.text);
+}
+
+void *rs_sample_stacks(void *argument)
+{
+    struct rs_python python;
+    struct rs_error error;
+    if (!rs_python_is_loaded()) {
+        return NULL;
+    }
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!rs_python_find(&python, &error)) {
+        rs_log("warning: %s; its stacks are not sampled", error.message);
+    } else if (sampler == NULL || !rs_python_open(&sampler->own, &python, rs_this_process.pid)) {
+        rs_log("warning: cannot read Python's memory; its stacks are not sampled");
+    } else {
+        run(sampler, argument);
+        rs_log("warning: the job has closed the sampler's pipe; its stacks are no longer sampled");
+    }
+    free(sampler);
+    return NULL;
+}

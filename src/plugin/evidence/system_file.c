@@ -1,0 +1,57 @@
+#include "plugin/evidence/system_file.h"
+
+#include "format/records.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NO_LIMIT (INT64_C(1) << 60)
+
+int rs_system_open(const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    return length < (int)sizeof path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+void rs_system_close(int fd)
+{
+    if (fd >= 0) {
+        close(fd);
+    }
+}
+
+char *rs_system_text(int fd, char *text, size_t size)
+{
+    ssize_t length = fd >= 0 ? pread(fd, text, size - 1, 0) : 0;
+    text[RS_MAX(length, 0)] = '\0';
+    return text;
+}
+
+int64_t rs_system_number(int fd, const char *key)
+{
+    char text[RS_KIB];
+    const char *found = strstr(rs_system_text(fd, text, sizeof text), key);
+    if (found == NULL) {
+        return RS_UNKNOWN;
+    }
+    char *end = NULL;
+    int64_t number = strtoll(found + strlen(key), &end, 10);
+    return end > found + strlen(key) && number >= 0 && number < NO_LIMIT ? number : RS_UNKNOWN;
+}
+
+int64_t rs_system_number_in(const char *folder, const char *name)
+{
+    int fd = rs_system_open("%s/%s", folder, name);
+    int64_t number = rs_system_number(fd, "");
+    rs_system_close(fd);
+    return number;
+}

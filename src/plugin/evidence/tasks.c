@@ -1,0 +1,60 @@
+#include "plugin/evidence/tasks.h"
+
+#include "plugin/evidence/system_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct rs_task rs_task_open(pid_t pid, pid_t tid)
+{
+    return (struct rs_task){tid, rs_system_open("/proc/%d/task/%d/stat", pid, tid),
+                            rs_system_open("/proc/%d/task/%d/wchan", pid, tid)};
+}
+
+void rs_task_close(const struct rs_task *task)
+{
+    rs_system_close(task->stat_fd);
+    rs_system_close(task->wchan_fd);
+}
+
+static enum rs_thread_state state_of(char letter)
+{
+    switch (letter) {
+    case 'R':
+        return RS_THREAD_RUNNING;
+    case 'S':
+        return RS_THREAD_SLEEPING;
+    case 'D':
+        return RS_THREAD_UNINTERRUPTIBLE;
+    case 'T':
+    case 't':
+        return RS_THREAD_STOPPED;
+    default:
+        return RS_THREAD_UNSTATED;
+    }
+}
+
+enum rs_thread_state rs_task_state(const struct rs_task *task, char wchan[RS_WCHAN_BYTES])
+{
+    /* The line begins "TID (NAME) STATE", and the name may have brackets of its own. */
+    char line[64];
+    const char *name_end = strrchr(rs_system_text(task->stat_fd, line, sizeof line), ')');
+    enum rs_thread_state state = name_end != NULL && name_end[1] == ' ' ? state_of(name_end[2]) : RS_THREAD_UNSTATED;
+    if (state == RS_THREAD_RUNNING || strcmp(rs_system_text(task->wchan_fd, wchan, RS_WCHAN_BYTES), "0") == 0) {
+        *wchan = '\0';
+    }
+    return state;
+}
+
+size_t rs_task_children(pid_t pid, pid_t tid, pid_t *children, size_t most)
+{
+    char list[RS_KIB];
+    int fd = rs_system_open("/proc/%d/task/%d/children", pid, tid);
+    char *at = rs_system_text(fd, list, sizeof list);
+    rs_system_close(fd);
+    size_t count = 0;
+    while (count < most && (children[count] = (pid_t)strtol(at, &at, 10)) > 0) {
+        count++;
+    }
+    return count;
+}
