@@ -162,11 +162,12 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
     RS_VEC_FREE(&hang.suspects);
 }
 
-void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window)
+const struct rs_match *rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window)
 {
     rs_match_free(&diagnoser->last);
     rs_match_build(&diagnoser->last, window);
     rs_diagnoser_reduce(diagnoser, &diagnoser->last);
+    return &diagnoser->last;
 }
 
 void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *job, struct rs_diagnosis *diagnosis)

@@ -48,8 +48,8 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
                       const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis);
 /* Drops what is more than `keep_ns` older than the newest window, as far as that leaves enough steps to judge by. */
 void rs_diagnoser_forget(struct rs_diagnoser *diagnoser, int64_t keep_ns);
-/* Matches a sealed window and reduces it. */
-void rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window);
+/* Matches a sealed window and reduces it. The match holds until the next call. */
+const struct rs_match *rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window);
 /* Asks with the last window that was added, which must be unchanged. */
 void rs_diagnoser_finish(struct rs_diagnoser *diagnoser, const struct rs_job *job, struct rs_diagnosis *diagnosis);
 void rs_diagnoser_free(struct rs_diagnoser *diagnoser);

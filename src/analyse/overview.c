@@ -108,20 +108,18 @@ static void cover_window(struct rs_overview *overview, const struct rs_job *wind
     }
 }
 
-void rs_overview_add(struct rs_overview *overview, const struct rs_job *window)
+void rs_overview_add(struct rs_overview *overview, const struct rs_match *match)
 {
-    struct rs_match match;
-    rs_match_build(&match, window);
-    struct rs_clock *clocks = rs_clocks_fit(&match);
+    const struct rs_job *window = match->job;
+    struct rs_clock *clocks = rs_clocks_fit(match);
     cover_window(overview, window, clocks);
     for (int32_t slot = 0; (size_t)slot < window->ranks.count; slot++) {
-        add_rank(overview, &match, slot, &clocks[slot]);
+        add_rank(overview, match, slot, &clocks[slot]);
     }
     overview->ops += (int64_t)window->op_count;
-    rs_links_add(&overview->links, &match);
+    rs_links_add(&overview->links, match);
     if (!window->more_windows) {
         rs_links_sort(&overview->links);
     }
     free(clocks);
-    rs_match_free(&match);
 }

@@ -36,8 +36,8 @@ struct rs_overview {
 };
 
 struct rs_overview rs_blank_overview(void);
-/* Takes each sealed window of a job in turn. */
-void rs_overview_add(struct rs_overview *overview, const struct rs_job *window);
+/* Takes each window of a job in turn. */
+void rs_overview_add(struct rs_overview *overview, const struct rs_match *match);
 void rs_overview_free(struct rs_overview *overview);
 
 void rs_usage_join(struct rs_usage *sum, const struct rs_usage *more);

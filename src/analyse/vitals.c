@@ -1,7 +1,5 @@
 #include "analyse/vitals.h"
 
-#include "analyse/pulse.h"
-
 #include <math.h>
 
 #define BYTES_PER_GB 1e9
@@ -59,33 +57,6 @@ void rs_totals_add(struct rs_totals *totals, const struct rs_totals *more)
     totals->dropped += more->dropped;
 }
 
-/* The time for which somebody waited for this rank as the last to arrive, counted once where collectives overlap. */
-static double waiting_caused(const struct rs_match *match, int32_t slot, int64_t recent_ns)
-{
-    const struct rs_rank *rank = match->job->ranks.items[slot];
-    struct rs_span span = rs_rank_op_span(rank);
-    if (rs_span_is_empty(span)) {
-        return NAN;
-    }
-    rs_span_cover(&span, rank->alive_ns);
-    int64_t since_ns = RS_MAX(span.first_ns, span.last_ns - recent_ns);
-    int64_t counted_from_ns = span.last_ns;
-    double caused_ns = 0;
-    bool is_known = false;
-    for (size_t place = rank->ops.count; place-- > 0;) {
-        const struct rs_op *op = &rank->ops.items[place];
-        const struct rs_group *group = rs_match_group(match, slot, place);
-        int32_t last = group != NULL ? rs_group_last(match, group) : RS_UNKNOWN;
-        is_known |= last != RS_UNKNOWN;
-        if (last == slot && op->start_ns > since_ns) {
-            int64_t from_ns = op->start_ns - RS_MIN(group->longest_ns - group->shortest_ns, op->start_ns - since_ns);
-            caused_ns += (double)RS_MAX(RS_MIN(op->start_ns, counted_from_ns) - from_ns, 0);
-            counted_from_ns = RS_MIN(counted_from_ns, from_ns);
-        }
-    }
-    return is_known ? caused_ns / (double)RS_MAX(span.last_ns - since_ns, 1) : NAN;
-}
-
 static double seconds(int64_t ns)
 {
     return (double)RS_MAX(ns, 0) / (double)RS_SECOND;
@@ -98,6 +69,7 @@ static struct rs_rank_vitals vitals_of(const struct rs_pulse *pulse, int64_t now
     return (struct rs_rank_vitals){
         .rank = rank,
         .waiting = pulse->waiting,
+        .waiting_caused = pulse->waiting_caused,
         .bus_bytes_per_second = pulse->bus_gbs * BYTES_PER_GB,
         .oldest_in_flight_s = pulse->oldest != NULL && !has_exited ? seconds(pulse->oldest_ns) : 0,
         .heartbeat_age_s =
@@ -121,20 +93,14 @@ static void add_diagnosis(struct rs_job_vitals *vitals, const struct rs_job *job
     }
 }
 
-struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis, int64_t recent_ns,
-                                    int64_t now_ns)
+struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis,
+                                    const struct rs_pulse *pulses, int64_t now_ns)
 {
     struct rs_job_vitals vitals = {job->ranks.items[0]->who.job};
-    struct rs_match match;
-    rs_match_build(&match, job);
-    struct rs_pulse *pulses = rs_pulses_take(&match, recent_ns);
     RS_VEC_RESERVE(&vitals.ranks, job->ranks.count);
     for (size_t slot = 0; slot < job->ranks.count; slot++) {
-        RS_VEC_PUSH(&vitals.ranks, vitals_of(&pulses[slot], now_ns))->waiting_caused =
-            waiting_caused(&match, (int32_t)slot, recent_ns);
+        RS_VEC_PUSH(&vitals.ranks, vitals_of(&pulses[slot], now_ns));
     }
-    free(pulses);
-    rs_match_free(&match);
     add_diagnosis(&vitals, job, diagnosis);
     return vitals;
 }

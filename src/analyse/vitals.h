@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyse/diagnose.h"
+#include "analyse/pulse.h"
 
 /* The built-in kinds of operation. All others count as kind 0. */
 #define RS_VITAL_KINDS (RS_OP_BARRIER + 1)
@@ -49,5 +50,5 @@ struct rs_job_vitals {
 };
 
 /* The job must be sealed and have a rank, and must outlive the result. */
-struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis, int64_t recent_ns,
-                                    int64_t now_ns);
+struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis,
+                                    const struct rs_pulse *pulses, int64_t now_ns);

@@ -52,7 +52,7 @@ static struct rs_rank *ended_history(struct rs_cursor *cursor)
 void rs_history_add(struct rs_cursor *cursor, const struct rs_rank *news, struct rs_history_limits limits)
 {
     struct rs_rank *history = ended_history(cursor);
-    size_t skipped = news->ops.count - RS_MIN(news->ops.count, 2 * limits.most_ops);
+    size_t skipped = news->ops.count - RS_MIN(news->ops.count, limits.most_ops);
     history->earlier_ops += skipped;
     RS_VEC_RESERVE(&history->ops, news->ops.count - skipped);
     for (size_t i = skipped; i < news->ops.count; i++) {

@@ -3,9 +3,13 @@
 #include "analyse/align.h"
 #include "assemble/left_out.h"
 #include "base/clock.h"
+#include "base/hash.h"
 
-/* The history of all ranks together. */
-#define HISTORY_OPS ((size_t)2000000)
+/* The history of all ranks together. Operations without numbers are judged from it alone, so there are more of those.
+ */
+#define HISTORY_OPS ((size_t)1 << 19)
+#define UNNUMBERED_HISTORY_OPS ((size_t)1 << 21)
+#define MOST_HISTORY_OF_A_RANK ((size_t)4096)
 #define LEAST_HISTORY_OF_A_RANK ((size_t)128)
 /* A run that is already under way is read from the start of --window, or this many operations of each rank back. */
 #define OPS_TO_CATCH_UP_ON 16384.0
@@ -23,7 +27,9 @@ static bool needs_aligning(const struct rs_live_run *live)
 
 static struct rs_history_limits history_limits(const struct rs_live_run *live)
 {
-    size_t most_ops = HISTORY_OPS / live->reader.cursors.count;
+    size_t ranks = live->reader.cursors.count;
+    size_t most_ops =
+        needs_aligning(live) ? UNNUMBERED_HISTORY_OPS / ranks : RS_MIN(HISTORY_OPS / ranks, MOST_HISTORY_OF_A_RANK);
     return (struct rs_history_limits){RS_MIN(live->options->window_ns, RS_MAX_TIME),
                                       RS_MAX(most_ops, LEAST_HISTORY_OF_A_RANK)};
 }
@@ -43,14 +49,46 @@ static void take_news(void *context, struct rs_cursor *cursor, const struct rs_r
     }
 }
 
-static void take_window(void *context RS_UNUSED, const struct rs_job *window RS_UNUSED)
+static void take_window(void *context, const struct rs_job *window)
 {
+    struct rs_live_run *live = context;
+    if (needs_aligning(live) || (window->last_ns < live->since_ns && window->last_ns != RS_NO_TIME)) {
+        return;
+    }
+    const struct rs_match *match = rs_diagnoser_add(live->diagnoser, window);
+    rs_diagnoser_forget(live->diagnoser, RS_MIN(live->options->window_ns, RS_MAX_TIME));
+    if (live->meter.recent_ns > 0) {
+        rs_pulse_meter_add(&live->meter, match);
+    }
+}
+
+static void free_summaries(struct rs_live_run *live)
+{
+    if (live->diagnoser != NULL) {
+        rs_diagnoser_free(live->diagnoser);
+    }
+    rs_pulse_meter_free(&live->meter);
+}
+
+/* The summaries start again when a rank joins or is renumbered. */
+static void check_slots(struct rs_live_run *live)
+{
+    uint64_t slots = 0;
+    RS_VEC_FOR (cursor, &live->reader.cursors) {
+        slots = rs_hash_mix(slots, (uint64_t)cursor->process_id << 32 | (uint32_t)cursor->rank->who.rank);
+    }
+    if (slots != live->slots) {
+        free_summaries(live);
+        live->diagnoser = rs_diagnoser_new(&live->options->diagnose);
+        live->slots = slots;
+    }
 }
 
 struct rs_live_run *rs_live_run_new(struct rs_record_source *source, const struct rs_live_options *options)
 {
     struct rs_live_run *live = rs_alloc(1, sizeof *live);
     live->options = options;
+    live->meter.recent_ns = RS_MIN(options->pulse_ns, RS_MAX_TIME);
     live->reader.filling = (struct rs_filling){source, .is_live = true, .visit = take_news, .context = live};
     live->windows =
         (struct rs_windows){&live->reader, .visit = take_window, .context = live, .is_final = options->is_one_look};
@@ -82,6 +120,7 @@ void rs_live_run_set(struct rs_live_run *live, const struct rs_run *run)
         job->selection = selection;
         rs_job_seal(job);
     }
+    check_slots(live);
     if (is_new) {
         live->since_ns = start_of_catching_up(run->recordings.items[0], live->options->window_ns);
         rs_reader_select_time(&live->reader,
@@ -159,23 +198,66 @@ void rs_live_run_read(struct rs_live_run *live)
     live->recent.notes = live->reader.job.notes;
 }
 
+/* A run that its history still holds whole is judged as `why` judges a short one, whenever its ranks arrived. */
+static bool is_judged_by_history(const struct rs_live_run *live)
+{
+    RS_VEC_FOR (rank, &live->recent.ranks) {
+        if ((*rank)->earlier_ops > 0) {
+            return needs_aligning(live);
+        }
+    }
+    return true;
+}
+
+/* `aligned` starts empty, and must outlive the match. */
+static void match_history(const struct rs_live_run *live, struct rs_job *aligned, struct rs_match *match)
+{
+    if (needs_aligning(live)) {
+        rs_job_copy(aligned, &live->recent, &live->recent.selection);
+        rs_align(aligned);
+    }
+    rs_match_build(match, needs_aligning(live) ? aligned : &live->recent);
+}
+
 void rs_live_run_diagnose(const struct rs_live_run *live, double min_loss, struct rs_diagnosis *diagnosis)
 {
     struct rs_diagnose_options options = live->options->diagnose;
     options.min_loss = min_loss;
-    if (needs_aligning(live)) {
-        struct rs_job aligned = {0};
-        rs_job_copy(&aligned, &live->recent, &live->recent.selection);
-        rs_align(&aligned);
-        rs_diagnose(&aligned, &options, diagnosis);
-        rs_job_free(&aligned);
+    struct rs_job aligned = {0};
+    struct rs_match match;
+    match_history(live, &aligned, &match);
+    if (is_judged_by_history(live)) {
+        struct rs_diagnoser *diagnoser = rs_diagnoser_new(&options);
+        rs_diagnoser_reduce(diagnoser, &match);
+        rs_diagnoser_ask(diagnoser, &match, &options, diagnosis);
+        rs_diagnoser_free(diagnoser);
     } else {
-        rs_diagnose(&live->recent, &options, diagnosis);
+        rs_diagnoser_ask(live->diagnoser, &match, &options, diagnosis);
     }
+    rs_match_free(&match);
+    rs_job_free(&aligned);
+}
+
+struct rs_pulse *rs_live_run_pulses(const struct rs_live_run *live)
+{
+    if (!is_judged_by_history(live)) {
+        return rs_pulses_take(&live->meter, &live->recent);
+    }
+    struct rs_job aligned = {0};
+    struct rs_match match;
+    struct rs_pulse_meter meter = {live->meter.recent_ns};
+    match_history(live, &aligned, &match);
+    rs_pulse_meter_add(&meter, &match);
+    struct rs_pulse *pulses = rs_pulses_take(&meter, &live->recent);
+    rs_pulse_meter_free(&meter);
+    rs_match_free(&match);
+    rs_job_free(&aligned);
+    return pulses;
 }
 
 void rs_live_run_free(struct rs_live_run *live)
 {
+    free_summaries(live);
     rs_history_free_shown(&live->recent);
     rs_reader_free(&live->reader);
     free(live);

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "analyse/diagnose.h"
+#include "analyse/pulse.h"
 #include "assemble/history.h"
 #include "assemble/windows.h"
 
 struct rs_live_options {
     struct rs_diagnose_options diagnose;
     int64_t window_ns; /* how much of the past to judge by */
+    int64_t pulse_ns;  /* how much of it to measure rates over; 0 if they are not wanted */
     bool is_one_look;  /* no later records will be waited for */
     /* Sees every record once, so the run is read from its start. May be NULL. */
     rs_news_visitor *visit;
@@ -27,6 +29,8 @@ struct rs_live_run {
     struct rs_run_reader reader;
     struct rs_windows windows;
     struct rs_diagnoser *diagnoser;
+    struct rs_pulse_meter meter;
+    uint64_t slots;         /* a hash of who has which, since those two go by slot */
     int64_t since_ns;       /* windows before this are not diagnosed */
     int64_t grew_ns;        /* these two are on the monotonic clock */
     int64_t noted_until_ns; /* when the notes expire; 0 while there are none */
@@ -42,4 +46,6 @@ void rs_live_run_set(struct rs_live_run *live, const struct rs_run *run);
 void rs_live_run_read(struct rs_live_run *live);
 /* As `why` would judge the recent past, with this in place of --min-loss. */
 void rs_live_run_diagnose(const struct rs_live_run *live, double min_loss, struct rs_diagnosis *diagnosis);
+/* One for each slot. The caller frees them. */
+struct rs_pulse *rs_live_run_pulses(const struct rs_live_run *live);
 void rs_live_run_free(struct rs_live_run *live);

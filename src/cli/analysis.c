@@ -14,8 +14,7 @@ struct first_pass {
 static void add_window(void *context, const struct rs_job *window)
 {
     struct first_pass *pass = context;
-    rs_diagnoser_add(pass->diagnoser, window);
-    rs_overview_add(pass->overview, window);
+    rs_overview_add(pass->overview, rs_diagnoser_add(pass->diagnoser, window));
 }
 
 static bool is_stream(const char *path)

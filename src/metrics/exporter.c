@@ -52,7 +52,9 @@ static struct rs_job_vitals vitals_of(const struct rs_exporter *exporter, const 
     size_t strings = rs_intern_mark();
     struct rs_diagnosis diagnosis;
     rs_live_run_diagnose(live, live->options->diagnose.min_loss, &diagnosis);
-    struct rs_job_vitals vitals = rs_vitals_take(&live->recent, &diagnosis, live->options->window_ns, rs_unix_ns());
+    struct rs_pulse *pulses = rs_live_run_pulses(live);
+    struct rs_job_vitals vitals = rs_vitals_take(&live->recent, &diagnosis, pulses, rs_unix_ns());
+    free(pulses);
     rs_diagnosis_free(&diagnosis);
     rs_intern_forget(strings);
     vitals.job = live->job_id;

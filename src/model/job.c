@@ -105,17 +105,12 @@ void rs_job_copy(struct rs_job *copy, const struct rs_job *job, const struct rs_
     rs_job_seal(copy);
 }
 
-void rs_job_unseal(struct rs_job *job)
+void rs_job_free(struct rs_job *job)
 {
     RS_VEC_FOR (comm, &job->comms) {
         free(comm->members);
     }
     RS_VEC_FREE(&job->comms);
-}
-
-void rs_job_free(struct rs_job *job)
-{
-    rs_job_unseal(job);
     RS_VEC_FOR (rank, &job->ranks) {
         rs_rank_free(*rank);
     }

@@ -77,8 +77,6 @@ void rs_job_reseal_ops(struct rs_job *job);
 void rs_job_select(struct rs_job *job, const struct rs_selection *selection);
 /* Makes an empty job a sealed copy of what a selection's time takes of another. */
 void rs_job_copy(struct rs_job *copy, const struct rs_job *job, const struct rs_selection *selection);
-/* Frees the communicators that sealing derived. */
-void rs_job_unseal(struct rs_job *job);
 void rs_job_free(struct rs_job *job);
 
 /* The rest need a sealed job. */

@@ -46,6 +46,20 @@ static struct rs_comm *comm_of_roster(const struct builder *builder, const struc
     return place == NULL ? NULL : &builder->job->comms.items[*place];
 }
 
+/* Once a window has been shown, the communicators keep their places. */
+static void restart_comms(struct builder *builder)
+{
+    struct rs_job *job = builder->job;
+    RS_VEC_FOR (comm, &job->comms) {
+        free(comm->members);
+        *comm = (struct rs_comm){.id = comm->id};
+    }
+    job->comms.count = job->window > 0 ? job->comms.count : 0;
+    RS_VEC_FOR (comm, &job->comms) {
+        rs_map_put(&builder->places, key_of(comm->id), comm - job->comms.items);
+    }
+}
+
 static void find_comms(struct builder *builder)
 {
     struct rs_map counts = {0};
@@ -168,7 +182,7 @@ static void count_left_out(const struct rs_job *job, struct rs_comm *comm)
 static void derive_comms(struct rs_job *job)
 {
     struct builder builder = {.job = job};
-    rs_job_unseal(job);
+    restart_comms(&builder);
     find_comms(&builder);
     allocate_members(job);
     RS_VEC_FOR (roster, &job->rosters) {

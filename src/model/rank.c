@@ -171,19 +171,45 @@ void rs_rank_filter_ops(struct rs_rank *rank, bool (*keep)(const struct rs_op *o
     RS_VEC_FREE(&before.children);
 }
 
-static bool is_at_or_after(const struct rs_op *op, const void *first)
+static bool is_any(const struct rs_op *op RS_UNUSED, const void *context RS_UNUSED)
 {
-    return op >= (const struct rs_op *)first;
+    return true;
+}
+
+#define DROP_FIRST(vec, dropped)                                                              \
+    if ((dropped) > 0) {                                                                      \
+        (vec)->count -= (dropped);                                                            \
+        memmove((vec)->items, (vec)->items + (dropped), (vec)->count * sizeof *(vec)->items); \
+    }
+
+/* Details are stored in about the order of their operations, so those before the first that is in use can go. */
+static void drop_first_details(struct rs_rank *rank)
+{
+    uint32_t dropped = (uint32_t)rank->details.count;
+    RS_VEC_FOR (op, &rank->ops) {
+        dropped = op->detail != 0 ? RS_MIN(dropped, op->detail - 1) : dropped;
+    }
+    size_t children = dropped < rank->details.count ? rank->details.items[dropped].first_child : rank->children.count;
+    DROP_FIRST(&rank->details, dropped);
+    DROP_FIRST(&rank->children, children);
+    RS_VEC_FOR (detail, &rank->details) {
+        detail->first_child -= (uint32_t)children;
+    }
+    RS_VEC_FOR (op, &rank->ops) {
+        op->detail -= op->detail != 0 ? dropped : 0;
+    }
 }
 
 void rs_rank_drop_first_ops(struct rs_rank *rank, size_t count)
 {
     rank->earlier_ops += count;
+    DROP_FIRST(&rank->ops, count);
     if (count > 0 && rank->details.count > 0) {
-        rs_rank_filter_ops(rank, is_at_or_after, rank->ops.items + count);
-    } else if (count > 0) {
-        rank->ops.count -= count;
-        memmove(rank->ops.items, rank->ops.items + count, rank->ops.count * sizeof *rank->ops.items);
+        drop_first_details(rank);
+    }
+    /* An old operation that stays keeps all the details after its own. */
+    if (rank->details.count > 2 * rank->ops.count) {
+        rs_rank_filter_ops(rank, is_any, NULL);
     }
 }
 

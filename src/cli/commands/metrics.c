@@ -96,7 +96,8 @@ static void keep_publishing(struct publisher *publisher, int64_t interval_ns)
 static int export_rounds(struct publisher *publisher, const struct settings *settings, char *const *path, bool repeats)
 {
     struct rs_following *following = &publisher->following;
-    struct rs_follow_options follow = {.live = {settings->diagnose, .is_one_look = !repeats}};
+    struct rs_follow_options follow = {
+        .live = {settings->diagnose, .pulse_ns = settings->following.window_ns, .is_one_look = !repeats}};
     rs_exporter_attach(&publisher->exporter, &follow);
     int status = rs_following_begin(following, &settings->following, path, follow);
     if (status != RS_EXIT_OK) {

@@ -39,12 +39,11 @@ static void show(const struct rs_follower *follower, struct rs_dashboard *dashbo
     const struct rs_job *job = live != NULL ? &live->recent : &follower->notes;
     size_t strings = rs_intern_mark();
     struct rs_diagnosis diagnosis = {0};
+    struct rs_pulse *pulses = NULL;
     if (live != NULL) {
         rs_live_run_diagnose(live, live->options->diagnose.min_loss, &diagnosis);
+        pulses = rs_live_run_pulses(live);
     }
-    struct rs_match match;
-    rs_match_build(&match, job);
-    struct rs_pulse *pulses = rs_pulses_take(&match, RECENT_NS);
     dashboard->now_ns = rs_unix_ns();
     rs_dashboard_lines lines = rs_dashboard_draw(dashboard, job, &diagnosis, pulses);
     if (out == NULL) {
@@ -56,7 +55,6 @@ static void show(const struct rs_follower *follower, struct rs_dashboard *dashbo
     }
     RS_VEC_FREE(&lines);
     free(pulses);
-    rs_match_free(&match);
     rs_diagnosis_free(&diagnosis);
     rs_intern_forget(strings);
 }
@@ -78,7 +76,7 @@ static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
     struct rs_following following;
-    struct rs_follow_options follow_options = {.live.diagnose = settings->diagnose};
+    struct rs_follow_options follow_options = {.live = {settings->diagnose, .pulse_ns = RECENT_NS}};
     int status = rs_following_begin(&following, &settings->following, paths.items, follow_options);
     if (status != RS_EXIT_OK) {
         return status;
