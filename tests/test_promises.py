@@ -21,7 +21,8 @@ LAYERS = {
     "net": ["base"],
     "metrics": ["base", "format", "model", "analyse", "read", "source", "assemble", "write"],
     "clickhouse": ["base", "format", "model", "analyse", "read", "source", "assemble", "write", "net"],
-    "library": ["base", "format", "model", "analyse", "read", "source", "assemble", "clickhouse"],
+    "library": ["base", "format", "model", "analyse", "read", "source", "assemble", "clickhouse", "write"],
+    "api": ["base", "format", "model", "analyse", "write", "library"],
 }
 
 

@@ -5,7 +5,7 @@ if(NOT RS_PLUGIN_ONLY)
     rs_add_layer(net rs_base ${CMAKE_DL_LIBS})
     rs_add_layer(clickhouse rs_net rs_assemble rs_write)
     rs_add_layer(metrics rs_assemble rs_write)
-    rs_add_layer(library rs_clickhouse)
+    rs_add_layer(library rs_clickhouse rs_write)
     target_link_libraries(rankscope PRIVATE rs_library rs_metrics)
 
     include(CheckIncludeFile)

@@ -40,3 +40,14 @@ bool rs_diagnose_run(struct rs_input_runs *runs, const struct rs_load_request *r
     rs_job_free(&job);
     return is_loaded;
 }
+
+bool rs_load_input(struct rs_load_request request, rs_window_visitor *visit, void *context, struct rs_job *job,
+                   struct rs_error *error)
+{
+    struct rs_input_runs runs;
+    request.visit = visit;
+    request.context = context;
+    bool is_loaded = rs_runs_open(&runs, &request, error) && rs_load_run(&runs.assembler, &request, job, error);
+    rs_runs_close(&runs);
+    return is_loaded;
+}

@@ -14,6 +14,9 @@ struct rs_input_runs {
 bool rs_runs_open(struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error);
 void rs_runs_close(struct rs_input_runs *runs);
 
+/* Opens, loads and closes. Without a visitor the job is loaded whole. */
+bool rs_load_input(struct rs_load_request request, rs_window_visitor *visit, void *context, struct rs_job *job,
+                   struct rs_error *error);
 /* Loads the run that the request names, window by window, and diagnoses it. The caller frees the diagnosis. */
 bool rs_diagnose_run(struct rs_input_runs *runs, const struct rs_load_request *request,
                      const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis, struct rs_error *error);

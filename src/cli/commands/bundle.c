@@ -1,7 +1,7 @@
 /* rankscope bundle: the verdict and the minutes round an incident, in one archive. */
 #include "write/bundle.h"
 #include "analyse/highlight.h"
-#include "cli/analysis.h"
+#include "cli/diagnosis.h"
 #include "cli/terminal.h"
 
 #include <math.h>
@@ -79,13 +79,16 @@ static int cut_incident(const struct rs_analysis *analysis, double reach_ns, str
         struct rs_span span = rs_span_round(incident_ns, reach_ns);
         span.last_ns = analysis->diagnosis.verdict > RS_VERDICT_SLOW ? RS_MAX_TIME : span.last_ns;
         bool is_whole = (span.first_ns <= whole.first_ns && span.last_ns >= whole.last_ns) || reach_ns >= RS_MAX_TIME;
-        int status = rs_analysis_stretch(analysis, is_whole ? RS_NO_SPAN : span, stretch);
-        if (status != RS_EXIT_OK || agrees(analysis, stretch)) {
-            return status;
+        struct rs_error error;
+        if (!rs_analysis_stretch(analysis, is_whole ? RS_NO_SPAN : span, stretch, &error)) {
+            return rs_failure(&error);
+        }
+        if (agrees(analysis, stretch)) {
+            return RS_EXIT_OK;
         }
         if (is_whole) {
             rs_warn("the packed records give another verdict than verdict.txt; is the job still running?");
-            return status;
+            return RS_EXIT_OK;
         }
         rs_job_free(stretch);
         reach_ns *= WIDENING;
@@ -123,8 +126,8 @@ static int run(const void *given, struct rs_operands paths)
     if (problem != NULL) {
         return rs_usage_error("bundle", "%s", problem);
     }
-    struct rs_analysis analysis = {&settings->input, &settings->diagnose, "bundle", paths};
-    int status = rs_analysis_open(&analysis);
+    struct rs_analysis analysis = {&settings->diagnose};
+    int status = rs_analyse_paths(&settings->input, "bundle", paths, &analysis);
     if (status != RS_EXIT_OK) {
         return status;
     }

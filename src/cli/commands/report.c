@@ -1,8 +1,6 @@
 /* rankscope report: one self-contained page. */
-#include "write/report/report.h"
-#include "base/credentials.h"
-#include "base/intern.h"
-#include "cli/analysis.h"
+#include "library/report.h"
+#include "cli/diagnosis.h"
 #include "cli/terminal.h"
 
 struct settings {
@@ -20,30 +18,6 @@ static const struct rs_option options[] = {
     {0},
 };
 
-/* The records may change under a running job, and a page that lacks a timeline is better than none. */
-static void add_excerpts(struct rs_report *report, const struct rs_analysis *analysis)
-{
-    RS_VEC_FOR (highlight, &report->highlights) {
-        struct rs_job stretch;
-        if (rs_analysis_stretch(analysis, rs_report_reach(report, highlight), &stretch) == RS_EXIT_OK) {
-            rs_report_add_excerpt(report, highlight, &stretch);
-        }
-        rs_job_free(&stretch);
-    }
-}
-
-static const char *title_of(const struct settings *settings, const struct rs_analysis *analysis)
-{
-    const char *title = settings->title != NULL ? settings->title : analysis->last_window.ranks.items[0]->who.job;
-    if (title != NULL) {
-        return title;
-    }
-    char *path = rs_without_credentials(analysis->paths.items[0]);
-    title = strcmp(path, "-") == 0 ? "standard input" : rs_intern(path);
-    free(path);
-    return title;
-}
-
 static int write_page(const struct settings *settings, const struct rs_analysis *analysis)
 {
     struct rs_out out;
@@ -51,11 +25,7 @@ static int write_page(const struct settings *settings, const struct rs_analysis 
     if (!rs_open_output(&out, settings->output, &analysis->last_window, &error)) {
         return rs_failure(&error);
     }
-    struct rs_report report = {title_of(settings, analysis), &analysis->last_window, &analysis->diagnosis,
-                               &analysis->overview, &settings->diagnose};
-    rs_report_begin(&report);
-    add_excerpts(&report, analysis);
-    rs_report_finish(&report, &out);
+    rs_put_report(&out, analysis, settings->title);
     return rs_finish(&out, RS_EXIT_OK);
 }
 
@@ -66,8 +36,8 @@ static int run(const void *given, struct rs_operands paths)
         return rs_usage_error("report", "the output is also an input");
     }
     struct rs_job_input input = rs_with_gpu_compute(settings->input);
-    struct rs_analysis analysis = {&input, &settings->diagnose, "report", paths};
-    int status = rs_analysis_open(&analysis);
+    struct rs_analysis analysis = {&settings->diagnose};
+    int status = rs_analyse_paths(&input, "report", paths, &analysis);
     if (status != RS_EXIT_OK) {
         return status;
     }

@@ -7,17 +7,12 @@
 
 struct settings {
     bool json;
-    unsigned by;
-    int64_t top;
+    struct rs_stats_options table;
     struct rs_job_input input;
 };
 
 static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "write JSON, with every row"},
-    {"by", RS_OPTION_CHOICES, offsetof(struct settings, by), "group the rows by these", "KEYS", "op,size",
-     rs_stats_key_names},
-    {"top", RS_OPTION_INT, offsetof(struct settings, top), "the most rows that a table shows; 0 for all", "N", "20",
-     .bound = RS_FROM_ZERO},
     {0},
 };
 
@@ -32,7 +27,7 @@ static int print(const struct settings *settings, const struct rs_stats *stats, 
     if (settings->json) {
         rs_write_stats_json(&out, stats, job);
     } else {
-        rs_write_stats_text(&out, stats, job, settings->top, rs_wants_colour(STDOUT_FILENO));
+        rs_write_stats_text(&out, stats, job, settings->table.top, rs_wants_colour(STDOUT_FILENO));
     }
     int status = rs_finish(&out, RS_EXIT_OK);
     rs_say_notes(job);
@@ -42,7 +37,7 @@ static int print(const struct settings *settings, const struct rs_stats *stats, 
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    struct rs_stats stats = {.by = settings->by};
+    struct rs_stats stats = {.by = settings->table.by};
     struct rs_job job = {0};
     struct rs_job_input input = rs_with_gpu_compute(settings->input);
     int status = rs_load_windows(&input, "stats", paths, &job, add_window, &stats);
@@ -66,7 +61,9 @@ const struct rs_command rs_command_stats = {
     .operands = "PATH...",
     .min_operands = 1,
     .max_operands = RS_ANY_NUMBER,
-    .groups = {{options, 0}, {rs_job_input_options, offsetof(struct settings, input)}},
+    .groups = {{options, 0},
+               {rs_stats_option_table, offsetof(struct settings, table)},
+               {rs_job_input_options, offsetof(struct settings, input)}},
     .examples =
         {
             {"rankscope stats DIR", "by operation and size, then by rank"},

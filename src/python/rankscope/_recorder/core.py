@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import struct
 from ctypes import c_char_p, c_int, c_int32, c_int64, c_uint64, c_wchar_p, py_object
-from pathlib import Path
 from typing import Any
+
+from .._installation import find_library
 
 PLUGIN = "libnccl-profiler-rankscope.so"
 UNKNOWN = -1
@@ -15,15 +16,8 @@ NO_HANDLE = 0
 ENDED, FAILED, ENDED_UNSEEN = 1, 2, 3
 
 
-def find_plugin() -> str:
-    """The package is in PREFIX/lib/rankscope/python, or else in PREFIX/lib/pythonX.Y/site-packages."""
-    holder = Path(__file__).resolve().parents[3]
-    places = (holder / PLUGIN, holder.parents[1] / "lib" / "rankscope" / PLUGIN)
-    return next((str(place) for place in places if place.exists()), PLUGIN)
-
-
 # Calls through PyDLL keep the GIL, which is cheaper than letting it go. Those that may wait let it go.
-_quick = ctypes.PyDLL(find_plugin())
+_quick = ctypes.PyDLL(find_library(PLUGIN))
 _waiting = ctypes.CDLL(_quick._name)
 
 

@@ -1,7 +1,6 @@
-#include "cli/analysis.h"
+#include "library/analysis.h"
 
 #include "analyse/highlight.h"
-#include "cli/terminal.h"
 #include "clickhouse/url.h"
 
 #include <sys/stat.h>
@@ -24,31 +23,36 @@ static bool is_stream(const char *path)
            (!rs_is_url(path) && stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
-static bool can_be_read_twice(struct rs_operands paths)
+static bool can_be_read_twice(const struct rs_load_request *request)
 {
-    for (int i = 0; i < paths.count; i++) {
-        if (is_stream(paths.items[i])) {
+    for (size_t i = 0; i < request->path_count; i++) {
+        if (is_stream(request->paths[i])) {
             return false;
         }
     }
     return true;
 }
 
-int rs_analysis_open(struct rs_analysis *analysis)
+bool rs_analysis_open(struct rs_analysis *analysis, struct rs_input_runs *runs, const struct rs_load_request *request,
+                      struct rs_error *error)
 {
     analysis->overview = rs_blank_overview();
     struct first_pass pass = {rs_diagnoser_new(analysis->options), &analysis->overview};
-    bool in_windows = can_be_read_twice(analysis->paths);
-    int status = rs_load_windows(analysis->input, analysis->command, analysis->paths, &analysis->last_window,
-                                 in_windows ? add_window : NULL, &pass);
-    if (status == RS_EXIT_OK) {
+    bool in_windows = can_be_read_twice(request);
+    analysis->request = *request;
+    analysis->request.progress = NULL;
+    struct rs_load_request windowed = *request;
+    windowed.visit = in_windows ? add_window : NULL;
+    windowed.context = &pass;
+    bool is_loaded = rs_load_run(&runs->assembler, &windowed, &analysis->last_window, error);
+    if (is_loaded) {
         if (!in_windows) {
             add_window(&pass, &analysis->last_window);
         }
         rs_diagnoser_finish(pass.diagnoser, &analysis->last_window, &analysis->diagnosis);
     }
     rs_diagnoser_free(pass.diagnoser);
-    return status;
+    return is_loaded;
 }
 
 void rs_analysis_close(struct rs_analysis *analysis)
@@ -80,15 +84,17 @@ static struct rs_selection narrow(const struct rs_analysis *analysis, struct rs_
     return selection;
 }
 
-int rs_analysis_stretch(const struct rs_analysis *analysis, struct rs_span span, struct rs_job *stretch)
+bool rs_analysis_stretch(const struct rs_analysis *analysis, struct rs_span span, struct rs_job *stretch,
+                         struct rs_error *error)
 {
     struct rs_selection selection = narrow(analysis, span);
     *stretch = (struct rs_job){0};
     if (analysis->last_window.window == 0) {
         rs_job_copy(stretch, &analysis->last_window, &selection);
-        return RS_EXIT_OK;
+        return true;
     }
-    struct rs_job_input input = *analysis->input;
-    input.stretch = &selection;
-    return rs_load_job(&input, analysis->command, analysis->paths, stretch);
+    struct rs_load_request request = analysis->request;
+    request.since = (struct rs_moment){selection.has_since ? RS_MOMENT_UNIX : RS_MOMENT_UNSET, selection.since_ns};
+    request.until = (struct rs_moment){selection.has_until ? RS_MOMENT_UNIX : RS_MOMENT_UNSET, selection.until_ns};
+    return rs_load_input(request, NULL, NULL, stretch, error);
 }
