@@ -3,7 +3,7 @@
 The trace is a real one (rank 0 of a DDP job) repeated 20 times, 198 MB in all, and read from the page cache.
 `rankscope stats` does its whole job; json.load only parses; simdjson's on-demand parser, compiled for this processor,
 loads the file and sums the NCCL kernels; HolisticTraceAnalysis builds its tables, from one copy, since it is slow.
-For the split of the GPU's time it loads each real set and gives its temporal breakdown and overlap, imports aside.
+For the split of the GPU's time it loads each real set and gives its temporal breakdown and overlap.
 Each figure is the best of several runs, taken in turn with its peer's. Wall times are on two cores.
 """
 
@@ -40,7 +40,7 @@ before = sum(os.times()[:4])
 analysis = TraceAnalysis(trace_dir=sys.argv[1], include_last_profiler_step=True)
 analysis.get_temporal_breakdown(visualize=False)
 analysis.get_comm_comp_overlap(visualize=False)
-print(sum(os.times()[:4]) - before)
+print(sum(os.times()[:4]), before)
 """
 SPLIT_SETS = [
     "amd-4rank-split",
@@ -92,7 +92,7 @@ def compare_cpu(one: Path, trace: Path, packed: Path) -> None:
     simdjson, simdjson_version = build_simdjson()
     tenfold = repeat(one, 10 * COPIES, 0, FOLDER / "tenfold.json")
     size = trace.stat().st_size
-    commands = [[RANKSCOPE, "why", trace], stats(trace), stats(packed), [simdjson, trace]]
+    commands: list[list[object]] = [[RANKSCOPE, "why", trace], stats(trace), stats(packed), [simdjson, trace]]
     why, plain, gzipped, peer = measure_in_turn(commands, RUNS, ok=(0, INCONCLUSIVE))
     readers = [
         ("rankscope why", size, why),
@@ -127,10 +127,13 @@ def compare_split() -> None:
     rows = []
     for name in SPLIT_SETS:
         folder = harness.shared(f"data/traces/{name}")
-        theirs = float(subprocess.check_output([sys.executable, "-c", HTA_SPLIT, folder], text=True))
+        printed = subprocess.check_output([sys.executable, "-c", HTA_SPLIT, folder], text=True)
+        theirs, imports = map(float, printed.split())
         ours = measure(stats(folder), RUNS).cpu_s
-        rows.append((name, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:,.0f}"))
-    header = ["set", "rankscope stats, CPU s", "HolisticTraceAnalysis, CPU s", "ratio"]
+        rows.append(
+            (name, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:,.0f}", f"{(theirs - imports) / ours:,.0f}")
+        )
+    header = ["set", "rankscope stats, CPU s", "HolisticTraceAnalysis", "ratio", "without its imports"]
     harness.print_table("Splitting the GPU's time", header, rows)
 
 

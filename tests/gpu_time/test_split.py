@@ -148,3 +148,32 @@ def test_diff_accounts_for_a_slower_loader(rankscope, tmp_path, communicates):
     changed = {key: ns / US for key, ns in answer["gpu"]["delta"].items() if ns}
     assert changed == {"idle_ns": 1900, "idle_data_loading_ns": 1900}
     assert "in data loading 950 us 2.85 ms +1.90 ms" in " ".join(rankscope("diff", before, after).stdout.split())
+
+
+def test_the_quick_way_through_an_event_reads_what_the_general_one_does(rankscope, tmp_path):
+    trace = training()[0]
+    odd_times = ["9500.5", "9510.25", "9520.125", "9530.1256", "9.54e3", '"9550"', "-5", "1" * 17, "9" * 16]
+    for place in range(len(odd_times)):
+        trace.kernel('say "gemm"' if place == 0 else "gemm", f"@{place}", 1.5, launched=place)
+    answers = []
+    for name, options in [("usual", {}), ("tight", {"separators": (",", ":")}), ("sorted", {"sort_keys": True})]:
+        text = json.dumps(trace.document(), **options)
+        for place, time in enumerate(odd_times):
+            text = text.replace(f'"@{place}"', time)
+        (tmp_path / name).write_text(text)
+        answers.append(stats(rankscope, tmp_path / name))
+    assert answers[0] == answers[1] == answers[2]
+    assert answers[0]["gpu"]["compute_ns"] == (15_000 + 6 * 1.5) * US
+
+
+def test_times_at_the_limits_do_not_overflow(rankscope, tmp_path):
+    longest, records = 2**62 - 1, []
+    for rank in range(8):
+        whole = {"rank": rank, "start_ns": 0, "end_ns": longest}
+        records += [whole | {"type": kind, "name": "x"} for kind in ("step", "step", "activity")]
+        records += [whole | {"type": "op", "op": "all_reduce", "bytes": 2**50}] * 3
+        records += [whole | {"type": "compute", "name": "k", "end_ns": rank}, {"type": "compute", "rank": rank}]
+    (tmp_path / "job").write_text("\n".join(map(json.dumps, records)))
+    answer = stats(rankscope, tmp_path / "job")
+    assert [rank["gpu"]["exposed_comm_ns"] for rank in answer["ranks"]] == [longest - rank for rank in range(8)]
+    assert "100% exposed" in rankscope("stats", tmp_path / "job").stdout
