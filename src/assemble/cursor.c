@@ -72,6 +72,7 @@ void rs_cursor_describe(struct rs_cursor *cursor, bool is_live)
     bool is_new = cursor->rank == NULL;
     if (is_new) {
         cursor->rank = new_rank(process, is_live);
+        cursor->longest_ns = RS_MAX_TIME;
     }
     cursor->rank->who = process->who;
     RS_VEC_FOR (piece, &process->pieces) {

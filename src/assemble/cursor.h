@@ -9,6 +9,7 @@ struct rs_cursor {
     /* Its operations are those that have been read and that no window has yet shown, in order of time. */
     struct rs_rank *rank;
     size_t op_count;     /* in all its pieces */
+    int64_t longest_ns;  /* none of its operations lasts longer */
     size_t ahead;        /* how many it has read that the next window is to leave */
     size_t held;         /* while a window is shown: how many more lie after those that it counts */
     struct rs_span span; /* of what was last shown */

@@ -40,6 +40,19 @@ static size_t share_of(const struct filling *filling, const struct rs_cursor *cu
     return (size_t)RS_MIN(share, (double)(SIZE_MAX / 4));
 }
 
+/* Found while they are in the cache, it spares the cutting a pass over them all. */
+static int64_t longest_op(const struct rs_rank *rank)
+{
+    int64_t longest_ns = 0;
+    RS_VEC_FOR (op, &rank->ops) {
+        if (op->state != RS_STATE_DONE) {
+            return NEVER;
+        }
+        longest_ns = op->end_ns != RS_NO_TIME ? RS_MAX(longest_ns, op->end_ns - rs_op_time(op)) : longest_ns;
+    }
+    return RS_MIN(longest_ns, NEVER);
+}
+
 static void fill_one(void *context, size_t slot)
 {
     const struct filling *filling = context;
@@ -51,6 +64,7 @@ static void fill_one(void *context, size_t slot)
     if (cursor->has_news) {
         rs_selection_cut(&reader->job.selection, cursor->rank);
         rs_rank_seal_ops(cursor->rank, 0, cursor->rank->ops.count);
+        cursor->longest_ns = longest_op(cursor->rank);
     }
 }
 
@@ -171,6 +185,17 @@ static size_t hold(const struct cutting *cutting, struct rs_cursor *cursor, size
     return count;
 }
 
+/* The first of the rank's operations that can have gone on past that time. */
+static size_t first_running_after(const struct rs_cursor *cursor, int64_t ns)
+{
+    const struct rs_rank *rank = cursor->rank;
+    size_t first = cursor->longest_ns == NEVER || ns <= -NEVER ? 0 : rank->ops.count;
+    while (first > 0 && rs_op_time(&rank->ops.items[first - 1]) >= ns - cursor->longest_ns) {
+        first--;
+    }
+    return first;
+}
+
 /* Members end together, so a cut by the time of ending parts few of them. The unfinished wait for the last window. */
 static bool ends_later(const struct cutting *cutting, const struct rs_cursor *cursor, const struct rs_op *op)
 {
@@ -188,12 +213,24 @@ __attribute__((flatten)) static void hold_later_ops(void *context, size_t slot)
     for (cursor->held = 0; time_before_last(rank, 0) > cutting->cut_ns + cursor->offset_ns; cursor->held++) {
         rank->ops.count--;
     }
-    hold(cutting, cursor, 0, ends_later);
+    hold(cutting, cursor, first_running_after(cursor, cutting->cut_ns + cursor->offset_ns), ends_later);
 }
 
 static bool has_held_member(const struct cutting *cutting, const struct rs_cursor *cursor, const struct rs_op *op)
 {
     return rs_ties_reach(&cutting->first_held, cursor->rank, op);
+}
+
+static struct rs_span span_of_window(const struct rs_cursor *cursor)
+{
+    struct rs_rank last = *cursor->rank;
+    if (last.ops.count == 0 || !rs_op_is_dated(&last.ops.items[0])) {
+        return rs_rank_op_span(&last);
+    }
+    size_t first = first_running_after(cursor, time_before_last(&last, 0));
+    last.ops.items += first;
+    last.ops.count -= first;
+    return (struct rs_span){rs_op_time(&cursor->rank->ops.items[0]), rs_rank_op_span(&last).last_ns};
 }
 
 static void hold_parted_ops(void *context, size_t slot)
@@ -203,7 +240,7 @@ static void hold_parted_ops(void *context, size_t slot)
     const size_t *count = &cursor->rank->ops.count;
     while (hold(cutting, cursor, *count - RS_MIN(*count, EDGE_OPS), has_held_member) > 0) {
     }
-    cursor->span = rs_rank_op_span(cursor->rank);
+    cursor->span = span_of_window(cursor);
 }
 
 static void drop_shown_ops(void *context, size_t slot)

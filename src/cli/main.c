@@ -3,6 +3,7 @@
 #include "cli/terminal.h"
 #include "library/library.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -72,8 +73,17 @@ static void invoke(void *argument)
     invocation->status = run_command_line(invocation->argc, invocation->argv);
 }
 
+/* Faulting memory in costs more than decoding into it, so the heap keeps what one window frees for the next. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 * RS_MIB);
+    mallopt(M_TRIM_THRESHOLD, 256 * RS_MIB);
+    mallopt(M_TOP_PAD, 4 * RS_MIB);
+}
+
 int main(int argc, char **argv)
 {
+    keep_freed_memory();
     struct invocation invocation = {argc, argv};
     struct rs_error error = {"out of memory"};
     struct rs_library *library = rs_library_open();

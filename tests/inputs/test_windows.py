@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import resource
 
 import pytest
@@ -66,3 +67,13 @@ def test_seeking_finds_what_reading_everything_does(rankscope, tmp_path, selecti
         (tmp_path / "packed" / path.name).write_bytes(gzip.compress(path.read_bytes(), 1))
     sought, whole = (rankscope.records(*selection.split(), tmp_path / name, kind=None) for name in ("plain", "packed"))
     assert in_any_order(sought) == in_any_order(whole) and any(record["type"] == "op" for record in whole)
+
+
+def test_the_number_of_cores_changes_nothing(rankscope, tmp_path):
+    simulate(tmp_path, **SHAPE | {"data": 4, "steps": 24}, fault="late_device")
+    one_core = {min(os.sched_getaffinity(0))}
+    for command in ("stats", "why"):
+        alone = rankscope(
+            command, "--json", tmp_path, status=None, preexec_fn=lambda: os.sched_setaffinity(0, one_core)
+        )
+        assert rankscope(command, "--json", tmp_path, status=None).stdout == alone.stdout
