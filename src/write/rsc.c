@@ -5,6 +5,7 @@
 #include "format/rsc/events.h"
 #include "format/rsc/ops.h"
 #include "format/rsc/rows.h"
+#include "format/rsc/samples.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -27,10 +28,22 @@ static void put_ops(struct rs_out *out, const struct rs_rank *rank, uint16_t str
     free(details);
 }
 
+static void put_samples(struct rs_out *out, const void *samples, size_t count, uint16_t stream)
+{
+    struct rs_sample_coder *coder = rs_alloc(1, sizeof *coder);
+    rs_rsc_put_coded_samples(out, coder, stream, samples, count);
+    free(coder);
+}
+
 static void put_records(struct rs_out *out, const struct rs_records *records, uint16_t stream)
 {
     RS_FOR_KINDS (kind) {
-        rs_rsc_put_records(out, stream, kind, records->lists[kind->id].items, rs_records_count(records, kind));
+        const struct rs_record_list *list = &records->lists[kind->id];
+        if (kind->id == RS_KIND_sample && list->count > 0) {
+            put_samples(out, list->items, list->count, stream);
+        } else {
+            rs_rsc_put_records(out, stream, kind, list->items, list->count);
+        }
     }
 }
 

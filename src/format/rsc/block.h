@@ -24,7 +24,8 @@ enum rs_block_type {
     RS_BLOCK_ROSTER,   /* these three are about the job, and of no stream */
     RS_BLOCK_NOTE,
     RS_BLOCK_SELECTION,
-    /* format/kinds.h numbers the types that follow. */
+    /* format/kinds.h numbers the types that follow, but for this one. */
+    RS_BLOCK_CODED_SAMPLES = 26,
 };
 
 struct rs_block_head {

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "format/rsc/events.h"
+#include "format/rsc/rows.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/providers/function_probes.h"
@@ -134,6 +135,7 @@ static bool write_preamble(struct rs_segments *segments, const struct rs_out *pr
     bool written = out.error == 0 ? append(segments, out.data, out.length, error) : rs_fail(error, "out of memory");
     segments->preamble_bytes = segments->sizes[open_place(segments)];
     segments->needs_preamble = !written;
+    segments->coder.count = 0;
     rs_out_free(&out);
     for (int i = 0; written && i < RS_RSC_MAX_STREAMS; i++) {
         segments->unwritten[i] = RS_EMPTY_GAP(RS_GAP_WRITE_FAILED);
@@ -170,6 +172,38 @@ static size_t what_fits(struct rs_segments *segments, const char *blocks, size_t
     return taken;
 }
 
+static void keep_sample(void *samples, const struct rs_kind *kind, const void *record)
+{
+    rs_put_bytes(samples, record, kind->size);
+}
+
+/* Samples come with their stacks spelt out, since only this thread knows which frames the open segment has. */
+static bool append_coded(struct rs_segments *segments, const char *blocks, size_t length, struct rs_error *error)
+{
+    struct rs_out coded = {0};
+    size_t copied = 0;
+    for (size_t at = 0; at < length; at += size_at(blocks + at)) {
+        struct rs_block_head head = head_at(blocks + at);
+        if (head.type == rs_kinds[RS_KIND_sample].block_type) {
+            struct rs_out samples = {0};
+            rs_rsc_get_records(&head, blocks + at + sizeof head, keep_sample, &samples);
+            rs_put_bytes(&coded, blocks + copied, at - copied);
+            rs_rsc_put_coded_samples(&coded, &segments->coder, head.stream, (const struct rs_sample *)samples.data,
+                                     samples.length / sizeof(struct rs_sample));
+            rs_out_free(&samples);
+            copied = at + size_at(blocks + at);
+        }
+    }
+    if (copied == 0) {
+        return append(segments, blocks, length, error);
+    }
+    rs_put_bytes(&coded, blocks + copied, length - copied);
+    bool written =
+        coded.error == 0 ? append(segments, coded.data, coded.length, error) : rs_fail(error, "out of memory");
+    rs_out_free(&coded);
+    return written;
+}
+
 static void count_as_lost(struct rs_segments *segments, const char *blocks, size_t length)
 {
     for (size_t at = 0; at < length; at += size_at(blocks + at)) {
@@ -194,7 +228,7 @@ void rs_segments_write(void *context, const struct rs_chunk *chunk)
         size_t left = chunk->news.length - at;
         size_t taken =
             prepare(segments, &chunk->preamble, size_at(blocks), &error) ? what_fits(segments, blocks, left) : 0;
-        if (taken == 0 || !append(segments, blocks, taken, &error)) {
+        if (taken == 0 || !append_coded(segments, blocks, taken, &error)) {
             RS_WARN_ONCE("%s; the job goes on, and so will the trace when it can", error.message);
             count_as_lost(segments, blocks, left);
             return;

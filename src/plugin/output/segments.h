@@ -1,7 +1,7 @@
 /* The trace's files, written by the writer thread alone. Each segment reads by itself, so the oldest can be deleted. */
 #pragma once
 
-#include "format/rsc/block.h"
+#include "format/rsc/samples.h"
 #include "plugin/output/queue.h"
 
 #define RS_MAX_SEGMENTS 64
@@ -19,6 +19,7 @@ struct rs_segments {
     int64_t preamble_bytes;                      /* of the open one */
     int64_t deleted_until_ns;                    /* RS_NO_TIME until the quota has removed something */
     struct rs_gap unwritten[RS_RSC_MAX_STREAMS]; /* what failed writes lost, for the next that succeeds to say */
+    struct rs_sample_coder coder;                /* the frames that the open one has */
 };
 
 /* Touches no file. */

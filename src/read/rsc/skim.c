@@ -6,6 +6,8 @@
 /* The search stops when it is this near. */
 #define NEAR_BYTES (4 * RS_KIB)
 #define USUAL_BYTES_PER_OP 10
+#define MOST_BEATS_WITHOUT_SAMPLES 5
+#define FRAME_SCANNING_BYTES (64 * RS_KIB)
 
 /* False if the end of the file has no time, or has another rank. */
 static bool read_end(struct rs_rsc_file *file, int64_t from)
@@ -155,6 +157,40 @@ static void find_comms_in_use(struct rs_rsc_file *file)
     rs_blocks_close(&blocks, &(struct rs_error){0});
 }
 
+/* When the table of the first samples from here on began, or RS_NO_TIME if no sample comes soon. */
+static int64_t next_table_began(const struct rs_rsc_file *file)
+{
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, file->offset, RS_RSC_PROBE_BYTES);
+    int64_t began_ns = RS_NO_TIME;
+    for (int beats = 0;
+         began_ns == RS_NO_TIME && beats < MOST_BEATS_WITHOUT_SAMPLES && rs_blocks_next_intact(&blocks);) {
+        beats += blocks.head.type == RS_BLOCK_ALIVE;
+        if (blocks.head.type == RS_BLOCK_CODED_SAMPLES) {
+            began_ns = rs_rsc_frame_table_began(&blocks.head, blocks.payload);
+        }
+    }
+    rs_blocks_close(&blocks, &(struct rs_error){0});
+    return began_ns;
+}
+
+/* A sample names its stack by a number, which may have been defined in the last minutes of the skipped part. */
+static void find_frames_in_use(struct rs_rsc_file *file)
+{
+    int64_t began_ns = file->is_segment && file->skipped_from < file->skipped_to ? next_table_began(file) : RS_NO_TIME;
+    if (began_ns == RS_NO_TIME) {
+        return;
+    }
+    int64_t from = find_start(file, file->skipped_to, began_ns);
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, RS_MAX(from, file->skipped_from), FRAME_SCANNING_BYTES);
+    blocks.end = file->skipped_to;
+    while (rs_blocks_next_intact(&blocks)) {
+        if (blocks.head.type == RS_BLOCK_CODED_SAMPLES) {
+            rs_rsc_get_coded_samples(&file->streams.items[0].frames, &blocks.head, blocks.payload, NULL);
+        }
+    }
+    rs_blocks_close(&blocks, &(struct rs_error){0});
+}
+
 bool rs_rsc_select(struct rs_rsc_file *file, int64_t size, struct rs_span wanted, struct rs_error *error)
 {
     int64_t start = find_start(file, size, wanted.first_ns);
@@ -169,6 +205,7 @@ bool rs_rsc_select(struct rs_rsc_file *file, int64_t size, struct rs_span wanted
     int64_t alive_ns = rank->alive_ns;
     file->skipped_from = file->offset;
     file->skipped_to = file->offset = RS_MAX(file->offset, start);
+    find_frames_in_use(file);
     bool is_scanned = rs_rsc_scan_to_limit(file, error);
     rank->alive_ns = RS_MAX(rank->alive_ns, alive_ns);
     find_comms_in_use(file);

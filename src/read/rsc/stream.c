@@ -127,6 +127,16 @@ static void add_record(void *context, const struct rs_kind *kind, const void *re
     }
 }
 
+static bool apply_coded_samples(struct rs_rsc_stream *stream, const struct rs_block_head *head, const char *payload)
+{
+    struct rs_sample samples[RS_MAX_CODED_SAMPLES];
+    bool is_valid = rs_rsc_get_coded_samples(&stream->frames, head, payload, samples);
+    for (size_t i = 0; is_valid && i < head->count; i++) {
+        RS_VEC_PUSH(&stream->rank->samples, samples[i]);
+    }
+    return is_valid;
+}
+
 static void apply_heartbeat(struct rs_rank *rank, int64_t ns)
 {
     rank->alive_ns = ns;
@@ -146,6 +156,8 @@ bool rs_rsc_stream_apply(struct rs_rsc_stream *stream, const struct rs_block_hea
         return apply_membership(stream, &wire);
     case RS_BLOCK_FINISHED:
         return apply_finished(stream, &wire);
+    case RS_BLOCK_CODED_SAMPLES:
+        return apply_coded_samples(stream, head, payload);
     case RS_BLOCK_IN_FLIGHT:
         keep_in_flight(stream, head, payload);
         break;
@@ -179,6 +191,7 @@ void rs_rsc_stream_add_in_flight(const struct rs_rsc_stream *stream, struct rs_r
 void rs_rsc_stream_free(struct rs_rsc_stream *stream)
 {
     rs_map_free(&stream->comms);
+    rs_frame_table_free(&stream->frames);
     rs_map_free(&stream->finished);
     rs_out_free(&stream->in_flight);
 }

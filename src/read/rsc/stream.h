@@ -1,13 +1,14 @@
 /* One rank's blocks in a .rsc file, applied to the model. */
 #pragma once
 
-#include "format/rsc/block.h"
+#include "format/rsc/samples.h"
 #include "read/rsc.h"
 
 struct rs_rsc_stream {
     uint16_t number;
     struct rs_rank *rank;
     struct rs_map comms; /* the file's numbers to places in the rank's list */
+    struct rs_frame_table frames;
     struct rs_rsc_contents contents;
     int64_t unread_from; /* these two bound the blocks that were scanned and have not been decoded */
     int64_t unread_to;
