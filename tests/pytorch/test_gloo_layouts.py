@@ -7,6 +7,7 @@ import os
 import pathlib
 
 import pytest
+from support.kineto import Trace, save_all
 
 RECORDED = pathlib.Path(os.environ.get("TEST_LAYOUTS", pathlib.Path(__file__).parents[1] / "data" / "gloo-layouts"))
 LAYOUTS = ["ddp", "hsdp", "tpdp", "pipeline", "ppdp", "ring", "experts"]
@@ -58,3 +59,18 @@ def test_every_operation_finds_its_true_partners(rankscope, tmp_path, layout, di
 def test_without_shapes_only_a_pipeline_is_left_partly_unmatched(rankscope, tmp_path, layout):
     joined, truth = match(rankscope, layout, no_shapes, tmp_path)
     assert joined <= truth if layout in ("pipeline", "ppdp") else joined == truth
+
+
+@pytest.mark.parametrize("hosts", ["aabb", [None] * 4])
+def test_a_steady_delay_is_not_taken_for_another_clock(rankscope, tmp_path, hosts):
+    """Ranks 1 and 3 run their group's all-reduce always 5 ms after the others theirs. The world runs nothing."""
+    traces = []
+    for rank, host in enumerate(hosts):
+        groups = {"0": [0, 1, 2, 3], str(1 + rank % 2): [rank % 2, rank % 2 + 2]}
+        traces.append(Trace(rank, 4, groups=groups, host_name=host))
+        for step in range(4):
+            traces[-1].add(
+                "user_annotation", "gloo:all_reduce", 20_000 * step + 5000 * (rank % 2), 500, tid=5000 + step % 2
+            )
+    records = rankscope.records(save_all(traces, tmp_path))
+    assert {(record["rank"], record["comm"]) for record in records} == {(0, "1"), (1, "2"), (2, "1"), (3, "2")}

@@ -130,7 +130,9 @@ static bool is_free_for(struct assignment *assignment, const struct pool *pool, 
 static double find_scatter(struct rs_aligner *aligner, const struct rs_list *model, const struct rs_list *other)
 {
     struct rs_leads leads = rs_leads_in_order(aligner->job, model, other);
-    if (leads.least_ns > leads.most_ns) {
+    /* Older traces name no host, and a steady delay is likelier than a wrong clock. */
+    bool has_host = aligner->job->ranks.items[model->slot]->who.host != NULL;
+    if (leads.least_ns > leads.most_ns || (!has_host && rs_nearest_lead(leads, 0) != 0)) {
         return INFINITY;
     }
     int64_t lead_ns = rs_nearest_lead(leads, rs_aligner_lead(aligner, model->slot, other->slot));
@@ -149,13 +151,18 @@ struct proposal {
     double scatter_ns; /* of the member that fits worst */
 };
 
-/* The member's pool that goes best with the model, or NULL. */
-static struct pool *find_like(struct assignment *assignment, struct proposal *proposal, int32_t slot)
+/*
+ * The member's pool that goes best with the model, or NULL. A steady delay looks like another clock, so it must also go
+ * with `neighbour`, that of the member before, which is often on the same host.
+ */
+static struct pool *find_like(struct assignment *assignment, struct proposal *proposal, const struct pool *neighbour,
+                              int32_t slot)
 {
     struct pool *like = NULL;
     double least_ns = INFINITY;
     RS_VEC_FOR (pool, &assignment->of_slot[slot]) {
-        if (is_free_for(assignment, pool, proposal->group)) {
+        if (is_free_for(assignment, pool, proposal->group) &&
+            isfinite(find_scatter(assignment->aligner, &neighbour->list, &pool->list))) {
             double scatter_ns = find_scatter(assignment->aligner, &proposal->model->list, &pool->list);
             like = scatter_ns < least_ns ? pool : like;
             least_ns = fmin(scatter_ns, least_ns);
@@ -183,12 +190,15 @@ static bool try_proposal(struct assignment *assignment, struct proposal *proposa
         return false;
     }
     struct pool **chosen = rs_alloc(group->slots.count, sizeof(struct pool *));
+    const struct pool *neighbour = proposal->model;
     size_t others = 0;
     bool fits = true;
     for (size_t i = 0; i < group->slots.count && fits; i++) {
         int32_t slot = group->slots.items[i];
         if (slot >= 0) {
-            chosen[i] = slot == proposal->model->list.slot ? proposal->model : find_like(assignment, proposal, slot);
+            chosen[i] =
+                slot == proposal->model->list.slot ? proposal->model : find_like(assignment, proposal, neighbour, slot);
+            neighbour = chosen[i];
             others += chosen[i] != proposal->model;
             fits = chosen[i] != NULL;
         }
