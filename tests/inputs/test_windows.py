@@ -4,9 +4,11 @@ import gzip
 import json
 import os
 import resource
+import subprocess
 
 import pytest
-from support.records import ops_by_rank
+from support import builds
+from support.records import EPOCH, ops_by_rank
 from support.simulator import simulate
 
 SMALL = ["--window-ops", 1]
@@ -77,3 +79,12 @@ def test_the_number_of_cores_changes_nothing(rankscope, tmp_path):
             command, "--json", tmp_path, status=None, preexec_fn=lambda: os.sched_setaffinity(0, one_core)
         )
         assert rankscope(command, "--json", tmp_path, status=None).stdout == alone.stdout
+
+
+def test_the_end_of_a_long_trace_is_found_without_reading_the_rest(rankscope, tmp_path):
+    simulate(tmp_path, build=builds.RELEASE, format="rsc", tensor=1, data=2, layers=40, steps=3000)
+    span = json.loads(rankscope("export", "--since", "-1s", tmp_path).stdout.splitlines()[-1])["ns"] - EPOCH
+    script = '"$0" why --since "$1" "$2" >/dev/null; grep rchar /proc/$$/io'
+    command = ["sh", "-c", script, builds.RELEASE.command, f"-{span // 100}ns", tmp_path]
+    read = int(subprocess.check_output(command).split()[1])
+    assert 0.005 < read / sum(path.stat().st_size for path in tmp_path.iterdir()) < 0.05

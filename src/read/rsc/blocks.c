@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define LARGEST_READ_BYTES ((size_t)(64 * RS_KIB))
+#define MOST_KEPT_BYTES (256 * RS_KIB)
 
 struct rs_blocks rs_blocks_of_file(const char *path, int64_t offset, size_t read_bytes)
 {
@@ -27,6 +28,35 @@ size_t rs_blocks_left_over(const struct rs_blocks *blocks)
     return blocks->buffer.count - blocks->used;
 }
 
+static bool keep_from(struct rs_blocks *blocks, int64_t from)
+{
+    struct rs_file_end *kept = blocks->kept;
+    if (kept == NULL || from >= kept->size || kept->size - from > MOST_KEPT_BYTES) {
+        return false;
+    }
+    int64_t missing = kept->size - from - (int64_t)kept->bytes.count;
+    if (missing > 0) {
+        RS_VEC_RESERVE(&kept->bytes, missing);
+        memmove(kept->bytes.items + missing, kept->bytes.items, kept->bytes.count);
+        kept->bytes.count += missing;
+        kept->size = pread(blocks->fd, kept->bytes.items, missing, from) == missing ? kept->size : 0;
+    }
+    return kept->size > 0;
+}
+
+static ssize_t read_at(struct rs_blocks *blocks, char *into, size_t length, int64_t from)
+{
+    if (blocks->input != NULL) {
+        return (ssize_t)rs_input_read(blocks->input, into, length);
+    }
+    if (!keep_from(blocks, from)) {
+        return pread(blocks->fd, into, length, from);
+    }
+    size_t left = (size_t)(blocks->kept->size - from);
+    memcpy(into, blocks->kept->bytes.items + blocks->kept->bytes.count - left, RS_MIN(length, left));
+    return (ssize_t)RS_MIN(length, left);
+}
+
 static bool read_more(struct rs_blocks *blocks)
 {
     size_t held = rs_blocks_left_over(blocks);
@@ -43,8 +73,7 @@ static bool read_more(struct rs_blocks *blocks)
     blocks->read_bytes = 2 * wanted;
     RS_VEC_RESERVE(&blocks->buffer, wanted);
     char *room = blocks->buffer.items + held;
-    ssize_t got = blocks->input != NULL ? (ssize_t)rs_input_read(blocks->input, room, wanted)
-                                        : pread(blocks->fd, room, wanted, from);
+    ssize_t got = read_at(blocks, room, wanted, from);
     blocks->failure = got < 0 ? errno : 0;
     blocks->buffer.count += RS_MAX(got, 0);
     return got > 0;
@@ -77,6 +106,9 @@ enum rs_block_finding rs_blocks_next(struct rs_blocks *blocks)
     const char *bytes = blocks->buffer.items + blocks->used;
     if (!rs_block_read_head(bytes, head)) {
         return found(blocks, RS_FOUND_NO_HEAD, rs_block_find(bytes, rs_blocks_left_over(blocks)));
+    }
+    if (blocks->stops_at_ops && head->type == RS_BLOCK_OPS) {
+        return RS_FOUND_OPS;
     }
     if (!has_bytes(blocks, sizeof *head + head->length)) {
         return RS_FOUND_END;

@@ -12,6 +12,13 @@ enum rs_block_finding {
     RS_FOUND_BLOCK,
     RS_FOUND_BAD_PAYLOAD, /* under a good head */
     RS_FOUND_NO_HEAD,
+    RS_FOUND_OPS, /* with `stops_at_ops`: the head of a block of operations, which it has not moved past */
+};
+
+/* The end of a file, kept so that searching it and then reading it takes each byte from the disk once. */
+struct rs_file_end {
+    int64_t size; /* of the file; 0 if nothing is to be kept */
+    RS_VEC(char) bytes;
 };
 
 struct rs_blocks {
@@ -23,6 +30,8 @@ struct rs_blocks {
     int64_t offset;    /* of the first byte after that */
     int64_t end;       /* nothing is read from here on */
     size_t read_bytes; /* the size of the next read, which doubles each time */
+    bool stops_at_ops;
+    struct rs_file_end *kept; /* or NULL */
     const char *path;
     struct rs_input *input; /* or else `fd` */
     int fd;

@@ -164,6 +164,19 @@ static bool run_pass(struct pass pass, struct rs_error *error)
     return rs_blocks_close(&pass.blocks, error) && is_taken;
 }
 
+struct rs_blocks rs_rsc_blocks(struct rs_rsc_file *file, int64_t offset, size_t read_bytes)
+{
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, offset, read_bytes);
+    blocks.kept = &file->end;
+    return blocks;
+}
+
+void rs_rsc_keep_end(struct rs_rsc_file *file, int64_t size)
+{
+    RS_VEC_FREE(&file->end.bytes);
+    file->end.size = size;
+}
+
 struct rs_rsc_file *rs_rsc_open(const char *path, struct rs_job *job)
 {
     struct rs_rsc_file *file = rs_alloc(1, sizeof *file);
@@ -190,6 +203,7 @@ void rs_rsc_close(struct rs_rsc_file *file)
         rs_rsc_stream_free(stream);
     }
     RS_VEC_FREE(&file->streams);
+    RS_VEC_FREE(&file->end.bytes);
     free(file);
 }
 
@@ -197,18 +211,20 @@ bool rs_rsc_advance(struct rs_rsc_file *file, size_t enough, struct rs_job *note
 {
     struct rs_blocks blocks =
         rs_blocks_of_file(file->path, file->offset, enough > 0 ? SCANNING_BYTES : RS_RSC_PROBE_BYTES);
+    blocks.stops_at_ops = enough == 0;
     return run_pass((struct pass){file, blocks, notes, enough}, error);
 }
 
 bool rs_rsc_scan(struct rs_rsc_file *file, struct rs_error *error)
 {
+    rs_rsc_keep_end(file, 0);
     struct rs_blocks blocks = rs_blocks_of_file(file->path, file->offset, SCANNING_BYTES);
     return run_pass((struct pass){file, blocks, file->job, SIZE_MAX, .only_scans = true}, error);
 }
 
 bool rs_rsc_scan_to_limit(struct rs_rsc_file *file, struct rs_error *error)
 {
-    struct rs_blocks blocks = rs_blocks_of_file(file->path, file->offset, RS_RSC_PROBE_BYTES);
+    struct rs_blocks blocks = rs_rsc_blocks(file, file->offset, RS_RSC_PROBE_BYTES);
     return run_pass((struct pass){file, blocks, file->job, SIZE_MAX, .only_scans = true, .stops_at_limit = true},
                     error);
 }
@@ -226,7 +242,7 @@ bool rs_rsc_read_ops(struct rs_rsc_file *file, size_t index, size_t enough, stru
                      struct rs_error *error)
 {
     struct rs_rsc_stream *stream = &file->streams.items[index];
-    struct rs_blocks blocks = rs_blocks_of_file(file->path, stream->unread_from, SCANNING_BYTES / 2);
+    struct rs_blocks blocks = rs_rsc_blocks(file, stream->unread_from, SCANNING_BYTES / 2);
     const struct rs_block_head *head = &blocks.head;
     blocks.end = stream->unread_to;
     bool is_sound = true;

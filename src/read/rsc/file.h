@@ -22,6 +22,7 @@ struct rs_rsc_file {
     int64_t until_ns;     /* blocks of operations that begin after this are passed over */
     int64_t skipped_from; /* these two bound the bytes that were jumped over */
     int64_t skipped_to;
+    struct rs_file_end end; /* of a skimmed file, which has one stream and so one thread */
 
     int64_t latest_ns;   /* that any block has shown */
     int64_t damaged_at;  /* where the damage being passed over began */
@@ -29,5 +30,8 @@ struct rs_rsc_file {
     int damage_notes;
 };
 
+struct rs_blocks rs_rsc_blocks(struct rs_rsc_file *file, int64_t offset, size_t read_bytes);
+/* Forgets what was kept. A size of 0 keeps nothing more. */
+void rs_rsc_keep_end(struct rs_rsc_file *file, int64_t size);
 /* Scans up to the first block of operations after the selected time. */
 bool rs_rsc_scan_to_limit(struct rs_rsc_file *file, struct rs_error *error);

@@ -4,7 +4,9 @@
 /* A file no larger than this is as quickly scanned. */
 #define SMALL_FILE_BYTES (8 * RS_KIB)
 /* The search stops when it is this near. */
-#define NEAR_BYTES (4 * RS_KIB)
+#define NEAR_BYTES RS_KIB
+/* Each step back from the end is this part of the distance so far, which bounds how far the search overshoots. */
+#define STEP_ONE_IN 4
 #define USUAL_BYTES_PER_OP 10
 #define MOST_BEATS_WITHOUT_SAMPLES 5
 #define FRAME_SCANNING_BYTES (64 * RS_KIB)
@@ -13,7 +15,7 @@
 static bool read_end(struct rs_rsc_file *file, int64_t from)
 {
     struct rs_rsc_stream *stream = &file->streams.items[0];
-    struct rs_blocks blocks = rs_blocks_of_file(file->path, from, RS_RSC_PROBE_BYTES);
+    struct rs_blocks blocks = rs_rsc_blocks(file, from, RS_RSC_PROBE_BYTES);
     const struct rs_block_head *head = &blocks.head;
     bool has_time = false;
     bool has_other_rank = false;
@@ -46,7 +48,8 @@ bool rs_rsc_skim(struct rs_rsc_file *file, int64_t size, struct rs_error *error)
     bool is_worth_it = is_skimmed(file) || (file->offset == 0 && size > SMALL_FILE_BYTES);
     if (is_worth_it && rs_rsc_advance(file, 0, file->job, error) && file->has_more && head_says_whose(file)) {
         struct rs_rsc_contents *contents = &file->streams.items[0].contents;
-        for (int64_t back = RS_RSC_PROBE_BYTES; back < size - file->offset; back *= 4) {
+        rs_rsc_keep_end(file, size);
+        for (int64_t back = RS_RSC_PROBE_BYTES; back < size - file->offset; back *= 2) {
             if (read_end(file, size - back)) {
                 rs_span_cover(&contents->span, file->first_op_ns);
                 contents->op_count = size / USUAL_BYTES_PER_OP;
@@ -94,29 +97,32 @@ static int64_t probe_export(const struct rs_rsc_file *file, struct rs_blocks *bl
 {
     while (file->streams.count == 1 && rs_blocks_next_intact(blocks)) {
         if (blocks->head.type == RS_BLOCK_OPS) {
-            bool is_before = blocks->head.first_ns > 0 && blocks->head.last_ns < since_ns;
-            return is_before && have_all_finished(file, blocks) ? blocks->offset : 0;
+            bool begins_before = blocks->head.first_ns > 0 && blocks->head.first_ns < since_ns;
+            if (!begins_before || !have_all_finished(file, blocks)) {
+                return 0;
+            }
+            return blocks->head.last_ns < since_ns ? blocks->offset : blocks->found_at;
         }
     }
     return 0;
 }
 
 /* An offset after `from`, before which nothing is wanted; or 0 if the first that it could be is too late. */
-static int64_t probe(const struct rs_rsc_file *file, int64_t from, int64_t since_ns)
+static int64_t probe(struct rs_rsc_file *file, int64_t from, int64_t since_ns)
 {
-    struct rs_blocks blocks = rs_blocks_of_file(file->path, from, RS_RSC_PROBE_BYTES);
+    struct rs_blocks blocks = rs_rsc_blocks(file, from, RS_RSC_PROBE_BYTES);
     int64_t start = file->is_segment ? probe_segment(&blocks, since_ns) : probe_export(file, &blocks, since_ns);
     rs_blocks_close(&blocks, &(struct rs_error){0});
     return start;
 }
 
 /* An exponential search from the end, which is the part most often wanted, and then bisection. */
-static int64_t find_start(const struct rs_rsc_file *file, int64_t size, int64_t since_ns)
+static int64_t find_start(struct rs_rsc_file *file, int64_t size, int64_t since_ns)
 {
     int64_t low = 0;
     int64_t high = size;
-    for (int64_t back = NEAR_BYTES; high - low > NEAR_BYTES && since_ns > file->first_op_ns;
-         back = RS_MIN(2 * back, size)) {
+    while (high - low > NEAR_BYTES && since_ns > file->first_op_ns) {
+        int64_t back = RS_MAX(NEAR_BYTES, (size - high) / STEP_ONE_IN);
         int64_t at = RS_MAX(high - back, low + (high - low) / 2);
         int64_t start = probe(file, at, since_ns);
         low = RS_MAX(low, start);
@@ -146,7 +152,7 @@ bool rs_rsc_scan_skipped(struct rs_rsc_file *file)
 static void find_comms_in_use(struct rs_rsc_file *file)
 {
     struct rs_rsc_stream *stream = &file->streams.items[0];
-    struct rs_blocks blocks = rs_blocks_of_file(file->path, file->skipped_to, RS_RSC_PROBE_BYTES);
+    struct rs_blocks blocks = rs_rsc_blocks(file, file->skipped_to, RS_RSC_PROBE_BYTES);
     const struct rs_block_head *head = &blocks.head;
     blocks.end = file->offset;
     while (file->skipped_from < file->skipped_to && rs_blocks_next_intact(&blocks)) {
