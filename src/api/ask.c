@@ -86,8 +86,9 @@ static bool ask(void *argument, struct rs_error *error)
     struct rs_parsed_query parsed;
     for (size_t i = 0; i < RS_COUNT_OF(questions); i++) {
         if (strcmp(asking->question, questions[i].question) == 0) {
-            return rs_parse_query(asking->query, questions[i].keep_compute, &parsed, error) &&
-                   questions[i].answer(&parsed, &asking->out, error);
+            bool is_parsed = rs_parse_query(asking->query, questions[i].keep_compute, &parsed, error);
+            parsed.request.read.bounds_samples = true;
+            return is_parsed && questions[i].answer(&parsed, &asking->out, error);
         }
     }
     return rs_fail(error, "there is no question '%s'", asking->question);

@@ -100,7 +100,9 @@ static void trim_records(struct rs_rank *rank, const struct rs_rank *history, in
         int64_t since_ns = rs_op_time(RS_VEC_LAST(&history->ops)) - window_ns;
         rs_records_keep_between(&rank->records, RS_MIN(since_ns, rs_op_time(&history->ops.items[0])), RS_NO_TIME);
     }
-    rs_records_keep_last(&rank->records, MOST_RECORDS);
+    RS_FOR_KINDS (kind) {
+        rs_records_keep_last(&rank->records, kind, MOST_RECORDS);
+    }
 }
 
 struct showing {

@@ -18,8 +18,8 @@ static bool diagnose(void *context, struct rs_input_runs *runs, struct rs_load_r
 int rs_diagnose_paths(const struct rs_job_input *input, const struct rs_diagnose_options *options, const char *command,
                       struct rs_operands paths, struct rs_diagnosis *diagnosis)
 {
-    struct rs_job_input with_gpu = rs_with_gpu_compute(*input);
-    return rs_use_input(&with_gpu, command, paths, diagnose, &(struct diagnosing){options, diagnosis});
+    struct rs_job_input analysed = rs_for_analysis(*input);
+    return rs_use_input(&analysed, command, paths, diagnose, &(struct diagnosing){options, diagnosis});
 }
 
 static bool analyse(void *analysis, struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)

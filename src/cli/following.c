@@ -48,7 +48,8 @@ static struct rs_record_source *open_source(char *const *path, bool listens, str
         rs_fail_errno(error, "cannot read '%s'", *path);
         return NULL;
     }
-    return rs_file_source(&(struct rs_file_options){path, 1, .follows = true, .skims = true});
+    return rs_file_source(
+        &(struct rs_file_options){path, 1, .read.bounds_samples = true, .follows = true, .skims = true});
 }
 
 int rs_following_begin(struct rs_following *following, const struct rs_following_input *input, char *const *path,

@@ -18,10 +18,11 @@ typedef bool rs_input_user(void *context, struct rs_input_runs *runs, struct rs_
 int rs_use_input(const struct rs_job_input *input, const char *command, struct rs_operands paths, rs_input_user *use,
                  void *context);
 
-/* The same input, for a command that shows the GPUs' time. */
-static inline struct rs_job_input rs_with_gpu_compute(struct rs_job_input input)
+/* The same input, for a command that analyses the records and does not copy them. */
+static inline struct rs_job_input rs_for_analysis(struct rs_job_input input)
 {
     input.keep_compute = RS_KEEP_GPU_COMPUTE;
+    input.bounds_samples = true;
     return input;
 }
 

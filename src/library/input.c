@@ -47,7 +47,9 @@ bool rs_request_input(const struct rs_job_input *input, char *const *paths, size
     *request = (struct rs_load_request){
         .paths = paths,
         .path_count = path_count,
-        .read = {.keep_compute = input->keep_compute, .kfd_topology = input->kfd_topology},
+        .read = {.keep_compute = input->keep_compute,
+                 .bounds_samples = input->bounds_samples,
+                 .kfd_topology = input->kfd_topology},
         .run = input->run,
         .window_ops = input->window_ops,
     };

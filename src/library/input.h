@@ -14,7 +14,8 @@ struct rs_job_input {
     const char *device_offset;
     const char *kfd_topology;
     int64_t window_ops;
-    enum rs_kept_compute keep_compute; /* for the command to set */
+    enum rs_kept_compute keep_compute; /* these two are for the command to set */
+    bool bounds_samples;
 };
 
 extern const struct rs_option rs_job_input_options[];

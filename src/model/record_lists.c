@@ -80,15 +80,17 @@ void rs_records_keep_between(struct rs_records *records, int64_t since_ns, int64
     }
 }
 
-void rs_records_keep_last(struct rs_records *records, size_t most)
+bool rs_records_keep_last(struct rs_records *records, const struct rs_kind *kind, size_t most)
 {
-    RS_FOR_KINDS (kind) {
-        struct rs_record_list *list = &records->lists[kind->id];
-        if (list->count > most) {
-            memmove(list->items, rs_records_at(records, kind, list->count - most), most * kind->size);
-            list->count = most;
-        }
+    struct rs_record_list *list = &records->lists[kind->id];
+    if (list->count <= most) {
+        return false;
     }
+    char *kept =
+        memcpy(rs_realloc(NULL, most, kind->size), rs_records_at(records, kind, list->count - most), most * kind->size);
+    free(list->items);
+    *list = (struct rs_record_list){kept, most, most};
+    return true;
 }
 
 static bool is_open(const struct rs_kind *kind, const void *record)

@@ -42,8 +42,8 @@ void rs_records_append(struct rs_records *records, const struct rs_records *more
 void rs_records_take(struct rs_records *records, struct rs_records *more);
 /* Keeps what overlaps a time, of which either end may be RS_NO_TIME. A record with no end goes on for ever. */
 void rs_records_keep_between(struct rs_records *records, int64_t since_ns, int64_t until_ns);
-/* Keeps at most the last so many of each kind. */
-void rs_records_keep_last(struct rs_records *records, size_t most);
+/* Keeps at most the last so many of a kind, and gives whether there were more. */
+bool rs_records_keep_last(struct rs_records *records, const struct rs_kind *kind, size_t most);
 /* Drops each record that has no end, if a record of its kind with the same start has one or follows it. */
 void rs_records_drop_superseded(struct rs_records *records);
 void rs_records_free(struct rs_records *records);

@@ -15,6 +15,7 @@ enum rs_kept_compute {
 
 struct rs_read_options {
     enum rs_kept_compute keep_compute;
+    bool bounds_samples;      /* of a very long trace, only each file's last samples and counters are kept */
     int32_t device_offset;    /* to take from AMD device ids; RS_UNKNOWN to work it out */
     const char *kfd_topology; /* a copy of /sys/class/kfd/kfd/topology, or NULL */
 };

@@ -8,6 +8,10 @@
 
 #include <poll.h>
 
+/* Of each sampled kind, in all files together. */
+#define MOST_SAMPLES ((size_t)1 << 22)
+#define LEAST_SAMPLES_OF_A_FILE ((size_t)256)
+
 struct file_source {
     struct rs_record_source source;
     struct rs_file_options options;
@@ -89,10 +93,29 @@ static void take_listing(struct file_source *self, const rs_files *listing)
     close_files(&last.files);
 }
 
+/* These kinds come every second whatever the job does, and unlike operations they are not read in windows. */
+static void bound_samples(const struct file_source *self, struct rs_origin *origin)
+{
+    const enum rs_kind_id sampled[] = {RS_KIND_sample, RS_KIND_counter};
+    size_t most = RS_MAX(MOST_SAMPLES / self->due.count, LEAST_SAMPLES_OF_A_FILE);
+    bool has_dropped = false;
+    for (size_t i = 0; self->options.read.bounds_samples && i < RS_COUNT_OF(sampled); i++) {
+        RS_VEC_FOR (rank, &origin->job.ranks) {
+            has_dropped |= rs_records_keep_last(&(*rank)->records, &rs_kinds[sampled[i]], most);
+        }
+    }
+    if (has_dropped && !self->options.follows) {
+        rs_job_note(
+            &origin->job, RS_NOTE_INFO,
+            "the trace is long, so only each file's last stacks and counters were kept; see --since and --until");
+    }
+}
+
 static void update_one(void *context, size_t index)
 {
     struct file_source *self = context;
     rs_file_update(self->due.items[index], &self->options);
+    bound_samples(self, self->due.items[index]->origin);
 }
 
 static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UNUSED, int wake_fd RS_UNUSED,
@@ -153,6 +176,7 @@ static void select_one(void *context, size_t index)
     struct file_source *self = context;
     struct rs_open_file *file = self->due.items[index];
     rs_file_select(file, needed_piece(file)->wanted, &self->options);
+    bound_samples(self, file->origin);
 }
 
 static void select_time(struct rs_record_source *source)

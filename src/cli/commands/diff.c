@@ -45,7 +45,7 @@ static void add_window(void *context, const struct rs_job *job)
 
 static int read_run(const struct settings *settings, enum rs_side side, char *path, struct rs_diff_run *run)
 {
-    struct rs_job_input input = rs_with_gpu_compute(settings->input);
+    struct rs_job_input input = rs_for_analysis(settings->input);
     input.run = settings->runs[side] != NULL ? settings->runs[side] : input.run;
     struct reading reading = {&run->profile, rs_diagnoser_new(&RS_DEFAULT_DIAGNOSE_OPTIONS)};
     struct rs_job job = {0};

@@ -35,7 +35,7 @@ static int run(const void *given, struct rs_operands paths)
     if (rs_is_among_inputs(settings->output, paths)) {
         return rs_usage_error("report", "the output is also an input");
     }
-    struct rs_job_input input = rs_with_gpu_compute(settings->input);
+    struct rs_job_input input = rs_for_analysis(settings->input);
     struct rs_analysis analysis = {&settings->diagnose};
     int status = rs_analyse_paths(&input, "report", paths, &analysis);
     if (status != RS_EXIT_OK) {

@@ -77,7 +77,9 @@ static void print_verdicts(const struct settings *settings, char *folder, int64_
 {
     struct rs_input_runs input;
     struct rs_error error;
-    rs_runs_open(&input, &(struct rs_load_request){&folder, 1, .read.device_offset = RS_UNKNOWN}, &error);
+    rs_runs_open(&input,
+                 &(struct rs_load_request){&folder, 1, .read = {.bounds_samples = true, .device_offset = RS_UNKNOWN}},
+                 &error);
     const rs_runs *runs = &input.assembler.runs;
     size_t count = 0;
     RS_VEC_FOR (run, runs) {

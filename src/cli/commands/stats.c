@@ -39,7 +39,7 @@ static int run(const void *given, struct rs_operands paths)
     const struct settings *settings = given;
     struct rs_stats stats = {.by = settings->table.by};
     struct rs_job job = {0};
-    struct rs_job_input input = rs_with_gpu_compute(settings->input);
+    struct rs_job_input input = rs_for_analysis(settings->input);
     int status = rs_load_windows(&input, "stats", paths, &job, add_window, &stats);
     if (status == RS_EXIT_OK) {
         rs_stats_finish(&stats, &job);

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #define SCANNING_BYTES ((size_t)(16 * RS_KIB))
+/* The plugin writes a record when it ends, so a scan goes on this far for those that began in the selected time. */
+#define WRITING_DELAY (10 * RS_SECOND)
 #define MAX_DAMAGE_NOTES 3
 #define NOT_DAMAGED (-1)
 
@@ -75,9 +77,9 @@ static void end_damage(struct rs_rsc_file *file, struct rs_job *notes, int64_t n
     file->damaged_at = NOT_DAMAGED;
 }
 
-static bool is_past_limit(const struct rs_rsc_file *file, const struct rs_block_head *head)
+static bool is_past_limit(const struct rs_rsc_file *file, const struct rs_block_head *head, int64_t slack_ns)
 {
-    return file->until_ns != RS_NO_TIME && head->first_ns > file->until_ns;
+    return file->until_ns != RS_NO_TIME && head->first_ns > RS_MIN(file->until_ns, RS_MAX_TIME) + slack_ns;
 }
 
 static void count_ops(struct rs_rsc_stream *stream, const struct rs_blocks *blocks)
@@ -116,7 +118,7 @@ static bool take_block(struct pass *pass)
         return rs_rsc_stream_decode(stream, head, payload, stream->rank);
     }
     rs_span_join(&stream->contents.span, (struct rs_span){head->first_ns, head->last_ns});
-    if (!is_past_limit(file, head)) {
+    if (!is_past_limit(file, head, 0)) {
         count_ops(stream, &pass->blocks);
     }
     return true;
@@ -125,7 +127,8 @@ static bool take_block(struct pass *pass)
 static bool must_stop_before(const struct pass *pass, const struct rs_block_head *head)
 {
     return head->type == RS_BLOCK_OPS &&
-           (pass->ops_wanted == 0 || (pass->stops_at_limit && is_past_limit(pass->file, head)));
+           (pass->ops_wanted == 0 ||
+            (pass->stops_at_limit && is_past_limit(pass->file, head, pass->file->is_segment ? WRITING_DELAY : 0)));
 }
 
 static bool take_blocks(struct pass *pass, struct rs_error *error)
@@ -247,7 +250,7 @@ bool rs_rsc_read_ops(struct rs_rsc_file *file, size_t index, size_t enough, stru
     blocks.end = stream->unread_to;
     bool is_sound = true;
     while (into->ops.count < enough && rs_blocks_next_intact(&blocks)) {
-        if (head->type == RS_BLOCK_OPS && head->stream == stream->number && !is_past_limit(file, head) &&
+        if (head->type == RS_BLOCK_OPS && head->stream == stream->number && !is_past_limit(file, head, 0) &&
             !rs_rsc_stream_decode(stream, head, blocks.payload, into)) {
             RS_VEC_PUSH(&into->gaps, (struct rs_gap){head->first_ns, head->last_ns, head->count, RS_GAP_DAMAGE});
             is_sound = rs_fail(error, "%s: damaged at byte %" PRId64 "; kept the rest", file->path, blocks.found_at);

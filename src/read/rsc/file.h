@@ -33,5 +33,5 @@ struct rs_rsc_file {
 struct rs_blocks rs_rsc_blocks(struct rs_rsc_file *file, int64_t offset, size_t read_bytes);
 /* Forgets what was kept. A size of 0 keeps nothing more. */
 void rs_rsc_keep_end(struct rs_rsc_file *file, int64_t size);
-/* Scans up to the first block of operations after the selected time. */
+/* Scans to a little past the selected time. */
 bool rs_rsc_scan_to_limit(struct rs_rsc_file *file, struct rs_error *error);
