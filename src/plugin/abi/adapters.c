@@ -220,8 +220,7 @@ SPECIALISED bool starts_quickly(int abi, void **handle, const void *descriptor)
 SPECIALISED bool takes_state_quickly(int abi, void *handle, int state, const void *arguments)
 {
     uint64_t stamp = 0;
-    if (abi < RS_ABI_GPU_STAMPS || state != RS_NCCL_KERNEL_CH_STOP || arguments == NULL ||
-        !rs_token_is(handle, RS_TOKEN_CHANNEL)) {
+    if (abi < RS_ABI_GPU_STAMPS || state != RS_NCCL_KERNEL_CH_STOP || arguments == NULL) {
         return false;
     }
     memcpy(&stamp, arguments, sizeof stamp);

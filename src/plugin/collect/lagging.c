@@ -96,7 +96,10 @@ static void end_by_network(const struct rs_completion *completion, const struct 
     outcome->start_ns = start_ns;
     outcome->end_ns = RS_MAX(span->end_ns, is_sure ? outcome->end_ns : RS_NO_TIME);
     outcome->timing = RS_TIMING_PROXY;
-    outcome->is_suspect = !is_sure || lost_channels == 0 || !network_shows_end(task, span, lost_channels);
+    /* Another send or receive of its group may have the start. */
+    bool lacks_start = start_ns == RS_NO_TIME && !(task->call_flags & RS_CALL_P2P);
+    outcome->is_suspect =
+        !is_sure || lacks_start || lost_channels == 0 || !network_shows_end(task, span, lost_channels);
     outcome->is_final = outcome->is_final && rs_has_waited(completion->moment, span->end_ns, RS_LATE_PROXY_NS);
 }
 

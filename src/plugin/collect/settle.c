@@ -161,7 +161,7 @@ static bool settle_unit(struct round *round, uint32_t unit)
     return true;
 }
 
-static void settle_connecting(struct round *round)
+static RS_OUT_OF_LINE void settle_connecting(struct round *round)
 {
     struct rs_backlog *backlog = round->backlog;
     struct rs_stream *stream = &backlog->rank->stream;

@@ -73,7 +73,7 @@ static uint64_t start_after_floor(const struct rs_completion *completion, const 
         return task->first_start;
     }
     uint64_t middle = task->latest_start / 2 + task->last_end / 2;
-    if (task->latest_start < floor && (!(task->kernel_flags & RS_KERNEL_HAS_END) || middle >= floor)) {
+    if (task->latest_start < floor && (!rs_task_has_end(task) || middle >= floor)) {
         /* Too close to call, or too soon to. */
         return task->first_start;
     }
@@ -87,7 +87,7 @@ static uint64_t start_after_floor(const struct rs_completion *completion, const 
 static uint64_t trusted_start(const struct rs_completion *completion, const struct rs_task *task)
 {
     const struct rs_backlog *backlog = completion->backlog;
-    if (!(task->kernel_flags & RS_KERNEL_HAS_START) || rs_entries[task->slot].is_overwritten ||
+    if (!rs_task_has_start(task) || rs_entries[task->slot].is_overwritten ||
         (backlog->comm->abi >= RS_ABI_GPU_STAMPS && !backlog->rank->clock.has_samples)) {
         return RS_NO_STAMP;
     }
@@ -110,7 +110,7 @@ int64_t rs_stamps_start(struct rs_completion *completion, const struct rs_task *
         return rs_stamp_to_host(completion->backlog, start);
     }
     /* A channel that is open and does not lag is running, whenever it began. */
-    bool is_running = (task->kernel_flags & RS_KERNEL_HAS_START) && !RS_LOAD(completion->backlog->comm->may_lag);
+    bool is_running = rs_task_has_start(task) && !RS_LOAD(completion->backlog->comm->may_lag);
     return is_running ? task->call->enqueue_ns : RS_NO_TIME;
 }
 
@@ -133,7 +133,7 @@ static bool clock_was_wrong(struct rs_completion *completion, const struct rs_ta
 
 bool rs_stamps_span(struct rs_completion *completion, const struct rs_task *task, struct rs_outcome *outcome)
 {
-    if (!(task->kernel_flags & RS_KERNEL_HAS_END)) {
+    if (!rs_task_has_end(task)) {
         return false;
     }
     uint64_t start = trusted_start(completion, task);

@@ -39,12 +39,12 @@ static void survey_kernel(struct survey *survey, const struct rs_task *task, int
         mark_overwritten(survey, task->first_start);
     }
     survey->earlier[survey->seen++ % REMEMBERED_TASKS] = task->slot;
-    if (rs_task_is_balanced(task) && (task->kernel_flags & RS_KERNEL_HAS_END)) {
+    if (rs_task_is_balanced(task) && rs_task_has_end(task)) {
         note_finish(survey, task->launch, task->latest_start, task->noticed_ns);
         if (has_stamps) {
             rs_gpu_clock_observe(&rank->clock, task->last_end, task->noticed_ns);
         }
-    } else if (has_stamps && !rank->clock.has_samples && (task->kernel_flags & RS_KERNEL_HAS_START)) {
+    } else if (has_stamps && !rank->clock.has_samples && rs_task_has_start(task)) {
         rs_gpu_clock_observe(&rank->clock, task->first_start, now_ns);
     }
 }
@@ -67,13 +67,12 @@ static void note_begun(struct rs_backlog *backlog, uint32_t launch)
     }
 }
 
-static void survey_lagging(struct rs_backlog *backlog, const struct rs_task *task, int64_t now_ns)
+static RS_OUT_OF_LINE void survey_lagging(struct rs_backlog *backlog, const struct rs_task *task, int64_t now_ns)
 {
     struct rs_network_span span = rs_task_network(task->slot);
     bool has_network_end = span.count > 0 && span.open == 0;
     backlog->progress_ns = RS_MAX(backlog->progress_ns, has_network_end ? span.end_ns : 0);
-    if (has_network_end ||
-        ((task->kernel_flags & RS_KERNEL_HAS_START) && !rs_launch_is_unsure(backlog, task->launch))) {
+    if (has_network_end || (rs_task_has_start(task) && !rs_launch_is_unsure(backlog, task->launch))) {
         note_begun(backlog, task->launch);
     }
     bool owes_events = !rs_task_is_balanced(task) || (rs_call_has_exact_channels(backlog->comm, task->call) &&

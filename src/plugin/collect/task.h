@@ -41,7 +41,8 @@ struct rs_task {
 static inline struct rs_task rs_task_read(uint32_t slot)
 {
     const struct rs_op_slot *op = rs_op_slot(slot);
-    struct rs_task task = {.slot = slot, .call = &op->call, .stage = RS_ACQUIRE(op->call.stage)};
+    struct rs_task task = {
+        .slot = slot, .call = &op->call, .stage = RS_ACQUIRE(op->call.stage), .first_start = RS_NO_STAMP};
     task.details = RS_LOAD(op->call.details);
     task.call_flags = RS_LOAD(op->call.flags);
     task.launch = RS_LOAD(op->call.launch);
@@ -49,12 +50,22 @@ static inline struct rs_task rs_task_read(uint32_t slot)
         task.stopped = RS_ACQUIRE(op->kernel.stopped);
         task.kernel_flags = RS_ACQUIRE(op->kernel.flags);
         task.started = RS_LOAD(op->kernel.started);
-        task.first_start = RS_LOAD(op->kernel.first_start);
+        task.first_start = RS_ACQUIRE(op->kernel.first_start);
         task.latest_start = RS_LOAD(op->kernel.latest_start);
         task.last_end = RS_LOAD(op->kernel.last_end);
         task.noticed_ns = RS_LOAD(op->kernel.noticed_ns);
     }
     return task;
+}
+
+static inline bool rs_task_has_start(const struct rs_task *task)
+{
+    return task->first_start != RS_NO_STAMP;
+}
+
+static inline bool rs_task_has_end(const struct rs_task *task)
+{
+    return task->last_end != 0;
 }
 
 /* Whether every channel that started has stopped. */

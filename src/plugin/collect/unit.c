@@ -62,7 +62,6 @@ static void draft_collective(struct rs_completion *completion, const struct rs_t
         op->seq = call->seq;
         backlog->next_seq[rs_counted_kind(op->kind)] = call->seq + 1;
     }
-    draft->outcome.is_suspect |= draft->outcome.end_ns != RS_NO_TIME && draft->outcome.start_ns == RS_NO_TIME;
     if (rs_entries[task->slot].newest_part != RS_NO_SLOT || draft->outcome.state == RS_STATE_STARTED) {
         rs_children_add_parts(draft->children, backlog, task, &draft->outcome);
     }

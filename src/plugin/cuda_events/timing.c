@@ -178,7 +178,7 @@ bool rs_timer_start(uint32_t comm_index, void *stream)
     return has_started;
 }
 
-void rs_timer_stop(uint32_t comm_index, uint32_t key)
+RS_OUT_OF_LINE void rs_timer_stop(uint32_t comm_index, uint32_t key)
 {
     RS_PROBE_FUNCTION();
     struct rs_comm_timers *timers = timers_of(comm_index);

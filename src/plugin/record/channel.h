@@ -58,20 +58,19 @@ static inline void rs_kernel_raise(struct rs_kernel *kernel, unsigned flags)
 
 /* For a stamp that has been found to be this operation's. */
 static inline void rs_kernel_fold_start(struct rs_op_slot *op, struct rs_channel_history *history, uint8_t channel,
-                                        uint64_t stamp, unsigned flags)
+                                        uint64_t stamp)
 {
     struct rs_kernel *kernel = &op->kernel;
     RS_STORE(history->highest_start, stamp);
     RS_STORE(history->launch, RS_LOAD(op->call.launch));
     RS_STORE(history->strikes, 0);
-    if (stamp < RS_LOAD(kernel->first_start)) {
-        RS_STORE(kernel->first_start, stamp);
-        RS_STORE(kernel->first_channel, channel);
-    }
     if (stamp > RS_LOAD(kernel->latest_start)) {
         RS_STORE(kernel->latest_start, stamp);
     }
-    rs_kernel_raise(kernel, RS_KERNEL_HAS_START | flags);
+    if (stamp < RS_LOAD(kernel->first_start)) {
+        RS_STORE(kernel->first_channel, channel);
+        RS_RELEASE(kernel->first_start, stamp);
+    }
 }
 
 static inline void rs_kernel_open_channel(struct rs_kernel *kernel, uint8_t channel)
@@ -90,7 +89,6 @@ static inline void rs_kernel_fold_end(struct rs_kernel *kernel, uint64_t stamp)
     if (stamp > RS_LOAD(kernel->last_end)) {
         RS_STORE(kernel->last_end, stamp);
     }
-    rs_kernel_raise(kernel, RS_KERNEL_HAS_END);
 }
 
 static RS_INLINE bool rs_quick_channel_start(void *parent, uint8_t channel, uint64_t stamp, void **handle)
@@ -106,7 +104,7 @@ static RS_INLINE bool rs_quick_channel_start(void *parent, uint8_t channel, uint
         return false;
     }
     rs_kernel_claim(op);
-    rs_kernel_fold_start(op, history, channel, stamp, 0);
+    rs_kernel_fold_start(op, history, channel, stamp);
     rs_kernel_open_channel(&op->kernel, channel);
     *handle = rs_channel_token(parent, channel, false);
     return true;

@@ -77,7 +77,8 @@ void *rs_on_channel_start(void *parent, uint8_t channel, uint64_t stamp)
     struct rs_channel_history *history = rs_channel_history(&op->call, channel);
     enum freshness freshness = classify_start(history, &op->call, stamp);
     if (freshness != STALE) {
-        rs_kernel_fold_start(op, history, channel, stamp, freshness == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
+        rs_kernel_fold_start(op, history, channel, stamp);
+        rs_kernel_raise(&op->kernel, freshness == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
     } else {
         RS_STORE(op->kernel.stale_channels, RS_LOAD(op->kernel.stale_channels) | rs_channel_bit(channel));
     }

@@ -56,20 +56,18 @@ struct rs_nccl_call {
 };
 
 enum rs_kernel_flag {
-    RS_KERNEL_HAS_START = 1, /* from a channel whose stamps are trusted */
-    RS_KERNEL_HAS_END = 2,
-    RS_KERNEL_SUSPECT = 4,   /* a channel's true end was lost */
-    RS_KERNEL_WENT_BACK = 8, /* its start is before an earlier operation's, whose stamps were overwritten */
+    RS_KERNEL_SUSPECT = 1,   /* a channel's true end was lost */
+    RS_KERNEL_WENT_BACK = 2, /* its start is before an earlier operation's, whose stamps were overwritten */
 };
 
 /* Its kernel's channels, folded as they are reported. Written by the thread that polls the GPU. */
 struct rs_kernel {
     _Atomic uint32_t generation; /* the rest is left over from another use unless this is the slot's */
     _Atomic uint16_t started;
-    _Atomic uint16_t stopped; /* its release store publishes the end */
-    _Atomic uint64_t first_start;
+    _Atomic uint16_t stopped;     /* its release store publishes the end */
+    _Atomic uint64_t first_start; /* RS_NO_STAMP until a channel that is trusted starts */
     _Atomic uint64_t latest_start;
-    _Atomic uint64_t last_end;
+    _Atomic uint64_t last_end;       /* 0 until one ends */
     _Atomic int64_t noticed_ns;      /* when every started channel had last stopped */
     _Atomic uint64_t open_channels;  /* a bit for each of the first 64 */
     _Atomic uint64_t stale_channels; /* the same, for those that gave another operation's stamps */

@@ -112,6 +112,10 @@ static inline struct rs_op_slot *rs_op_of(const void *token, enum rs_token_kind 
         return NULL;
     }
     struct rs_op_slot *op = rs_op_slot(rs_token_slot(token));
+    /* No token exists before the table does. Saying so spares every callback a test. */
+    if (op == NULL) {
+        __builtin_unreachable();
+    }
     return rs_token_is_current(token, &op->call.head) ? op : NULL;
 }
 
