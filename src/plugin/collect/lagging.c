@@ -3,6 +3,12 @@
 #include "plugin/cuda_events/timing.h"
 #include "plugin/host/process.h"
 
+/* A time is trusted if it is known to within the larger of these. */
+#define TOLERANCE_NS RS_MS
+#define TOLERANCE_DIVISOR 10
+/* How late a proxy thread that shares its core can be in noticing the end of the network work. */
+#define LONGEST_NOTICING_NS (10 * RS_MS)
+
 static struct rs_timer_reading read_timer(const struct rs_task *task)
 {
     uint32_t comm = RS_LOAD(task->call->comm);
@@ -83,6 +89,16 @@ static bool network_shows_end(const struct rs_task *task, const struct rs_networ
     return (lost_channels & ~(waits_for_all ? span->channels : span->receiving_channels)) == 0;
 }
 
+/* A collective's channels tend to end together, so whatever follows the sound ones' end may be the host's delay. */
+static bool may_be_noticed_late(const struct rs_outcome *outcome, int64_t network_end_ns)
+{
+    if (outcome->start_ns == RS_NO_TIME || outcome->end_ns == RS_NO_TIME) {
+        return true;
+    }
+    int64_t doubt_ns = RS_MIN(network_end_ns - outcome->end_ns, LONGEST_NOTICING_NS);
+    return doubt_ns > RS_MAX(TOLERANCE_NS, (network_end_ns - outcome->start_ns) / TOLERANCE_DIVISOR);
+}
+
 static void end_by_network(const struct rs_completion *completion, const struct rs_task *task,
                            const struct rs_network_span *span, struct rs_outcome *outcome)
 {
@@ -93,13 +109,12 @@ static void end_by_network(const struct rs_completion *completion, const struct 
         return;
     }
     uint64_t lost_channels = RS_LOAD(rs_op_slot(task->slot)->kernel.stale_channels);
+    /* A send or receive has its start from the rest of its group, and an end of its own. */
+    bool is_inexact = !(task->call_flags & RS_CALL_P2P) && may_be_noticed_late(outcome, span->end_ns);
     outcome->start_ns = start_ns;
     outcome->end_ns = RS_MAX(span->end_ns, is_sure ? outcome->end_ns : RS_NO_TIME);
     outcome->timing = RS_TIMING_PROXY;
-    /* Another send or receive of its group may have the start. */
-    bool lacks_start = start_ns == RS_NO_TIME && !(task->call_flags & RS_CALL_P2P);
-    outcome->is_suspect =
-        !is_sure || lacks_start || lost_channels == 0 || !network_shows_end(task, span, lost_channels);
+    outcome->is_suspect = !is_sure || is_inexact || lost_channels == 0 || !network_shows_end(task, span, lost_channels);
     outcome->is_final = outcome->is_final && rs_has_waited(completion->moment, span->end_ns, RS_LATE_PROXY_NS);
 }
 
