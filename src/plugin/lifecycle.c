@@ -66,7 +66,7 @@ static enum phase start(void)
 {
     rs_process_discover();
     struct rs_error error;
-    if (!rs_tables_create(rs_this_process.settings.level > RS_LEVEL_GPU) || !rs_fact_table_create(&rs_tables.bell)) {
+    if (!rs_tables_create(rs_this_process.settings.level > RS_LEVEL_GPU) || !rs_fact_table_create(&rs_tables.wakeup)) {
         rs_log("warning: out of memory; nothing is recorded");
         return FAILED;
     }
@@ -117,7 +117,7 @@ static void *open_comm(const struct rs_nccl_init *init)
     open_comms++;
     rs_prepare_fallbacks(rs_comm_of(context));
     rs_details_attach(init->mask);
-    rs_bell_ring(&rs_tables.bell);
+    rs_wakeup_send(&rs_tables.wakeup);
     return context;
 }
 
@@ -164,7 +164,7 @@ void rs_plugin_close_comm(void *context)
             rs_details_attach(NULL);
             rs_collector_flush(false);
         } else {
-            rs_bell_ring(&rs_tables.bell);
+            rs_wakeup_send(&rs_tables.wakeup);
         }
     }
     pthread_mutex_unlock(&lock);

@@ -87,7 +87,7 @@ uint64_t rankscope_rank(int32_t rank, int32_t world_size)
     struct rs_rank_fact fact = {rs_sane_rank(rank),
                                 world_size > 0 && world_size <= RS_MAX_RANKS ? world_size : RS_UNKNOWN};
     uint64_t handle = rs_fact_begin(&(struct rs_program_fact){RS_FACT_RANK, .rank = fact}, RS_FACT_LASTS);
-    rs_bell_ring(&rs_tables.bell);
+    rs_wakeup_send(&rs_tables.wakeup);
     return handle;
 }
 

@@ -32,7 +32,7 @@ struct collector {
     _Atomic uint32_t flushes_asked;
     _Atomic uint32_t flushes_done;
     _Atomic bool is_exiting;
-    struct rs_bell flushed;
+    struct rs_wakeup flushed;
 };
 
 static struct collector *the_collector;
@@ -239,19 +239,19 @@ static void *run(void *argument)
 {
     struct collector *collector = argument;
     for (bool is_exiting = false; !is_exiting;) {
-        uint32_t rings = RS_ACQUIRE(rs_tables.bell.rings);
+        uint32_t seen = RS_ACQUIRE(rs_tables.wakeup.sent);
         uint32_t asked = RS_ACQUIRE(collector->flushes_asked);
         is_exiting = RS_ACQUIRE(collector->is_exiting);
         bool is_flush = is_exiting || asked != RS_LOAD(collector->flushes_done);
         run_round(collector, is_flush, is_exiting);
         if (is_flush) {
             RS_RELEASE(collector->flushes_done, is_exiting ? UINT32_MAX : asked);
-            rs_bell_ring(&collector->flushed);
+            rs_wakeup_send(&collector->flushed);
         }
         bool has_work =
             collector->open_backlogs > 0 || collector->has_unidentified || collector->facts.lasting_count > 0;
         int64_t due_ns = rs_recorder_next_round(&collector->recorder, collector->last_round_ns, has_work);
-        rs_bell_wait(&rs_tables.bell, rings, is_exiting ? 0 : due_ns);
+        rs_wakeup_wait(&rs_tables.wakeup, seen, is_exiting ? 0 : due_ns);
     }
     return NULL;
 }
@@ -278,18 +278,18 @@ static uint32_t ask_for_flush(struct collector *collector, bool is_exit)
         ticket = UINT32_MAX;
         RS_RELEASE(collector->is_exiting, true);
     }
-    rs_bell_ring(&rs_tables.bell);
+    rs_wakeup_send(&rs_tables.wakeup);
     return ticket;
 }
 
 static void wait_for_flush(struct collector *collector, uint32_t ticket, int64_t deadline_ns)
 {
     for (;;) {
-        uint32_t rings = RS_ACQUIRE(collector->flushed.rings);
+        uint32_t seen = RS_ACQUIRE(collector->flushed.sent);
         if (RS_ACQUIRE(collector->flushes_done) >= ticket || rs_monotonic_ns() >= deadline_ns) {
             break;
         }
-        rs_bell_wait(&collector->flushed, rings, deadline_ns);
+        rs_wakeup_wait(&collector->flushed, seen, deadline_ns);
     }
 }
 

@@ -21,7 +21,7 @@
 #define STALL_NS (500 * RS_MS)
 #define LONGEST_EXIT_NS (200 * RS_MS)
 /* After its last pass the poller answers every request at once. */
-#define ALL_LATER_RINGS (1U << 30)
+#define ALL_LATER_REQUESTS (1U << 30)
 
 enum news {
     WANTS_WAKING,
@@ -34,9 +34,9 @@ static struct {
     bool may_query;
     _Atomic bool is_exiting;
     _Atomic uint8_t news;
-    struct rs_bell wake; /* its rings also number the requests for a pass */
-    _Atomic uint32_t rings_served;
-    struct rs_bell served;
+    struct rs_wakeup wake; /* its count also numbers the requests for a pass */
+    _Atomic uint32_t requests_served;
+    struct rs_wakeup served;
 } poller;
 
 static void destroy_event(struct rs_comm_timers *timers, void **event)
@@ -132,12 +132,12 @@ static void *run(void *argument RS_UNUSED)
     /* Unless this thread opts out, a query from it breaks a capture on any other. */
     poller.may_query = rs_cuda.exchange_capture_mode(&(int){RS_CUDA_RELAXED_CAPTURE}) == RS_CUDA_SUCCESS;
     for (bool is_exiting = false; !is_exiting;) {
-        uint32_t rings = RS_ACQUIRE(poller.wake.rings);
+        uint32_t seen = RS_ACQUIRE(poller.wake.sent);
         is_exiting = RS_ACQUIRE(poller.is_exiting);
         int64_t due_ns = make_pass();
-        RS_RELEASE(poller.rings_served, is_exiting ? rings + ALL_LATER_RINGS : rings);
-        rs_bell_ring(&poller.served);
-        rs_bell_wait(&poller.wake, rings, is_exiting ? 0 : due_ns);
+        RS_RELEASE(poller.requests_served, is_exiting ? seen + ALL_LATER_REQUESTS : seen);
+        rs_wakeup_send(&poller.served);
+        rs_wakeup_wait(&poller.wake, seen, is_exiting ? 0 : due_ns);
     }
     return NULL;
 }
@@ -172,19 +172,19 @@ bool rs_poller_start(void)
 void rs_poller_notify(void)
 {
     if (atomic_exchange(&poller.news, NEW_TIMERS) == WANTS_WAKING) {
-        rs_bell_ring(&poller.wake);
+        rs_wakeup_send(&poller.wake);
     }
 }
 
 void rs_poller_await_pass(int64_t deadline_ns)
 {
-    uint32_t wanted = atomic_fetch_add(&poller.wake.rings, 1) + 1;
-    rs_bell_ring(&poller.wake);
+    uint32_t wanted = atomic_fetch_add(&poller.wake.sent, 1) + 1;
+    rs_wakeup_send(&poller.wake);
     for (;;) {
-        uint32_t rings = RS_ACQUIRE(poller.served.rings);
-        if ((int32_t)(RS_ACQUIRE(poller.rings_served) - wanted) >= 0 || rs_monotonic_ns() >= deadline_ns) {
+        uint32_t seen = RS_ACQUIRE(poller.served.sent);
+        if ((int32_t)(RS_ACQUIRE(poller.requests_served) - wanted) >= 0 || rs_monotonic_ns() >= deadline_ns) {
             return;
         }
-        rs_bell_wait(&poller.served, rings, deadline_ns);
+        rs_wakeup_wait(&poller.served, seen, deadline_ns);
     }
 }

@@ -25,7 +25,7 @@ void rs_evidence_update(struct rs_evidence *evidence, bool is_recorded, bool mad
     }
     RS_RELEASE(status->is_recorded, is_recorded);
     if (is_recorded && !was_recorded) {
-        rs_bell_ring(&status->resumed);
+        rs_wakeup_send(&status->resumed);
     }
     if (is_recorded && !evidence->has_started) {
         evidence->has_started = true;

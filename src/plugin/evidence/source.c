@@ -22,11 +22,11 @@ int64_t rs_source_next_pause(struct rs_source *source, int64_t usual_ns, enum rs
 void rs_source_await_recording(const struct rs_source *source)
 {
     for (;;) {
-        uint32_t rings = RS_ACQUIRE(source->status->resumed.rings);
+        uint32_t seen = RS_ACQUIRE(source->status->resumed.sent);
         if (RS_ACQUIRE(source->status->is_recorded)) {
             return;
         }
-        rs_bell_wait(&source->status->resumed, rings, INT64_MAX);
+        rs_wakeup_wait(&source->status->resumed, seen, INT64_MAX);
     }
 }
 

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "plugin/host/gpu.h"
-#include "plugin/table/bell.h"
+#include "plugin/table/wakeup.h"
 
 /* What the collector tells the sources. */
 struct rs_rank_status {
     _Atomic bool is_recorded;
-    struct rs_bell resumed;
+    struct rs_wakeup resumed;
     _Atomic int64_t progress_ns; /* when an operation last began or ended, on the monotonic clock */
     void (*flush_soon)(void);    /* for evidence that the process may not outlive by much */
 };

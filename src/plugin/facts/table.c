@@ -11,10 +11,10 @@
 
 struct rs_fact_table rs_fact_table;
 
-bool rs_fact_table_create(struct rs_bell *bell)
+bool rs_fact_table_create(struct rs_wakeup *wakeup)
 {
     static uint16_t tables_created;
-    bool created = rs_pool_create(&rs_fact_table.pool, sizeof(struct rs_fact_slot), false, bell);
+    bool created = rs_pool_create(&rs_fact_table.pool, sizeof(struct rs_fact_slot), false, wakeup);
     RS_STORE(rs_fact_table.dropped, 0);
     RS_RELEASE(rs_fact_table.tag, created ? ++tables_created : 0);
     return created;

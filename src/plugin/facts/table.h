@@ -76,7 +76,7 @@ struct rs_fact_table {
 
 extern struct rs_fact_table rs_fact_table;
 
-bool rs_fact_table_create(struct rs_bell *bell);
+bool rs_fact_table_create(struct rs_wakeup *wakeup);
 void rs_fact_table_disown(void);
 
 /* Publishes a fact that lasts, or with any other `end` one that is over. RS_NO_FACT if there is no room. */

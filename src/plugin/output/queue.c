@@ -35,7 +35,7 @@ static void write_chunk(struct rs_queue *queue, struct rs_chunk *chunk)
     rs_out_free(&chunk->news);
     free(chunk);
     if (atomic_fetch_sub(&queue->bytes, size) == size) {
-        rs_bell_ring(&queue->written);
+        rs_wakeup_send(&queue->written);
     }
 }
 
@@ -43,12 +43,12 @@ static void *run(void *argument)
 {
     struct rs_queue *queue = argument;
     for (;;) {
-        uint32_t rings = RS_ACQUIRE(queue->added.rings);
+        uint32_t seen = RS_ACQUIRE(queue->added.sent);
         struct rs_chunk *chunk = pop(queue);
         if (chunk != NULL) {
             write_chunk(queue, chunk);
         } else {
-            rs_bell_wait(&queue->added, rings, INT64_MAX);
+            rs_wakeup_wait(&queue->added, seen, INT64_MAX);
         }
     }
     return NULL;
@@ -94,13 +94,13 @@ void rs_queue_push(struct rs_queue *queue, struct rs_out *preamble, struct rs_ou
     *(queue->first == NULL ? &queue->first : &queue->last->next) = chunk;
     queue->last = chunk;
     pthread_mutex_unlock(&queue->lock);
-    rs_bell_ring(&queue->added);
+    rs_wakeup_send(&queue->added);
 }
 
 bool rs_queue_drain(struct rs_queue *queue, int64_t deadline_ns)
 {
     for (;;) {
-        uint32_t rings = RS_ACQUIRE(queue->written.rings);
+        uint32_t seen = RS_ACQUIRE(queue->written.sent);
         if (RS_ACQUIRE(queue->bytes) == 0) {
             return true;
         }
@@ -110,6 +110,6 @@ bool rs_queue_drain(struct rs_queue *queue, int64_t deadline_ns)
         if (now_ns >= until_ns) {
             return false;
         }
-        rs_bell_wait(&queue->written, rings, until_ns);
+        rs_wakeup_wait(&queue->written, seen, until_ns);
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/out.h"
-#include "plugin/table/bell.h"
+#include "plugin/table/wakeup.h"
 
 #include <pthread.h>
 
@@ -20,8 +20,8 @@ struct rs_queue {
     struct rs_chunk *last;
     _Atomic size_t bytes;             /* including the chunk being written */
     _Atomic int64_t writing_since_ns; /* 0 between writes */
-    struct rs_bell added;
-    struct rs_bell written;
+    struct rs_wakeup added;
+    struct rs_wakeup written;
 };
 
 bool rs_queue_start(struct rs_queue *queue, const char *thread_name, void (*write)(void *, const struct rs_chunk *),

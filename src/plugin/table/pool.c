@@ -14,7 +14,7 @@ void *rs_map_table(size_t bytes, bool touch)
     return memory;
 }
 
-bool rs_pool_create(struct rs_pool *pool, size_t slot_bytes, bool touch, struct rs_bell *bell)
+bool rs_pool_create(struct rs_pool *pool, size_t slot_bytes, bool touch, struct rs_wakeup *wakeup)
 {
     size_t ring_bytes = RS_POOL_SLOTS * sizeof *pool->free_ring;
     char *memory = rs_map_table(RS_POOL_SLOTS * slot_bytes + ring_bytes, touch);
@@ -24,7 +24,7 @@ bool rs_pool_create(struct rs_pool *pool, size_t slot_bytes, bool touch, struct 
     pool->slots = memory;
     pool->slot_bytes = slot_bytes;
     pool->free_ring = (uint32_t *)(memory + RS_POOL_SLOTS * slot_bytes);
-    pool->bell = bell;
+    pool->wakeup = wakeup;
     pool->adopted = 0;
     pool->unannounced_limit = 0;
     RS_STORE(pool->next_ticket, 0);

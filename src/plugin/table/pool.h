@@ -7,13 +7,13 @@
  */
 #pragma once
 
-#include "plugin/table/bell.h"
+#include "plugin/table/wakeup.h"
 
 #define RS_NO_SLOT UINT32_MAX
 #define RS_SLOT_BITS 16
 #define RS_POOL_SLOTS (1U << RS_SLOT_BITS)
 /* A burst wakes the collector this often, in tickets, so that it can sleep long when there is none. */
-#define RS_TICKETS_PER_RING 4096
+#define RS_TICKETS_PER_WAKEUP 4096
 /* The collector finds the slots in other cores' caches. */
 #define RS_SLOTS_FETCHED_AHEAD 16
 
@@ -27,7 +27,7 @@ struct rs_pool {
     char *slots;
     size_t slot_bytes;
     uint32_t *free_ring;
-    struct rs_bell *bell;
+    struct rs_wakeup *wakeup;
     _Alignas(RS_CACHE_LINE) _Atomic uint32_t next_ticket;
     /* The first ticket with no slot. The collector's release store of it hands slots back. */
     _Alignas(RS_CACHE_LINE) _Atomic uint32_t limit;
@@ -42,7 +42,7 @@ struct rs_claim {
 };
 
 /* `touch` faults the memory in now, so that no callback has to. */
-bool rs_pool_create(struct rs_pool *pool, size_t slot_bytes, bool touch, struct rs_bell *bell);
+bool rs_pool_create(struct rs_pool *pool, size_t slot_bytes, bool touch, struct rs_wakeup *wakeup);
 /* Zeroed memory that a forked child does not inherit, so that a fork costs the job no copying. NULL on failure. */
 void *rs_map_table(size_t bytes, bool touch);
 
@@ -72,8 +72,8 @@ static inline struct rs_claim rs_pool_claim(struct rs_pool *pool, int32_t reserv
 static inline void rs_pool_publish(struct rs_pool *pool, struct rs_claim claim)
 {
     RS_RELEASE(rs_pool_slot(pool, claim.slot)->published, claim.ticket + 1);
-    if (RS_UNLIKELY((claim.ticket + 1) % RS_TICKETS_PER_RING == 0)) {
-        rs_bell_ring(pool->bell);
+    if (RS_UNLIKELY((claim.ticket + 1) % RS_TICKETS_PER_WAKEUP == 0)) {
+        rs_wakeup_send(pool->wakeup);
     }
 }
 

@@ -15,8 +15,8 @@ struct rs_tables rs_tables = {.tag = RS_NO_TAG};
 
 bool rs_tables_create(bool deep)
 {
-    if (!rs_pool_create(&rs_tables.ops, sizeof(struct rs_op_slot), true, &rs_tables.bell) ||
-        !rs_pool_create(&rs_tables.parts, sizeof(struct rs_part_slot), deep, &rs_tables.bell)) {
+    if (!rs_pool_create(&rs_tables.ops, sizeof(struct rs_op_slot), true, &rs_tables.wakeup) ||
+        !rs_pool_create(&rs_tables.parts, sizeof(struct rs_part_slot), deep, &rs_tables.wakeup)) {
         return false;
     }
     rs_tables.pid = getpid();

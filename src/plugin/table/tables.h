@@ -18,7 +18,7 @@ struct rs_tables {
     _Atomic bool shuns_kernel_bit; /* it would put the job at risk, so every communicator is timed as if it lagged */
     _Atomic uint64_t kernel_step_type;
     int32_t pid;
-    struct rs_bell bell; /* the collector's */
+    struct rs_wakeup wakeup; /* the collector's */
     _Atomic bool lost_parts;
     _Atomic uint32_t comm_count; /* entries ever used */
     struct rs_pool ops;
