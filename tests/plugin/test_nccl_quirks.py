@@ -121,3 +121,17 @@ def test_a_lone_broadcast_spoils_the_stamps_of_2_31(play):
     ops = play(script)
     assert [(op["state"], op["timing"]) for op in ops] == [("done", "gpu")] + [("done", "none")] * 4
     assert play.log.count("NCCL_ALLGATHERV_ENABLE=0") == 1
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_batch_that_is_never_launched_is_stuck_unless_the_rank_goes_on(play, goes_on):
+    """Its nested groups have ended the GroupApi, as a copy to self in place would, which NCCL drops."""
+    script = started()
+    api = script.start("GroupApi")
+    script.stop(*(script.start("P2pApi", api, func=func, count=8) for func in ("Send", "Recv")), api)
+    script.init(comm=2)
+    if goes_on:
+        script.kernel(script.coll(0))
+    script.sleep(1000)
+    unfinished = [op["op"] for op in play(script, RANKSCOPE_HANG_AFTER="500ms") if op["state"] != "done"]
+    assert unfinished == ([] if goes_on else ["sendrecv"])

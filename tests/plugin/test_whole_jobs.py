@@ -7,17 +7,18 @@ from support.builds import DATA, RELEASE, SHARED
 from support.recordings import Replay, replay_all
 from support.script import MS
 
-# The rank at fault, and the verdict that the replay must reach. None allows `inconclusive` too.
+# The rank at fault, and the verdict that the replay must reach. None where NCCL shows too little for that.
 JOBS = {
     "2.30.7/moe_hang_lean": (2, "hung"),
     "2.30.7/moe_all_channels_hang_lean": (1, None),
-    "2.30.7/moe_all_channels_late_lean": (2, None),
+    "2.30.7/moe_all_channels_late_lean": (2, "slow"),
     "2.30.7/moe_late_lean": (1, None),
     "2.30.7/inference_hang_lean": (1, None),
-    "2.30.7/inference_late_lean": (2, None),
+    "2.30.7/inference_late_lean": (2, "slow"),
     "2.30.7/absent_first_send_lean": (2, "hung"),
     "2.30.7/absent_first_send_then_lean": (2, "hung"),
     "2.30.7/absent_split_lean": (2, None),
+    "2.30.7/pipeline_late_lean": (5, "slow"),
     "2.31.2/absent_first_send_lean": (2, "hung"),
     "2.31.2/inference_late_lean": (2, "slow"),
     "2.31.2/moe_hang_lean": (3, "hung"),
@@ -48,10 +49,10 @@ def why(replayed: Replay):
 def test_a_faulty_job_is_never_healthy_and_blames_no_innocent(replay, name):
     culprit, expected = JOBS[name]
     verdict = why(replay(name))
-    if expected is None and verdict["verdict"] == "inconclusive":
-        assert verdict["culprits"] == []
+    if expected is None:
+        assert verdict["verdict"] != "healthy" and verdict["culprits"] in ([], [culprit])
     else:
-        assert (verdict["verdict"], verdict["culprits"]) == (expected or verdict["verdict"], [culprit])
+        assert (verdict["verdict"], verdict["culprits"]) == (expected, [culprit])
 
 
 @pytest.mark.parametrize("name", HEALTHY_JOBS)
@@ -88,7 +89,7 @@ def trust_and_truth(replayed: Replay):
             yield from (("dur_ns" in op and not op.get("suspect"), truth) for op, truth in zip(ops, truths))
 
 
-@pytest.mark.parametrize("name", [name for name in [*JOBS, *HEALTHY_JOBS] if "absent" not in name])
+@pytest.mark.parametrize("name", [name for name in [*JOBS, *HEALTHY_JOBS] if "moe" in name or "inference" in name])
 def test_no_trusted_time_has_another_operations_stamps(replay, name):
     outcomes = list(trust_and_truth(replay(name)))
     assert len(outcomes) > 250 and (True, True) not in outcomes

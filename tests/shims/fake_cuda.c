@@ -48,7 +48,7 @@ static _Atomic int created;
 static _Atomic int destroyed;
 static int recorded;
 static int64_t busy_until_ns;
-static _Atomic bool is_paused;
+static _Atomic bool is_being_read;
 static _Atomic pthread_t host_function_thread;
 /* LeakSanitizer crashes on the other model in a library that is loaded late. */
 static _Thread_local int capture_mode __attribute__((tls_model("initial-exec")));
@@ -95,6 +95,7 @@ int cuCtxGetCurrent(void **context)
 int cuCtxSetCurrent(void *context)
 {
     insist(context == NULL || context == events, "not a context");
+    is_being_read = context != NULL;
     return 0;
 }
 
@@ -151,7 +152,7 @@ int cuEventQuery(const struct event *event)
     FAIL_IF_TOLD()
     insist(event->exists && capture_mode == RELAXED, "a query that could break another thread's capture");
     rs_sleep_until(event->blocks ? INT64_MAX : 0);
-    return !is_paused && rs_monotonic_ns() >= event->done_ns ? 0 : NOT_READY;
+    return rs_monotonic_ns() >= event->done_ns ? 0 : NOT_READY;
 }
 
 int cuEventElapsedTime(float *milliseconds, const struct event *from, struct event *to)
@@ -166,27 +167,24 @@ int cuEventElapsedTime(float *milliseconds, const struct event *from, struct eve
 void fake_cuda_launch_graph(void)
 {
     for (int i = 0; i < nodes; i++) {
+        graph[i].event->done_ns = INT64_MAX;
+    }
+}
+
+/* Returns once its last event has been read, and the reader has let go of the context. */
+void fake_cuda_run_graph(void)
+{
+    for (int i = 0; i < nodes; i++) {
         enqueue(graph[i].event, graph[i].stream);
     }
-}
-
-/* Returns once the graph's last two events have been measured, each from the one before. */
-void fake_cuda_await_reading(void)
-{
-    while (!graph[nodes - 1].event->was_read || !graph[nodes - 2].event->was_read) {
+    while (!graph[nodes - 1].event->was_read || is_being_read) {
         rs_sleep_ns(RS_MS);
     }
-    rs_sleep_ns(50 * RS_MS);
 }
 
-void fake_cuda_pause(void)
+void fake_cuda_synchronize(void)
 {
-    is_paused = true;
-}
-
-void fake_cuda_resume(void)
-{
-    is_paused = false;
+    rs_sleep_until(busy_until_ns);
 }
 
 void fake_cuda_enter_host_function(void)

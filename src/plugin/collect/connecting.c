@@ -12,14 +12,18 @@ bool rs_connecting_op(const struct rs_backlog *backlog, struct rs_op *op, int64_
         return false;
     }
     *called_ns = RS_LOAD(comm->p2p_called_ns);
+    /*
+     * Nested groups, as PyTorch makes, end the API group before they block. So does a copy to self that is already in
+     * place, which is never launched, but then the rank goes on.
+     */
+    bool went_on = backlog->rank->latest_finished_enqueue_ns > *called_ns;
+    if (went_on && !rs_api_group_is_open(RS_LOAD(comm->p2p_api_group))) {
+        return false;
+    }
     *op = RS_BLANK_OP;
     op->comm = backlog->described.number;
     op->enqueue_ns = rs_to_unix(*called_ns);
     op->state = RS_STATE_ENQUEUED;
     op->kind = sends + receives > 1 ? RS_OP_SENDRECV : sends > 0 ? RS_OP_SEND : RS_OP_RECV;
-    /* Nested groups end the API group early. So does a copy to self that is already in place, and is never launched. */
-    if (sends == receives && !rs_api_group_is_open(RS_LOAD(comm->p2p_api_group))) {
-        op->flags = RS_FLAG_SUSPECT;
-    }
     return true;
 }

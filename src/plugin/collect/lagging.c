@@ -1,7 +1,6 @@
 #include "plugin/collect/lagging.h"
 
 #include "plugin/cuda_events/timing.h"
-#include "plugin/host/process.h"
 
 /* A time is trusted if it is known to within the larger of these. */
 #define TOLERANCE_NS RS_MS
@@ -70,8 +69,7 @@ static void hold_until_passed(const struct rs_completion *completion, const stru
                               struct rs_outcome *outcome)
 {
     const struct rs_round_moment *moment = completion->moment;
-    int64_t hang_after_ns = rs_this_process.settings.hang_after_ns;
-    bool may_have_hung = hang_after_ns > 0 && moment->now_ns - task->call->enqueue_ns >= hang_after_ns;
+    bool may_have_hung = rs_is_past_watchdog(moment, task->call->enqueue_ns);
     if (!outcome->is_overtaken && !job_went_on(completion, task) && (!moment->is_last || may_have_hung)) {
         rs_set_unfinished(completion, outcome, RS_NO_TIME, RS_TIMING_NONE);
     }

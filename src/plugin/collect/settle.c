@@ -174,7 +174,10 @@ static RS_OUT_OF_LINE void settle_connecting(struct round *round)
     }
     struct rs_op_record record = {&stream->who, &backlog->described.membership, &op};
     if (round->moment->is_last) {
-        rs_recorder_add(round->recorder, stream, &record);
+        if (rs_api_group_is_open(RS_LOAD(backlog->comm->p2p_api_group)) ||
+            rs_is_past_watchdog(round->moment, called_ns)) {
+            rs_recorder_add(round->recorder, stream, &record);
+        }
         return;
     }
     rs_stream_add_in_flight(stream, &record);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plugin/collect/backlog.h"
+#include "plugin/host/process.h"
 #include "plugin/table/calls.h"
 
 struct rs_round_moment {
@@ -20,6 +21,12 @@ struct rs_round_moment {
 static inline bool rs_has_waited(const struct rs_round_moment *moment, int64_t since_ns, int64_t wait_ns)
 {
     return moment->is_last || moment->now_ns - since_ns >= (moment->is_hurried ? RS_BURST_NS : wait_ns);
+}
+
+static inline bool rs_is_past_watchdog(const struct rs_round_moment *moment, int64_t since_ns)
+{
+    int64_t hang_after_ns = rs_this_process.settings.hang_after_ns;
+    return hang_after_ns > 0 && moment->now_ns - since_ns >= hang_after_ns;
 }
 
 struct rs_task {

@@ -8,6 +8,7 @@
 #define LAUNCH_SHARE_DIVISOR 10
 /* The last few kernels of a graph can be missed by chance. More mean that the job does not wait for its graphs. */
 #define OVERWRITTEN_WHEN_OUTRUN 8
+#define READINGS_TO_REGAIN_TRUST 256
 
 /* NCCL reports a replay before its kernel runs, so events that were read before this is seen are not the next one's. */
 static bool was_overwritten(const struct rs_timer *timer)
@@ -46,6 +47,7 @@ static void keep_as_last(struct rs_timer_queue *queue, struct rs_timer *timer, i
     queue->last = *timer;
     queue->last_end_ns = end_ns;
     queue->overwritten_in_a_row = 0;
+    RS_STORE(queue->distrust, RS_LOAD(queue->distrust) - (RS_LOAD(queue->distrust) > 0));
     if (timer->captured == NULL) {
         timer->events.end = spare;
     }
@@ -108,7 +110,7 @@ static bool poll_timer(struct rs_comm_timers *timers, struct rs_timer_queue *que
         }
     }
     if (was_overwritten(timer) && ++queue->overwritten_in_a_row >= OVERWRITTEN_WHEN_OUTRUN) {
-        RS_STORE(queue->is_outrun, true);
+        RS_STORE(queue->distrust, READINGS_TO_REGAIN_TRUST);
     }
     RS_STORE(report->is_given_up, true);
     return true;

@@ -63,7 +63,8 @@ struct rs_timer_queue {
     struct rs_timer last;
     int64_t last_end_ns;
     uint32_t overwritten_in_a_row;
-    _Atomic bool is_outrun; /* the job launches a graph again before it has run, which resets its events */
+    /* Above 0 while the job is thought to launch a graph again before it has run, which resets its events. */
+    _Atomic uint32_t distrust;
 };
 
 /* `finalize` moves it to CLOSING, and then the poller to CLOSED or, tired of waiting, `finalize` to ABANDONED. */

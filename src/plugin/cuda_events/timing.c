@@ -278,7 +278,7 @@ struct rs_timer_reading rs_timer_read(uint32_t comm_index, enum rs_timed_work wo
     if (finished == expected) {
         reading.state = RS_TIMER_FINISHED;
     } else if (finished == RS_LOAD(report->recorded) ||
-               (work == RS_TIMED_REPLAY && RS_LOAD(timers->replays.is_outrun))) {
+               (work == RS_TIMED_REPLAY && RS_LOAD(timers->replays.distrust) > 0)) {
         reading.state = RS_TIMER_UNSEEN;
     } else if (reading.start_ns != RS_NO_TIME) {
         reading.state = RS_TIMER_RUNNING;
