@@ -8,6 +8,7 @@
  *   state HANDLE STATE VALUE                      stop HANDLE            finalize CONTEXT
  *   library PATH (loads it)      unload      say TEXT (with the mask)      await (a line of input)      kill      exit
  *   call FUNCTION (of a loaded library)           getenv NAME (prints it)
+ *   keep-time (from now on the process's clocks never get ahead of the script, however late it runs)
  *
  * A VALUE is a letter and its argument: b, i, q (1, 4, 8 bytes), s (text in hexadecimal), h (handle), p (this
  * process's id), or n (NULL). A start is skipped unless the mask has one of WANTED_BITS, or those are 0.
@@ -24,8 +25,10 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MAX_THREADS 64
@@ -48,6 +51,27 @@ static struct worker workers[MAX_THREADS];
 static sem_t line_done;
 static char **first_environment;
 static uint64_t first_hash;
+static _Atomic bool keeps_time;
+static _Atomic int64_t due_ns; /* of the line that is next, or is being played */
+
+static int64_t real_ns(clockid_t clock)
+{
+    struct timespec now;
+    syscall(SYS_clock_gettime, clock, &now);
+    return now.tv_sec * RS_SECOND + now.tv_nsec;
+}
+
+/* Takes the place of libc's, for the plugin too. */
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int64_t ns = real_ns(clock);
+    if (keeps_time && (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME)) {
+        int64_t monotonic_ns = clock == CLOCK_MONOTONIC ? ns : real_ns(CLOCK_MONOTONIC);
+        ns -= RS_MAX(monotonic_ns - atomic_load(&due_ns), 0);
+    }
+    *time = rs_timespec(ns);
+    return 0;
+}
 
 static uint64_t hash_first_environment(void)
 {
@@ -203,6 +227,8 @@ static void play_other(const char *verb, char *line)
         load(line, RTLD_GLOBAL);
     } else if (strcmp(verb, "call") == 0) {
         ((void (*)(void))dlsym(RTLD_DEFAULT, line))();
+    } else if (strcmp(verb, "keep-time") == 0) {
+        keeps_time = true;
     } else if (strcmp(verb, "getenv") == 0) {
         print_variable(line);
     } else if (strcmp(verb, "unload") == 0) {
@@ -301,9 +327,9 @@ int main(int argc, char **argv)
     while (getline(&text, &capacity, script) > 0) {
         char *line = text;
         line[strcspn(line, "\n")] = '\0';
-        int64_t due_ns = epoch_ns + (int64_t)number(&line);
+        due_ns = epoch_ns + (int64_t)number(&line);
         uint64_t thread = number(&line) % MAX_THREADS;
-        if (due_ns > rs_monotonic_ns()) {
+        if (due_ns > real_ns(CLOCK_MONOTONIC)) {
             rs_sleep_until(due_ns);
         }
         if (thread == 0 || makes_no_call(line)) {
@@ -312,6 +338,8 @@ int main(int argc, char **argv)
             play_on(&workers[thread], line);
         }
     }
+    /* So that the clocks go on from here during the exit. */
+    due_ns += RS_SECOND;
     free(text);
     fclose(script);
     return 0;

@@ -100,8 +100,7 @@ def test_stale_stamps_after_a_self_send_are_left_out(replays):
     assert sorted((peer["dir"], peer["peer"], peer["bytes"]) for peer in exchanges[0]["peers"]) == [
         (direction, peer, 1024) for direction in ("recv", "send") for peer in (1, 2, 3)
     ]
-    # A replay that runs late makes a stamp look too early, and then there is no time at all.
-    assert all(round(op.get("dur_ns", ms * MS) / MS) == ms for op, ms in zip(ops[-5:], [42, 81, 121, 161, 201]))
+    assert [round(op["dur_ns"] / MS) for op in ops[-5:]] == [42, 81, 121, 161, 201]
     assert [op.get("suspect", False) for op in ops] == [False] * 6 + [True] * 7
 
 

@@ -170,6 +170,7 @@ def test_graphs_alone_keep_their_stamps(play):
 
 def lag_channel_0(script):
     """Gives the stamp that it repeats from now on."""
+    script.lines.insert(0, "0 0 keep-time")
     repeated = script.stamp()
     script.kernel(script.coll(0))
     for task in all_to_all(script):
@@ -205,7 +206,7 @@ def test_between_hosts_the_network_gives_the_end_that_a_channel_lost(play, abi):
     script.sleep(1000)
     ended, stuck = play(script, has_driver=False, ending="exit")[-2:]
     assert (ended["timing"], ended.get("suspect"), "proxy_ops" in ended) == ("proxy", None, False)
-    assert ended["dur_ns"] > 100 * MS and (stuck["state"], stuck.get("suspect")) == ("started", None)
+    assert ended["dur_ns"] > 500 * MS and (stuck["state"], stuck.get("suspect")) == ("started", None)
 
 
 def test_with_grouped_broadcasts_switched_on_events_take_the_place_of_stamps(play):

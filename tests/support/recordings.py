@@ -76,6 +76,7 @@ def add_event(script, event, timeline):
 
 def make_script(file, timeline, obeys_mask, kills):
     script = Script(next(event["abi"] for event in file if event["call"] == "init"), obeys_mask)
+    script.line("keep-time")
     for event in file:
         script.now, script.thread = timeline[event["ns"]], event["tid"]
         if kills and is_mark(event, "CommAbort"):

@@ -122,7 +122,7 @@ void rs_review_lagging(const struct rs_completion *completion, const struct rs_t
     bool is_unsure = rs_launch_is_unsure(backlog, task->launch);
     if (outcome->state != RS_STATE_DONE) {
         /* The GPU has work that it has not finished, but an open channel may be an earlier operation's. */
-        if (is_unsure) {
+        if (is_unsure || (outcome->start_ns == RS_NO_TIME && task->started > task->stopped)) {
             bool is_overtaken = outcome->is_overtaken;
             rs_set_unfinished(completion, outcome, RS_NO_TIME, RS_TIMING_NONE);
             outcome->is_overtaken = is_overtaken;

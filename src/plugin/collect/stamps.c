@@ -110,7 +110,7 @@ int64_t rs_stamps_start(struct rs_completion *completion, const struct rs_task *
         return rs_stamp_to_host(completion->backlog, start);
     }
     /* A channel that is open and does not lag is running, whenever it began. */
-    bool is_running = rs_task_has_start(task) && !RS_LOAD(completion->backlog->comm->may_lag);
+    bool is_running = rs_task_has_start(task) && !rs_launch_is_unsure(completion->backlog, task->launch);
     return is_running ? task->call->enqueue_ns : RS_NO_TIME;
 }
 

@@ -67,7 +67,15 @@ static void draft_collective(struct rs_completion *completion, const struct rs_t
     }
 }
 
-static void combine(struct rs_outcome *whole, const struct rs_outcome *member)
+/* What the members of a group leave in doubt. */
+struct doubts {
+    bool has_suspect;
+    bool lacks_an_end;
+    bool is_seen_to_wait;
+    bool may_have_started;
+};
+
+static void combine(struct rs_outcome *whole, struct doubts *doubts, const struct rs_outcome *member)
 {
     if (member->start_ns != RS_NO_TIME) {
         whole->start_ns = whole->start_ns == RS_NO_TIME ? member->start_ns : RS_MIN(whole->start_ns, member->start_ns);
@@ -77,17 +85,34 @@ static void combine(struct rs_outcome *whole, const struct rs_outcome *member)
     whole->state = RS_MAX(whole->state, member->state);
     whole->is_final &= member->is_final;
     whole->is_overtaken |= member->is_overtaken;
+    bool waits = member->state != RS_STATE_DONE && !member->is_suspect;
+    doubts->has_suspect |= member->is_suspect;
+    doubts->lacks_an_end |= member->end_ns == RS_NO_TIME;
+    doubts->is_seen_to_wait |= waits;
+    doubts->may_have_started |= waits && member->timing == RS_TIMING_NONE;
+}
+
+static void conclude(struct rs_outcome *whole, const struct doubts *doubts)
+{
+    bool has_start = whole->start_ns != RS_NO_TIME;
+    if (whole->state == RS_STATE_DONE) {
+        bool is_partly_timed = whole->timing != RS_TIMING_NONE && (doubts->lacks_an_end || !has_start);
+        whole->is_suspect = doubts->has_suspect || is_partly_timed;
+        return;
+    }
+    whole->end_ns = RS_NO_TIME;
+    whole->state = has_start ? RS_STATE_STARTED : RS_STATE_ENQUEUED;
+    whole->timing = !has_start && doubts->may_have_started ? RS_TIMING_NONE : whole->timing;
+    whole->is_suspect = !doubts->is_seen_to_wait;
 }
 
 static RS_OUT_OF_LINE void draft_group(struct rs_completion *completion, uint32_t unit, struct rs_draft *draft)
 {
     struct rs_outcome *whole = &draft->outcome;
-    *whole = (struct rs_outcome){RS_NO_TIME, RS_NO_TIME, RS_STATE_DONE, RS_TIMING_NONE, .is_final = true};
+    struct doubts doubts = {0};
+    rs_set_untimed(whole, true);
     rs_group_describe(completion->backlog, unit, &draft->op);
     draft->is_empty = draft->op.kind == RS_OP_UNKNOWN;
-    bool lacks_an_end = false;
-    bool has_suspect = false;
-    bool is_seen_to_wait = false;
     RS_FOR_MEMBERS (member, unit) {
         struct rs_task task = rs_task_read(member);
         if (rs_call_is_self_copy(completion->backlog->comm, task.call)) {
@@ -95,23 +120,13 @@ static RS_OUT_OF_LINE void draft_group(struct rs_completion *completion, uint32_
         }
         struct rs_outcome outcome;
         rs_resolve(completion, &task, &outcome);
-        combine(whole, &outcome);
-        lacks_an_end |= outcome.end_ns == RS_NO_TIME;
-        has_suspect |= outcome.is_suspect;
-        is_seen_to_wait |= outcome.state != RS_STATE_DONE && !outcome.is_suspect;
+        combine(whole, &doubts, &outcome);
         if (!rs_kind_has_peer(draft->op.kind)) {
             rs_children_add_peer(draft->children, &task, &outcome);
         }
         rs_children_add_parts(draft->children, completion->backlog, &task, &outcome);
     }
-    if (whole->state != RS_STATE_DONE) {
-        whole->end_ns = RS_NO_TIME;
-        whole->state = whole->start_ns != RS_NO_TIME ? RS_STATE_STARTED : RS_STATE_ENQUEUED;
-        whole->is_suspect = !is_seen_to_wait;
-    } else {
-        whole->is_suspect =
-            has_suspect || (whole->timing != RS_TIMING_NONE && (lacks_an_end || whole->start_ns == RS_NO_TIME));
-    }
+    conclude(whole, &doubts);
 }
 
 bool rs_unit_draft(struct rs_completion *completion, uint32_t unit, uint32_t api_only_counts[RS_COUNTED_KINDS],
