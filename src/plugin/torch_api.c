@@ -182,7 +182,7 @@ void rankscope_termination(int32_t pid, int32_t rank, int32_t exit_code, int32_t
         .end_ns = rs_to_unix(rs_monotonic_ns()),
         .role = RS_PROCESS_WORKER,
         .start_ns = unix_time(start_ns),
-        .host = strdup(rs_this_process.host),
+        .host = copy_of(rs_this_process.host, LONGEST_NAME),
         .pid = pid,
         .rank = rs_sane_rank(rank),
         .status = exit_code >= 0 ? exit_code : RS_UNKNOWN,

@@ -62,6 +62,7 @@ static int64_t real_ns(clockid_t clock)
 }
 
 /* Takes the place of libc's, for the plugin too. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
     int64_t ns = real_ns(clock);
