@@ -4,6 +4,7 @@
 #include "assemble/left_out.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/private.h"
 #include "source/files.h"
 
 static bool selects_a_time(const struct rs_load_request *request)
@@ -119,6 +120,9 @@ static void read_windows(const struct rs_load_request *request, struct rs_run_re
             rs_windows_set_clocks(&windows, job);
         }
         show_progress(request->progress, &reader->cursors);
+        if (request->drops_text) {
+            rs_job_drop_text(job);
+        }
         rs_windows_show(&windows);
     }
     RS_VEC_FOR (cursor, &reader->cursors) {
@@ -126,6 +130,9 @@ static void read_windows(const struct rs_load_request *request, struct rs_run_re
     }
     rs_reader_take_notes(reader);
     rs_job_reseal_ops(job);
+    if (request->drops_text) {
+        rs_job_drop_text(job);
+    }
     if (request->visit != NULL) {
         request->visit(request->context, job);
     }

@@ -18,6 +18,7 @@ struct rs_load_request {
     /* The rest are optional. */
     rs_window_visitor *visit; /* without one the job is loaded whole */
     void *context;
+    bool drops_text;    /* see model/private.h */
     bool takes_no_rank; /* an input that says only how a command ended gives a job with no rank, not an error */
     size_t window_ops;  /* about how many operations a window holds; 0 to suit the number of ranks */
     struct rs_progress *progress;

@@ -51,6 +51,7 @@ bool rs_request_input(const struct rs_job_input *input, char *const *paths, size
                  .bounds_samples = input->bounds_samples,
                  .kfd_topology = input->kfd_topology},
         .run = input->run,
+        .drops_text = input->no_text,
         .window_ops = input->window_ops,
     };
     int64_t offset = RS_UNKNOWN;

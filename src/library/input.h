@@ -14,6 +14,7 @@ struct rs_job_input {
     const char *device_offset;
     const char *kfd_topology;
     int64_t window_ops;
+    bool no_text;
     enum rs_kept_compute keep_compute; /* these two are for the command to set */
     bool bounds_samples;
 };
@@ -28,6 +29,13 @@ extern const struct rs_option rs_job_input_options[];
     {"kfd-topology", RS_OPTION_PATH, (at) + offsetof(struct rs_job_input, kfd_topology),   \
      "a copy of /sys/class/kfd/kfd/topology, to work that offset out from", "DIR"}
 /* clang-format on */
+
+/* --no-text, likewise, for the commands whose output is passed on. */
+#define RS_NO_TEXT_OPTION(at)                                                                     \
+    {                                                                                             \
+        "no-text", RS_OPTION_FLAG, (at) + offsetof(struct rs_job_input, no_text), RS_NO_TEXT_HELP \
+    }
+#define RS_NO_TEXT_HELP "leave out stacks, messages, log lines and the names of annotations"
 
 /* --hang-after and --min-loss, for a struct rs_diagnose_options. */
 extern const struct rs_option rs_diagnose_option_table[];

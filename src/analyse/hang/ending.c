@@ -1,21 +1,12 @@
 #include "analyse/hang/ending.h"
 
 #include "base/intern.h"
+#include "model/failure.h"
 
 #include <inttypes.h>
 #include <signal.h>
 
 #define MAX_MESSAGE_SHOWN 200
-
-/* What exceptions say, in PyTorch, gloo and NCCL. Each list ends with NULL. */
-static const char *const memory_words[] = {"OutOfMemory", "MemoryError", "out of memory", "can't allocate memory",
-                                           NULL};
-static const char *const device_words[] = {"CUDA error", "HIP error", NULL};
-static const char *const interrupt_words[] = {"KeyboardInterrupt", "SignalException", NULL};
-static const char *const comm_words[] = {
-    "DistBackendError", "DistNetworkError", "DistStoreError", "gloo", "Gloo", "NCCL", "TCPStore", NULL};
-static const char *const timeout_words[] = {"imed out", "imeout", NULL};
-static const char *const connection_words[] = {"onnection", "Broken pipe", "remote process", "ailed to recv", NULL};
 
 #define NAME_SIGNAL(name) [name] = #name
 static const char *const signal_names[] = {
@@ -24,17 +15,6 @@ static const char *const signal_names[] = {
     NAME_SIGNAL(SIGKILL), NAME_SIGNAL(SIGUSR1), NAME_SIGNAL(SIGSEGV), NAME_SIGNAL(SIGUSR2),
     NAME_SIGNAL(SIGPIPE), NAME_SIGNAL(SIGALRM), NAME_SIGNAL(SIGTERM), NAME_SIGNAL(SIGXCPU),
 };
-
-static bool says(const struct rs_failure *failure, const char *const *words)
-{
-    for (; *words != NULL; words++) {
-        if ((failure->exception != NULL && strstr(failure->exception, *words) != NULL) ||
-            (failure->message != NULL && strstr(failure->message, *words) != NULL)) {
-            return true;
-        }
-    }
-    return false;
-}
 
 /* Whether an operation or a set-up of the rank ended in an error. */
 static bool was_interrupted(const struct rs_rank *rank)
@@ -54,16 +34,16 @@ static bool was_interrupted(const struct rs_rank *rank)
 
 static enum rs_ending_kind kind_of_failure(const struct rs_failure *failure, const struct rs_rank *rank)
 {
-    if (says(failure, memory_words) || says(failure, device_words)) {
+    if (rs_failure_says(failure, RS_SAYS_MEMORY) || rs_failure_says(failure, RS_SAYS_DEVICE)) {
         return RS_ENDING_OWN;
     }
-    if (!says(failure, comm_words) && !was_interrupted(rank)) {
+    if (!rs_failure_says(failure, RS_SAYS_COMMUNICATION) && !was_interrupted(rank)) {
         return RS_ENDING_OWN;
     }
-    if (says(failure, timeout_words)) {
+    if (rs_failure_says(failure, RS_SAYS_TIMEOUT)) {
         return RS_ENDING_TIMED_OUT;
     }
-    return says(failure, connection_words) ? RS_ENDING_LOST_PEER : RS_ENDING_UNCLEAR;
+    return rs_failure_says(failure, RS_SAYS_CONNECTION) ? RS_ENDING_LOST_PEER : RS_ENDING_UNCLEAR;
 }
 
 static bool has_ended_badly(const struct rs_termination *termination)
@@ -105,8 +85,8 @@ static struct rs_ending read_ending(const struct rs_rank *rank, const struct rs_
         const struct rs_failure *failure = &rank->failures.items[0];
         int64_t stopped_ns = termination != NULL ? termination->stopped_ns : RS_NO_TIME;
         bool was_signalled = termination != NULL ? termination->parent_signal > 0 : was_cancelled;
-        bool was_stopped = (stopped_ns != RS_NO_TIME && failure->ns >= stopped_ns) || says(failure, interrupt_words) ||
-                           (was_signalled && failure->exception == NULL);
+        bool was_stopped = (stopped_ns != RS_NO_TIME && failure->ns >= stopped_ns) ||
+                           rs_failure_says(failure, RS_SAYS_INTERRUPT) || (was_signalled && failure->exception == NULL);
         return (struct rs_ending){was_stopped ? RS_ENDING_STOPPED : kind_of_failure(failure, rank), failure->ns,
                                   failure, termination};
     }
@@ -135,7 +115,7 @@ static void read_job(struct rs_endings *endings, const struct rs_job *job)
     }
     RS_VEC_FOR (rank, &job->ranks) {
         RS_VEC_FOR (failure, &(*rank)->failures) {
-            endings->was_cancelled |= says(failure, interrupt_words);
+            endings->was_cancelled |= rs_failure_says(failure, RS_SAYS_INTERRUPT);
             endings->has_failed = true;
         }
     }
@@ -206,7 +186,7 @@ struct rs_cause rs_ending_cause(const struct rs_ending *ending)
     if (failure != NULL && failure->exception != NULL) {
         const char *message = failure->message != NULL ? failure->message : "";
         int length = (int)RS_MIN(strcspn(message, "\n"), MAX_MESSAGE_SHOWN);
-        return (struct rs_cause){says(failure, memory_words) ? RS_CAUSE_OUT_OF_MEMORY : RS_CAUSE_EXCEPTION,
+        return (struct rs_cause){rs_failure_says(failure, RS_SAYS_MEMORY) ? RS_CAUSE_OUT_OF_MEMORY : RS_CAUSE_EXCEPTION,
                                  length > 0 ? rs_intern_format("%s: %.*s", name, length, message) : name,
                                  failure->stack};
     }

@@ -24,6 +24,7 @@ static const struct rs_option options[] = {
      "how much time to keep on each side of the incident", "T", "2m", .bound = RS_ABOVE_ZERO},
     {"max-ops", RS_OPTION_INT, offsetof(struct settings, max_ops),
      "keep less time if it would hold more than about this many operations", "N", "4000000", .bound = RS_ABOVE_ZERO},
+    RS_NO_TEXT_OPTION(offsetof(struct settings, input)),
     {0},
 };
 
@@ -149,7 +150,8 @@ const struct rs_command rs_command_bundle = {
     .description = "Writes a .tar.gz that every command reads as it is. It holds the verdict on the whole job, and the "
                    "records round the incident: more than the options ask for, if it takes more to give the same "
                    "verdict and culprits.\n"
-                   "It names hosts and communicators, and holds no environment variables and no command lines.",
+                   "It names hosts and communicators, and holds no environment variables and no command lines. It "
+                   "holds stacks and exceptions' messages, unless --no-text is given.",
     .operands = "PATH...",
     .min_operands = 1,
     .max_operands = RS_ANY_NUMBER,

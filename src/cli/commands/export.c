@@ -39,6 +39,7 @@ static const struct rs_option options[] = {
      "the file to write, or for rsc the folder; else standard output", "OUT", .letter = 'o'},
     {"compute", RS_OPTION_FLAG, offsetof(struct settings, compute),
      "in a timeline, keep the compute events of PyTorch traces"},
+    RS_NO_TEXT_OPTION(offsetof(struct settings, input)),
     {0},
 };
 

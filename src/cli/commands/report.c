@@ -15,6 +15,7 @@ static const struct rs_option options[] = {
      "rankscope-report.html", .letter = 'o'},
     {"title", RS_OPTION_TEXT, offsetof(struct settings, title), "what to call the job; else its id or its path",
      "TEXT"},
+    RS_NO_TEXT_OPTION(offsetof(struct settings, input)),
     {0},
 };
 
