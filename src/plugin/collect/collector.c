@@ -199,6 +199,9 @@ static void update_evidence(struct collector *collector, bool made_progress, boo
         is_open |= rs_stream_is_open(&collector->ranks.items[i]->stream);
     }
     rs_evidence_update(&collector->evidence, is_open && !is_exiting && RS_LOAD(rs_tables.details) != 0, made_progress);
+    for (int i = 0; i < collector->ranks.count; i++) {
+        rs_evidence_watch_gpu(&collector->evidence, (uint16_t)i, &collector->ranks.items[i]->gpu);
+    }
 }
 
 static void run_round(struct collector *collector, bool is_flush, bool is_exiting)

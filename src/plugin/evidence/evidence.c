@@ -31,5 +31,17 @@ void rs_evidence_update(struct rs_evidence *evidence, bool is_recorded, bool mad
         evidence->has_started = true;
         start(evidence, &evidence->stacks, RS_EVIDENCE_STACKS, "rankscope-stack", rs_sample_stacks);
         start(evidence, &evidence->host, RS_EVIDENCE_HOST, "rankscope-host", rs_sample_host);
+        start(evidence, &evidence->ports, RS_EVIDENCE_NET, "rankscope-net", rs_sample_ports);
+    }
+}
+
+void rs_evidence_watch_gpu(struct rs_evidence *evidence, uint16_t local_rank, const struct rs_gpu *gpu)
+{
+    struct rs_source *source = &evidence->gpus[local_rank];
+    if (RS_LOAD(evidence->status.is_recorded) && gpu->ordinal >= 0 && source->status == NULL) {
+        source->gpu = *gpu;
+        source->local_rank = local_rank;
+        start(evidence, source, RS_EVIDENCE_GPU, "rankscope-gpu",
+              gpu->is_amd ? rs_sample_amd_gpu : rs_sample_nvidia_gpu);
     }
 }

@@ -56,9 +56,7 @@ struct gauge {
 static bool find_cgroup(const char *controller, char *path, size_t size)
 {
     char text[4 * RS_KIB];
-    int fd = rs_system_open("/proc/self/cgroup");
-    char *rest = rs_system_text(fd, text, sizeof text);
-    rs_system_close(fd);
+    char *rest = rs_system_text_in("/proc/self", "cgroup", text, sizeof text);
     for (char *line = NULL; (line = strsep(&rest, "\n")) != NULL;) {
         strsep(&line, ":");
         char *controllers = strsep(&line, ":");

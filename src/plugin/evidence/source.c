@@ -5,7 +5,7 @@
 
 #define MILLION 1000000
 /* A source may run this far ahead of its share, so that one costly reading leaves no hole. */
-#define CREDIT_NS (10 * RS_SECOND)
+#define CREDIT_NS (2 * RS_SECOND)
 #define MOST_STRETCH 10
 
 int64_t rs_source_next_pause(struct rs_source *source, int64_t usual_ns, enum rs_cpu_share share)

@@ -5,6 +5,9 @@
 #include "plugin/host/gpu.h"
 #include "plugin/table/wakeup.h"
 
+/* A driver may hold a lock that the job needs while it answers, so it is asked seldom. */
+#define RS_READ_DEVICES_EVERY_NS (5 * RS_SECOND)
+
 /* What the collector tells the sources. */
 struct rs_rank_status {
     _Atomic bool is_recorded;
@@ -24,15 +27,16 @@ struct rs_source {
 /* The threads' functions. Each takes its rs_source, and returns if there is nothing for it to read. */
 void *rs_sample_stacks(void *argument);
 void *rs_sample_host(void *argument);
-void *rs_sample_gpu(void *argument);
+void *rs_sample_amd_gpu(void *argument);
+void *rs_sample_nvidia_gpu(void *argument);
 void *rs_sample_ports(void *argument);
 
 /* Shares of a core, in millionths. They add up to 0.28%. */
 enum rs_cpu_share {
     RS_SHARE_OF_STACKS = 2000,
-    RS_SHARE_OF_HOST = 400,
+    RS_SHARE_OF_HOST = 300,
     RS_SHARE_OF_GPU = 200,
-    RS_SHARE_OF_PORTS = 200,
+    RS_SHARE_OF_PORTS = 300,
 };
 
 /* How long to pause before the next reading: `usual_ns`, or more while the thread has used more than its share. */

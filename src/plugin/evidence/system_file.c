@@ -2,8 +2,8 @@
 
 #include "format/records.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,10 +48,32 @@ int64_t rs_system_number(int fd, const char *key)
     return end > found + strlen(key) && number >= 0 && number < NO_LIMIT ? number : RS_UNKNOWN;
 }
 
-int64_t rs_system_number_in(const char *folder, const char *name)
+char *rs_system_text_in(const char *folder, const char *name, char *text, size_t size)
 {
     int fd = rs_system_open("%s/%s", folder, name);
-    int64_t number = rs_system_number(fd, "");
+    rs_system_text(fd, text, size);
+    rs_system_close(fd);
+    return text;
+}
+
+int64_t rs_system_number_in(const char *folder, const char *name, const char *key)
+{
+    int fd = rs_system_open("%s/%s", folder, name);
+    int64_t number = rs_system_number(fd, key);
     rs_system_close(fd);
     return number;
+}
+
+bool rs_system_path(char path[PATH_MAX], const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, PATH_MAX, format, arguments);
+    va_end(arguments);
+    return length < PATH_MAX;
+}
+
+bool rs_system_is_gone(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
 }

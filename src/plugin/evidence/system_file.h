@@ -3,6 +3,8 @@
 
 #include "base/common.h"
 
+#include <limits.h>
+
 /* Negative if it cannot be opened, and the others accept that. */
 int rs_system_open(const char *format, ...) RS_PRINTF(1, 2);
 void rs_system_close(int fd);
@@ -10,5 +12,12 @@ void rs_system_close(int fd);
 char *rs_system_text(int fd, char *text, size_t size);
 /* The number that follows `key`, which may be empty. RS_UNKNOWN for none, "max" or a number that means no limit. */
 int64_t rs_system_number(int fd, const char *key);
-/* The same, for a file that is opened for one read and holds nothing else. */
-int64_t rs_system_number_in(const char *folder, const char *name);
+
+/* These two open the file for one read. */
+char *rs_system_text_in(const char *folder, const char *name, char *text, size_t size);
+int64_t rs_system_number_in(const char *folder, const char *name, const char *key);
+
+/* False if it is too long. */
+bool rs_system_path(char path[PATH_MAX], const char *format, ...) RS_PRINTF(2, 3);
+/* Not merely unreadable, as everything is while the process has no descriptor to spare. */
+bool rs_system_is_gone(const char *path);

@@ -18,10 +18,11 @@ static const struct vendor {
     const char *instance_uuid; /* these two differ only for a MIG instance */
     const char *whole_uuid;
     const char *name;
+    bool is_amd;
 } vendors[] = {
     {"libcuda.so", "cuCtxGetDevice", "cuDeviceGetPCIBusId", "cuDeviceGetUuid_v2", "cuDeviceGetUuid", "cuDeviceGetName"},
     {"libamdhip64.so", "hipGetDevice", "hipDeviceGetPCIBusId", "hipDeviceGetUuid", "hipDeviceGetUuid",
-     "hipDeviceGetName"},
+     "hipDeviceGetName", .is_amd = true},
 };
 
 static void ask_text(void *library, const char *function, int device, char *text, size_t size)
@@ -76,6 +77,7 @@ static void ask_vendor(void *library, const struct vendor *vendor, struct rs_gpu
         return;
     }
     gpu->ordinal = device;
+    gpu->is_amd = vendor->is_amd;
     ask_text(library, vendor->pci, device, gpu->pci, sizeof gpu->pci);
     ask_text(library, vendor->name, device, gpu->name, sizeof gpu->name);
     ask_uuid(library, vendor, gpu);

@@ -6,6 +6,7 @@
 /* Texts are empty where unknown. */
 struct rs_gpu {
     int32_t ordinal; /* in this process; negative if unknown */
+    bool is_amd;
     char pci[32];
     char uuid[48];
     char name[96];
