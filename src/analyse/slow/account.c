@@ -13,6 +13,8 @@
 #define STAMP_SLACK_ONE_IN 64
 /* A host's send was waited for if it ended within this part of its duration after its receive was posted. */
 #define PROMPT_ONE_IN 4
+/* For each operation, so that the longest gap of the last few stands. */
+#define RECENT_GAP_DECAY 0.97F
 #define OPS_FORESEEN 1024
 
 struct pass {
@@ -32,9 +34,7 @@ struct pass {
 /* What lies before an operation. */
 struct gap {
     int64_t own_ns;
-    uint16_t flags;          /* of its node */
-    uint16_t inherited_call; /* these two are those of the operation that it queued behind, aside */
-    float inherited_gap_ns;
+    uint16_t flags;    /* of its node */
     int64_t hidden_ns; /* more own time, which has already been taken for being blocked */
 };
 
@@ -98,21 +98,36 @@ static void await(struct pass *pass, size_t place, int64_t start_ns)
     }
 }
 
-/* Gradients and activations go out behind the work, if other calls show that it went on. What comes in is awaited. */
-static bool ran_beside_work(const struct rs_running *running, const struct rs_op *next, int64_t gap_ns)
+/*
+ * An operation on a side stream was not waited for if the gap in which it ends is no longer than the rank's others, and
+ * the program soon launches another like it. The last of a backward pass is waited for.
+ */
+static bool ran_aside(const struct pass *pass, const struct rs_running *running, const struct rs_op *next)
 {
-    bool goes_out =
-        running->kind == RS_OP_ALL_REDUCE || running->kind == RS_OP_REDUCE_SCATTER || running->kind == RS_OP_SEND;
-    bool goes_on = rs_call_of(next) == running->through_call || rs_call_of(next) == running->call;
-    return goes_out && goes_on && running->longest_gap_ns > RS_QUEUED_NS &&
-           (double)gap_ns <= RS_ORDINARY_GAP * running->longest_gap_ns;
+    if (!running->is_aside ||
+        (double)(next->start_ns - pass->state->free_ns) > RS_ORDINARY_GAP * pass->state->recent_gap_ns) {
+        return false;
+    }
+    if ((double)(next->start_ns - running->end_ns) <= RS_QUEUED_NS) {
+        return rs_call_of(next) == running->call;
+    }
+    size_t left = (size_t)(pass->rank->ops.items + pass->rank->ops.count - next);
+    for (size_t i = 0; i < RS_MIN(left, (size_t)RS_CALLS_PER_LAYER); i++) {
+        if (rs_call_of(&next[i]) == running->call) {
+            return i > 0;
+        }
+        if (running->kind != RS_OP_SEND && !rs_kind_synchronises(next[i].kind)) {
+            break;
+        }
+    }
+    return false;
 }
 
 static RS_INLINE bool is_hidden(struct pass *pass, const struct rs_running *running, const struct rs_op *op)
 {
     int64_t pause_ns = op->start_ns - running->end_ns;
     if (RS_UNLIKELY(running->ends_at_wait)) {
-        return running->longest_gap_ns > 0 ||
+        return running->was_overtaken ||
                running->end_ns - running->ready_ns > (running->end_ns - pass->state->free_ns) / PROMPT_ONE_IN;
     }
     if ((double)pause_ns <= RS_QUEUED_NS) {
@@ -128,12 +143,10 @@ static RS_INLINE void pass_end(struct pass *pass, size_t place, const struct rs_
 {
     const struct rs_running *running = &pass->state->running[place];
     bool is_queued = (double)(op->start_ns - running->end_ns) <= RS_QUEUED_NS;
-    if (RS_UNLIKELY(ran_beside_work(running, op, op->start_ns - pass->state->free_ns))) {
+    if (RS_UNLIKELY(ran_aside(pass, running, op))) {
         if (is_queued && running->call == rs_call_of(op)) {
             add_node(pass, (struct rs_node){running->group, .flags = RS_NODE_AWAITS | RS_NODE_ASIDE});
             gap->flags |= RS_NODE_ASIDE | RS_NODE_QUEUED;
-            gap->inherited_gap_ns = running->longest_gap_ns;
-            gap->inherited_call = running->through_call;
         }
     } else if (!is_hidden(pass, running, op)) {
         await(pass, place, op->start_ns);
@@ -161,11 +174,9 @@ static RS_INLINE struct gap reach(struct pass *pass, const struct rs_op *op)
     }
     for (size_t i = 0; i < state->running_count; i++) {
         state->running[i] = state->running[i + ended];
-        state->running[i].longest_gap_ns = fmaxf(state->running[i].longest_gap_ns, (float)gap.own_ns);
-        if ((double)gap.own_ns > RS_QUEUED_NS) {
-            state->running[i].through_call = rs_call_of(op);
-        }
+        state->running[i].was_overtaken = true;
     }
+    state->recent_gap_ns = RS_MAX(state->recent_gap_ns * RECENT_GAP_DECAY, (float)gap.own_ns);
     return gap;
 }
 
@@ -256,11 +267,13 @@ static uint16_t node_call(const struct pass *pass, const struct rs_op *op, const
 static RS_INLINE void launch(struct pass *pass, size_t place, struct rs_op_groups joined, struct gap gap)
 {
     const struct rs_op *op = &pass->rank->ops.items[place];
-    struct rs_running running = {
-        op->end_ns,     op->start_ns,
-        RS_NO_GROUP,    gap.inherited_gap_ns,
-        rs_call_of(op), gap.inherited_call,
-        op->kind,       .ends_at_wait = op->timing == RS_TIMING_HOST && op->kind == RS_OP_SEND};
+    struct rs_running running = {op->end_ns,
+                                 op->start_ns,
+                                 RS_NO_GROUP,
+                                 rs_call_of(op),
+                                 op->kind,
+                                 .is_aside = rs_overlap_is_aside(&pass->window->summary->overlap, rs_call_of(op)),
+                                 .ends_at_wait = op->timing == RS_TIMING_HOST && op->kind == RS_OP_SEND};
     struct rs_node node = {.ns = (float)gap.own_ns, .flags = gap.flags | RS_NODE_ARRIVES};
     size_t first_node = pass->graph->nodes.count;
     for (uint32_t i = 0; i < joined.count; i++) {

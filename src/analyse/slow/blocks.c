@@ -24,8 +24,12 @@ static int64_t find_warm_up(const struct rs_summary *summary, const int64_t *sta
     most = summary->has_forgotten ? 0 : RS_MIN(most, count / MOST_WARM_UP_ONE_IN) + 1;
     for (size_t i = 0; i < RS_MIN(most, count); i++) {
         double length_ns = (double)starts[i] - (double)(i > 0 ? starts[i - 1] : summary->span.first_ns);
-        bool continues = (double)i <= RS_WARM_UP_STEPS || end_ns == starts[i - 1];
-        end_ns = continues && length_ns > RS_WARM_UP_LENGTH * usual_ns ? starts[i] : end_ns;
+        bool continues = i > 0 && end_ns == starts[i - 1] && end_ns > summary->span.first_ns;
+        /* An inferred bound can lie within the last long wait, of which the next step then has a part. */
+        double least = continues                       ? (1 + RS_WARM_UP_LENGTH) / 2
+                       : (double)i <= RS_WARM_UP_STEPS ? RS_WARM_UP_LENGTH
+                                                       : INFINITY;
+        end_ns = length_ns > least * usual_ns ? starts[i] : end_ns;
     }
     return end_ns;
 }

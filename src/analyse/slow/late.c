@@ -113,23 +113,32 @@ static struct chance measure_chance(const struct rs_judge *judge, const bool *ju
     }
     double spread = rs_spread(shares.items, shares.count, rs_median(shares.items, shares.count));
     RS_VEC_FREE(&shares);
+    /* Lasting differences have a bound that noise has not, so it is enough to lie clear of the worst that they give. */
+    double needed = judge->result->needed_sigmas;
+    double scale = RS_CLEAR_OF_NATURE * (needed - RS_NAMING_SIGMAS) / needed;
     return (struct chance){sqrt(squares / fmax(cells, 1) * (1 + FEW_CELLS / fmax(cells, 1))),
-                           fmin(spread, RS_NATURAL_SPREAD)};
+                           scale * fmin(spread, RS_NATURAL_SPREAD)};
 }
 
 /* A rank's own variation would hide its episodes and pauses, so only its quiet moments and its early ones count. */
 static double own_sigma_ns(const struct rs_judge *judge, const struct rs_candidate *candidate)
 {
     const float *charges = rs_judge_charges(judge, candidate->slot);
+    size_t count = judge->blocks.count;
     double usual_ns = fmax(rs_stretch_quantile(charges, candidate->stretch, 0.5), 0);
     double squares = 0;
-    for (size_t block = candidate->stretch.first; block < candidate->stretch.end; block++) {
+    double largest = 0;
+    for (size_t block = 0; block < count; block++) {
         double early_ns = fmax(-charges[block], 0);
-        squares += 2 * pow(early_ns + fmin(early_ns, usual_ns), 2);
+        bool is_inside = block >= candidate->stretch.first && block < candidate->stretch.end;
+        double square = 2 * pow(early_ns + (is_inside ? fmin(early_ns, usual_ns) : 0), 2);
+        squares += square;
+        largest = fmax(largest, square);
     }
-    bool has_own = judge->blocks.count > 2 || judge->summary->slots <= 2;
-    double quiet_ns = has_own ? rs_short_term_spread(charges, judge->blocks.count) / 2 : 0;
-    return fmax(quiet_ns, sqrt(squares / (double)rs_stretch_length(candidate->stretch)));
+    /* One early moment among many is another rank's accident. */
+    squares -= count > FEW_CELLS ? largest : 0;
+    double quiet_ns = count > 2 || judge->summary->slots <= 2 ? rs_short_term_spread(charges, count) / 2 : 0;
+    return fmax(quiet_ns, sqrt(fmax(squares, 0) / (double)count));
 }
 
 /* Whether an annotation that no other rank has covers most of its charge, which is then the program's doing. */
@@ -158,36 +167,71 @@ static double sigmas_of(const struct rs_judge *judge, const struct rs_candidate 
            fmax(fmax(passing_ns, chance.lasting_share * rs_blocks_ns(blocks, candidate->stretch)), 1);
 }
 
+/* Without its worst block, and without its worst wait, much of its charge remains, or enough to matter. */
 static bool recurs(const struct rs_judge *judge, const struct rs_candidate *candidate)
 {
     const float *charges = rs_judge_charges(judge, candidate->slot);
-    double rest_ns = candidate->charge_ns - rs_stretch_quantile(charges, candidate->stretch, 1);
-    /* One long wait can be charged in two parts, on either side of a bound. */
-    const struct rs_delay *worst = judge->summary->ranks[candidate->slot].delays;
-    bool is_one_wait = worst->charge_ns > (1 - RS_RECURRING_SHARE) * candidate->charge_ns &&
-                       !judge->blocks.has_warm_up && !judge->summary->has_forgotten;
-    return (judge->result->steps.count == 0 || rest_ns >= RS_RECURRING_SHARE * candidate->charge_ns) && !is_one_wait;
+    double block_ns = judge->result->steps.count > 0 ? rs_stretch_quantile(charges, candidate->stretch, 1) : 0;
+    double wait_ns = 0;
+    const struct rs_delay *delays = judge->summary->ranks[candidate->slot].delays;
+    for (size_t i = RS_MAX_DELAYS; i-- > 0;) {
+        int64_t ns = rs_common_time(&judge->summary->clocks[candidate->slot], delays[i].arrived_ns);
+        wait_ns = rs_stretch_holds(&judge->blocks, candidate->stretch, ns) ? delays[i].charge_ns : wait_ns;
+    }
+    double rest_ns = candidate->charge_ns - fmax(block_ns, wait_ns);
+    return rest_ns >= RS_RECURRING_SHARE * candidate->charge_ns ||
+           weigh(judge, rest_ns, rs_all_blocks(&judge->blocks)) >= RS_NAMING_MARGIN;
 }
 
-/* Several ranks lose time at different delays, or the worst is as often the one that waits. */
-static bool take_turns(const struct rs_judge *judge, const rs_candidates *leaders)
+/* Raises each block's worst charge by those of a rank that reach `least_ns`. Gives whether any does. */
+static bool add_worst(const struct rs_judge *judge, int32_t slot, struct rs_stretch stretch, double least_ns,
+                      float *worst)
 {
-    float worst[RS_MAX_BLOCKS] = {0};
-    RS_VEC_FOR (leader, leaders) {
-        for (size_t block = leader->stretch.first; block < leader->stretch.end; block++) {
-            worst[block] = fmaxf(worst[block], rs_judge_charges(judge, leader->slot)[block]);
-        }
+    bool any = false;
+    for (size_t block = stretch.first; block < stretch.end; block++) {
+        float charge_ns = rs_judge_charges(judge, slot)[block];
+        any |= charge_ns > least_ns;
+        worst[block] = charge_ns > least_ns ? fmaxf(worst[block], charge_ns) : worst[block];
     }
+    return any;
+}
+
+/* How early a rank was, beyond jitter. One early moment among many is another rank's accident. */
+static double sum_early(const struct rs_judge *judge, const float *charges, double usual_delay_ns)
+{
+    double sum_ns = 0;
+    double most_ns = 0;
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        double early_ns = -charges[block] > RS_LEAST_EARLY * usual_delay_ns ? -charges[block] : 0;
+        sum_ns += early_ns;
+        most_ns = fmax(most_ns, early_ns);
+    }
+    return judge->blocks.count > FEW_CELLS ? sum_ns - most_ns : sum_ns / 2;
+}
+
+/* Several ranks lose as much at other moments, or the worst is often the one that waits. */
+static bool take_turns(const struct rs_judge *judge, const rs_candidates *leaders, const bool *leading)
+{
     const float *charges = rs_judge_charges(judge, leaders->items->slot);
     double late_ns = 0;
-    double early_ns = 0;
+    double squares = 0;
     for (size_t block = 0; block < judge->blocks.count; block++) {
         late_ns += fmaxf(charges[block], 0);
-        early_ns -= fminf(charges[block], 0);
+        squares += pow(fmaxf(charges[block], 0), 2);
     }
-    bool are_many = leaders->count > 2 || 2 * leaders->count > judge->summary->slots;
+    float worst[RS_MAX_BLOCKS] = {0};
+    size_t ranks = leaders->count;
+    RS_VEC_FOR (leader, leaders) {
+        add_worst(judge, leader->slot, leader->stretch, 0, worst);
+    }
+    for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
+        ranks += !leading[slot] && !judge->named[slot] &&
+                 add_worst(judge, slot, leaders->items->stretch, RS_RIVAL_SHARE * squares / late_ns, worst);
+    }
+    bool are_many = ranks > 2 || 2 * ranks > judge->summary->slots;
     bool is_shared = are_many && late_ns < RS_TAKING_TURNS * rs_stretch_sum(worst, rs_all_blocks(&judge->blocks));
-    return leaders->items->loader_ns == 0 && (is_shared || early_ns > RS_TAKING_TURNS * late_ns);
+    return leaders->items->loader_ns == 0 &&
+           (is_shared || sum_early(judge, charges, squares / late_ns) > RS_EARLY_SHARE * late_ns);
 }
 
 /*
@@ -236,7 +280,9 @@ static enum rs_standing standing_of_proven(const struct rs_judge *judge, const s
         return RS_STANDING_ABSORBED;
     }
     if (weight >= 1) {
-        return weight >= RS_NAMING_MARGIN ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
+        bool is_beyond_nature = weight >= RS_NAMING_MARGIN || weigh(judge, fmin(worst->removed_ns, worst->charge_ns),
+                                                                    worst->stretch) >= RS_EXCESS_MARGIN;
+        return is_beyond_nature ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
     }
     bool is_far_slower = weigh(judge, fmin(worst->removed_ns, worst->charge_ns), worst->stretch) >= 2 * RS_DOUBT_MARGIN;
     return is_far_slower ? RS_STANDING_ABSORBED : RS_STANDING_CHEAP;
@@ -258,7 +304,16 @@ static void judge_unproven(struct rs_judge *judge, struct rs_candidate *worst, b
     record(judge, worst, standing, price.lost_ns);
 }
 
-/* Takes the next rank with its rivals, and keeps those of them that are beyond chance. Gives how many it took. */
+static bool is_proven(const struct rs_judge *judge, const struct rs_candidate *candidate)
+{
+    return candidate->loader_ns > 0 || (candidate->sigmas >= judge->result->needed_sigmas &&
+                                        (recurs(judge, candidate) || is_annotated(judge, candidate)));
+}
+
+/*
+ * Slow ranks hide one another, so this takes the next rank with all that are charged a fair share as much, and keeps
+ * those that are beyond chance. Gives how many it took.
+ */
 static size_t take_proven(struct rs_judge *judge, rs_candidates rest, const rs_candidates *culprits,
                           rs_candidates *proven)
 {
@@ -267,16 +322,22 @@ static size_t take_proven(struct rs_judge *judge, rs_candidates rest, const rs_c
     bool *judged = rs_candidate_slots(judge, &rivals);
     bool *leading = rs_candidate_slots(judge, &leaders);
     struct chance chance = measure_chance(judge, judged, leading);
-    bool takes_turns = take_turns(judge, &leaders);
+    bool takes_turns = take_turns(judge, &leaders, leading);
     bool any_victim = false;
-    RS_VEC_FOR (rival, &rivals) {
-        rival->sigmas = sigmas_of(judge, rival, chance);
-        if (is_victim(judge, rival, culprits)) {
-            record(judge, rival, RS_STANDING_VICTIM, NAN);
+    size_t proven_rivals = 0;
+    RS_VEC_FOR (leader, &leaders) {
+        leader->sigmas = sigmas_of(judge, leader, chance);
+        if (takes_turns || !is_proven(judge, leader) || (!judged[leader->slot] && proven_rivals == 0 && !any_victim)) {
+            continue;
+        }
+        if (is_victim(judge, leader, culprits) ||
+            (!judged[leader->slot] &&
+             is_victim(judge, leader, &(rs_candidates){proven->items, RS_MIN(proven_rivals, RANKS_SAMPLED)}))) {
+            record(judge, leader, RS_STANDING_VICTIM, NAN);
             any_victim = true;
-        } else if (!takes_turns && (rival->loader_ns > 0 || (rival->sigmas >= judge->result->needed_sigmas &&
-                                                             (recurs(judge, rival) || is_annotated(judge, rival))))) {
-            RS_VEC_PUSH(proven, *rival);
+        } else {
+            RS_VEC_PUSH(proven, *leader);
+            proven_rivals += judged[leader->slot];
         }
     }
     if (proven->count == 0 && culprits->count == 0) {
@@ -284,7 +345,7 @@ static size_t take_proven(struct rs_judge *judge, rs_candidates rest, const rs_c
     }
     free(judged);
     free(leading);
-    return proven->count > 0 || any_victim ? rivals.count : rest.count;
+    return proven->count > 0 || any_victim ? leaders.count : rest.count;
 }
 
 /* A charge can overstate a rank's excess, which the replay measures. Those with little are dropped. */
@@ -297,9 +358,10 @@ static struct rs_price price_proven(struct rs_judge *judge, rs_candidates *prove
     }
     size_t kept = 0;
     RS_VEC_FOR (candidate, proven) {
-        bool is_costly = weigh(judge, candidate->removed_ns, candidate->stretch) >= 1;
-        if (candidate->removed_ns >= most_ns || most_ns == 0 ||
-            (is_costly && candidate->removed_ns >= RS_BYSTANDER_SHARE * most_ns)) {
+        double share = most_ns > 0 ? candidate->removed_ns / most_ns : 1;
+        double needed = share >= RS_RIVAL_SHARE ? 1 : RS_NAMING_MARGIN;
+        if (share >= 1 ||
+            (share >= RS_BYSTANDER_SHARE && weigh(judge, candidate->removed_ns, candidate->stretch) >= needed)) {
             proven->items[kept++] = *candidate;
         } else {
             record(judge, candidate, RS_STANDING_CHEAP, NAN);

@@ -5,7 +5,8 @@
 #include <math.h>
 
 #define PEERS_SAMPLED 64
-#define LOWER_QUARTILE 0.25
+/* A rank that is slower nearly everywhere is not faster by this much in one place: overlap was read differently. */
+#define MISREAD_SHARE 0.15F
 /* Within fewer blocks than this, the blocks say too little of how much of a rank's charge the graph holds. */
 #define FEW_BLOCKS 4
 
@@ -40,70 +41,136 @@ enum rs_place rs_place_of_excess(const struct rs_judge *judge, int32_t slot)
     }
     double host_ns = ranks[slot].enqueued_own_ns - ranks[slot].device_ns - rs_median(on_host, count);
     double device_ns = ranks[slot].device_ns - rs_median(on_device, count);
-    if (fmax(host_ns, device_ns) <= RS_CLEAR_PLACE * fmax(fmin(host_ns, device_ns), 0)) {
+    /* Overlap that is read differently on the slow rank takes from its time on the device, and never adds to it. */
+    if (device_ns <= RS_CLEAR_PLACE * fmax(host_ns, 0) &&
+        host_ns <= RS_CLEAR_PLACE * fmax(device_ns, -device_ns / (2 * RS_CLEAR_PLACE))) {
         return RS_PLACE_UNKNOWN;
     }
     return device_ns > host_ns ? RS_PLACE_DEVICE : RS_PLACE_HOST;
 }
 
-static bool is_in_stretch(const struct rs_judge *judge, const struct rs_candidate *candidate,
-                          const struct rs_node *node)
-{
-    return rs_node_shows_own_time(node) &&
-           rs_stretch_holds(&judge->blocks, candidate->stretch, rs_node_time(judge->replay.graph, node));
-}
+/* One rank's nodes, while they are being cut. */
+struct cutter {
+    const struct rs_judge *judge;
+    const struct rs_candidate *candidate;
+    const struct rs_node *nodes;
+    size_t count;
+    const float *usual;
+    float *cuts;
+    bool keeps_load;
+    bool host_is_slow;
+    float shares[3]; /* of its own time that was excess, in the last two gaps that showed it and in the next */
+    size_t next_shown;
+};
 
-/* The share of a rank's own time that is excess, at that quantile of the gaps that are long enough to show it. */
-static double excess_share(const struct rs_judge *judge, const struct rs_candidate *candidate, const float *usual,
-                           double quantile)
+static void move_shares_to(struct cutter *cutter, size_t place)
 {
-    const struct rs_graph_rank *rank = &judge->replay.graph->ranks[candidate->slot];
-    RS_VEC(double) shares = {0};
-    for (size_t i = 0; i < rank->nodes.count; i++) {
-        const struct rs_node *node = &rank->nodes.items[i];
-        if (!isnan(usual[i]) && is_in_stretch(judge, candidate, node) &&
-            node->ns > judge->blocks.step_ns / (double)rank->nodes.count) {
-            RS_VEC_PUSH(&shares, 1 - usual[i] / node->ns);
+    for (; cutter->next_shown <= place; cutter->next_shown++) {
+        size_t at = cutter->next_shown;
+        while (at < cutter->count &&
+               !(rs_node_shows_own_time(&cutter->nodes[at]) && cutter->usual[at] > 2 * RS_QUEUED_NS)) {
+            at++;
         }
+        float share = at < cutter->count ? fmaxf(1 - cutter->usual[at] / cutter->nodes[at].ns, 0) : cutter->shares[2];
+        cutter->shares[0] = cutter->next_shown == 0 ? share : cutter->shares[1];
+        cutter->shares[1] = cutter->next_shown == 0 ? share : cutter->shares[2];
+        cutter->shares[2] = share;
+        cutter->next_shown = at;
     }
-    double share = rs_quantile(shares.items, shares.count, quantile);
-    RS_VEC_FREE(&shares);
-    return fmax(share, 0);
 }
 
 /*
- * Cuts each own time to the usual one. Where its peers' operations were queued, their work was not seen, and a rank is
- * taken to be as much slower as it is elsewhere, except that a slow host does not slow the work of its GPU. The same
- * share tells a loaded rank's slowness from its load, which would be spread over the group rather than vanish.
+ * For a gap with no usual time, since the peers' operations were queued and their work unseen. The rank is taken to be
+ * as much slower there as it is nearby, except that a slow host does not slow the work of its GPU.
  */
-static void cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, const float *all_usual)
+static float cut_by_share(const struct cutter *cutter, size_t place)
 {
-    const struct rs_summary *summary = judge->summary;
-    const struct rs_graph *graph = judge->replay.graph;
-    const float *usual = &all_usual[judge->replay.first_node[candidate->slot]];
-    float *cuts = &judge->replay.trial.cuts[judge->replay.first_node[candidate->slot]];
-    bool keeps_load = !candidate->is_loaded && rs_rank_is_loaded(&summary->ranks[candidate->slot]);
-    bool host_is_slow = rs_place_of_excess(judge, candidate->slot) == RS_PLACE_HOST;
-    float share = (float)excess_share(judge, candidate, usual, keeps_load ? LOWER_QUARTILE : 0.5);
-    candidate->removed_ns = 0;
-    for (size_t i = 0; i < graph->ranks[candidate->slot].nodes.count; i++) {
-        const struct rs_node *node = &graph->ranks[candidate->slot].nodes.items[i];
-        if (!is_in_stretch(judge, candidate, node)) {
-            continue;
-        }
-        const struct rs_track_summary *track = &summary->tracks.items[graph->groups.items[node->group].track];
-        float cut_ns = node->ns - cuts[i] - usual[i];
-        if (candidate->is_loaded) {
-            cut_ns = isnan(cut_ns) ? 0 : cut_ns * (1 - 1 / (float)RS_MAX(rs_track_slots(summary, track).count, 1));
-        } else if (isnan(cut_ns) ||
-                   (keeps_load && track->kind == RS_OP_ALL_TO_ALL && !(node->flags & RS_NODE_HOST_BOUND))) {
-            cut_ns = !host_is_slow || (node->flags & RS_NODE_HOST_BOUND) ? share * node->ns : 0;
-        }
-        /* Roles meet in these after waits that may leave no record, and a rank that is done late has less of those. */
-        cut_ns = rs_kind_has_root(track->kind) || track->kind == RS_OP_BARRIER ? fmaxf(cut_ns, 0) : cut_ns;
-        cuts[i] += cut_ns;
-        candidate->removed_ns += cut_ns;
+    const struct rs_node *node = &cutter->nodes[place];
+    const struct rs_node *before = place > 0 ? node - 1 : node;
+    float least = fminf(cutter->shares[0], cutter->shares[1]);
+    float most = fmaxf(cutter->shares[0], cutter->shares[1]);
+    float share = cutter->keeps_load ? fminf(least, cutter->shares[2]) : fmaxf(least, fminf(most, cutter->shares[2]));
+    /* If the peers worked behind the call before, so did it. */
+    bool overlaps = isnan(cutter->usual[place]) && (before->flags & RS_NODE_AWAITS) && before->call == node->call;
+    float own_ns = node->ns + (overlaps ? cutter->judge->replay.graph->groups.items[before->group].transfer_ns : 0);
+    return cutter->host_is_slow && !(node->flags & RS_NODE_HOST_BOUND) ? 0 : share * own_ns;
+}
+
+/*
+ * A rank that only launches late catches up: its calls queue, and then its next comes on time, from behind the work.
+ * What was cut since its peers last had nothing to wait for is then given back.
+ */
+static float give_back(const struct cutter *cutter, size_t place, const struct rs_track_summary *track)
+{
+    const struct rs_node *node = &cutter->nodes[place];
+    const struct rs_graph_group *groups = cutter->judge->replay.graph->groups.items;
+    if (place == 0 || place + 1 == cutter->count || node[-1].call != node->call) {
+        return 0;
     }
+    if (!isnan(cutter->usual[place]) || track->kind != RS_OP_ALL_REDUCE) {
+        return isnan(cutter->usual[place]) ? 0 : cutter->usual[place];
+    }
+    float lead_ns = 0;
+    for (size_t i = place; i-- > 0 && cutter->nodes[i].call == node->call &&
+                           rs_node_shows_own_time(&cutter->nodes[i]) &&
+                           groups[cutter->nodes[i].group].wait_ns > groups[node[-1].group].wait_ns / 2;) {
+        lead_ns += cutter->cuts[i];
+    }
+    bool is_on_time = node[1].call == node->call && rs_node_shows_own_time(&node[1]) &&
+                      !isnan(cutter->usual[place + 1]) && node[1].ns < 2 * cutter->usual[place + 1] &&
+                      groups[node[1].group].wait_ns < lead_ns / 2 && cutter->judge->summary->overlap.any_hidden;
+    return is_on_time ? lead_ns : 0;
+}
+
+static float find_cut(struct cutter *cutter, size_t place)
+{
+    const struct rs_summary *summary = cutter->judge->summary;
+    const struct rs_node *node = &cutter->nodes[place];
+    const struct rs_track_summary *track =
+        &summary->tracks.items[cutter->judge->replay.graph->groups.items[node->group].track];
+    float cut_ns = node->ns - cutter->cuts[place] - cutter->usual[place];
+    if (cutter->candidate->is_loaded) {
+        /* Its load would be spread over the group, and not vanish. */
+        bool is_seen = rs_node_shows_own_time(node) && !isnan(cut_ns);
+        return is_seen ? cut_ns * (1 - 1 / (float)RS_MAX(rs_track_slots(summary, track).count, 1)) : 0;
+    }
+    if (node->flags & RS_NODE_QUEUED) {
+        return -give_back(cutter, place, track);
+    }
+    move_shares_to(cutter, place);
+    float by_share_ns = cut_by_share(cutter, place);
+    bool is_misread = cut_ns < -MISREAD_SHARE * node->ns &&
+                      fmaxf(cutter->shares[1], cutter->shares[2]) > cutter->judge->min_loss && !cutter->host_is_slow;
+    bool holds_load = cutter->keeps_load && track->kind == RS_OP_ALL_TO_ALL && !(node->flags & RS_NODE_HOST_BOUND);
+    cut_ns = isnan(cut_ns) || is_misread || holds_load ? by_share_ns : cut_ns;
+    /* Roles meet in these after waits that may leave no record, and a rank that is done late has less of those. */
+    return rs_kind_has_root(track->kind) || track->kind == RS_OP_BARRIER ? fmaxf(cut_ns, 0) : cut_ns;
+}
+
+/* Cuts each of a rank's own times to the usual one. Gives the sum. */
+static double cut_rank(struct rs_judge *judge, const struct rs_candidate *candidate, const float *usual)
+{
+    const struct rs_graph *graph = judge->replay.graph;
+    size_t first = judge->replay.first_node[candidate->slot];
+    struct cutter cutter = {.judge = judge,
+                            .candidate = candidate,
+                            .nodes = graph->ranks[candidate->slot].nodes.items,
+                            .count = graph->ranks[candidate->slot].nodes.count,
+                            .usual = &usual[first],
+                            .cuts = &judge->replay.trial.cuts[first],
+                            .keeps_load = rs_rank_is_loaded(&judge->summary->ranks[candidate->slot]),
+                            .host_is_slow = rs_place_of_excess(judge, candidate->slot) == RS_PLACE_HOST};
+    double removed_ns = 0;
+    for (size_t i = 0; i < cutter.count; i++) {
+        const struct rs_node *node = &cutter.nodes[i];
+        if ((node->flags & RS_NODE_COMPARABLE) &&
+            rs_stretch_holds(&judge->blocks, candidate->stretch, rs_node_time(graph, node))) {
+            float cut_ns = find_cut(&cutter, i);
+            cutter.cuts[i] += cut_ns;
+            removed_ns += cut_ns;
+        }
+    }
+    return removed_ns;
 }
 
 static double coverage_of(const struct rs_judge *judge, const struct rs_candidate *worst, const float *weights)
@@ -134,8 +201,7 @@ struct rs_price rs_price_candidates(struct rs_judge *judge, rs_candidates *candi
         stretch = rs_stretch_union(stretch, candidate->stretch);
         candidate->removed_ns = candidate->charge_ns;
         if (coverage > 0) {
-            cut_rank(judge, candidate, usual);
-            candidate->removed_ns /= coverage;
+            candidate->removed_ns = cut_rank(judge, candidate, usual) / coverage;
         }
     }
     struct rs_price price = rs_judge_price(judge, stretch, coverage, candidates->items->charge_ns, slots, 1);

@@ -84,6 +84,26 @@ static struct rs_call_pair pair_at(const struct rs_op *op, int64_t burst_ns)
                                  (float)(op[1].start_ns - RS_MIN(op->start_ns, burst_ns))};
 }
 
+/* Gradients and activations go out on side streams. The rank's work must lie between other calls, which are more. */
+static void note_if_aside(struct rs_overlap *overlap, const struct rs_rank *rank, size_t place)
+{
+    const struct rs_op *op = &rank->ops.items[place];
+    bool goes_out = op->kind == RS_OP_ALL_REDUCE || op->kind == RS_OP_REDUCE_SCATTER || op->kind == RS_OP_SEND;
+    if (!goes_out || (op->kind != RS_OP_SEND && !rs_kind_synchronises(op[1].kind)) || op[1].comm == op->comm ||
+        op[1].end_ns >= op->end_ns || !rs_op_is_placed(op) || !rs_op_is_placed(op + 1) ||
+        (double)(op[1].start_ns - op->start_ns) <= RS_QUEUED_NS || overlap->aside_count == RS_ASIDE_CALLS ||
+        rs_overlap_is_aside(overlap, rs_call_of(op))) {
+        return;
+    }
+    ptrdiff_t more = 0;
+    for (size_t i = place - RS_MIN(place, PAIRS_PROBED); i < RS_MIN(place + PAIRS_PROBED, rank->ops.count); i++) {
+        more += (rank->ops.items[i].comm == op[1].comm) - (rs_call_of(&rank->ops.items[i]) == rs_call_of(op));
+    }
+    if (more > 0) {
+        overlap->aside_calls[overlap->aside_count++] = rs_call_of(op);
+    }
+}
+
 static void learn_from_rank(struct rs_overlap *overlap, const struct rs_rank *rank, size_t sampled)
 {
     __typeof__(*overlap->histories) *history = &overlap->histories[sampled];
@@ -96,6 +116,7 @@ static void learn_from_rank(struct rs_overlap *overlap, const struct rs_rank *ra
             burst_ns = rs_leads_burst(op) && rs_op_is_placed(op) ? op->start_ns : RS_MAX_TIME;
         }
         RS_VEC_PUSH(history, pair_at(op, burst_ns));
+        note_if_aside(overlap, rank, i);
     }
     size_t lag = find_lag(history->items, history->count);
     for (size_t i = RS_MAX(first_new, lag); lag > 0 && i < history->count; i++) {
@@ -125,8 +146,9 @@ static void decide(struct rs_site *site, const struct rs_overlap_votes *votes)
             site->longest_duration_ns = stride_ns;
         }
     }
-    /* A slower rank's pauses are longer, so the limit reaches on while no votes say otherwise. */
+    /* A slower rank's pauses are longer, so the limit reaches a little further, and on while no votes say otherwise. */
     size_t reach = RS_MIN(end + CLASSES_PER_DOUBLING, RS_PAUSE_CLASSES);
+    end += end > 0 && end < reach;
     while (end > 0 && end < reach && votes[end].squares == 0) {
         end++;
     }

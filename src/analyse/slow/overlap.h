@@ -5,6 +5,7 @@
 #include "base/hash.h"
 
 #define RS_OVERLAP_RANKS 16
+#define RS_ASIDE_CALLS 16
 #define RS_OVERLAP_SITES 128 /* a power of two */
 #define RS_PAUSE_CLASSES 96  /* four to a doubling, from a microsecond up */
 
@@ -32,6 +33,8 @@ struct rs_overlap {
     struct rs_site sites[RS_OVERLAP_SITES];
     struct rs_overlap_votes votes[RS_OVERLAP_SITES][RS_PAUSE_CLASSES];
     RS_VEC(struct rs_call_pair) histories[RS_OVERLAP_RANKS];
+    uint16_t aside_calls[RS_ASIDE_CALLS]; /* other communicators' operations come and go while these run */
+    size_t aside_count;
     bool any_hidden;
 };
 
@@ -70,6 +73,15 @@ static inline size_t rs_site_place(const struct rs_overlap *overlap, uint32_t si
         }
     }
     return RS_OVERLAP_SITES;
+}
+
+static inline bool rs_overlap_is_aside(const struct rs_overlap *overlap, uint16_t call)
+{
+    bool is_aside = false;
+    for (size_t i = 0; i < overlap->aside_count; i++) {
+        is_aside |= overlap->aside_calls[i] == call;
+    }
+    return is_aside;
 }
 
 static inline bool rs_overlap_hides(const struct rs_overlap *overlap, uint32_t site, int64_t duration_ns,

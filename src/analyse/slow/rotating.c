@@ -127,8 +127,10 @@ static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns
     double least_ns = fmax(RS_PAUSE_SIGMAS * jitter_ns, judge->min_loss * blocks->step_ns);
     float pauses[RS_MAX_BLOCKS] = {0};
     double seen_ns = 0;
+    double paused_steps = 0;
     for (size_t block = 0; block < blocks->count; block++) {
         pauses[block] = worst[block] > least_ns ? worst[block] : 0;
+        paused_steps += pauses[block] > 0 ? blocks->steps_each : 0;
         seen_ns += pauses[block] * blocks->steps_each;
     }
     struct rs_stretch stretch = rs_stretch_of_loss(blocks, pauses, judge->min_loss / 2);
@@ -139,7 +141,7 @@ static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns
     struct turns turns = coverage > 0 ? cut_excess(judge, RS_PEERS_NEAREST, stretch, least_ns) : by_block;
     struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(pauses, stretch), NULL, 0.5);
     double weight = rs_judge_weigh(judge, price);
-    if ((double)turns.count < RS_LEAST_PAUSES || turns.ranks < 2 || weight < RS_NAMING_MARGIN) {
+    if (fmin((double)turns.count, paused_steps) < RS_LEAST_PAUSES || turns.ranks < 2 || weight < RS_NAMING_MARGIN) {
         if (weight >= RS_DOUBT_MARGIN) {
             rs_judge_doubt(judge,
                            rs_intern_format("ranks paused for %s in all, but too seldom to show a pattern",
@@ -217,6 +219,11 @@ static void find_uneven_work(struct rs_judge *judge, const float *worst, struct 
         cut_excess(judge, RS_PEERS_MEAN, stretch, -INFINITY);
     }
     struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(worst, stretch), NULL, 0.5);
+    if (judge->summary->overlap.aside_count > 0) {
+        /* Each step waits for its slowest rank, which side streams can keep the replay from seeing. */
+        price.lost_ns =
+            fmax(price.lost_ns, rs_judge_price(judge, stretch, 0, rs_stretch_sum(worst, stretch), NULL, 0.5).lost_ns);
+    }
     if (rs_judge_weigh(judge, price) >= 1) {
         double variation = rs_stretch_sum(variations, stretch) / (double)rs_stretch_length(stretch);
         struct rs_finding *finding = report(judge, price, &turns, rs_judge_block_name(judge), "uneven_work");

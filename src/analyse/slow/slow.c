@@ -106,7 +106,8 @@ static void doubt_thin_evidence(struct rs_judge *judge)
 /* Over the whole trace. What was there from the start is taken to have cost as much in each step of the warm-up. */
 static double slowdown_of(const struct rs_judge *judge)
 {
-    double judged_ns = (double)judge->result->judged_ns;
+    double judged_ns =
+        fmax(rs_blocks_ns(&judge->blocks, rs_all_blocks(&judge->blocks)), (double)judge->result->judged_ns);
     double warm_up_ns = (double)judge->result->warm_up_ns;
     double lost_ns =
         judge->lost_ns + judge->lost_throughout_ns * fmin(judge->blocks.warm_up_share, warm_up_ns / judged_ns);

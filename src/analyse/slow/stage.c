@@ -15,7 +15,7 @@ struct stage {
     double usual_ns;
 };
 
-static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slots, struct stage *stage)
+static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slots, size_t blocks, struct stage *stage)
 {
     float own[RANKS_SAMPLED][RS_MAX_BLOCKS];
     double column[RANKS_SAMPLED];
@@ -26,7 +26,7 @@ static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slot
                            own[count++]);
         }
     }
-    for (size_t block = 0; block < judge->blocks.count; block++) {
+    for (size_t block = 0; block < blocks; block++) {
         for (size_t i = 0; i < count; i++) {
             column[i] = own[i][block];
         }
@@ -53,9 +53,25 @@ static void find_excess(const struct rs_judge *judge, struct stage *stages, size
     double length = (double)rs_stretch_length(stage->stretch);
     double excess_ns = rs_stretch_sum(stage->own, stage->stretch) - stage->usual_ns;
     bool recurs = length >= fmin(RS_LEAST_STEPS, (double)all.end) && stage->usual_ns > 0;
+    double first_half_ns = rs_stretch_sum(
+        excess, (struct rs_stretch){stage->stretch.first, (stage->stretch.first + stage->stretch.end) / 2});
     bool is_clear = length <= RS_LEAST_STEPS + 1 ||
-                    excess_ns > RS_STAGE_SIGMAS * rs_short_term_spread(excess, all.end) * sqrt(length);
+                    fmin(first_half_ns, excess_ns - first_half_ns) > RS_RECURRING_SHARE / 2 * excess_ns;
     stage->excess_ns = recurs && is_clear ? excess_ns : 0;
+}
+
+/* The blocks up to where the first record ends, since a stage whose files are behind would seem to do nothing. */
+static size_t count_whole_blocks(const struct rs_judge *judge)
+{
+    const struct rs_summary *summary = judge->summary;
+    int64_t end_ns = summary->span.last_ns;
+    for (size_t slot = 0; slot < summary->slots; slot++) {
+        if (summary->ranks[slot].first_ns != RS_NO_TIME) {
+            end_ns = RS_MIN(end_ns, rs_common_time(&summary->clocks[slot], summary->ranks[slot].free_ns));
+        }
+    }
+    bool is_whole = (double)summary->span.last_ns - (double)end_ns < judge->blocks.step_ns;
+    return is_whole ? judge->blocks.count : rs_block_at(&judge->blocks, end_ns);
 }
 
 /* Gives the heaviest. */
@@ -64,8 +80,9 @@ static const struct stage *measure_stages(const struct rs_judge *judge, struct s
     size_t count = judge->roles.stages;
     double *column = rs_alloc(count, sizeof *column);
     float usual[RS_MAX_BLOCKS];
+    size_t whole = count_whole_blocks(judge);
     for (size_t place = 0; place < count; place++) {
-        measure_stage(judge, &judge->roles.list.items[place], &stages[place]);
+        measure_stage(judge, &judge->roles.list.items[place], whole, &stages[place]);
     }
     for (size_t block = 0; block < judge->blocks.count; block++) {
         for (size_t place = 0; place < count; place++) {

@@ -13,14 +13,14 @@
 /* An operation whose end the rank has not yet been seen to pass: one entry for each group that it is part of. */
 struct rs_running {
     int64_t end_ns;
-    int64_t ready_ns;     /* when the last member arrived */
-    uint32_t group;       /* in the current graph; RS_NO_GROUP if its end depends on no other rank */
-    float longest_gap_ns; /* the most own time that it has run through */
+    int64_t ready_ns; /* when the last member arrived */
+    uint32_t group;   /* in the current graph; RS_NO_GROUP if its end depends on no other rank */
     uint16_t call;
-    uint16_t through_call; /* the latest that started, after some work, while it ran */
     uint8_t kind;
-    bool splits;       /* its time is known to be waiting up to `ready_ns`, and transfer after */
-    bool ends_at_wait; /* a host's send, which lasts until the program asks for its end */
+    bool is_aside;
+    bool was_overtaken; /* another started while it ran */
+    bool splits;        /* its time is known to be waiting up to `ready_ns`, and transfer after */
+    bool ends_at_wait;  /* a host's send, which lasts until the program asks for its end */
 };
 
 /* Sums that only grow. What a rank did between two meetings is the difference. */
@@ -45,12 +45,13 @@ struct rs_rank_summary {
     RS_VEC(struct rs_member_summary) comms; /* by rs_op.comm */
 
     /* Where the account has got to. */
-    int64_t first_ns;   /* RS_NO_TIME before the first operation */
-    int64_t free_ns;    /* the time up to which it is accounted for */
-    int64_t burst_ns;   /* the start of the burst that its latest operation is part of, or RS_MAX_TIME */
-    int64_t enqueue_ns; /* of its latest operation */
-    bool is_lost;       /* what it has done since `free_ns` is unknown */
-    bool is_warm;       /* its record begins at a marked step, so first uses need not connect */
+    int64_t first_ns;    /* RS_NO_TIME before the first operation */
+    int64_t free_ns;     /* the time up to which it is accounted for */
+    int64_t burst_ns;    /* the start of the burst that its latest operation is part of, or RS_MAX_TIME */
+    int64_t enqueue_ns;  /* of its latest operation */
+    float recent_gap_ns; /* the longest of its latest own times */
+    bool is_lost;        /* what it has done since `free_ns` is unknown */
+    bool is_warm;        /* its record begins at a marked step, so first uses need not connect */
     uint8_t running_count;
     struct rs_running running[RS_MAX_RUNNING];
     struct rs_progress progress;

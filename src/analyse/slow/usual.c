@@ -112,7 +112,9 @@ float *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum 
         for (size_t i = 0; (slots == NULL || slots[slot]) && i < rank->nodes.count; i++) {
             const struct rs_node *node = &rank->nodes.items[i];
             usual[judge->replay.first_node[slot] + i] =
-                rs_node_shows_own_time(node) ? usual_at(&comparer, slot, node, peers, slots == NULL) : NAN;
+                (slots != NULL ? node->flags & RS_NODE_COMPARABLE : rs_node_shows_own_time(node))
+                    ? usual_at(&comparer, slot, node, peers, slots == NULL)
+                    : NAN;
         }
     }
     free(comparer.by_group);
