@@ -12,7 +12,7 @@
 /* Stamps are not exact: an operation that seems to outlast a gap by less than this part of it ended first. */
 #define STAMP_SLACK_ONE_IN 64
 /* A host's send was waited for if it ended within this part of its duration after its receive was posted. */
-#define PROMPT_ONE_IN 4
+#define PROMPT_ONE_IN 3
 /* For each operation, so that the longest gap of the last few stands. */
 #define RECENT_GAP_DECAY 0.97F
 #define OPS_FORESEEN 1024
@@ -94,7 +94,8 @@ static void await(struct pass *pass, size_t place, int64_t start_ns)
         /* A member of a rooted collective may have waited for only some of the others. It gains no more than that. */
         blocked_ns =
             rs_kind_has_root(running.kind) ? RS_MAX(blocked_ns - (running.end_ns - running.ready_ns), 0) : blocked_ns;
-        add_node(pass, (struct rs_node){running.group, (float)blocked_ns, slack_ns, .flags = RS_NODE_AWAITS});
+        add_node(pass, (struct rs_node){running.group, (float)blocked_ns, slack_ns, running.call & ~RS_CALL_SCALAR,
+                                        RS_NODE_AWAITS});
     }
 }
 
@@ -127,8 +128,8 @@ static RS_INLINE bool is_hidden(struct pass *pass, const struct rs_running *runn
 {
     int64_t pause_ns = op->start_ns - running->end_ns;
     if (RS_UNLIKELY(running->ends_at_wait)) {
-        return running->was_overtaken ||
-               running->end_ns - running->ready_ns > (running->end_ns - pass->state->free_ns) / PROMPT_ONE_IN;
+        int64_t end_ns = RS_MIN(running->end_ns, op->start_ns);
+        return running->was_overtaken || end_ns - running->ready_ns > (end_ns - pass->state->free_ns) / PROMPT_ONE_IN;
     }
     if ((double)pause_ns <= RS_QUEUED_NS) {
         return false;
@@ -157,6 +158,14 @@ static RS_INLINE void pass_end(struct pass *pass, size_t place, const struct rs_
     }
 }
 
+/* A host's thread can stamp an end after the program has gone on, which it does soon after the last member arrives. */
+static RS_INLINE bool has_ended(const struct rs_rank_summary *state, const struct rs_running *running,
+                                const struct rs_op *op, int64_t limit_ns)
+{
+    return running->end_ns <= limit_ns || (op->timing == RS_TIMING_HOST && running->ready_ns <= op->start_ns &&
+                                           op->start_ns - running->ready_ns < (running->ready_ns - state->free_ns) / 2);
+}
+
 /* Moves on to the start of an operation. */
 static RS_INLINE struct gap reach(struct pass *pass, const struct rs_op *op)
 {
@@ -164,7 +173,7 @@ static RS_INLINE struct gap reach(struct pass *pass, const struct rs_op *op)
     struct gap gap = {0};
     int64_t limit_ns = op->start_ns + RS_MAX(op->start_ns - state->free_ns, 0) / STAMP_SLACK_ONE_IN;
     size_t ended = 0;
-    for (; ended < state->running_count && state->running[ended].end_ns <= limit_ns; ended++) {
+    for (; ended < state->running_count && has_ended(state, &state->running[ended], op, limit_ns); ended++) {
         pass_end(pass, ended, op, &gap);
     }
     state->running_count -= ended;
@@ -174,7 +183,7 @@ static RS_INLINE struct gap reach(struct pass *pass, const struct rs_op *op)
     }
     for (size_t i = 0; i < state->running_count; i++) {
         state->running[i] = state->running[i + ended];
-        state->running[i].was_overtaken = true;
+        state->running[i].was_overtaken |= op->start_ns < state->running[i].ready_ns;
     }
     state->recent_gap_ns = RS_MAX(state->recent_gap_ns * RECENT_GAP_DECAY, (float)gap.own_ns);
     return gap;
@@ -253,8 +262,7 @@ static RS_INLINE bool depends_on_group(const struct pass *pass, const struct rs_
 /* The place of a peer relative to the rank's own is the same on all the ranks of a role. */
 static uint16_t node_call(const struct pass *pass, const struct rs_op *op, const struct rs_child *child)
 {
-    const uint16_t scalar_bit = 2;
-    uint16_t call = rs_call_of(op) & ~scalar_bit;
+    uint16_t call = rs_call_of(op) & ~RS_CALL_SCALAR;
     if (RS_LIKELY(child == NULL && !rs_kind_has_peer(op->kind))) {
         return call;
     }

@@ -167,7 +167,8 @@ static double sigmas_of(const struct rs_judge *judge, const struct rs_candidate 
            fmax(fmax(passing_ns, chance.lasting_share * rs_blocks_ns(blocks, candidate->stretch)), 1);
 }
 
-/* Without its worst block, and without its worst wait, much of its charge remains, or enough to matter. */
+/* It is costly in several blocks; or without its worst block or wait much of its charge remains, or enough to matter.
+ */
 static bool recurs(const struct rs_judge *judge, const struct rs_candidate *candidate)
 {
     const float *charges = rs_judge_charges(judge, candidate->slot);
@@ -178,8 +179,13 @@ static bool recurs(const struct rs_judge *judge, const struct rs_candidate *cand
         int64_t ns = rs_common_time(&judge->summary->clocks[candidate->slot], delays[i].arrived_ns);
         wait_ns = rs_stretch_holds(&judge->blocks, candidate->stretch, ns) ? delays[i].charge_ns : wait_ns;
     }
+    double costly_blocks = 0;
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        double block_length_ns = rs_blocks_ns(&judge->blocks, (struct rs_stretch){block, block + 1});
+        costly_blocks += charges[block] > RS_DOUBT_MARGIN * judge->min_loss * block_length_ns;
+    }
     double rest_ns = candidate->charge_ns - fmax(block_ns, wait_ns);
-    return rest_ns >= RS_RECURRING_SHARE * candidate->charge_ns ||
+    return costly_blocks >= RS_LEAST_PAUSES || rest_ns >= RS_RECURRING_SHARE * candidate->charge_ns ||
            weigh(judge, rest_ns, rs_all_blocks(&judge->blocks)) >= RS_NAMING_MARGIN;
 }
 
@@ -248,7 +254,7 @@ static bool is_victim(const struct rs_judge *judge, const struct rs_candidate *c
         RS_VEC_FOR (culprit, culprits) {
             RS_VEC_FOR (theirs, &ranks[culprit->slot].comms) {
                 is_beside |= theirs->comm == member->comm;
-                is_tied |= theirs->comm == member->comm && theirs->charge_ns > RS_BYSTANDER_SHARE * culprit->charge_ns;
+                is_tied |= theirs->comm == member->comm && theirs->charge_ns > RS_TIED_SHARE * culprit->charge_ns;
             }
         }
         beside_ns += is_beside ? member->charge_ns : 0;
@@ -280,8 +286,8 @@ static enum rs_standing standing_of_proven(const struct rs_judge *judge, const s
         return RS_STANDING_ABSORBED;
     }
     if (weight >= 1) {
-        bool is_beyond_nature = weight >= RS_NAMING_MARGIN || weigh(judge, fmin(worst->removed_ns, worst->charge_ns),
-                                                                    worst->stretch) >= RS_EXCESS_MARGIN;
+        bool is_beyond_nature =
+            weight >= RS_NAMING_MARGIN || weigh(judge, worst->removed_ns, worst->stretch) >= RS_EXCESS_MARGIN;
         return is_beyond_nature ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
     }
     bool is_far_slower = weigh(judge, fmin(worst->removed_ns, worst->charge_ns), worst->stretch) >= 2 * RS_DOUBT_MARGIN;
@@ -304,10 +310,11 @@ static void judge_unproven(struct rs_judge *judge, struct rs_candidate *worst, b
     record(judge, worst, standing, price.lost_ns);
 }
 
-static bool is_proven(const struct rs_judge *judge, const struct rs_candidate *candidate)
+static bool is_proven(const struct rs_judge *judge, const struct rs_candidate *candidate, bool is_lesser)
 {
-    return candidate->loader_ns > 0 || (candidate->sigmas >= judge->result->needed_sigmas &&
-                                        (recurs(judge, candidate) || is_annotated(judge, candidate)));
+    return candidate->loader_ns > 0 ||
+           (candidate->sigmas >= judge->result->needed_sigmas + (is_lesser ? RS_LESSER_SIGMAS : 0) &&
+            (recurs(judge, candidate) || is_annotated(judge, candidate)));
 }
 
 /*
@@ -327,7 +334,8 @@ static size_t take_proven(struct rs_judge *judge, rs_candidates rest, const rs_c
     size_t proven_rivals = 0;
     RS_VEC_FOR (leader, &leaders) {
         leader->sigmas = sigmas_of(judge, leader, chance);
-        if (takes_turns || !is_proven(judge, leader) || (!judged[leader->slot] && proven_rivals == 0 && !any_victim)) {
+        if (takes_turns || !is_proven(judge, leader, !judged[leader->slot] || culprits->count > 0) ||
+            (!judged[leader->slot] && proven_rivals == 0 && !any_victim)) {
             continue;
         }
         if (is_victim(judge, leader, culprits) ||

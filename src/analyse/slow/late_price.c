@@ -41,9 +41,10 @@ enum rs_place rs_place_of_excess(const struct rs_judge *judge, int32_t slot)
     }
     double host_ns = ranks[slot].enqueued_own_ns - ranks[slot].device_ns - rs_median(on_host, count);
     double device_ns = ranks[slot].device_ns - rs_median(on_device, count);
-    /* Overlap that is read differently on the slow rank takes from its time on the device, and never adds to it. */
-    if (device_ns <= RS_CLEAR_PLACE * fmax(host_ns, 0) &&
-        host_ns <= RS_CLEAR_PLACE * fmax(device_ns, -device_ns / (2 * RS_CLEAR_PLACE))) {
+    /* Overlap that is read differently on the slow rank can cancel its excess, and what is left then says nothing. */
+    double charge_ns = rs_stretch_sum(rs_judge_charges(judge, slot), rs_all_blocks(&judge->blocks));
+    if (fmax(host_ns, device_ns) <=
+        fmax(RS_CLEAR_PLACE * fmax(fmin(host_ns, device_ns), 0), RS_TIED_SHARE * charge_ns)) {
         return RS_PLACE_UNKNOWN;
     }
     return device_ns > host_ns ? RS_PLACE_DEVICE : RS_PLACE_HOST;
@@ -139,8 +140,12 @@ static float find_cut(struct cutter *cutter, size_t place)
     }
     move_shares_to(cutter, place);
     float by_share_ns = cut_by_share(cutter, place);
-    bool is_misread = cut_ns < -MISREAD_SHARE * node->ns &&
-                      fmaxf(cutter->shares[1], cutter->shares[2]) > cutter->judge->min_loss && !cutter->host_is_slow;
+    if (cut_ns < -MISREAD_SHARE * node->ns && place > 0 && (node[-1].flags & RS_NODE_AWAITS)) {
+        /* The call before may have been read as blocking on this rank alone. */
+        float hidden_cut_ns = cut_ns + cutter->judge->replay.graph->groups.items[node[-1].group].transfer_ns;
+        cut_ns = fabsf(hidden_cut_ns) < -cut_ns ? hidden_cut_ns : cut_ns;
+    }
+    bool is_misread = cut_ns < -MISREAD_SHARE * node->ns && by_share_ns > cutter->judge->min_loss / 2 * node->ns;
     bool holds_load = cutter->keeps_load && track->kind == RS_OP_ALL_TO_ALL && !(node->flags & RS_NODE_HOST_BOUND);
     cut_ns = isnan(cut_ns) || is_misread || holds_load ? by_share_ns : cut_ns;
     /* Roles meet in these after waits that may leave no record, and a rank that is done late has less of those. */

@@ -41,12 +41,14 @@ struct rs_overlap {
 void rs_overlap_learn(struct rs_overlap *overlap, const struct rs_job *window);
 void rs_overlap_free(struct rs_overlap *overlap);
 
+#define RS_CALL_SCALAR 2
+
 /* Never 0. Ranks with the same role list their communicators in the same order. */
 static inline uint16_t rs_call_of(const struct rs_op *op)
 {
     const int64_t scalar_bytes = 4 * RS_KIB;
     bool is_scalar = (uint64_t)op->bytes < scalar_bytes;
-    return (uint16_t)(op->comm << 8 | (op->kind << 2 & UINT8_MAX) | is_scalar << 1 | 1);
+    return (uint16_t)(op->comm << 8 | (op->kind << 2 & UINT8_MAX) | (is_scalar ? RS_CALL_SCALAR : 0) | 1);
 }
 
 /* FSDP gathers the next weights on the stream that reduces its gradients. What queues behind is hidden or not with it.

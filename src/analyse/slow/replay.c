@@ -41,6 +41,11 @@ static void arrive(struct run *run, struct runner *runner, const struct rs_node 
     struct group_state *group = &run->groups[node->group];
     runner->gain_ns += cut_ns;
     float gain_ns = node->flags & RS_NODE_ASIDE ? runner->aside_gain_ns : runner->gain_ns;
+    /* What queues behind an operation moves with it, even if the rank's work between them does not. */
+    if ((node->flags & RS_NODE_QUEUED) && runner->node > 0 && node[-1].flags == RS_NODE_AWAITS &&
+        node[-1].call == node->call) {
+        gain_ns = RS_MAX(gain_ns, run->groups[node[-1].group].gain_ns);
+    }
     group->gain_ns = RS_MIN(group->gain_ns, gain_ns + node->slack_ns);
     if (--group->missing == 0) {
         release(run, group);

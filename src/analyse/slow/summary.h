@@ -18,7 +18,7 @@ struct rs_running {
     uint16_t call;
     uint8_t kind;
     bool is_aside;
-    bool was_overtaken; /* another started while it ran */
+    bool was_overtaken; /* another started before it was complete */
     bool splits;        /* its time is known to be waiting up to `ready_ns`, and transfer after */
     bool ends_at_wait;  /* a host's send, which lasts until the program asks for its end */
 };

@@ -6,7 +6,7 @@
 #define RS_THRESHOLDS(X) \
     X(QUEUED_NS,          50e3, "ns",                "a kernel that waited only for its stream starts this soon after the one before") \
     X(ORDINARY_GAP,       1.5,  "times",             "a gap this much longer than a rank's recent ones holds a wait") \
-    X(CALLS_PER_LAYER,    7,    "calls",             "if no bucket of gradients follows within so many, the last has gone out") \
+    X(CALLS_PER_LAYER,    5,    "calls",             "if no bucket of gradients follows within so many, the last has gone out") \
     X(OVERLAP_SIGMAS,     2.5,  "sigmas",            "the evidence that a call runs behind work; without it the call is taken to block") \
     X(LOAD_TOLERANCE,     1.25, "times",             "work is only roughly proportional to the bytes received") \
     X(MORE_BYTES,         0.05, "of the usual",      "routing that is even over time brings no rank this much more") \
@@ -15,9 +15,10 @@
     X(LEAST_STEPS,        3,    "steps",             "with fewer, nothing can be seen to recur or to be absent") \
     X(LEAST_MEETINGS,     10,   "for each rank",     "the same, for a job without steps") \
     X(NAMING_MARGIN,      1.33, "times --min-loss",  "GPUs differ by nature, so a rank just over the limit is only a suspect") \
-    X(EXCESS_MARGIN,      1.6,  "times --min-loss",  "unless its own excess is this large, of which its peers' slack absorbs some") \
+    X(EXCESS_MARGIN,      1.5,  "times --min-loss",  "unless its own excess is this large, of which its peers' slack absorbs some") \
     X(DOUBT_MARGIN,       2.5,  "times --min-loss",  "a loss this large rules out healthy even if chance could explain it") \
     X(NAMING_SIGMAS,      1.8,  "sigmas",            "by which a culprit exceeds the worst that chance gives among so many ranks") \
+    X(LESSER_SIGMAS,      2,    "sigmas",            "more for a rank that is charged far less than the worst, since looking again is another try") \
     X(RECURRING_SHARE,    0.25, "of a charge",       "must remain without its worst block, or it is one stall") \
     X(NATURAL_SPREAD,     0.02, "of the time",       "the most that lasting differences between sound ranks can excuse, as a deviation") \
     X(CLEAR_OF_NATURE,    1.25, "times",             "a culprit exceeds the worst that those differences give by this much") \
@@ -26,6 +27,7 @@
     X(TAKING_TURNS,       0.6,  "of the loss",       "if the worst rank explains less, the ranks take turns") \
     X(EARLY_SHARE,        0.1,  "of its lateness",   "and so they do if it is early by this much at other times") \
     X(LEAST_EARLY,        0.2,  "of a usual delay",  "being early by less is jitter") \
+    X(TIED_SHARE,         0.1,  "of its charge",     "ranks are tied to a culprit on a communicator where it has this much") \
     X(SETS_PACE,          0.1,  "of its excess",     "a rank that waits less than this sets the pace, whatever the replay says") \
     X(LEAST_SEEN,         0.75, "of the ranks",      "with fewer seen, the replay lacks ranks that may be slower still") \
     X(CLEAR_PLACE,        2,    "times",             "host or device is named if it has this much more of the excess than the other") \
