@@ -25,18 +25,18 @@ static const char *const job_variables[] = {
 };
 static const char *const attempt_variables[] = {"TORCHELASTIC_RESTART_COUNT", "SLURM_RESTART_COUNT"};
 
-static int32_t read_count(const char *name)
+static int32_t read_count(struct rs_variables variables, const char *name)
 {
-    const char *text = getenv(name);
+    const char *text = variables.find(variables.context, name);
     int64_t value = 0;
     return text != NULL && rs_parse_int(text, &value) && value >= 0 && value < RS_MAX_RANKS ? (int32_t)value
                                                                                             : RS_UNKNOWN;
 }
 
-static const char *read_job(void)
+static const char *read_job(struct rs_variables variables)
 {
     for (size_t i = 0; i < RS_COUNT_OF(job_variables); i++) {
-        const char *job = getenv(job_variables[i]);
+        const char *job = variables.find(variables.context, job_variables[i]);
         /* "none" is torchrun's default. */
         if (job != NULL && *job != '\0' && strcmp(job, "none") != 0) {
             return job;
@@ -46,31 +46,43 @@ static const char *read_job(void)
 }
 
 /* Slurm gives the shell of sbatch or salloc a rank too, and Ray's workers have that of the task that started Ray. */
-static bool numbers_this_process(const char *variable)
+static bool numbers_this_process(struct rs_variables variables, const char *variable)
 {
-    const char *step = getenv("SLURM_STEP_ID");
+    const char *step = variables.find(variables.context, "SLURM_STEP_ID");
     int64_t id = -1;
     bool is_in_step = step != NULL && rs_parse_int(step, &id) && id >= 0 && id < FIRST_SPECIAL_SLURM_STEP;
-    bool is_shell = !is_in_step && rs_starts_with(variable, "SLURM") && read_count(variable) == 0;
-    return !is_shell && (getenv("RAY_RAYLET_PID") == NULL || strcmp(variable, "RANK") == 0);
+    bool is_shell = !is_in_step && rs_starts_with(variable, "SLURM") && read_count(variables, variable) == 0;
+    return !is_shell && (variables.find(variables.context, "RAY_RAYLET_PID") == NULL || strcmp(variable, "RANK") == 0);
 }
 
-struct rs_launcher rs_launcher_read(const struct rs_settings *settings)
+struct rs_launcher rs_launcher_of(struct rs_variables variables)
 {
     struct rs_launcher launcher = {.attempt = RS_UNKNOWN, .rank = RS_UNKNOWN, .world_size = RS_UNKNOWN};
-    launcher.job = settings->job != NULL ? settings->job : read_job();
+    launcher.job = read_job(variables);
     for (size_t i = 0; i < RS_COUNT_OF(attempt_variables) && launcher.attempt == RS_UNKNOWN; i++) {
-        launcher.attempt = read_count(attempt_variables[i]);
+        launcher.attempt = read_count(variables, attempt_variables[i]);
     }
     for (size_t i = 0; i < RS_COUNT_OF(rank_variables); i++) {
-        int32_t rank = read_count(rank_variables[i].rank);
-        if (rank != RS_UNKNOWN && numbers_this_process(rank_variables[i].rank)) {
+        int32_t rank = read_count(variables, rank_variables[i].rank);
+        if (rank != RS_UNKNOWN && numbers_this_process(variables, rank_variables[i].rank)) {
             launcher.rank = rank;
-            launcher.world_size = read_count(rank_variables[i].size);
+            launcher.world_size = read_count(variables, rank_variables[i].size);
             launcher.rank_may_be_inherited = !rank_variables[i].is_from_mpi;
             break;
         }
     }
+    return launcher;
+}
+
+static const char *find_own(void *context RS_UNUSED, const char *name)
+{
+    return getenv(name);
+}
+
+struct rs_launcher rs_launcher_read(const struct rs_settings *settings)
+{
+    struct rs_launcher launcher = rs_launcher_of((struct rs_variables){find_own});
+    launcher.job = settings->job != NULL ? settings->job : launcher.job;
     return launcher;
 }
 

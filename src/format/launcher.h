@@ -12,6 +12,14 @@ struct rs_launcher {
     bool rank_may_be_inherited; /* by the workers that a process spawns, which then all have the same */
 };
 
+/* Some process's environment. */
+struct rs_variables {
+    const char *(*find)(void *context, const char *name); /* NULL if it is not set */
+    void *context;
+};
+
+struct rs_launcher rs_launcher_of(struct rs_variables variables);
+/* This process's. */
 struct rs_launcher rs_launcher_read(const struct rs_settings *settings);
 /* The folder that the traces go to. */
 void rs_trace_folder(const struct rs_settings *settings, const struct rs_launcher *launcher, char *path, size_t size);
