@@ -20,7 +20,7 @@ function(rs_add_layer layer)
     endif()
 endfunction()
 
-rs_add_layer(base Threads::Threads m)
+rs_add_layer(base Threads::Threads m ${CMAKE_DL_LIBS})
 rs_add_layer(format rs_base)
 include(cmake/plugin.cmake)
 

@@ -2,7 +2,7 @@
 # the libraries are loaded by the commands that need them.
 
 if(NOT RS_PLUGIN_ONLY)
-    rs_add_layer(net rs_base ${CMAKE_DL_LIBS})
+    rs_add_layer(net rs_base)
     rs_add_layer(clickhouse rs_net rs_assemble rs_write)
     rs_add_layer(metrics rs_assemble rs_write)
     rs_add_layer(library rs_clickhouse rs_write)

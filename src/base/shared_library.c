@@ -1,8 +1,9 @@
-#include "net/library.h"
+#include "base/shared_library.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
-bool rs_library_load(const struct rs_library *library, struct rs_error *error)
+static bool load(const struct rs_shared_library *library, struct rs_error *error)
 {
     void *handle = NULL;
     for (const char *const *file = library->files; handle == NULL && *file != NULL; file++) {
@@ -21,4 +22,13 @@ bool rs_library_load(const struct rs_library *library, struct rs_error *error)
         }
     }
     return true;
+}
+
+bool rs_shared_library_load(const struct rs_shared_library *library, struct rs_error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool is_loaded = *library->symbols[library->symbol_count - 1].address != NULL || load(library, error);
+    pthread_mutex_unlock(&lock);
+    return is_loaded;
 }

@@ -12,7 +12,7 @@ struct rs_symbol {
     void **address;
 };
 
-struct rs_library {
+struct rs_shared_library {
     const char *purpose;  /* "talking to ClickHouse" */
     const char *package;  /* what to install */
     const char *files[3]; /* tried in turn; ends with NULL */
@@ -20,4 +20,5 @@ struct rs_library {
     size_t symbol_count;
 };
 
-bool rs_library_load(const struct rs_library *library, struct rs_error *error);
+/* Any thread may call it, any number of times. */
+bool rs_shared_library_load(const struct rs_shared_library *library, struct rs_error *error);

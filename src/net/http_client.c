@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/environment.h"
-#include "net/library.h"
+#include "base/shared_library.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -31,7 +31,7 @@ static struct {
 } api;
 
 static const struct rs_symbol symbols[] = {FUNCTIONS(RS_LIBRARY_SYMBOL)};
-static const struct rs_library library = {
+static const struct rs_shared_library library = {
     "talking to ClickHouse", "libcurl", {"libcurl.so.4", "libcurl-gnutls.so.4"}, symbols, RS_COUNT_OF(symbols)};
 
 struct rs_http_client {
@@ -48,7 +48,7 @@ static size_t collect(char *bytes, size_t size, size_t count, void *context)
 
 struct rs_http_client *rs_http_client_new(const char *user, const char *password, struct rs_error *error)
 {
-    if (!rs_library_load(&library, error)) {
+    if (!rs_shared_library_load(&library, error)) {
         return NULL;
     }
     CURL *curl = api.curl_easy_init();

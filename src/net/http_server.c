@@ -56,7 +56,7 @@ void rs_http_server_stop(struct rs_http_server *server)
 
 #if RS_HAS_MICROHTTPD
 
-#include "net/library.h"
+#include "base/shared_library.h"
 #include "net/listening.h"
 
 #include <microhttpd.h>
@@ -83,7 +83,7 @@ static struct {
 } api;
 
 static const struct rs_symbol symbols[] = {FUNCTIONS(RS_LIBRARY_SYMBOL)};
-static const struct rs_library library = {
+static const struct rs_shared_library library = {
     "serving", "libmicrohttpd", {"libmicrohttpd.so.12"}, symbols, RS_COUNT_OF(symbols)};
 
 static mhd_result respond(struct MHD_Connection *connection, unsigned status, const char *type, const char *body)
@@ -120,7 +120,7 @@ static mhd_result answer(void *context, struct MHD_Connection *connection, const
 
 static bool start_daemon(struct rs_http_server *server, const char *address, struct rs_error *error)
 {
-    int fd = rs_library_load(&library, error) ? rs_listen_on(address, &server->url, error) : -1;
+    int fd = rs_shared_library_load(&library, error) ? rs_listen_on(address, &server->url, error) : -1;
     if (fd < 0) {
         return false;
     }
