@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define READ_BYTES 4096
+#define ONLY_OWNER_WRITES 0644
 
 bool rs_make_folder(const char *path, struct rs_error *error)
 {
@@ -38,22 +39,12 @@ bool rs_replace_file(const char *path, const void *data, size_t length, struct r
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         return rs_fail(error, "cannot write %s: it exists and is not a regular file", path);
     }
-    char draft[PATH_MAX];
-    if (snprintf(draft, sizeof draft, "%s.%d.tmp", path, getpid()) >= (int)sizeof draft) {
-        return rs_fail(error, "cannot write %s: the name is too long", path);
+    struct rs_out out;
+    if (!rs_out_open_draft(&out, path, ONLY_OWNER_WRITES, error)) {
+        return false;
     }
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
-    if (fd < 0) {
-        return rs_fail_errno(error, "cannot write %s", path);
-    }
-    bool written = rs_write_all(fd, data, length);
-    written = close(fd) == 0 && written;
-    if (written && rename(draft, path) == 0) {
-        return true;
-    }
-    rs_fail_errno(error, "cannot write %s", path);
-    unlink(draft);
-    return false;
+    rs_put_bytes(&out, data, length);
+    return rs_out_close(&out, error);
 }
 
 bool rs_read_all(int fd, size_t limit, struct rs_out *content)

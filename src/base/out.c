@@ -1,9 +1,12 @@
 #include "base/out.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MEMORY_FIRST_BYTES 256
@@ -17,13 +20,47 @@ struct rs_out rs_out_to_fd(int fd, const char *name)
     return (struct rs_out){.fd = fd, .path = name};
 }
 
+bool rs_out_open_draft(struct rs_out *out, const char *path, mode_t mode, struct rs_error *error)
+{
+    struct rs_hidden_draft *draft = malloc(sizeof *draft);
+    if (draft == NULL) {
+        return rs_fail_errno(error, "cannot write %s", path);
+    }
+    const char *slash = strrchr(path, '/');
+    int folder_length = slash != NULL ? (int)(slash + 1 - path) : 0;
+    /* The time tells apart processes of one id, on hosts that share the folder. */
+    bool fits = snprintf(draft->target, PATH_MAX, "%s", path) < PATH_MAX &&
+                snprintf(draft->path, PATH_MAX, "%.*s.rankscope-%d-%llx.tmp", folder_length, path, getpid(),
+                         (unsigned long long)rs_unix_ns()) < PATH_MAX;
+    errno = ENAMETOOLONG;
+    int fd = fits ? open(draft->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
+    if (fd < 0) {
+        rs_fail_errno(error, "cannot write %s", path);
+        free(draft);
+        return false;
+    }
+    *out = (struct rs_out){.fd = fd, .path = path, .draft = draft};
+    return true;
+}
+
 bool rs_out_open(struct rs_out *out, const char *path, struct rs_error *error)
 {
     if (path == NULL || strcmp(path, "-") == 0) {
         *out = rs_out_to_fd(STDOUT_FILENO, "standard output");
         return true;
     }
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    struct stat old;
+    char target[PATH_MAX];
+    if (lstat(path, &old) != 0) {
+        return rs_out_open_draft(out, path, DEFFILEMODE, error);
+    }
+    if (realpath(path, target) != NULL && stat(target, &old) == 0 && S_ISREG(old.st_mode) &&
+        access(target, W_OK) == 0) {
+        bool opened = rs_out_open_draft(out, target, old.st_mode & ACCESSPERMS, error);
+        out->path = opened ? path : NULL;
+        return opened;
+    }
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE);
     if (fd < 0) {
         return rs_fail_errno(error, "cannot write %s", path);
     }
@@ -64,6 +101,10 @@ bool rs_out_close(struct rs_out *out, struct rs_error *error)
     if (out->path != NULL && out->fd > STDERR_FILENO && close(out->fd) != 0 && out->error == 0) {
         out->error = errno;
     }
+    out->fd = -1;
+    if (out->draft != NULL && out->error == 0 && rename(out->draft->path, out->draft->target) != 0) {
+        out->error = errno;
+    }
     const char *path = out->path != NULL ? out->path : "to memory";
     int failure = out->error;
     rs_out_free(out);
@@ -72,6 +113,13 @@ bool rs_out_close(struct rs_out *out, struct rs_error *error)
 
 void rs_out_free(struct rs_out *out)
 {
+    if (out->draft != NULL) {
+        if (out->fd >= 0) {
+            close(out->fd);
+        }
+        unlink(out->draft->path);
+        free(out->draft);
+    }
     free(out->data);
     *out = (struct rs_out){0};
 }

@@ -6,8 +6,10 @@
 
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/types.h>
 
 struct rs_out {
     char *data;
@@ -16,15 +18,28 @@ struct rs_out {
     int error;        /* an errno value */
     const char *path; /* for messages; NULL for memory */
     int fd;
+    struct rs_hidden_draft *draft; /* or NULL */
 };
 
-/* Opens a file for writing; NULL or "-" is standard output. `path` must outlive `out`. */
+/* A hidden file that takes another's place once it is whole. */
+struct rs_hidden_draft {
+    char path[PATH_MAX];
+    char target[PATH_MAX];
+};
+
+/*
+ * Opens a file for writing; NULL or "-" is standard output. `path` must outlive `out`. What a regular file held stays
+ * until rs_out_close() succeeds.
+ */
 bool rs_out_open(struct rs_out *out, const char *path, struct rs_error *error);
+/* The same, but whatever has the name is replaced, and no link is followed. */
+bool rs_out_open_draft(struct rs_out *out, const char *path, mode_t mode, struct rs_error *error);
 /* Writes to a descriptor that stays the caller's if it is one of the standard three. */
 struct rs_out rs_out_to_fd(int fd, const char *name);
 bool rs_out_flush(struct rs_out *out);
 /* Flushes, closes and frees, and reports the first failure. */
 bool rs_out_close(struct rs_out *out, struct rs_error *error);
+/* Gives up a file that was opened and not closed. */
 void rs_out_free(struct rs_out *out);
 /* What was collected in memory, as a string that holds until the next write. */
 const char *rs_out_text(struct rs_out *out);

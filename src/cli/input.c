@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/progress.h"
+#include "cli/stopping.h"
 #include "cli/terminal.h"
 
 #include <sys/stat.h>
@@ -88,7 +89,14 @@ bool rs_open_output(struct rs_out *out, const char *path, const struct rs_job *j
     }
     bool is_input = path != NULL && rs_is_among_inputs(path, (struct rs_operands){inputs.items, (int)inputs.count});
     RS_VEC_FREE(&inputs);
-    return is_input ? rs_fail(error, "%s is also an input; write somewhere else", path) : rs_out_open(out, path, error);
+    if (is_input) {
+        return rs_fail(error, "%s is also an input; write somewhere else", path);
+    }
+    bool opened = rs_out_open(out, path, error);
+    if (opened && out->draft != NULL) {
+        rs_remove_if_stopped(out->draft->path);
+    }
+    return opened;
 }
 
 void rs_say_note(const struct rs_note *note)

@@ -2,7 +2,24 @@
 
 #include "base/common.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
 volatile sig_atomic_t rs_is_told_to_stop;
+static char unfinished_file[PATH_MAX];
+
+static void catch_stops_once(void (*handler)(int))
+{
+    const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < RS_COUNT_OF(signals); i++) {
+        struct sigaction before;
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
+            sigaction(signals[i], &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART | SA_RESETHAND},
+                      NULL);
+        }
+    }
+}
 
 static void note_stop(int number RS_UNUSED)
 {
@@ -11,12 +28,17 @@ static void note_stop(int number RS_UNUSED)
 
 void rs_catch_stops(void)
 {
-    const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < RS_COUNT_OF(signals); i++) {
-        struct sigaction before;
-        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) {
-            sigaction(signals[i], &(struct sigaction){.sa_handler = note_stop, .sa_flags = SA_RESTART | SA_RESETHAND},
-                      NULL);
-        }
-    }
+    catch_stops_once(note_stop);
+}
+
+static void remove_and_stop(int number)
+{
+    unlink(unfinished_file);
+    raise(number);
+}
+
+void rs_remove_if_stopped(const char *path)
+{
+    snprintf(unfinished_file, sizeof unfinished_file, "%s", path);
+    catch_stops_once(remove_and_stop);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/input.h"
+#include "cli/stopping.h"
 #include "cli/terminal.h"
 #include "read/kineto/amend.h"
 #include "read/kineto/kineto.h"
@@ -134,25 +135,20 @@ static void write_packed(void *packer, const char *data, size_t length)
     rs_packer_write(packer, data, length);
 }
 
-/* The copy takes its name only when it is whole. */
 static bool write_copy(const struct copy *copy, struct rs_kineto_amendment *amendment, struct rs_error *error)
 {
     const char *folder = rs_intern_bytes(copy->to, (size_t)(strrchr(copy->to, '/') - copy->to));
-    const char *draft = rs_intern_format("%s/.rankscope-%d.tmp", folder, getpid());
     struct rs_out out;
-    if (!rs_make_folder(folder, error) || !rs_out_open(&out, draft, error)) {
+    if (!rs_make_folder(folder, error) || !rs_out_open_draft(&out, copy->to, DEFFILEMODE, error)) {
         return false;
     }
-    out.path = copy->to;
+    rs_remove_if_stopped(out.draft->path);
     amendment->write = write_packed;
     amendment->context = rs_packer_new(&out, copy->compression);
     bool written = rs_kineto_amend(amendment, error);
     rs_packer_finish(amendment->context);
-    written = rs_out_close(&out, error) && written &&
-              (rename(draft, copy->to) == 0 || rs_fail_errno(error, "cannot write %s", copy->to));
-    if (!written) {
-        unlink(draft);
-    }
+    written = written && rs_out_close(&out, error);
+    rs_out_free(&out);
     return written;
 }
 

@@ -43,7 +43,6 @@ static const struct rs_option options[] = {
     {0},
 };
 
-/* The output is opened only once the input has loaded, so that a mistyped path costs no earlier export. */
 struct conversion {
     const struct settings *settings;
     struct rs_out out;
@@ -75,6 +74,7 @@ static int export_stream(const struct settings *settings, struct rs_operands pat
     int status =
         rs_load_windows(&settings->input, "export", paths, job, needs_whole_job ? NULL : write_window, &conversion);
     if (status != RS_EXIT_OK) {
+        rs_out_free(&conversion.out);
         return status;
     }
     if (needs_whole_job) {

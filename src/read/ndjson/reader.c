@@ -183,6 +183,25 @@ void rs_ndjson_feed_settle(struct rs_ndjson_feed *feed)
     }
 }
 
+/*
+ * An export describes each rank, and ends it with its heartbeat, one rank after another. If the last rank lacks the
+ * heartbeat that the first has, the file was cut, and the rank's silence means nothing.
+ */
+static void note_cut_export(const struct rs_owners *owners, struct rs_source *source)
+{
+    if (owners->all.count < 2) {
+        return;
+    }
+    const struct rs_owner *last = &owners->all.items[owners->all.count - 1];
+    struct rs_rank *rank = last->rank;
+    if (last->is_declared && rank->alive_ns == RS_NO_TIME && rank->exit_ns == RS_NO_TIME &&
+        owners->all.items[0].rank->alive_ns != RS_NO_TIME) {
+        RS_VEC_PUSH(&rank->gaps, (struct rs_gap){rs_rank_op_span(rank).last_ns, RS_NO_TIME, RS_UNKNOWN, RS_GAP_DAMAGE});
+        rs_job_note(source->job, RS_NOTE_DOUBT, "%s ends part of the way through rank %d", source->path,
+                    rank->who.rank);
+    }
+}
+
 static bool read_records(struct rs_source *source, struct rs_error *error)
 {
     struct rs_ndjson_feed *feed = rs_ndjson_feed_new(source->job);
@@ -190,6 +209,7 @@ static bool read_records(struct rs_source *source, struct rs_error *error)
     rs_json_open(&json, source->input);
     rs_ndjson_feed_records(feed, &json, SIZE_MAX);
     rs_ndjson_feed_settle(feed);
+    note_cut_export(&feed->owners, source);
     rs_ndjson_feed_free(feed);
     return rs_finish_json_lines(&json, source, error);
 }
