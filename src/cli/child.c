@@ -1,6 +1,7 @@
 #include "cli/child.h"
 
 #include "base/clock.h"
+#include "cli/group_signals.h"
 #include "cli/terminal.h"
 
 #include <errno.h>
@@ -13,7 +14,8 @@
 #define STATUS_NOT_FOUND 127
 #define STATUS_FOR_SIGNAL 128
 
-static const int passed_on[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+/* These stop and continue this process with the rest of its group. Every other signal is passed on. */
+static const int job_control_signals[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
 
 static bool asks_to_stop(int signal)
 {
@@ -28,17 +30,18 @@ static void note_signal(struct rs_termination *termination, int signal)
     }
 }
 
-static void wait_and_pass_on(pid_t child, const sigset_t *awaited, struct rs_termination *termination)
+static void wait_and_pass_on(pid_t child, const struct rs_group_signals *group, const sigset_t *awaited,
+                             struct rs_termination *termination)
 {
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         siginfo_t signal;
-        if (sigwaitinfo(awaited, &signal) < 0) {
+        if (sigwaitinfo(awaited, &signal) < 0 || signal.si_signo == SIGCHLD) {
             continue;
         }
         note_signal(termination, signal.si_signo);
-        /* The terminal signals the whole process group, so the child has those already. */
-        if (signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL) {
+        bool has_it_already = rs_signal_reached_group(group, &signal) && getpgid(child) == getpgrp();
+        if (!has_it_already) {
             kill(child, signal.si_signo);
         }
     }
@@ -65,22 +68,23 @@ int rs_run_child(char *const *arguments, struct rs_termination *termination)
     termination->start_ns = rs_unix_ns();
     sigset_t awaited;
     sigset_t before;
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGCHLD);
-    for (size_t i = 0; i < RS_COUNT_OF(passed_on); i++) {
-        sigaddset(&awaited, passed_on[i]);
+    sigfillset(&awaited);
+    for (size_t i = 0; i < RS_COUNT_OF(job_control_signals); i++) {
+        sigdelset(&awaited, job_control_signals[i]);
     }
     /* Inherited as ignored, it would throw the child's status away. */
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &awaited, &before);
+    struct rs_group_signals group = rs_group_signals_start(arguments);
     pid_t child = 0;
     int failure = spawn(arguments, &before, &child);
     if (failure == 0) {
-        wait_and_pass_on(child, &awaited, termination);
+        wait_and_pass_on(child, &group, &awaited, termination);
     } else {
         rs_say("cannot run %s: %s", arguments[0], strerror(failure));
         termination->status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     }
+    rs_group_signals_stop(&group);
     for (int signal = 0; (signal = sigtimedwait(&awaited, NULL, &(struct timespec){0})) > 0;) {
         note_signal(termination, signal);
     }

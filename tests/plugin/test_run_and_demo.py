@@ -1,8 +1,10 @@
 """The two commands that start traced processes."""
 
 import json
+import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from support.builds import RELEASE, environment
@@ -52,14 +54,38 @@ def test_run_goes_ahead_untraced_if_it_must(rankscope, tmp_path):
     assert result.stdout == "trained\n" and "untraced" in result.stderr
 
 
-def test_run_passes_signals_on(rankscope, tmp_path):
-    job = ["sh", "-c", "trap 'exit 42' TERM; echo ready; while :; do sleep 0.05; done"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process = subprocess.Popen([rankscope.command, "run", *job], cwd=tmp_path, env=environment(), **pipes)
-    process.stdout.readline()
-    process.send_signal(signal.SIGTERM)
-    process.communicate(timeout=30)
-    assert process.returncode == 42
+COUNT_SIGNALS = """
+import os, signal, sys
+number, last = int(sys.argv[1]), signal.SIGRTMAX
+signal.pthread_sigmask(signal.SIG_BLOCK, [number, last])
+if sys.argv[2] == "own group":
+    os.setpgid(0, 0)
+print("ready", flush=True)
+while signal.sigwait([number, last]) != last:
+    print("got it", flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "send", "place"),
+    [
+        (signal.SIGTERM, os.kill, "same group"),
+        (signal.SIGXCPU, os.kill, "same group"),
+        (signal.SIGALRM, os.kill, "same group"),
+        (signal.SIGTERM, os.killpg, "same group"),
+        (signal.SIGRTMIN, os.killpg, "same group"),  # these queue, so that a second one cannot go unseen
+        (signal.SIGINT, os.killpg, "own group"),
+    ],
+)
+def test_the_job_gets_each_signal_once(rankscope, tmp_path, number, send, place):
+    command = [rankscope.command, "run", sys.executable, "-c", COUNT_SIGNALS, str(int(number)), place]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(), start_new_session=True, **pipes) as process:
+        assert process.stdout.readline() == "ready\n"
+        send(process.pid, number)
+        assert process.stdout.readline() == "got it\n"
+        process.send_signal(signal.SIGRTMAX)
+        assert (process.stdout.read(), process.wait()) == ("", 0)
 
 
 @pytest.mark.parametrize(
