@@ -35,8 +35,16 @@ static int64_t worst_moment(const struct rs_slow_result *pace, const struct rs_f
     return RS_NO_TIME;
 }
 
-static int64_t middle_of(struct rs_span span)
+/* The start of the middle step, if there are steps: the middle of the time may be a pause with nothing to show. */
+static int64_t middle_of(const struct rs_steps *steps, struct rs_span span)
 {
+    size_t first = 0;
+    while (first < steps->starts.count && steps->starts.items[first] < span.first_ns) {
+        first++;
+    }
+    if (first < steps->starts.count) {
+        return steps->starts.items[(first + steps->starts.count) / 2];
+    }
     return rs_span_is_empty(span) ? RS_NO_TIME : span.first_ns / 2 + span.last_ns / 2;
 }
 
@@ -52,7 +60,7 @@ static struct rs_highlight highlight_of(const struct rs_diagnosis *diagnosis, co
         return (struct rs_highlight){finding, RS_HIGHLIGHT_WORST, worst_ns};
     }
     span.first_ns = RS_MAX(span.first_ns, finding->onset_ns);
-    return (struct rs_highlight){finding, RS_HIGHLIGHT_MIDDLE, middle_of(span)};
+    return (struct rs_highlight){finding, RS_HIGHLIGHT_MIDDLE, middle_of(&diagnosis->pace.steps, span)};
 }
 
 rs_highlights rs_highlights_choose(const struct rs_diagnosis *diagnosis, struct rs_span span)
@@ -67,7 +75,8 @@ rs_highlights rs_highlights_choose(const struct rs_diagnosis *diagnosis, struct 
         }
     }
     if (highlights.count == 0) {
-        RS_VEC_PUSH(&highlights, (struct rs_highlight){NULL, RS_HIGHLIGHT_MIDDLE, middle_of(span)});
+        RS_VEC_PUSH(&highlights,
+                    (struct rs_highlight){NULL, RS_HIGHLIGHT_MIDDLE, middle_of(&diagnosis->pace.steps, span)});
     }
     return highlights;
 }

@@ -148,6 +148,10 @@ struct rs_shown rs_show_time(int64_t unix_ns)
     time_t seconds = unix_ns / RS_SECOND;
     struct tm parts;
     struct rs_shown shown;
+    if (unix_ns < RS_FIRST_DATE_NS) {
+        snprintf(shown.text, sizeof shown.text, "%lld s on the trace's clock", (long long)seconds);
+        return shown;
+    }
     strftime(shown.text, sizeof shown.text, "%Y-%m-%d %H:%M:%S UTC", gmtime_r(&seconds, &parts));
     return shown;
 }

@@ -11,6 +11,9 @@ bool rs_parse_size(const char *text, int64_t *bytes);
 /* "3" or "3%" gives 0.03. */
 bool rs_parse_percent(const char *text, double *fraction);
 
+/* The year 2000. An earlier time is no date: it counts from a boot, or from the start of a trace. */
+#define RS_FIRST_DATE_NS (946684800 * RS_SECOND)
+
 /* Returned by value, so that printf("%s", rs_show_bytes(n).text) needs no buffer. */
 struct rs_shown {
     char text[40];

@@ -228,3 +228,23 @@ def test_the_policy_stops_any_other_script(browser, late_report, tmp_path):
     page = Page(browser, tampered)
     assert "Content Security Policy" in json.dumps(page.complaints())
     assert browser.evaluate("window.ran") is None
+
+
+def test_a_clock_with_no_date_is_not_shown_as_1970(show, late_job, rankscope, tmp_path):
+    ops = rankscope.records(late_job)
+    first_ns = min(op["enqueue_ns"] for op in ops)
+    times = ("enqueue_ns", "start_ns", "end_ns")
+    shifted = [op | {key: op[key] - first_ns + 10**12 for key in times} for op in ops]
+    (tmp_path / "job.ndjson").write_text("".join(json.dumps(op) + "\n" for op in shifted))
+    text = show(tmp_path / "job.ndjson").text("main")
+    assert "into the records" in text and "1970" not in text and "UTC" not in text
+
+
+def test_a_stack_opens_on_the_programs_own_frames(show, traces):
+    page = show(traces / "hang-gloo-absent-rank")
+    assert page.text(".stack > pre").startswith("job-location/job.py:52")
+    assert page.text(".stack summary").endswith("inside libraries")
+
+
+def test_a_job_whose_middle_is_one_long_operation_has_a_timeline(show, traces):
+    assert show(traces / "nvidia-2rank-llama-coalesced").texts("#timeline h2") == ["Timeline"]

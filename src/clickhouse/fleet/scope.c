@@ -12,10 +12,11 @@ void rs_ch_put_scope(struct rs_out *sql, const struct rs_ch_scope *scope, const 
         rs_put(sql, " AND job = ");
         rs_ch_put_literal(sql, scope->job);
     }
-    if (scope->since_ns > 0) {
+    if (scope->since_ns > RS_FIRST_DATE_NS) {
         rs_printf(sql, " AND %s >= toDate('%.*s')", last_day, DATE_LENGTH, rs_show_time(scope->since_ns).text);
     }
     if (scope->until_ns != RS_NO_TIME) {
-        rs_printf(sql, " AND day <= toDate('%.*s')", DATE_LENGTH, rs_show_time(RS_MAX(scope->until_ns, 0)).text);
+        rs_printf(sql, " AND day <= toDate('%.*s')", DATE_LENGTH,
+                  rs_show_time(RS_MAX(scope->until_ns, RS_FIRST_DATE_NS)).text);
     }
 }

@@ -1,4 +1,5 @@
 /* Puts the data together, and into the page. */
+#include "base/units.h"
 #include "write/report/sections.h"
 #include "write/verdict.h"
 
@@ -39,6 +40,7 @@ static void put_job(struct rs_report *report)
     rs_json_put_string(json, "gpu", who->gpu_name);
     rs_json_put_string(json, "version", RS_VERSION);
     rs_json_put_int_or_null(json, "origin_ns", span.first_ns, RS_NO_TIME);
+    rs_json_put_bool(json, "is_dated", !rs_span_is_empty(span) && span.first_ns >= RS_FIRST_DATE_NS);
     rs_json_put_whole(json, "length_ns", rs_span_is_empty(span) ? 0 : rs_report_time(report, span.last_ns));
     rs_json_put_int(json, "skew_ns", report->overview->skew_ns);
     rs_json_put_int(json, "hang_after_ns", report->options->hang_after_ns);
@@ -53,6 +55,11 @@ static void put_diagnosis(struct rs_json_writer *json, const struct rs_diagnosis
     rs_json_end_object(json);
     rs_json_put_string(json, "advice", diagnosis->advice);
     rs_json_put_string(json, "unjudged", diagnosis->pace.unjudged);
+    rs_json_begin_array(json, "user_stacks");
+    RS_VEC_FOR (finding, &diagnosis->findings) {
+        rs_json_put_string(json, NULL, rs_stack_from_user_code(finding->stack));
+    }
+    rs_json_end_array(json);
     rs_json_begin_array(json, "notes");
     RS_VEC_FOR (note, &diagnosis->coverage.notes) {
         rs_json_begin_object(json, NULL);

@@ -5,6 +5,14 @@
 const BANDWIDTH_HEIGHT = 220;
 /** Each line has a sign of its own, so that colour is never the only difference. */
 const SERIES_SIGNS = ["●", "■", "▲", "◆", "▼", "✚"];
+/** @type {[gbs: number, name: string][]} */
+const RATE_UNITS = [
+    [1e3, "TB/s"],
+    [1, "GB/s"],
+    [1e-3, "MB/s"],
+    [1e-6, "kB/s"],
+    [1e-9, "B/s"],
+];
 const MARK_RADIUS = 7;
 const FADED = 0.25;
 /** A line across a wider gap in size would suggest measurements that were never made. */
@@ -68,10 +76,11 @@ function drawBandwidth(pen, names, layers) {
     const plot = { left: VALUE_AXIS_WIDTH, top: 8, width: pen.width - VALUE_AXIS_WIDTH - 8, height: BANDWIDTH_HEIGHT };
     const most = HEADROOM * largest(all.map(({ gbs }) => gbs));
     pen.begin(plot.top + plot.height + AXIS_HEIGHT);
+    const [unit, name] = RATE_UNITS.find(([gbs]) => most >= 2 * gbs) ?? RATE_UNITS[RATE_UNITS.length - 1];
     pen.valueAxis(
         plot,
         most,
-        roundTicks(0, most, VALUE_TICKS).map((gbs) => [gbs, gbs === 0 ? "0" : `${gbs} GB/s`])
+        roundTicks(0, most / unit, VALUE_TICKS).map((tick) => [tick * unit, tick === 0 ? "0" : `${tick} ${name}`])
     );
     const xOf = drawSizeAxis(
         pen,

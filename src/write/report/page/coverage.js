@@ -14,11 +14,12 @@ function coverageSection(view) {
     const { job, notes, diagnosis } = view.report;
     const { ranks_seen, ranks_expected, ops, dropped } = diagnosis.coverage;
     const doubts = notes.filter(({ doubt }) => doubt).map(({ text }) => text);
+    const began = job.is_dated ? ` from ${showDate(job.origin_ns ?? 0)}` : ", on a clock with no date";
     /** @type {[string, string | null][]} */
     const facts = [
         ["Ranks", `${showCount(ranks_seen)} of ${showCount(ranks_expected)}`],
         ["Operations", `${showCount(ops)} recorded, ${showCount(dropped)} dropped`],
-        ["Records", job.origin_ns === null ? null : `${showDuration(job.length_ns)} from ${showDate(job.origin_ns)}`],
+        ["Records", job.origin_ns === null ? null : showDuration(job.length_ns) + began],
         ["Clocks", job.skew_ns > 0 ? `moved by up to ${showDuration(job.skew_ns)} to agree` : null],
         ["Source", [job.source, job.library, job.gpu].flatMap((part) => part ?? []).join(", ")],
         [

@@ -5,6 +5,8 @@ interface Report {
     job: Job;
     diagnosis: Diagnosis;
     advice: string | null;
+    /** Each finding's stack, from its innermost frame outside libraries. */
+    user_stacks: (string | null)[];
     /** Why the pace could not be judged. */
     unjudged: string | null;
     notes: { doubt: boolean; text: string }[];
@@ -29,6 +31,7 @@ interface Job {
     gpu: string | null;
     version: string;
     origin_ns: number | null;
+    is_dated: boolean;
     length_ns: number;
     skew_ns: number;
     hang_after_ns: number;
@@ -39,6 +42,7 @@ interface Diagnosis {
     verdict: string;
     culprits: number[];
     slowdown: number | null;
+    steps: { source: "marks" | "inferred" } | null;
     summary: string;
     coverage: { ranks_seen: number; ranks_expected: number; dropped: number; ops: number; span_ns: number };
     findings: Finding[];

@@ -66,6 +66,11 @@ function showDate(unixNs) {
     return new Date(unixNs / 1e6).toISOString().replace("T", " ").replace(/\..*/, " UTC");
 }
 
+/** @param {number} unixNs */
+function showTimeOfDay(unixNs) {
+    return showDate(unixNs).replace(/^\S+ /, "");
+}
+
 /** @param {number} id */
 function showRankNumber(id) {
     return id < 0 ? "?" : String(id);

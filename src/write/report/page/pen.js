@@ -4,6 +4,8 @@
 
 const AXIS_HEIGHT = 26;
 const LINE_HEIGHT = 13;
+const TEXT_SIZE = 11;
+const LABEL_SPACING = 8;
 const TICK_SPACING = 96;
 const RAMP_STOPS = [0, 1, 2, 3];
 const RAMP_SHADES = 48;
@@ -20,6 +22,8 @@ class Pen {
         this.width = width;
         this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
         this.style = getComputedStyle(canvas);
+        /** @type {{left: number, right: number, y: number}[]} */
+        this.labels = [];
     }
 
     /**
@@ -135,13 +139,31 @@ class Pen {
      * @param {number} y
      * @param {{align?: CanvasTextAlign, colour?: string, bold?: boolean, size?: number, room?: number}} options
      */
-    text(text, x, y, { align = "left", colour = "muted", bold = false, size = 11, room = this.width } = {}) {
+    text(text, x, y, { align = "left", colour = "muted", bold = false, size = TEXT_SIZE, room = this.width } = {}) {
         this.context.font = `${bold ? 600 : 400} ${size}px ${this.style.fontFamily}`;
         this.context.textAlign = align;
         this.context.fillStyle = this.colour(colour);
         const fitting = Math.floor((text.length * room) / this.context.measureText(text).width);
         // Names of hosts differ at their ends.
         this.context.fillText(fitting < text.length ? `…${text.slice(text.length - fitting + 2)}` : text, x, y);
+    }
+
+    /**
+     * Like text(), but left out if it would touch an earlier label.
+     * @param {string} text
+     * @param {number} x
+     * @param {number} y
+     * @param {{align?: "left" | "center" | "right", colour?: string}} options
+     */
+    label(text, x, y, options) {
+        this.context.font = `400 ${TEXT_SIZE}px ${this.style.fontFamily}`;
+        const width = this.context.measureText(text).width;
+        const left = x - width * { left: 0, center: 0.5, right: 1 }[options.align ?? "left"];
+        const right = left + width + LABEL_SPACING;
+        if (!this.labels.some((other) => Math.abs(other.y - y) < TEXT_SIZE && other.left < right && left < other.right)) {
+            this.labels.push({ left, right, y });
+            this.text(text, x, y, options);
+        }
     }
 
     /**
@@ -157,7 +179,7 @@ class Pen {
                 [x, withGrid ? plot.top : bottom],
                 [x, bottom + 4],
             ]);
-            this.text(text, x, bottom + 15, { align: x > this.width - TICK_SPACING / 3 ? "right" : "center" });
+            this.label(text, x, bottom + 15, { align: x > this.width - TICK_SPACING / 3 ? "right" : "center" });
         }
     }
 

@@ -81,6 +81,8 @@ function stepsSection(view) {
             ? `${showDuration(medianStep(before))} before the onset and ${showDuration(medianStep(after))} after it`
             : showDuration(medianStep(steps));
     const count = showCounted(countSteps(steps), "step");
-    const lead = `${count}, found from the rhythm of the operations. The median is ${usual}.`;
+    const areMarked = view.report.diagnosis.steps?.source === "marks";
+    const source = areMarked ? "as the profiler or the optimizer marks them" : "found from how the operations repeat";
+    const lead = `${count}, ${source}. The median is ${usual}.`;
     return section("steps", "Step time", lead, new Chart(view, "Step time", (pen) => drawSteps(view, pen)).element);
 }

@@ -206,7 +206,9 @@ class Timeline {
         const pitch = Math.floor((TRACK_HEIGHT - 2 * TRACK_PADDING) / track.lanes);
         track.gaps.forEach(([from, to]) => pen.box(lost, xOf(from), top, xOf(to) - xOf(from), TRACK_HEIGHT - 1));
         const visible = track.ops.filter((op) => op.end >= this.range.from && op.start <= this.range.to);
-        return visible.map((op) => {
+        /** @type {[text: string, x: number, y: number][]} */
+        const labels = [];
+        const marks = visible.map((op) => {
             const [x, y, height] = [xOf(op.start), top + TRACK_PADDING + op.lane * pitch, pitch - 1];
             const width = Math.max(xOf(op.end) - x, LEAST_OP_WIDTH);
             const describe = () => describeOp(track.rank, op);
@@ -233,10 +235,13 @@ class Timeline {
                 height
             );
             if (waited >= LABELLED_OP_WIDTH && height >= LINE_HEIGHT && op.last >= 0) {
-                pen.text(`for rank ${op.last}`, x + 5, y + height / 2 + 0.5, { colour: "on-waiting" });
+                labels.push([`for rank ${op.last}`, x + 5, y + height / 2 + 0.5]);
             }
             return { x, y, width, height, rank: track.rank, describe };
         });
+        // Last, since a later operation may overlap an earlier one.
+        labels.forEach(([text, x, y]) => pen.label(text, x, y, { colour: "on-waiting" }));
+        return marks;
     }
 }
 
@@ -291,7 +296,7 @@ function timelineLegend(excerpts) {
 function timelineSection(view) {
     const { excerpts } = view.report;
     if (excerpts.length === 0) {
-        return view.omit("There is no timeline, because there are no operations to draw.");
+        return view.omit("There is no timeline, because no operation has a time on a clock.");
     }
     const timeline = new Timeline(view);
     const names = excerpts.map((excerpt) => excerptName(view.report, excerpt));

@@ -100,7 +100,7 @@ function causeFigure(view, finding) {
  * @returns {Figure[]}
  */
 function findingFigures(view, finding) {
-    const { diagnosis } = view.report;
+    const { diagnosis, job } = view.report;
     const lost = finding.lost_ns === null ? null : showDuration(finding.lost_ns);
     const stuck = finding.evidence.stuck_ranks;
     const slowed = diagnosis.verdict === "slow" && diagnosis.slowdown !== null && diagnosis.slowdown > 1;
@@ -111,9 +111,10 @@ function findingFigures(view, finding) {
     } else if (lost !== null) {
         list.push(["Time lost", lost, slowed ? `The job takes ${diagnosis.slowdown?.toFixed(2)}× as long` : ""]);
     }
-    if (finding.onset_ns !== null) {
-        const [day, ...time] = showDate(finding.onset_ns).split(" ");
-        list.push(["Since", time.join(" "), day]);
+    if (finding.onset_ns !== null && job.is_dated) {
+        list.push(["Since", showTimeOfDay(finding.onset_ns), showDate(finding.onset_ns).split(" ")[0]]);
+    } else if (finding.onset_ns !== null) {
+        list.push(["Since", showDuration(finding.onset_ns - (job.origin_ns ?? 0)), "into the records"]);
     } else if (stuck === undefined) {
         list.push(["Since", "The start", "of the records"]);
     }
@@ -144,16 +145,35 @@ function chainLink(view, link) {
 }
 
 /**
+ * Opens on the program's own frames, with those of the libraries that it called folded above them.
+ * @param {string} stack
+ * @param {string} fromUserCode the end of it
+ */
+function stackView(stack, fromUserCode) {
+    const inner = stack.slice(0, stack.length - fromUserCode.length).trimEnd();
+    const summary = el("summary", "", `${showCounted(inner.split("\n").length, "frame")} inside libraries`);
+    return el(
+        "div",
+        "stack",
+        el("h3", "", "Called from"),
+        inner !== "" && el("details", "", summary, el("pre", { tabindex: "0" }, inner)),
+        el("pre", { tabindex: "0" }, fromUserCode)
+    );
+}
+
+/**
  * @param {View} view
  * @param {Finding} finding
  */
-function findingBody(view, { chain, reasons, stack }) {
+function findingBody(view, finding) {
+    const { chain, reasons, stack } = finding;
+    const fromUserCode = view.report.user_stacks[view.report.diagnosis.findings.indexOf(finding)];
     const links = el("ol", "chain", ...chain.map((link) => chainLink(view, link)));
     const evidence = el("ul", "prose", ...reasons.map((reason) => el("li", "", showSentence(reason))));
     const parts = [
         chain.length > 0 && el("div", "", el("h3", "", "Chain of waiting"), links),
         reasons.length > 0 && el("div", "", el("h3", "", "Evidence"), evidence),
-        stack !== null && el("div", "stack", el("h3", "", "Called from"), el("pre", { tabindex: "0" }, stack)),
+        stack !== null && stackView(stack, fromUserCode ?? stack),
     ];
     return parts.some(Boolean) && el("div", "finding", ...parts);
 }

@@ -86,14 +86,9 @@ class View {
      * @param {number} ns
      */
     moment(ns) {
-        const origin = this.report.job.origin_ns;
+        const { origin_ns, is_dated } = this.report.job;
         const distance = `${showDuration(Math.max(ns, 0))} into the run`;
-        return origin === null
-            ? distance
-            : `${distance}, ${showDate(origin + ns)
-                  .split(" ")
-                  .slice(1)
-                  .join(" ")}`;
+        return is_dated ? `${distance}, ${showTimeOfDay((origin_ns ?? 0) + ns)}` : distance;
     }
 }
 
