@@ -68,18 +68,20 @@ static int64_t rows_moved_by(int key)
     }
 }
 
-bool rs_screen_steer(struct rs_dashboard *dashboard)
+bool rs_screen_read_keys(struct rs_dashboard *dashboard)
 {
     for (int key; (key = getch()) != ERR;) {
         if (key == 'q') {
             return false;
         }
-        dashboard->first_rank += rows_moved_by(key);
+        dashboard->selected_row += rows_moved_by(key);
+        dashboard->shows_rank ^= key == '\n' || key == KEY_ENTER;
+        dashboard->shown_rank = dashboard->shows_rank && rows_moved_by(key) == 0 ? dashboard->shown_rank : RS_UNKNOWN;
         dashboard->run += key == '\t';
         for (int order = 0; order < RS_ORDERS; order++) {
             if (key == rs_dashboard_order_names[order][0]) {
                 dashboard->order = order;
-                dashboard->first_rank = 0;
+                dashboard->selected_row = 0;
             }
         }
     }
@@ -87,14 +89,14 @@ bool rs_screen_steer(struct rs_dashboard *dashboard)
     return poll(&(struct pollfd){.fd = STDIN_FILENO}, 1, 0) <= 0;
 }
 
-void rs_screen_paint(const rs_dashboard_lines *lines)
+void rs_screen_paint(const struct rs_lines *lines)
 {
     erase();
-    for (int y = 0; y < (int)lines->count && y < LINES; y++) {
-        attr_t look = looks[lines->items[y].tone];
+    for (int y = 0; y < (int)lines->all.count && y < LINES; y++) {
+        attr_t look = looks[lines->all.items[y].tone] | (lines->all.items[y].is_selected ? A_UNDERLINE : 0);
         attrset(look);
         mvhline(y, 0, ' ' | look, COLS);
-        mvaddstr(y, 0, lines->items[y].text);
+        mvaddstr(y, 0, lines->all.items[y].text);
     }
     refresh();
 }
@@ -112,12 +114,12 @@ bool rs_screen_open(void)
     return false;
 }
 
-bool rs_screen_steer(struct rs_dashboard *dashboard RS_UNUSED)
+bool rs_screen_read_keys(struct rs_dashboard *dashboard RS_UNUSED)
 {
     return false;
 }
 
-void rs_screen_paint(const rs_dashboard_lines *lines RS_UNUSED)
+void rs_screen_paint(const struct rs_lines *lines RS_UNUSED)
 {
 }
 

@@ -19,6 +19,15 @@ def test_once_lists_every_rank_with_the_culprit_first(rankscope, tmp_path):
     assert "\x1b" not in "".join(lines)
 
 
+def test_it_shows_the_step_time_the_pid_and_one_rank(rankscope, tmp_path):
+    simulate(tmp_path, **HUNG)
+    pid = next(record["pid"] for record in rankscope.records(tmp_path, kind="rank") if record["rank"] == 33)
+    lines = rankscope("top", tmp_path).stdout.splitlines()
+    assert " a step" in lines[0] and next(line for line in lines if line[:1] == "*").split()[3] == str(pid)
+    page = rankscope("top", "--rank", 33, tmp_path).stdout
+    assert f", pid {pid}, " in page and "In flight nothing" in page and "\nFinished  " in page
+
+
 def test_an_empty_folder_says_so(rankscope, tmp_path):
     assert rankscope("top", tmp_path).stdout.startswith("No records yet")
 
@@ -44,6 +53,10 @@ def test_in_a_terminal_of_80_by_24(rankscope, tmp_path):
         assert len(lines) == 24 and lines[-1].startswith("q quit") and any(line[:6] == "*   33" for line in lines)
         tmux("send-keys", "r", "End")
         assert screen_with("-40")[-2].split()[0] == "39"
+        tmux("send-keys", "Up", "Enter")
+        assert any(line.startswith("In flight all_reduce #") for line in screen_with("Rank 38 on "))
+        tmux("send-keys", "Enter")
+        screen_with("[rank]")
         tmux("send-keys", "q")
         screen_with("status 0")
     finally:

@@ -18,6 +18,7 @@
 struct settings {
     bool once;
     int order;
+    int64_t rank;
     struct rs_diagnose_options diagnose;
     struct rs_following_input following;
 };
@@ -26,6 +27,8 @@ static const struct rs_option options[] = {
     {"once", RS_OPTION_FLAG, offsetof(struct settings, once), "print every rank once, as when not on a terminal"},
     {"sort", RS_OPTION_CHOICE, offsetof(struct settings, order), "what comes first", "KEY", "trouble",
      rs_dashboard_order_names},
+    {"rank", RS_OPTION_INT, offsetof(struct settings, rank),
+     "show this rank's operations and Python stack; -1 is the table of all", "N", "-1"},
     {0},
 };
 
@@ -45,15 +48,15 @@ static void show(const struct rs_follower *follower, struct rs_dashboard *dashbo
         pulses = rs_live_run_pulses(live);
     }
     dashboard->now_ns = rs_unix_ns();
-    rs_dashboard_lines lines = rs_dashboard_draw(dashboard, job, &diagnosis, pulses);
+    struct rs_lines lines = rs_dashboard_draw(dashboard, job, &diagnosis, pulses);
     if (out == NULL) {
         rs_screen_paint(&lines);
     } else {
-        RS_VEC_FOR (line, &lines) {
+        RS_VEC_FOR (line, &lines.all) {
             rs_printf(out, "%s\n", line->text);
         }
     }
-    RS_VEC_FREE(&lines);
+    RS_VEC_FREE(&lines.all);
     free(pulses);
     rs_diagnosis_free(&diagnosis);
     rs_intern_forget(strings);
@@ -81,11 +84,15 @@ static int run(const void *given, struct rs_operands paths)
     if (status != RS_EXIT_OK) {
         return status;
     }
-    struct rs_dashboard dashboard = {.path = paths.items[0], .order = settings->order, .columns = PLAIN_COLUMNS};
+    struct rs_dashboard dashboard = {.path = paths.items[0],
+                                     .order = settings->order,
+                                     .columns = PLAIN_COLUMNS,
+                                     .shown_rank = settings->rank,
+                                     .shows_rank = settings->rank >= 0};
     if (settings->once || !rs_screen_open()) {
         status = print_once(&following, &dashboard);
     } else {
-        while (rs_following_next(&following, INTERVAL_NS, STDIN_FILENO) && rs_screen_steer(&dashboard)) {
+        while (rs_following_next(&following, INTERVAL_NS, STDIN_FILENO) && rs_screen_read_keys(&dashboard)) {
             show(following.follower, &dashboard, NULL);
         }
         rs_screen_close();
@@ -100,7 +107,8 @@ const struct rs_command rs_command_top = {
     .summary = "show a running job's verdict and ranks in the terminal",
     .description = "Follows a job's folder or socket, like 'watch'. Each rank has its bus bandwidth, its share of time "
                    "spent waiting for others, and its oldest operation in flight. A star marks a culprit.\n\n"
-                   "Keys: q quits; arrows, Page Up and Page Down scroll; the first letter of an order sorts by it; "
+                   "Keys: q quits; arrows, Page Up and Page Down select a rank, and Enter shows it; the first letter "
+                   "of an order sorts by it; "
                    "Tab shows the next job, if the folder has several.",
     .operands = "PATH",
     .min_operands = 1,

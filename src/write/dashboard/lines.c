@@ -1,0 +1,38 @@
+#include "write/dashboard/lines.h"
+
+#include "base/intern.h"
+#include "base/text.h"
+
+size_t rs_fitting_length(const char *text, int columns)
+{
+    size_t length = 0;
+    for (int used = 0; used < columns && text[length] != '\0'; used++) {
+        length += RS_MAX(rs_utf8_length(text + length), 1);
+    }
+    return length;
+}
+
+struct rs_line *rs_lines_add(struct rs_lines *lines, enum rs_tone tone, const char *text)
+{
+    struct rs_out safe = {0};
+    rs_put_printable(&safe, text);
+    const char *whole = rs_out_text(&safe);
+    size_t length = rs_fitting_length(whole, lines->columns);
+    while (length > 0 && whole[length - 1] == ' ') {
+        length--;
+    }
+    struct rs_line *line = RS_VEC_PUSH(&lines->all, (struct rs_line){rs_intern_bytes(whole, length), tone});
+    rs_out_free(&safe);
+    return line;
+}
+
+void rs_lines_add_paragraph(struct rs_lines *lines, enum rs_tone tone, const char *text, int most_lines)
+{
+    for (int line = 0; line < most_lines && *text != '\0'; line++) {
+        size_t length = rs_fitting_length(text, lines->columns);
+        const char *space = text[length] != '\0' ? memrchr(text, ' ', length + 1) : NULL;
+        length = space != NULL ? (size_t)(space - text) : length;
+        rs_lines_add(lines, tone, rs_intern_bytes(text, length));
+        text += length + (space != NULL);
+    }
+}

@@ -1,0 +1,32 @@
+/* Lines of text for any kind of terminal. */
+#pragma once
+
+#include "base/vec.h"
+
+enum rs_tone {
+    RS_TONE_PLAIN,
+    RS_TONE_GOOD,
+    RS_TONE_DOUBT,
+    RS_TONE_BAD,
+    RS_TONE_BAR,
+    RS_TONES
+};
+
+/* Printable and interned. */
+struct rs_line {
+    const char *text;
+    enum rs_tone tone;
+    bool is_selected;
+};
+
+struct rs_lines {
+    int columns;
+    RS_VEC(struct rs_line) all;
+};
+
+/* The bytes of as many characters as fit. */
+size_t rs_fitting_length(const char *text, int columns);
+/* Cut to the width. */
+struct rs_line *rs_lines_add(struct rs_lines *lines, enum rs_tone tone, const char *text);
+/* Wrapped at spaces. */
+void rs_lines_add_paragraph(struct rs_lines *lines, enum rs_tone tone, const char *text, int most_lines);
