@@ -34,6 +34,7 @@ void rs_finding_free(struct rs_finding *finding)
     RS_VEC_FREE(&finding->reasons);
     RS_VEC_FREE(&finding->facts);
     RS_VEC_FREE(&finding->chain);
+    RS_VEC_FREE(&finding->quotes);
     RS_VEC_FREE(&finding->places);
     RS_VEC_FREE(&finding->hosts);
 }
@@ -128,6 +129,9 @@ void rs_finding_locate(struct rs_finding *finding, const struct rs_job *job)
         if (who.host != NULL && (*rs_map_put(&seen, (struct rs_key){.low = (uintptr_t)who.host}, 0))++ == 0) {
             RS_VEC_PUSH(&finding->hosts, who.host);
         }
+    }
+    if (finding->hosts.count == 0 && finding->host != NULL) {
+        RS_VEC_PUSH(&finding->hosts, finding->host);
     }
     rs_map_free(&seen);
 }

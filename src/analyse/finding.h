@@ -69,6 +69,14 @@ struct rs_chain_link {
     int64_t wait_ns;   /* or RS_UNKNOWN */
 };
 
+/* A line of a log. */
+struct rs_quote {
+    const char *file;
+    int64_t line;
+    int64_t rank;     /* that it is about, or RS_UNKNOWN */
+    const char *text; /* other people's; or NULL */
+};
+
 struct rs_finding {
     enum rs_finding_kind kind;
     rs_rank_set ranks;
@@ -85,6 +93,8 @@ struct rs_finding {
     RS_VEC(const char *) reasons; /* the evidence in words, strongest first, a line each */
     RS_VEC(struct rs_fact) facts; /* the evidence in numbers */
     RS_VEC(struct rs_chain_link) chain;
+    RS_VEC(struct rs_quote) quotes; /* the lines that prove it, strongest first */
+    const char *host;               /* one that is at fault, even if its ranks are not known; or NULL */
 
     /* Filled in by rs_finding_locate(). */
     RS_VEC(struct rs_identity) places; /* one for each of `ranks`; blank but for the rank if it left no record */

@@ -1,6 +1,7 @@
 #include "assemble/assembler.h"
 
 #include "assemble/job_records.h"
+#include "assemble/logs.h"
 #include "base/hash.h"
 
 static uint64_t hash_description(uint64_t hash, const struct rs_rank *rank)
@@ -74,6 +75,7 @@ static void free_lists(struct rs_assembler *assembler)
 bool rs_assembler_update(struct rs_assembler *assembler, bool *has_changed, struct rs_error *error)
 {
     rs_origins *origins = &assembler->source->origins;
+    rs_join_logs(assembler->source);
     free_unneeded(origins);
     uint64_t descriptions = hash_descriptions(origins);
     *has_changed = descriptions != assembler->descriptions;

@@ -1,5 +1,6 @@
 #include "assemble/job_records.h"
 
+#include "assemble/logs.h"
 #include "base/hash.h"
 
 /* A parent may note the start of its child after the child has begun to record. */
@@ -142,6 +143,19 @@ static void share_out(struct index *index, const struct rs_origin *origin, const
     }
 }
 
+/* A log's lines stay together. One that names no rank has no run of its own, and the newest such is kept. */
+static void share_out_log(const struct index *index, const struct rs_origin *origin)
+{
+    struct rs_run *run = run_of_origin(index, origin);
+    for (size_t i = 0; origin->pieces.count == 0 && i < index->runs->count; i++) {
+        run = rs_log_shows_run(&origin->job, &index->runs->items[i]) ? &index->runs->items[i] : run;
+    }
+    if (run == NULL) {
+        index->strays->lists[RS_KIND_log_line].count = 0;
+    }
+    rs_records_append(run != NULL ? &run->records : index->strays, &origin->job.records);
+}
+
 void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs, struct rs_records *strays)
 {
     struct index index = {runs, strays};
@@ -151,6 +165,10 @@ void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs, struct r
         }
         if (index.began.count == 0) {
             index_runs(&index);
+        }
+        if (rs_is_log((*origin)->format)) {
+            share_out_log(&index, *origin);
+            continue;
         }
         RS_FOR_KINDS (kind) {
             share_out(&index, *origin, kind);

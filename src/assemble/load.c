@@ -158,7 +158,8 @@ static bool take_no_run(const struct rs_assembler *assembler, const struct rs_lo
     rs_records_keep_between(&job->records, command != NULL ? command->start_ns : RS_NO_TIME, RS_NO_TIME);
     rs_job_seal(job);
     return request->takes_no_rank ||
-           rs_fail(error, "the input holds no rank, only how a command ended; 'rankscope why' shows that");
+           rs_fail(error,
+                   "the input holds no rank, only how a command ended or what it printed; 'rankscope why' shows that");
 }
 
 static bool take_run(const struct rs_assembler *assembler, const struct rs_load_request *request,

@@ -79,6 +79,9 @@ static bool could_be_of(const struct rs_recording *recording, const struct candi
 {
     const struct rs_identity *who = &candidate->first->who;
     bool same_origin = recording->processes.items[0]->origin == candidate->first->origin;
+    if (rs_is_log(recording->format)) {
+        return same_origin;
+    }
     return (recording->job == who->job || recording->job == NULL || who->job == NULL) &&
            numbers_agree(recording->attempt, who->attempt) &&
            numbers_agree(recording->world_size, stated_world_size(candidate->first)) &&

@@ -1,5 +1,6 @@
 #include "assemble/runs.h"
 
+#include "assemble/logs.h"
 #include "base/intern.h"
 #include "base/order.h"
 #include "base/text.h"
@@ -28,6 +29,7 @@ static int by_usefulness(const void *left, const void *right)
     const struct rated *a = left;
     const struct rated *b = right;
     const int orders[] = {
+        RS_COMPARE(rs_is_log(a->recording->format), rs_is_log(b->recording->format)),
         RS_COMPARE(b->recording->op_count > 0, a->recording->op_count > 0),
         RS_COMPARE(b->tells_the_end, a->tells_the_end),
         RS_COMPARE(b->recording->processes.count, a->recording->processes.count),
@@ -44,6 +46,9 @@ static bool shows_same_run(const struct rs_run *run, const struct rs_recording *
             return false;
         }
     }
+    if (rs_is_log(recording->format)) {
+        return rs_log_shows_run(&recording->processes.items[0]->origin->job, run);
+    }
     const struct rs_recording *first = run->recordings.items[0];
     return (first->job == recording->job || first->job == NULL || recording->job == NULL) &&
            rs_span_distance(first->span, recording->span) == 0;
@@ -53,6 +58,13 @@ static int by_age(const void *left, const void *right)
 {
     const struct rs_recording *a = ((const struct rs_run *)left)->recordings.items[0];
     const struct rs_recording *b = ((const struct rs_run *)right)->recordings.items[0];
+    /* Logs have no times, and so come before all else, in the order in which they were joined. */
+    if (rs_is_log(a->format) != rs_is_log(b->format)) {
+        return rs_is_log(a->format) ? -1 : 1;
+    }
+    if (rs_is_log(a->format)) {
+        return RS_COMPARE(a->processes.items[0]->origin->number, b->processes.items[0]->origin->number);
+    }
     if (a->span.last_ns != b->span.last_ns) {
         return RS_COMPARE(a->span.last_ns, b->span.last_ns);
     }
@@ -124,7 +136,8 @@ static const struct rs_run *newest_run(const rs_runs *runs, const char *job)
     RS_VEC_FOR (run, runs) {
         const struct rs_recording *shown = run->recordings.items[0];
         bool wanted = job == NULL || (shown->job != NULL && strcmp(shown->job, job) == 0);
-        if (wanted && (newest == NULL || shown->op_count > 0 || newest->recordings.items[0]->op_count == 0)) {
+        const struct rs_recording *older = newest != NULL ? newest->recordings.items[0] : NULL;
+        if (wanted && (older == NULL || shown->op_count > 0 || older->op_count == 0 || rs_is_log(older->format))) {
             newest = run;
         }
     }
@@ -163,7 +176,7 @@ void rs_run_choose_processes(const struct rs_run *run, rs_process_list *chosen, 
         size_t others_before = others->count;
         RS_VEC_FOR (process, &(*recording)->processes) {
             int32_t rank = (*process)->who.rank;
-            bool is_new = fits_in(format, best) && rank != RS_UNKNOWN &&
+            bool is_new = fits_in(format, best) && !rs_is_log(format) && rank != RS_UNKNOWN &&
                           ++*rs_map_put(&taken, (struct rs_key){.low = rank}, 0) == 1;
             RS_VEC_PUSH(is_new || format == best ? chosen : others, *process);
         }

@@ -12,6 +12,9 @@ const char *const rs_thread_state_names[RS_THREAD_STATES + 1] = {"unstated", "ru
                                                                  "stopped"};
 const char *const rs_gil_state_names[RS_GIL_STATES + 1] = {"unstated", "free", "held", "elsewhere"};
 
+#define NAME_LOG_EVENT(symbol, name, role) name,
+const char *const rs_log_event_names[RS_LOG_EVENT_COUNT + 1] = {RS_LOG_EVENTS(NAME_LOG_EVENT)};
+
 #define DESCRIBE_FIELD(record, member, type, words) \
     {#member, RS_TYPE_##type, offsetof(struct rs_##record, member), words},
 #define DESCRIBE_FIELDS(record, list, block, owner) \

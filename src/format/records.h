@@ -38,13 +38,14 @@ enum rs_timing {
 };
 
 /* Symbol and NDJSON key. */
-#define RS_OP_FLAGS(X)                                                                            \
-    X(SEQ_INFERRED, "seq_inferred")     /* `seq` comes from aligning the ranks */                 \
-    X(SEQ_SHARED, "seq_shared")         /* `seq` counts all kinds together, as PyTorch's does */  \
-    X(SUSPECT, "suspect")               /* the times are doubtful and must stay out of blame */   \
-    X(DURATION_ONLY, "duration_only")   /* only the difference of start and end means anything */ \
-    X(GRAPH, "graph")                   /* a graph replay, so enqueue_ns is not the API call */   \
-    X(BYTES_PER_RANK, "bytes_per_rank") /* `bytes` has yet to be multiplied by the communicator's size */
+#define RS_OP_FLAGS(X)                                                                                    \
+    X(SEQ_INFERRED, "seq_inferred")     /* `seq` comes from aligning the ranks */                         \
+    X(SEQ_SHARED, "seq_shared")         /* `seq` counts all kinds together, as PyTorch's does */          \
+    X(SUSPECT, "suspect")               /* the times are doubtful and must stay out of blame */           \
+    X(DURATION_ONLY, "duration_only")   /* only the difference of start and end means anything */         \
+    X(GRAPH, "graph")                   /* a graph replay, so enqueue_ns is not the API call */           \
+    X(BYTES_PER_RANK, "bytes_per_rank") /* `bytes` has yet to be multiplied by the communicator's size */ \
+    X(ELEMENTS, "bytes_are_elements")   /* `bytes` counts elements, of a type that the source does not give */
 
 #define RS_DECLARE_FLAG_BIT(symbol, key) RS_FLAG_BIT_##symbol,
 #define RS_DECLARE_FLAG(symbol, key) RS_FLAG_##symbol = 1 << RS_FLAG_BIT_##symbol,

@@ -6,6 +6,7 @@
 #include "read/flight_recorder.h"
 #include "read/inspector.h"
 #include "read/kineto/kineto.h"
+#include "read/log/reader.h"
 #include "read/ndjson/reader.h"
 #include "read/rsc.h"
 
@@ -18,6 +19,7 @@ const struct rs_format rs_formats[] = {
     {&rs_reader_comma, "comma", "CoMMA latency files", "comma", RS_SPLIT_NEVER},
     {&rs_reader_flight_pickle, "flight-pickle", "Flight Recorder pickles", "flight", RS_SPLIT_NEVER},
     {&rs_reader_flight_json, "flight-json", "Flight Recorder JSON dumps", "flight", RS_SPLIT_NEVER},
+    {&rs_reader_log, "log", "logs", NULL, RS_SPLIT_NEVER},
     {0},
 };
 
@@ -45,6 +47,11 @@ const struct rs_format *rs_format_named(const char *name)
         }
     }
     return NULL;
+}
+
+bool rs_is_log(const struct rs_format *format)
+{
+    return format != NULL && format->reader == &rs_reader_log;
 }
 
 const char *rs_format_names(void)

@@ -24,6 +24,9 @@ struct rs_format {
 /* The richest first. Ends with a zeroed entry. */
 extern const struct rs_format rs_formats[];
 
+/* A log is any text, as far as its start shows. Takes NULL. */
+bool rs_is_log(const struct rs_format *format);
+
 /* Each gives NULL if there is none. */
 const struct rs_format *rs_format_of_content(const char *head, size_t length);
 const struct rs_format *rs_format_named(const char *name);

@@ -141,6 +141,9 @@ static bool read_whole(struct rs_open_file *file, struct rs_input *input, const 
         rs_input_count_into(input, &options->progress->done);
     }
     bool is_read = file->origin->format->reader->read(&source, error);
+    if (is_read && rs_is_log(file->origin->format) && source.job->log_lines.count == 0) {
+        file->origin->format = NULL;
+    }
     return rs_input_is_bomb(input) ? rs_fail(error, "%s: %s", source.path, rs_input_problem(input)) : is_read;
 }
 
@@ -150,6 +153,7 @@ static bool open_by_content(struct rs_open_file *file, struct rs_input *input, c
     size_t length = 0;
     const char *head = rs_input_head(input, &length);
     const struct rs_format *format = is_our_timeline(head) ? NULL : rs_format_of_content(head, length);
+    format = options->follows && rs_is_log(format) ? NULL : format;
     bool is_compressed = rs_input_compression(input) != RS_COMPRESSION_NONE;
     file->is_empty = length == 0;
     file->origin->format = format;

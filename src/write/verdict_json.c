@@ -43,6 +43,20 @@ static void put_chain(struct rs_json_writer *json, const struct rs_finding *find
     rs_json_end_array(json);
 }
 
+static void put_quotes(struct rs_json_writer *json, const struct rs_finding *finding)
+{
+    rs_json_begin_array(json, "quotes");
+    RS_VEC_FOR (quote, &finding->quotes) {
+        rs_json_begin_object(json, NULL);
+        rs_json_put_string(json, "file", quote->file);
+        rs_json_put_int_or_null(json, "line", quote->line, RS_UNKNOWN);
+        rs_json_put_int_or_null(json, "rank", quote->rank, RS_UNKNOWN);
+        rs_json_put_string(json, "text", quote->text);
+        rs_json_end_object(json);
+    }
+    rs_json_end_array(json);
+}
+
 static void put_gpus(struct rs_json_writer *json, const struct rs_finding *finding)
 {
     rs_json_begin_array(json, "gpus");
@@ -89,6 +103,7 @@ void rs_json_put_finding_members(struct rs_json_writer *json, const struct rs_fi
     put_gpus(json, finding);
     put_chain(json, finding);
     rs_json_put_strings(json, "reasons", finding->reasons.items, finding->reasons.count);
+    put_quotes(json, finding);
     rs_json_put_string(json, "stack", finding->stack);
     rs_json_put_string(json, "advice", finding->advice);
     put_cause(json, &finding->cause);

@@ -19,6 +19,7 @@
 #define MAX_HOSTS 4
 #define MAX_LINKS 5
 #define MAX_REASONS 5
+#define MAX_QUOTES 3
 #define MAX_FRAMES 4
 #define MAX_OTHER_FINDINGS 3
 #define MAX_NOTES 3
@@ -138,8 +139,13 @@ static const char *show_crowd(const struct rs_finding *finding)
 static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
 {
     const char *kind = rs_finding_kind_name(finding->kind);
-    if (!finding->ranks_are_culprits || finding->ranks.count == 0) {
-        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: no particular rank is at fault", kind));
+    if (finding->ranks.count == 0 && finding->host != NULL) {
+        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, finding->host))->text_colour = RS_BOLD;
+    } else if (!finding->ranks_are_culprits || finding->ranks.count == 0) {
+        add(sheet, "Cause", ESSENTIAL,
+            rs_intern_format("%s: %s", kind,
+                             finding->quotes.count > 0 ? "no rank is shown to be at fault"
+                                                       : "no particular rank is at fault"));
         if (finding->ranks.count > 0) {
             add(sheet, "Involved", IMPORTANT, show_crowd(finding));
         }
@@ -192,6 +198,23 @@ static void add_stack(struct rs_sheet *sheet, const char *stack)
     }
 }
 
+static void add_quotes(struct rs_sheet *sheet, const struct rs_finding *finding)
+{
+    for (size_t i = 0; i < RS_MIN(finding->quotes.count, MAX_QUOTES); i++) {
+        const struct rs_quote *quote = &finding->quotes.items[i];
+        const char *slash = strrchr(quote->file, '/');
+        struct rs_out out = {0};
+        rs_printf(&out, "%s:%" PRId64, slash != NULL ? slash + 1 : quote->file, quote->line);
+        if (quote->rank != RS_UNKNOWN) {
+            rs_printf(&out, " (rank %" PRId64 ")", quote->rank);
+        }
+        if (quote->text != NULL) {
+            rs_printf(&out, ": %s", quote->text);
+        }
+        add(sheet, "Log", ESSENTIAL + i, rs_intern_out(&out));
+    }
+}
+
 static void add_first_finding(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
 {
     const struct rs_finding *finding = &diagnosis->findings.items[0];
@@ -205,6 +228,7 @@ static void add_first_finding(struct rs_sheet *sheet, const struct rs_diagnosis 
     for (size_t i = 0; i < RS_MIN(finding->reasons.count, MAX_REASONS); i++) {
         add(sheet, "Evidence", IMPORTANT + i, finding->reasons.items[i]);
     }
+    add_quotes(sheet, finding);
     if (finding->cause.stack == NULL) {
         add_stack(sheet, finding->stack);
     }

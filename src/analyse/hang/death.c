@@ -28,7 +28,7 @@ static const char *advice_for(const struct rs_ending *ending, enum rs_cause_kind
     return "Read the end of that rank's log.";
 }
 
-static void describe_ending(struct rs_finding *finding, const struct rs_ending *ending, size_t of_ranks)
+void rs_describe_ending(struct rs_finding *finding, const struct rs_ending *ending, size_t of_ranks)
 {
     const char *name = rs_show_ending(ending);
     finding->cause = rs_ending_cause(ending);
@@ -63,7 +63,7 @@ static void describe_aftermath(struct rs_finding *finding, const struct rs_snaps
 void rs_describe_failure(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
-    describe_ending(&candidate->finding, &state->ending, (size_t)waits->snapshot.rank_count);
+    rs_describe_ending(&candidate->finding, &state->ending, (size_t)waits->snapshot.rank_count);
     describe_aftermath(&candidate->finding, &waits->snapshot);
     rs_add_last_call(candidate, waits);
     rs_finding_add_int(&candidate->finding, "silent_ns", RS_MAX(state->silent_ns, 0));
@@ -89,7 +89,7 @@ void rs_explain_unrecorded_failures(rs_candidates *candidates, const struct rs_w
         rs_rank_set_sort(&candidate->finding.ranks);
         candidate->basis = RS_BASIS_ENDING;
         RS_VEC_PUSH(&candidate->nodes, waits->no_record);
-        describe_ending(&candidate->finding, first, waits->snapshot.rank_count + endings->unrecorded.count);
+        rs_describe_ending(&candidate->finding, first, waits->snapshot.rank_count + endings->unrecorded.count);
         rs_finding_add_reason(&candidate->finding, "that was before rank %d had recorded anything",
                               (int32_t)first->termination->rank);
     }

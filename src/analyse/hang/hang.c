@@ -1,5 +1,6 @@
 #include "analyse/hang/hang.h"
 
+#include "analyse/hang/log/weigh.h"
 #include "analyse/hang/overview.h"
 #include "analyse/hang/search.h"
 #include "analyse/hang/silence.h"
@@ -142,6 +143,7 @@ struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_a
     if (findings->count == before && overview.unfinished == 0) {
         rs_find_silence(job, hang_after_ns, findings, &result.suspects);
     }
+    rs_weigh_logs(job, findings, before, &result);
     rs_endings_free(&endings);
     return result;
 }

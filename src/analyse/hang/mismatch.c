@@ -74,7 +74,8 @@ static const char *show_choice(const struct rs_blocked_op *blocked, const struct
         return rs_intern_format("%s of %s", kind, dtype);
     }
     if (calls->difference == RS_DIFFERENCE_SIZE) {
-        return rs_intern_format("%s of %s bytes", kind, rs_show_count(call->bytes).text);
+        return rs_intern_format("%s of %s %s", kind, rs_show_count(call->bytes).text,
+                                call->op->flags & RS_FLAG_ELEMENTS ? "elements" : "bytes");
     }
     return calls->difference == RS_DIFFERENCE_ROOT ? rs_intern_format("%s with root %d", kind, call->op->root) : kind;
 }

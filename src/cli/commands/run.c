@@ -20,12 +20,15 @@
 
 struct settings {
     const char *folder;
+    const char *log;
     struct rs_diagnose_options diagnose;
 };
 
 static const struct rs_option options[] = {
     {"output", RS_OPTION_PATH, offsetof(struct settings, folder),
      "the folder for the traces, in place of RANKSCOPE_DIR", "DIR", .letter = 'o'},
+    {"log", RS_OPTION_PATH, offsetof(struct settings, log), "the file that the job's output goes to, as more evidence",
+     "FILE"},
     {0},
 };
 
@@ -72,20 +75,49 @@ static void print_verdict(const struct settings *settings, struct rs_input_runs 
     rs_diagnosis_free(&diagnosis);
 }
 
+static bool can_use_log(const char *path, int64_t began_ns)
+{
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        rs_say("cannot read %s: %s; the verdict is without it", path, strerror(errno));
+        return false;
+    }
+    /* A file system's clock is coarser than this one. */
+    bool is_written = S_ISREG(status.st_mode) && status.st_mtime + 2 >= began_ns / RS_SECOND;
+    if (!is_written) {
+        rs_say("%s is no file that the job wrote to; the verdict is without it", path);
+    }
+    return is_written;
+}
+
+/* Runs that only a log shows come first. */
+static size_t count_logged_runs(const rs_runs *runs)
+{
+    size_t count = 0;
+    while (count < runs->count && rs_is_log(runs->items[count].recordings.items[0]->format)) {
+        count++;
+    }
+    return count;
+}
+
 /* One for each run that the command made, such as the attempts of an elastic job. */
 static void print_verdicts(const struct settings *settings, char *folder, int64_t began_ns)
 {
     struct rs_input_runs input;
     struct rs_error error;
-    rs_runs_open(&input,
-                 &(struct rs_load_request){&folder, 1, .read = {.bounds_samples = true, .device_offset = RS_UNKNOWN}},
-                 &error);
+    char *paths[] = {folder, (char *)settings->log};
+    bool has_log = settings->log != NULL && can_use_log(settings->log, began_ns);
+    struct rs_load_request request = {paths, 1 + has_log, .read = {.bounds_samples = true, .device_offset = RS_UNKNOWN}};
+    rs_runs_open(&input, &request, &error);
     const rs_runs *runs = &input.assembler.runs;
     size_t count = 0;
     RS_VEC_FOR (run, runs) {
         count += is_new(run, began_ns);
     }
-    if (count == 0) {
+    if (count == 0 && has_log && count_logged_runs(runs) > 0) {
+        rs_say("the job wrote no trace to %s, so the verdict is from %s alone", folder, settings->log);
+        print_verdict(settings, &input, count_logged_runs(runs) - 1);
+    } else if (count == 0) {
         rs_say("no verdict: the job wrote no trace to %s. It needs PyTorch, NCCL 2.23 or later, or RCCL; 'rankscope "
                "doctor' checks",
                folder);
