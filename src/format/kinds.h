@@ -182,7 +182,7 @@ enum rs_gil_state {
     X(R, comm, TEXT, NULL)                                                                    \
     X(R, comm_rank, NUMBER, NULL)                                                             \
     X(R, name, TEXT, NULL)                                                                    \
-    X(R, peer, TEXT, NULL)                                                                    \
+    X(R, other, TEXT, NULL)                                                                   \
     X(R, seq, NUMBER, NULL)                                                                   \
     X(R, count, NUMBER, NULL)                                                                 \
     X(R, total, NUMBER, NULL)                                                                 \

@@ -16,25 +16,25 @@ enum rs_log_role {
 #define RS_LOG_EVENTS(X)                                                                                              \
     X(RUNNING, "running", FACT) /* only that a job wrote this log; count: ranks that it has at least */               \
     X(LAUNCHED, "launched", FACT)                                                                                     \
-    X(ADDRESS, "address", FACT) /* peer: the writer's own */                                                          \
+    X(ADDRESS, "address", FACT) /* other: the writer's own */                                                         \
     X(JOINED, "joined", FACT)   /* handle, count: the communicator's pointer and size; name: the PCI bus */           \
     X(DESTROYED, "destroyed", FACT)                                                                                   \
     X(CALLED, "called", FACT)           /* handle; name, count, code: operation, elements, type; seq: its position */ \
     X(COUNTERS, "counters", FACT)       /* seq timed out; count was enqueued last, and code completed last */         \
     X(DUMP_SIGNAL, "dump_signal", FACT) /* count and code as above, of the default group */                           \
     X(WATCHDOG_STUCK, "watchdog_stuck", FACT)                                                                         \
-    X(ABSENT, "absent", FACT)     /* it never came; at first, peer lists all such */                                  \
+    X(ABSENT, "absent", FACT)     /* it never came; at first, other lists all such */                                 \
     X(FOLDED, "folded", FACT)     /* it stands for the lines of several ranks */                                      \
     X(CUT, "cut", FACT)           /* later lines were not read, or not kept */                                        \
     X(STACK, "stack", FACT)       /* of the main thread, from py-spy */                                               \
     X(TIMEOUT, "timeout", VICTIM) /* seq, name; count, total: its elements in and out; code: the wait in ms */        \
-    X(SETUP_TIMEOUT, "setup_timeout", VICTIM) /* peer: the rank that was awaited */                                   \
-    X(LOST_PEER, "lost_peer", VICTIM)         /* peer: its host or address */                                         \
-    X(LOST_STORE, "lost_store", VICTIM)       /* peer: the store's host */                                            \
+    X(SETUP_TIMEOUT, "setup_timeout", VICTIM) /* other: the rank that was awaited */                                  \
+    X(LOST_PEER, "lost_peer", VICTIM)         /* other: its host or address */                                        \
+    X(LOST_STORE, "lost_store", VICTIM)       /* other: the store's host */                                           \
     X(COMM_ERROR, "comm_error", VICTIM)                                                                               \
     X(WRONG_SIZE, "wrong_size", VICTIM)   /* it received more than it expected */                                     \
-    X(FINGERPRINT, "fingerprint", VICTIM) /* seq, name, peer: its operation and shape, which others' differ from */   \
-    X(RETRIES_EXHAUSTED, "retries_exhausted", VICTIM) /* peer: the address that does not answer; name: the NIC */     \
+    X(FINGERPRINT, "fingerprint", VICTIM) /* seq, name, other: its operation and shape, which others' differ from */  \
+    X(RETRIES_EXHAUSTED, "retries_exhausted", VICTIM) /* other: the address that does not answer; name: the NIC */    \
     X(PORT_ERROR, "port_error", FACT)                 /* name: the NIC */                                             \
     X(EXCEPTION, "exception", FAILURE)                /* for these three, name is the exception's type */             \
     X(OUT_OF_MEMORY, "out_of_memory", FAILURE)                                                                        \
@@ -42,12 +42,12 @@ enum rs_log_role {
     X(STOPPING, "stopping", LAUNCHER)     /* it was alive, and is being stopped */                                    \
     X(FIRST_EXIT, "first_exit", LAUNCHER) /* code or signal; the first failure that this launcher saw */              \
     X(EXIT, "exit", LAUNCHER)             /* code or signal */                                                        \
-    X(TASKS_EXIT, "tasks_exit", LAUNCHER) /* code or signal; peer lists the scheduler's tasks */                      \
+    X(TASKS_EXIT, "tasks_exit", LAUNCHER) /* code or signal; other lists the scheduler's tasks */                     \
     X(LAUNCHER_ERROR, "launcher_error", LAUNCHER)                                                                     \
     X(RESTART, "restart", LAUNCHER)                                                                                   \
     X(FINISHED, "finished", LAUNCHER)                                                                                 \
     X(CANCELLED, "cancelled", LAUNCHER)                                                                               \
-    X(NODE_FAILURE, "node_failure", LAUNCHER) /* peer: the host */                                                    \
+    X(NODE_FAILURE, "node_failure", LAUNCHER) /* other: the host */                                                   \
     X(HOST_OUT_OF_MEMORY, "host_out_of_memory", LAUNCHER)                                                             \
     X(OOM_KILL, "oom_kill", KERNEL)                                                                                   \
     X(XID, "xid", KERNEL)                     /* code; name: the PCI address */                                       \

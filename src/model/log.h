@@ -1,6 +1,7 @@
 /* What both the reading and the judging of logs ask of their lines. */
 #pragma once
 
+#include "base/hash.h"
 #include "base/vec.h"
 #include "format/kinds.h"
 
@@ -8,6 +9,12 @@
 #define RS_LOG_YEAR_S (366 * RS_LOG_DAY_S)
 
 typedef RS_VEC(struct rs_log_line) rs_log_lines;
+
+/* Begins a hash. rs_hash_mix() alone would confuse two pairs of small numbers, such as ranks and their pids. */
+static inline uint64_t rs_log_hash(uint64_t a, uint64_t b)
+{
+    return rs_hash_mix(rs_hash_mix(0, a), b);
+}
 
 /* How long after `from_s` a clock reads `to_s`, across a new year too. */
 static inline int64_t rs_log_seconds_between(int64_t from_s, int64_t to_s)

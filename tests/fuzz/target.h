@@ -10,7 +10,8 @@ struct rs_fuzz_target {
 };
 
 #define RS_FUZZ_TARGETS(X) \
-    X(json) X(kineto) X(pickle) X(rsc) X(ndjson) X(inspector) X(comma) X(bundle) X(control) X(settings) X(callbacks)
+    X(json)                \
+    X(kineto) X(pickle) X(rsc) X(ndjson) X(inspector) X(comma) X(log) X(bundle) X(control) X(settings) X(callbacks)
 #define RS_DECLARE_FUZZ_TARGET(name) void rs_fuzz_##name(char *data, size_t size);
 RS_FUZZ_TARGETS(RS_DECLARE_FUZZ_TARGET)
 /* Before the first input, since libFuzzer watches only the code that is loaded by then. */

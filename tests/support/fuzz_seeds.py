@@ -3,16 +3,19 @@
 usage: python -m support.fuzz_seeds BUILD TARGET FOLDER
 """
 
+import collections
 import gzip
 import json
 import pickle
 import random
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 from hang.test_flight_recorder import MADE
 from inputs.test_other_plugins import NOW_US, collective, comma, inspector
+from logs.test_verdicts import LOGS
 
 from support import builds
 from support.kineto import Trace
@@ -133,6 +136,25 @@ def settings(_):
     ]
 
 
+def logs(_):
+    """Each case, with only the first two lines of each shape, so that it is small enough to change usefully."""
+    for case in sorted((builds.DATA / "cases" / "logs").iterdir()):
+        texts = [gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data for data in files_in(case)]
+        yield folder_of(map(first_of_each_shape, texts[:4]))
+    for files, *_ in LOGS.values():
+        yield folder_of(text.encode() for text in files.values())
+
+
+def first_of_each_shape(text):
+    seen = collections.Counter()
+    lines = []
+    for line in text.splitlines(keepends=True):
+        shape = re.sub(rb"[0-9a-f]+", b"", line)
+        seen[shape] += 1
+        lines += [line[:400]] if seen[shape] <= 2 else []
+    return b"".join(lines)
+
+
 def callbacks(_):
     """Any bytes are a sequence of calls."""
     return [random.Random(size).randbytes(size) for size in range(100, 1500, 50)]
@@ -147,6 +169,7 @@ TARGETS = {
     "ndjson": (ndjson, []),
     "inspector": (inspector_logs, ["*inspector*"]),
     "comma": (comma_files, ["sample-comma"]),
+    "log": (logs, []),
     "bundle": (bundle, []),
     "control": (control, []),
     "settings": (settings, []),

@@ -107,7 +107,8 @@ static void print_verdicts(const struct settings *settings, char *folder, int64_
     struct rs_error error;
     char *paths[] = {folder, (char *)settings->log};
     bool has_log = settings->log != NULL && can_use_log(settings->log, began_ns);
-    struct rs_load_request request = {paths, 1 + has_log, .read = {.bounds_samples = true, .device_offset = RS_UNKNOWN}};
+    struct rs_load_request request = {paths, 1 + has_log,
+                                      .read = {.bounds_samples = true, .device_offset = RS_UNKNOWN}};
     rs_runs_open(&input, &request, &error);
     const rs_runs *runs = &input.assembler.runs;
     size_t count = 0;

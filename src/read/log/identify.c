@@ -55,13 +55,13 @@ static void name_hosts(rs_log_lines *lines)
     RS_VEC_FOR (line, lines) {
         if (line->event == RS_LOG_ADDRESS) {
             int64_t host = (intptr_t)short_host(line->host);
-            int64_t *known = rs_map_put(&addresses, (struct rs_key){.low = (uintptr_t)line->peer}, host);
+            int64_t *known = rs_map_put(&addresses, (struct rs_key){.low = (uintptr_t)line->other}, host);
             *known = *known == host ? host : 0;
         }
     }
     RS_VEC_FOR (line, lines) {
         line->host = name_of_host(&addresses, line->host);
-        line->peer = names_a_peer_host(line->event) ? name_of_host(&addresses, line->peer) : line->peer;
+        line->other = names_a_peer_host(line->event) ? name_of_host(&addresses, line->other) : line->other;
     }
     rs_map_free(&addresses);
 }
@@ -70,7 +70,7 @@ static void name_hosts(rs_log_lines *lines)
 static bool key_of(const struct rs_log_line *line, enum tie tie, struct rs_key *key)
 {
     bool is_own = rs_log_role_of(line->event) != RS_LOG_ROLE_LAUNCHER;
-    uint64_t writer = rs_hash_mix(rs_hash_mix((uintptr_t)line->file, line->task), tie);
+    uint64_t writer = rs_hash_mix(rs_log_hash((uintptr_t)line->file, line->task), tie);
     switch (tie) {
     case HOST_AND_PID:
         *key = (struct rs_key){(uintptr_t)line->host, line->pid};
@@ -135,7 +135,7 @@ static void number_by_communicator(rs_log_lines *lines)
     RS_VEC_FOR (line, lines) {
         spans_job &= line->rank < size;
         if (line->event == RS_LOG_JOINED && line->count == size) {
-            int64_t process = (int64_t)rs_hash_mix((uintptr_t)line->host, line->pid);
+            int64_t process = (int64_t)rs_log_hash((uintptr_t)line->host, line->pid);
             spans_job &= *rs_map_put(&holders, (struct rs_key){.low = line->comm_rank}, process) == process;
             spans_job &= line->rank == RS_UNKNOWN || line->rank == line->comm_rank;
         }
@@ -217,7 +217,7 @@ static bool groups_span_job(const rs_log_lines *lines, int64_t size)
             is_confirmed |= line->rank > 0;
         }
         if (line->event == RS_LOG_TIMEOUT && line->seq != RS_UNKNOWN) {
-            int64_t call = (int64_t)rs_hash_mix((uintptr_t)line->name, line->count);
+            int64_t call = (int64_t)rs_log_hash((uintptr_t)line->name, line->count);
             agrees &= *rs_map_put(&calls, (struct rs_key){line->comm_rank, line->seq}, call) == call;
         }
     }
@@ -245,7 +245,7 @@ static bool tasks_are_ranks(const rs_log_lines *lines, int64_t size)
 static void add_listed(rs_log_lines *added, struct rs_log_line line, enum rs_log_event event)
 {
     struct rs_out list = {0};
-    for (const char *at = line.peer; *at != '\0'; at++) {
+    for (const char *at = line.other; *at != '\0'; at++) {
         rs_put_bytes(&list, at, *at != ' ');
     }
     struct rs_selection ranks = {0};
@@ -253,7 +253,7 @@ static void add_listed(rs_log_lines *added, struct rs_log_line line, enum rs_log
     size_t count = rs_selection_parse_ranks(&ranks, rs_out_text(&list), &ignored) ? ranks.range_count : 0;
     rs_out_free(&list);
     line.event = event;
-    line.peer = line.stack = NULL;
+    line.other = line.stack = NULL;
     line.host = event == RS_LOG_EXIT ? line.host : NULL;
     line.pid = line.task = line.local_rank = line.device = line.comm_rank = RS_UNKNOWN;
     for (size_t i = 0; i < count; i++) {
@@ -271,7 +271,7 @@ static void add_listed_ranks(rs_log_lines *lines, bool has_ranked_tasks, bool ha
     RS_VEC_FOR (line, lines) {
         bool lists_absent = line->event == RS_LOG_ABSENT || line->event == RS_LOG_SETUP_TIMEOUT;
         bool is_new =
-            line->peer != NULL && ++*rs_map_put(&seen, (struct rs_key){line->event, (uintptr_t)line->peer}, 0) == 1;
+            line->other != NULL && ++*rs_map_put(&seen, (struct rs_key){line->event, (uintptr_t)line->other}, 0) == 1;
         if (is_new && lists_absent && has_whole_groups && line->outlived != 1) {
             add_listed(&added, *line, RS_LOG_ABSENT);
         } else if (is_new && line->event == RS_LOG_TASKS_EXIT && has_ranked_tasks) {
@@ -291,8 +291,8 @@ static bool has_a_task_for_each_rank(const rs_log_lines *lines)
     bool has_several = false;
     RS_VEC_FOR (line, lines) {
         has_several |= line->task > 0 && line->task == line->rank;
-        if (line->event == RS_LOG_TASKS_EXIT && line->peer != NULL) {
-            has_several |= strpbrk(line->peer, "-,") != NULL ||
+        if (line->event == RS_LOG_TASKS_EXIT && line->other != NULL) {
+            has_several |= strpbrk(line->other, "-,") != NULL ||
                            ++*rs_map_put(&hosts, (struct rs_key){.low = (uintptr_t)line->host}, 0) > 1;
         }
     }

@@ -55,7 +55,7 @@ static void add_claims(struct group *part, const struct rs_log_line *line)
     } else if (line->event == RS_LOG_EXIT && line->rank != RS_UNKNOWN && line->pid != RS_UNKNOWN) {
         rs_map_put(&part->claims, (struct rs_key){PID_OF_RANK, line->rank}, line->pid);
     } else if (rs_log_is_error(line->event) && line->rank != RS_UNKNOWN) {
-        uint64_t error = rs_hash_mix(rs_hash_mix(line->event, line->seq), line->clock_s);
+        uint64_t error = rs_hash_mix(rs_log_hash(line->event, line->seq), line->clock_s);
         rs_map_put(&part->claims, (struct rs_key){ERROR_OF_RANK, line->rank}, (int64_t)error);
     }
 }

@@ -4,6 +4,7 @@
 #include "base/order.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "model/log.h"
 #include "read/log/prefix.h"
 
 /* Thirty for each of 4,096 ranks. The last tenth is for errors and endings alone. */
@@ -41,7 +42,7 @@ static bool is_unnamed_traceback(const struct rs_log_line *record)
 
 static uint64_t what_is_new(const struct rs_kept_lines *kept, const struct rs_log_line *record)
 {
-    uint64_t hash = rs_hash_mix(rs_hash_mix(record->event, kept->generation), record->comm_rank);
+    uint64_t hash = rs_hash_mix(rs_log_hash(record->event, kept->generation), record->comm_rank);
     if (record->event >= RS_LOG_RAS_JOB || record->event == RS_LOG_CALLED || record->event == RS_LOG_RESTART) {
         return rs_hash_mix(hash, record->line);
     }
@@ -52,12 +53,12 @@ static uint64_t what_is_new(const struct rs_kept_lines *kept, const struct rs_lo
         return rs_hash_mix(hash, record->stack != NULL);
     }
     hash = rs_hash_mix(rs_hash_mix(hash, record->handle), record->event == RS_LOG_XID ? record->code : record->count);
-    return hash_text(hash_text(rs_hash_mix(hash, record->seq), record->name), record->peer);
+    return hash_text(hash_text(rs_hash_mix(hash, record->seq), record->name), record->other);
 }
 
 static struct rs_key key_of(const struct rs_kept_lines *kept, const struct rs_log_line *record)
 {
-    return (struct rs_key){rs_hash_mix(rs_log_writer_key(record), record->pid), what_is_new(kept, record)};
+    return (struct rs_key){rs_log_hash(rs_log_writer_key(record), record->pid), what_is_new(kept, record)};
 }
 
 bool rs_kept_wants(const struct rs_kept_lines *kept, const struct rs_log_line *record)
@@ -100,7 +101,7 @@ static struct rs_kept_line copy_of(struct rs_log_line record, struct rs_slice te
         if (value != NULL) {
             char *own = at;
             at = stpcpy(own, value) + 1;
-            if (value != quote && (value == record.stack || value == record.peer || value == record.name)) {
+            if (value != quote && (value == record.stack || value == record.other || value == record.name)) {
                 rs_mask_secrets(own);
             }
             rs_field_set_text(field, &copy.record, own);

@@ -263,6 +263,6 @@ uint64_t rs_log_writer_key(const struct rs_log_line *record)
         record->host == NULL) {
         return 0;
     }
-    uint64_t key = record->host != NULL ? rs_hash_bytes(record->host, strlen(record->host)) : 1;
+    uint64_t key = record->host != NULL ? rs_hash_bytes(record->host, strlen(record->host)) : rs_hash_mix(0, 0);
     return rs_hash_mix(rs_hash_mix(rs_hash_mix(key, record->local_rank), record->task), record->pid);
 }

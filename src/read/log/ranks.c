@@ -35,7 +35,7 @@ struct maker {
 
 static struct rs_key key_of(enum index index, uint64_t a, uint64_t b)
 {
-    return (struct rs_key){rs_hash_mix(rs_hash_mix(0, index), a), b};
+    return (struct rs_key){rs_log_hash(index, a), b};
 }
 
 static const struct rs_log_line *find_line(const struct maker *maker, struct rs_key key)
@@ -141,7 +141,7 @@ static void index_operations(struct maker *maker, const struct rs_log_line *line
     if (joined != NULL) {
         struct rs_op op = op_of_call(line);
         int64_t call =
-            (int64_t)rs_hash_mix(op.kind, rs_kind_synchronises(op.kind) || op.kind == RS_OP_BROADCAST ? op.bytes : 0);
+            (int64_t)rs_log_hash(op.kind, rs_kind_synchronises(op.kind) || op.kind == RS_OP_BROADCAST ? op.bytes : 0);
         if (*rs_map_put(&maker->index, key_of(CALL, (uintptr_t)joined->comm, line->seq), call) != call) {
             int64_t *first = rs_map_put(&maker->index, key_of(FIRST_DISPUTE, (uintptr_t)joined->comm, 0), line->seq);
             *first = RS_MIN(*first, line->seq);

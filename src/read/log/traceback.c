@@ -49,7 +49,7 @@ void rs_traceback_add_frame(struct rs_tracebacks *tracebacks, const struct rs_lo
         rs_traceback_begin(tracebacks, frame);
     }
     tracebacks->last_line = frame->line;
-    const char *file = frame->peer != NULL ? frame->peer : "";
+    const char *file = frame->other != NULL ? frame->other : "";
     for (size_t i = 0; i < RS_COUNT_OF(launcher_files); i++) {
         traceback->is_launchers |= frame->rank == RS_UNKNOWN && strstr(file, launcher_files[i]) != NULL;
     }

@@ -28,7 +28,7 @@ struct rs_tracebacks {
 /* That of the record's writer. The address holds until the next call. */
 struct rs_traceback *rs_traceback_of(struct rs_tracebacks *tracebacks, const struct rs_log_line *writer);
 void rs_traceback_begin(struct rs_tracebacks *tracebacks, const struct rs_log_line *writer);
-/* The record's `peer` and `seq` are the file, without ".py", and the line. */
+/* The record's `other` and `seq` are the file, without ".py", and the line. */
 void rs_traceback_add_frame(struct rs_tracebacks *tracebacks, const struct rs_log_line *frame,
                             struct rs_slice function);
 /*

@@ -13,7 +13,7 @@ static bool is_fingerprint(const struct rs_log_evidence *evidence RS_UNUSED, con
 
 static struct rs_key call_of(const struct rs_log_line *line)
 {
-    return (struct rs_key){rs_hash_mix((uintptr_t)line->name, line->seq), (uintptr_t)line->peer};
+    return (struct rs_key){rs_log_hash((uintptr_t)line->name, line->seq), (uintptr_t)line->other};
 }
 
 /* Each rank gives its own call rightly, and may garble the other's. More than half of the job must agree. */
@@ -72,8 +72,10 @@ bool rs_log_find_early_finish(const struct rs_log_evidence *evidence, struct rs_
 {
     rs_rank_set finished = rs_log_ranks_where(evidence, rs_log_rank_finished);
     rs_rank_set waiting = rs_log_ranks_where(evidence, is_victim);
-    bool applies = finished.count > 0 && waiting.count > 0 && finished.count + waiting.count == (size_t)evidence->size;
-    if (!applies) {
+    /* A closed connection shows that a rank went, whatever those were doing that had yet to notice. */
+    bool covers_job = finished.count + waiting.count == (size_t)evidence->size ||
+                      (evidence->first_timeout == NULL && finished.count < waiting.count);
+    if (finished.count == 0 || waiting.count == 0 || !covers_job) {
         RS_VEC_FREE(&finished);
         RS_VEC_FREE(&waiting);
         return false;

@@ -17,12 +17,12 @@ bool rs_log_find_failed_host(const struct rs_log_evidence *evidence, struct rs_l
 {
     const struct rs_log_line *failure = evidence->first[RS_LOG_NODE_FAILURE];
     RS_VEC_FOR (line, &evidence->job->log_lines) {
-        failure = line->event == RS_LOG_NODE_FAILURE && failure != NULL && failure->peer == NULL ? line : failure;
+        failure = line->event == RS_LOG_NODE_FAILURE && failure != NULL && failure->other == NULL ? line : failure;
     }
     if (failure == NULL) {
         return false;
     }
-    const char *host = failure->peer;
+    const char *host = failure->other;
     struct rs_finding *finding =
         rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, rs_log_ranks_on(evidence, host), true);
     finding->host = host;
@@ -157,7 +157,7 @@ static bool is_report(const struct rs_log_evidence *evidence, const struct rs_lo
 static bool is_in_every_report(const struct rs_log_evidence *evidence, const char *host)
 {
     RS_VEC_FOR (line, &evidence->job->log_lines) {
-        if (is_report(evidence, line) && line->host != host && line->peer != host) {
+        if (is_report(evidence, line) && line->host != host && line->other != host) {
             return false;
         }
     }
@@ -170,7 +170,7 @@ static const char *common_host(const struct rs_log_evidence *evidence)
     RS_VEC_FOR (line, &evidence->job->log_lines) {
         if (is_report(evidence, line)) {
             bool is_writer = is_in_every_report(evidence, line->host);
-            return is_writer == is_in_every_report(evidence, line->peer) ? NULL : is_writer ? line->host : line->peer;
+            return is_writer == is_in_every_report(evidence, line->other) ? NULL : is_writer ? line->host : line->other;
         }
     }
     return NULL;

@@ -30,7 +30,7 @@ static bool goes_on(const struct rs_log_line *line, const struct rs_log_line *en
 /* Those behind the most are mentioned. A report lists the few, who may as well be the ones ahead. */
 static void read_section(mentions *found, const struct rs_log_line *heading, const struct rs_log_line *end)
 {
-    uint64_t state = rs_hash_mix(heading->event, (uintptr_t)heading->name);
+    uint64_t state = rs_log_hash(heading->event, (uintptr_t)heading->name);
     int64_t lowest = INT64_MAX;
     for (const struct rs_log_line *line = heading + 1; goes_on(line, end); line++) {
         if (line->event == RS_LOG_RAS_COUNT) {

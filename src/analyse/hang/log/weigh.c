@@ -47,7 +47,7 @@ static void explain_lost_peer(const struct rs_log_evidence *evidence, struct rs_
     const char *host = NULL;
     RS_VEC_FOR (line, &evidence->job->log_lines) {
         bool names_host = line->event == RS_LOG_LOST_PEER || line->event == RS_LOG_LOST_STORE;
-        host = host == NULL && names_host && rs_log_line_counts(evidence, line) ? line->peer : host;
+        host = host == NULL && names_host && rs_log_line_counts(evidence, line) ? line->other : host;
     }
     verdict->unjudged = rs_intern_format(
         "the log shows only ranks that lost a connection (%s), and not why the other end went", show_place(error));
