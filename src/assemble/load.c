@@ -193,6 +193,9 @@ bool rs_load_run(struct rs_assembler *assembler, const struct rs_load_request *r
                                                : take_no_run(assembler, request, &reader.job, error);
     if (is_loaded) {
         read_windows(request, &reader);
+        is_loaded = assembler->source->failure == NULL || rs_fail(error, "%s", assembler->source->failure);
+    }
+    if (is_loaded) {
         *job = reader.job;
         reader.job = (struct rs_job){0};
     }

@@ -1,11 +1,12 @@
 #include "cli/following.h"
 
 #include "base/clock.h"
+#include "base/intern.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/stopping.h"
 #include "cli/terminal.h"
-#include "clickhouse/url.h"
+#include "clickhouse/fetch/source.h"
 #include "source/files.h"
 #include "source/socket.h"
 
@@ -52,18 +53,33 @@ static struct rs_record_source *open_source(char *const *path, bool listens, str
         &(struct rs_file_options){path, 1, .read.bounds_samples = true, .follows = true, .skims = true});
 }
 
+static bool parse_url(const char *text, const struct rs_following_input *input, struct rs_ch_url *url,
+                      struct rs_error *error)
+{
+    return rs_ch_url_parse(text, url, error) &&
+           ((!input->listen && url->since == NULL && url->until == NULL) ||
+            rs_fail(error, "a URL that is followed takes neither --listen, since= nor until=; see --window"));
+}
+
 int rs_following_begin(struct rs_following *following, const struct rs_following_input *input, char *const *path,
                        struct rs_follow_options options)
 {
-    if (strcmp(*path, "-") == 0 || rs_is_url(*path)) {
-        return rs_usage_error(NULL, "only a folder, a file or a socket can be followed, not standard input or a URL");
+    struct rs_error error;
+    struct rs_ch_url url = {0};
+    if (strcmp(*path, "-") == 0) {
+        return rs_usage_error(NULL, "only a folder, a file, a socket or a URL can be followed, not standard input");
+    }
+    if (rs_is_url(*path) && !parse_url(*path, input, &url, &error)) {
+        return rs_usage_error(NULL, "%s", error.message);
     }
     struct stat status;
     bool is_socket = stat(*path, &status) == 0 ? S_ISSOCK(status.st_mode) : rs_ends_with(*path, ".sock");
-    bool listens = input->listen || is_socket;
+    bool listens = url.server == NULL && (input->listen || is_socket);
     rs_catch_stops();
-    struct rs_error error;
-    struct rs_record_source *source = open_source(path, listens, &error);
+    struct rs_ch_source_options shipped = {
+        .bounds_samples = true, .skims = true, .follows = true, .waits = !options.live.is_one_look};
+    struct rs_record_source *source =
+        url.server != NULL ? rs_ch_source(&url, &shipped, &error) : open_source(path, listens, &error);
     if (source == NULL) {
         return rs_failure(&error);
     }
@@ -73,6 +89,9 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
         .until_ns = input->for_ns > 0 ? rs_monotonic_ns() + RS_MIN(input->for_ns, RS_MAX_TIME) : INT64_MAX,
         .woke_ns = RS_NO_TIME,
         .listens = listens,
+        .name = url.server == NULL ? *path
+                : url.job == NULL  ? url.shown
+                                   : rs_intern_format("%s?job=%s", url.shown, url.job),
     };
     return RS_EXIT_OK;
 }

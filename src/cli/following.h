@@ -14,6 +14,7 @@ extern const struct rs_option rs_following_options[];
 
 struct rs_following {
     struct rs_follower *follower;
+    const char *name; /* the path, or the URL without its credentials */
     int64_t until_ns; /* these are on the monotonic clock */
     int64_t woke_ns;
     struct rs_map said_notes; /* by their interned text */

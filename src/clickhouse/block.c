@@ -6,13 +6,15 @@
 #include <errno.h>
 #include <isa-l/igzip_lib.h>
 
+/* A day is a partition, and current servers refuse an insert into more than 100 of them. */
+#define MOST_DAYS 64
 #define PACKED_STEP ((size_t)(256 * RS_KIB))
 
 #define PUT_AS(out, type, value) rs_put_bytes(out, &(type){(type)(value)}, sizeof(type))
 
-void rs_ch_block_open(struct rs_ch_block *block, const struct rs_ch_table *table)
+void rs_ch_block_open(struct rs_ch_block *block, struct rs_ch_server *server, const struct rs_ch_table *table)
 {
-    *block = (struct rs_ch_block){.table = table, .columns = rs_alloc(table->column_count, sizeof *block->columns)};
+    *block = (struct rs_ch_block){server, table, rs_alloc(table->column_count, sizeof *block->columns)};
 }
 
 void rs_ch_block_close(struct rs_ch_block *block)
@@ -22,7 +24,11 @@ void rs_ch_block_close(struct rs_ch_block *block)
         rs_out_free(&block->columns[i].values);
     }
     free(block->columns);
-    rs_out_free(&block->packed);
+    RS_VEC_FREE(&block->days);
+    RS_VEC_FOR (packed, &block->packed) {
+        rs_out_free(packed);
+    }
+    RS_VEC_FREE(&block->packed);
 }
 
 static void put_string(struct rs_out *out, const char *bytes, size_t length)
@@ -41,14 +47,6 @@ static int64_t within_range(int64_t ns)
 {
     const int64_t latest_ns = 49000 * RS_CH_DAY_NS;
     return RS_MIN(RS_MAX(ns, 0), latest_ns);
-}
-
-void rs_ch_begin_row(struct rs_ch_block *block, int64_t ns, int64_t expires_ns)
-{
-    block->row_count++;
-    block->next = block->columns;
-    rs_ch_put_date(block, ns);
-    rs_ch_put_date(block, expires_ns);
 }
 
 void rs_ch_put_date(struct rs_ch_block *block, int64_t ns)
@@ -111,6 +109,14 @@ void rs_ch_put_ints(struct rs_ch_block *block, const int32_t *values, size_t cou
     }
 }
 
+void rs_ch_put_longs(struct rs_ch_block *block, const int64_t *values, size_t count)
+{
+    struct rs_out *out = begin_array(block, count);
+    for (size_t i = 0; i < count; i++) {
+        PUT_AS(out, int64_t, values[i]);
+    }
+}
+
 /* Compresses `plain` and empties it. */
 static void deflate(struct isal_zstream *stream, struct rs_out *plain, struct rs_out *packed)
 {
@@ -130,6 +136,11 @@ static void deflate(struct isal_zstream *stream, struct rs_out *plain, struct rs
     plain->length = 0;
 }
 
+static bool is_stored(const struct rs_ch_block *block, size_t column)
+{
+    return rs_ch_has_column(block->server, block->table->name, block->table->columns[column].name);
+}
+
 /* ClickHouse's Native format, in gzip. */
 static void pack(struct rs_ch_block *block)
 {
@@ -139,32 +150,70 @@ static void pack(struct rs_ch_block *block)
     stream->level = 1;
     stream->level_buf_size = ISAL_DEF_LVL1_DEFAULT;
     stream->level_buf = rs_alloc(stream->level_buf_size, 1);
+    struct rs_out *packed = RS_VEC_PUSH(&block->packed, (struct rs_out){0});
     struct rs_out head = {0};
-    rs_put_varint(&head, block->table->column_count);
-    rs_put_varint(&head, block->row_count);
-    block->packed.length = 0;
+    size_t column_count = 0;
     for (size_t i = 0; i < block->table->column_count; i++) {
-        put_terminated(&head, block->table->columns[i].name);
-        put_terminated(&head, rs_ch_type_names[block->table->columns[i].type]);
-        deflate(stream, &head, &block->packed);
-        deflate(stream, &block->columns[i].prefix, &block->packed);
-        stream->end_of_stream = i + 1 == block->table->column_count;
-        deflate(stream, &block->columns[i].values, &block->packed);
-        block->columns[i].items = 0;
+        column_count += is_stored(block, i);
+    }
+    rs_put_varint(&head, column_count);
+    rs_put_varint(&head, block->row_count);
+    for (size_t i = 0; i < block->table->column_count; i++) {
+        struct rs_ch_block_column *column = &block->columns[i];
+        if (is_stored(block, i)) {
+            put_terminated(&head, block->table->columns[i].name);
+            put_terminated(&head, rs_ch_type_names[block->table->columns[i].type]);
+            deflate(stream, &head, packed);
+            deflate(stream, &column->prefix, packed);
+            stream->end_of_stream = --column_count == 0;
+            deflate(stream, &column->values, packed);
+        }
+        column->prefix.length = column->values.length = column->items = 0;
     }
     block->row_count = 0;
+    block->days.count = 0;
     rs_out_free(&head);
     free(stream->level_buf);
     free(stream);
 }
 
-bool rs_ch_block_insert(struct rs_ch_block *block, struct rs_ch_server *server, struct rs_error *error)
+static bool has_day(const struct rs_ch_block *block, uint16_t day)
 {
-    if (block->row_count == 0) {
-        return true;
+    RS_VEC_FOR (known, &block->days) {
+        if (*known == day) {
+            return true;
+        }
     }
-    pack(block);
-    server->may_recover = false;
-    return block->packed.error == 0 ? rs_ch_insert_gzip(server, block->table->name, &block->packed, error)
-                                    : rs_fail(error, "out of memory");
+    return false;
+}
+
+void rs_ch_begin_row(struct rs_ch_block *block, int64_t ns, int64_t expires_ns)
+{
+    uint16_t day = (uint16_t)(within_range(ns) / RS_CH_DAY_NS);
+    if (!has_day(block, day)) {
+        if (block->days.count == MOST_DAYS) {
+            pack(block);
+        }
+        RS_VEC_PUSH(&block->days, day);
+    }
+    block->row_count++;
+    block->next = block->columns;
+    rs_ch_put_date(block, ns);
+    rs_ch_put_date(block, expires_ns);
+}
+
+bool rs_ch_block_insert(struct rs_ch_block *block, struct rs_error *error)
+{
+    if (block->row_count > 0) {
+        pack(block);
+    }
+    bool fine = true;
+    block->server->may_recover = false;
+    RS_VEC_FOR (packed, &block->packed) {
+        fine = fine && (packed->error == 0 ? rs_ch_insert_gzip(block->server, block->table->name, packed, error)
+                                           : rs_fail(error, "out of memory"));
+        rs_out_free(packed);
+    }
+    block->packed.count = 0;
+    return fine;
 }

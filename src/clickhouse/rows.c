@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/varint.h"
+#include "format/rsc/block.h"
 
 #include <string.h>
 
@@ -34,7 +35,14 @@ int64_t rs_ch_get_int(struct rs_ch_rows *rows, int64_t if_null)
     return take(rows, 1) != 0 ? if_null : (int64_t)rs_ch_get_number(rows);
 }
 
-struct rs_ch_bytes rs_ch_get_bytes(struct rs_ch_rows *rows)
+int64_t rs_ch_get_time(struct rs_ch_rows *rows)
+{
+    int64_t ns = rs_ch_get_int(rows, RS_NO_TIME);
+    rows->broken |= !rs_time_is_sane(ns);
+    return rows->broken ? RS_NO_TIME : ns;
+}
+
+uint64_t rs_ch_get_length(struct rs_ch_rows *rows)
 {
     uint64_t length = 0;
     uint64_t byte = RS_VARINT_MORE;
@@ -43,7 +51,13 @@ struct rs_ch_bytes rs_ch_get_bytes(struct rs_ch_rows *rows)
         length |= (byte & ~RS_VARINT_MORE) << shift;
     }
     rows->broken |= length > (uint64_t)(rows->end - rows->at);
-    struct rs_ch_bytes bytes = {rows->at, rows->broken ? 0 : length};
+    return rows->broken ? 0 : length;
+}
+
+struct rs_ch_bytes rs_ch_get_bytes(struct rs_ch_rows *rows)
+{
+    uint64_t length = rs_ch_get_length(rows);
+    struct rs_ch_bytes bytes = {rows->at, length};
     rows->at += bytes.length;
     return bytes;
 }

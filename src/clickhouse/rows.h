@@ -25,6 +25,10 @@ uint64_t rs_ch_get_number(struct rs_ch_rows *rows);
 double rs_ch_get_double(struct rs_ch_rows *rows);
 /* Nullable(Int64). */
 int64_t rs_ch_get_int(struct rs_ch_rows *rows, int64_t if_null);
+/* The same for a time, which must be one that the model can hold. */
+int64_t rs_ch_get_time(struct rs_ch_rows *rows);
+/* Of an Array, whose items follow. */
+uint64_t rs_ch_get_length(struct rs_ch_rows *rows);
 /* String. It points into the answer. */
 struct rs_ch_bytes rs_ch_get_bytes(struct rs_ch_rows *rows);
 /* String, interned; NULL if it is empty. */

@@ -1,7 +1,6 @@
 #include "clickhouse/schema.h"
 
 #include "base/intern.h"
-#include "base/map.h"
 #include "base/vec.h"
 #include "clickhouse/tables.h"
 
@@ -9,12 +8,13 @@
 
 #define FIRST_CURRENT_RELEASE 21
 #define SHARD_SUFFIX "_local"
+#define CREATE_DATABASE "CREATE DATABASE IF NOT EXISTS `%s`"
 #define REPETITIVE_TEXT "LowCardinality(String)"
 
 static void put_column(struct rs_out *sql, const struct rs_ch_column *column, bool is_current)
 {
     bool is_repetitive = is_current && column->type == RS_CH_TEXT;
-    rs_printf(sql, "    %s %s", column->name, is_repetitive ? REPETITIVE_TEXT : rs_ch_type_names[column->type]);
+    rs_printf(sql, "%s %s", column->name, is_repetitive ? REPETITIVE_TEXT : rs_ch_type_names[column->type]);
     if (is_current) {
         bool counts = column->type == RS_CH_INT || column->type == RS_CH_NUMBER;
         rs_put(sql, counts ? " CODEC(Delta(8), ZSTD(1))" : " CODEC(ZSTD(1))");
@@ -26,6 +26,7 @@ static void put_stored_table(struct rs_out *sql, const struct rs_ch_layout *layo
     rs_printf(sql, "CREATE TABLE IF NOT EXISTS `%s`.%s%s (\n", layout->database, table->name,
               layout->cluster != NULL ? SHARD_SUFFIX : "");
     for (size_t i = 0; i < table->column_count; i++) {
+        rs_put(sql, "    ");
         put_column(sql, &table->columns[i], layout->is_current);
         rs_put(sql, i + 1 < table->column_count ? ",\n" : "\n");
     }
@@ -44,25 +45,17 @@ static void put_distributed_table(struct rs_out *sql, const struct rs_ch_layout 
     rs_printf(sql, ", '%s', '%s" SHARD_SUFFIX "', cityHash64(%s))", layout->database, table->name, table->shard_by);
 }
 
-/* False if there is no statement of that number. */
-static bool put_statement(struct rs_out *sql, const struct rs_ch_layout *layout, size_t number)
-{
-    if (number == 0) {
-        rs_printf(sql, "CREATE DATABASE IF NOT EXISTS `%s`", layout->database);
-        return true;
-    }
-    size_t per_table = layout->cluster != NULL ? 2 : 1;
-    const struct rs_ch_table *table = rs_ch_tables[(number - 1) / per_table];
-    if (table != NULL) {
-        ((number - 1) % per_table == 0 ? put_stored_table : put_distributed_table)(sql, layout, table);
-    }
-    return table != NULL;
-}
-
 void rs_ch_put_schema(struct rs_out *sql, const struct rs_ch_layout *layout)
 {
-    for (size_t number = 0; put_statement(sql, layout, number); number++) {
+    rs_printf(sql, CREATE_DATABASE ";\n\n", layout->database);
+    for (size_t i = 0; i < RS_CH_TABLES; i++) {
+        const struct rs_ch_table *table = rs_ch_table_at(i);
+        put_stored_table(sql, layout, table);
         rs_put(sql, ";\n\n");
+        if (layout->cluster != NULL) {
+            put_distributed_table(sql, layout, table);
+            rs_put(sql, ";\n\n");
+        }
     }
 }
 
@@ -81,8 +74,7 @@ static bool ask_release(struct rs_ch_server *server, bool *is_current, struct rs
     return rs_ch_rows_were_whole(server, &rows, error);
 }
 
-/* `types` maps an interned table and column to the interned type. */
-static bool take_inventory(struct rs_ch_server *server, struct rs_map *types, struct rs_error *error)
+static bool list_columns(struct rs_ch_server *server, struct rs_error *error)
 {
     struct rs_out sql = {0};
     struct rs_ch_rows rows;
@@ -90,31 +82,30 @@ static bool take_inventory(struct rs_ch_server *server, struct rs_map *types, st
     if (!rs_ch_select(server, &sql, &rows, error)) {
         return false;
     }
+    rs_map_free(&server->columns);
     while (rs_ch_has_row(&rows)) {
         uintptr_t table = (uintptr_t)rs_ch_get_text(&rows);
         uintptr_t column = (uintptr_t)rs_ch_get_text(&rows);
-        rs_map_put(types, (struct rs_key){table, 0}, 0);
-        rs_map_put(types, (struct rs_key){table, column}, (intptr_t)rs_ch_get_text(&rows));
+        rs_map_put(&server->columns, (struct rs_key){table, 0}, 0);
+        rs_map_put(&server->columns, (struct rs_key){table, column}, (intptr_t)rs_ch_get_text(&rows));
     }
-    server->is_sharded = rs_map_find(types, (struct rs_key){(uintptr_t)rs_intern("ops" SHARD_SUFFIX), 0}) != NULL;
+    server->is_sharded = rs_ch_has_column(server, "ops" SHARD_SUFFIX, NULL);
     return rs_ch_rows_were_whole(server, &rows, error);
 }
 
-/* The interned type of a column; for no column, whether the table exists. */
-static const int64_t *look_up(const struct rs_map *types, const char *table, const char *column)
+static bool check_table(struct rs_ch_server *server, const struct rs_ch_table *table, struct rs_error *error)
 {
-    return rs_map_find(types, (struct rs_key){(uintptr_t)rs_intern(table), (uintptr_t)rs_intern(column)});
-}
-
-static bool check_table(const struct rs_ch_server *server, const struct rs_map *types, const struct rs_ch_table *table,
-                        struct rs_error *error)
-{
-    for (size_t i = 0; i < table->column_count; i++) {
+    bool exists = rs_ch_has_column(server, table->name, NULL);
+    server->is_outdated |= !exists;
+    for (size_t i = 0; exists && i < table->column_count; i++) {
         const struct rs_ch_column *column = &table->columns[i];
         const char *wanted = rs_intern(rs_ch_type_names[column->type]);
-        const int64_t *found = look_up(types, table->name, column->name);
-        if (found == NULL || (*found != (intptr_t)wanted &&
-                              (column->type != RS_CH_TEXT || *found != (intptr_t)rs_intern(REPETITIVE_TEXT)))) {
+        struct rs_key key = {(uintptr_t)rs_intern(table->name), (uintptr_t)rs_intern(column->name)};
+        const int64_t *found = rs_map_find(&server->columns, key);
+        if (found == NULL && i >= table->original_count) {
+            server->is_outdated = true;
+        } else if (found == NULL || (*found != (intptr_t)wanted &&
+                                     (column->type != RS_CH_TEXT || *found != (intptr_t)rs_intern(REPETITIVE_TEXT)))) {
             return rs_fail(error,
                            "%s: table %s does not have rankscope's schema: it lacks the column `%s %s`; name "
                            "another database in the URL, or compare it with `rankscope ship --print-schema`",
@@ -124,31 +115,38 @@ static bool check_table(const struct rs_ch_server *server, const struct rs_map *
     return true;
 }
 
-/* Checks the tables that exist, and gives the first that does not, or NULL. */
-static bool survey(struct rs_ch_server *server, const char **absent, struct rs_error *error)
+static bool check_existing_tables(struct rs_ch_server *server, struct rs_error *error)
 {
-    struct rs_map types = {0};
-    bool fine = take_inventory(server, &types, error);
-    *absent = NULL;
-    for (const struct rs_ch_table *const *table = rs_ch_tables; fine && *table != NULL; table++) {
-        if (look_up(&types, (*table)->name, NULL) != NULL) {
-            fine = check_table(server, &types, *table, error);
-        } else if (*absent == NULL) {
-            *absent = (*table)->name;
+    bool fine = list_columns(server, error);
+    server->is_outdated &= !fine;
+    for (size_t i = 0; fine && i < RS_CH_TABLES; i++) {
+        fine = check_table(server, rs_ch_table_at(i), error);
+    }
+    return fine;
+}
+
+/* The first that is absent of the tables that have always been there, or NULL. */
+static const char *absent_table(const struct rs_ch_server *server)
+{
+    for (size_t i = 0; i < RS_CH_ORIGINAL_TABLES; i++) {
+        if (!rs_ch_has_column(server, rs_ch_table_at(i)->name, NULL)) {
+            return rs_ch_table_at(i)->name;
         }
     }
-    rs_map_free(&types);
-    return fine;
+    return NULL;
 }
 
 bool rs_ch_check_schema(struct rs_ch_server *server, struct rs_error *error)
 {
-    const char *absent = NULL;
-    return survey(server, &absent, error) &&
-           (absent == NULL || rs_fail(error,
-                                      "%s: there is no table %s; check the database's name, or load traces with "
-                                      "`rankscope ship` first",
-                                      server->url.shown, absent));
+    if (!check_existing_tables(server, error)) {
+        return false;
+    }
+    const char *absent = absent_table(server);
+    server->may_recover = absent != NULL;
+    return absent == NULL ||
+           rs_fail(error,
+                   "%s: there is no table %s; check the database's name, or load traces with `rankscope ship` first",
+                   server->url.shown, absent);
 }
 
 static bool check_cluster(struct rs_ch_server *server, const char *cluster, struct rs_error *error)
@@ -162,33 +160,80 @@ static bool check_cluster(struct rs_ch_server *server, const char *cluster, stru
             rs_fail(error, "%s: the server's remote_servers have no cluster '%s'", server->url.shown, cluster));
 }
 
-static bool create(struct rs_ch_server *server, const char *cluster, struct rs_error *error)
+/* Another node may add a column at the same moment, which makes this one's statement fail and is no trouble. */
+static bool add_columns(struct rs_ch_server *server, const struct rs_ch_layout *layout, const struct rs_ch_table *table,
+                        const char *name, struct rs_error *error)
+{
+    for (size_t i = table->original_count; i < table->column_count; i++) {
+        const struct rs_ch_column *column = &table->columns[i];
+        if (rs_ch_has_column(server, name, column->name)) {
+            continue;
+        }
+        struct rs_out sql = {0};
+        rs_printf(&sql, "ALTER TABLE `%s`.%s ADD COLUMN ", layout->database, name);
+        put_column(&sql, column, layout->is_current);
+        if (!rs_ch_execute(server, &sql, error) &&
+            (server->may_recover || !list_columns(server, error) || !rs_ch_has_column(server, name, column->name))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+typedef void table_writer(struct rs_out *sql, const struct rs_ch_layout *layout, const struct rs_ch_table *table);
+
+static bool update_table(struct rs_ch_server *server, const struct rs_ch_layout *layout,
+                         const struct rs_ch_table *table, const char *name, table_writer *put_table,
+                         struct rs_error *error)
+{
+    if (rs_ch_has_column(server, name, NULL)) {
+        return add_columns(server, layout, table, name, error);
+    }
+    struct rs_out sql = {0};
+    put_table(&sql, layout, table);
+    return rs_ch_execute(server, &sql, error);
+}
+
+static bool update_tables(struct rs_ch_server *server, const char *cluster, struct rs_error *error)
 {
     struct rs_ch_layout layout = {server->url.database, cluster};
-    bool fine =
-        ask_release(server, &layout.is_current, error) && (cluster == NULL || check_cluster(server, cluster, error));
+    if (!ask_release(server, &layout.is_current, error) ||
+        (cluster != NULL && !check_cluster(server, cluster, error))) {
+        return false;
+    }
     struct rs_out sql = {0};
-    for (size_t number = 0; fine && put_statement(&sql, &layout, number); number++) {
-        fine = rs_ch_execute(server, &sql, error);
+    rs_printf(&sql, CREATE_DATABASE, layout.database);
+    bool fine = rs_ch_execute(server, &sql, error);
+    for (size_t i = 0; fine && i < RS_CH_TABLES; i++) {
+        const struct rs_ch_table *table = rs_ch_table_at(i);
+        const char *stored = rs_intern_format("%s%s", table->name, cluster != NULL ? SHARD_SUFFIX : "");
+        fine = update_table(server, &layout, table, stored, put_stored_table, error) &&
+               (cluster == NULL || update_table(server, &layout, table, table->name, put_distributed_table, error));
     }
     return fine;
 }
 
 bool rs_ch_ensure_schema(struct rs_ch_server *server, const char *cluster, struct rs_error *error)
 {
-    const char *absent = NULL;
-    if (!survey(server, &absent, error)) {
+    if (!check_existing_tables(server, error)) {
         return false;
     }
-    bool has_ops = absent != rs_ch_ops.name;
-    if (cluster != NULL && has_ops && !server->is_sharded) {
+    if (cluster != NULL && rs_ch_has_column(server, rs_ch_ops.name, NULL) && !server->is_sharded) {
         return rs_fail(error, "%s: its tables are not sharded; leave out --cluster, or name another database",
                        server->url.shown);
     }
-    if (absent != NULL && cluster == NULL && server->is_sharded) {
-        return rs_fail(error, "%s: the sharded schema lacks table %s; give --cluster", server->url.shown, absent);
+    if (!server->is_outdated) {
+        return true;
     }
-    return absent == NULL || (create(server, cluster, error) && rs_ch_check_schema(server, error));
+    bool is_usable = absent_table(server) == NULL;
+    if (cluster == NULL && server->is_sharded) {
+        rs_fail(error,
+                "%s: the sharded schema lacks tables or columns; run `rankscope ship --cluster NAME` on each shard",
+                server->url.shown);
+        return is_usable;
+    }
+    return update_tables(server, cluster, error) ? rs_ch_check_schema(server, error)
+                                                 : is_usable && !server->may_recover;
 }
 
 static bool drop_expired_days(struct rs_ch_server *server, const char *table, struct rs_error *error)
@@ -215,10 +260,11 @@ bool rs_ch_drop_expired(struct rs_ch_server *server, struct rs_error *error)
 {
     bool is_current = false;
     bool fine = ask_release(server, &is_current, error);
-    for (const struct rs_ch_table *const *table = rs_ch_tables; fine && !is_current && *table != NULL; table++) {
+    for (size_t i = 0; fine && !is_current && i < RS_CH_TABLES; i++) {
+        const struct rs_ch_table *table = rs_ch_table_at(i);
         const char *suffix = server->is_sharded ? SHARD_SUFFIX : "";
-        fine = drop_expired_days(server, rs_intern_format("`%s`.%s%s", server->url.database, (*table)->name, suffix),
-                                 error);
+        const char *name = rs_intern_format("`%s`.%s%s", server->url.database, table->name, suffix);
+        fine = !rs_ch_has_column(server, table->name, NULL) || drop_expired_days(server, name, error);
     }
     return fine;
 }

@@ -22,7 +22,7 @@ enum {
 /* ClickHouse's numbers for the errors that need telling apart. */
 static const long refused_logins[] = {192 /* unknown user */, 193 /* wrong password */, 194 /* none given */,
                                       516 /* authentication failed */};
-static const long missing_tables[] = {60 /* unknown table */, 81 /* unknown database */};
+static const long missing_tables[] = {16 /* no such column */, 60 /* unknown table */, 81 /* unknown database */};
 static const long passing_troubles[] = {
     3,    /* unexpected end of file */
     32,   /* read after the end */
@@ -92,6 +92,13 @@ void rs_ch_close(struct rs_ch_server *server)
 {
     rs_http_client_free(server->client);
     rs_out_free(&server->response.body);
+    rs_map_free(&server->columns);
+}
+
+bool rs_ch_has_column(const struct rs_ch_server *server, const char *table, const char *column)
+{
+    struct rs_key key = {(uintptr_t)rs_intern(table), (uintptr_t)rs_intern(column)};
+    return rs_map_find(&server->columns, key) != NULL;
 }
 
 static bool explain_exception(struct rs_ch_server *server, const char *text, struct rs_error *error)

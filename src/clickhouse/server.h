@@ -1,6 +1,7 @@
 /* One ClickHouse server, over its HTTP interface. Every failure names it, and none shows a credential. */
 #pragma once
 
+#include "base/map.h"
 #include "clickhouse/rows.h"
 #include "clickhouse/url.h"
 #include "net/http_client.h"
@@ -10,7 +11,11 @@ struct rs_ch_server {
     /* If set, the server refuses a request while an earlier one with this id is still running. */
     const char *query_id;
     bool may_recover; /* whether the last failure is of a kind that passes */
-    bool is_sharded;  /* known once the schema has been checked */
+
+    /* Known once the schema has been checked. */
+    bool is_sharded;
+    bool is_outdated;      /* it lacks tables or columns that were added since it was made */
+    struct rs_map columns; /* an interned table and column to the interned type */
 
     struct rs_http_client *client;
     struct rs_http_response response;
@@ -31,6 +36,9 @@ bool rs_ch_rows_were_whole(struct rs_ch_server *server, const struct rs_ch_rows 
 /* Succeeds only once every shard has stored its rows. After a failure any of them may have been stored. */
 bool rs_ch_insert_gzip(struct rs_ch_server *server, const char *table, const struct rs_out *native,
                        struct rs_error *error);
+
+/* For a NULL column, whether the table exists. */
+bool rs_ch_has_column(const struct rs_ch_server *server, const char *table, const char *column);
 
 /* A quoted literal, whatever the text holds. */
 void rs_ch_put_literal(struct rs_out *sql, const char *text);

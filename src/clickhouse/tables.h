@@ -1,11 +1,13 @@
 /* The tables, declared once. Creating, checking and filling them derive from this. See docs/clickhouse.md. */
 #pragma once
 
-#include "format/records.h"
+#include "format/kinds.h"
 
 #define RS_CH_DAY_NS (86400 * RS_SECOND)
 /* A rank that was shipped this long after its last sign of life had really stopped. */
 #define RS_CH_SILENCE_NS (30 * RS_SECOND)
+/* With the usual interval, every `ship` has found a server again this soon after its restart. */
+#define RS_CH_RETURN_NS (5 * RS_SECOND)
 
 /* Symbol, and ClickHouse's name for it. */
 #define RS_CH_TYPES(X)                 \
@@ -34,6 +36,7 @@ struct rs_ch_table {
     const char *name;
     const struct rs_ch_column *columns;
     size_t column_count;
+    size_t original_count; /* so many of the columns have always been there; the rest are added where absent */
     const char *key;
     const char *version; /* the column that says which of those to keep, or "" */
     const char *shard_by;
@@ -41,14 +44,28 @@ struct rs_ch_table {
 
 /* A finished operation. */
 extern const struct rs_ch_table rs_ch_ops;
-/* All else about a source, which is what one file holds of one rank. Also the checkpoint of its shipping. */
+/* All else about a piece, which is what one file holds of one rank. Also the checkpoint of its shipping. */
 extern const struct rs_ch_table rs_ch_ranks;
 extern const struct rs_ch_table rs_ch_findings;
 /* The verdict on a run, written after its findings. */
 extern const struct rs_ch_table rs_ch_verdicts;
 
-/* Ends with NULL. */
-extern const struct rs_ch_table *const rs_ch_tables[];
+/*
+ * A piece has a list of rows for each kind of record, numbered as the kinds are, and one of operations. Each list only
+ * grows, and has a table. A gap grows after it is first seen, so gaps are kept in `ranks`, and their list stays empty.
+ */
+enum {
+    RS_CH_OPS = RS_KIND_COUNT,
+    RS_CH_LISTS
+};
+
+const struct rs_ch_table *rs_ch_table_of_list(size_t list);
+
+/* The four above have been there since the first release, and come first. */
+#define RS_CH_ORIGINAL_TABLES 4
+#define RS_CH_TABLES (RS_CH_ORIGINAL_TABLES + RS_KIND_COUNT - 1)
+const struct rs_ch_table *rs_ch_table_at(size_t place);
+
 extern const char *const rs_ch_type_names[];
 
 /* `detail` is encoded as in a .rsc block, with times as distances from this. */

@@ -1,22 +1,48 @@
 #include "library/runs.h"
 
+#include "clickhouse/fetch/source.h"
+
+/* An option on the command line stands. */
+static bool take_moment(const char *name, const char *text, struct rs_moment *moment, struct rs_error *error)
+{
+    return text == NULL || moment->base != RS_MOMENT_UNSET || rs_moment_parse(text, moment, error) ||
+           rs_fail(error, "%s in the URL: %s", name, error->message);
+}
+
+/* NULL on failure. */
+static struct rs_record_source *open_source(struct rs_load_request *request, struct rs_error *error)
+{
+    bool has_url = false;
+    for (size_t i = 0; i < request->path_count; i++) {
+        has_url |= rs_is_url(request->paths[i]);
+    }
+    if (!has_url) {
+        return rs_request_files(request);
+    }
+    struct rs_ch_url url;
+    if (request->path_count > 1) {
+        rs_fail(error, "a ClickHouse URL must be the only input");
+        return NULL;
+    }
+    if (!rs_ch_url_parse(request->paths[0], &url, error) || !take_moment("since", url.since, &request->since, error) ||
+        !take_moment("until", url.until, &request->until, error)) {
+        return NULL;
+    }
+    bool skims = request->since.base != RS_MOMENT_UNSET || request->until.base != RS_MOMENT_UNSET;
+    return rs_ch_source(&url, &(struct rs_ch_source_options){request->only, request->read.bounds_samples, skims},
+                        error);
+}
+
 bool rs_runs_open(struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)
 {
     *runs = (struct rs_input_runs){0};
-    struct rs_job notes = {0};
-    bool is_open = rs_ch_fetch_if_url(request, &runs->fetched, &notes, error) &&
-                   rs_find_runs(&runs->assembler, rs_request_files(request), error);
-    if (is_open) {
-        rs_move_notes(&notes, &runs->assembler.source->notes);
-    }
-    rs_job_free(&notes);
-    return is_open;
+    struct rs_record_source *source = open_source(request, error);
+    return source != NULL && rs_find_runs(&runs->assembler, source, error);
 }
 
 void rs_runs_close(struct rs_input_runs *runs)
 {
     rs_assembler_free(&runs->assembler);
-    rs_ch_fetched_free(&runs->fetched);
 }
 
 static void add_window(void *diagnoser, const struct rs_job *window)

@@ -3,11 +3,9 @@
 
 #include "analyse/diagnose.h"
 #include "assemble/load.h"
-#include "clickhouse/fetch/fetch.h"
 
 struct rs_input_runs {
     struct rs_assembler assembler; /* its `runs` are the list, oldest first; rs_load_run() loads one */
-    struct rs_ch_fetched fetched;
 };
 
 /* A URL may add times to the request. Close it even after a failure. */

@@ -5,12 +5,9 @@
 #include "base/parallel.h"
 #include "source/duplicates.h"
 #include "source/file_notes.h"
+#include "source/samples.h"
 
 #include <poll.h>
-
-/* Of each sampled kind, in all files together. */
-#define MOST_SAMPLES ((size_t)1 << 22)
-#define LEAST_SAMPLES_OF_A_FILE ((size_t)256)
 
 struct file_source {
     struct rs_record_source source;
@@ -93,21 +90,17 @@ static void take_listing(struct file_source *self, const rs_files *listing)
     close_files(&last.files);
 }
 
-/* These kinds come every second whatever the job does, and unlike operations they are not read in windows. */
 static void bound_samples(const struct file_source *self, struct rs_origin *origin)
 {
-    const enum rs_kind_id sampled[] = {RS_KIND_sample, RS_KIND_counter};
-    size_t most = RS_MAX(MOST_SAMPLES / self->due.count, LEAST_SAMPLES_OF_A_FILE);
     bool has_dropped = false;
-    for (size_t i = 0; self->options.read.bounds_samples && i < RS_COUNT_OF(sampled); i++) {
+    RS_FOR_KINDS (kind) {
         RS_VEC_FOR (rank, &origin->job.ranks) {
-            has_dropped |= rs_records_keep_last(&(*rank)->records, &rs_kinds[sampled[i]], most);
+            has_dropped |= self->options.read.bounds_samples && rs_kind_is_sampled(kind) &&
+                           rs_records_keep_last(&(*rank)->records, kind, rs_samples_to_keep(self->due.count));
         }
     }
     if (has_dropped && !self->options.follows) {
-        rs_job_note(
-            &origin->job, RS_NOTE_INFO,
-            "the trace is long, so only each file's last stacks and counters were kept; see --since and --until");
+        rs_note_dropped_samples(&origin->job);
     }
 }
 

@@ -79,6 +79,7 @@ struct rs_record_source {
     rs_origins origins;
     size_t origins_seen;
     struct rs_job notes; /* about the input as a whole */
+    const char *failure; /* why select() or read() could not go on, as when a server stops answering; or NULL */
 };
 
 /* Takes NULL. */

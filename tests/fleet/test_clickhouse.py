@@ -337,7 +337,9 @@ def test_no_command_repeats_a_password(rankscope, urls, tmp_path):
         (0, "diff", url, url),
         (0, "why", "--run", "list", url),
         (2, "fleet", url, url),
-        (1, "metrics", url),
+        (0, "metrics", url),
+        (0, "top", "--once", url),
+        (0, "watch", "--for", "10ms", url),
         (1, "why", url, tmp_path),
     ]:
         result = rankscope(*command, status=status, env={"TMPDIR": scratch})

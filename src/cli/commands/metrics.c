@@ -5,6 +5,7 @@
 #include "cli/diagnosis.h"
 #include "cli/following.h"
 #include "cli/terminal.h"
+#include "clickhouse/url.h"
 #include "metrics/exporter.h"
 #include "net/http_server.h"
 #include "write/prometheus.h"
@@ -151,7 +152,7 @@ static int run(const void *given, struct rs_operands paths)
         return rs_usage_error("metrics", "give --serve PORT, or --follow with --output FILE");
     }
     struct rs_error error;
-    if (!repeats && access(paths.items[0], R_OK) != 0) {
+    if (!repeats && !rs_is_url(paths.items[0]) && access(paths.items[0], R_OK) != 0) {
         rs_fail_errno(&error, "cannot read %s", paths.items[0]);
         return rs_failure(&error);
     }
@@ -171,9 +172,10 @@ const struct rs_command rs_command_metrics = {
     .name = "metrics",
     .topic = RS_TOPIC_FLEET,
     .summary = "give running jobs' metrics to Prometheus: once, as a file, or served",
-    .description = "Reads every job under a folder, and gives its operations, bytes, durations, waiting, oldest "
-                   "operation in flight, heartbeats, drops, coverage and verdict, in under 100 series for each GPU. "
-                   "Finished jobs vanish. A Grafana dashboard and alert rules come with it, in deploy/.",
+    .description =
+        "Reads every job under a folder or in ClickHouse, and gives its operations, bytes, durations, waiting, oldest "
+        "operation in flight, heartbeats, drops, coverage and verdict, in under 100 series for each GPU. "
+        "Finished jobs vanish. A Grafana dashboard and alert rules come with it, in deploy/.",
     .operands = "DIR",
     .min_operands = 1,
     .max_operands = 1,

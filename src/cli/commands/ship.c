@@ -9,6 +9,7 @@
 #include "clickhouse/schema.h"
 #include "clickhouse/ship/others.h"
 #include "clickhouse/ship/segments.h"
+#include "library/input.h"
 #include "source/walk.h"
 
 #include <unistd.h>
@@ -20,7 +21,6 @@
 struct settings {
     const char *to;
     const char *retry_for; /* as text, to tell zero from absent */
-    int64_t interval_ns;
     bool prints_schema;
     struct rs_ch_ship_options ship;
 };
@@ -31,7 +31,7 @@ static const struct rs_option options[] = {
     {"to", RS_OPTION_TEXT, AT(to), "the server and database, if not CLICKHOUSE_URL", "URL"},
     {"follow", RS_OPTION_FLAG, AT(ship.follows), "keep loading what is new in the .rsc files, until stopped",
      .letter = 'f'},
-    {"interval", RS_OPTION_DURATION, AT(interval_ns), "how often to load when following", "T", "5s",
+    {"interval", RS_OPTION_DURATION, AT(ship.interval_ns), "how often to load when following", "T", "2s",
      .bound = RS_ABOVE_ZERO},
     {"retention", RS_OPTION_DURATION, AT(ship.retention_ns), "how long the rows are kept after loading", "T", "30d"},
     {"cluster", RS_OPTION_TEXT, AT(ship.cluster), "create Distributed tables over this cluster", "NAME"},
@@ -41,41 +41,27 @@ static const struct rs_option options[] = {
      "250000"},
     {"retry-for", RS_OPTION_TEXT, AT(retry_for),
      "give up after failing for this long; else after 60s, or never when following", "T"},
+    {"no-text", RS_OPTION_FLAG, AT(ship.no_text), RS_NO_TEXT_HELP},
     {"print-schema", RS_OPTION_FLAG, AT(prints_schema), "print the statements that create the tables, and stop"},
     {0},
 };
-
-static bool has_segments(const rs_files *files)
-{
-    RS_VEC_FOR (file, files) {
-        if (rs_ch_is_segment(file)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void say_what_is_left_out(const char *path, const struct rs_ch_segments *segments)
-{
-    size_t count = rs_ch_segments_passed_over(segments);
-    if (count > 0) {
-        rs_say("%s: left out %zu other file%s beside the .rsc traces; name any that you want by itself", path, count,
-               rs_plural(count));
-    }
-}
 
 /* Other formats beside a trace are taken for copies of it. */
 static bool ship_path(char *path, struct rs_ch_shipper *shipper, struct rs_error *error)
 {
     rs_files files = {0};
     struct rs_job notes = {0};
-    struct rs_ch_segments segments = {0};
-    bool fine = rs_find_files(&path, 1, &files, &notes, error) &&
-                (has_segments(&files) ? rs_ch_ship_segments(&segments, &files, shipper, error)
-                                      : rs_ch_ship_others(path, &files, shipper, error));
-    say_what_is_left_out(path, &segments);
+    struct rs_ch_segments *segments = rs_ch_segments_open(&path, 1, shipper);
+    bool fine = rs_find_files(&path, 1, &files, &notes, error) && rs_ch_ship_segments(segments, error);
+    size_t left_out = rs_ch_segments_passed_over(segments);
+    if (fine && !rs_ch_segments_are_any(segments)) {
+        fine = rs_ch_ship_others(path, &files, shipper, error);
+    } else if (fine && left_out > 0) {
+        rs_say("%s: left out %zu other file%s beside the .rsc traces; name any that you want by itself", path, left_out,
+               rs_plural(left_out));
+    }
     rs_ch_shipper_warn_of(shipper, &notes);
-    rs_ch_segments_free(&segments);
+    rs_ch_segments_close(segments);
     RS_VEC_FREE(&files);
     return fine;
 }
@@ -87,45 +73,26 @@ static bool ship_once(struct rs_operands paths, struct rs_ch_shipper *shipper, s
             return false;
         }
     }
-    return paths.count == 0 || shipper->options.host == NULL || shipper->sources_seen > 0 ||
+    return paths.count == 0 || shipper->options.host == NULL || shipper->pieces_seen > 0 ||
            rs_fail(error, "--host: no rank was recorded on '%s'", shipper->options.host);
 }
 
-/* A folder may be absent or empty until a job starts, and files vanish as they are listed. */
-static bool ship_round(char *path, struct rs_ch_segments *segments, bool is_first, struct rs_ch_shipper *shipper,
-                       struct rs_error *error)
+/* A folder may be absent or empty until a job starts. */
+static bool follow(struct rs_operands paths, struct rs_ch_shipper *shipper, struct rs_error *error)
 {
-    rs_files files = {0};
-    struct rs_job notes = {0};
-    bool is_listed = rs_find_files(&path, 1, &files, &notes, error);
-    if (is_first && !is_listed) {
-        rs_say("%s; waiting for traces", error->message);
-    } else if (is_first && !has_segments(&files)) {
-        rs_say("%s has no .rsc file yet, and only those are followed; waiting for one", path);
+    struct rs_ch_segments *segments = rs_ch_segments_open(paths.items, paths.count, shipper);
+    bool fine = rs_ch_ship_segments(segments, error);
+    if (fine && !rs_ch_segments_are_any(segments)) {
+        rs_say("there is no .rsc file yet, and only those are followed; waiting for one");
     }
-    bool fine = rs_ch_ship_segments(segments, &files, shipper, error);
-    rs_job_free(&notes);
-    RS_VEC_FREE(&files);
-    return fine;
-}
-
-static bool follow(struct rs_operands paths, int64_t interval_ns, struct rs_ch_shipper *shipper, struct rs_error *error)
-{
-    struct rs_ch_segments *segments = rs_alloc(paths.count, sizeof *segments);
-    bool fine = true;
-    for (bool is_first = true, is_last = false; fine && !is_last; is_first = false) {
-        struct timespec pause = rs_timespec(is_first || rs_is_told_to_stop ? 0 : interval_ns);
+    for (bool is_last = false; fine && !is_last;) {
+        struct timespec pause = rs_timespec(rs_is_told_to_stop ? 0 : shipper->options.interval_ns);
         nanosleep(&pause, NULL);
         is_last = rs_is_told_to_stop;
-        for (int i = 0; fine && i < paths.count; i++) {
-            fine = ship_round(paths.items[i], &segments[i], is_first, shipper, error);
-        }
+        fine = rs_ch_ship_segments(segments, error);
         rs_ch_shipper_tidy(shipper);
     }
-    for (int i = 0; i < paths.count; i++) {
-        rs_ch_segments_free(&segments[i]);
-    }
-    free(segments);
+    rs_ch_segments_close(segments);
     return fine;
 }
 
@@ -149,8 +116,7 @@ static bool settle_options(const struct settings *settings, const struct rs_ch_u
            rs_fail(error, "--batch-rows must be from 1 to %d", MOST_BATCH_ROWS);
 }
 
-static int ship(const struct rs_ch_ship_options *wanted, int64_t interval_ns, const struct rs_ch_url *url,
-                struct rs_operands paths)
+static int ship(const struct rs_ch_ship_options *wanted, const struct rs_ch_url *url, struct rs_operands paths)
 {
     if (wanted->follows) {
         rs_catch_stops();
@@ -158,14 +124,14 @@ static int ship(const struct rs_ch_ship_options *wanted, int64_t interval_ns, co
     struct rs_error error;
     struct rs_ch_shipper shipper;
     bool fine = rs_ch_shipper_open(&shipper, url, paths.items, wanted, &error) &&
-                (wanted->follows ? follow(paths, interval_ns, &shipper, &error) : ship_once(paths, &shipper, &error));
+                (wanted->follows ? follow(paths, &shipper, &error) : ship_once(paths, &shipper, &error));
     if (fine) {
         rs_ch_shipper_tidy(&shipper);
     }
     if (fine && paths.count == 0) {
         rs_say("%s has the schema; name a PATH to load", url->shown);
     } else if (fine) {
-        int64_t rows = shipper.batch.rows_sent;
+        int64_t rows = shipper.batch.rows_sent[RS_CH_OPS];
         rs_say("loaded %s new operation%s into %s", rs_show_count(rows).text, rs_plural(rows), url->shown);
     }
     rs_ch_shipper_close(&shipper);
@@ -215,7 +181,7 @@ static int run(const void *given, struct rs_operands paths)
     if (settings->ship.follows && paths.count == 0) {
         return rs_usage_error("ship", "--follow needs a folder");
     }
-    return settings->prints_schema ? print_schema(settings, &url) : ship(&wanted, settings->interval_ns, &url, paths);
+    return settings->prints_schema ? print_schema(settings, &url) : ship(&wanted, &url, paths);
 }
 
 const struct rs_command rs_command_ship = {
@@ -223,12 +189,12 @@ const struct rs_command rs_command_ship = {
     .topic = RS_TOPIC_FLEET,
     .summary = "load traces into ClickHouse, once or as they grow",
     .description =
-        "Run it on each node. It creates the tables if need be, and loads each operation exactly once, "
+        "Run it on each node. It creates the tables if need be, and loads each record exactly once, "
         "however often it is run or killed; its checkpoint is kept in ClickHouse. Without a PATH it only "
         "creates the tables.\n"
         "URL is http[s]://HOST:PORT[/DATABASE]; the database is 'rankscope' unless named. Credentials come "
         "from CLICKHOUSE_USER, and CLICKHOUSE_PASSWORD or CLICKHOUSE_PASSWORD_FILE. Afterwards every command "
-        "takes 'URL?job=ID' in place of a PATH.",
+        "takes 'URL?job=ID' in place of a PATH, 'watch', 'top' and 'metrics' included.",
     .operands = "[PATH...]",
     .max_operands = RS_ANY_NUMBER,
     .groups = {{options, 0}},

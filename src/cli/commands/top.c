@@ -79,12 +79,13 @@ static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
     struct rs_following following;
-    struct rs_follow_options follow_options = {.live = {settings->diagnose, .pulse_ns = RECENT_NS}};
+    struct rs_follow_options follow_options = {
+        .live = {settings->diagnose, .pulse_ns = RECENT_NS, .is_one_look = settings->once}};
     int status = rs_following_begin(&following, &settings->following, paths.items, follow_options);
     if (status != RS_EXIT_OK) {
         return status;
     }
-    struct rs_dashboard dashboard = {.path = paths.items[0],
+    struct rs_dashboard dashboard = {.path = following.name,
                                      .order = settings->order,
                                      .columns = PLAIN_COLUMNS,
                                      .shown_rank = settings->rank,
@@ -105,11 +106,12 @@ const struct rs_command rs_command_top = {
     .name = "top",
     .topic = RS_TOPIC_FOLLOW,
     .summary = "show a running job's verdict and ranks in the terminal",
-    .description = "Follows a job's folder or socket, like 'watch'. Each rank has its bus bandwidth, its share of time "
-                   "spent waiting for others, and its oldest operation in flight. A star marks a culprit.\n\n"
-                   "Keys: q quits; arrows, Page Up and Page Down select a rank, and Enter shows it; the first letter "
-                   "of an order sorts by it; "
-                   "Tab shows the next job, if the folder has several.",
+    .description =
+        "Follows a job's folder, socket or URL, like 'watch'. Each rank has its bus bandwidth, its share of time "
+        "spent waiting for others, and its oldest operation in flight. A star marks a culprit.\n\n"
+        "Keys: q quits; arrows, Page Up and Page Down select a rank, and Enter shows it; the first letter "
+        "of an order sorts by it; "
+        "Tab shows the next job, if the folder has several.",
     .operands = "PATH",
     .min_operands = 1,
     .max_operands = 1,

@@ -159,7 +159,8 @@ const struct rs_command rs_command_watch = {
     .name = "watch",
     .topic = RS_TOPIC_FOLLOW,
     .summary = "follow a running job, and print a line when a finding opens or resolves",
-    .description = "Follows a job's folder, or listens on a Unix socket for its live records, and judges the recent "
+    .description = "Follows a job's folder or its ClickHouse URL, or listens on a Unix socket for its live records, "
+                   "and judges the recent "
                    "past as 'why' would. Each line of output is one JSON object; a healthy job prints nothing. It "
                    "follows every job in the folder, and carries on through restarts, until it is stopped.",
     .operands = "PATH",
@@ -170,6 +171,7 @@ const struct rs_command rs_command_watch = {
                {rs_following_options, offsetof(struct settings, following)}},
     .examples = {{"rankscope watch DIR", "print findings as they come"},
                  {"rankscope watch --on-finding ./page-me DIR", "hand each to a script as well"},
+                 {"rankscope watch 'http://ch:8123?job=4711'", "with 'ship --follow' on each host"},
                  {"rankscope watch --listen /tmp/job.sock", "for a job with RANKSCOPE_SOCKET=/tmp/job.sock"}},
     .settings_size = sizeof(struct settings),
     .run = run,

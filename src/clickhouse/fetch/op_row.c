@@ -16,13 +16,13 @@ static uint8_t timing_named(const char *name)
 /* Gives whether it differs from the row before, and then its text. */
 static bool get_new_word(struct rs_ch_op_row *row, enum rs_ch_word word, struct rs_ch_rows *rows, const char **text)
 {
-    struct rs_ch_rows again = *rows;
-    struct rs_ch_bytes before = row->words[word];
-    struct rs_ch_bytes now = row->words[word] = rs_ch_get_bytes(rows);
-    if (before.data != NULL && before.length == now.length && memcmp(before.data, now.data, now.length) == 0) {
+    struct rs_ch_bytes now = rs_ch_get_bytes(rows);
+    const char *before = row->words[word];
+    if (before != NULL && strlen(before) == now.length && memcmp(before, now.data, now.length) == 0) {
         return false;
     }
-    *text = rs_ch_get_text(&again);
+    row->words[word] = rs_intern_bytes(now.data, strnlen(now.data, now.length));
+    *text = now.length > 0 ? row->words[word] : NULL;
     return true;
 }
 
@@ -55,19 +55,12 @@ static int64_t get_amount(struct rs_ch_rows *rows, int64_t if_null, int64_t most
     return rows->broken ? if_null : value;
 }
 
-static int64_t get_time(struct rs_ch_rows *rows)
-{
-    int64_t ns = rs_ch_get_int(rows, RS_NO_TIME);
-    rows->broken |= !rs_time_is_sane(ns);
-    return rows->broken ? RS_NO_TIME : ns;
-}
-
 static void get_times(struct rs_op *op, struct rs_ch_rows *rows)
 {
-    op->enqueue_ns = get_time(rows);
-    op->start_ns = get_time(rows);
-    op->end_ns = get_time(rows);
-    int64_t dur_ns = get_time(rows);
+    op->enqueue_ns = rs_ch_get_time(rows);
+    op->start_ns = rs_ch_get_time(rows);
+    op->end_ns = rs_ch_get_time(rows);
+    int64_t dur_ns = rs_ch_get_time(rows);
     if ((op->flags & RS_FLAG_DURATION_ONLY) && dur_ns >= 0) {
         op->start_ns = op->enqueue_ns != RS_NO_TIME ? op->enqueue_ns : 0;
         op->end_ns = RS_MIN(op->start_ns + dur_ns, RS_MAX_TIME - 1);
@@ -77,7 +70,6 @@ static void get_times(struct rs_op *op, struct rs_ch_rows *rows)
 void rs_ch_op_row_get(struct rs_ch_op_row *row, struct rs_ch_rows *rows)
 {
     struct rs_op *op = &row->op;
-    row->source = rs_ch_get_number(rows);
     row->ordinal = rs_ch_get_number(rows);
     op->flags = rs_ch_get_number(rows) & ((1U << RS_FLAG_BITS) - 1);
     get_words(row, rows);

@@ -5,8 +5,8 @@
 #include "format/rsc/detail.h"
 #include "model/rank.h"
 
-#define RS_CH_OP_ROW_COLUMNS                                                                                     \
-    "source, ordinal, flags, comm, op, timing, dtype, algo, proto, seq, coalesce(peer, root), bytes, channels, " \
+#define RS_CH_OP_ROW_COLUMNS                                                                             \
+    "ordinal, flags, comm, op, timing, dtype, algo, proto, seq, coalesce(peer, root), bytes, channels, " \
     "enqueue_ns, start_ns, end_ns, dur_ns, detail"
 
 /* The texts that rows repeat. */
@@ -20,16 +20,15 @@ enum rs_ch_word {
     RS_CH_WORDS
 };
 
-/* Zeroed at first, and kept from row to row of one answer. */
+/* Zeroed at first, and kept from row to row. */
 struct rs_ch_op_row {
-    uint64_t source;
     uint64_t ordinal;
     const char *comm;
     struct rs_op op;
     bool has_detail;
     struct rs_detail detail;
 
-    struct rs_ch_bytes words[RS_CH_WORDS]; /* of the row before, which saves looking most of them up */
+    const char *words[RS_CH_WORDS]; /* of the row before, which saves looking most of them up */
     rs_children children;
 };
 

@@ -1,37 +1,39 @@
 #include "clickhouse/fleet/judge.h"
 
+#include "assemble/load.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "clickhouse/block.h"
-#include "clickhouse/fetch/fetch.h"
+#include "clickhouse/fetch/source.h"
+#include "clickhouse/schema.h"
 #include "write/verdict.h"
 
 /* A job whose last record is younger than this may still be running. */
 #define RUNNING_NS (120 * RS_SECOND)
 
-struct docket {
-    const char *job;
+/* What the server holds of a job, and what it held when the job was last diagnosed. */
+struct stored_job {
+    const char *id;
     uint64_t fingerprint; /* of its rows in `ranks` */
     uint64_t op_count;
     int64_t last_ns;
     bool has_ended;
     int64_t expires_ns;
-    uint64_t judged_fingerprint; /* these two are 0 if it was never judged */
+    uint64_t judged_fingerprint; /* these two are 0 if it was never diagnosed */
     uint64_t judged_op_count;
 };
 
-typedef RS_VEC(struct docket) dockets;
+typedef RS_VEC(struct stored_job) stored_jobs;
 
-struct court {
-    struct rs_ch_server *server;
-    struct rs_ch_judging *judging;
+/* The rows that one job's diagnoses make. */
+struct results {
+    const struct stored_job *job;
+    int64_t judged_ns;
     struct rs_ch_block findings;
     struct rs_ch_block verdicts;
-    const struct docket *docket;
-    int64_t judged_ns;
 };
 
-static void put_docket_query(struct rs_out *sql, const char *database, const struct rs_ch_scope *scope)
+static void put_jobs_query(struct rs_out *sql, const char *database, const struct rs_ch_scope *scope)
 {
     rs_printf(sql,
               "SELECT job, print, ops, last, toUInt64(ended), toUInt64(toUInt16(kept)), judged_print, judged_ops FROM ("
@@ -49,41 +51,40 @@ static void put_docket_query(struct rs_out *sql, const char *database, const str
               database);
 }
 
-static bool list_dockets(struct rs_ch_server *server, const struct rs_ch_scope *scope, dockets *list,
-                         struct rs_error *error)
+static bool list_jobs(struct rs_ch_server *server, const struct rs_ch_scope *scope, stored_jobs *list,
+                      struct rs_error *error)
 {
     struct rs_out sql = {0};
     struct rs_ch_rows rows;
-    put_docket_query(&sql, server->url.database, scope);
+    put_jobs_query(&sql, server->url.database, scope);
     bool answered = rs_ch_select(server, &sql, &rows, error);
     while (rs_ch_has_row(&rows)) {
-        struct docket *docket = RS_VEC_PUSH(list, (struct docket){rs_ch_get_text(&rows)});
-        docket->fingerprint = rs_ch_get_number(&rows);
-        docket->op_count = rs_ch_get_number(&rows);
-        docket->last_ns = (int64_t)rs_ch_get_number(&rows);
-        docket->has_ended = rs_ch_get_number(&rows) != 0;
-        docket->expires_ns = (uint16_t)rs_ch_get_number(&rows) * RS_CH_DAY_NS;
-        docket->judged_fingerprint = rs_ch_get_number(&rows);
-        docket->judged_op_count = rs_ch_get_number(&rows);
+        struct stored_job *job = RS_VEC_PUSH(list, (struct stored_job){rs_ch_get_text(&rows)});
+        job->fingerprint = rs_ch_get_number(&rows);
+        job->op_count = rs_ch_get_number(&rows);
+        job->last_ns = (int64_t)rs_ch_get_number(&rows);
+        job->has_ended = rs_ch_get_number(&rows) != 0;
+        job->expires_ns = (uint16_t)rs_ch_get_number(&rows) * RS_CH_DAY_NS;
+        job->judged_fingerprint = rs_ch_get_number(&rows);
+        job->judged_op_count = rs_ch_get_number(&rows);
     }
     return answered && rs_ch_rows_were_whole(server, &rows, error);
 }
 
 /* A running job waits until it has doubled, so that all its judging together costs twice the last. */
-static bool is_due(const struct docket *docket)
+static bool is_due(const struct stored_job *job)
 {
-    bool is_running = !docket->has_ended && docket->last_ns > rs_unix_ns() - RUNNING_NS;
-    return docket->fingerprint != docket->judged_fingerprint &&
-           (!is_running || docket->op_count / 2 >= docket->judged_op_count);
+    bool is_running = !job->has_ended && job->last_ns > rs_unix_ns() - RUNNING_NS;
+    return job->fingerprint != job->judged_fingerprint && (!is_running || job->op_count / 2 >= job->judged_op_count);
 }
 
-static void begin_row(struct rs_ch_block *block, const struct court *court, struct rs_span span, size_t run)
+static void begin_row(struct rs_ch_block *block, const struct results *results, struct rs_span span, size_t run)
 {
-    rs_ch_begin_row(block, span.first_ns, court->docket->expires_ns);
+    rs_ch_begin_row(block, span.first_ns, results->job->expires_ns);
     rs_ch_put_date(block, span.last_ns);
-    rs_ch_put_text(block, court->docket->job);
+    rs_ch_put_text(block, results->job->id);
     rs_ch_put_number(block, run);
-    rs_ch_put_number(block, court->judged_ns);
+    rs_ch_put_number(block, results->judged_ns);
 }
 
 static void put_finding(struct rs_ch_block *block, const struct rs_diagnosis *diagnosis, size_t ordinal)
@@ -104,6 +105,8 @@ static void put_finding(struct rs_ch_block *block, const struct rs_diagnosis *di
     rs_json_end_object(&json);
     rs_ch_put_bytes(block, &text);
     rs_out_free(&text);
+    rs_ch_put_text(block, rs_cause_kind_name(finding->cause.kind));
+    rs_ch_put_text(block, rs_next_action_name(rs_finding_action(finding)));
 }
 
 /* Slow findings overlap, so they are priced together; and all the ranks of a hang stand still for the same time. */
@@ -116,118 +119,113 @@ static int64_t time_lost(const struct rs_diagnosis *diagnosis)
         }
     }
     double lost_share = diagnosis->slowdown > 1 ? 1 - 1 / diagnosis->slowdown : 0;
-    return stalled_ns + (int64_t)(lost_share * (double)diagnosis->pace.judged_ns);
+    return stalled_ns + (int64_t)(lost_share * (double)(diagnosis->pace.judged_ns + diagnosis->pace.warm_up_ns));
 }
 
-static void put_verdict(struct rs_ch_block *block, const struct docket *docket, const struct rs_diagnosis *diagnosis,
+static void put_verdict(struct rs_ch_block *block, const struct stored_job *job, const struct rs_diagnosis *diagnosis,
                         struct rs_span span)
 {
-    rs_ch_put_number(block, docket->fingerprint);
-    rs_ch_put_number(block, docket->op_count);
+    rs_ch_put_number(block, job->fingerprint);
+    rs_ch_put_number(block, job->op_count);
     rs_ch_put_text(block, rs_verdict_name(diagnosis->verdict));
     rs_ch_put_ints(block, diagnosis->culprits.items, diagnosis->culprits.count);
     rs_ch_put_number(block, diagnosis->coverage.ranks_expected);
     rs_ch_put_number(block, rs_span_is_empty(span) ? 0 : span.last_ns - span.first_ns);
     rs_ch_put_number(block, time_lost(diagnosis));
     rs_ch_put_text(block, diagnosis->summary);
+    const struct rs_finding *first = diagnosis->findings.count > 0 ? &diagnosis->findings.items[0] : NULL;
+    rs_ch_put_text(block, first != NULL ? rs_cause_kind_name(first->cause.kind) : NULL);
+    rs_ch_put_text(block, rs_next_action_name(diagnosis->action));
 }
 
-struct hearing {
+struct run_diagnosis {
     struct rs_diagnoser *diagnoser;
     struct rs_span span;
 };
 
-static void hear_window(void *context, const struct rs_job *window)
+static void add_window(void *context, const struct rs_job *window)
 {
-    struct hearing *hearing = context;
-    rs_diagnoser_add(hearing->diagnoser, window);
-    rs_span_join(&hearing->span, (struct rs_span){window->first_ns, window->last_ns});
+    struct run_diagnosis *run = context;
+    rs_diagnoser_add(run->diagnoser, window);
+    rs_span_join(&run->span, (struct rs_span){window->first_ns, window->last_ns});
     RS_VEC_FOR (rank, &window->ranks) {
-        rs_span_cover(&hearing->span, (*rank)->alive_ns);
+        rs_span_cover(&run->span, (*rank)->alive_ns);
     }
 }
 
-/* Gives how many runs the job has, or 0 if this one could not be loaded. */
-static size_t judge_run(struct court *court, struct rs_load_request request, size_t run, struct rs_error *error)
+static bool diagnose_run(struct rs_assembler *assembler, size_t number, const struct rs_ch_judging *judging,
+                         struct results *results, struct rs_error *error)
 {
-    struct hearing hearing = {rs_diagnoser_new(&court->judging->diagnose), RS_NO_SPAN};
+    struct run_diagnosis run = {rs_diagnoser_new(&judging->diagnose), RS_NO_SPAN};
+    struct rs_load_request request = {.read.device_offset = RS_UNKNOWN, .visit = add_window, .context = &run};
+    request.run = rs_intern_format("%zu", number);
     struct rs_job job = {0};
-    request.run = rs_intern_format("%zu", run);
-    request.visit = hear_window;
-    request.context = &hearing;
-    if (rs_load(&request, &job, error)) {
+    bool is_loaded = rs_load_run(assembler, &request, &job, error);
+    if (is_loaded) {
         struct rs_diagnosis diagnosis;
-        rs_diagnoser_finish(hearing.diagnoser, &job, &diagnosis);
+        rs_diagnoser_finish(run.diagnoser, &job, &diagnosis);
         for (size_t i = 0; i < diagnosis.findings.count; i++) {
-            begin_row(&court->findings, court, hearing.span, run);
-            put_finding(&court->findings, &diagnosis, i);
+            begin_row(&results->findings, results, run.span, number);
+            put_finding(&results->findings, &diagnosis, i);
         }
-        begin_row(&court->verdicts, court, hearing.span, run);
-        put_verdict(&court->verdicts, court->docket, &diagnosis, hearing.span);
+        begin_row(&results->verdicts, results, run.span, number);
+        put_verdict(&results->verdicts, results->job, &diagnosis, run.span);
         rs_diagnosis_free(&diagnosis);
     }
-    size_t run_count = job.run_count;
-    rs_diagnoser_free(hearing.diagnoser);
-    rs_job_free(&job);
-    return run_count;
-}
-
-/* A rank that is only late in arriving here looks dead, and the stored verdict has no place to say so. */
-static void warn_of_doubts(const struct court *court, const struct rs_job *notes)
-{
-    RS_VEC_FOR (note, &notes->notes) {
+    /* A rank that is only late in arriving here looks dead, and the stored verdict has no place to say so. */
+    RS_VEC_FOR (note, &job.notes) {
         if (note->kind == RS_NOTE_DOUBT) {
-            court->judging->warn(rs_intern_format("job %s: %s", court->docket->job, note->text));
+            judging->warn(rs_intern_format("job %s: %s", results->job->id, note->text));
         }
     }
+    rs_diagnoser_free(run.diagnoser);
+    rs_job_free(&job);
+    return is_loaded;
 }
 
-static bool judge_runs(struct court *court, struct rs_error *error)
+static bool diagnose_runs(struct rs_ch_url url, const struct rs_ch_judging *judging, struct results *results,
+                          struct rs_error *error)
 {
-    struct rs_load_request request = {.read.device_offset = RS_UNKNOWN};
-    struct rs_ch_fetched fetched = {0};
-    struct rs_job notes = {0};
-    size_t run_count = rs_ch_fetch(court->server, court->docket->job, &request, &fetched, &notes, error);
-    for (size_t run = 1; run <= run_count; run++) {
-        run_count = judge_run(court, request, run, error);
+    url.job = results->job->id;
+    struct rs_record_source *source = rs_ch_source(&url, &(struct rs_ch_source_options){.bounds_samples = true}, error);
+    struct rs_assembler assembler = {0};
+    bool fine = source != NULL && rs_find_runs(&assembler, source, error);
+    for (size_t number = 1; fine && number <= assembler.runs.count; number++) {
+        fine = diagnose_run(&assembler, number, judging, results, error);
     }
-    warn_of_doubts(court, &notes);
-    rs_job_free(&notes);
-    rs_ch_fetched_free(&fetched);
-    return run_count > 0;
+    rs_assembler_free(&assembler);
+    return fine;
 }
 
-static bool judge_job(struct court *court, const struct docket *docket, struct rs_error *error)
+static bool judge_job(struct rs_ch_server *server, const struct stored_job *job, struct rs_ch_judging *judging,
+                      struct rs_error *error)
 {
-    court->docket = docket;
-    court->judged_ns = rs_unix_ns();
-    if (judge_runs(court, error)) {
-        court->judging->judged++;
-    } else if (court->server->may_recover) {
-        return false;
+    struct results results = {job, rs_unix_ns()};
+    rs_ch_block_open(&results.findings, server, &rs_ch_findings);
+    rs_ch_block_open(&results.verdicts, server, &rs_ch_verdicts);
+    bool fine = diagnose_runs(server->url, judging, &results, error);
+    if (fine) {
+        judging->judged += results.verdicts.row_count > 0;
+        fine = rs_ch_block_insert(&results.findings, error) && rs_ch_block_insert(&results.verdicts, error);
     } else {
-        rs_fail(error, "job %s could not be judged: %s", docket->job, error->message);
-        court->judging->warn(error->message);
+        judging->warn(rs_intern_format("job %s could not be judged: %s", job->id, error->message));
+        fine = rs_ch_check_schema(server, error);
     }
-    return rs_ch_block_insert(&court->findings, court->server, error) &&
-           rs_ch_block_insert(&court->verdicts, court->server, error);
+    rs_ch_block_close(&results.findings);
+    rs_ch_block_close(&results.verdicts);
+    return fine;
 }
 
 bool rs_ch_judge(struct rs_ch_server *server, const struct rs_ch_scope *scope, struct rs_ch_judging *judging,
                  struct rs_error *error)
 {
-    dockets list = {0};
-    struct court court = {server, judging};
-    rs_ch_block_open(&court.findings, &rs_ch_findings);
-    rs_ch_block_open(&court.verdicts, &rs_ch_verdicts);
-    bool fine = list_dockets(server, scope, &list, error);
-    RS_VEC_FOR (docket, &list) {
-        if (fine && docket->job != NULL && (judging->judges_all || is_due(docket))) {
-            fine = judge_job(&court, docket, error);
+    stored_jobs jobs = {0};
+    bool fine = list_jobs(server, scope, &jobs, error);
+    RS_VEC_FOR (job, &jobs) {
+        if (fine && job->id != NULL && (judging->judges_all || is_due(job))) {
+            fine = judge_job(server, job, judging, error);
         }
     }
-    rs_ch_block_close(&court.findings);
-    rs_ch_block_close(&court.verdicts);
-    RS_VEC_FREE(&list);
+    RS_VEC_FREE(&jobs);
     return fine;
 }

@@ -6,7 +6,7 @@
 
 #define NS_PER_HOUR "3.6e12"
 
-/* A job's rows from its last judging. Those of earlier ones stay until a merge, or for good if there were more. */
+/* A job's rows from its last diagnosis. Those of earlier ones stay until a merge, or for good if there were more. */
 static void put_latest(struct rs_out *sql, const char *database, const char *table, const struct rs_ch_scope *scope)
 {
     rs_printf(
@@ -16,14 +16,26 @@ static void put_latest(struct rs_out *sql, const char *database, const char *tab
     rs_ch_put_scope(sql, scope, "last_day");
 }
 
+/* Tables that an earlier release made lack these two until `ship` has added them. */
+static const char *cause_and_action(const struct rs_ch_server *server, const char *table)
+{
+    return rs_ch_has_column(server, table, "action") ? "toString(cause) AS why, toString(action) AS what"
+                                                     : "'' AS why, '' AS what";
+}
+
 /* A finding's cost is shared among the hosts that it blames. */
 static void put_hosts_query(struct rs_out *sql, const struct rs_ch_server *server, const struct rs_ch_scope *scope)
 {
-    rs_put(sql, "SELECT toString(host), blamed, greatest(ran, blamed), hours, kinds, toString(latest) FROM ("
-                "SELECT host, uniqExact(job) AS blamed, sum(share) AS hours, max(ended) AS latest, "
-                "arrayStringConcat(arraySort(groupUniqArray(toString(kind))), ',') AS kinds FROM ("
-                "SELECT job, kind, last_day AS ended, arrayJoin(hosts) AS host, "
-                "toFloat64(ifNull(lost_ns, toInt64(0))) * gpus / length(hosts) / " NS_PER_HOUR " AS share FROM ");
+    rs_printf(sql,
+              "SELECT toString(host), blamed, greatest(ran, blamed), hours, kinds, toString(latest), causes, "
+              "if(drains > 0, 'drain', last_action) FROM ("
+              "SELECT host, uniqExact(job) AS blamed, sum(share) AS hours, max(ended) AS latest, "
+              "arrayStringConcat(arraySort(groupUniqArray(toString(kind))), ',') AS kinds, "
+              "arrayStringConcat(arraySort(groupUniqArrayIf(why, why != '')), ',') AS causes, "
+              "countIf(what = 'drain') AS drains, argMax(what, (ended, judged_ns)) AS last_action FROM ("
+              "SELECT job, kind, judged_ns, %s, last_day AS ended, arrayJoin(hosts) AS host, "
+              "toFloat64(ifNull(lost_ns, toInt64(0))) * gpus / length(hosts) / " NS_PER_HOUR " AS share FROM ",
+              cause_and_action(server, "findings"));
     put_latest(sql, server->url.database, "findings", scope);
     rs_printf(sql,
               " AND blames_hosts = 1) GROUP BY host) AS culprits ANY LEFT JOIN ("
@@ -43,18 +55,23 @@ const struct rs_ch_question rs_ch_question_hosts = {
      {"jobs", "JOBS RUN", RS_CH_CELL_COUNT},
      {"gpu_hours_lost", "GPU HOURS LOST", RS_CH_CELL_DECIMAL},
      {"kinds", "KINDS", RS_CH_CELL_TEXT},
-     {"last_day", "LAST", RS_CH_CELL_TEXT}},
+     {"last_day", "LAST", RS_CH_CELL_TEXT},
+     {"causes", "CAUSES", RS_CH_CELL_TEXT},
+     {"action", "ACTION", RS_CH_CELL_TEXT}},
     put_hosts_query,
 };
 
 static void put_jobs_query(struct rs_out *sql, const struct rs_ch_server *server, const struct rs_ch_scope *scope)
 {
-    rs_put(sql,
-           "SELECT toString(job), toString(min(day)), count(), max(gpus), toString(argMax(verdict, (lost_ns, run))), "
-           "sum(toFloat64(span_ns) * gpus) / " NS_PER_HOUR " AS used, "
-           "sum(toFloat64(lost_ns) * gpus) / " NS_PER_HOUR " AS lost, argMax(summary, (lost_ns, run)) FROM ");
+    rs_printf(sql,
+              "SELECT toString(job), toString(min(day)), count(), max(gpus), toString(argMax(verdict, cost)), "
+              "sum(toFloat64(span_ns) * gpus) / " NS_PER_HOUR " AS used, "
+              "sum(toFloat64(lost_ns) * gpus) / " NS_PER_HOUR " AS lost, "
+              "argMax(why, cost), argMax(what, cost), argMax(summary, cost) FROM ("
+              "SELECT job, day, gpus, verdict, span_ns, lost_ns, summary, (lost_ns, run) AS cost, %s FROM ",
+              cause_and_action(server, "verdicts"));
     put_latest(sql, server->url.database, "verdicts", scope);
-    rs_printf(sql, " GROUP BY job ORDER BY lost DESC, job LIMIT %" PRId64, scope->limit);
+    rs_printf(sql, ") GROUP BY job ORDER BY lost DESC, job LIMIT %" PRId64, scope->limit);
 }
 
 const struct rs_ch_question rs_ch_question_jobs = {
@@ -68,6 +85,8 @@ const struct rs_ch_question rs_ch_question_jobs = {
      {"verdict", "VERDICT", RS_CH_CELL_TEXT},
      {"gpu_hours", "GPU HOURS", RS_CH_CELL_DECIMAL},
      {"gpu_hours_lost", "LOST", RS_CH_CELL_DECIMAL},
+     {"cause", "CAUSE", RS_CH_CELL_TEXT},
+     {"action", "ACTION", RS_CH_CELL_TEXT},
      {"summary", NULL, RS_CH_CELL_TEXT}},
     put_jobs_query,
 };

@@ -3,7 +3,7 @@
 
 #include "clickhouse/fleet/scope.h"
 
-#define RS_CH_MAX_ANSWER_COLUMNS 10
+#define RS_CH_MAX_ANSWER_COLUMNS 11
 
 enum rs_ch_cell_type {
     RS_CH_CELL_TEXT,    /* String */

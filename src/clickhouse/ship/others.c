@@ -6,43 +6,50 @@
 #include "read/json/json.h"
 #include "read/ndjson/reader.h"
 
-/* A job being read, and a source for each of its ranks. */
-struct cargo {
+/* A job being read, and a piece for each of its ranks. */
+struct shipment {
     struct rs_ch_shipper *shipper;
     const char *origin;
     struct rs_job job;
-    RS_VEC(struct rs_ch_source *) sources;
+    RS_VEC(struct rs_ch_piece *) pieces;
 };
 
-/* `setting` is NULL and `file_bytes` 0 until the job has been read to its end. */
-static bool ship_ranks(struct cargo *cargo, const struct rs_job *setting, uint64_t file_bytes, struct rs_error *error)
+/* `whole_job` is NULL and `file_bytes` 0 until the job has been read to its end. */
+static bool ship_ranks(struct shipment *shipment, struct rs_job *whole_job, uint64_t file_bytes, struct rs_error *error)
 {
-    for (size_t slot = 0; slot < cargo->job.ranks.count; slot++) {
-        if (slot == cargo->sources.count) {
-            RS_VEC_PUSH(&cargo->sources, rs_alloc(1, sizeof(struct rs_ch_source)));
+    bool has_no_rank =
+        whole_job != NULL && shipment->job.ranks.count == 0 && !rs_records_are_empty(&whole_job->records);
+    if (has_no_rank) {
+        rs_job_add_rank(&shipment->job);
+    }
+    for (size_t slot = 0; slot < shipment->job.ranks.count; slot++) {
+        if (slot == shipment->pieces.count) {
+            RS_VEC_PUSH(&shipment->pieces, rs_alloc(1, sizeof(struct rs_ch_piece)));
         }
-        struct rs_ch_source *source = cargo->sources.items[slot];
-        source->rank = cargo->job.ranks.items[slot];
-        source->setting = slot == 0 ? setting : NULL;
-        source->file_bytes = file_bytes;
-        size_t op_count = source->rank->ops.count;
-        if (file_bytes > 0 || (op_count > 0 && rs_ch_source_is_distinct(source))) {
-            rs_ch_shipper_take(cargo->shipper, source, cargo->origin);
+        struct rs_ch_piece *piece = shipment->pieces.items[slot];
+        piece->rank = shipment->job.ranks.items[slot];
+        piece->whole_job = slot == 0 ? whole_job : NULL;
+        piece->job_records = piece->whole_job != NULL ? &whole_job->records : NULL;
+        piece->has_no_rank = has_no_rank;
+        piece->file_bytes = file_bytes;
+        size_t op_count = piece->rank->ops.count;
+        if (file_bytes > 0 || (op_count > 0 && rs_ch_piece_is_distinct(piece))) {
+            rs_ch_shipper_take(shipment->shipper, piece, shipment->origin);
         }
-        if (file_bytes > 0 && !rs_ch_shipper_hold(cargo->shipper, op_count, error)) {
+        if (file_bytes > 0 && !rs_ch_shipper_hold(shipment->shipper, op_count, error)) {
             return false;
         }
     }
-    return rs_ch_shipper_flush(cargo->shipper, error);
+    return rs_ch_shipper_flush(shipment->shipper, error);
 }
 
-static void free_cargo(struct cargo *cargo)
+static void free_shipment(struct shipment *shipment)
 {
-    RS_VEC_FOR (source, &cargo->sources) {
-        free(*source);
+    RS_VEC_FOR (piece, &shipment->pieces) {
+        free(*piece);
     }
-    RS_VEC_FREE(&cargo->sources);
-    rs_ch_shipper_warn_of(cargo->shipper, &cargo->job);
+    RS_VEC_FREE(&shipment->pieces);
+    rs_ch_shipper_warn_of(shipment->shipper, &shipment->job);
 }
 
 /* Parsing takes about as long as the server does, so the next batch is parsed while the last is sent. */
@@ -62,29 +69,24 @@ static void parse_batch(struct parsing *parsing)
 static void move_news(struct rs_rank *into, struct rs_rank *from)
 {
     rs_rank_copy_ops(into, from);
-    RS_VEC_FOR (gap, &from->gaps) {
-        RS_VEC_PUSH(&into->gaps, *gap);
-    }
+    rs_records_take(&into->records, &from->records);
     into->who = from->who;
     into->alive_ns = from->alive_ns;
     into->exit_ns = from->exit_ns;
-    RS_VEC_FREE(&from->ops);
-    RS_VEC_FREE(&from->details);
-    RS_VEC_FREE(&from->children);
-    RS_VEC_FREE(&from->gaps);
+    rs_rank_free_ops(from);
 }
 
-static void take_parsed(struct cargo *cargo, struct parsing *parsing)
+static void take_parsed(struct shipment *shipment, struct parsing *parsing)
 {
     rs_ndjson_feed_settle(parsing->feed);
     for (size_t slot = 0; slot < parsing->job.ranks.count; slot++) {
-        move_news(slot < cargo->job.ranks.count ? cargo->job.ranks.items[slot] : rs_job_add_rank(&cargo->job),
+        move_news(slot < shipment->job.ranks.count ? shipment->job.ranks.items[slot] : rs_job_add_rank(&shipment->job),
                   parsing->job.ranks.items[slot]);
     }
 }
 
 struct overlap {
-    struct cargo *cargo;
+    struct shipment *shipment;
     struct parsing *parsing;
     struct rs_error *error;
     bool is_shipped;
@@ -94,37 +96,37 @@ static void ship_or_parse(void *context, size_t task)
 {
     struct overlap *overlap = context;
     if (task == 0) {
-        overlap->is_shipped = ship_ranks(overlap->cargo, NULL, 0, overlap->error);
+        overlap->is_shipped = ship_ranks(overlap->shipment, NULL, 0, overlap->error);
     } else {
         parse_batch(overlap->parsing);
     }
 }
 
-static bool ship_while_parsing(struct cargo *cargo, struct parsing *parsing, struct rs_error *error)
+static bool ship_while_parsing(struct shipment *shipment, struct parsing *parsing, struct rs_error *error)
 {
-    struct overlap overlap = {cargo, parsing, error};
+    struct overlap overlap = {shipment, parsing, error};
     rs_parallel_for(2, ship_or_parse, &overlap);
     return overlap.is_shipped;
 }
 
-static bool stream_records(struct cargo *cargo, const struct rs_file *file, struct rs_input *input,
+static bool stream_records(struct shipment *shipment, const struct rs_file *file, struct rs_input *input,
                            struct rs_error *error)
 {
-    struct parsing parsing = {.batch_rows = cargo->shipper->options.batch_rows};
+    struct parsing parsing = {.batch_rows = shipment->shipper->options.batch_rows};
     parsing.feed = rs_ndjson_feed_new(&parsing.job);
     rs_json_open(&parsing.json, input);
     parse_batch(&parsing);
-    take_parsed(cargo, &parsing);
+    take_parsed(shipment, &parsing);
     bool fine = true;
     while (fine && parsing.has_more) {
-        fine = ship_while_parsing(cargo, &parsing, error);
-        take_parsed(cargo, &parsing);
+        fine = ship_while_parsing(shipment, &parsing, error);
+        take_parsed(shipment, &parsing);
     }
     rs_json_note_damage(&parsing.json, &parsing.job, rs_file_name(file), "record");
-    fine = fine && ship_ranks(cargo, &parsing.job, rs_input_offset(input), error);
+    fine = fine && ship_ranks(shipment, &parsing.job, rs_input_offset(input), error);
     rs_json_close(&parsing.json);
     rs_ndjson_feed_free(parsing.feed);
-    rs_ch_shipper_warn_of(cargo->shipper, &parsing.job);
+    rs_ch_shipper_warn_of(shipment->shipper, &parsing.job);
     return fine;
 }
 
@@ -141,9 +143,9 @@ static bool ship_if_ndjson(const char *origin, const struct rs_file *file, struc
     const struct rs_format *format = rs_format_of_content(head, length);
     bool fine = true;
     if (format != NULL && format->reader == &rs_reader_ndjson) {
-        struct cargo cargo = {shipper, origin};
-        fine = stream_records(&cargo, file, input, error);
-        free_cargo(&cargo);
+        struct shipment shipment = {shipper, origin};
+        fine = stream_records(&shipment, file, input, error);
+        free_shipment(&shipment);
         ++*found;
     } else if (file->size == RS_UNKNOWN) {
         fine = rs_fail(error, "%s: only NDJSON can be shipped from a pipe", rs_file_name(file));
@@ -154,14 +156,14 @@ static bool ship_if_ndjson(const char *origin, const struct rs_file *file, struc
 
 static bool ship_runs(char *path, struct rs_ch_shipper *shipper, struct rs_error *error)
 {
-    struct rs_load_request request = {.paths = &path, .path_count = 1, .read.device_offset = RS_UNKNOWN};
+    struct rs_load_request request = {.paths = &path, .path_count = 1, .read = {RS_KEEP_GPU_COMPUTE, RS_UNKNOWN}};
     bool fine = true;
     for (size_t run = 1, run_count = 1; fine && run <= run_count; run++) {
-        struct cargo cargo = {shipper, path};
+        struct shipment shipment = {shipper, path};
         request.run = rs_intern_format("%zu", run);
-        fine = rs_load(&request, &cargo.job, error) && ship_ranks(&cargo, &cargo.job, 1, error);
-        run_count = cargo.job.run_count;
-        free_cargo(&cargo);
+        fine = rs_load(&request, &shipment.job, error) && ship_ranks(&shipment, &shipment.job, 1, error);
+        run_count = shipment.job.run_count;
+        free_shipment(&shipment);
     }
     return fine;
 }

@@ -1,235 +1,299 @@
 #include "clickhouse/ship/segments.h"
 
 #include "base/clock.h"
-#include "read/input.h"
+#include "base/intern.h"
+#include "source/file.h"
 
 #include <libgen.h>
-#include <unistd.h>
 
-struct rs_ch_segment {
-    const char *path; /* interned */
-    char *folder;
-    int64_t size;
-    int64_t handled_size;
-    struct rs_rsc_file *rsc; /* NULL until it is seen to be a .rsc file */
-    struct rs_job job;
-    RS_VEC(struct rs_ch_source *) sources;
+/* A parent may note the start of its child after the child has begun to record. */
+#define START_SLACK_NS RS_SECOND
+
+struct segment {
+    struct rs_origin *origin;
+    const char *folder;
+    RS_VEC(struct rs_ch_piece *) pieces; /* one for each piece, or one for a file that has no rank */
+    int64_t shipped_size;
+    size_t notes_said;
     bool is_checked; /* against the server's checkpoints */
 };
 
-bool rs_ch_is_segment(const struct rs_file *file)
+struct rs_ch_segments {
+    struct rs_ch_shipper *shipper;
+    struct rs_file_options options;
+    struct rs_record_source *files;
+    RS_VEC(struct segment) all; /* in the order of the origins */
+};
+
+struct rs_ch_segments *rs_ch_segments_open(char *const *paths, size_t count, struct rs_ch_shipper *shipper)
 {
-    struct rs_error error;
-    struct rs_input *input = file->size > 0 ? rs_input_open(file->path, &error) : NULL;
-    if (input == NULL) {
-        return false;
-    }
-    size_t length = 0;
-    const char *head = rs_input_head(input, &length);
-    bool is_plain = rs_input_compression(input) == RS_COMPRESSION_NONE && rs_reader_rsc.recognises(head, length);
-    rs_input_close(input);
-    return is_plain;
+    struct rs_ch_segments *segments = rs_alloc(1, sizeof *segments);
+    segments->shipper = shipper;
+    segments->options =
+        (struct rs_file_options){paths, count, .only = rs_format_named("rsc"), .follows = true, .skims = true};
+    segments->files = rs_file_source(&segments->options);
+    return segments;
 }
 
-static void free_segment(struct rs_ch_segment *file)
+static void free_pieces(struct segment *segment)
 {
-    if (file == NULL) {
-        return;
+    RS_VEC_FOR (piece, &segment->pieces) {
+        if ((*piece)->has_no_rank) {
+            rs_rank_free((*piece)->rank);
+        }
+        free(*piece);
     }
-    RS_VEC_FOR (source, &file->sources) {
-        free(*source);
-    }
-    RS_VEC_FREE(&file->sources);
-    rs_rsc_close(file->rsc);
-    rs_job_free(&file->job);
-    free(file->folder);
-    free(file);
+    RS_VEC_FREE(&segment->pieces);
 }
 
-void rs_ch_segments_free(struct rs_ch_segments *segments)
+void rs_ch_segments_close(struct rs_ch_segments *segments)
 {
-    RS_VEC_FOR (file, &segments->files) {
-        free_segment(*file);
+    RS_VEC_FOR (segment, &segments->all) {
+        free_pieces(segment);
     }
-    RS_VEC_FREE(&segments->files);
+    RS_VEC_FREE(&segments->all);
+    rs_source_close(segments->files);
+    free(segments);
+}
+
+static struct rs_open_file *file_of(const struct segment *segment)
+{
+    return segment->origin->state;
+}
+
+bool rs_ch_segments_are_any(const struct rs_ch_segments *segments)
+{
+    RS_VEC_FOR (segment, &segments->all) {
+        if (file_of(segment)->rsc != NULL) {
+            return true;
+        }
+    }
+    return false;
 }
 
 size_t rs_ch_segments_passed_over(const struct rs_ch_segments *segments)
 {
     size_t count = 0;
-    RS_VEC_FOR (file, &segments->files) {
-        count += (*file)->rsc == NULL && (*file)->size > 0;
+    RS_VEC_FOR (segment, &segments->all) {
+        count += file_of(segment)->rsc == NULL && file_of(segment)->listed.size > 0;
     }
     return count;
 }
 
-static struct rs_ch_segment *new_segment(const char *path)
+static void keep_up_with_files(struct rs_ch_segments *segments)
 {
-    struct rs_ch_segment *file = rs_alloc(1, sizeof *file);
-    char *copy = rs_format("%s", path);
-    *file = (struct rs_ch_segment){.path = path, .folder = rs_format("%s", dirname(copy))};
-    free(copy);
-    return file;
-}
-
-/* Forgets the files that have gone. One that has shrunk has been written anew. */
-static void take_listing(struct rs_ch_segments *segments, const rs_files *listed)
-{
-    struct rs_map places = {0};
-    RS_VEC_FOR (file, &segments->files) {
-        rs_map_put(&places, (struct rs_key){.low = (uintptr_t)(*file)->path}, file - segments->files.items);
+    rs_origins *origins = &segments->files->origins;
+    for (size_t i = segments->all.count; i < origins->count; i++) {
+        char *path = rs_format("%s", origins->items[i]->path);
+        RS_VEC_PUSH(&segments->all, (struct segment){origins->items[i], rs_intern(dirname(path))});
+        free(path);
     }
-    struct rs_ch_segments kept = {0};
-    RS_VEC_FOR (entry, listed) {
-        const int64_t *place = rs_map_find(&places, (struct rs_key){.low = (uintptr_t)entry->path});
-        struct rs_ch_segment *file = place != NULL ? segments->files.items[*place] : NULL;
-        if (file != NULL && file->size <= entry->size) {
-            segments->files.items[*place] = NULL;
+    origins->count = 0;
+    RS_VEC_FOR (segment, &segments->all) {
+        if (segment->origin->is_closed) {
+            free_pieces(segment);
+            rs_origin_clear(segment->origin);
+            free(segment->origin);
         } else {
-            file = new_segment(entry->path);
+            segments->all.items[origins->count] = *segment;
+            origins->items[origins->count++] = segment->origin;
         }
-        if (file->rsc == NULL && file->size != entry->size && rs_ch_is_segment(entry)) {
-            file->rsc = rs_rsc_open(file->path, &file->job);
-        }
-        file->size = entry->size;
-        RS_VEC_PUSH(&kept.files, file);
     }
-    rs_map_free(&places);
-    rs_ch_segments_free(segments);
-    *segments = kept;
+    segments->all.count = origins->count;
 }
 
-static size_t ops_held_by(const struct rs_ch_segment *file)
+static void add_piece(struct segment *segment, struct rs_rank *rank, size_t index)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < file->job.ranks.count; i++) {
-        count += file->job.ranks.items[i]->ops.count;
-    }
-    return count;
+    struct rs_origin *origin = segment->origin;
+    struct rs_ch_piece *piece = rs_alloc(1, sizeof *piece);
+    *piece = (struct rs_ch_piece){
+        rank != NULL ? rank : rs_rank_new(), origin->path, file_of(segment)->rsc, index, &origin->job,
+        .has_no_rank = rank == NULL};
+    piece->job_records = segment->pieces.count == 0 ? &origin->job.records : NULL;
+    RS_VEC_PUSH(&segment->pieces, piece);
 }
 
-/* False if the file cannot be read. The quota may delete it at any moment, which is no trouble. */
-static bool read_some(struct rs_ch_segment *file, size_t enough, struct rs_ch_shipper *shipper)
+static void offer_pieces(struct segment *segment, bool is_at_end, struct rs_ch_shipper *shipper)
 {
-    struct rs_job notes = {0};
-    struct rs_error error;
-    bool is_read = rs_rsc_advance(file->rsc, enough, &notes, &error);
-    if (!is_read && access(file->path, F_OK) == 0) {
-        shipper->options.warn(error.message);
+    const struct rs_origin *origin = segment->origin;
+    bool began_without_rank = segment->pieces.count > 0 && segment->pieces.items[0]->has_no_rank;
+    for (size_t i = segment->pieces.count - began_without_rank; i < origin->pieces.count; i++) {
+        add_piece(segment, origin->pieces.items[i]->rank, i);
+        /* The file source clears the origin of a copy, unless an id says that its pieces are in use. */
+        origin->pieces.items[i]->process_id = 1;
     }
-    /* The next run reads the file from its start, so a last block that is only half written is not lost by this. */
-    if (is_read && !shipper->options.follows && !rs_rsc_has_more(file->rsc)) {
-        rs_rsc_finish(file->rsc, &notes);
-    }
-    rs_ch_shipper_warn_of(shipper, &notes);
-    for (size_t i = file->sources.count; i < file->job.ranks.count; i++) {
-        struct rs_ch_source *source = *RS_VEC_PUSH(&file->sources, rs_alloc(1, sizeof *source));
-        *source = (struct rs_ch_source){file->job.ranks.items[i], file->path, file->rsc, i, &file->job};
-    }
-    return is_read;
-}
-
-static void offer_sources(struct rs_ch_segment *file, bool is_at_end, struct rs_ch_shipper *shipper)
-{
-    RS_VEC_FOR (source, &file->sources) {
-        (*source)->file_bytes = is_at_end ? file->size : 0;
-        if (rs_ch_source_is_distinct(*source) || (is_at_end && !shipper->options.follows)) {
-            rs_ch_shipper_take(shipper, *source, file->folder);
+    RS_VEC_FOR (piece, &segment->pieces) {
+        (*piece)->file_bytes = is_at_end ? file_of(segment)->read_size : 0;
+        if (rs_ch_piece_is_distinct(*piece) || (*piece)->has_no_rank || (is_at_end && !shipper->options.follows)) {
+            rs_ch_shipper_take(shipper, *piece, segment->folder);
         }
     }
 }
 
-static bool was_shipped_whole(const struct rs_ch_segment *file)
+/* How well the process of a piece fits the terminations in a file: 0 for not at all. */
+static int fit_of(const struct rs_job *endings, const struct rs_ch_piece *piece)
 {
-    RS_VEC_FOR (source, &file->sources) {
-        if ((*source)->stored_bytes != (uint64_t)file->size) {
+    const struct rs_identity *who = &piece->rank->who;
+    int fit = 0;
+    RS_VEC_FOR (ended, &endings->terminations) {
+        if (who->began_ns <= ended->end_ns && who->began_ns + START_SLACK_NS >= ended->start_ns) {
+            fit = RS_MAX(fit, 1 + (ended->host == who->host) + (ended->host == who->host && ended->pid == who->pid));
+        }
+    }
+    return fit;
+}
+
+/* A file with no rank names no job, so it takes that of the process beside it that fits best. NULL if none does. */
+static const char *job_beside(const struct rs_ch_segments *segments, const struct segment *rankless)
+{
+    const char *job = NULL;
+    int best_fit = 0;
+    RS_VEC_FOR (segment, &segments->all) {
+        for (size_t i = 0; segment->folder == rankless->folder && i < segment->pieces.count; i++) {
+            const struct rs_ch_piece *piece = segment->pieces.items[i];
+            int fit = piece->has_no_rank || piece->id == 0 ? 0 : fit_of(&rankless->origin->job, piece);
+            job = fit > best_fit ? piece->job : job;
+            best_fit = RS_MAX(fit, best_fit);
+        }
+    }
+    return job;
+}
+
+static bool was_shipped_whole(const struct segment *segment, const struct rs_ch_server *server)
+{
+    RS_VEC_FOR (piece, &segment->pieces) {
+        if ((*piece)->stored_bytes != (uint64_t)file_of(segment)->listed.size ||
+            !((*piece)->has_every_kind || server->is_outdated)) {
             return false;
         }
     }
-    return file->sources.count > 0;
+    return segment->pieces.count > 0;
+}
+
+/* Only the ends of new files have been read, so those that an earlier process shipped need not be read at all. */
+static bool check_new_files(struct rs_ch_segments *segments, struct rs_error *error)
+{
+    RS_VEC_FOR (segment, &segments->all) {
+        if (file_of(segment)->rsc != NULL && !segment->is_checked) {
+            offer_pieces(segment, false, segments->shipper);
+        }
+    }
+    bool answered = rs_ch_shipper_look_up(segments->shipper, error);
+    RS_VEC_FOR (segment, &segments->all) {
+        if (!segment->is_checked && segment->pieces.count > 0) {
+            segment->is_checked = true;
+            segment->shipped_size =
+                was_shipped_whole(segment, &segments->shipper->server) ? file_of(segment)->listed.size : 0;
+        }
+    }
+    return answered;
 }
 
 /* Of two copies of one file only the longer is shipped, since both would send the same rows. */
 static void pass_over_copies(struct rs_ch_segments *segments)
 {
     struct rs_map places = {0};
-    RS_VEC_FOR (file, &segments->files) {
-        uint64_t id = (*file)->sources.count > 0 ? (*file)->sources.items[0]->id : 0;
-        int64_t *place = rs_map_put(&places, (struct rs_key){.low = id}, file - segments->files.items);
-        struct rs_ch_segment **other = &segments->files.items[*place];
-        if (id == 0 || other == file) {
-            continue;
+    RS_VEC_FOR (segment, &segments->all) {
+        uint64_t id = segment->pieces.count > 0 ? segment->pieces.items[0]->id : 0;
+        int64_t *place = rs_map_put(&places, (struct rs_key){.low = id}, segment - segments->all.items);
+        struct segment *other = &segments->all.items[*place];
+        if (id != 0 && other != segment) {
+            struct segment *shorter = file_of(other)->listed.size < file_of(segment)->listed.size ? other : segment;
+            *place = (shorter == segment ? other : segment) - segments->all.items;
+            free_pieces(shorter);
+            rs_file_ignore(file_of(shorter));
         }
-        struct rs_ch_segment **shorter = (*other)->size < (*file)->size ? other : file;
-        *place = (shorter == file ? other : file) - segments->files.items;
-        struct rs_ch_segment *unopened = new_segment((*shorter)->path);
-        unopened->size = (*shorter)->size;
-        free_segment(*shorter);
-        *shorter = unopened;
     }
     rs_map_free(&places);
 }
 
-/* Reads only the heads of new files, so that those that an earlier process shipped need not be read at all. */
-static bool check_new_files(struct rs_ch_segments *segments, struct rs_ch_shipper *shipper, struct rs_error *error)
+static void say_troubles(struct segment *segment, const struct rs_ch_shipper *shipper)
 {
-    RS_VEC(struct rs_ch_segment *) new_files = {0};
-    RS_VEC_FOR (file, &segments->files) {
-        if ((*file)->rsc != NULL && !(*file)->is_checked && read_some(*file, 0, shipper)) {
-            offer_sources(*file, false, shipper);
-            RS_VEC_PUSH(&new_files, *file);
-        }
+    const struct rs_job *job = &segment->origin->job;
+    for (; segment->notes_said < job->notes.count; segment->notes_said++) {
+        shipper->options.warn(job->notes.items[segment->notes_said].text);
     }
-    bool answered = rs_ch_shipper_look_up(shipper, error);
-    RS_VEC_FOR (file, &new_files) {
-        (*file)->is_checked = true;
-        (*file)->handled_size = was_shipped_whole(*file) ? (*file)->size : 0;
+    if (file_of(segment)->failure != NULL) {
+        shipper->options.warn(file_of(segment)->failure);
+        file_of(segment)->failure = NULL;
     }
-    RS_VEC_FREE(&new_files);
-    return answered;
 }
 
-static bool ship_news(struct rs_ch_segment *file, struct rs_ch_shipper *shipper, struct rs_error *error)
+/* Gives how many operations it has read, and sets `has_more`. */
+static size_t read_some(const struct rs_ch_segments *segments, struct segment *segment, bool *has_more)
 {
-    file->handled_size = file->size;
-    for (bool more = true; more;) {
-        size_t before = ops_held_by(file);
-        bool is_read = read_some(file, shipper->options.batch_rows - shipper->held_ops, shipper);
-        more = is_read && rs_rsc_has_more(file->rsc);
-        offer_sources(file, is_read && !more, shipper);
-        if (!rs_ch_shipper_hold(shipper, RS_MAX(ops_held_by(file), before) - before, error)) {
-            return false;
+    size_t room = (size_t)segments->shipper->options.batch_rows - segments->shipper->held_ops;
+    size_t count = 0;
+    *has_more = false;
+    RS_VEC_FOR (place, &segment->origin->pieces) {
+        struct rs_piece *unread = *place;
+        size_t before = unread->rank->ops.count;
+        if (unread->has_unread && count < room) {
+            segments->files->methods->read(unread, before + room - count, unread->rank);
         }
+        count += unread->rank->ops.count - before;
+        *has_more |= unread->has_unread;
     }
-    return true;
+    return count;
+}
+
+static bool ship_news(struct rs_ch_segments *segments, struct segment *segment, struct rs_error *error)
+{
+    struct rs_open_file *file = file_of(segment);
+    struct rs_origin *origin = segment->origin;
+    segment->shipped_size = file->listed.size;
+    if (!file->is_selected && origin->pieces.count > 0) {
+        rs_file_select(file, RS_NO_SPAN, &segments->options);
+    }
+    if (origin->pieces.count == 0 && segment->pieces.count == 0 && !rs_records_are_empty(&origin->job.records)) {
+        add_piece(segment, NULL, 0);
+        segment->pieces.items[0]->job = job_beside(segments, segment);
+    }
+    /* The next run reads the file from its start, so a last block that is only half written is not lost by this. */
+    if (!segments->shipper->options.follows) {
+        rs_rsc_finish(file->rsc, &origin->job);
+    }
+    say_troubles(segment, segments->shipper);
+    bool fine = true;
+    for (bool has_more = true; fine && has_more;) {
+        size_t count = read_some(segments, segment, &has_more);
+        offer_pieces(segment, !has_more, segments->shipper);
+        RS_VEC_FOR (piece, &segment->pieces) {
+            RS_FOR_KINDS (kind) {
+                count += rs_ch_piece_held(*piece, kind->id);
+            }
+        }
+        fine = rs_ch_shipper_hold(segments->shipper, count, error);
+    }
+    return fine;
 }
 
 /* Said once more after a silence, a rank's state shows that it is the rank that has stopped, and not its shipping. */
-static void confirm_silences(struct rs_ch_segment *file, struct rs_ch_shipper *shipper)
+static void confirm_silences(const struct segment *segment, struct rs_ch_shipper *shipper)
 {
-    RS_VEC_FOR (place, &file->sources) {
-        struct rs_ch_source *source = *place;
-        int64_t due_ns = source->rank->alive_ns + RS_CH_SILENCE_NS;
-        if (source->file_bytes > 0 && source->rank->exit_ns == RS_NO_TIME && source->shipped_ns < due_ns &&
+    RS_VEC_FOR (place, &segment->pieces) {
+        struct rs_ch_piece *piece = *place;
+        int64_t due_ns = piece->rank->alive_ns + RS_CH_SILENCE_NS;
+        if (piece->file_bytes > 0 && piece->rank->exit_ns == RS_NO_TIME && piece->shipped_ns < due_ns &&
             due_ns < rs_unix_ns()) {
-            rs_ch_shipper_take(shipper, source, file->folder);
+            rs_ch_shipper_take(shipper, piece, segment->folder);
         }
     }
 }
 
-bool rs_ch_ship_segments(struct rs_ch_segments *segments, const rs_files *listed, struct rs_ch_shipper *shipper,
-                         struct rs_error *error)
+bool rs_ch_ship_segments(struct rs_ch_segments *segments, struct rs_error *error)
 {
-    take_listing(segments, listed);
-    bool fine = check_new_files(segments, shipper, error);
+    segments->files->methods->poll(segments->files, 0, -1, error);
+    segments->files->notes.notes.count = 0;
+    keep_up_with_files(segments);
+    bool fine = check_new_files(segments, error);
     pass_over_copies(segments);
-    for (size_t i = 0; fine && i < segments->files.count; i++) {
-        struct rs_ch_segment *file = segments->files.items[i];
-        if (file->rsc != NULL && file->size != file->handled_size) {
-            fine = ship_news(file, shipper, error);
+    RS_VEC_FOR (segment, &segments->all) {
+        if (file_of(segment)->rsc != NULL && file_of(segment)->listed.size != segment->shipped_size) {
+            fine = fine && ship_news(segments, segment, error);
         } else {
-            confirm_silences(file, shipper);
+            confirm_silences(segment, segments->shipper);
         }
     }
-    return fine && rs_ch_shipper_flush(shipper, error);
+    return fine && rs_ch_shipper_flush(segments->shipper, error);
 }

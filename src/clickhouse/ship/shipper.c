@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "base/units.h"
 #include "clickhouse/schema.h"
+#include "model/private.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -14,7 +15,7 @@
 
 #define FIRST_WAIT_NS (250 * RS_MS)
 #define LONGEST_WAIT_NS (30 * RS_SECOND)
-#define MOST_SOURCES_IN_BATCH 4096
+#define MOST_PIECES_IN_BATCH 4096
 
 typedef bool attempt_function(struct rs_ch_shipper *shipper, struct rs_error *error);
 
@@ -23,7 +24,9 @@ static bool persist(struct rs_ch_shipper *shipper, attempt_function *attempt, st
 {
     const struct rs_ch_ship_options *options = &shipper->options;
     int64_t waited_ns = 0;
-    for (int64_t wait_ns = FIRST_WAIT_NS; !attempt(shipper, error); wait_ns = RS_MIN(2 * wait_ns, LONGEST_WAIT_NS)) {
+    int64_t longest_ns =
+        RS_MIN(options->follows ? RS_MAX(options->interval_ns, RS_CH_RETURN_NS / 2) : INT64_MAX, LONGEST_WAIT_NS);
+    for (int64_t wait_ns = FIRST_WAIT_NS; !attempt(shipper, error); wait_ns = RS_MIN(2 * wait_ns, longest_ns)) {
         if (!shipper->server.may_recover || waited_ns >= options->retry_for_ns || *options->is_told_to_stop) {
             return false;
         }
@@ -84,6 +87,9 @@ bool rs_ch_shipper_open(struct rs_ch_shipper *shipper, const struct rs_ch_url *u
         !(options->follows ? persist(shipper, ensure_schema, error) : ensure_schema(shipper, error))) {
         return false;
     }
+    if (shipper->server.is_outdated) {
+        options->warn(rs_intern_format("%s; until the tables are updated, only operations are loaded", error->message));
+    }
     /* An insert may outlive its sender. With its id, the questions about what arrived wait until it has ended. */
     shipper->server.query_id = name;
     return true;
@@ -108,21 +114,30 @@ static const char *job_of(const struct rs_ch_shipper *shipper, const struct rs_r
     return rs_intern(shipper->options.job != NULL ? shipper->options.job : name);
 }
 
-void rs_ch_shipper_take(struct rs_ch_shipper *shipper, struct rs_ch_source *source, const char *origin)
+void rs_ch_shipper_take(struct rs_ch_shipper *shipper, struct rs_ch_piece *piece, const char *origin)
 {
-    struct rs_rank *rank = source->rank;
+    struct rs_rank *rank = piece->rank;
     const char *wanted = shipper->options.host;
-    if (wanted != NULL && (rank->who.host == NULL || strcmp(rank->who.host, wanted) != 0)) {
-        rank->ops.count = 0;
-        rank->details.count = 0;
-        rank->children.count = 0;
+    if (wanted != NULL && !piece->has_no_rank && (rank->who.host == NULL || strcmp(rank->who.host, wanted) != 0)) {
+        rs_rank_free_ops(rank);
+        rs_ch_piece_drop_records(piece);
         return;
     }
-    if (source->id == 0) {
-        rs_ch_source_identify(source, job_of(shipper, rank, origin));
-        shipper->sources_seen++;
+    if (piece->id == 0) {
+        rs_ch_piece_identify(piece, piece->job != NULL ? piece->job : job_of(shipper, rank, origin));
+        shipper->pieces_seen += !piece->has_no_rank;
     }
-    rs_ch_batch_add(&shipper->batch, source);
+    if (shipper->server.is_outdated) {
+        rs_ch_piece_drop_records(piece);
+    }
+    piece->drops_text = shipper->options.no_text;
+    if (piece->drops_text) {
+        rs_rank_drop_text(rank);
+    }
+    if (piece->drops_text && piece->job_records != NULL) {
+        rs_records_drop_text(piece->job_records);
+    }
+    rs_ch_batch_add(&shipper->batch, piece);
 }
 
 static bool look_up(struct rs_ch_shipper *shipper, struct rs_error *error)
@@ -154,7 +169,7 @@ bool rs_ch_shipper_hold(struct rs_ch_shipper *shipper, size_t op_count, struct r
 {
     shipper->held_ops += op_count;
     return (shipper->held_ops < (size_t)shipper->options.batch_rows &&
-            shipper->batch.sources.count < MOST_SOURCES_IN_BATCH) ||
+            shipper->batch.pieces.count < MOST_PIECES_IN_BATCH) ||
            rs_ch_shipper_flush(shipper, error);
 }
 

@@ -1,4 +1,4 @@
-/* The sending end of `ship`: one server, one batch, and patience. */
+/* The sending end of `ship`: one server, one batch, and retries. */
 #pragma once
 
 #include "clickhouse/ship/batch.h"
@@ -12,7 +12,9 @@ struct rs_ch_ship_options {
     int64_t batch_rows;  /* about so many operations are held at once, whatever the size of the traces */
     int64_t retention_ns;
     int64_t retry_for_ns; /* after which a failure that might pass is final */
+    int64_t interval_ns;
     bool follows;
+    bool no_text;
     const volatile sig_atomic_t *is_told_to_stop;
     void (*warn)(const char *text);
 };
@@ -24,7 +26,7 @@ struct rs_ch_shipper {
     size_t held_ops;
     int lock_fd;
     int64_t tidied_ns;
-    int64_t sources_seen;
+    int64_t pieces_seen;
 };
 
 /* Makes sure of the schema, and that no other process here ships these paths there. Close it even after a failure. */
@@ -32,12 +34,13 @@ bool rs_ch_shipper_open(struct rs_ch_shipper *shipper, const struct rs_ch_url *u
                         const struct rs_ch_ship_options *options, struct rs_error *error);
 void rs_ch_shipper_close(struct rs_ch_shipper *shipper);
 
-/* Adds a source to the batch, unless it is another host's. `origin` is the path that names a nameless job. */
-void rs_ch_shipper_take(struct rs_ch_shipper *shipper, struct rs_ch_source *source, const char *origin);
+/* Adds a piece to the batch, unless it is another host's. `origin` is the path that names a nameless job, if `job`
+ * is not set already. */
+void rs_ch_shipper_take(struct rs_ch_shipper *shipper, struct rs_ch_piece *piece, const char *origin);
 /* These retry, with ever longer waits. The first learns the checkpoints of the batch, and empties it unsent. */
 bool rs_ch_shipper_look_up(struct rs_ch_shipper *shipper, struct rs_error *error);
 bool rs_ch_shipper_flush(struct rs_ch_shipper *shipper, struct rs_error *error);
-/* Counts operations newly read into the batch's sources, and flushes once there are enough. */
+/* Counts operations newly read into the batch's pieces, and flushes once there are enough. */
 bool rs_ch_shipper_hold(struct rs_ch_shipper *shipper, size_t op_count, struct rs_error *error);
 /* Drops expired days, at most once a day. Trouble with that is only a warning. */
 void rs_ch_shipper_tidy(struct rs_ch_shipper *shipper);
