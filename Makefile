@@ -12,7 +12,7 @@ CHECKED := -DRS_TESTS=ON -DRS_WERROR=ON
 SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 
 .PHONY: all demo test fuzz lint format bench install clean checked asan tsan build-packages test-packages
-.PHONY: plugin aarch64 wheel deb test-release gpu-check coverage scorecard torch-packages
+.PHONY: plugin aarch64 wheel deb test-release gpu-check coverage scorecard soak torch-packages
 
 all: build-packages
 	@$(call build,build)
@@ -48,6 +48,10 @@ bench: checked
 scorecard: all torch-packages
 	@cmake --install build --prefix "$(CURDIR)/build/scorecard/installed" >/dev/null
 	@PYTHONPATH=bench $(or $(TORCH_PYTHON),$(PYTHON)) -m real_jobs $(ARGS)
+
+# A real job under watch, metrics and ship for 20 minutes. ARGS='--minutes N' changes that.
+soak: all torch-packages
+	$(PYTHON) bench/soak.py $(ARGS)
 
 coverage:
 	@JOBS=$(JOBS) scripts/coverage

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from support.builds import DATA, ROOT
+from support.interface import interface
 
 # Each layer, and the layers that it may include.
 LAYERS = {
@@ -32,6 +33,12 @@ def test_every_released_format_opens_whole(rankscope, sample):
     expected = [json.loads(line) for line in (DATA / f"{sample}.ndjson").read_text().splitlines()]
     read = rankscope.records(DATA / sample, kind=None)
     assert [{key: record.get(key) for key in known} for record, known in zip(read, expected)] == expected
+    assert len(read) == len(expected)
+
+
+def test_every_released_option_key_column_and_metric_is_still_there(rankscope, tmp_path):
+    released = set((DATA / "released-interface.txt").read_text().splitlines())
+    assert len(released) > 500 and sorted(released - interface(rankscope, tmp_path)) == []
 
 
 @pytest.mark.parametrize("layer", LAYERS)
