@@ -2,31 +2,27 @@
 
 #include "base/alloc.h"
 
-#include <pthread.h>
-
 struct rs_http_server {
     struct MHD_Daemon *daemon;
-    struct rs_http_page page;
+    struct rs_http_route route;
     struct rs_out url;
-    pthread_mutex_t lock; /* guards the two below */
-    struct rs_out content;
-    bool is_published;
+    struct rs_page page;
 };
 
 static bool start_daemon(struct rs_http_server *server, const char *address, struct rs_error *error);
 static void stop_daemon(struct MHD_Daemon *daemon);
 
-struct rs_http_server *rs_http_server_start(const char *address, struct rs_http_page page, struct rs_error *error)
+struct rs_http_server *rs_http_server_start(const char *address, struct rs_http_route route, struct rs_error *error)
 {
     struct rs_http_server *server = rs_alloc(1, sizeof *server);
-    *server = (struct rs_http_server){.page = page, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *server = (struct rs_http_server){.route = route, .page.lock = PTHREAD_MUTEX_INITIALIZER};
     rs_put(&server->url, "http://");
     if (!start_daemon(server, address, error)) {
         rs_out_free(&server->url);
         free(server);
         return NULL;
     }
-    rs_put(&server->url, page.path);
+    rs_put(&server->url, route.path);
     rs_out_text(&server->url);
     return server;
 }
@@ -36,20 +32,15 @@ const char *rs_http_server_url(const struct rs_http_server *server)
     return server->url.data;
 }
 
-void rs_http_server_publish(struct rs_http_server *server, struct rs_out *content)
+void rs_http_server_publish(struct rs_http_server *server, struct rs_out bodies[RS_ENCODINGS])
 {
-    pthread_mutex_lock(&server->lock);
-    rs_out_free(&server->content);
-    server->content = *content;
-    server->is_published = true;
-    pthread_mutex_unlock(&server->lock);
-    *content = (struct rs_out){0};
+    rs_page_publish(&server->page, bodies);
 }
 
 void rs_http_server_stop(struct rs_http_server *server)
 {
     stop_daemon(server->daemon);
-    rs_out_free(&server->content);
+    rs_page_free(&server->page);
     rs_out_free(&server->url);
     free(server);
 }
@@ -61,8 +52,10 @@ void rs_http_server_stop(struct rs_http_server *server)
 
 #include <microhttpd.h>
 
-#define MOST_CONNECTIONS 64U
+/* Well under the usual limit of 1,024 descriptors, since reading the traces needs some too. */
+#define MOST_CONNECTIONS 512U
 #define IDLE_SECONDS 30U
+#define SENT_AT_ONCE (16 * RS_KIB)
 
 #if MHD_VERSION < 0x00097002
 typedef int mhd_result;
@@ -74,6 +67,8 @@ typedef enum MHD_Result mhd_result;
     X(MHD_start_daemon)                \
     X(MHD_stop_daemon)                 \
     X(MHD_create_response_from_buffer) \
+    X(MHD_create_response_from_callback) \
+    X(MHD_lookup_connection_value) \
     X(MHD_add_response_header)         \
     X(MHD_queue_response)              \
     X(MHD_destroy_response)
@@ -86,10 +81,10 @@ static const struct rs_symbol symbols[] = {FUNCTIONS(RS_LIBRARY_SYMBOL)};
 static const struct rs_shared_library library = {
     "serving", "libmicrohttpd", {"libmicrohttpd.so.12"}, symbols, RS_COUNT_OF(symbols)};
 
-static mhd_result respond(struct MHD_Connection *connection, unsigned status, const char *type, const char *body)
+/* Takes the response, which is NULL if memory ran out. */
+static mhd_result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+                          struct MHD_Response *response)
 {
-    struct MHD_Response *response =
-        api.MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY);
     if (response == NULL) {
         return MHD_NO;
     }
@@ -99,23 +94,69 @@ static mhd_result respond(struct MHD_Connection *connection, unsigned status, co
     return result;
 }
 
+static mhd_result refuse(struct MHD_Connection *connection, unsigned status, const char *reason)
+{
+    return respond(connection, status, "text/plain",
+                   api.MHD_create_response_from_buffer(strlen(reason), (void *)reason, MHD_RESPMEM_PERSISTENT));
+}
+
+/* A weight of zero, as in "gzip;q=0", refuses it. */
+static bool accepts_gzip(struct MHD_Connection *connection)
+{
+    const char *list = api.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT_ENCODING);
+    const char *item = list != NULL ? strcasestr(list, "gzip") : NULL;
+    const char *weight = item != NULL ? strpbrk(item, "=,") : NULL;
+    return item != NULL && (weight == NULL || *weight == ',' || strtod(weight + 1, NULL) > 0);
+}
+
+static ssize_t read_page(void *reader, uint64_t offset, char *into, size_t most)
+{
+    ssize_t length = rs_page_read(reader, offset, into, most);
+    return length >= 0 ? length : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void close_page(void *reader)
+{
+    rs_page_close(reader);
+    free(reader);
+}
+
+static mhd_result send_page(struct rs_http_server *server, struct MHD_Connection *connection)
+{
+    struct rs_page_reader *reader = malloc(sizeof *reader);
+    if (reader == NULL) {
+        return MHD_NO;
+    }
+    *reader = (struct rs_page_reader){&server->page, accepts_gzip(connection) ? RS_ENCODING_GZIP : RS_ENCODING_PLAIN};
+    if (!rs_page_open(reader)) {
+        free(reader);
+        return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "not ready yet\n");
+    }
+    struct MHD_Response *response =
+        api.MHD_create_response_from_callback(reader->length, SENT_AT_ONCE, read_page, reader, close_page);
+    if (response == NULL) {
+        close_page(reader);
+        return MHD_NO;
+    }
+    api.MHD_add_response_header(response, MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT_ENCODING);
+    if (reader->encoding == RS_ENCODING_GZIP) {
+        api.MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, "gzip");
+    }
+    return respond(connection, MHD_HTTP_OK, server->route.content_type, response);
+}
+
 static mhd_result answer(void *context, struct MHD_Connection *connection, const char *path, const char *method,
                          const char *version RS_UNUSED, const char *upload RS_UNUSED, size_t *upload_size RS_UNUSED,
                          void **state RS_UNUSED)
 {
     struct rs_http_server *server = context;
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
-        return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "text/plain", "only GET is served\n");
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served\n");
     }
-    if (strcmp(path, server->page.path) != 0 && strcmp(path, "/") != 0) {
-        return respond(connection, MHD_HTTP_NOT_FOUND, "text/plain", "not found\n");
+    if (strcmp(path, server->route.path) != 0 && strcmp(path, "/") != 0) {
+        return refuse(connection, MHD_HTTP_NOT_FOUND, "not found\n");
     }
-    pthread_mutex_lock(&server->lock);
-    mhd_result result = server->is_published
-                            ? respond(connection, MHD_HTTP_OK, server->page.content_type, rs_out_text(&server->content))
-                            : respond(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "text/plain", "not ready yet\n");
-    pthread_mutex_unlock(&server->lock);
-    return result;
+    return send_page(server, connection);
 }
 
 static bool start_daemon(struct rs_http_server *server, const char *address, struct rs_error *error)

@@ -8,6 +8,7 @@
 #include "clickhouse/url.h"
 #include "metrics/exporter.h"
 #include "net/http_server.h"
+#include "write/packer.h"
 #include "write/prometheus.h"
 
 #include <unistd.h>
@@ -52,6 +53,20 @@ static bool print(struct rs_out *text, struct rs_error *error)
     return rs_out_close(&out, error);
 }
 
+/* Leaves the text empty. If memory ran out, the last page stays. */
+static void serve(struct rs_http_server *server, struct rs_out *text)
+{
+    struct rs_out bodies[RS_ENCODINGS] = {[RS_ENCODING_PLAIN] = *text};
+    struct rs_packer *packer = rs_packer_new(&bodies[RS_ENCODING_GZIP], RS_COMPRESSION_GZIP);
+    rs_packer_write(packer, text->data, text->length);
+    rs_packer_finish(packer);
+    if (text->error == 0 && bodies[RS_ENCODING_GZIP].error == 0) {
+        rs_http_server_publish(server, bodies);
+    }
+    *text = bodies[RS_ENCODING_PLAIN];
+    rs_out_free(&bodies[RS_ENCODING_GZIP]);
+}
+
 /* The state goes first, so that no counter is ever shown higher than a restart would find it. */
 static bool publish(struct publisher *publisher, struct rs_error *error)
 {
@@ -64,7 +79,7 @@ static bool publish(struct publisher *publisher, struct rs_error *error)
         fine = fine && print(&text, error);
     }
     if (publisher->server != NULL) {
-        rs_http_server_publish(publisher->server, &text);
+        serve(publisher->server, &text);
     }
     rs_out_free(&text);
     return fine;
@@ -136,7 +151,7 @@ static bool restore_counters(struct publisher *publisher, const struct settings 
 static bool start_serving(struct publisher *publisher, const char *address, struct rs_error *error)
 {
     publisher->server =
-        rs_http_server_start(address, (struct rs_http_page){"/metrics", RS_PROMETHEUS_CONTENT_TYPE}, error);
+        rs_http_server_start(address, (struct rs_http_route){"/metrics", RS_PROMETHEUS_CONTENT_TYPE}, error);
     if (publisher->server != NULL) {
         rs_say("serving %s", rs_http_server_url(publisher->server));
     }
