@@ -1,7 +1,5 @@
 #include "analyse/vitals.h"
 
-#include <math.h>
-
 #define BYTES_PER_GB 1e9
 
 const int64_t rs_vital_bounds_ns[RS_VITAL_BOUNDS] = {100 * RS_US, 300 * RS_US, RS_MS,     3 * RS_MS,     10 * RS_MS,
@@ -62,7 +60,7 @@ static double seconds(int64_t ns)
     return (double)RS_MAX(ns, 0) / (double)RS_SECOND;
 }
 
-static struct rs_rank_vitals vitals_of(const struct rs_pulse *pulse, int64_t now_ns)
+static struct rs_rank_vitals vitals_of(const struct rs_pulse *pulse)
 {
     const struct rs_rank *rank = pulse->rank;
     bool has_exited = rank->exit_ns != RS_NO_TIME;
@@ -72,8 +70,6 @@ static struct rs_rank_vitals vitals_of(const struct rs_pulse *pulse, int64_t now
         .waiting_caused = pulse->waiting_caused,
         .bus_bytes_per_second = pulse->bus_gbs * BYTES_PER_GB,
         .oldest_in_flight_s = pulse->oldest != NULL && !has_exited ? seconds(pulse->oldest_ns) : 0,
-        .heartbeat_age_s =
-            has_exited || pulse->last_heard_ns == RS_NO_TIME ? NAN : seconds(now_ns - pulse->last_heard_ns),
     };
 }
 
@@ -94,12 +90,12 @@ static void add_diagnosis(struct rs_job_vitals *vitals, const struct rs_job *job
 }
 
 struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis,
-                                    const struct rs_pulse *pulses, int64_t now_ns)
+                                    const struct rs_pulse *pulses)
 {
     struct rs_job_vitals vitals = {job->ranks.items[0]->who.job};
     RS_VEC_RESERVE(&vitals.ranks, job->ranks.count);
     for (size_t slot = 0; slot < job->ranks.count; slot++) {
-        RS_VEC_PUSH(&vitals.ranks, vitals_of(&pulses[slot], now_ns));
+        RS_VEC_PUSH(&vitals.ranks, vitals_of(&pulses[slot]));
     }
     add_diagnosis(&vitals, job, diagnosis);
     return vitals;

@@ -31,12 +31,12 @@ void rs_totals_add(struct rs_totals *totals, const struct rs_totals *more);
 /* NaN where unknown. */
 struct rs_rank_vitals {
     const struct rs_rank *rank;
-    struct rs_totals totals; /* for the caller to fill in */
+    struct rs_totals totals; /* these two are for the caller to fill in */
+    double heartbeat_age_s;
     double waiting;          /* shares of the recent past */
     double waiting_caused;
     double bus_bytes_per_second;
     double oldest_in_flight_s;
-    double heartbeat_age_s;
     double is_culprit;
 };
 
@@ -51,4 +51,4 @@ struct rs_job_vitals {
 
 /* The job must be sealed and have a rank, and must outlive the result. */
 struct rs_job_vitals rs_vitals_take(const struct rs_job *job, const struct rs_diagnosis *diagnosis,
-                                    const struct rs_pulse *pulses, int64_t now_ns);
+                                    const struct rs_pulse *pulses);

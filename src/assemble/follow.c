@@ -1,7 +1,5 @@
 #include "assemble/follow.h"
 
-#include "base/clock.h"
-
 /* A run that has written nothing for this long has made way for one that began since. */
 #define SILENCE_BEFORE_REPLACING (5 * RS_SECOND)
 
@@ -28,18 +26,22 @@ void rs_follow_close(struct rs_follower *follower)
 static struct rs_run_state state_of(const struct rs_run *run)
 {
     const struct rs_recording *shown = run->recordings.items[0];
-    struct rs_run_state state = {shown->job, shown->attempt, shown->span, .has_exited = true, .is_closed = true};
+    struct rs_run_state state = {shown->job, shown->attempt, shown->span, RS_UNKNOWN, .has_exited = true, .is_closed = true};
     RS_VEC_FOR (process, &shown->processes) {
         const struct rs_piece *last = *RS_VEC_LAST(&(*process)->pieces);
         rs_span_join(&state.span, last->span);
         rs_span_cover(&state.span, (*process)->who.began_ns);
+        int64_t silent_ns = rs_silence_of(*process);
+        if (silent_ns != RS_UNKNOWN && (state.silent_ns == RS_UNKNOWN || silent_ns < state.silent_ns)) {
+            state.silent_ns = silent_ns;
+        }
         state.has_exited &= last->rank->exit_ns != RS_NO_TIME;
         state.is_closed &= last->origin->is_closed;
     }
     return state;
 }
 
-static bool replaces(const struct rs_run_state *later, const struct rs_run_state *run, int64_t now_ns)
+static bool replaces(const struct rs_run_state *later, const struct rs_run_state *run)
 {
     if (later->job_id == run->job_id) {
         if (later->job_id != NULL && run->attempt != RS_UNKNOWN && later->attempt > run->attempt &&
@@ -50,16 +52,14 @@ static bool replaces(const struct rs_run_state *later, const struct rs_run_state
             return true;
         }
     }
-    bool has_stopped =
-        run->has_exited || RS_MAX(now_ns, later->span.last_ns) - SILENCE_BEFORE_REPLACING > run->span.last_ns;
+    bool has_stopped = run->has_exited || run->silent_ns == RS_UNKNOWN || run->silent_ns > SILENCE_BEFORE_REPLACING;
     return has_stopped && later->span.first_ns > run->span.last_ns;
 }
 
 static bool is_not_replaced(void *context RS_UNUSED, const struct rs_run_state *runs, size_t count, size_t index)
 {
-    int64_t now_ns = rs_unix_ns();
     for (size_t other = count; other-- > 0;) {
-        if (other != index && replaces(&runs[other], &runs[index], now_ns)) {
+        if (other != index && replaces(&runs[other], &runs[index])) {
             return false;
         }
     }
@@ -111,14 +111,17 @@ static bool choose_runs(struct rs_follower *follower)
     bool has_changed = false;
     for (size_t i = 0; i < runs->count; i++) {
         struct rs_live_run **live = &follower->by_run.items[i];
-        if (wants(follower->options.live.context, states, runs->count, i) == (*live != NULL)) {
+        bool is_wanted = wants(follower->options.live.context, states, runs->count, i);
+        has_changed |= is_wanted != (*live != NULL);
+        if (!is_wanted) {
+            *live = NULL;
             continue;
         }
-        has_changed = true;
-        *live = *live != NULL ? NULL : rs_live_run_new(follower->assembler.source, &follower->options.live);
-        if (*live != NULL) {
+        if (*live == NULL) {
+            *live = rs_live_run_new(follower->assembler.source, &follower->options.live);
             (*RS_VEC_PUSH(&follower->runs, *live))->id = ++follower->last_id;
         }
+        (*live)->silent_ns = states[i].silent_ns;
     }
     free(states);
     return has_changed;
@@ -179,6 +182,8 @@ void rs_follow_poll(struct rs_follower *follower, int64_t wait_ns, int wake_fd)
     if (!rs_assembler_update(&follower->assembler, &has_changed, &error)) {
         rs_job_note(&follower->notes, RS_NOTE_DOUBT, "%s", error.message);
     }
+    rs_time_last_records(&follower->assembler.processes, follower->options.find_last_record,
+ follower->options.live.context);
     follower->runs_seen = follower->assembler.runs.count;
     RS_VEC_FOR (live, &follower->runs) {
         (*live)->has_news = false;

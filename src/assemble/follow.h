@@ -3,12 +3,14 @@
 
 #include "assemble/assembler.h"
 #include "assemble/live_run.h"
+#include "assemble/silence.h"
 
 /* What is known of a run without reading it. */
 struct rs_run_state {
     const char *job_id;
     int32_t attempt;
     struct rs_span span;
+    int64_t silent_ns; /* since any rank wrote a record; RS_UNKNOWN if none has a time */
     bool has_exited; /* all its ranks that have a record */
     bool is_closed;  /* its files are gone, or its connections */
 };
@@ -19,6 +21,7 @@ typedef bool rs_run_test(void *context, const struct rs_run_state *runs, size_t 
 struct rs_follow_options {
     struct rs_live_options live;
     rs_run_test *wants; /* gets the same context; NULL for the runs that no restart has replaced */
+    rs_last_record_finder *find_last_record; /* likewise; may be NULL */
 };
 
 struct rs_follower {

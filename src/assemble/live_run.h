@@ -22,6 +22,7 @@ struct rs_live_run {
     const char *job_id; /* or NULL */
     /* The recent past, sealed. This and all below hold until the next poll. */
     struct rs_job recent;
+    int64_t silent_ns; /* since any rank wrote a record; RS_UNKNOWN if none has a time */
     bool has_news;
     bool has_ended; /* every rank that it is known to have has ended in good order */
 

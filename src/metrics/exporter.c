@@ -1,8 +1,9 @@
 #include "metrics/exporter.h"
 
-#include "base/clock.h"
 #include "base/intern.h"
 #include "write/prometheus.h"
+
+#include <math.h>
 
 /* A job that falls silent without exiting was killed or is in trouble, so it stays for long enough to alert. */
 #define SILENT_JOB_STAYS_NS (900 * RS_SECOND)
@@ -10,7 +11,7 @@
 static bool has_finished(const struct rs_exporter *exporter, const struct rs_run_state *run)
 {
     int64_t stay_ns = run->has_exited ? exporter->keep_ns : RS_MAX(exporter->keep_ns, SILENT_JOB_STAYS_NS);
-    return !rs_span_is_empty(run->span) && run->span.last_ns < rs_unix_ns() - stay_ns;
+    return run->silent_ns > stay_ns;
 }
 
 /* Series are labelled by job, so of the runs with one id only the one that began last can be shown. */
@@ -40,26 +41,43 @@ static void count_news(void *context, struct rs_cursor *cursor, const struct rs_
     pthread_mutex_unlock(&exporter->lock);
 }
 
+static const struct rs_last_record *find_last_record(void *context, const struct rs_rank *rank)
+{
+    const struct rs_tally *tally = rs_tallies_find(&((struct rs_exporter *)context)->tallies, rs_tally_id(rank));
+    return tally != NULL ? &tally->last_record : NULL;
+}
+
 void rs_exporter_attach(struct rs_exporter *exporter, struct rs_follow_options *options)
 {
     options->wants = is_shown;
+    options->find_last_record = find_last_record;
     options->live.visit = count_news;
     options->live.context = exporter;
 }
 
-static struct rs_job_vitals vitals_of(const struct rs_exporter *exporter, const struct rs_live_run *live)
+static void add_tally(struct rs_rank_vitals *vitals, struct rs_tally *tally, const struct rs_process *process)
+{
+    int64_t silent_ns = vitals->rank->exit_ns == RS_NO_TIME ? rs_silence_of(process) : RS_UNKNOWN;
+    vitals->heartbeat_age_s = silent_ns != RS_UNKNOWN ? (double)silent_ns / (double)RS_SECOND : NAN;
+    vitals->totals = tally->earlier;
+    rs_totals_add(&vitals->totals, &tally->current);
+    tally->last_record = *rs_last_record_of(process);
+}
+
+static struct rs_job_vitals vitals_of(struct rs_exporter *exporter, const struct rs_live_run *live)
 {
     size_t strings = rs_intern_mark();
     struct rs_diagnosis diagnosis;
     rs_live_run_diagnose(live, live->options->diagnose.min_loss, &diagnosis);
     struct rs_pulse *pulses = rs_live_run_pulses(live);
-    struct rs_job_vitals vitals = rs_vitals_take(&live->recent, &diagnosis, pulses, rs_unix_ns());
+    struct rs_job_vitals vitals = rs_vitals_take(&live->recent, &diagnosis, pulses);
     free(pulses);
     rs_diagnosis_free(&diagnosis);
     rs_intern_forget(strings);
     vitals.job = live->job_id;
     for (size_t slot = 0; slot < vitals.ranks.count; slot++) {
-        vitals.ranks.items[slot].totals = rs_tallies_totals(&exporter->tallies, live->reader.cursors.items[slot].tag);
+        const struct rs_cursor *cursor = &live->reader.cursors.items[slot];
+        add_tally(&vitals.ranks.items[slot], rs_tallies_find(&exporter->tallies, cursor->tag), cursor->process);
     }
     return vitals;
 }

@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 /* The file is the mark, a checksum, and the tallies as they lie in memory. */
-#define MARK "rankscope counters 1\n"
+#define MARK "rankscope counters 2\n"
+/* Under this one a tally ends before its last record. */
+#define FIRST_MARK "rankscope counters 1\n"
 #define MARK_BYTES (sizeof MARK - 1)
 #define HEAD_BYTES (MARK_BYTES + sizeof(uint32_t))
 
-static uint64_t id_of(const struct rs_rank *rank)
+uint64_t rs_tally_id(const struct rs_rank *rank)
 {
     const struct rs_identity *who = &rank->who;
     bool has_stream = rank->local_rank != RS_UNKNOWN;
@@ -36,7 +38,7 @@ static struct rs_tally *tally_with(struct rs_tallies *tallies, struct rs_tally f
 
 uint64_t rs_tallies_add(struct rs_tallies *tallies, const struct rs_rank *news, const struct rs_totals *counted)
 {
-    struct rs_tally *tally = tally_with(tallies, (struct rs_tally){id_of(news), news->segment});
+    struct rs_tally *tally = tally_with(tallies, (struct rs_tally){rs_tally_id(news), news->segment});
     if (news->segment < tally->segment) {
         /* After a restart these were counted before. Otherwise they are the last of a segment that came late. */
         if (!tally->is_restored) {
@@ -56,12 +58,10 @@ uint64_t rs_tallies_add(struct rs_tallies *tallies, const struct rs_rank *news, 
     return tally->id;
 }
 
-struct rs_totals rs_tallies_totals(const struct rs_tallies *tallies, uint64_t id)
+struct rs_tally *rs_tallies_find(struct rs_tallies *tallies, uint64_t id)
 {
-    const struct rs_tally *tally = &tallies->all.items[*rs_map_find(&tallies->places, (struct rs_key){.low = id})];
-    struct rs_totals totals = tally->earlier;
-    rs_totals_add(&totals, &tally->current);
-    return totals;
+    const int64_t *place = rs_map_find(&tallies->places, (struct rs_key){.low = id});
+    return place != NULL ? &tallies->all.items[*place] : NULL;
 }
 
 void rs_tallies_keep(struct rs_tallies *tallies, const struct rs_map *wanted)
@@ -98,13 +98,13 @@ bool rs_tallies_save(const struct rs_tallies *tallies, const char *path, struct 
     return saved;
 }
 
-static bool is_intact(const struct rs_out *content)
+static bool is_intact(const struct rs_out *content, const char *mark, size_t tally_bytes)
 {
-    if (content->length < HEAD_BYTES || (content->length - HEAD_BYTES) % sizeof(struct rs_tally) != 0) {
+    if (content->length < HEAD_BYTES || (content->length - HEAD_BYTES) % tally_bytes != 0) {
         return false;
     }
     uint32_t checksum = rs_crc32c(content->data + HEAD_BYTES, content->length - HEAD_BYTES);
-    return memcmp(content->data, MARK, MARK_BYTES) == 0 &&
+    return memcmp(content->data, mark, MARK_BYTES) == 0 &&
            memcmp(content->data + MARK_BYTES, &checksum, sizeof checksum) == 0;
 }
 
@@ -114,11 +114,14 @@ bool rs_tallies_restore(struct rs_tallies *tallies, const char *path, struct rs_
         return true;
     }
     struct rs_out content = {0};
-    bool fine = rs_read_file(path, RS_MAX_RANKS * sizeof(struct rs_tally), &content, error) &&
-                (is_intact(&content) || rs_fail(error, "%s does not hold this version's counters", path));
-    for (size_t at = HEAD_BYTES; fine && at < content.length; at += sizeof(struct rs_tally)) {
-        struct rs_tally tally;
-        memcpy(&tally, content.data + at, sizeof tally);
+    bool fine = rs_read_file(path, RS_MAX_RANKS * sizeof(struct rs_tally), &content, error);
+    bool is_first = fine && is_intact(&content, FIRST_MARK, offsetof(struct rs_tally, last_record));
+    size_t tally_bytes = is_first ? offsetof(struct rs_tally, last_record) : sizeof(struct rs_tally);
+    fine = fine && (is_first || is_intact(&content, MARK, tally_bytes) ||
+                    rs_fail(error, "%s does not hold this version's counters", path));
+    for (size_t at = HEAD_BYTES; fine && at < content.length; at += tally_bytes) {
+        struct rs_tally tally = {0};
+        memcpy(&tally, content.data + at, tally_bytes);
         tally_with(tallies, tally)->is_restored = true;
     }
     rs_out_free(&content);

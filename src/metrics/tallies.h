@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyse/vitals.h"
+#include "source/source.h"
 
 struct rs_tally {
     uint64_t id;         /* the same in any process that reads this rank */
@@ -9,6 +10,7 @@ struct rs_tally {
     int32_t is_restored; /* the segment will be read again from its start, if it is still there */
     struct rs_totals earlier;
     struct rs_totals current;
+    struct rs_last_record last_record;
 };
 
 /* A zeroed one is empty. */
@@ -17,9 +19,11 @@ struct rs_tallies {
     struct rs_map places; /* by id */
 };
 
+uint64_t rs_tally_id(const struct rs_rank *rank);
 /* Adds what was counted in a batch, and gives the id of its rank's tally. */
 uint64_t rs_tallies_add(struct rs_tallies *tallies, const struct rs_rank *news, const struct rs_totals *counted);
-struct rs_totals rs_tallies_totals(const struct rs_tallies *tallies, uint64_t id);
+/* NULL if there is none. */
+struct rs_tally *rs_tallies_find(struct rs_tallies *tallies, uint64_t id);
 /* Forgets all but the ids that are keys of `wanted`, in `low`. Each of those must have a tally. */
 void rs_tallies_keep(struct rs_tallies *tallies, const struct rs_map *wanted);
 void rs_tallies_free(struct rs_tallies *tallies);

@@ -14,6 +14,13 @@ struct rs_progress {
     _Atomic int64_t total;
 };
 
+/* The time of a process's newest record, and when that was written. Zeroed, it is unknown. */
+struct rs_last_record {
+    int64_t ns;         /* on the process's own clock */
+    int64_t written_ns; /* these two are on this host's monotonic clock */
+    int64_t looked_ns;
+};
+
 struct rs_origin;
 
 /* What one origin holds of one rank. */
@@ -40,6 +47,7 @@ struct rs_piece {
     int64_t process_id;
     size_t taken_ops;
     struct rs_map taken_seqs; /* a series to the highest number that finished among those */
+    struct rs_last_record last_record;
 };
 
 /* A file, a connection or the like. */
