@@ -221,12 +221,12 @@ static int32_t next_in_queue(struct fitter *fitter)
     return RS_UNKNOWN;
 }
 
-struct rs_clock *rs_clocks_fit(const struct rs_match *match)
+void rs_clocks_refit(struct rs_clock *clocks, const struct rs_match *match)
 {
     size_t slots = match->job->ranks.count;
     struct fitter fitter = {
         .match = match,
-        .clocks = rs_alloc(slots, sizeof *fitter.clocks),
+        .clocks = clocks,
         .stamp_of = rs_alloc(match->groups.count, sizeof *fitter.stamp_of),
         .visited = rs_alloc(slots, sizeof *fitter.visited),
         .spread = rs_alloc(match->tracks.count, sizeof *fitter.spread),
@@ -237,7 +237,7 @@ struct rs_clock *rs_clocks_fit(const struct rs_match *match)
             continue;
         }
         gather_endings(&fitter, root);
-        fitter.clocks[root].aligned = fitter.endings.count > 0;
+        fitter.clocks[root].aligned |= fitter.endings.count > 0;
         stamp_endings(&fitter, root);
         for (int32_t slot = next_in_queue(&fitter); slot != RS_UNKNOWN; slot = next_in_queue(&fitter)) {
             align(&fitter, slot);
@@ -251,5 +251,11 @@ struct rs_clock *rs_clocks_fit(const struct rs_match *match)
     free(fitter.stamp_of);
     free(fitter.visited);
     free(fitter.spread);
-    return fitter.clocks;
+}
+
+struct rs_clock *rs_clocks_fit(const struct rs_match *match)
+{
+    struct rs_clock *clocks = rs_alloc(match->job->ranks.count, sizeof *clocks);
+    rs_clocks_refit(clocks, match);
+    return clocks;
 }

@@ -14,6 +14,8 @@ struct rs_clock {
 
 /* One for each slot; the caller frees them. An offset or drift that is within the noise is left at zero. */
 struct rs_clock *rs_clocks_fit(const struct rs_match *match);
+/* For a later window. A rank that it ties to no lower one keeps its clock, so the common clock does not jump. */
+void rs_clocks_refit(struct rs_clock *clocks, const struct rs_match *match);
 
 /* RS_NO_TIME stays as it is. */
 static inline int64_t rs_common_time(const struct rs_clock *clock, int64_t ns)

@@ -129,3 +129,19 @@ def test_the_trace_viewer_shows_the_same(rankscope, busy_job, tmp_path):
         "arrows": sum(len(found.arrows_from) for found in slices),
     }
     assert shown["arrows"] > 0
+
+
+def test_a_long_trace_is_drawn_in_windows_as_it_would_be_whole(rankscope, tmp_path):
+    job = dict(tensor=2, pipeline=2, data=2, microbatches=2, layers=2, steps=20, onset=18, clock_spread="2s")
+    simulate(tmp_path, format="rsc", fault="stalled_transfer", gaps=True, **job)
+
+    def drawn(*arguments):
+        slices = perfetto(rankscope, *arguments, tmp_path)
+        named = sorted((s.process, s.category, s.name, len(s.arrows_from)) for s in slices)
+        return named, sorted((s.process, s.start) for s in of_category(slices, "op"))
+
+    (whole, whole_starts), (cut, cut_starts) = drawn(), drawn("--window-ops", 1)
+    assert cut == whole
+    assert max(abs(a[1] - b[1]) for a, b in zip(cut_starts, whole_starts, strict=True)) < MS // 10
+    events = json.loads(rankscope("export", "--format", "chrome", "--window-ops", 1, tmp_path).stdout)["traceEvents"]
+    assert sum(event["ph"] == "X" for event in events) == len(whole)

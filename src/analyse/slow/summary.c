@@ -161,18 +161,13 @@ static void learn_tracks(struct rs_window *window)
     }
 }
 
-/* A window that is too short to tie a rank's clock to the others' leaves it as it was. */
 static void fit_clocks(struct rs_summary *summary, const struct rs_match *match)
 {
-    if (summary->clocks != NULL && summary->ops < summary->next_clock_fit) {
+    if (summary->ops < summary->next_clock_fit) {
         return;
     }
-    struct rs_clock *clocks = rs_clocks_fit(match);
-    for (size_t slot = 0; summary->clocks != NULL && slot < summary->slots; slot++) {
-        clocks[slot] = clocks[slot].aligned ? clocks[slot] : summary->clocks[slot];
-    }
-    free(summary->clocks);
-    summary->clocks = clocks;
+    summary->clocks = summary->clocks != NULL ? summary->clocks : rs_alloc(summary->slots, sizeof *summary->clocks);
+    rs_clocks_refit(summary->clocks, match);
     summary->next_clock_fit = CLOCK_FIT_GROWTH * (summary->ops + match->job->op_count);
 }
 

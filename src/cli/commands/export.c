@@ -18,13 +18,6 @@ enum format {
 
 static const char *const format_names[] = {"ndjson", "csv", "chrome", "perfetto", "rsc", NULL};
 
-static void (*const writers[])(struct rs_out *out, const struct rs_job *job) = {
-    [NDJSON] = rs_write_ndjson,
-    [CSV] = rs_write_csv,
-    [CHROME] = rs_write_chrome,
-    [PERFETTO] = rs_write_perfetto,
-};
-
 struct settings {
     int format;
     const char *output;
@@ -46,6 +39,7 @@ static const struct rs_option options[] = {
 struct conversion {
     const struct settings *settings;
     struct rs_out out;
+    struct rs_timeline *timeline; /* NULL for the other formats */
     bool failed;
     struct rs_error error;
 };
@@ -57,8 +51,16 @@ static void write_window(void *context, const struct rs_job *job)
     if (conversion->failed ||
         (job->window == 0 && !rs_open_output(&conversion->out, settings->output, job, &conversion->error))) {
         conversion->failed = true;
+    } else if (settings->format == NDJSON) {
+        rs_write_ndjson(&conversion->out, job);
+    } else if (settings->format == CSV) {
+        rs_write_csv(&conversion->out, job);
     } else {
-        writers[settings->format](&conversion->out, job);
+        if (job->window == 0) {
+            conversion->timeline = rs_timeline_new(settings->format == CHROME ? rs_chrome_canvas(&conversion->out)
+                                                                              : rs_perfetto_canvas(&conversion->out));
+        }
+        rs_timeline_add(conversion->timeline, job);
     }
 }
 
@@ -70,15 +72,11 @@ static bool is_timeline(const struct settings *settings)
 static int export_stream(const struct settings *settings, struct rs_operands paths, struct rs_job *job)
 {
     struct conversion conversion = {.settings = settings};
-    bool needs_whole_job = is_timeline(settings);
-    int status =
-        rs_load_windows(&settings->input, "export", paths, job, needs_whole_job ? NULL : write_window, &conversion);
+    int status = rs_load_windows(&settings->input, "export", paths, job, write_window, &conversion);
+    rs_timeline_finish(conversion.timeline);
     if (status != RS_EXIT_OK) {
         rs_out_free(&conversion.out);
         return status;
-    }
-    if (needs_whole_job) {
-        write_window(&conversion, job);
     }
     return conversion.failed ? rs_failure(&conversion.error) : rs_finish(&conversion.out, status);
 }

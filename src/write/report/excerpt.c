@@ -54,7 +54,7 @@ static size_t count_within(const struct excerpt *excerpt, struct rs_span span)
     for (size_t i = 0; i < excerpt->cast.count; i++) {
         int32_t slot = excerpt->cast.slots[i];
         for (size_t op = 0; op < rank_at(excerpt, slot)->ops.count; op++) {
-            count += is_within(span, excerpt->placing.spans[slot][op]);
+            count += is_within(span, rs_placed_span(&excerpt->placing, slot, op));
         }
     }
     return count;
@@ -68,7 +68,7 @@ static struct rs_span active_span(const struct excerpt *excerpt)
         int32_t slot = excerpt->cast.slots[i];
         const struct rs_rank *rank = rank_at(excerpt, slot);
         for (size_t op = 0; op < rank->ops.count; op++) {
-            struct rs_span placed = excerpt->placing.spans[slot][op];
+            struct rs_span placed = rs_placed_span(&excerpt->placing, slot, op);
             rs_span_cover(&span, placed.first_ns);
             rs_span_cover(&span, rank->ops.items[op].state == RS_STATE_DONE ? placed.last_ns : RS_NO_TIME);
         }
@@ -118,7 +118,7 @@ static void put_op(struct excerpt *excerpt, int32_t slot, size_t place, double *
     const struct rs_rank *rank = rank_at(excerpt, slot);
     const struct rs_op *op = &rank->ops.items[place];
     const struct rs_group *group = rs_match_group(&excerpt->match, slot, place);
-    struct rs_span placed = excerpt->placing.spans[slot][place];
+    struct rs_span placed = rs_placed_span(&excerpt->placing, slot, place);
     int32_t last_slot = group != NULL ? rs_group_last(&excerpt->match, group) : RS_UNKNOWN;
     int64_t wait_ns = rs_match_wait(&excerpt->match, slot, place);
     double start = ticks_of(excerpt, placed.first_ns);
@@ -160,7 +160,8 @@ static void put_row(struct excerpt *excerpt, int32_t slot, size_t *room)
     rs_json_begin_array(json, "ops");
     for (size_t op = 0; op < rank->ops.count && *room != 0; op++) {
         bool is_queued = rank->ops.items[op].state == RS_STATE_ENQUEUED;
-        if (is_within(excerpt->span, excerpt->placing.spans[slot][op]) && (!is_queued || queued++ < MAX_QUEUED_OPS)) {
+        if (is_within(excerpt->span, rs_placed_span(&excerpt->placing, slot, op)) &&
+            (!is_queued || queued++ < MAX_QUEUED_OPS)) {
             put_op(excerpt, slot, op, &last_start);
             --*room;
         }
@@ -213,7 +214,7 @@ void rs_report_add_excerpt(struct rs_report *report, const struct rs_highlight *
 {
     struct excerpt excerpt = {report, .cast = rs_cast_choose(job, highlight->finding)};
     rs_match_build(&excerpt.match, job);
-    rs_placing_build(&excerpt.placing, &excerpt.match);
+    rs_placing_add(&excerpt.placing, &excerpt.match);
     struct rs_span active = active_span(&excerpt);
     if (!rs_span_is_empty(active)) {
         choose_span(&excerpt, highlight, active);

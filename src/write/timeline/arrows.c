@@ -38,7 +38,7 @@ static void add_arrows(struct rs_arrows *arrows, const struct rs_match *match, c
     }
     for (const struct rs_part *part = parts; part < parts + group->joined; part++) {
         if (duration_of(match, *part) - group->shortest_ns >= RS_LEAST_DRAWN_WAIT) {
-            struct rs_arrow arrow = {arrows->by_source.count + 1, *last, *part};
+            struct rs_arrow arrow = {++arrows->last_id, *last, *part};
             RS_VEC_PUSH(&arrows->by_source, arrow);
             RS_VEC_PUSH(&arrows->by_target, arrow);
         }
@@ -47,6 +47,8 @@ static void add_arrows(struct rs_arrows *arrows, const struct rs_match *match, c
 
 void rs_arrows_find(struct rs_arrows *arrows, struct rs_match *match)
 {
+    arrows->by_source.count = 0;
+    arrows->by_target.count = 0;
     rs_match_list_parts(match);
     RS_VEC_FOR (group, &match->groups) {
         if (rs_group_last(match, group) != RS_UNKNOWN) {

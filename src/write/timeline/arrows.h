@@ -18,7 +18,9 @@ typedef RS_VEC(struct rs_arrow) rs_arrow_list;
 struct rs_arrows {
     rs_arrow_list by_source;
     rs_arrow_list by_target;
+    uint64_t last_id;
 };
 
+/* Replaces those of the window before. */
 void rs_arrows_find(struct rs_arrows *arrows, struct rs_match *match);
 void rs_arrows_free(struct rs_arrows *arrows);

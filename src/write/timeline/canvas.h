@@ -37,6 +37,7 @@ struct rs_slice {
     size_t arrival_count;
 };
 
+/* The first member of each format's own struct. */
 struct rs_canvas {
     /* No time comes before `origin_ns`. */
     void (*begin)(struct rs_canvas *canvas, int64_t origin_ns);
@@ -45,6 +46,7 @@ struct rs_canvas {
     void (*open_slice)(struct rs_canvas *canvas, const struct rs_slice *slice);
     /* Optional. Follows the slices nested in it. */
     void (*close_slice)(struct rs_canvas *canvas, const struct rs_slice *slice);
+    /* Ends the output and frees the canvas. */
+    void (*finish)(struct rs_canvas *canvas);
+    int32_t last_track;
 };
-
-void rs_draw_timeline(struct rs_canvas *canvas, const struct rs_job *job);

@@ -122,9 +122,15 @@ static void open_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
     }
 }
 
-void rs_write_chrome(struct rs_out *out, const struct rs_job *job)
+static void finish(struct rs_canvas *canvas)
 {
-    struct chrome chrome = {{begin, add_process, put_label, open_slice}, out};
-    rs_draw_timeline(&chrome.canvas, job);
-    rs_put(out, "\n]}\n");
+    rs_put(((struct chrome *)canvas)->out, "\n]}\n");
+    free(canvas);
+}
+
+struct rs_canvas *rs_chrome_canvas(struct rs_out *out)
+{
+    struct chrome *chrome = rs_alloc(1, sizeof *chrome);
+    *chrome = (struct chrome){{begin, add_process, put_label, open_slice, NULL, finish}, out};
+    return &chrome->canvas;
 }

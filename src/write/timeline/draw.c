@@ -4,14 +4,15 @@
 #include "base/out.h"
 #include "write/timeline/arguments.h"
 #include "write/timeline/arrows.h"
-#include "write/timeline/lanes.h"
 #include "write/timeline/placing.h"
+#include "write/timeline/rows.h"
+#include "write/timeline/timeline.h"
 
-struct drawing {
+struct rs_timeline {
     struct rs_canvas *canvas;
     struct rs_match match;
     struct rs_placing placing;
-    struct rs_timeline_lanes lanes;
+    RS_VEC(struct rs_rows) rows; /* by slot */
     struct rs_arrows arrows;
     size_t next_departure; /* places in the two lists of arrows */
     size_t next_arrival;
@@ -32,17 +33,17 @@ struct placed_child {
     struct rs_span span;
 };
 
-static struct rs_slice slice_on(struct drawing *drawing, const char *track, struct rs_span span, const char *name,
+static struct rs_slice slice_on(struct rs_timeline *timeline, const char *track, struct rs_span span, const char *name,
                                 const char *category)
 {
     return (struct rs_slice){
-        .on = rs_lane_for(&drawing->lanes, track, span.first_ns, span.last_ns),
+        .on = rs_row_for(&timeline->rows.items[timeline->slot], timeline->canvas, track, span),
         .name = name,
         .category = category,
         .start_ns = span.first_ns,
         .end_ns = span.last_ns,
-        .arguments = drawing->arguments.items,
-        .argument_count = drawing->arguments.count,
+        .arguments = timeline->arguments.items,
+        .argument_count = timeline->arguments.count,
     };
 }
 
@@ -59,74 +60,74 @@ static void draw_slice(struct rs_canvas *canvas, struct rs_slice slice)
     close_slice(canvas, &slice);
 }
 
-static struct rs_span span_of(const struct drawing *drawing, struct rs_part part)
+static struct rs_span span_of(const struct rs_timeline *timeline, struct rs_part part)
 {
-    return drawing->placing.spans[part.slot][part.op];
+    return rs_placed_span(&timeline->placing, part.slot, part.op);
 }
 
 /* Viewers drop an arrow that points back in time, as one can when a send is buffered. */
-static bool points_forward(const struct drawing *drawing, const struct rs_arrow *arrow)
+static bool points_forward(const struct rs_timeline *timeline, const struct rs_arrow *arrow)
 {
-    return span_of(drawing, arrow->from).first_ns < span_of(drawing, arrow->to).last_ns;
+    return span_of(timeline, arrow->from).first_ns < span_of(timeline, arrow->to).last_ns;
 }
 
-static bool is_at(const struct drawing *drawing, struct rs_part end, size_t op)
+static bool is_at(const struct rs_timeline *timeline, struct rs_part end, size_t op)
 {
-    return end.slot == drawing->slot && end.op == op;
+    return end.slot == timeline->slot && end.op == op;
 }
 
-static void collect_arrows(struct drawing *drawing, size_t op, int64_t released_ns)
+static void collect_arrows(struct rs_timeline *timeline, size_t op, int64_t released_ns)
 {
-    const rs_arrow_list *leaving = &drawing->arrows.by_source;
-    const rs_arrow_list *coming = &drawing->arrows.by_target;
-    drawing->departures.count = 0;
-    drawing->arrivals.count = 0;
-    while (drawing->next_departure < leaving->count &&
-           is_at(drawing, leaving->items[drawing->next_departure].from, op)) {
-        const struct rs_arrow *arrow = &leaving->items[drawing->next_departure++];
-        if (points_forward(drawing, arrow)) {
-            RS_VEC_PUSH(&drawing->departures, (struct rs_arrow_end){arrow->id, span_of(drawing, arrow->from).first_ns});
+    const rs_arrow_list *leaving = &timeline->arrows.by_source;
+    const rs_arrow_list *coming = &timeline->arrows.by_target;
+    timeline->departures.count = 0;
+    timeline->arrivals.count = 0;
+    while (timeline->next_departure < leaving->count &&
+           is_at(timeline, leaving->items[timeline->next_departure].from, op)) {
+        const struct rs_arrow *arrow = &leaving->items[timeline->next_departure++];
+        if (points_forward(timeline, arrow)) {
+            RS_VEC_PUSH(&timeline->departures, (struct rs_arrow_end){arrow->id, span_of(timeline, arrow->from).first_ns});
         }
     }
-    while (drawing->next_arrival < coming->count && is_at(drawing, coming->items[drawing->next_arrival].to, op)) {
-        const struct rs_arrow *arrow = &coming->items[drawing->next_arrival++];
-        if (points_forward(drawing, arrow)) {
-            int64_t ns = RS_MAX(released_ns, span_of(drawing, arrow->from).first_ns + 1);
-            RS_VEC_PUSH(&drawing->arrivals, (struct rs_arrow_end){arrow->id, ns});
+    while (timeline->next_arrival < coming->count && is_at(timeline, coming->items[timeline->next_arrival].to, op)) {
+        const struct rs_arrow *arrow = &coming->items[timeline->next_arrival++];
+        if (points_forward(timeline, arrow)) {
+            int64_t ns = RS_MAX(released_ns, span_of(timeline, arrow->from).first_ns + 1);
+            RS_VEC_PUSH(&timeline->arrivals, (struct rs_arrow_end){arrow->id, ns});
         }
     }
 }
 
-static void draw_split(struct drawing *drawing, const struct rs_slice *whole, int64_t released_ns)
+static void draw_split(struct rs_timeline *timeline, const struct rs_slice *whole, int64_t released_ns)
 {
     if (released_ns > whole->start_ns) {
-        draw_slice(drawing->canvas, (struct rs_slice){whole->on, "waiting", "waiting", whole->start_ns, released_ns});
+        draw_slice(timeline->canvas, (struct rs_slice){whole->on, "waiting", "waiting", whole->start_ns, released_ns});
     }
-    draw_slice(drawing->canvas,
+    draw_slice(timeline->canvas,
                (struct rs_slice){whole->on, "transfer", "transfer", released_ns, whole->end_ns,
-                                 .arrivals = drawing->arrivals.items, .arrival_count = drawing->arrivals.count});
+                                 .arrivals = timeline->arrivals.items, .arrival_count = timeline->arrivals.count});
 }
 
-static void draw_op(struct drawing *drawing, size_t place)
+static void draw_op(struct rs_timeline *timeline, size_t place)
 {
-    const struct rs_op *op = &drawing->rank->ops.items[place];
-    struct rs_span span = drawing->placing.spans[drawing->slot][place];
-    int64_t wait_ns = rs_match_wait(&drawing->match, drawing->slot, place);
+    const struct rs_op *op = &timeline->rank->ops.items[place];
+    struct rs_span span = rs_placed_span(&timeline->placing, timeline->slot, place);
+    int64_t wait_ns = rs_match_wait(&timeline->match, timeline->slot, place);
     int64_t drawn_wait_ns = wait_ns < RS_LEAST_DRAWN_WAIT ? 0 : RS_MIN(wait_ns, span.last_ns - span.first_ns);
     const char *name = rs_op_kind_name(op->kind);
     bool finished = op->state == RS_STATE_DONE;
-    rs_arguments_of_op(&drawing->arguments, drawing->rank, op, wait_ns);
-    collect_arrows(drawing, place, span.first_ns + drawn_wait_ns);
-    struct rs_slice slice = slice_on(drawing, drawing->comm_tracks[op->comm], span,
+    rs_arguments_of_op(&timeline->arguments, timeline->rank, op, wait_ns);
+    collect_arrows(timeline, place, span.first_ns + drawn_wait_ns);
+    struct rs_slice slice = slice_on(timeline, timeline->comm_tracks[op->comm], span,
                                      finished ? name : rs_intern_format("%s (%s)", name, rs_state_names[op->state]),
                                      finished ? "op" : "unfinished");
-    slice.departures = drawing->departures.items;
-    slice.departure_count = drawing->departures.count;
-    drawing->canvas->open_slice(drawing->canvas, &slice);
+    slice.departures = timeline->departures.items;
+    slice.departure_count = timeline->departures.count;
+    timeline->canvas->open_slice(timeline->canvas, &slice);
     if (wait_ns != RS_UNKNOWN) {
-        draw_split(drawing, &slice, span.first_ns + drawn_wait_ns);
+        draw_split(timeline, &slice, span.first_ns + drawn_wait_ns);
     }
-    close_slice(drawing->canvas, &slice);
+    close_slice(timeline->canvas, &slice);
 }
 
 static int by_kind_then_start(const void *left, const void *right)
@@ -138,7 +139,7 @@ static int by_kind_then_start(const void *left, const void *right)
     return RS_FIRST_ORDER(orders);
 }
 
-static void draw_child(struct drawing *drawing, const struct placed_child *placed)
+static void draw_child(struct rs_timeline *timeline, const struct placed_child *placed)
 {
     static const char *const nouns[RS_CHILD_KINDS] = {
         [RS_CHILD_PEER] = "peer",           [RS_CHILD_CHANNEL] = "channel", [RS_CHILD_PHASE] = "phase",
@@ -153,40 +154,40 @@ static void draw_child(struct drawing *drawing, const struct placed_child *place
     } else if (child->kind == RS_CHILD_CHANNEL && child->channel != RS_UNKNOWN) {
         name = rs_intern_format("channel %d", child->channel);
     }
-    const char *track = rs_intern_format("%s: %s", noun, drawing->comm_tracks[placed->parent->comm]);
-    rs_arguments_of_child(&drawing->arguments, placed->parent, child);
-    draw_slice(drawing->canvas, slice_on(drawing, track, placed->span, name, rs_child_list_names[child->kind]));
+    const char *track = rs_intern_format("%s: %s", noun, timeline->comm_tracks[placed->parent->comm]);
+    rs_arguments_of_child(&timeline->arguments, placed->parent, child);
+    draw_slice(timeline->canvas, slice_on(timeline, track, placed->span, name, rs_child_list_names[child->kind]));
 }
 
-static void draw_children(struct drawing *drawing)
+static void draw_children(struct rs_timeline *timeline)
 {
-    const struct rs_rank *rank = drawing->rank;
+    const struct rs_rank *rank = timeline->rank;
     RS_VEC(struct placed_child) children = {0};
     RS_VEC_FOR (op, &rank->ops) {
         struct rs_detail detail = rs_op_detail(rank, op);
-        struct rs_span parent = drawing->placing.spans[drawing->slot][op - rank->ops.items];
+        struct rs_span parent = rs_placed_span(&timeline->placing, timeline->slot, op - rank->ops.items);
         for (size_t i = 0; i < detail.child_count; i++) {
             const struct rs_child *child = &detail.children[i];
             int64_t end_ns = child->end_ns != RS_NO_TIME ? child->end_ns : op->end_ns;
             bool has_times = child->start_ns != RS_NO_TIME || child->end_ns != RS_NO_TIME;
             struct rs_span span =
-                has_times ? rs_place(&drawing->placing, drawing->slot, child->start_ns, end_ns) : parent;
+                has_times ? rs_place(&timeline->placing, timeline->slot, child->start_ns, end_ns) : parent;
             RS_VEC_PUSH(&children, (struct placed_child){op, child, span});
         }
     }
     RS_VEC_SORT(&children, by_kind_then_start);
     RS_VEC_FOR (placed, &children) {
-        draw_child(drawing, placed);
+        draw_child(timeline, placed);
     }
     RS_VEC_FREE(&children);
 }
 
-static void draw_gaps(struct drawing *drawing)
+static void draw_gaps(struct rs_timeline *timeline)
 {
-    RS_VEC_FOR (gap, &drawing->rank->gaps) {
-        struct rs_span span = rs_place(&drawing->placing, drawing->slot, gap->from_ns, gap->to_ns);
-        rs_arguments_of_gap(&drawing->arguments, gap);
-        draw_slice(drawing->canvas, slice_on(drawing, rs_intern("gaps"), span, "not recorded", "gap"));
+    RS_VEC_FOR (gap, &timeline->rank->gaps) {
+        struct rs_span span = rs_place(&timeline->placing, timeline->slot, gap->from_ns, gap->to_ns);
+        rs_arguments_of_gap(&timeline->arguments, gap);
+        draw_slice(timeline->canvas, slice_on(timeline, rs_intern("gaps"), span, "not recorded", "gap"));
     }
 }
 
@@ -197,21 +198,21 @@ static int by_start(const void *left, const void *right)
     return a->start_ns != b->start_ns ? RS_COMPARE(a->start_ns, b->start_ns) : RS_COMPARE(a, b);
 }
 
-static void draw_compute(struct drawing *drawing)
+static void draw_compute(struct rs_timeline *timeline)
 {
     RS_VEC(const struct rs_compute *) ordered = {0};
-    RS_VEC_FOR (compute, &drawing->rank->compute) {
+    RS_VEC_FOR (compute, &timeline->rank->compute) {
         RS_VEC_PUSH(&ordered, compute);
     }
     RS_VEC_SORT(&ordered, by_start);
-    drawing->arguments.count = 0;
+    timeline->arguments.count = 0;
     RS_VEC_FOR (next, &ordered) {
         const struct rs_compute *compute = *next;
         const char *track =
             compute->stream != NULL ? rs_intern_format("compute: %s", compute->stream) : rs_intern("compute");
-        struct rs_span span = rs_place(&drawing->placing, drawing->slot, compute->start_ns, compute->end_ns);
-        draw_slice(drawing->canvas,
-                   slice_on(drawing, track, span, compute->name != NULL ? compute->name : "compute", "compute"));
+        struct rs_span span = rs_place(&timeline->placing, timeline->slot, compute->start_ns, compute->end_ns);
+        draw_slice(timeline->canvas,
+                   slice_on(timeline, track, span, compute->name != NULL ? compute->name : "compute", "compute"));
     }
     RS_VEC_FREE(&ordered);
 }
@@ -225,9 +226,9 @@ static const char *track_of(const struct rs_membership *comm)
                               : rs_intern_format("comm %s", comm->id);
 }
 
-static void add_process(struct drawing *drawing)
+static void add_process(struct rs_timeline *timeline)
 {
-    const struct rs_identity *who = &drawing->rank->who;
+    const struct rs_identity *who = &timeline->rank->who;
     struct rs_out name = {0};
     if (who->rank != RS_UNKNOWN) {
         rs_printf(&name, "rank %d", who->rank);
@@ -240,43 +241,70 @@ static void add_process(struct drawing *drawing)
     if (who->device != RS_UNKNOWN) {
         rs_printf(&name, ", GPU %d", who->device);
     }
-    drawing->lanes.process = who->rank != RS_UNKNOWN ? who->rank : RS_MAX_RANKS + drawing->slot;
-    drawing->canvas->add_process(drawing->canvas, drawing->lanes.process, rs_out_text(&name));
+    int32_t process = who->rank != RS_UNKNOWN ? who->rank : RS_MAX_RANKS + timeline->slot;
+    RS_VEC_PUSH(&timeline->rows, (struct rs_rows){process});
+    timeline->canvas->add_process(timeline->canvas, process, rs_out_text(&name));
     rs_out_free(&name);
 }
 
-static void draw_rank(struct drawing *drawing)
+static void draw_rank(struct rs_timeline *timeline)
 {
-    const struct rs_rank *rank = drawing->rank;
-    drawing->comm_tracks = rs_alloc(rank->comms.count, sizeof *drawing->comm_tracks);
+    const struct rs_rank *rank = timeline->rank;
+    timeline->comm_tracks = rs_alloc(rank->comms.count, sizeof *timeline->comm_tracks);
     for (size_t i = 0; i < rank->comms.count; i++) {
-        drawing->comm_tracks[i] = track_of(&rank->comms.items[i].membership);
+        timeline->comm_tracks[i] = track_of(&rank->comms.items[i].membership);
     }
-    add_process(drawing);
+    if (timeline->match.job->window == 0) {
+ add_process(timeline);
+}
     for (size_t i = 0; i < rank->ops.count; i++) {
-        draw_op(drawing, i);
+        draw_op(timeline, i);
     }
-    draw_children(drawing);
-    draw_gaps(drawing);
-    draw_compute(drawing);
-    rs_lanes_end_rank(&drawing->lanes);
-    free(drawing->comm_tracks);
+    draw_children(timeline);
+    if (!timeline->match.job->more_windows) {
+    draw_gaps(timeline);
+    draw_compute(timeline);
+}
+    free(timeline->comm_tracks);
 }
 
-void rs_draw_timeline(struct rs_canvas *canvas, const struct rs_job *job)
+struct rs_timeline *rs_timeline_new(struct rs_canvas *canvas)
 {
-    struct drawing drawing = {.canvas = canvas, .lanes = {.canvas = canvas}};
-    rs_match_build(&drawing.match, job);
-    rs_placing_build(&drawing.placing, &drawing.match);
-    rs_arrows_find(&drawing.arrows, &drawing.match);
-    canvas->begin(canvas, drawing.placing.whole.first_ns);
-    for (; (size_t)drawing.slot < job->ranks.count; drawing.slot++) {
-        drawing.rank = job->ranks.items[drawing.slot];
-        draw_rank(&drawing);
+    struct rs_timeline *timeline = rs_alloc(1, sizeof *timeline);
+    timeline->canvas = canvas;
+    return timeline;
+}
+
+void rs_timeline_add(struct rs_timeline *timeline, const struct rs_job *window)
+{
+    rs_match_build(&timeline->match, window);
+    rs_placing_add(&timeline->placing, &timeline->match);
+    rs_arrows_find(&timeline->arrows, &timeline->match);
+    timeline->next_departure = 0;
+    timeline->next_arrival = 0;
+    if (window->window == 0) {
+        timeline->canvas->begin(timeline->canvas, timeline->placing.whole.first_ns);
     }
-    RS_VEC_FREE(&drawing.departures);
-    RS_VEC_FREE(&drawing.arrivals);
-    rs_arrows_free(&drawing.arrows);
-    rs_placing_free(&drawing.placing);
-    rs_match_free(&drawing.match);
+    for (timeline->slot = 0; (size_t)timeline->slot < window->ranks.count; timeline->slot++) {
+        timeline->rank = window->ranks.items[timeline->slot];
+        draw_rank(timeline);
+    }
+    rs_match_free(&timeline->match);
+}
+
+void rs_timeline_finish(struct rs_timeline *timeline)
+{
+    if (timeline == NULL) {
+        return;
+    }
+    timeline->canvas->finish(timeline->canvas);
+    RS_VEC_FOR (rows, &timeline->rows) {
+        rs_rows_free(rows);
+    }
+    RS_VEC_FREE(&timeline->rows);
+    RS_VEC_FREE(&timeline->departures);
+    RS_VEC_FREE(&timeline->arrivals);
+    rs_arrows_free(&timeline->arrows);
+    rs_placing_free(&timeline->placing);
+    free(timeline);
 }

@@ -166,10 +166,17 @@ static void close_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
     end_packet(perfetto, begin_event(&perfetto->packet, slice, SLICE_END), slice->end_ns);
 }
 
-void rs_write_perfetto(struct rs_out *out, const struct rs_job *job)
+static void finish(struct rs_canvas *canvas)
 {
-    struct perfetto perfetto = {{begin, add_process, add_track, open_slice, close_slice}, out};
-    rs_draw_timeline(&perfetto.canvas, job);
-    out->error = out->error != 0 ? out->error : perfetto.packet.error;
-    rs_out_free(&perfetto.packet);
+    struct perfetto *perfetto = (struct perfetto *)canvas;
+    perfetto->out->error = perfetto->out->error != 0 ? perfetto->out->error : perfetto->packet.error;
+    rs_out_free(&perfetto->packet);
+    free(perfetto);
+}
+
+struct rs_canvas *rs_perfetto_canvas(struct rs_out *out)
+{
+    struct perfetto *perfetto = rs_alloc(1, sizeof *perfetto);
+    *perfetto = (struct perfetto){{begin, add_process, add_track, open_slice, close_slice, finish}, out};
+    return &perfetto->canvas;
 }

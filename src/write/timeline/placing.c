@@ -34,7 +34,8 @@ static void cover_rank(struct rs_placing *placing, int32_t slot)
     RS_VEC_FOR (compute, &rank->compute) {
         cover(placing, slot, compute->start_ns, compute->end_ns);
     }
-    cover(placing, slot, RS_NO_TIME, rank->alive_ns);
+    /* An operation that ends in a later window may have begun before all of this one. */
+    cover(placing, slot, placing->match->job->more_windows ? rank->who.began_ns : RS_NO_TIME, rank->alive_ns);
 }
 
 struct rs_span rs_place(const struct rs_placing *placing, int32_t slot, int64_t start_ns, int64_t end_ns)
@@ -56,47 +57,63 @@ static struct rs_span lay_out(const struct rs_placing *placing, int32_t slot, si
     return (struct rs_span){RS_MAX(*reached_ns - bounded(duration), placing->whole.first_ns), *reached_ns};
 }
 
-static struct rs_span *place_ops(const struct rs_placing *placing, int32_t slot)
+static void place_ops(struct rs_placing *placing, int32_t slot)
 {
     const struct rs_rank *rank = placing->match->job->ranks.items[slot];
-    struct rs_span *spans = rs_alloc(rank->ops.count, sizeof *spans);
-    int64_t reached_ns = placing->whole.first_ns;
+    struct rs_placed_rank *placed = &placing->ranks.items[slot];
+    placed->spans.count = 0;
     for (size_t i = 0; i < rank->ops.count; i++) {
         const struct rs_op *op = &rank->ops.items[i];
         bool untimed = op->state == RS_STATE_DONE && op->end_ns == RS_NO_TIME;
         int64_t start_ns = op->start_ns != RS_NO_TIME || op->end_ns == RS_NO_TIME ? rs_op_time(op) : op->end_ns;
         if ((op->flags & RS_FLAG_DURATION_ONLY) || start_ns == RS_NO_TIME) {
-            spans[i] = lay_out(placing, slot, i, &reached_ns);
+            RS_VEC_PUSH(&placed->spans, lay_out(placing, slot, i, &placed->reached_ns));
         } else {
-            spans[i] = rs_place(placing, slot, start_ns, untimed ? start_ns : op->end_ns);
+            RS_VEC_PUSH(&placed->spans, rs_place(placing, slot, start_ns, untimed ? start_ns : op->end_ns));
         }
     }
-    return spans;
 }
 
-void rs_placing_build(struct rs_placing *placing, const struct rs_match *match)
+static void cover_window(struct rs_placing *placing, const struct rs_job *job)
 {
-    size_t count = match->job->ranks.count;
-    *placing = (struct rs_placing){match, rs_clocks_fit(match), RS_NO_SPAN, rs_alloc(count, sizeof *placing->spans)};
-    for (int32_t slot = 0; (size_t)slot < count; slot++) {
+    struct rs_span *whole = &placing->whole;
+    int64_t origin_ns = whole->first_ns;
+    for (int32_t slot = 0; (size_t)slot < job->ranks.count; slot++) {
         cover_rank(placing, slot);
     }
-    struct rs_span *whole = &placing->whole;
     if (rs_span_is_empty(*whole)) {
         rs_span_cover(whole, 0);
     }
-    whole->last_ns = bounded(whole->last_ns +
-                             RS_MAX((whole->last_ns - whole->first_ns) / UNFINISHED_SHARE, LEAST_UNFINISHED_LENGTH));
+    whole->first_ns = origin_ns != RS_NO_TIME ? origin_ns : whole->first_ns;
+    if (!job->more_windows) {
+        int64_t margin_ns = RS_MAX((whole->last_ns - whole->first_ns) / UNFINISHED_SHARE, LEAST_UNFINISHED_LENGTH);
+        whole->last_ns = bounded(whole->last_ns + margin_ns);
+    }
+}
+
+void rs_placing_add(struct rs_placing *placing, const struct rs_match *window)
+{
+    size_t count = window->job->ranks.count;
+    if (placing->clocks == NULL) {
+        placing->clocks = rs_alloc(count, sizeof *placing->clocks);
+        placing->whole = RS_NO_SPAN;
+    }
+    placing->match = window;
+    rs_clocks_refit(placing->clocks, window);
+    cover_window(placing, window->job);
+    while (placing->ranks.count < count) {
+        RS_VEC_PUSH(&placing->ranks, (struct rs_placed_rank){.reached_ns = placing->whole.first_ns});
+    }
     for (int32_t slot = 0; (size_t)slot < count; slot++) {
-        placing->spans[slot] = place_ops(placing, slot);
+        place_ops(placing, slot);
     }
 }
 
 void rs_placing_free(struct rs_placing *placing)
 {
-    for (size_t slot = 0; slot < placing->match->job->ranks.count; slot++) {
-        free(placing->spans[slot]);
+    RS_VEC_FOR (placed, &placing->ranks) {
+        RS_VEC_FREE(&placed->spans);
     }
-    free(placing->spans);
+    RS_VEC_FREE(&placing->ranks);
     free(placing->clocks);
 }
