@@ -38,23 +38,29 @@ static uint64_t hash_descriptions(const rs_origins *origins)
     return sum;
 }
 
-/* The last piece of a rank that is being read says how it ended, so it outlives its file or connection. */
-static bool is_needed(const struct rs_origin *origin)
+/*
+ * The last piece of a rank that is being read says how it ended, so it outlives its file or connection. So do records
+ * about a job, for as long as they can be about a rank that is still known.
+ */
+static bool is_needed(const struct rs_origin *origin, bool may_be_of_a_run)
 {
     RS_VEC_FOR (piece, &origin->pieces) {
         if ((*piece)->process_id == 0 || ((*piece)->is_wanted && ((*piece)->is_last || (*piece)->has_news))) {
             return true;
         }
     }
-    bool has_more = origin->job.notes.count > 0 || !rs_records_are_empty(&origin->job.records);
+    bool has_more = origin->job.notes.count > 0 || (may_be_of_a_run && !rs_records_are_empty(&origin->job.records));
     return !origin->is_closed || (origin->pieces.count == 0 && has_more);
 }
 
-static void free_unneeded(rs_origins *origins)
+static void free_unneeded(struct rs_assembler *assembler)
 {
+    rs_origins *origins = &assembler->source->origins;
     size_t kept = 0;
+    bool has_kept_a_rank = false;
     RS_VEC_FOR (origin, origins) {
-        if (is_needed(*origin)) {
+        if (is_needed(*origin, has_kept_a_rank || (*origin)->number >= assembler->origins_seen)) {
+            has_kept_a_rank |= (*origin)->pieces.count > 0;
             origins->items[kept++] = *origin;
         } else {
             rs_origin_clear(*origin);
@@ -62,6 +68,7 @@ static void free_unneeded(rs_origins *origins)
         }
     }
     origins->count = kept;
+    assembler->origins_seen = assembler->source->origins_seen;
 }
 
 static void free_lists(struct rs_assembler *assembler)
@@ -76,7 +83,7 @@ bool rs_assembler_update(struct rs_assembler *assembler, bool *has_changed, stru
 {
     rs_origins *origins = &assembler->source->origins;
     rs_join_logs(assembler->source);
-    free_unneeded(origins);
+    free_unneeded(assembler);
     uint64_t descriptions = hash_descriptions(origins);
     *has_changed = descriptions != assembler->descriptions;
     if (!*has_changed) {

@@ -1,5 +1,6 @@
 #include "assemble/cursor.h"
 
+#include "base/intern.h"
 #include "model/supersede.h"
 
 /* A heartbeat may be written just after the exit. One that comes later shows that the process has gone on. */
@@ -37,7 +38,6 @@ static struct rs_rank *new_rank(const struct rs_process *process, bool is_live)
         return take_whole(first);
     }
     struct rs_rank *rank = rs_rank_new();
-    rank->path = first->rank->path;
     rank->source = first->rank->source;
     rank->local_rank = first->rank->local_rank;
     rank->segment = first->rank->segment;
@@ -72,6 +72,7 @@ void rs_cursor_describe(struct rs_cursor *cursor, bool is_live)
     bool is_new = cursor->rank == NULL;
     if (is_new) {
         cursor->rank = new_rank(process, is_live);
+        cursor->rank->path = is_live ? NULL : rs_intern(process->origin->path);
         cursor->longest_ns = RS_MAX_TIME;
     }
     cursor->rank->who = process->who;

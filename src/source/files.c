@@ -1,6 +1,7 @@
 #include "source/files.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/parallel.h"
 #include "source/duplicates.h"
@@ -24,7 +25,7 @@ struct last_listing {
 
 static struct rs_key path_key(const char *path)
 {
-    return (struct rs_key){UINT64_MAX, (uintptr_t)path};
+    return (struct rs_key){UINT64_MAX, rs_hash_bytes(path, strlen(path))};
 }
 
 /* A file that has shrunk has been written anew. */
@@ -34,7 +35,7 @@ static bool goes_on_as(struct rs_open_file *file, const struct rs_file *listed)
         return false;
     }
     bool has_same_inode = memcmp(&file->listed.inode, &listed->inode, sizeof listed->inode) == 0;
-    return (has_same_inode && file->listed.path == listed->path) || rs_file_move(file, listed->path);
+    return (has_same_inode && strcmp(file->path, listed->path) == 0) || rs_file_move(file, listed->path);
 }
 
 /* Log rotation keeps a file's inode and rsync keeps its path. Reading it afresh would count its records twice. */
@@ -58,10 +59,21 @@ static void close_files(rs_open_files *files)
         if (*file != NULL) {
             rs_file_ignore(*file);
             (*file)->origin->is_closed = true;
+            free((*file)->path);
             free(*file);
         }
     }
     RS_VEC_FREE(files);
+}
+
+static void set_listed(struct rs_open_file *file, const struct rs_file *listed)
+{
+    if (file->path == NULL || strcmp(file->path, listed->path) != 0) {
+        free(file->path);
+        file->path = rs_format("%s", listed->path);
+    }
+    file->listed = *listed;
+    file->listed.path = file->path;
 }
 
 static void take_listing(struct file_source *self, const rs_files *listing)
@@ -80,7 +92,7 @@ static void take_listing(struct file_source *self, const rs_files *listing)
             file->origin = rs_source_add_origin(&self->source, listed->path);
             file->origin->state = file;
         }
-        file->listed = *listed;
+        set_listed(file, listed);
         RS_VEC_PUSH(&self->files, file);
         if (!self->options.follows || (!file->is_ignored && listed->size > file->read_size)) {
             RS_VEC_PUSH(&self->due, file);
@@ -141,10 +153,12 @@ static bool poll_growing(struct rs_record_source *source, int64_t wait_ns, int w
     /* The folder need not exist yet, and files vanish as they are listed. */
     rs_files listing = {0};
     struct rs_job unheard = {0};
+    size_t strings = rs_intern_mark();
     rs_find_files(self->options.paths, self->options.path_count, &listing, &unheard, error);
     take_listing(self, &listing);
     RS_VEC_FREE(&listing);
     rs_job_free(&unheard);
+    rs_intern_forget(strings);
     rs_parallel_for(self->due.count, update_one, self);
     rs_drop_copies(&self->due);
     rs_note_unfollowed_files(&self->due, &self->files, &source->notes);

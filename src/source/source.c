@@ -1,11 +1,9 @@
 #include "source/source.h"
 
-#include "base/intern.h"
-
 struct rs_origin *rs_source_add_origin(struct rs_record_source *source, const char *path)
 {
-    struct rs_origin *origin = *RS_VEC_PUSH(&source->origins, rs_alloc(1, sizeof *origin));
-    origin->path = rs_intern(path);
+    struct rs_origin *origin = *RS_VEC_PUSH(&source->origins, rs_alloc(1, sizeof *origin + strlen(path) + 1));
+    origin->path = memcpy(origin + 1, path, strlen(path) + 1);
     origin->number = source->origins_seen++;
     return origin;
 }
@@ -14,7 +12,6 @@ static void add_piece(struct rs_origin *origin, struct rs_rank *rank)
 {
     struct rs_piece *piece = rs_alloc(1, sizeof *piece);
     *piece = (struct rs_piece){origin, origin->pieces.count, rank, .span = RS_NO_SPAN, .wanted = RS_NO_SPAN};
-    rank->path = origin->path;
     rank->source = origin->format->reader->name;
     RS_VEC_PUSH(&origin->pieces, piece);
 }

@@ -52,7 +52,7 @@ struct rs_piece {
 
 /* A file, a connection or the like. */
 struct rs_origin {
-    const char *path; /* interned */
+    const char *path; /* freed with it, since a follower meets new files for ever */
     const struct rs_format *format;
     size_t number;     /* in order of discovery */
     struct rs_job job; /* its pieces' ranks, and what it says of the whole job: rosters, notes, records, a selection */

@@ -1,4 +1,6 @@
 #include "assemble/follow.h"
+#include "base/files.h"
+#include "base/intern.h"
 #include "format/ndjson.h"
 #include "sim/sim.h"
 #include "source/files.h"
@@ -106,11 +108,46 @@ UNIT_TEST(so_is_ndjson_that_tells_of_each_operation_twice)
     follow_in_pieces(put_ndjson);
 }
 
+static void write_attempt(const char *path, int attempt)
+{
+    char *text = rs_format("{\"type\":\"rank\",\"rank\":0,\"job\":\"j\",\"attempt\":%d}\n"
+                           "{\"type\":\"exit\",\"rank\":0,\"ns\":%d000000000}\n",
+                           attempt, attempt + 1);
+    assert_true(rs_replace_file(path, text, strlen(text), &(struct rs_error){0}));
+    free(text);
+}
+
+UNIT_TEST(files_that_come_and_go_leave_nothing_behind)
+{
+    const int settled = 3;
+    char folder[] = "/tmp/rankscope-follow-XXXXXX";
+    struct rs_follow_options options = {.live = {RS_DEFAULT_DIAGNOSE_OPTIONS, WINDOW_NS}};
+    struct rs_file_options files = {(char *[]){mkdtemp(folder)}, 1, .follows = true};
+    struct rs_follower *follower = rs_follow_open(rs_file_source(&files), &options);
+    size_t strings = 0;
+    for (int attempt = 0; attempt < PIECES; attempt++) {
+        char *path = rs_format("%s/%d", folder, attempt);
+        write_attempt(path, attempt);
+        rs_follow_poll(follower, 0, -1);
+        unlink(path);
+        free(path);
+        rs_follow_poll(follower, 0, -1);
+        assert_int_equal(follower->runs.count, 1);
+        assert_int_equal(follower->runs.items[0]->recent.ranks.items[0]->who.attempt, attempt);
+        assert_int_equal(follower->assembler.source->origins.count, 1);
+        strings = attempt <= settled ? rs_intern_mark() : strings;
+        assert_int_equal(rs_intern_mark(), strings);
+    }
+    rs_follow_close(follower);
+    rmdir(folder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_growing_trace_is_seen_once_and_kept_to_the_window),
         cmocka_unit_test(so_is_ndjson_that_tells_of_each_operation_twice),
+        cmocka_unit_test(files_that_come_and_go_leave_nothing_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,5 @@
 #include "read/rsc/file.h"
 
-#include "base/intern.h"
 #include "format/rsc/events.h"
 #include "read/rsc/job_blocks.h"
 
@@ -30,7 +29,6 @@ static struct rs_rsc_stream *stream_of(struct rs_rsc_file *file, uint16_t number
         }
     }
     struct rs_rank *rank = rs_job_add_rank(file->job);
-    rank->path = file->path;
     rank->source = rs_reader_rsc.name;
     rank->local_rank = number;
     rank->segment = file->segment;
@@ -183,7 +181,7 @@ void rs_rsc_keep_end(struct rs_rsc_file *file, int64_t size)
 struct rs_rsc_file *rs_rsc_open(const char *path, struct rs_job *job)
 {
     struct rs_rsc_file *file = rs_alloc(1, sizeof *file);
-    *file = (struct rs_rsc_file){.path = rs_intern(path),
+    *file = (struct rs_rsc_file){.path = rs_format("%s", path),
                                  .job = job,
                                  .first_op_ns = RS_NO_TIME,
                                  .until_ns = RS_NO_TIME,
@@ -194,7 +192,8 @@ struct rs_rsc_file *rs_rsc_open(const char *path, struct rs_job *job)
 
 void rs_rsc_move(struct rs_rsc_file *file, const char *path)
 {
-    file->path = rs_intern(path);
+    free(file->path);
+    file->path = rs_format("%s", path);
 }
 
 void rs_rsc_close(struct rs_rsc_file *file)
@@ -207,6 +206,7 @@ void rs_rsc_close(struct rs_rsc_file *file)
     }
     RS_VEC_FREE(&file->streams);
     RS_VEC_FREE(&file->end.bytes);
+    free(file->path);
     free(file);
 }
 
@@ -307,6 +307,7 @@ static bool read_whole(struct rs_source *source, struct rs_error *error)
     rs_rsc_finish(file, source->job);
     RS_VEC_FOR (stream, &file->streams) {
         if (is_read) {
+            stream->rank->path = source->path;
             rs_rsc_stream_add_in_flight(stream, stream->rank);
         } else {
             rs_rank_free(source->job->ranks.items[--source->job->ranks.count]);

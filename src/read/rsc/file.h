@@ -9,7 +9,7 @@
 #define RS_RSC_PROBE_BYTES ((size_t)RS_KIB)
 
 struct rs_rsc_file {
-    const char *path;
+    char *path;
     struct rs_job *job;
     RS_VEC(struct rs_rsc_stream) streams;
     int32_t segment;
