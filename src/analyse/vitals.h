@@ -33,7 +33,7 @@ struct rs_rank_vitals {
     const struct rs_rank *rank;
     struct rs_totals totals; /* these two are for the caller to fill in */
     double heartbeat_age_s;
-    double waiting;          /* shares of the recent past */
+    double waiting; /* shares of the recent past */
     double waiting_caused;
     double bus_bytes_per_second;
     double oldest_in_flight_s;

@@ -11,7 +11,7 @@ struct rs_assembler {
     rs_runs runs;
     RS_RECORD_LISTS; /* those about a job that belong to no run, such as the end of a command that recorded no rank */
     int64_t last_process_id;
-    size_t origins_seen; /* by the last update */
+    size_t origins_seen;   /* by the last update */
     uint64_t descriptions; /* a hash of all that the lists were made from */
 };
 

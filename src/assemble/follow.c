@@ -26,7 +26,8 @@ void rs_follow_close(struct rs_follower *follower)
 static struct rs_run_state state_of(const struct rs_run *run)
 {
     const struct rs_recording *shown = run->recordings.items[0];
-    struct rs_run_state state = {shown->job, shown->attempt, shown->span, RS_UNKNOWN, .has_exited = true, .is_closed = true};
+    struct rs_run_state state = {shown->job, shown->attempt,     shown->span,
+                                 RS_UNKNOWN, .has_exited = true, .is_closed = true};
     RS_VEC_FOR (process, &shown->processes) {
         const struct rs_piece *last = *RS_VEC_LAST(&(*process)->pieces);
         rs_span_join(&state.span, last->span);
@@ -183,7 +184,7 @@ void rs_follow_poll(struct rs_follower *follower, int64_t wait_ns, int wake_fd)
         rs_job_note(&follower->notes, RS_NOTE_DOUBT, "%s", error.message);
     }
     rs_time_last_records(&follower->assembler.processes, follower->options.find_last_record,
- follower->options.live.context);
+                         follower->options.live.context);
     follower->runs_seen = follower->assembler.runs.count;
     RS_VEC_FOR (live, &follower->runs) {
         (*live)->has_news = false;

@@ -11,8 +11,8 @@ struct rs_run_state {
     int32_t attempt;
     struct rs_span span;
     int64_t silent_ns; /* since any rank wrote a record; RS_UNKNOWN if none has a time */
-    bool has_exited; /* all its ranks that have a record */
-    bool is_closed;  /* its files are gone, or its connections */
+    bool has_exited;   /* all its ranks that have a record */
+    bool is_closed;    /* its files are gone, or its connections */
 };
 
 /* The runs are in order of their last records. */
@@ -20,7 +20,7 @@ typedef bool rs_run_test(void *context, const struct rs_run_state *runs, size_t 
 
 struct rs_follow_options {
     struct rs_live_options live;
-    rs_run_test *wants; /* gets the same context; NULL for the runs that no restart has replaced */
+    rs_run_test *wants;                      /* gets the same context; NULL for the runs that no restart has replaced */
     rs_last_record_finder *find_last_record; /* likewise; may be NULL */
 };
 

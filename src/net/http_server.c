@@ -63,14 +63,14 @@ typedef int mhd_result;
 typedef enum MHD_Result mhd_result;
 #endif
 
-#define FUNCTIONS(X)                   \
-    X(MHD_start_daemon)                \
-    X(MHD_stop_daemon)                 \
-    X(MHD_create_response_from_buffer) \
+#define FUNCTIONS(X)                     \
+    X(MHD_start_daemon)                  \
+    X(MHD_stop_daemon)                   \
+    X(MHD_create_response_from_buffer)   \
     X(MHD_create_response_from_callback) \
-    X(MHD_lookup_connection_value) \
-    X(MHD_add_response_header)         \
-    X(MHD_queue_response)              \
+    X(MHD_lookup_connection_value)       \
+    X(MHD_add_response_header)           \
+    X(MHD_queue_response)                \
     X(MHD_destroy_response)
 
 static struct {

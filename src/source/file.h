@@ -15,7 +15,7 @@ struct rs_file_sample {
 
 struct rs_open_file {
     struct rs_file listed;
-    char *path; /* what `listed` points to, which is not interned */
+    char *path;               /* what `listed` points to, which is not interned */
     struct rs_origin *origin; /* its format is NULL unless it is one of ours */
     int64_t read_size;        /* its size when it was last dealt with */
     struct rs_file_sample sample;

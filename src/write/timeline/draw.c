@@ -86,7 +86,8 @@ static void collect_arrows(struct rs_timeline *timeline, size_t op, int64_t rele
            is_at(timeline, leaving->items[timeline->next_departure].from, op)) {
         const struct rs_arrow *arrow = &leaving->items[timeline->next_departure++];
         if (points_forward(timeline, arrow)) {
-            RS_VEC_PUSH(&timeline->departures, (struct rs_arrow_end){arrow->id, span_of(timeline, arrow->from).first_ns});
+            RS_VEC_PUSH(&timeline->departures,
+                        (struct rs_arrow_end){arrow->id, span_of(timeline, arrow->from).first_ns});
         }
     }
     while (timeline->next_arrival < coming->count && is_at(timeline, coming->items[timeline->next_arrival].to, op)) {
@@ -255,16 +256,16 @@ static void draw_rank(struct rs_timeline *timeline)
         timeline->comm_tracks[i] = track_of(&rank->comms.items[i].membership);
     }
     if (timeline->match.job->window == 0) {
- add_process(timeline);
-}
+        add_process(timeline);
+    }
     for (size_t i = 0; i < rank->ops.count; i++) {
         draw_op(timeline, i);
     }
     draw_children(timeline);
     if (!timeline->match.job->more_windows) {
-    draw_gaps(timeline);
-    draw_compute(timeline);
-}
+        draw_gaps(timeline);
+        draw_compute(timeline);
+    }
     free(timeline->comm_tracks);
 }
 
