@@ -10,7 +10,7 @@ file(CONFIGURE OUTPUT generated/command_list.inc CONTENT "${command_list}")
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(rankscope ${cli_sources})
-target_link_libraries(rankscope PRIVATE rs_assemble rs_write rs_sim)
+target_link_libraries(rankscope PRIVATE rs_assemble rs_write rs_sim rs_net)
 install(TARGETS rankscope)
 
 # Builds each FOLDER/NAME.c into OUTPUT/NAME, linked with every layer.
@@ -20,7 +20,7 @@ function(rs_add_programs folder output)
     foreach(source ${sources})
         get_filename_component(name ${source} NAME_WE)
         add_executable(${name} ${source})
-        target_link_libraries(${name} PRIVATE rs_assemble rs_write rs_sim ${ARGN})
+        target_link_libraries(${name} PRIVATE rs_assemble rs_write rs_sim rs_net ${ARGN})
         set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${output})
         list(APPEND programs ${name})
     endforeach()

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import re
+import shutil
 import socket
 import time
 import urllib.request
@@ -131,3 +132,14 @@ def test_stalled_scrapers_share_one_page_and_keep_nobody_out(tmp_path):
             with DIRECT.open(urllib.request.Request(url[0], headers={"Accept-Encoding": accepted})) as response:
                 assert response.headers["Content-Encoding"] == encoding
                 assert (gzip.decompress if encoding else bytes)(response.read()).decode() == page
+
+
+def test_the_first_release_s_state_file_opens_whole(rankscope, tmp_path):
+    """That release counted nine segments of each rank of `demo`, and only the last is left."""
+    sample = builds.DATA / "metrics-state-1"
+    counters = set((sample / "counters.prom").read_text().splitlines())
+    state = shutil.copy(sample / "state", tmp_path)
+    metrics = ("metrics", "--keep", "20000d", sample / "trace")
+    assert not counters <= set(rankscope(*metrics).stdout.splitlines())
+    for _ in range(2):
+        assert counters <= set(rankscope(*metrics, "--state", state).stdout.splitlines())
