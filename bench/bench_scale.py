@@ -8,63 +8,36 @@ cache. Bytes read are the kernel's count for the whole process.
 from __future__ import annotations
 
 import json
-import shutil
 import subprocess
-from pathlib import Path
-from typing import Any
 
 import harness
+import simulated
 
-SLOW = 10
 WIDTHS = (10_240, 102_400)
-COMMANDS = ("why", "watch --until-end", "top --once", "metrics --keep 100000h")
+COMMANDS = (simulated.WHY, *simulated.FOLLOWERS)
 LONG_JOBS = ({"tensor": 2, "data": 4, "steps": 1000}, {"tensor": 8, "data": 32, "steps": 46})
-FOLDER = harness.SCRATCH / "scale"
-
-
-def simulate(**shape: object) -> dict[str, Any]:
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    options = [word for name, value in shape.items() for word in (f"--{name}", str(value))]
-    command = [str(harness.BUILD / "tests" / "simulate"), *options, "--fault", "late_device", "--format", "rsc"]
-    truth: dict[str, Any] = json.loads(subprocess.check_output([*command, "-o", str(FOLDER)]))
-    return truth
-
-
-def output_of(*arguments: object) -> str:
-    return subprocess.run([harness.RANKSCOPE, *map(str, arguments)], stdout=subprocess.PIPE, text=True).stdout
-
-
-def names_the_culprit(command: str, rank: int) -> bool:
-    text = output_of(*command.split(), FOLDER)
-    if command.startswith("metrics"):
-        return any(
-            line.startswith("rankscope_culprit") and f'rank="{rank}"' in line and line.endswith(" 1")
-            for line in text.splitlines()
-        )
-    return f"Rank {rank} holds" in text
 
 
 def costs_at(ranks: int) -> list[harness.Cost]:
-    (culprit,) = simulate(tensor=8, data=ranks // 8, layers=4, steps=10, cost=30)["culprits"]
-    assert all(names_the_culprit(command, culprit) for command in COMMANDS)
-    commands = [[harness.RANKSCOPE, *command.split(), FOLDER] for command in COMMANDS]
-    return harness.measure_in_turn(commands, runs=2, ok=(0, SLOW))
+    with simulated.job(tensor=8, data=ranks // 8, layers=4, steps=10, cost=30) as truth:
+        assert all(simulated.answer_of(command).culprits == truth["culprits"] for command in COMMANDS)
+        return harness.measure_in_turn(list(map(simulated.command_line, COMMANDS)), runs=2, ok=(0, simulated.SLOW))
 
 
-def bytes_read(*arguments: object) -> int:
+def bytes_read(command: str) -> int:
     script = '"$@" >/dev/null; grep rchar /proc/$$/io'
-    return int(subprocess.check_output(["sh", "-c", script, "sh", harness.RANKSCOPE, *map(str, arguments)]).split()[1])
+    return int(subprocess.check_output(["sh", "-c", script, "sh", *simulated.command_line(command)]).split()[1])
 
 
-def length_ns(folder: Path) -> int:
-    records = [json.loads(line) for line in output_of("export", "--since", "-1ms", folder).splitlines()]
+def length_ns() -> int:
+    records = [json.loads(line) for line in simulated.output_of("export --since -1ms").splitlines()]
     return int(max(record.get("ns", 0) for record in records) - records[0]["began_ns"])
 
 
 def since_row(shape: dict[str, int]) -> list[str]:
-    truth = simulate(pipeline=4, microbatches=6, layers=8, **shape)
-    size = sum(path.stat().st_size for path in FOLDER.iterdir())
-    read = bytes_read("why", "--since", f"-{length_ns(FOLDER) // 100}ns", FOLDER)
+    with simulated.job(pipeline=4, microbatches=6, layers=8, **shape) as truth:
+        size = sum(path.stat().st_size for path in simulated.FOLDER.iterdir())
+        read = bytes_read(f"why --since -{length_ns() // 100}ns")
     return [f"{truth['ranks']:,}", f"{size / 1e6:.0f}", f"{read / size:.1%}"]
 
 
@@ -79,4 +52,3 @@ def run(_: harness.Options) -> None:
     header = ["Command", *(f"us a rank, of {ranks:,}" for ranks in WIDTHS), "Ratio", "Peak, MiB"]
     harness.print_table("Very wide jobs", header, rows)
     harness.print_table("why --since, on the last 1%", ["Ranks", "Trace, MB", "Read"], list(map(since_row, LONG_JOBS)))
-    shutil.rmtree(FOLDER)

@@ -3,40 +3,30 @@
 The jobs are simulated, with tensor, pipeline and data parallelism and one slow GPU, which `why` must name. DuckDB gets
 the same rows in one Parquet file that it wrote itself, and one thread, which is its least CPU time. Its figure covers
 the query alone, without starting Python. Each figure is the least CPU time (user and system) or the highest peak memory
-of several runs, which the two take in turn, with the files in the page cache.
+of several runs, which the two take in turn, with the files in the page cache. Wall time on two cores against one
+means something only on a quiet machine.
 """
 
 from __future__ import annotations
 
-import json
-import shutil
+import os
 import subprocess
 import time
 from pathlib import Path
 
 import duckdb
 import harness
+import simulated
 
-SLOW = 10
-RUNS = 7
-# Replicas of 32 ranks, microbatches, layers and steps.
-JOBS = [(32, 6, 8, 46), (32, 6, 8, 92), (512, 6, 8, 12), (32, 4, 2, 228), (512, 4, 2, 16)]
+RUNS = 5
+RANKS = (1_024, 16_384)
+# Microbatches and layers, and how many steps each width runs for.
+SHAPES = {"long": (6, 8, (46, 8)), "short": (4, 2, (228, 16))}
 COLUMNS = "rank::INTEGER AS rank, comm, op, seq::BIGINT AS seq, start_ns::BIGINT AS start_ns, end_ns::BIGINT AS end_ns"
 LAST_ARRIVERS = """
     SELECT last, count(*) FROM (SELECT arg_max(rank, start_ns) AS last FROM read_parquet(?) GROUP BY comm, op, seq)
     GROUP BY last ORDER BY 2 DESC
 """
-
-
-def simulate(folder: Path, data: int, microbatches: int, layers: int, steps: int) -> tuple[int, int]:
-    """Gives the job's ranks and operations, having checked that `why` names its culprit."""
-    shape = {"tensor": 8, "pipeline": 4, "data": data, "microbatches": microbatches, "layers": layers, "steps": steps}
-    options = [word for name, value in shape.items() for word in (f"--{name}", str(value))]
-    command = [str(harness.BUILD / "tests" / "simulate"), *options, "--fault", "late_device", "--format", "rsc"]
-    truth = json.loads(subprocess.check_output([*command, "-o", str(folder)]))
-    verdict = json.loads(subprocess.run([harness.RANKSCOPE, "why", "--json", folder], stdout=subprocess.PIPE).stdout)
-    assert verdict["culprits"] == truth["culprits"], verdict
-    return truth["ranks"], truth["ops"]
 
 
 def to_parquet(connection: duckdb.DuckDBPyConnection, folder: Path) -> Path:
@@ -48,34 +38,53 @@ def to_parquet(connection: duckdb.DuckDBPyConnection, folder: Path) -> Path:
     return parquet
 
 
-def beside_duckdb(command: list[object], folder: Path) -> tuple[harness.Cost, float]:
+def on_cores(count: int) -> list[str]:
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:count]))
+    return ["taskset", "-c", cores, *simulated.command_line("why")]
+
+
+def compare() -> tuple[harness.Cost, list[list[str]]]:
     connection = duckdb.connect(config={"threads": 1})
     connection.execute("SET enable_progress_bar = false")
-    parquet = to_parquet(connection, folder)
-    ours, theirs = [], []
+    parquet = to_parquet(connection, simulated.FOLDER)
+    commands = [simulated.command_line("why"), on_cores(1), on_cores(2)]
+    rounds, peer = [], []
     for _ in range(RUNS):
-        ours.append(harness.measure(command, runs=1, ok=(SLOW,)))
+        rounds.append(harness.measure_in_turn(commands, runs=1, ok=(simulated.SLOW,)))
         began = time.process_time()
         connection.execute(LAST_ARRIVERS, [str(parquet)]).fetchall()
-        theirs.append(time.process_time() - began)
+        peer.append(time.process_time() - began)
     parquet.unlink()
-    return harness.best(ours), min(theirs)
+    cost, one, two = map(harness.best, zip(*rounds))
+    return cost, [
+        ratio("CPU against DuckDB's, s", cost.cpu_s, min(peer)),
+        ratio("CPU on one core against DuckDB's, s", one.cpu_s, min(peer)),
+        ratio("Wall time on two cores against one, s", two.wall_s, one.wall_s),
+    ]
+
+
+def ratio(what: str, ours: float, baseline: float) -> list[str]:
+    return [what, f"{ours:.3g}", f"{baseline:.3g}", f"{ours / baseline:.2f}"]
 
 
 def run(_: harness.Options) -> None:
-    folder = harness.SCRATCH / "why"
-    command: list[object] = [harness.RANKSCOPE, "why", folder]
-    rows = []
-    for job in JOBS:
-        shutil.rmtree(folder, ignore_errors=True)
-        ranks, ops = simulate(folder, *job)
-        if job == JOBS[0]:
-            cost, peer_s = beside_duckdb(command, folder)
-            peer = [f"{peer_s:.2f}", f"{cost.cpu_s / peer_s:.2f}"]
-        else:
-            cost, peer = harness.measure(command, runs=RUNS, ok=(SLOW,)), ["-", "-"]
-        shape = [f"{ranks:,}", f"{ops / ranks / job[-1]:.0f}", f"{ops:,}"]
-        rows.append([*shape, f"{cost.cpu_s:.2f}", f"{cost.cpu_s / ops * 1e9:.0f}", f"{cost.peak_mib:.0f}", *peer])
-    shutil.rmtree(folder)
-    header = ["Ranks", "In a rank's step", "Operations", "CPU, s", "ns each", "MiB", "DuckDB CPU, s", "Ratio"]
+    rows: list[list[str]] = []
+    ratios: list[list[str]] = []
+    for name, (microbatches, layers, lengths) in SHAPES.items():
+        each_ns = []
+        for ranks, steps in zip(RANKS, lengths):
+            shape = {"tensor": 8, "pipeline": 4, "data": ranks // 32, "microbatches": microbatches, "layers": layers}
+            with simulated.job(steps=steps, **shape) as truth:
+                assert simulated.answer_of(simulated.WHY).culprits == truth["culprits"]
+                if rows:
+                    cost = harness.measure(simulated.command_line("why"), runs=RUNS, ok=(simulated.SLOW,))
+                else:
+                    cost, ratios = compare()
+            ops = truth["ops"]
+            each_ns.append(cost.cpu_s / ops * 1e9)
+            size = [f"{ranks:,}", f"{ops / ranks / steps:.0f}", f"{ops:,}"]
+            rows.append([*size, f"{cost.cpu_s:.2f}", f"{each_ns[-1]:.0f}", f"{cost.peak_mib:.0f}"])
+        ratios.append(ratio(f"{RANKS[1]:,} ranks against {RANKS[0]:,}, {name} steps, ns each", each_ns[1], each_ns[0]))
+    header = ["Ranks", "In a rank's step", "Operations", "CPU, s", "ns each", "MiB"]
     harness.print_table("why on long and wide jobs", header, rows)
+    harness.print_table("why, in ratios", ["What", "This", "That", "Ratio"], ratios)

@@ -1,37 +1,48 @@
-"""What `stats` costs on long and on wide jobs in .rsc, in windows and with the whole job held at once.
+"""Whether reading in windows changes the answer on large jobs, and what memory it saves.
 
-The jobs are simulated, with tensor, pipeline and data parallelism. Each figure is the least CPU time (user and system)
-or the highest peak memory of two runs, with the files in the page cache.
+The jobs are simulated, with one slow GPU. The first has about two steps in a window, and the second less than one. Each
+cost is the CPU time (user and system) or the peak memory of one run, with the files in the page cache.
 """
 
 from __future__ import annotations
 
-import json
-import shutil
-import subprocess
-
 import harness
+import simulated
 
-ALL_AT_ONCE = ["--window-ops", 1 << 40]
-# Replicas of 32 ranks, microbatches, layers and steps.
-JOBS = [(32, 6, 8, 12), (32, 6, 8, 48), (512, 4, 4, 8)]
+ALL_AT_ONCE = f"--window-ops {1 << 40}"
+WIDE = {"tensor": 8, "pipeline": 4, "data": 256, "microbatches": 8, "layers": 3, "steps": 16, "culprit": 77, "cost": 30}
+LONG_STEPS = {"tensor": 8, "pipeline": 8, "data": 16, "microbatches": 32, "layers": 10, "steps": 6, "cost": 20}
+ASKING = {
+    "why": simulated.WHY,
+    "why, small windows": f"{simulated.WHY} --window-ops 200000",
+    "why, whole": f"{simulated.WHY} {ALL_AT_ONCE}",
+    **{command.split()[0]: command for command in simulated.FOLLOWERS},
+}
+CONVERTING = ("stats", "export --format perfetto")
 
 
-def measure_job(data: int, microbatches: int, layers: int, steps: int) -> list[str]:
-    folder = harness.SCRATCH / "windows"
-    shutil.rmtree(folder, ignore_errors=True)
-    shape = {"tensor": 8, "pipeline": 4, "data": data, "microbatches": microbatches, "layers": layers, "steps": steps}
-    options = [word for name, value in shape.items() for word in (f"--{name}", str(value))]
-    simulate = harness.BUILD / "tests" / "simulate"
-    truth = json.loads(subprocess.check_output([simulate, *options, "--format", "rsc", "-o", folder]))
-    row = [f"{truth['ranks']:,}", f"{truth['ops']:,}"]
-    for arguments in [], ALL_AT_ONCE:
-        cost = harness.measure([harness.RANKSCOPE, "stats", *arguments, folder], runs=2)
-        row += [f"{cost.cpu_s / truth['ops'] * 1e9:.0f}", f"{cost.peak_mib:.0f}"]
-    shutil.rmtree(folder)
-    return row
+def show(answer: simulated.Answer) -> str:
+    return f"{answer.culprits}" + (f", {answer.slowdown:.3f}" if answer.slowdown else "")
+
+
+def answers(shape: dict[str, int]) -> list[str]:
+    with simulated.job(**shape) as truth:
+        found = [simulated.Answer(truth["culprits"], truth["slowdown"]), *map(simulated.answer_of, ASKING.values())]
+    return [f"{truth['ranks']:,}", *map(show, found)]
+
+
+def costs(steps: int) -> list[list[str]]:
+    rows = []
+    with simulated.job(tensor=8, pipeline=4, data=32, microbatches=6, layers=8, steps=steps) as truth:
+        for command in CONVERTING:
+            rows.append([command, f"{truth['ops']:,}"])
+            for line in command, f"{command} {ALL_AT_ONCE}":
+                cost = harness.measure(simulated.command_line(line), runs=1)
+                rows[-1] += [f"{cost.cpu_s / truth['ops'] * 1e9:.0f}", f"{cost.peak_mib:.0f}"]
+    return rows
 
 
 def run(_: harness.Options) -> None:
-    header = ["Ranks", "Operations", "In windows, ns each", "MiB", "Whole, ns each", "MiB"]
-    harness.print_table("stats on long and wide jobs", header, [measure_job(*job) for job in JOBS])
+    harness.print_table("Culprits and slowdown", ["Ranks", "Truth", *ASKING], [answers(WIDE), answers(LONG_STEPS)])
+    header = ["Command", "Operations", "In windows, ns each", "MiB", "Whole, ns each", "MiB"]
+    harness.print_table("Long jobs of 1,024 ranks", header, sorted(costs(12) + costs(24)))
