@@ -1,5 +1,6 @@
 """What must stay true of the project as a whole."""
 
+import graphlib
 import json
 import re
 
@@ -47,6 +48,18 @@ def test_dependencies_point_one_way(layer):
     for path in (ROOT / "src" / layer).rglob("*.[ch]"):
         for included in re.findall(r'#include "(\w+/[^"]+)"', path.read_text()):
             assert included.startswith(allowed), path
+
+
+@pytest.mark.parametrize(
+    "pattern", ["**/*.h", *(f"{folder}/**/*.[ch]" for folder in ("analyse/hang", "assemble", "cli", "model", "source"))]
+)
+def test_includes_form_no_circle(pattern):
+    """A source file and its header count as one."""
+    includes = graphlib.TopologicalSorter()
+    for path in (ROOT / "src").glob(pattern):
+        name = str(path.relative_to(ROOT / "src").with_suffix(""))
+        includes.add(name, *set(re.findall(r'#include "(.+)\.h"', path.read_text())) - {name})
+    assert list(includes.static_order())
 
 
 def test_the_architecture_page_lists_every_folder():

@@ -58,6 +58,3 @@ struct rs_command {
 
 /* Ends with NULL. */
 extern const struct rs_command *const rs_commands[];
-
-/* Parses the arguments after the command's name, and runs it. */
-int rs_command_main(const struct rs_command *command, int count, char **arguments);

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/arguments.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
 #include "library/library.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "read/rsc.h"
-#include "source/files.h"
+#include "source/file_options.h"
 #include "source/lines.h"
 #include "source/walk.h"
 

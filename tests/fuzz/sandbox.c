@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/vec.h"
-#include "cli/command.h"
+#include "cli/arguments.h"
 
 #include <fcntl.h>
 #include <ftw.h>

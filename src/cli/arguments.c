@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/arguments.h"
 
 #include "base/alloc.h"
 #include "base/vec.h"
