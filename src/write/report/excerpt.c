@@ -1,6 +1,6 @@
 /* The data of one timeline: a few steps of a few ranks round a highlight, on the common clock. */
-#include "write/report/cast.h"
 #include "write/report/sections.h"
+#include "write/report/shown_ranks.h"
 #include "write/timeline/placing.h"
 
 #include <math.h>
@@ -26,7 +26,7 @@ struct excerpt {
     struct rs_report *report;
     struct rs_match match;
     struct rs_placing placing;
-    struct rs_cast cast;
+    struct rs_shown_ranks shown;
     int64_t at_ns;
     struct rs_span span;
     RS_VEC(struct shape) shapes;
@@ -51,8 +51,8 @@ static bool is_within(struct rs_span span, struct rs_span placed)
 static size_t count_within(const struct excerpt *excerpt, struct rs_span span)
 {
     size_t count = 0;
-    for (size_t i = 0; i < excerpt->cast.count; i++) {
-        int32_t slot = excerpt->cast.slots[i];
+    for (size_t i = 0; i < excerpt->shown.count; i++) {
+        int32_t slot = excerpt->shown.slots[i];
         for (size_t op = 0; op < rank_at(excerpt, slot)->ops.count; op++) {
             count += is_within(span, rs_placed_span(&excerpt->placing, slot, op));
         }
@@ -64,8 +64,8 @@ static size_t count_within(const struct excerpt *excerpt, struct rs_span span)
 static struct rs_span active_span(const struct excerpt *excerpt)
 {
     struct rs_span span = RS_NO_SPAN;
-    for (size_t i = 0; i < excerpt->cast.count; i++) {
-        int32_t slot = excerpt->cast.slots[i];
+    for (size_t i = 0; i < excerpt->shown.count; i++) {
+        int32_t slot = excerpt->shown.slots[i];
         const struct rs_rank *rank = rank_at(excerpt, slot);
         for (size_t op = 0; op < rank->ops.count; op++) {
             struct rs_span placed = rs_placed_span(&excerpt->placing, slot, op);
@@ -202,8 +202,8 @@ static void put_excerpt(struct excerpt *excerpt, const struct rs_highlight *high
     rs_json_put_int(json, "step_ns", report->step_ns);
     rs_json_put_int(json, "tick_ns", TICK_NS);
     rs_json_begin_array(json, "rows");
-    for (size_t i = 0; i < excerpt->cast.count; i++) {
-        put_row(excerpt, excerpt->cast.slots[i], &room);
+    for (size_t i = 0; i < excerpt->shown.count; i++) {
+        put_row(excerpt, excerpt->shown.slots[i], &room);
     }
     rs_json_end_array(json);
     put_shapes(excerpt);
@@ -212,7 +212,7 @@ static void put_excerpt(struct excerpt *excerpt, const struct rs_highlight *high
 
 void rs_report_add_excerpt(struct rs_report *report, const struct rs_highlight *highlight, const struct rs_job *job)
 {
-    struct excerpt excerpt = {report, .cast = rs_cast_choose(job, highlight->finding)};
+    struct excerpt excerpt = {report, .shown = rs_shown_ranks_choose(job, highlight->finding)};
     rs_match_build(&excerpt.match, job);
     rs_placing_add(&excerpt.placing, &excerpt.match);
     struct rs_span active = active_span(&excerpt);

@@ -3,12 +3,12 @@
 
 #include "analyse/finding.h"
 
-#define RS_MAX_CAST 64
+#define RS_MAX_SHOWN_RANKS 64
 
-struct rs_cast {
-    int32_t slots[RS_MAX_CAST];
+struct rs_shown_ranks {
+    int32_t slots[RS_MAX_SHOWN_RANKS];
     size_t count;
 };
 
 /* The finding's own ranks, those in its chain, their partners, then a spread of the rest. `finding` may be NULL. */
-struct rs_cast rs_cast_choose(const struct rs_job *job, const struct rs_finding *finding);
+struct rs_shown_ranks rs_shown_ranks_choose(const struct rs_job *job, const struct rs_finding *finding);
