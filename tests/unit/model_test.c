@@ -1,4 +1,4 @@
-/* The model: ordering, merging, seating and selecting. */
+/* The model: ordering, merging, sealing and selecting. */
 #include "unit.h"
 
 #include "base/hash.h"

@@ -1,6 +1,6 @@
 #include "analyse/align/gaps.h"
 
-#define MOST 0.7
+#define LEAST_FITTED_SHARE 0.7
 #define MAX_COMPARED 64
 
 typedef RS_VEC(const struct rs_item *) loose_items;
@@ -115,7 +115,8 @@ void rs_pair_gaps(const struct rs_list *first, const struct rs_list *second, str
 {
     struct filler filler = {first, second};
     bool same_length = first->items.count == second->items.count;
-    filler.by_time_alone = !same_length && rs_fit_share(fit) >= MOST && !rs_item_is_anchor(&second->anchors.items[0]);
+    filler.by_time_alone =
+        !same_length && rs_fit_share(fit) >= LEAST_FITTED_SHARE && !rs_item_is_anchor(&second->anchors.items[0]);
     const struct rs_pair *before = NULL;
     RS_VEC_FOR (pair, &fit->pairs) {
         fill(&filler, before, pair);

@@ -42,7 +42,7 @@ static bool another_finished(const struct rs_snapshot *snapshot, const struct rs
 }
 
 /* A call is over if a later one on its queue is, or if the rank went on and another member finished the call. */
-static void mend_lost_ends(const struct rs_snapshot *snapshot, struct rs_call_queue *queue, uint32_t calls_done)
+static void presume_lost_ends(const struct rs_snapshot *snapshot, struct rs_call_queue *queue, uint32_t calls_done)
 {
     bool later_finished = false;
     for (size_t i = queue->calls.count; i-- > 0;) {
@@ -81,7 +81,7 @@ void rs_presume_finished(struct rs_snapshot *snapshot)
     RS_VEC_FOR (queue, &snapshot->queues) {
         uint32_t calls = calls_done[queue->slot];
         if (calls > 0) {
-            mend_lost_ends(snapshot, queue, calls);
+            presume_lost_ends(snapshot, queue, calls);
             forget_old_aborts(snapshot, queue, snapshot->states[queue->slot].program.items[calls - 1]);
         }
     }

@@ -125,11 +125,11 @@ static int32_t rank_in_path(const char *path)
     return last != NULL ? number_at(last) : rs_torch_rank_in_name(path);
 }
 
-static int32_t seat_in(const struct rs_dump_group *group, int32_t rank)
+static int32_t rank_in(const struct rs_dump_group *group, int32_t rank)
 {
-    for (size_t seat = 0; seat < group->ranks.count; seat++) {
-        if (group->ranks.items[seat] == rank) {
-            return (int32_t)seat;
+    for (size_t comm_rank = 0; comm_rank < group->ranks.count; comm_rank++) {
+        if (group->ranks.items[comm_rank] == rank) {
+            return (int32_t)comm_rank;
         }
     }
     return RS_UNKNOWN;
@@ -161,7 +161,7 @@ static void identify(const struct rs_dump_groups *groups, const char *path, stru
     int32_t named = rank_in_path(path);
     bool fits = named != RS_UNKNOWN;
     RS_VEC_FOR (group, &groups->all) {
-        fits &= group->ranks.count == 0 || seat_in(group, named) != RS_UNKNOWN;
+        fits &= group->ranks.count == 0 || rank_in(group, named) != RS_UNKNOWN;
         if (strcmp(group->name, "0") == 0 && group->ranks.count > 0) {
             who->world_size = (int32_t)group->ranks.count;
         }
@@ -178,7 +178,7 @@ void rs_dump_groups_join(struct rs_dump_groups *groups, struct rs_source *source
         struct rs_membership membership = {group->name, group->description, is_world ? rank->who.rank : RS_UNKNOWN,
                                            RS_UNKNOWN};
         if (group->ranks.count > 0) {
-            membership.rank = seat_in(group, rank->who.rank);
+            membership.rank = rank_in(group, rank->who.rank);
             membership.size = (int32_t)group->ranks.count;
         }
         if (group->ranks.count > 0 && !is_world) {

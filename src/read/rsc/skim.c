@@ -8,7 +8,7 @@
 /* Each step back from the end is this part of the distance so far, which bounds how far the search overshoots. */
 #define STEP_ONE_IN 4
 #define USUAL_BYTES_PER_OP 10
-#define MOST_BEATS_WITHOUT_SAMPLES 5
+#define MOST_HEARTBEATS_WITHOUT_SAMPLES 5
 #define FRAME_SCANNING_BYTES (64 * RS_KIB)
 
 /* False if the end of the file has no time, or has another rank. */
@@ -168,9 +168,9 @@ static int64_t next_table_began(const struct rs_rsc_file *file)
 {
     struct rs_blocks blocks = rs_blocks_of_file(file->path, file->offset, RS_RSC_PROBE_BYTES);
     int64_t began_ns = RS_NO_TIME;
-    for (int beats = 0;
-         began_ns == RS_NO_TIME && beats < MOST_BEATS_WITHOUT_SAMPLES && rs_blocks_next_intact(&blocks);) {
-        beats += blocks.head.type == RS_BLOCK_ALIVE;
+    for (int heartbeats = 0;
+         began_ns == RS_NO_TIME && heartbeats < MOST_HEARTBEATS_WITHOUT_SAMPLES && rs_blocks_next_intact(&blocks);) {
+        heartbeats += blocks.head.type == RS_BLOCK_ALIVE;
         if (blocks.head.type == RS_BLOCK_CODED_SAMPLES) {
             began_ns = rs_rsc_frame_table_began(&blocks.head, blocks.payload);
         }
