@@ -104,7 +104,8 @@ bool rs_ch_has_column(const struct rs_ch_server *server, const char *table, cons
 static bool explain_exception(struct rs_ch_server *server, const char *text, struct rs_error *error)
 {
     long code = strtol(text + strlen(CODE_PREFIX), NULL, 10);
-    server->may_recover = IS_AMONG(code, passing_troubles);
+    /* This limit shares its code with "too many parts", but no wait lifts it. */
+    server->may_recover = IS_AMONG(code, passing_troubles) && strstr(text, "Too many partitions") == NULL;
     if (IS_AMONG(code, refused_logins) || server->response.status == HTTP_UNAUTHORIZED) {
         return rs_fail(error,
                        "%s: the user or password is wrong; set CLICKHOUSE_USER, and CLICKHOUSE_PASSWORD or "

@@ -36,7 +36,7 @@ static void put_label(struct rs_out *out, const char *name, const char *value)
     rs_out_free(&printable);
 }
 
-/* Hostname, UUID and gpu are spelt as by NVIDIA's DCGM exporter. */
+/* UUID is spelt as by NVIDIA's DCGM exporter, so that the two join on it. */
 static struct subject rank_subject(const struct rs_job_vitals *job, const struct rs_rank_vitals *vitals)
 {
     const struct rs_identity *who = &vitals->rank->who;

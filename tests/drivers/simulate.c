@@ -1,15 +1,17 @@
 /*
  * Writes a simulated job, and prints its truth and its spec as JSON.
  *
- *     simulate [--kind KIND | --draw] [--format ndjson|rsc] [-o OUT] [--OPTION VALUE]...
+ *     simulate [--kind KIND | --draw] [--format ndjson|rsc | --plugin PATH] [-o OUT] [--OPTION VALUE]...
  *     simulate --kinds
  *
  * The options are rs_sim_options. --kind takes the scorecard's job of that kind for --seed, and other options then
- * change that. --draw does the same for the kind that --fault names.
+ * change that. --draw does the same for the kind that --fault names. With --plugin, a process for each rank acts
+ * the job out in real time, and the plugin writes the folder.
  */
 #include "sim/draw.h"
 #include "sim/job_kinds.h"
 #include "sim/last_arriver.h"
+#include "sim/nccl/processes.h"
 #include "sim/sim.h"
 #include "write/ndjson.h"
 #include "write/rsc.h"
@@ -21,6 +23,7 @@ struct request {
     bool draws;
     const char *kind;
     const char *format;
+    const char *plugin;
     const char *output;
 };
 
@@ -37,6 +40,8 @@ static bool parse(struct request *request, char **arguments, struct rs_error *er
             request->kind = value;
         } else if (strcmp(name, "format") == 0) {
             request->format = value;
+        } else if (strcmp(name, "plugin") == 0) {
+            request->plugin = value;
         } else if (strcmp(name, "o") == 0) {
             request->output = value;
         } else if (option == NULL) {
@@ -52,6 +57,9 @@ static bool write_job(const struct request *request, const struct rs_job *job, s
 {
     if (request->output == NULL) {
         return true;
+    }
+    if (request->plugin != NULL) {
+        return rs_sim_replay_job(job, request->plugin, request->output, error);
     }
     if (strcmp(request->format, "rsc") == 0) {
         return rs_write_rsc(job, request->output, error);

@@ -4,14 +4,13 @@ import json
 import shutil
 import ssl
 import subprocess
-import urllib.error
 import urllib.parse
 
 import pytest
 from support import builds, clickhouse
-from support.clickhouse import CLUSTER, PASSWORD, USER
+from support.clickhouse import CLUSTER, PASSWORD, USER, forward_to
 from support.fleets import HOSTILE, assert_same_rows, check_fleet_of_twenty, job_url
-from support.servers import DIRECT, Background, free_ports, wait_for
+from support.servers import Background, free_ports, wait_for
 from support.simulator import simulate
 
 SMALL_BATCHES = ("--batch-rows", 5000)
@@ -216,18 +215,6 @@ def test_killing_a_server_in_mid_load_loses_and_repeats_nothing(rankscope, shard
             shards[victim].wait()
         ship.finish()
     assert_each_row_once(shards[0], database, rows)
-
-
-def forward_to(server, spoil=lambda parameters, reply: reply):
-    def answer(parameters, body):
-        try:
-            request = f"{server.url}/?{urllib.parse.urlencode(parameters)}"
-            with DIRECT.open(request, body) as response:
-                return spoil(parameters, (200, response.read()))
-        except urllib.error.HTTPError as error:
-            return error.code, error.read()
-
-    return answer
 
 
 def test_a_lost_answer_after_one_shard_stored_its_rows(rankscope, shards, tmp_path):

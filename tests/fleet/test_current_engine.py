@@ -4,7 +4,8 @@ import json
 
 import pytest
 from support import clickhouse
-from support.fleets import HOSTILE, assert_same_rows, check_fleet_of_twenty, job_url
+from support.fleets import DAY_NS, HOSTILE, assert_same_rows, check_every_kind, check_fleet_of_twenty, job_url
+from support.records import EPOCH, op, write
 from support.simulator import simulate
 
 
@@ -46,6 +47,26 @@ def test_a_job_comes_back_whole_or_by_time(rankscope, engine, database, tmp_path
     assert (answer["hosts"][0]["host"], answer["jobs"][0]["job"]) == ("gpu-000", HOSTILE)
     assert answer["bandwidth"][0]["collectives"] > 0
     assert "the newest are" in rankscope("why", f"{engine.url}/{database}", status=1).stderr
+
+
+def test_every_kind_of_record_travels(rankscope, engine, database, tmp_path):
+    check_every_kind(rankscope, engine, database, tmp_path)
+
+
+def test_a_batch_may_span_more_days_than_one_insert_can(rankscope, engine, tmp_path):
+    write(tmp_path / "daily", [op(0, day, size=1, at=EPOCH + day * DAY_NS) for day in range(130)])
+    assert "loaded 130 " in rankscope("ship", "--retry-for", 0, f"{engine.url}/days", tmp_path / "daily").stderr
+    assert engine.sql("SELECT count(), uniqExact(day) FROM days.ops") == "130\t130"
+
+
+def test_a_lower_limit_on_days_is_not_waited_out(rankscope, engine, tmp_path):
+    write(tmp_path / "daily", [op(0, day, size=1, at=EPOCH + day * DAY_NS) for day in range(3)])
+    engine.sql("SET max_partitions_per_insert_block = 2")
+    try:
+        said = rankscope("ship", f"{engine.url}/strict", tmp_path / "daily", status=1).stderr
+    finally:
+        engine.sql("SET max_partitions_per_insert_block = DEFAULT")
+    assert "Too many partitions" in said and "trying again" not in said
 
 
 def test_rows_past_the_checkpoint_are_not_sent_again(rankscope, engine, tmp_path):

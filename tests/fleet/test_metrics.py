@@ -13,8 +13,9 @@ import urllib.parse
 import pytest
 from support import builds
 from support.fleets import HOSTILE
+from support.records import write
 from support.servers import Background, fetch, free_ports, wait_for
-from support.simulator import simulate
+from support.simulator import read_records, simulate
 
 DEPLOY = builds.ROOT / "deploy"
 FOREVER = ("--keep", "20000d")
@@ -88,6 +89,24 @@ def test_under_a_hundred_series_for_a_gpu_that_does_everything(rankscope, tmp_pa
         "gpu": "3",
         "UUID": "GPU-5e1f",
     }
+
+
+@pytest.mark.parametrize("host_label", ["Hostname", "hostname"])
+def test_the_manuals_join_finds_the_culprits_gpu_however_dcgm_spells_the_host(rankscope, tmp_path, host_label):
+    path = tmp_path / "records"
+    simulate(path, fault="never_started", tensor=2, data=2, layers=2, steps=6, culprit=2)
+    records = [r | {"gpu_uuid": f"GPU-{r['rank']}"} if r["type"] == "rank" else r for r in read_records(path)]
+    text = rankscope("metrics", *FOREVER, write(path, records)).stdout
+    ours = re.findall(r"^(rankscope_culprit\S*) (\d)$", text, re.M)
+    theirs = [(f'DCGM_FI_DEV_GPU_TEMP{{UUID="GPU-{gpu}",{host_label}="gpu-000"}}', 60 + gpu) for gpu in range(4)]
+    [join] = re.findall(r"^DCGM_.*", "".join(page.read_text() for page in builds.ROOT.glob("docs/**/*.md")), re.M)
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": series, "values": str(value)} for series, value in ours + theirs],
+        "promql_expr_test": [{"expr": join, "exp_samples": [{"labels": theirs[2][0], "value": 62}]}],
+    }
+    (tmp_path / "join.yml").write_text(json.dumps({"tests": [test]}))
+    promtool("test", "rules", tmp_path / "join.yml")
 
 
 def test_jobs_side_by_side_are_all_shown_until_they_finish(rankscope, tmp_path):

@@ -6,7 +6,7 @@ import socket
 import subprocess
 
 import pytest
-from support import builds
+from support import builds, clickhouse
 from support.records import write
 from support.servers import wait_for
 from support.simulator import read_records, simulate
@@ -15,6 +15,13 @@ SHAPE = dict(tensor=2, pipeline=2, data=2, microbatches=2, layers=2, steps=30, c
 FAULTS = """none late_enqueue late_device slow_stage slow_comm never_enqueued never_started stalled_transfer
     deadlock wrong_size exception dead_rank""".split()
 FOR_EVER = ("--keep", "100000h")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch, clickhouse.one_server(tmp_path_factory.mktemp("server")) as started:
+        patch.setenv("no_proxy", "127.0.0.1")
+        yield started
 
 
 def of_why(rankscope, *arguments):
@@ -64,21 +71,29 @@ def assert_alike(answer, expected):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_every_road_gives_one_answer(rankscope, watch, tmp_path, fault):
+def test_every_road_gives_one_answer(rankscope, watch, server, tmp_path, fault):
     trace, records = tmp_path / "trace", tmp_path / "records"
-    simulate(trace, format="rsc", fault=fault, **SHAPE)
+    simulate(trace, format="rsc", fault=fault, job=fault, **SHAPE)
+    url = f"{server.url}?job={fault}"
+    rankscope("ship", url, trace)
     simulate(records, fault=fault, **SHAPE)
     whole = rankscope.why(trace)
     expected = whole["verdict"], whole["culprits"], whole["slowdown"]
     assert (whole["verdict"] == "healthy") == (fault == "none")
-    for arguments in (["--window-ops", 1, trace], ["--window-ops", 2000, trace], [records]):
+    for arguments in (
+        ["--window-ops", 1, trace],
+        ["--window-ops", 2000, trace],
+        [records],
+        [url],
+        ["--window-ops", 1, url],
+    ):
         assert_alike(of_why(rankscope, *arguments), expected)
-    for path in (trace, records):
+    for path in (trace, records, url):
         assert_alike(of_metrics_text(rankscope("metrics", *FOR_EVER, path).stdout), expected)
-    assert of_top(rankscope, trace) == expected[:2]
+    assert of_top(rankscope, trace) == of_top(rankscope, url) == expected[:2]
     kinds = sorted(finding["kind"] for finding in whole["findings"])
-    if kinds:
-        assert of_watch(watch, trace, len(kinds)) == (kinds, whole["culprits"])
+    for path in (trace, url) if kinds else ():
+        assert of_watch(watch, path, len(kinds)) == (kinds, whole["culprits"])
 
 
 @pytest.mark.parametrize("fault", ["late_device", "never_started"])

@@ -1,13 +1,15 @@
 """Real ClickHouse engines for tests: Debian's server, and a current one from chdb behind the same HTTP interface."""
 
+import contextlib
 import gzip
 import http.server
 import json
 import shutil
 import threading
+import urllib.error
 import urllib.parse
 
-from support.servers import Background, fetch, free_ports, wait_for
+from support.servers import DIRECT, Background, fetch, free_ports, wait_for
 
 SERVER = shutil.which("clickhouse-server", path="/usr/sbin:/usr/bin")
 CLUSTER = "gpus"
@@ -42,7 +44,7 @@ class Engine:
     url = None
 
     def sql(self, statement):
-        return fetch(self.url, statement.encode()).strip()
+        return fetch(self.url, statement if isinstance(statement, bytes) else statement.encode()).strip()
 
     def rows(self, statement):
         settings = "?output_format_json_quote_64bit_integers=0"
@@ -80,6 +82,16 @@ def start_shards(folder, count):
     return [Server(folder / f"shard{i}", http_ports[i], tcp_ports[i], tcp_ports) for i in range(count)]
 
 
+@contextlib.contextmanager
+def one_server(folder):
+    [server] = start_shards(folder, 1)
+    try:
+        server.wait()
+        yield server
+    finally:
+        server.kill()
+
+
 class Site(Engine):
     """Answers each POST with `answer(parameters, body)`, a status and bytes; or drops the connection for None."""
 
@@ -110,6 +122,18 @@ class Site(Engine):
     def __exit__(self, *_):
         self.server.shutdown()
         self.server.server_close()
+
+
+def forward_to(server, spoil=lambda parameters, reply: reply):
+    def answer(parameters, body):
+        try:
+            request = f"{server.url}/?{urllib.parse.urlencode(parameters)}"
+            with DIRECT.open(request, body) as response:
+                return spoil(parameters, (200, response.read()))
+        except urllib.error.HTTPError as error:
+            return error.code, error.read()
+
+    return answer
 
 
 def current_engine(folder):

@@ -1,11 +1,14 @@
 """Checks that must hold on every ClickHouse engine."""
 
 import json
+import re
 import urllib.parse
 
 import pytest
 
 from support import builds
+from support.records import EPOCH, MS, write
+from support.records import op as all_reduce
 from support.simulator import simulate
 
 HOSTILE = "o'brien\"; DROP TABLE ops; --\\ `x` & ?%20 é\t\x1b[31m\n"
@@ -26,6 +29,45 @@ def assert_same_rows(engine, database, job, records):
     stored = [json.dumps({key: value for key, value in row.items() if value not in (None, "")}) for row in rows]
     finished = [record for record in records if record["state"] == "done"]
     assert sorted(stored) == sorted(json.dumps({k: record[k] for k in FIELDS if k in record}) for record in finished)
+
+
+def declared_kinds():
+    """Each kind's table, owner, and the types of its fields, from the one place that declares them."""
+    header = (builds.ROOT / "src" / "format" / "kinds.h").read_text()
+    fields = dict(re.findall(r"#define RS_FIELDS_OF_(\w+)\(X, R\)(.*?)\n\n", header, re.S))
+    kinds = re.findall(r"X\((\w+), (\w+), \d+, (RANK|JOB)\)", header)
+    return {
+        kind: (table, owner, dict(re.findall(r"X\(R, (\w+), (\w+),", fields[kind]))) for kind, table, owner in kinds
+    }
+
+
+def write_every_kind(path, job, private=HOSTILE):
+    """Two ranks, with an operation in flight, and ten records of each kind with every text and number filled in."""
+    records = [{"type": "rank", "rank": rank, "host": "a", "pid": 7 + rank, "job": job} for rank in range(2)]
+    records += [all_reduce(rank, seq, stack=private) for seq in range(100) for rank in range(2)]
+    records += [all_reduce(0, 100, stack=private, end_ns=None, state="started")]
+    for kind, (_, owner, fields) in declared_kinds().items():
+        for number in range(10):
+            values = {"TIME": EPOCH + 100 * number * MS, "NUMBER": number, "TEXT": HOSTILE, "PRIVATE": private}
+            record = {key: values[field] for key, field in fields.items() if field in values}
+            records.append(record | {"type": kind} | ({"rank": number % 2} if owner == "RANK" else {}))
+    write(path, records)
+
+
+def check_every_kind(rankscope, engine, database, folder):
+    for form in ("ndjson", "rsc"):
+        write_every_kind(folder / "records", form)
+        rankscope("export", "--format", form, "-o", folder / form, folder / "records")
+        url = job_url(f"{engine.url}/{database}", form)
+        for _ in range(2):
+            rankscope("ship", url, folder / form)
+        expected = rankscope.records(folder / form, kind=None)
+        assert {record["type"] for record in expected} >= set(declared_kinds())
+        assert rankscope.records(url, kind=None) == expected
+        stretch = ("--since", "+250ms", "--until", "+650ms")
+        assert rankscope.records(*stretch, url, kind=None) == rankscope.records(*stretch, folder / form, kind=None)
+        for table in {table for table, _, _ in declared_kinds().values()} - {"gaps"}:
+            assert engine.count(f"{database}.{table} WHERE job = '{form}'") == 10, table
 
 
 def write_twenty_jobs(folder):

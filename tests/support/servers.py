@@ -21,7 +21,7 @@ def free_ports(count):
 
 def fetch(url, data=None):
     with DIRECT.open(url, data, timeout=120) as response:
-        return response.read().decode()
+        return response.read().decode(errors="replace")
 
 
 def wait_for(condition, what, seconds=60, pause=0.05):

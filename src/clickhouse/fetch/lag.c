@@ -30,11 +30,12 @@ static int64_t *latest_of(struct rs_map *times, const struct rs_ch_stored *store
 
 void rs_ch_hold_heartbeats(const rs_ch_stored_list *all, int64_t now_ns, int64_t answers_since_ns)
 {
+    int64_t returned_ns = answers_since_ns + RS_CH_RETURN_NS;
     struct rs_map watermarks = {0};
     RS_VEC_FOR (place, all) {
         const struct rs_ch_stored *stored = *place;
         int64_t wait_ns = RS_MIN(RS_MAX(2 * stored->period_ns, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
-        if (is_running(stored) && !stored->has_later && now_ns < RS_MAX(stored->heard_ns, answers_since_ns) + wait_ns) {
+        if (is_running(stored) && !stored->has_later && now_ns < RS_MAX(stored->heard_ns, returned_ns) + wait_ns) {
             int64_t *watermark_ns = latest_of(&watermarks, stored, now_ns);
             *watermark_ns = RS_MIN(*watermark_ns, stored->alive_ns + stored->delay_ns);
         }

@@ -31,13 +31,11 @@ struct clickhouse_source {
     pthread_mutex_t lock;     /* read() holds it, since it fetches for other pieces too */
 };
 
-/* A follower says the same throughout an outage. */
-static bool keep_failure(struct clickhouse_source *self, bool fine, const struct rs_error *error)
+/* A follower's notes say the same throughout an outage. */
+static void keep_failure(struct rs_record_source *source, const struct rs_error *error)
 {
-    if (!fine && self->source.failure == NULL) {
-        self->source.failure = rs_intern(error->message);
-    }
-    return fine;
+    source->failure = source->failure != NULL ? source->failure : rs_intern(error->message);
+    rs_job_note(&source->notes, RS_NOTE_DOUBT, "%s", source->failure);
 }
 
 static bool fail_with_jobs(struct rs_ch_server *server, struct rs_error *error)
@@ -233,10 +231,12 @@ static bool poll_growing(struct rs_record_source *source, int64_t wait_ns, int w
     struct clickhouse_source *self = (struct clickhouse_source *)source;
     struct timespec wait = rs_timespec(wait_ns);
     ppoll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, &wait, NULL);
-    if (keep_failure(self, find_news(self, error), error)) {
+    if (find_news(self, error)) {
         source->failure = NULL;
+    } else {
+        keep_failure(source, error);
     }
-    return source->failure == NULL || rs_fail(error, "%s", source->failure);
+    return true;
 }
 
 /* Chooses those that are to be selected for the same time as the first of them. */
@@ -284,7 +284,9 @@ static void select_time(struct rs_record_source *source)
         for (size_t i = 0; fine && i < self->chosen.count; i++) {
             finish_selecting(self, self->chosen.items[i]);
         }
-        keep_failure(self, fine && fetch_due_lists(self, &error), &error);
+        if (!fine || !fetch_due_lists(self, &error)) {
+            keep_failure(source, &error);
+        }
     }
 }
 
@@ -324,7 +326,9 @@ static void read_locked(void *argument)
     rs_ch_hand_over_ops(stored, reading->enough, reading->into);
     while (reading->into->ops.count < reading->enough && rs_ch_has_unread(stored) && self->source.failure == NULL) {
         uint64_t most = choose_short(self, stored, RS_MIN(reading->enough, RS_CH_ROWS_PER_QUERY));
-        keep_failure(self, rs_ch_fetch_list(&self->server, &self->chosen, RS_CH_OPS, most, &error), &error);
+        if (!rs_ch_fetch_list(&self->server, &self->chosen, RS_CH_OPS, most, &error)) {
+            keep_failure(&self->source, &error);
+        }
         rs_ch_hand_over_ops(stored, reading->enough, reading->into);
     }
     struct rs_piece *piece = stored->piece;

@@ -1,0 +1,127 @@
+"""watch, top and metrics on a URL, while four hosts ship a running job to a real server."""
+
+import json
+import re
+
+import pytest
+from support import clickhouse
+from support.hosts import HOSTS, Hosts
+from support.servers import Background, free_ports, wait_for
+from support.simulator import simulate
+
+TIMER = ("--hang-after", "2s")
+FOR_EVER = ("--keep", "100000h")
+SMALL = dict(format="rsc", tensor=2, data=2, layers=2, steps=12)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with clickhouse.one_server(tmp_path_factory.mktemp("clickhouse")) as started:
+        yield started
+
+
+def opened(watch):
+    lines = [json.loads(line) for line in re.findall(r"^(\{.*)\n", watch.log.read_text(), re.M)]
+    return [(line["kind"], line["culprits"]) for line in lines if line["event"] == "open"]
+
+
+def seconds_shipped(server, database):
+    """By host."""
+    query = f"SELECT host, (max(last_ns) - min(first_ns)) / 1e9 AS seconds FROM {database}.ranks GROUP BY host"
+    return {row["host"]: row["seconds"] or 0 for row in server.rows(query)}
+
+
+def test_a_hang_that_begins_while_the_server_is_down_is_named_when_it_returns(rankscope, server, tmp_path):
+    """The hosts come back one by one, and those that are last must not pass for dead meanwhile."""
+    url = f"{server.url}/restarted"
+    job = {"fault": "never_enqueued", "culprit": 21, "steps": 24, "onset": 20, "hang-time": "300s"}
+    with (
+        Background(tmp_path / "watch.log", rankscope.command, "watch", *TIMER, "--min-loss", 90, url) as watch,
+        Hosts(tmp_path, [rankscope.command, "ship", url], **job) as hosts,
+    ):
+        hosts.run()
+        wait_for(lambda: len(seconds_shipped(server, "restarted")) == len(HOSTS), "every host", pause=0.2)
+        server.kill()
+        try:
+            wait_for(lambda: rankscope.why(*TIMER, hosts.trace)["verdict"] == "hung", "the hang", pause=1)
+            wait_for(lambda: "cannot reach ClickHouse" in watch.log.read_text(), "a warning")
+        finally:
+            server.start()
+            server.wait()
+        wait_for(lambda: opened(watch), "a finding")
+        watch.stop()
+        assert opened(watch) == [("never_enqueued", [21])]
+        assert rankscope.records(f"{url}?job=live") == rankscope.records(hosts.trace)
+
+
+def test_a_late_rank_is_named_and_a_stopped_ship_is_no_dead_host(rankscope, server, tmp_path):
+    url = f"{server.url}/stopped?job=live"
+    job = {"fault": "late_device", "culprit": 13, "cost": 30, "steps": 1000, "onset": 0}
+    with (
+        Background(tmp_path / "watch.log", rankscope.command, "watch", *TIMER, url) as watch,
+        Hosts(tmp_path, [rankscope.command, "ship", url], **job) as hosts,
+    ):
+        hosts.run()
+        assert wait_for(lambda: opened(watch), "a finding") == [("late_rank", [13])]
+        assert re.findall(r"^\* +(\d+)", rankscope("top", "--once", url).stdout, re.M) == ["13"]
+
+        def lead():
+            seconds = seconds_shipped(server, "stopped")
+            return seconds[HOSTS[0]] - seconds[HOSTS[3]]
+
+        hosts.ships[HOSTS[3]].kill()
+        wait_for(lambda: lead() > 9, "the other hosts to go on for longer than any timer", pause=0.5)
+        assert rankscope.why(*TIMER, url)["verdict"] in ("slow", "inconclusive")
+        assert re.search(r'verdict="(slow|inconclusive)"', rankscope("metrics", *TIMER, url).stdout)
+        hosts.start_ship(HOSTS[3])
+        wait_for(lambda: lead() < 3, "the host to catch up", pause=0.5)
+        watch.stop()
+        assert {(kind, *ranks) for kind, ranks in opened(watch)} == {("late_rank", 13)}
+        assert rankscope.why(url)["culprits"] == [13]
+
+
+def test_a_host_that_falls_silent_while_its_peers_wait_is_dead(rankscope, server, tmp_path):
+    truth = simulate(tmp_path / "job", format="rsc", fault="dead_host", data=12, tensor=2, layers=2, steps=8)
+    rankscope("ship", f"{server.url}/lost", tmp_path / "job")
+    with Background(tmp_path / "watch.log", rankscope.command, "watch", f"{server.url}/lost") as watch:
+        assert wait_for(lambda: opened(watch), "a finding") == [("dead_rank", truth["culprits"])]
+
+
+def test_without_a_job_in_the_url_every_job_is_followed(rankscope, server, tmp_path):
+    url = f"{server.url}/several"
+    simulate(tmp_path / "a", job="first", fault="never_enqueued", culprit=2, **SMALL)
+    simulate(tmp_path / "b", job="second", fault="wrong_size", culprit=3, seed=2, **SMALL)
+    rankscope("ship", url, tmp_path)
+    verdicts = re.compile(r'^rankscope_verdict\{job_id="(\w+)",verdict="(\w+)"', re.M)
+    assert dict(verdicts.findall(rankscope("metrics", *FOR_EVER, url).stdout)) == {
+        "first": "hung",
+        "second": "mismatch",
+    }
+    assert verdicts.findall(rankscope("metrics", *FOR_EVER, f"{url}?job=first").stdout) == [("first", "hung")]
+
+
+def test_operations_that_could_not_be_fetched_are_an_error_or_come_later(rankscope, server, tmp_path):
+    simulate(tmp_path / "job", fault="late_device", culprit=1, cost=30, **SMALL | dict(steps=40))
+    rankscope("ship", f"{server.url}/busy", tmp_path / "job")
+    forward, refused = clickhouse.forward_to(server), []
+
+    def refuse_twice(parameters, body):
+        if b"enqueue_ns" in body and len(refused) < 2:
+            refused.append(body)
+            return 503, b""
+        return forward(parameters, body)
+
+    with clickhouse.Site(refuse_twice) as site:
+        url = f"{site.url}/busy?job=simulated"
+        assert "503" in rankscope("export", url, status=1).stderr
+        result = rankscope("watch", "--until-end", url, status=10)
+    assert "503" in result.stderr and json.loads(result.stdout.splitlines()[0])["culprits"] == [1]
+
+
+def test_one_look_fails_where_a_follower_waits(rankscope, server):
+    for url, said in ((f"http://127.0.0.1:{free_ports(1)[0]}", "cannot reach"), (f"{server.url}/unmade", "no table")):
+        assert said in rankscope("metrics", url, status=1).stderr
+        assert said in rankscope("top", "--once", url, status=1).stderr
+        assert said in rankscope("watch", "--for", "10ms", url).stderr
+    assert "password is wrong" in rankscope("watch", server.url.replace("//", "//loader:wrong@"), status=1).stderr
+    assert "--window" in rankscope("watch", f"{server.url}?job=7&since=-5m", status=2).stderr
