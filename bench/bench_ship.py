@@ -40,8 +40,8 @@ def write_job(name: str, steps: int) -> tuple[Path, Path]:
     return folder, records
 
 
-def cpu_of(server: Any) -> float:
-    fields = Path(f"/proc/{server.running.process.pid}/stat").read_text().rpartition(")")[2].split()
+def cpu_of(running: Any) -> float:
+    fields = Path(f"/proc/{running.process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -51,9 +51,9 @@ def load(server: Any, command: Sequence[object], runs: int) -> tuple[int, harnes
     for _ in range(runs):
         server.sql("DROP DATABASE IF EXISTS rankscope")
         subprocess.run([*QUIET, str(harness.RANKSCOPE), "ship", server.url], check=True)
-        before = cpu_of(server)
+        before = cpu_of(server.running)
         costs.append(harness.measure_once(command, (0,), None))
-        server_costs.append(cpu_of(server) - before)
+        server_costs.append(cpu_of(server.running) - before)
     best = harness.Cost(min(c.cpu_s for c in costs), min(c.wall_s for c in costs), max(c.peak_mib for c in costs))
     return server.count("rankscope.ops"), best, min(server_costs)
 
