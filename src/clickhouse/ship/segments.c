@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "source/file.h"
+#include "source/files.h"
 
 #include <libgen.h>
 
