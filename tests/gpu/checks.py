@@ -29,6 +29,8 @@ TOLERANCE = 0.1
 SLACK_US = 100
 HANG_AFTER_S = 3
 OVERHEAD_ROUNDS = 5
+READ_GPU_EVERY_S = 5
+OF_EVERY_GPU = {"gpu_clock_mhz", "gpu_max_clock_mhz", "gpu_temperature_c", "gpu_throttle_reasons", "gpu_lost"}
 CHECKS = []
 
 
@@ -316,6 +318,26 @@ def recorder(machine):
         assert any(record.get("kind") == "setup" for record in own), f"rank {rank} has no set-up"
         assert any("on purpose" in str(record) for record in own), f"rank {rank} has no exception"
     return "steps, the group's name, set-up and the exception are recorded, and each collective once"
+
+
+@check
+def evidence(machine):
+    with machine.running("last_never_connects") as job:
+        assert job.wait_until(lambda: job.all_printed("hanging")), "the job never came to hang"
+        time.sleep(2 * READ_GPU_EVERY_S)
+        counters = RELEASE.records(job.trace, kind="counter")
+    for rank in range(machine.size):
+        gpu = machine.gpus[machine.device_of(rank)]
+        own = [counter for counter in counters if counter["rank"] == rank and counter["metric"].startswith("gpu_")]
+        assert all(
+            gpu.pci.lower().endswith(counter["part"].lower()) for counter in own
+        ), f"rank {rank} read another GPU"
+        values = {counter["metric"]: counter["value"] for counter in own}
+        assert set(values) >= OF_EVERY_GPU, f"rank {rank} lacks {OF_EVERY_GPU - set(values)}"
+        assert (values["gpu_max_clock_mhz"], values["gpu_lost"]) == (gpu.max_clock_mhz(), 0), f"rank {rank}: {values}"
+        assert 0 < values["gpu_clock_mhz"] <= values["gpu_max_clock_mhz"], f"rank {rank}: {values}"
+    ports = {counter["part"] for counter in counters if counter["metric"] == "port_up"}
+    return f"each rank reads {len(values)} counters of its own GPU, and {len(ports)} network ports"
 
 
 def sweep_times(machine, scenario, variants):

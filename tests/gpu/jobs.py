@@ -23,6 +23,10 @@ class Gpu:
     pci: str
     name: str
 
+    def max_clock_mhz(self):
+        query = ["nvidia-smi", f"--id={self.uuid}", "--query-gpu=clocks.max.sm", "--format=csv,noheader,nounits"]
+        return int(subprocess.run(query, capture_output=True, check=True).stdout)
+
 
 def visible_gpus():
     query = ["nvidia-smi", "--query-gpu=uuid,pci.bus_id,name", "--format=csv,noheader"]

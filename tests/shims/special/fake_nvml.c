@@ -1,13 +1,14 @@
 /*
  * Stands in for NVML. It is compiled against NVIDIA's own header, so it checks the plugin's copy of the types and
  * numbers. The GPUs are fake_vendor.c's. FAKE_NVML says what is wrong with the second: "hot", "xid", "lost", "stuck"
- * (a call never returns) or "absent".
+ * (a call says so, and never returns) or "absent".
  */
 #pragma GCC visibility push(default)
 #include <nvml.h>
 #pragma GCC visibility pop
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -45,6 +46,7 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *clock)
 {
     while (is(device, "stuck")) {
+        dprintf(STDOUT_FILENO, "stuck\n");
         pause();
     }
     device->readings++;

@@ -1,4 +1,4 @@
-"""usage: churn_job.py STACK-READER COUNT SCRATCH-FILE
+"""usage: churn.py STACK-READER COUNT SCRATCH-FILE
 
 Reads its own stacks as fast as it can while threads and code come and go, and prints how many were false. Generated
 code says by its names which file, line and caller each frame must have.
