@@ -5,12 +5,16 @@ code says by its names which file, line and caller each frame must have.
 """
 
 import ctypes
+import dis
+import functools
+import inspect
 import itertools
 import json
 import re
 import sys
 import threading
 from collections import Counter
+from pathlib import Path
 
 DEPTH = 4
 FRAME = re.compile(r"(.*):(\d+) in (.*)")
@@ -73,27 +77,23 @@ def reuse_frames():
 CALLERS = {"leaf": {"with_leaf"}, "with_leaf": {"reuse_frames", "produce"}, "without_leaf": {"reuse_frames"}}
 
 
-def lines_of(function):
-    first = function.__code__.co_firstlineno
-    return range(first, first + next(n for n in itertools.count() if not SOURCE[first + n - 1]))
+def places_in(code):
+    places = {(code.co_name, line) for _, line in [(0, code.co_firstlineno), *dis.findlinestarts(code)]}
+    return places.union(*(places_in(inner) for inner in code.co_consts if inspect.iscode(inner)))
+
+
+@functools.cache
+def places_of(file):
+    return places_in(compile(Path(file).read_text(), file, "exec"))
 
 
 def is_true_frame(file, line, name):
-    if name in OWN_LINES or file == __file__:
-        return file == __file__ and line in OWN_LINES.get(name, ())
     if generated := re.fullmatch(r"f_(\d+)_(\d)", name):
         number, depth = map(int, generated.groups())
         return file == f"fresh_{number}.py" and line - first_line(number, depth) in (0, 1)
-    if file.startswith("fresh_"):
-        return name == "<module>" and line < first_line(int(file[6:-3]), DEPTH)
-    return file.endswith(("/threading.py", "/_weakrefset.py")) and f"def {name}(" in library_source(file)
-
-
-def library_source(file, known={}):  # noqa: B006
-    if file not in known:
-        with open(file) as source:
-            known[file] = source.read()
-    return known[file]
+    if generated := re.fullmatch(r"fresh_(\d+)\.py", file):
+        return name == "<module>" and line < first_line(int(generated[1]), DEPTH)
+    return file.endswith(".py") and Path(file).is_file() and (name, line) in places_of(file)
 
 
 def is_true_call(callee, caller):
@@ -111,14 +111,10 @@ def judge(stack):
     return "true" if names[-1] == "_bootstrap" and all(map(is_true_call, names, names[1:])) else "false_call"
 
 
-SOURCE = library_source(__file__).split("\n")
-BUSY = (churn_code, churn_threads, reuse_frames)
-OWN_LINES = {f.__name__: lines_of(f) for f in (*BUSY, run_fresh_code, leaf, with_leaf, without_leaf, produce)}
-
 if __name__ == "__main__":
     library, count, scratch = sys.argv[1:]
     sys.setswitchinterval(0.0005)
-    threads = [threading.Thread(target=work) for work in BUSY]
+    threads = [threading.Thread(target=work) for work in (churn_code, churn_threads, reuse_frames)]
     for thread in threads:
         thread.start()
     has_read = ctypes.CDLL(library).read_stacks(ctypes.c_long(int(count)), scratch.encode()) & 1

@@ -1,5 +1,6 @@
 #include "plugin/evidence/python/frames.h"
 
+#define OWNED_BY_GENERATOR 1
 /* Owners from this one on are the interpreter and C code. */
 #define FIRST_HIDDEN_OWNER 3
 #define CODE_TAG_BITS 3U
@@ -35,6 +36,11 @@ static struct rs_frame frame_of(const struct rs_python *python, uint64_t address
     };
 }
 
+static bool is_of_generator(const struct rs_python_offsets *at, const char *copy)
+{
+    return at->owner != 0 ? copy[at->owner] == OWNED_BY_GENERATOR : rs_u64_at(copy, at->generator) != 0;
+}
+
 static size_t index_of(const struct rs_frames *frames, size_t first, uint64_t address)
 {
     while (first < frames->count && frames->items[first].address != address) {
@@ -61,6 +67,10 @@ void rs_frames_walk(const struct rs_python *python, struct rs_memory *memory, ui
         next_likely = found < likely->count ? found + 1 : next_likely;
         frames->items[frames->count++] = frame_of(python, address, copy);
         address = rs_u64_at(copy, python->at.caller);
+        /* A generator that has just yielded has no caller, and would pass for the whole stack. */
+        if (address == 0 && is_of_generator(&python->at, copy)) {
+            frames->count = 0;
+        }
     }
 }
 

@@ -19,7 +19,8 @@ struct rs_python_offsets {
     uint16_t caller;
     uint16_t code;
     uint16_t instruction; /* an index before 3.11, and then a pointer */
-    uint16_t owner;       /* 0 before 3.12 */
+    uint16_t owner;       /* 0 before 3.11 */
+    uint16_t generator;   /* 0 from 3.11 */
     uint16_t name;
     uint16_t file;
     uint16_t first_line;

@@ -121,8 +121,11 @@ const char *rs_python_stack(struct rs_python_reader *reader, uint64_t thread)
     struct rs_out *text = &reader->described.text;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         size_t kept = read_frames(reader, thread);
-        size_t start = kept > 0 ? reader->described.starts[reader->walks[0].count - kept] : text->length;
-        if (start < text->length && text->error == 0) {
+        size_t count = reader->walks[0].count;
+        size_t confirmed = text->error == 0 ? rs_seen_confirm(&reader->seen, &reader->described, count, kept) : 0;
+        size_t start = confirmed > 0 ? reader->described.starts[count - confirmed] : text->length;
+        bool is_worth_another = confirmed < kept && attempt + 1 < ATTEMPTS;
+        if (start < text->length && !is_worth_another) {
             text->data[text->length - 1] = '\0';
             return text->data + start;
         }

@@ -1,7 +1,7 @@
 /* The threads and stacks of a CPython process, read while it runs: no GIL, no lock, no signal and no ptrace. */
 #pragma once
 
-#include "plugin/evidence/python/describe.h"
+#include "plugin/evidence/python/seen.h"
 
 #define RS_MAX_PYTHON_THREADS 256
 
@@ -10,6 +10,7 @@ struct rs_python_reader {
     struct rs_python python;
     struct rs_frames walks[2];
     struct rs_described_frames described;
+    struct rs_seen_frames seen;
     struct rs_memory memory;
 };
 
