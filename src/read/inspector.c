@@ -14,12 +14,15 @@ struct entry {
     struct rs_op op;
     int64_t dumped_ns;
     int64_t duration_ns;
+    int64_t dropped; /* since the communicator's last dump */
     bool has_op;
 };
 
 struct log {
     struct rs_json json;
     struct entry entry;
+    struct entry marker;    /* from version 4.3, the last dump_stats says whose the operations after it are */
+    struct rs_map dumps_ns; /* a rank and a communicator to its last dump */
     RS_VEC(struct rs_child) channels;
     struct rs_rank_inference inference;
 };
@@ -142,6 +145,10 @@ static void read_performance(struct log *log)
         } else if (RS_JSON_IS(whole_key, "coll_sn")) {
             /* p2p_sn counts all of a rank's sends and receives together, so it joins nothing. */
             op->seq = rs_read_amount(json, RS_MAX_TIME - 1);
+        } else if (RS_JSON_IS(key, "_algo")) {
+            op->algo = rs_name_id(RS_NAMES_ALGO, rs_json_c_string(json));
+        } else if (RS_JSON_IS(key, "_proto")) {
+            op->proto = rs_name_id(RS_NAMES_PROTO, rs_json_c_string(json));
         } else if (RS_JSON_IS(key, "_peer")) {
             op->peer = rs_read_rank(json);
         } else if (RS_JSON_IS(key, "_msg_size_bytes")) {
@@ -152,6 +159,16 @@ static void read_performance(struct log *log)
             read_timing(json, op);
         } else if (RS_JSON_IS(key, "event_trace_ts")) {
             read_timestamps(log);
+        }
+    }
+}
+
+static void read_drops(struct rs_json *json, struct entry *entry)
+{
+    RS_JSON_FOR_KEYS (key, json) {
+        if (RS_JSON_IS(key, "coll_dropped_since_last_dump") || RS_JSON_IS(key, "p2p_dropped_since_last_dump")) {
+            int64_t dropped = rs_read_amount(json, RS_MAX_BYTES);
+            entry->dropped = RS_MIN(entry->dropped + RS_MAX(dropped, 0), RS_MAX_BYTES);
         }
     }
 }
@@ -177,10 +194,9 @@ static void place_in_time(struct log *log)
     }
 }
 
-static void add_entry(struct log *log, struct rs_job *job)
+static void add_op(struct log *log, struct rs_rank *rank)
 {
     struct entry *entry = &log->entry;
-    struct rs_rank *rank = rs_infer_rank(&log->inference, job, &entry->process, &entry->comm);
     place_in_time(log);
     entry->op.flags |= rs_kind_counts_per_rank(entry->op.kind) ? RS_FLAG_BYTES_PER_RANK : 0;
     entry->op.comm = rs_rank_join(rank, &entry->comm);
@@ -190,35 +206,76 @@ static void add_entry(struct log *log, struct rs_job *job)
     RS_VEC_PUSH(&rank->ops, entry->op);
 }
 
-static void read_entry(struct log *log)
+/* A full ring loses its oldest operations, at some time between two dumps. */
+static void add_entry(struct log *log, struct rs_job *job)
+{
+    const struct entry *entry = &log->entry;
+    struct rs_rank *rank = rs_infer_rank(&log->inference, job, &entry->process, &entry->comm);
+    struct rs_key key = {(uintptr_t)rank, rs_rank_join(rank, &entry->comm)};
+    int64_t *last_ns = rs_map_put(&log->dumps_ns, key, entry->dumped_ns);
+    if (entry->dropped > 0) {
+        RS_VEC_PUSH(&rank->gaps, (struct rs_gap){RS_MIN(*last_ns, entry->dumped_ns), entry->dumped_ns, entry->dropped,
+                                                 RS_GAP_OVERLOAD});
+    }
+    *last_ns = entry->dumped_ns;
+    if (entry->has_op) {
+        add_op(log, rank);
+    }
+}
+
+static struct entry blank_entry(void)
+{
+    struct entry entry = {
+        rs_blank_identity(), {.rank = RS_UNKNOWN, .size = RS_UNKNOWN}, RS_BLANK_OP, RS_NO_TIME, RS_UNKNOWN};
+    entry.op.timing = RS_TIMING_UNSTATED;
+    return entry;
+}
+
+/* Gives whether it is an operation or a marker, and valid. */
+static bool read_entry(struct log *log)
 {
     struct rs_json *json = &log->json;
-    log->entry = (struct entry){
-        rs_blank_identity(), {.rank = RS_UNKNOWN, .size = RS_UNKNOWN}, RS_BLANK_OP, RS_NO_TIME, RS_UNKNOWN};
-    log->entry.op.timing = RS_TIMING_UNSTATED;
+    struct entry *entry = &log->entry;
+    bool has_header = false;
+    bool is_marker = false;
+    *entry = blank_entry();
     log->channels.count = 0;
     RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "header")) {
-            read_header(json, &log->entry.comm);
+            has_header = true;
+            read_header(json, &entry->comm);
         } else if (RS_JSON_IS(key, "metadata")) {
-            read_metadata(json, &log->entry);
+            read_metadata(json, entry);
+        } else if (RS_JSON_IS(key, "dump_stats")) {
+            is_marker = true;
+            read_drops(json, entry);
         } else if (RS_JSON_IS(without_prefix(key), "_perf")) {
             read_performance(log);
         }
     }
+    bool is_valid = !rs_json_failed(json) && rs_check_place(json, &entry->comm);
+    if (has_header) {
+        log->marker = is_valid && is_marker ? *entry : blank_entry();
+    } else if (is_valid && entry->has_op) {
+        entry->process = log->marker.process;
+        entry->comm = log->marker.comm;
+        entry->dumped_ns = log->marker.dumped_ns;
+        return entry->comm.id != NULL || rs_json_fail(json, "no dump_stats before it says whose it is");
+    }
+    return is_valid && has_header && (entry->has_op || is_marker);
 }
 
 static bool read_log(struct rs_source *source, struct rs_error *error)
 {
-    struct log log = {0};
+    struct log log = {.marker = blank_entry()};
     rs_json_open(&log.json, source->input);
     while (rs_json_next_record(&log.json)) {
-        read_entry(&log);
-        if (!rs_json_failed(&log.json) && log.entry.has_op && rs_check_place(&log.json, &log.entry.comm)) {
+        if (read_entry(&log)) {
             add_entry(&log, source->job);
         }
     }
     RS_VEC_FREE(&log.channels);
+    rs_map_free(&log.dumps_ns);
     rs_rank_inference_finish(&log.inference, source->job);
     return rs_finish_json_lines(&log.json, source, error);
 }
@@ -226,12 +283,12 @@ static bool read_log(struct rs_source *source, struct rs_error *error)
 static bool is_entry(struct rs_json *json)
 {
     bool has_header = false;
-    bool has_performance = false;
+    bool has_body = false;
     RS_JSON_FOR_KEYS (key, json) {
         has_header |= RS_JSON_IS(key, "header");
-        has_performance |= RS_JSON_IS(without_prefix(key), "_perf");
+        has_body |= RS_JSON_IS(without_prefix(key), "_perf") || RS_JSON_IS(key, "dump_stats");
     }
-    return has_header && has_performance;
+    return has_header && has_body;
 }
 
 static bool recognises_log(const char *head, size_t length)

@@ -104,3 +104,45 @@ def test_what_comma_gave_up_on_is_not_stuck(rankscope, tmp_path):
 def test_a_communicators_id_may_be_a_number(rankscope, tmp_path):
     for event in inspector(0, collective(), comm=-17), comma("all_reduce", comm_hash=-17):
         assert [record.get("comm") for record in rankscope.records(write(tmp_path / "a", [event]))] == ["-17"]
+
+
+def marker(rank, dropped=0, us=NOW_US, comm="0xaaaaaaaa"):
+    stats = {"coll_dropped_total": 10**6, "coll_dropped_since_last_dump": dropped, "p2p_dropped_since_last_dump": 0}
+    record = inspector(rank, {"dump_stats": stats}, comm, pid=rank)
+    record["metadata"]["dump_timestamp_us"] = us
+    return record
+
+
+def test_inspectors_drops_are_a_gap_since_the_last_dump(rankscope, tmp_path):
+    lines = [marker(1), inspector(1, collective(), pid=1), marker(1, 70, NOW_US + 500)]
+    [gap] = rankscope.records(write(tmp_path / "a", lines), kind="gap")
+    assert (gap["rank"], gap["count"], gap["from_ns"], gap["to_ns"]) == (1, 70, NOW_US * US, (NOW_US + 500) * US)
+
+
+def test_inspector_4_3_says_whose_operations_are_once_a_dump(rankscope, tmp_path):
+    lines = [collective(seq=9), marker(1), collective(coll_algo="RING"), marker(2, comm="0xbbbbbbbb"), collective()]
+    path = write(tmp_path / "a", lines)
+    found = [(r["rank"], r["comm"], r["seq"], r.get("algo")) for r in rankscope.records(path)]
+    assert found == [(1, "0xaaaaaaaa", 0, "ring"), (2, "0xbbbbbbbb", 0, None)]
+    assert "no dump_stats before it" in rankscope("stats", path).stderr
+
+
+def test_comma_steps_that_count_from_the_plugins_start_lie_in_their_operation(rankscope, tmp_path):
+    def proxy(ts, dur):
+        step = {"step": 1, "size": 64, "start_time": 9000 + ts, "end_time": 9000 + ts + dur}
+        return {"steps": [step], "peer": 1, "is_send": True, "ts": NOW_US + ts, "dur": dur}
+
+    [record] = rankscope.records(write(tmp_path / "a", [comma("all_reduce", proxyops=[proxy(10, 30), proxy(20, 70)])]))
+    times = [(step["start_ns"] // US - NOW_US, step["end_ns"] // US - NOW_US) for step in record["steps"]]
+    assert times == [(10, 40), (20, 90)]
+
+
+def test_the_newer_forms_as_their_sources_write_them(rankscope, shared):
+    cases = shared / "data" / "cases" / "formats"
+    for name, dropped in ("inspector-v42-drops", 5000), ("inspector-v43", 0):
+        stats = rankscope.stats(cases / name)
+        assert [(r["rank"], r["ops"], r["dropped"]) for r in stats["ranks"]] == [(0, 20, dropped), (1, 20, dropped)]
+        assert stats["matched"] == 20
+    records = rankscope.records(cases / "comma-step-clock")
+    assert len(records) == 20
+    assert all(r["start_ns"] <= r["steps"][0]["start_ns"] < r["steps"][0]["end_ns"] <= r["end_ns"] for r in records)

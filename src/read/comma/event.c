@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "read/json_lines.h"
 
-/* A GPU's clock that is this near the host's is taken to keep the same time. */
+/* A clock that is this near the operations' is taken to keep the same time. */
 #define SAME_CLOCK RS_SECOND
 
 struct times {
@@ -139,20 +139,29 @@ static int64_t shifted(int64_t ns, int64_t from_ns, int64_t to_ns)
                                                            : RS_MAX(to_ns - (from_ns - ns), 1 - RS_MAX_TIME);
 }
 
-/* Moves the kernel steps onto the host's clock by having the last of them end with the operation. */
-static void place_kernel_steps(struct rs_comma_event *event)
+/* The last time of the children of one kind, or RS_NO_TIME. */
+static int64_t last_time(const struct rs_comma_event *event, enum rs_child_kind kind)
 {
     int64_t last_ns = RS_NO_TIME;
     RS_VEC_FOR (child, &event->children) {
-        last_ns =
-            child->kind == RS_CHILD_KERNEL_STEP ? RS_MAX(last_ns, RS_MAX(child->start_ns, child->end_ns)) : last_ns;
+        last_ns = child->kind == kind ? RS_MAX(last_ns, RS_MAX(child->start_ns, child->end_ns)) : last_ns;
     }
-    int64_t end_ns = RS_MAX(event->op.end_ns, event->op.enqueue_ns);
+    return last_ns;
+}
+
+/*
+ * Kernel steps are on the GPU's clock, and proxy steps count from the plugin's start. They are moved together, so that
+ * the last of them ends at `end_ns`.
+ */
+static void place_steps(struct rs_comma_event *event, enum rs_child_kind kind, int64_t end_ns)
+{
+    int64_t last_ns = last_time(event, kind);
+    end_ns = end_ns != RS_NO_TIME ? end_ns : RS_MAX(event->op.end_ns, event->op.enqueue_ns);
     if (last_ns == RS_NO_TIME || end_ns == RS_NO_TIME || llabs(last_ns - end_ns) < SAME_CLOCK) {
         return;
     }
     RS_VEC_FOR (child, &event->children) {
-        if (child->kind == RS_CHILD_KERNEL_STEP) {
+        if (child->kind == kind) {
             child->start_ns = shifted(child->start_ns, last_ns, end_ns);
             child->end_ns = shifted(child->end_ns, last_ns, end_ns);
         }
@@ -235,6 +244,7 @@ void rs_comma_read_event(struct rs_json *json, struct rs_comma_event *event)
         event->op.kind = rs_name_id(RS_NAMES_OP, name);
         event->op.flags |= rs_kind_counts_per_rank(event->op.kind) ? RS_FLAG_BYTES_PER_RANK : 0;
         place_op(&event->op, times);
-        place_kernel_steps(event);
+        place_steps(event, RS_CHILD_KERNEL_STEP, event->op.end_ns);
+        place_steps(event, RS_CHILD_STEP, last_time(event, RS_CHILD_PROXY));
     }
 }
