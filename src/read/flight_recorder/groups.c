@@ -1,6 +1,7 @@
 #include "read/flight_recorder/groups.h"
 
 #include "base/intern.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "read/pytorch.h"
 
@@ -116,7 +117,7 @@ static int32_t rank_in_path(const char *path)
     const char *name = strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
     const char *last = NULL;
     for (const char *at = strpbrk(name, DIGITS); at != NULL; at = strpbrk(at + strspn(at, DIGITS), DIGITS)) {
-        last = at;
+        last = at - name >= (ptrdiff_t)strlen(".bz") && rs_starts_with(at - strlen(".bz"), ".bz2") ? last : at;
     }
     int32_t rank = rs_torch_rank_in_name(name);
     if (rank != RS_UNKNOWN) {

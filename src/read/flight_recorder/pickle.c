@@ -296,6 +296,7 @@ static bool run(struct machine *machine, struct rs_error *error)
             return rs_fail(error, "not a valid pickle of plain data: opcode 0x%02x at offset %zu", *code, offset);
         }
         if (opcode->action == STOP) {
+            machine->tree->has_sequel = rs_looks_like_pickle((const char *)machine->at, machine->end - machine->at);
             return true;
         }
     }

@@ -41,6 +41,10 @@ static bool read_tree(struct rs_source *source, const struct rs_tree *tree, stru
     if (rs_input_is_bomb(source->input)) {
         return rs_fail(error, "%s: %s", source->path, problem);
     }
+    if (tree->has_sequel) {
+        return rs_fail(error, "%s: it is several dumps joined, and only its own file's name gives a dump's rank",
+                       source->path);
+    }
     if (problem != NULL) {
         rs_job_note(source->job, RS_NOTE_DOUBT, "%s: %s", source->path, problem);
     }
@@ -151,6 +155,7 @@ static bool read_json(struct rs_source *source, struct rs_error *error)
     tree.root = parse_value(&json, &tree);
     tree.damage = json.failure;
     tree.damage_offset = json.failure_offset;
+    tree.has_sequel = rs_json_peek(&json) == RS_JSON_OBJECT;
     rs_json_at_end(&json); /* reads on to the checksum */
     rs_json_close(&json);
     bool done = rs_tree_is_full(&tree)

@@ -33,6 +33,7 @@ struct rs_tree {
     uint32_t root;
     const char *damage; /* why only the first part is here, or NULL */
     int64_t damage_offset;
+    bool has_sequel; /* another dump follows it in the file */
 };
 
 /* Both give the new value's place. */

@@ -143,8 +143,9 @@ bool rs_json_fail(struct rs_json *json, const char *cause);
 /* Counts a value that was valid JSON, and has been read, as skipped. */
 void rs_json_count_damage(struct rs_json *json, int64_t offset, const char *cause);
 /*
- * Moves to the next object at the top level, whether they are one a line, run together, pretty-printed or the items
- * of an array. What is left of the last one is skipped; if it failed, it is counted as damage.
+ * Moves to the next object at the top level, whether they are one a line, run together, pretty-printed, the items
+ * of an array or behind a launcher's prefixes. What is left of the last one is skipped; if it failed, it is counted as
+ * damage.
  */
 bool rs_json_next_record(struct rs_json *json);
 

@@ -3,9 +3,13 @@
 #include "base/units.h"
 #include "model/job.h"
 #include "read/json/window.h"
+#include "read/log/prefix.h"
 #include "read/unicode.h"
 
 #include <inttypes.h>
+
+#define MAX_PREFIX_BYTES 512
+#define NOT_AN_OBJECT "it is not a JSON object"
 
 void rs_json_count_damage(struct rs_json *json, int64_t offset, const char *cause)
 {
@@ -54,13 +58,44 @@ void rs_json_resume(struct rs_json *json, const char *openers)
     json->value_due = false;
 }
 
-/* A record begins with a brace that follows another's directly, or begins a line no deeper than the last record. */
+/* At the start of a line: moves to its record, if only a launcher's prefixes come before that. */
+static bool pass_prefixes(struct rs_json *json)
+{
+    rs_json_want(json, MAX_PREFIX_BYTES);
+    const char *limit = json->at + RS_MIN(json->end - json->at, MAX_PREFIX_BYTES);
+    const char *text = json->at;
+    while (text < limit && *text == ' ') {
+        text++;
+    }
+    const char *brace = text;
+    while (brace < limit && *brace != '{' && *brace != '\n') {
+        brace++;
+    }
+    if (brace == text || *brace != '{') {
+        return false;
+    }
+    struct rs_log_capture capture;
+    rs_log_prepare_prefixes();
+    rs_log_capture_clear(&capture);
+    const char *rest = rs_log_strip_prefixes((struct rs_slice){json->at, brace}, &capture);
+    bool is_prefixed = rest + strspn(rest, " \t") == brace;
+    json->at = is_prefixed ? brace : json->at;
+    return is_prefixed;
+}
+
+/*
+ * A record begins with a brace that follows another's directly, or begins a line no deeper than the last record. Any
+ * other line that is no deeper, and cannot be the rest of the damaged record, is more damage.
+ */
 static void find_record_after_damage(struct rs_json *json)
 {
     size_t indent = SIZE_MAX;
     char previous = '\0';
     step_back(json);
     for (; json->at < json->end || rs_json_refill(json); json->at++) {
+        if (indent == 0 && *json->at != '\n' && pass_prefixes(json)) {
+            break;
+        }
         char character = *json->at;
         if (character == '{' && (previous == '}' || indent <= json->record_indent)) {
             break;
@@ -70,6 +105,10 @@ static void find_record_after_damage(struct rs_json *json)
         } else if (character == ' ' || character == '\t' || character == '\r') {
             indent += indent != SIZE_MAX;
         } else {
+            if (indent <= json->record_indent && strchr("}]\",", character) == NULL) {
+                rs_json_count_damage(json, rs_json_offset(json), NOT_AN_OBJECT);
+                rs_json_count_record(json);
+            }
             indent = SIZE_MAX;
             previous = character;
         }
@@ -77,16 +116,23 @@ static void find_record_after_damage(struct rs_json *json)
     rs_json_resume(json, "");
 }
 
-/* Passes the brackets and commas of an array of records, and the marks of files that were joined. */
+/* Passes the brackets and commas of an array of records, the marks of files that were joined, and prefixes. */
 static void pass_separators(struct rs_json *json)
 {
     size_t indent = SIZE_MAX;
+    bool begins_line = rs_json_offset(json) == 0;
     while (*json->at != '{' && (json->at < json->end || rs_json_refill(json))) {
+        if (begins_line && *json->at != '\n' && pass_prefixes(json)) {
+            break;
+        }
         char character = *json->at;
+        begins_line = character == '\n';
         if (character != '\0' && strchr("\n \t\r,[]", character) != NULL) {
             indent = character == '\n' ? 0 : indent + (indent != SIZE_MAX);
             json->at++;
-        } else if (!rs_json_take_word(json, RS_BYTE_ORDER_MARK)) {
+        } else if (rs_json_take_word(json, RS_BYTE_ORDER_MARK)) {
+            begins_line = true;
+        } else {
             break;
         }
     }
@@ -112,7 +158,7 @@ bool rs_json_next_record(struct rs_json *json)
         if (json->value_due || json->at == json->end) {
             return json->value_due;
         }
-        rs_json_fail(json, "it is not a JSON object");
+        rs_json_fail(json, NOT_AN_OBJECT);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "read/rsc/file.h"
 
 #include "format/rsc/events.h"
+#include "read/input.h"
 #include "read/rsc/job_blocks.h"
 
 #include <inttypes.h>
@@ -21,12 +22,22 @@ struct pass {
     bool stops_at_limit;
 };
 
+/* NULL if the present file has no such stream yet. */
+static struct rs_rsc_stream *find_stream(const struct rs_rsc_file *file, uint16_t number)
+{
+    for (size_t i = file->first_open; i < file->streams.count; i++) {
+        if (file->streams.items[i].number == number) {
+            return &file->streams.items[i];
+        }
+    }
+    return NULL;
+}
+
 static struct rs_rsc_stream *stream_of(struct rs_rsc_file *file, uint16_t number)
 {
-    RS_VEC_FOR (stream, &file->streams) {
-        if (stream->number == number) {
-            return stream;
-        }
+    struct rs_rsc_stream *known = find_stream(file, number);
+    if (known != NULL) {
+        return known;
     }
     struct rs_rank *rank = rs_job_add_rank(file->job);
     rank->source = rs_reader_rsc.name;
@@ -42,8 +53,8 @@ static void begin_damage(struct rs_rsc_file *file)
         file->damaged_at = file->offset;
         file->damage_has_gap = false;
     }
-    RS_VEC_FOR (stream, &file->streams) {
-        stream->in_flight_is_doubtful = true;
+    for (size_t i = file->first_open; i < file->streams.count; i++) {
+        file->streams.items[i].in_flight_is_doubtful = true;
     }
 }
 
@@ -67,9 +78,9 @@ static void end_damage(struct rs_rsc_file *file, struct rs_job *notes, int64_t n
         rs_job_note(notes, RS_NOTE_DOUBT, "%s: damaged in more places", file->path);
     }
     struct rs_gap gap = {file->latest_ns, RS_MAX(file->latest_ns, next_ns), RS_UNKNOWN, RS_GAP_DAMAGE};
-    RS_VEC_FOR (stream, &file->streams) {
+    for (size_t i = file->first_open; i < file->streams.count; i++) {
         if (!file->damage_has_gap && file->latest_ns != RS_NO_TIME) {
-            RS_VEC_PUSH(&stream->rank->gaps, gap);
+            RS_VEC_PUSH(&file->streams.items[i].rank->gaps, gap);
         }
     }
     file->damaged_at = NOT_DAMAGED;
@@ -89,6 +100,44 @@ static void count_ops(struct rs_rsc_stream *stream, const struct rs_blocks *bloc
     stream->unread_to = blocks->offset;
 }
 
+static bool differ(int32_t a, int32_t b)
+{
+    return a != b && a != RS_UNKNOWN && b != RS_UNKNOWN;
+}
+
+/* A process may correct its rank as it goes, but an export says each rank's once. */
+static bool is_of_another(const struct rs_rsc_file *file, const struct rs_block_head *head, const char *payload)
+{
+    const struct rs_rsc_stream *stream = find_stream(file, head->stream);
+    struct rs_identity who;
+    if (stream == NULL || !rs_rsc_stream_get_identity(head, payload, &who)) {
+        return false;
+    }
+    const struct rs_identity *known = &stream->rank->who;
+    return !rs_identities_agree(known, &who) ||
+           (!file->is_segment && (differ(known->rank, who.rank) || differ(known->device, who.device)));
+}
+
+/* Files that were joined, as by cat, all number their streams from 0. */
+static void begin_next_file(struct rs_rsc_file *file)
+{
+    if (file->job->ranks.count + RS_RSC_MAX_STREAMS <= RS_MAX_RANKS) {
+        file->first_open = file->streams.count;
+        file->latest_ns = RS_NO_TIME;
+    }
+}
+
+static bool take_segment(struct rs_rsc_file *file, struct rs_wire wire)
+{
+    int32_t before = file->segment;
+    bool is_valid = rs_rsc_get_segment(&wire, &file->segment);
+    if (is_valid && file->segment != before) {
+        begin_next_file(file);
+    }
+    file->is_segment = true;
+    return is_valid;
+}
+
 /* False if the payload breaks the format. */
 static bool take_block(struct pass *pass)
 {
@@ -100,8 +149,10 @@ static bool take_block(struct pass *pass)
     }
     file->latest_ns = RS_MAX(file->latest_ns, head->last_ns);
     if (head->type == RS_BLOCK_SEGMENT) {
-        file->is_segment = true;
-        return rs_rsc_get_segment(&(struct rs_wire){payload, payload + head->length}, &file->segment);
+        return take_segment(file, (struct rs_wire){payload, payload + head->length});
+    }
+    if (head->type == RS_BLOCK_IDENTITY && is_of_another(file, head, payload)) {
+        begin_next_file(file);
     }
     if (rs_block_is_of_job(head)) {
         return rs_rsc_apply_to_job(file->job, head, payload);
@@ -304,6 +355,11 @@ static bool read_whole(struct rs_source *source, struct rs_error *error)
     struct rs_rsc_file *file = rs_rsc_open(source->path, source->job);
     struct rs_blocks blocks = rs_blocks_of_input(source->path, source->input);
     bool is_read = run_pass((struct pass){file, blocks, source->job, SIZE_MAX}, error);
+    /* A packed trace can end early between two blocks. */
+    if (rs_input_problem(source->input) != NULL) {
+        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: %s", source->path, rs_input_problem(source->input));
+        begin_damage(file);
+    }
     rs_rsc_finish(file, source->job);
     RS_VEC_FOR (stream, &file->streams) {
         if (is_read) {

@@ -12,6 +12,7 @@ struct rs_rsc_file {
     char *path;
     struct rs_job *job;
     RS_VEC(struct rs_rsc_stream) streams;
+    size_t first_open; /* the streams before it are of earlier files, if several were joined */
     int32_t segment;
     bool is_segment;
     int64_t first_op_ns;

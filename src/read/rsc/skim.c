@@ -1,6 +1,8 @@
 /* Reads only part of a file. The format has no index, but a block can be found from any offset and says its time. */
 #include "read/rsc/file.h"
 
+#include <stdio.h>
+
 /* A file no larger than this is as quickly scanned. */
 #define SMALL_FILE_BYTES (8 * RS_KIB)
 /* The search stops when it is this near. */
@@ -31,11 +33,19 @@ static bool read_end(struct rs_rsc_file *file, int64_t from)
     return rs_blocks_close(&blocks, &(struct rs_error){0}) && has_time && !has_other_rank;
 }
 
+/* Nothing at the end of a file says whose it is, so one that was renamed may be several files joined. */
+static bool has_its_own_name(const struct rs_rsc_file *file, const struct rs_identity *who)
+{
+    char part[sizeof "rank-2147483648."];
+    snprintf(part, sizeof part, file->is_segment ? "-%d-" : "rank%d.", file->is_segment ? who->pid : who->rank);
+    return strstr(basename(file->path), part) != NULL;
+}
+
 /* A rank that no launcher numbered learns its number as it goes. */
 static bool head_says_whose(const struct rs_rsc_file *file)
 {
     const struct rs_identity *who = file->streams.count == 1 ? &file->streams.items[0].rank->who : NULL;
-    return who != NULL && who->rank != RS_UNKNOWN && who->rank_source == RS_RANK_STATED;
+    return who != NULL && who->rank != RS_UNKNOWN && who->rank_source == RS_RANK_STATED && has_its_own_name(file, who);
 }
 
 static bool is_skimmed(const struct rs_rsc_file *file)
@@ -199,7 +209,7 @@ static void find_frames_in_use(struct rs_rsc_file *file)
 
 bool rs_rsc_select(struct rs_rsc_file *file, int64_t size, struct rs_span wanted, struct rs_error *error)
 {
-    int64_t start = find_start(file, size, wanted.first_ns);
+    int64_t start = file->first_open == 0 ? find_start(file, size, wanted.first_ns) : 0;
     file->until_ns = wanted.last_ns;
     if (!is_skimmed(file)) {
         RS_VEC_FOR (stream, &file->streams) {

@@ -80,15 +80,15 @@ static void keep_in_flight(struct rs_rsc_stream *stream, const struct rs_block_h
     rs_map_free(&stream->finished);
 }
 
-static bool apply_identity(struct rs_rank *rank, struct rs_wire *wire)
+bool rs_rsc_stream_get_identity(const struct rs_block_head *head, const char *payload, struct rs_identity *identity)
 {
     struct rs_identity who;
-    if (!rs_rsc_get_identity(wire, &who)) {
+    if (!rs_rsc_get_identity(&(struct rs_wire){payload, payload + head->length}, &who)) {
         return false;
     }
 #define INTERN(member, key) who.member = rs_intern(who.member);
     RS_IDENTITY_TEXTS(INTERN)
-    rank->who = who;
+    *identity = who;
     return true;
 }
 
@@ -151,7 +151,7 @@ bool rs_rsc_stream_apply(struct rs_rsc_stream *stream, const struct rs_block_hea
     struct rs_wire wire = {payload, payload + head->length};
     switch (head->type) {
     case RS_BLOCK_IDENTITY:
-        return apply_identity(stream->rank, &wire);
+        return rs_rsc_stream_get_identity(head, payload, &stream->rank->who);
     case RS_BLOCK_MEMBERSHIP:
         return apply_membership(stream, &wire);
     case RS_BLOCK_FINISHED:

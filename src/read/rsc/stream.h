@@ -18,6 +18,8 @@ struct rs_rsc_stream {
     struct rs_map finished; /* since it became doubtful */
 };
 
+/* With its texts interned. False, leaving it alone, if the payload breaks the format. */
+bool rs_rsc_stream_get_identity(const struct rs_block_head *head, const char *payload, struct rs_identity *identity);
 /* For any block but one of finished operations. False if the payload breaks the format. */
 bool rs_rsc_stream_apply(struct rs_rsc_stream *stream, const struct rs_block_head *head, const char *payload);
 /* Appends a block's operations to any rank, or none of them if the payload breaks the format. */
