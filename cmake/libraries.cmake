@@ -27,3 +27,17 @@ endfunction()
 
 rs_require_library(ISA-L isal isa-l/igzip_lib.h)
 rs_require_library(zstd zstd zstd.h)
+
+# Of these only the headers are used, and only if they are installed: each is loaded when a file needs it.
+add_library(rs_optional_readers INTERFACE)
+
+function(rs_use_headers name header)
+    find_path(RS_${name}_INCLUDE ${header})
+    if(RS_${name}_INCLUDE)
+        target_include_directories(rs_optional_readers SYSTEM INTERFACE ${RS_${name}_INCLUDE})
+    endif()
+    target_compile_definitions(rs_optional_readers INTERFACE RS_HAS_${name}=$<BOOL:${RS_${name}_INCLUDE}>)
+endfunction()
+
+rs_use_headers(LIBARCHIVE archive.h)
+rs_use_headers(SQLITE sqlite3.h)

@@ -43,7 +43,7 @@ def describe(tree: Path, architecture: str) -> None:
         "Installed-Size": str(sum(file.stat().st_size for file in files) // 1024),
         "Depends": dependencies(tree.parent, tree / "usr/bin" / NAME, tree / f"usr/lib/libnccl-profiler-{NAME}.so"),
         # These are loaded only by what uses them.
-        "Recommends": "libcurl4, libmicrohttpd12",
+        "Recommends": "libarchive13, libsqlite3-0, libcurl4, libmicrohttpd12",
         "Suggests": "bpftrace, liblttng-ust1",
         "Description": f"{SUMMARY}\n{textwrap.indent(DESCRIPTION, ' ')}",
     }

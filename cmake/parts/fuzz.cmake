@@ -16,7 +16,7 @@ endfunction()
 if(RS_FUZZ)
     rs_add_fuzzer(fuzz libfuzzer)
     target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
-    add_compile_definitions(RS_MAX_RANKS=4096)
+    add_compile_definitions(RS_MAX_RANKS=4096 RS_ZSTD_WINDOW_LOG=27)
     # Watching comparisons finds a format's words and markers. After the readers it only takes time.
     foreach(layer rs_model rs_analyse rs_write)
         target_compile_options(${layer} PRIVATE -fno-sanitize-coverage=trace-cmp)

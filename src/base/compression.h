@@ -5,4 +5,5 @@ enum rs_compression {
     RS_COMPRESSION_NONE,
     RS_COMPRESSION_GZIP,
     RS_COMPRESSION_ZSTD,
+    RS_COMPRESSION_OTHER, /* one that is only read */
 };

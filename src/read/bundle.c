@@ -45,7 +45,9 @@ static bool is_sound(const struct rs_tar_head *head)
 
 static bool recognises(const char *head, size_t length)
 {
-    return length >= RS_TAR_BLOCK && is_sound((const struct rs_tar_head *)head);
+    const struct rs_tar_head *first = (const struct rs_tar_head *)head;
+    return length >= RS_TAR_BLOCK && is_sound(first) &&
+           strncmp(first->name, RS_BUNDLE_MANIFEST, sizeof first->name) == 0;
 }
 
 static enum outcome read_member(struct rs_input *input, struct member *member)
@@ -114,7 +116,7 @@ static bool take_manifest(struct rs_source *source, const struct member *member,
 
 static void take_records(struct rs_source *source, const struct member *member)
 {
-    struct rs_input *input = rs_input_from_member(source->input, member->content.items, member->content.count);
+    struct rs_input *input = rs_input_from_part(source->input, member->content.items, member->content.count);
     struct rs_source inner = {rs_intern_format("%s(%s)", source->path, member->name), input, source->options,
                               source->job};
     struct rs_error error;
@@ -150,12 +152,6 @@ static bool take_members(struct rs_source *source, struct member *member, struct
 
 static bool read_bundle(struct rs_source *source, struct rs_error *error)
 {
-    size_t length = 0;
-    const struct rs_tar_head *first = (const struct rs_tar_head *)rs_input_head(source->input, &length);
-    if (strncmp(first->name, RS_BUNDLE_MANIFEST, sizeof first->name) != 0) {
-        return rs_fail(error, "%s: a tar archive, but not one that 'rankscope bundle' wrote; unpack it first",
-                       source->path);
-    }
     struct member member = {0};
     bool read = read_member(source->input, &member) == READ ||
                 rs_fail(error, "%s: the archive is cut off or damaged", source->path);

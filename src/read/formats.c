@@ -4,17 +4,23 @@
 #include "read/bundle.h"
 #include "read/comma/comma.h"
 #include "read/flight_recorder.h"
+#include "read/input/packing.h"
 #include "read/inspector.h"
 #include "read/kineto/kineto.h"
 #include "read/log/reader.h"
 #include "read/ndjson/reader.h"
+#include "read/nsight/nsight.h"
+#include "read/rocprof/rocprof.h"
 #include "read/rsc.h"
+#include "read/unread.h"
 
 const struct rs_format rs_formats[] = {
     {&rs_reader_rsc, "rsc", "rankscope traces", "rankscope", RS_SPLIT_IN_SEGMENTS, true},
     {&rs_reader_ndjson, "ndjson", "NDJSON records", "rankscope", RS_SPLIT_ANYWHERE, true},
     {&rs_reader_bundle, "bundle", "bundles", "rankscope", RS_SPLIT_NEVER, true, true},
     {&rs_reader_kineto, "pytorch", "PyTorch traces", "pytorch", RS_SPLIT_NEVER},
+    {&rs_reader_nsight, "nsight", "Nsight Systems exports", "nsight", RS_SPLIT_NEVER},
+    {&rs_reader_rocprof, "rocprof", "rocprofv3 results", "rocprof", RS_SPLIT_NEVER},
     {&rs_reader_inspector, "inspector", "NCCL Inspector logs", "inspector", RS_SPLIT_NEVER},
     {&rs_reader_comma, "comma", "CoMMA latency files", "comma", RS_SPLIT_NEVER},
     {&rs_reader_flight_pickle, "flight-pickle", "Flight Recorder pickles", "flight", RS_SPLIT_NEVER},
@@ -35,8 +41,10 @@ static const struct rs_format *first_to_recognise(const char *head, size_t lengt
 
 const struct rs_format *rs_format_of_content(const char *head, size_t length)
 {
-    const struct rs_format *archive = first_to_recognise(head, length, true);
-    return archive != NULL ? archive : first_to_recognise(head, length, false);
+    if (rs_packing_has_members(rs_packing_of(head, length))) {
+        return first_to_recognise(head, length, true);
+    }
+    return rs_unread_format_of(head, length) == NULL ? first_to_recognise(head, length, false) : NULL;
 }
 
 const struct rs_format *rs_format_named(const char *name)

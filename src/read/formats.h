@@ -18,7 +18,7 @@ struct rs_format {
     const char *family;
     enum rs_splitting splitting;
     bool is_ours;
-    bool is_archive; /* its content looks like that of its members, so it is recognised first */
+    bool is_archive; /* of all zip and tar files, only these are not read member by member */
 };
 
 /* The richest first. Ends with a zeroed entry. */

@@ -26,6 +26,7 @@ struct rs_source {
     struct rs_input *input; /* its bytes from the first, already decompressed */
     const struct rs_read_options *options;
     struct rs_job *job; /* empty at first; receives ranks, rosters and notes */
+    bool is_foreign;    /* set by a reader that finds the content to be of no known format after all */
 };
 
 struct rs_reader {

@@ -1,4 +1,4 @@
-/* UTF-16 code units to UTF-8, for files in UTF-16 and for JSON's \u escapes. */
+/* UTF-16 code units to UTF-8, for JSON's \u escapes. */
 #pragma once
 
 #include "base/common.h"

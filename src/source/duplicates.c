@@ -1,22 +1,28 @@
 #include "source/duplicates.h"
 
 #include "base/hash.h"
-#include "read/kineto/kineto.h"
 
+/* A plain .rsc file is only scanned and a packed one is read, so nothing that differs by that may count. */
 static uint64_t fingerprint_of_piece(const struct rs_piece *piece)
 {
     const struct rs_rank *rank = piece->rank;
+    bool is_rsc = piece->origin->format->reader == &rs_reader_rsc;
+    int64_t last_ns = is_rsc ? rank->alive_ns : piece->span.last_ns;
+    size_t op_count = piece->op_count + (piece->in_flight != NULL ? piece->in_flight->ops.count : 0);
     const int64_t facts[] = {
-        rank->who.rank,       rank->who.pid,       (intptr_t)rank->who.host, (intptr_t)rank->who.job,
-        rank->who.attempt,    rank->who.began_ns,  rank->who.device,         rank->segment,
-        piece->span.first_ns, piece->span.last_ns, (int64_t)piece->op_count,
+        rank->who.rank,           rank->who.pid,
+        (intptr_t)rank->who.host, (intptr_t)rank->who.job,
+        rank->who.attempt,        rank->who.began_ns,
+        rank->who.device,         rank->segment,
+        piece->span.first_ns,     last_ns,
+        (int64_t)op_count,
     };
     uint64_t hash = rs_hash_bytes(facts, sizeof facts);
     RS_VEC_FOR (joined, &rank->comms) {
         hash = rs_hash_mix(rs_hash_mix(hash, (uintptr_t)joined->membership.id), joined->membership.rank);
     }
-    RS_VEC_FOR (op, &rank->ops) {
-        hash = rs_hash_mix(rs_hash_mix(hash, op->end_ns), op->seq);
+    for (size_t i = 0; !is_rsc && i < rank->ops.count; i++) {
+        hash = rs_hash_mix(rs_hash_mix(hash, rank->ops.items[i].end_ns), rank->ops.items[i].seq);
     }
     return hash;
 }
@@ -43,31 +49,4 @@ void rs_drop_copies(const rs_open_files *files)
         }
     }
     rs_map_free(&seen);
-}
-
-void rs_restore_time_bases(const rs_open_files *files)
-{
-    struct rs_map minutes = {0};
-    RS_VEC(int64_t) samples = {0};
-    RS_VEC(struct rs_piece *) traces = {0};
-    RS_VEC_FOR (file, files) {
-        const struct rs_origin *origin = (*file)->origin;
-        for (size_t i = 0; i < origin->pieces.count && origin->format->reader == &rs_reader_kineto; i++) {
-            int64_t ns = (*RS_VEC_PUSH(&traces, origin->pieces.items[i]))->span.first_ns;
-            if (ns != RS_NO_TIME && ++*rs_map_put(&minutes, (struct rs_key){.low = ns / RS_MINUTE}, 0) == 1) {
-                RS_VEC_PUSH(&samples, ns);
-            }
-        }
-    }
-    RS_VEC_FOR (piece, &traces) {
-        RS_VEC_FOR (ns, &samples) {
-            if (rs_kineto_restore_base((*piece)->rank, *ns)) {
-                (*piece)->span = rs_rank_op_span((*piece)->rank);
-                break;
-            }
-        }
-    }
-    RS_VEC_FREE(&traces);
-    RS_VEC_FREE(&samples);
-    rs_map_free(&minutes);
 }

@@ -2,10 +2,10 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
-#include "base/text.h"
 #include "format/rsc/block.h"
 #include "read/input.h"
 #include "read/ndjson/reader.h"
+#include "source/archive.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -106,12 +106,6 @@ static bool begins_with_a_block(struct rs_open_file *file, const struct rs_file_
     return got >= (ssize_t)sizeof head && rs_block_read_head(bytes, &head);
 }
 
-/* A timeline that was exported into the folder looks like a PyTorch trace. */
-static bool is_our_timeline(const char *head)
-{
-    return rs_starts_with(head, "{\"writer\":\"rankscope\"");
-}
-
 static bool is_utf16(const struct rs_open_file *file)
 {
     char bytes[SAMPLE_BYTES];
@@ -137,11 +131,8 @@ static bool read_whole(struct rs_open_file *file, struct rs_input *input, const 
                        struct rs_error *error)
 {
     struct rs_source source = {rs_intern(rs_file_name(&file->listed)), input, &options->read, &file->origin->job};
-    if (options->progress != NULL) {
-        rs_input_count_into(input, &options->progress->done);
-    }
     bool is_read = file->origin->format->reader->read(&source, error);
-    if (is_read && rs_is_log(file->origin->format) && source.job->log_lines.count == 0) {
+    if (source.is_foreign) {
         file->origin->format = NULL;
     }
     return rs_input_is_bomb(input) ? rs_fail(error, "%s: %s", source.path, rs_input_problem(input)) : is_read;
@@ -152,15 +143,21 @@ static bool open_by_content(struct rs_open_file *file, struct rs_input *input, c
 {
     size_t length = 0;
     const char *head = rs_input_head(input, &length);
-    const struct rs_format *format = is_our_timeline(head) ? NULL : rs_format_of_content(head, length);
+    const struct rs_format *format = rs_format_of_content(head, length);
     format = options->follows && rs_is_log(format) ? NULL : format;
     bool is_compressed = rs_input_compression(input) != RS_COMPRESSION_NONE;
     file->is_empty = length == 0;
     file->origin->format = format;
+    file->unread = format == NULL ? rs_unread_format_of(head, length) : NULL;
+    if (options->progress != NULL) {
+        rs_input_count_into(input, &options->progress->done);
+    }
     if (format != NULL && format->reader == &rs_reader_rsc && file->listed.size != RS_UNKNOWN && !is_compressed) {
         open_rsc(file);
     } else if (options->follows) {
         open_growing(file, is_compressed);
+    } else if (format == NULL && file->unread == NULL && rs_input_is_archive(input)) {
+        return rs_archive_read(file, input, options, error);
     } else if (format == NULL) {
         const char *problem = rs_input_problem(input);
         return problem == NULL || rs_fail(error, "%s: %s", rs_file_name(&file->listed), problem);
@@ -177,8 +174,9 @@ static bool open_file(struct rs_open_file *file, const struct rs_file_options *o
         open_rsc(file);
         return true;
     }
-    struct rs_input *input = rs_input_open(file->listed.path, error);
+    struct rs_input *input = file->input != NULL ? file->input : rs_input_open(file->listed.path, error);
     bool is_open = input != NULL && open_by_content(file, input, options, error);
+    file->input = NULL;
     rs_input_close(input);
     return is_open;
 }

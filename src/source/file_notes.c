@@ -15,7 +15,17 @@ static bool has_records(const struct rs_open_file *file)
 
 static bool has_failed(const struct rs_open_file *file)
 {
-    return file->failure != NULL;
+    return file->failure != NULL && !file->is_archive;
+}
+
+static bool has_ended_early(const struct rs_open_file *file)
+{
+    return file->failure != NULL && file->is_archive;
+}
+
+static bool is_unread(const struct rs_open_file *file)
+{
+    return file->unread != NULL && file->failure == NULL;
 }
 
 static bool has_format(const struct rs_open_file *file)
@@ -25,7 +35,8 @@ static bool has_format(const struct rs_open_file *file)
 
 static bool is_stray(const struct rs_open_file *file)
 {
-    return file->origin->format == NULL && file->failure == NULL && !file->is_empty;
+    return file->origin->format == NULL && file->failure == NULL && !file->is_empty && !file->is_archive &&
+           file->unread == NULL;
 }
 
 static bool is_empty(const struct rs_open_file *file)
@@ -76,12 +87,18 @@ static struct tally tally_files(const rs_open_files *files, file_test *test)
     return tally;
 }
 
+static const char *say_unread(const struct rs_open_file *file)
+{
+    return rs_intern_format("%s: %s is not read; %s", rs_file_name(&file->listed), file->unread->title,
+                            file->unread->advice);
+}
+
 bool rs_check_files(const rs_open_files *files, const struct rs_format *only, struct rs_error *error)
 {
     if (has_any(files, has_records)) {
         return true;
     }
-    struct tally failed = tally_files(files, has_failed);
+    struct tally failed = tally_files(files, has_any(files, has_ended_early) ? has_ended_early : has_failed);
     struct tally known = tally_files(files, has_format);
     struct tally stray = tally_files(files, is_stray);
     if (failed.count > 0) {
@@ -90,6 +107,9 @@ bool rs_check_files(const rs_open_files *files, const struct rs_format *only, st
     if (known.count > 0) {
         return rs_fail(error, "the input has no %s; it has %s, for one (--source %s)", only->title,
                        known.first->origin->format->title, known.first->origin->format->name);
+    }
+    if (has_any(files, is_unread)) {
+        return rs_fail(error, "%s", say_unread(tally_files(files, is_unread).first));
     }
     if (stray.count > 0) {
         return rs_fail(error, "%s: unknown format; expected one of %s", stray.names, rs_format_names());
@@ -106,6 +126,18 @@ static void note_passed_over(const rs_open_files *files, file_test *test, const 
     }
 }
 
+/* One note for each format, however many files have it. */
+static void note_unread_formats(const rs_open_files *files, struct rs_job *job)
+{
+    struct rs_map said = {0};
+    RS_VEC_FOR (file, files) {
+        if (is_unread(*file) && ++*rs_map_put(&said, (struct rs_key){.low = (uintptr_t)(*file)->unread}, 0) == 1) {
+            rs_job_note(job, RS_NOTE_INFO, "passed over %s", say_unread(*file));
+        }
+    }
+    rs_map_free(&said);
+}
+
 void rs_note_unread_files(const rs_open_files *files, struct rs_job *job)
 {
     struct tally failed = tally_files(files, has_failed);
@@ -115,6 +147,12 @@ void rs_note_unread_files(const rs_open_files *files, struct rs_job *job)
         rs_job_note(job, RS_NOTE_DOUBT, "passed over %s files that could not be read: %s (%s)",
                     rs_show_count(failed.count).text, failed.names, failed.first->failure);
     }
+    struct tally cut = tally_files(files, has_ended_early);
+    if (cut.count > 0) {
+        rs_job_note(job, RS_NOTE_DOUBT, "%s; kept the files before that%s", cut.first->failure,
+                    cut.count > 1 ? rs_intern_format(", and likewise in each of %s", cut.names) : "");
+    }
+    note_unread_formats(files, job);
     note_passed_over(files, is_stray, "of unknown format", job);
     note_passed_over(files, is_empty, "of no length", job);
     note_passed_over(files, is_copy, "that another duplicates", job);

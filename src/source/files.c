@@ -7,6 +7,7 @@
 #include "source/duplicates.h"
 #include "source/file_notes.h"
 #include "source/samples.h"
+#include "source/time_bases.h"
 
 #include <poll.h>
 
@@ -123,6 +124,17 @@ static void update_one(void *context, size_t index)
     bound_samples(self, self->due.items[index]->origin);
 }
 
+/* They come after all that were listed, so that a file is preferred to a packed copy of it. */
+static void take_members(struct file_source *self)
+{
+    RS_VEC_FOR (archive, &self->due) {
+        RS_VEC_FOR (member, &(*archive)->members) {
+            rs_source_take_origin(&self->source, (*RS_VEC_PUSH(&self->files, *member))->origin);
+        }
+        RS_VEC_FREE(&(*archive)->members);
+    }
+}
+
 static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UNUSED, int wake_fd RS_UNUSED,
                           struct rs_error *error)
 {
@@ -138,7 +150,9 @@ static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UN
         return false;
     }
     rs_parallel_for(self->due.count, update_one, self);
+    take_members(self);
     rs_restore_time_bases(&self->files);
+    rs_join_boot_clocks(&self->files, &source->notes);
     rs_drop_copies(&self->files);
     rs_note_unread_files(&self->files, &source->notes);
     return rs_check_files(&self->files, self->options.only, error);

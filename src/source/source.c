@@ -1,11 +1,21 @@
 #include "source/source.h"
 
+struct rs_origin *rs_origin_new(const char *path)
+{
+    struct rs_origin *origin = rs_alloc(1, sizeof *origin + strlen(path) + 1);
+    origin->path = memcpy(origin + 1, path, strlen(path) + 1);
+    return origin;
+}
+
+struct rs_origin *rs_source_take_origin(struct rs_record_source *source, struct rs_origin *origin)
+{
+    origin->number = source->origins_seen++;
+    return *RS_VEC_PUSH(&source->origins, origin);
+}
+
 struct rs_origin *rs_source_add_origin(struct rs_record_source *source, const char *path)
 {
-    struct rs_origin *origin = *RS_VEC_PUSH(&source->origins, rs_alloc(1, sizeof *origin + strlen(path) + 1));
-    origin->path = memcpy(origin + 1, path, strlen(path) + 1);
-    origin->number = source->origins_seen++;
-    return origin;
+    return rs_source_take_origin(source, rs_origin_new(path));
 }
 
 static void add_piece(struct rs_origin *origin, struct rs_rank *rank)

@@ -93,6 +93,9 @@ struct rs_record_source {
 /* Takes NULL. */
 void rs_source_close(struct rs_record_source *source);
 struct rs_origin *rs_source_add_origin(struct rs_record_source *source, const char *path);
+/* The same in two steps, of which any thread may take the first. */
+struct rs_origin *rs_origin_new(const char *path);
+struct rs_origin *rs_source_take_origin(struct rs_record_source *source, struct rs_origin *origin);
 /* Gives each new rank of the origin's job a piece, and marks them all as having news, which it counts and dates. */
 void rs_origin_update(struct rs_origin *origin);
 /* Frees all that it holds, and leaves it empty. */

@@ -1,7 +1,9 @@
 """Small inputs that claim much: each is refused, or answered, within 1 GiB of address space and seconds of CPU."""
 
+import bz2
 import gzip
 import json
+import lzma
 import pickle
 import random
 import resource
@@ -10,6 +12,7 @@ import tarfile
 
 import pytest
 from hang.test_flight_recorder import Dumps, bomb, cycle
+from inputs.test_as_sent import Pipe, tarred, zipped
 from inputs.test_other_plugins import collective, comma, inspector
 from support import builds, rsc
 from support.kineto import Trace
@@ -108,6 +111,37 @@ def test_a_bomb_is_refused(confined, name, pack):
 def test_bytes_that_are_only_read_ahead_buy_no_content(confined, pack):
     bomb = pack(as_lines([op(0, 0)]).encode() + b" " * 40 * MIB) + pack(random.Random(0).randbytes(MIB))
     assert "it unpacks to over" in confined(bomb, status=1)
+
+
+def packed_over(content, times):
+    for _ in range(times):
+        content = zipped({"a": content})
+    return content
+
+
+RECORD = as_lines([op(0, 0)]).encode()
+SPACES = b" " * 4 * MIB
+# Most of these stand for gigabytes.
+ARCHIVE_BOMBS = {
+    "xz": lambda: lzma.compress(RECORD, preset=0) + lzma.compress(SPACES, preset=0) * 512,
+    "bzip2": lambda: bz2.compress(RECORD) + bz2.compress(SPACES) * 512,
+    "gzip in gzip": lambda: gzip.compress(gzip.compress(RECORD) + gzip.compress(SPACES, 1) * 512),
+    "empty streams": lambda: bz2.compress(bz2.compress(b"") * 50_000) * 200,
+    "zip of a file that is skipped": lambda: zipped({"a": RECORD, "b": bytes(32 * MIB)}, buffer=Pipe),
+    "zip of many small bombs": lambda: zipped({f"{i}": zstd(RECORD + SPACES) for i in range(8)}),
+    "zip of zips": lambda: zipped(dict.fromkeys("abcdefgh", zipped(dict.fromkeys("abcdefgh", zstd(SPACES) * 3)))),
+    "zip in zip, nine deep": lambda: packed_over(RECORD, 9),
+    "tar of zeros": lambda: zstd(tar_head("a", 2**32)) + zstd(bytes(4 * MIB)) * 1024,
+    "tar of empty files": lambda: zstd(tar_head("a", 0) * 1000) * 2000,
+    "bomb beside a large file": lambda: tarred({"a": random.Random(0).randbytes(MIB), "b": zstd(SPACES) * 50}),
+    "tar of traces": lambda: zstd(tar_member("a", rsc.identity(0, 1) + rsc.blank_ops(4096) * 16)) * 200,
+}
+
+
+@pytest.mark.parametrize("name", ARCHIVE_BOMBS)
+def test_an_archive_bomb_is_refused(confined, name):
+    said = confined(ARCHIVE_BOMBS[name](), status=1)
+    assert "input_0: " in said and "which is the limit" in said
 
 
 TINY_RECORDS = {

@@ -142,7 +142,7 @@ def test_a_wrong_checksum_is_reported(rankscope, late_bundle, tmp_path):
 @pytest.mark.parametrize(
     ("members", "message"),
     [
-        ({"traces/rank0.rsc": b"x"}, "unpack it first"),
+        ({"traces/rank0.rsc": b"x"}, "traces/rank0.rsc: unknown format"),
         ({f"{FOLDER}/manifest.json": b""}, "manifest is damaged"),
         ({f"{FOLDER}/manifest.json": b'{"bundle":2}'}, "upgrade it"),
         ({f"{FOLDER}/manifest.json": b'{"bundle":1,"holds":""}', f"{FOLDER}/records/x": b"junk"}, "no rank"),

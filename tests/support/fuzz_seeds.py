@@ -14,10 +14,12 @@ import tempfile
 from pathlib import Path
 
 from hang.test_flight_recorder import MADE
-from inputs.test_other_plugins import NOW_US, collective, comma, inspector
+from inputs.test_as_sent import ARCHIVES, COMPRESSIONS, PREFIXES, pytorch_trace
+from inputs.test_other_plugins import NOW_US, collective, comma, inspector, marker
 from logs.test_verdicts import LOGS
 
 from support import builds
+from support.gpu_profiles import SEND_RECV, nsight_job, rocprof_job
 from support.kineto import Trace
 from support.records import as_lines, job
 from support.simulator import simulate
@@ -54,7 +56,8 @@ def simulated(build, specs, format, take):
 
 
 def rsc(build):
-    return simulated(build, SMALL_JOBS + LONG_JOBS, "rsc", lambda folder: folder_of(files_in(folder)))
+    yield from simulated(build, SMALL_JOBS + LONG_JOBS, "rsc", lambda folder: folder_of(files_in(folder)))
+    yield from simulated(build, SMALL_JOBS[:1], "rsc", lambda folder: b"".join(files_in(folder)))
 
 
 def bundle(build):
@@ -70,6 +73,7 @@ def ndjson(build):
     yield as_lines(job(seq_shared=True, comm=None, comm_size=None)).encode()
     yield as_lines([record | {"seq": None} for record in job(3, 6)]).encode()
     yield folder_of([as_lines(job()[:3]), as_lines(job()[3:])])
+    yield "".join(form.format(**r) + as_lines([r]) for form, r in zip(PREFIXES.values(), job())).encode()
     stuck = Job(4, pair=[0, 1]).train(1).stick([0], "send", peer=1).queue([1], comm="pair").gap(2, 0, 10).end()
     yield as_lines(stuck.records).encode()
 
@@ -89,6 +93,7 @@ def kineto(_):
     yield gzip.compress(trace(1, False, **amd).encode(), mtime=0)
     yield folder_of(trace(rank, False) for rank in range(2))
     yield folder_of(trace(rank, True, distributedInfo=None) for rank in range(2))
+    yield (trace(0, True) + trace(1, True)).encode()
 
 
 def flight(_):
@@ -104,6 +109,7 @@ def inspector_logs(_):
     for keys in ({}, times):
         calls = [collective("AllGather", seq, **keys) for seq in range(3)]
         yield folder_of(as_lines(inspector(rank, call, size=2, pid=rank) for call in calls) for rank in range(2))
+    yield as_lines([marker(0), *calls, marker(1, dropped=5), *calls]).encode()
 
 
 def comma_files(_):
@@ -114,6 +120,30 @@ def comma_files(_):
     yield as_lines(comma(name, peer=peer, parent=7) for peer in range(3) for name in ("send", "recv")).encode()
     keys = {"child_start_ts": NOW_US + 30, "algo": "ring", "n_max_channel": 8}
     yield folder_of(as_lines(comma("all_gather", rank, seq_num=seq, **keys) for seq in range(3)) for rank in range(2))
+
+
+def nsight(_):
+    varied = nsight_job(1, 1)
+    varied.add("TARGET_INFO_GPU", 0, "H100", "0000:1a:00.0", "01234567-89ab")
+    varied.add("TARGET_INFO_CUDA_DEVICE", 0, 0, 100)
+    varied.add("TARGET_INFO_SYSTEM_ENV", "DeviceEnvironment", "RANK=1;WORLD_SIZE=2;SLURM_JOB_ID=7")
+    varied.range(100, "nccl:send 0->1, op_id = 3", 20, 22)
+    varied.kernel(100, SEND_RECV, 22, 23, launched=21)
+    varied.work("MEMCPY", 100, 30, 31)
+    for export in nsight_job(), nsight_job(3, 12, late=1), varied:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield export.write(Path(scratch) / "export").read_bytes()
+
+
+def rocprof(_):
+    yield rocprof_job(1)[0].text(indent=1).encode()
+    yield folder_of(results.text() for results in rocprof_job(2, 8, late=1, hosts=2))
+
+
+def archives(_):
+    files = {"logs/a": as_lines(job()).encode(), "rank0.json": pytorch_trace(0)}
+    yield from (pack(files) for pack in ARCHIVES.values())
+    yield from (pack(files["logs/a"]) for name, pack in COMPRESSIONS.items() if "long" not in name)
 
 
 def json_texts(_):
@@ -170,6 +200,9 @@ TARGETS = {
     "inspector": (inspector_logs, ["*inspector*"]),
     "comma": (comma_files, ["sample-comma"]),
     "log": (logs, []),
+    "nsight": (nsight, []),
+    "rocprof": (rocprof, []),
+    "archive": (archives, []),
     "bundle": (bundle, []),
     "control": (control, []),
     "settings": (settings, []),

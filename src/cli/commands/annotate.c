@@ -80,7 +80,9 @@ static bool check_plan(const copies *plan, const rs_files *files, struct rs_erro
     for (const struct copy *copy = plan->items; safe && copy < plan->items + plan->count; copy++) {
         const struct copy *first =
             plan->items + *rs_map_put(&outputs, (struct rs_key){.low = (uintptr_t)copy->to}, copy - plan->items);
-        if (rs_map_find(&inputs, identify(copy->to)) != NULL) {
+        if (copy->compression == RS_COMPRESSION_OTHER) {
+            safe = rs_fail(error, "cannot annotate %s: only gzip and zstd are written; unpack it first", copy->from);
+        } else if (rs_map_find(&inputs, identify(copy->to)) != NULL) {
             safe = rs_fail(error, "%s is an input, which is never overwritten; write to another folder", copy->to);
         } else if (first != copy) {
             safe = rs_fail(error, "%s and %s would both be written to %s; name a folder that holds both", first->from,
@@ -192,6 +194,10 @@ static int run(const void *given, struct rs_operands paths)
     }
     int status = make_plan(settings->output, paths, &plan, &error) ? RS_EXIT_OK : rs_failure(&error);
     status = status == RS_EXIT_OK ? learn_corrections(settings->input, paths, &corrections) : status;
+    if (status == RS_EXIT_OK && plan.count == 0) {
+        rs_fail(&error, "cannot annotate the traces in an archive; unpack it first");
+        status = rs_failure(&error);
+    }
     status = status == RS_EXIT_OK ? write_copies(&plan, &corrections) : status;
     rs_kineto_free_corrections(&corrections);
     RS_VEC_FREE(&plan);

@@ -34,6 +34,7 @@ static void examine(const struct settings *settings, struct rs_checkup *checkup)
     const char *plugin = rs_check_plugin(checkup, &library, &plugin_settings);
     rs_check_folder(checkup, &plugin_settings);
     rs_check_shared_memory(checkup);
+    rs_check_readers(checkup);
     if (plugin != NULL) {
         rs_check_by_trial(checkup, plugin);
     }

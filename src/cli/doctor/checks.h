@@ -18,5 +18,6 @@ const char *rs_check_plugin(struct rs_checkup *checkup, const struct rs_inspecte
 void rs_check_gpu(struct rs_checkup *checkup);
 void rs_check_folder(struct rs_checkup *checkup, const struct rs_settings *settings);
 void rs_check_shared_memory(struct rs_checkup *checkup);
+void rs_check_readers(struct rs_checkup *checkup);
 /* Traces a few operations with the plugin, in a child process, and reads them back. */
 void rs_check_by_trial(struct rs_checkup *checkup, const char *plugin);

@@ -8,11 +8,14 @@
 /* Keeps lengths within ISA-L's 32 bits, and the check for a bomb frequent. */
 #define MAX_PIECE_BYTES ((size_t)(4 * RS_MIB))
 #define GZIP_FIRST_BYTE 0x1f
+/* That of zstd --long=31. Only as much of the window as the content fills takes memory. */
+#ifndef RS_ZSTD_WINDOW_LOG /* a fuzzer takes asking for it as a fault */
+#define RS_ZSTD_WINDOW_LOG 31
+#endif
 
 struct gzip {
     struct rs_stage stage;
     int64_t fetched;
-    int64_t produced;
     struct inflate_state state;
     uint8_t packed[PACKED_BYTES];
 };
@@ -20,21 +23,11 @@ struct gzip {
 struct zstd {
     struct rs_stage stage;
     int64_t fetched;
-    int64_t produced;
     ZSTD_DStream *stream;
     ZSTD_inBuffer in;
     bool inside_frame;
     char packed[PACKED_BYTES];
 };
-
-/* The allowance is what the slowest reader, on the worst content, gets through in about half a second. */
-static const struct rs_limit content_limit = {16 * RS_MIB, 400, "it unpacks to", "times its size"};
-
-static void refuse_bomb(struct rs_stage *stage, int64_t consumed, int64_t produced)
-{
-    stage->chain->packed_bytes = consumed;
-    rs_stage_refuse_bomb(stage, produced, &content_limit);
-}
 
 static bool gzip_has_input(struct gzip *gzip)
 {
@@ -89,14 +82,13 @@ static size_t inflate_some(struct rs_stage *stage, char *buffer, size_t length)
             rs_stage_fail(stage, "the gzip stream is cut off");
         }
     }
-    gzip->produced += (int64_t)produced;
-    refuse_bomb(stage, gzip->fetched - state->avail_in, gzip->produced);
+    rs_stage_count(stage, gzip->fetched - state->avail_in, produced);
     return produced;
 }
 
 struct rs_stage *rs_stage_gzip(struct rs_stage *below)
 {
-    struct gzip *gzip = rs_stage_new(sizeof *gzip, below, inflate_some);
+    struct gzip *gzip = rs_stage_new_layer(sizeof *gzip, below, inflate_some);
     isal_inflate_init(&gzip->state);
     gzip->state.crc_flag = ISAL_GZIP;
     return &gzip->stage;
@@ -123,8 +115,7 @@ static size_t unpack_some(struct rs_stage *stage, char *buffer, size_t length)
             rs_stage_fail(stage, "the zstd stream is cut off");
         }
     }
-    zstd->produced += (int64_t)out.pos;
-    refuse_bomb(stage, zstd->fetched - (int64_t)(zstd->in.size - zstd->in.pos), zstd->produced);
+    rs_stage_count(stage, zstd->fetched - (int64_t)(zstd->in.size - zstd->in.pos), out.pos);
     return out.pos;
 }
 
@@ -135,11 +126,13 @@ static void release_zstd(struct rs_stage *stage)
 
 struct rs_stage *rs_stage_zstd(struct rs_stage *below)
 {
-    struct zstd *zstd = rs_stage_new(sizeof *zstd, below, unpack_some);
+    struct zstd *zstd = rs_stage_new_layer(sizeof *zstd, below, unpack_some);
     zstd->stage.release = release_zstd;
     zstd->stream = ZSTD_createDStream();
     if (zstd->stream == NULL) {
         rs_stage_fail(&zstd->stage, "there is no memory to unpack it");
+    } else {
+        ZSTD_DCtx_setParameter(zstd->stream, ZSTD_d_windowLogMax, RS_ZSTD_WINDOW_LOG);
     }
     return &zstd->stage;
 }

@@ -5,12 +5,24 @@
 
 #include <string.h>
 
+#define DISCARD_BYTES (16 * RS_KIB)
+
 void *rs_stage_new(size_t size, struct rs_stage *below, rs_produce *produce)
 {
     struct rs_stage *stage = rs_alloc(1, size);
     stage->produce = produce;
     stage->below = below;
-    stage->chain = below != NULL ? below->chain : NULL;
+    if (below != NULL) {
+        stage->chain = below->chain;
+        stage->unpacking.layer = below->unpacking.layer;
+    }
+    return stage;
+}
+
+void *rs_stage_new_layer(size_t size, struct rs_stage *below, rs_produce *produce)
+{
+    struct rs_stage *stage = rs_stage_new(size, below, produce);
+    stage->ended = !rs_cost_allows_layer(stage->chain->cost, ++stage->unpacking.layer);
     return stage;
 }
 
@@ -53,6 +65,20 @@ size_t rs_stage_read(struct rs_stage *stage, void *buffer, size_t length)
     return done;
 }
 
+int64_t rs_stage_skip(struct rs_stage *stage, int64_t length)
+{
+    int64_t done = RS_MIN(RS_MAX(length, 0), (int64_t)(stage->head_length - stage->head_taken));
+    stage->head_taken += (size_t)done;
+    if (done < length && stage->seek != NULL) {
+        done += stage->seek(stage, length - done);
+    }
+    while (done < length && !stage->ended) {
+        char discarded[DISCARD_BYTES];
+        done += (int64_t)rs_stage_read(stage, discarded, (size_t)RS_MIN(length - done, DISCARD_BYTES));
+    }
+    return done;
+}
+
 void rs_stage_fail(struct rs_stage *stage, const char *format, ...)
 {
     va_list arguments;
@@ -64,13 +90,7 @@ void rs_stage_fail(struct rs_stage *stage, const char *format, ...)
     stage->ended = true;
 }
 
-bool rs_stage_refuse_bomb(struct rs_stage *stage, int64_t cost, const struct rs_limit *limit)
+void rs_stage_count(struct rs_stage *stage, int64_t consumed, size_t produced)
 {
-    if (cost <= limit->allowance + limit->ratio * stage->chain->packed_bytes) {
-        return false;
-    }
-    rs_stage_fail(stage, "%s over %d %s, which is the limit; unpack it first if it is genuine", limit->verb,
-                  limit->ratio, limit->unit);
-    stage->chain->is_bomb = true;
-    return true;
+    stage->ended |= !rs_cost_add_content(stage->chain->cost, &stage->unpacking, consumed, produced);
 }

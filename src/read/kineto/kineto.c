@@ -1,16 +1,17 @@
 #include "read/kineto/kineto.h"
 
 #include "base/intern.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "read/kineto/annotations.h"
 #include "read/kineto/devices.h"
 #include "read/kineto/ops.h"
-#include "read/kineto/ranks.h"
+#include "read/profile/annotations.h"
+#include "read/profile/kernel_names.h"
+#include "read/profile/ranks.h"
+#include "read/profile/times.h"
 
 /* Kineto rounds the base of its times down to a multiple of this. */
 #define BASE_PERIOD_NS (7889238 * RS_SECOND)
 #define SAME_RUN_NS (600 * RS_SECOND)
+#define MOST_JOINED_TRACES 16384
 
 enum slot_key {
     BY_NUMBER,
@@ -231,26 +232,19 @@ static void add_annotations(const struct builder *builder)
     const struct rs_kineto_trace *trace = builder->trace;
     RS_VEC_FOR (range, &trace->annotations) {
         if (builder->of_lane[range->lane] != NULL) {
-            rs_kineto_add_annotation(builder->of_lane[range->lane], range->name,
-                                     rs_kineto_unix_ns(trace, range->start_ns),
-                                     rs_kineto_unix_ns(trace, range->end_ns));
+            rs_profile_add_range(builder->of_lane[range->lane], range->name, rs_kineto_unix_ns(trace, range->start_ns),
+                                 rs_kineto_unix_ns(trace, range->end_ns));
         }
     }
     RS_VEC_FOR (rank, &builder->source->job->ranks) {
-        rs_kineto_finish_annotations(*rank);
+        rs_profile_finish_ranges(*rank);
     }
 }
 
 /* These name no file, so that a thousand ranks make one note. */
 static void note_what_is_unseen(const struct rs_kineto_trace *trace, struct rs_job *job)
 {
-    if (trace->bypass_count > 0) {
-        rs_job_note(job, RS_NOTE_DOUBT,
-                    "a trace has %s kernel%s, such as %s, that communicate%s without NCCL; "
-                    "communication that bypasses NCCL is not counted as operations, only in the GPU's time",
-                    rs_show_count(trace->bypass_count).text, rs_plural(trace->bypass_count), trace->bypass_name,
-                    trace->bypass_count == 1 ? "s" : "");
-    }
+    rs_note_bypass(job, trace->bypass_count, trace->bypass_name);
     if (trace->ops.count == 0 && trace->calls.count > 0) {
         rs_job_note(job, RS_NOTE_INFO, "the host called collectives that ran no kernel: %s",
                     trace->saw_kernel ? "a group of one rank needs none"
@@ -258,12 +252,10 @@ static void note_what_is_unseen(const struct rs_kineto_trace *trace, struct rs_j
     }
 }
 
-static bool read_trace(struct rs_source *source, struct rs_error *error)
+static bool read_trace(struct rs_json *json, struct rs_source *source, struct rs_error *error)
 {
-    struct rs_json json;
     struct rs_kineto_trace trace;
-    rs_json_open(&json, source->input);
-    rs_kineto_read_trace(&json, source->options->keep_compute, &trace);
+    rs_kineto_read_trace(json, source->options->keep_compute, &trace);
     bool usable = trace.saw_host || trace.lanes.count > 0 || trace.header.rank != RS_UNKNOWN;
     if (usable) {
         struct builder builder = {source, &trace, rs_alloc(trace.lanes.count, sizeof *builder.of_lane)};
@@ -275,7 +267,6 @@ static bool read_trace(struct rs_source *source, struct rs_error *error)
         add_ops(&builder);
         add_compute(&builder, &trace);
         add_annotations(&builder);
-        rs_json_note_damage(&json, source->job, source->path, "event");
         note_what_is_unseen(&trace, source->job);
         if (trace.header.has_too_many_ranks) {
             rs_job_note(source->job, RS_NOTE_DOUBT, "%s: ignored its world size, which is over the limit of %d",
@@ -285,71 +276,75 @@ static bool read_trace(struct rs_source *source, struct rs_error *error)
         free(builder.of_lane);
     } else {
         const char *problem = rs_input_problem(source->input);
-        problem = problem != NULL ? problem : json.damage.cut_off ? "it is cut off" : json.damage.first_cause;
+        problem = problem != NULL ? problem : json->damage.cut_off ? "it is cut off" : json->damage.first_cause;
         rs_fail(error, "%s: no event of PyTorch's profiler was found in this trace%s%s", source->path,
                 problem != NULL ? "; " : "", problem != NULL ? problem : "");
     }
     rs_kineto_free_trace(&trace);
-    rs_json_close(&json);
     return usable;
 }
 
-static void note_silent_traces(struct rs_job *job)
+static void move_ranks(struct rs_job *job, struct rs_job *from)
 {
-    const char *first = NULL;
-    int64_t count = 0;
-    RS_VEC_FOR (rank, &job->ranks) {
-        if ((*rank)->source == rs_reader_kineto.name && (*rank)->ops.count == 0 && count++ == 0) {
-            first = (*rank)->path;
+    RS_VEC_APPEND(&job->ranks, from->ranks.items, from->ranks.count);
+    from->ranks.count = 0;
+    RS_VEC_FOR (roster, &from->rosters) {
+        rs_job_add_roster(job, roster->id, roster->ranks.items, roster->ranks.count);
+    }
+    RS_VEC_FOR (note, &from->notes) {
+        rs_job_note(job, note->kind, "%s", note->text);
+    }
+    rs_job_free(from);
+}
+
+/* Several may have been joined, as by cat. Each is read as if it were alone. */
+static bool read_traces(struct rs_source *source, struct rs_error *error)
+{
+    struct rs_json json;
+    rs_json_open(&json, source->input);
+    bool is_read = read_trace(&json, source, error);
+    for (size_t count = 1; count < MOST_JOINED_TRACES && rs_kineto_at_trace(&json); count++) {
+        struct rs_job job = {0};
+        rs_json_resume(&json, "");
+        if (read_trace(&json, &(struct rs_source){source->path, source->input, source->options, &job}, error)) {
+            is_read = true;
+        } else {
+            rs_job_note(&job, RS_NOTE_DOUBT, "%s: passed over JSON that follows a trace", source->path);
         }
+        move_ranks(source->job, &job);
     }
-    if (count == 1) {
-        rs_job_note(job, RS_NOTE_DOUBT, "%s: no NCCL or RCCL kernel and no gloo operation was found", first);
-    } else if (count > 1) {
-        rs_job_note(job, RS_NOTE_DOUBT,
-                    "no NCCL or RCCL kernel and no gloo operation was found in %s traces, such as %s",
-                    rs_show_count(count).text, first);
+    if (rs_kineto_at_trace(&json)) {
+        is_read = rs_fail(error, "%s: it is more than %d traces joined, which is the limit", source->path,
+                          MOST_JOINED_TRACES);
     }
+    rs_json_note_damage(&json, source->job, source->path, "event");
+    rs_json_close(&json);
+    return is_read;
 }
 
 static void finish(struct rs_job *job, const struct rs_read_options *options)
 {
-    note_silent_traces(job);
-    rs_kineto_rank_by_path(job);
     rs_kineto_settle_devices(job, options);
-    rs_kineto_rank_by_order(job);
+    rs_profile_number_ranks(job, options);
 }
 
 const struct rs_reader rs_reader_kineto = {
     .name = "pytorch",
     .recognises = recognises,
-    .read = read_trace,
+    .read = read_traces,
     .finish = finish,
 };
-
-#define ADD_BASE(list, base_ns)                                           \
-    RS_VEC_FOR (record, list) {                                           \
-        record->start_ns = rs_kineto_add_base(record->start_ns, base_ns); \
-        record->end_ns = rs_kineto_add_base(record->end_ns, base_ns);     \
-    }
 
 bool rs_kineto_restore_base(struct rs_rank *rank, int64_t peer_ns)
 {
     int64_t first_ns = rank->ops.count > 0 ? rank->ops.items[0].start_ns : RS_NO_TIME;
-    if (first_ns == RS_NO_TIME || first_ns > BASE_PERIOD_NS + SAME_RUN_NS || peer_ns < RS_KINETO_EARLIEST_UNIX_NS) {
+    if (first_ns == RS_NO_TIME || first_ns > BASE_PERIOD_NS + SAME_RUN_NS || peer_ns < RS_EARLIEST_UNIX_NS) {
         return false;
     }
     int64_t base_ns = (peer_ns - first_ns + BASE_PERIOD_NS / 2) / BASE_PERIOD_NS * BASE_PERIOD_NS;
     if (llabs(base_ns + first_ns - peer_ns) > SAME_RUN_NS) {
         return false;
     }
-    rank->who.began_ns = rs_kineto_add_base(rank->who.began_ns, base_ns);
-    RS_VEC_FOR (op, &rank->ops) {
-        op->enqueue_ns = rs_kineto_add_base(op->enqueue_ns, base_ns);
-    }
-    ADD_BASE(&rank->ops, base_ns)
-    ADD_BASE(&rank->compute, base_ns)
-    ADD_BASE(&rank->steps, base_ns)
-    ADD_BASE(&rank->activities, base_ns)
+    rs_profile_shift_times(rank, base_ns);
     return true;
 }

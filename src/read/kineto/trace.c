@@ -3,19 +3,12 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/units.h"
-#include "read/kineto/annotations.h"
+#include "read/profile/annotations.h"
+#include "read/profile/kernel_names.h"
 
 #include <inttypes.h>
 
 #define BEGINS(name, literal) (*(name) == *(literal) && strncmp(name, literal, sizeof(literal) - 1) == 0)
-/* Template arguments make a kernel's name long, and this much of it says what it is. */
-#define KERNEL_NAME_BYTES 120
-
-static bool is_nccl_kernel(const char *name)
-{
-    name += BEGINS(name, "void ") ? strlen("void ") : 0;
-    return BEGINS(name, "nccl") || BEGINS(name, "rccl") || BEGINS(name, "mscclKernel");
-}
 
 /* Unlike rs_hash_bytes(), the words do not wait for each other, and this runs for every kernel. */
 static uint64_t hash_name(const char *name, size_t length)
@@ -32,40 +25,11 @@ static uint64_t hash_name(const char *name, size_t length)
     return hash;
 }
 
-static const char *find_bypass(const char *name, size_t length)
-{
-    static const char *const marks[] = {
-        "multimem_all_reduce",
-        "multimem_all_gather",
-        "multimem_reduce",
-        "symmetric_memory::",
-        "one_shot_all_reduce",
-        "two_shot_all_reduce",
-        "cross_device_reduce",
-        "allreduce_fusion",
-        "AllReduceKernel",
-        "quick_reduce",
-        "deep_ep::",
-        "internode",
-        "intranode::",
-        "nvshmem",
-        "rocshmem",
-        "userbuffers_",
-        "mscclpp",
-    };
-    for (size_t i = 0; i < RS_COUNT_OF(marks); i++) {
-        if (memmem(name, RS_MIN(length, KERNEL_NAME_BYTES), marks[i], strlen(marks[i])) != NULL) {
-            return marks[i];
-        }
-    }
-    return NULL;
-}
-
 static const struct rs_kineto_name *know_name(struct rs_kineto_trace *trace, const char *name, size_t length)
 {
     struct rs_kineto_name *known = &trace->names[hash_name(name, length) % RS_KINETO_NAME_CACHE];
     if (known->interned == NULL || known->length != length || memcmp(known->interned, name, length) != 0) {
-        *known = (struct rs_kineto_name){rs_intern_bytes(name, length), length, find_bypass(name, length)};
+        *known = (struct rs_kineto_name){rs_intern_bytes(name, length), length, rs_find_bypass(name, length)};
     }
     return known;
 }
@@ -89,7 +53,7 @@ static bool find_host_role(const char *name, enum rs_kineto_role *role)
 static bool is_communication(const struct rs_kineto_event *event)
 {
     enum rs_kineto_role role;
-    return (event->category == RS_KINETO_KERNEL && is_nccl_kernel(event->name)) ||
+    return (event->category == RS_KINETO_KERNEL && rs_is_nccl_kernel(event->name)) ||
            (rs_kineto_is_host_range(event->category) && find_host_role(event->name, &role));
 }
 
@@ -109,12 +73,12 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
     enum rs_kineto_role role;
     switch (category) {
     case RS_KINETO_OPERATOR:
-        return find_host_role(name, &role) || rs_kineto_names_an_annotation(name) || !trace->saw_host ||
+        return find_host_role(name, &role) || rs_profile_names_an_annotation(name) || !trace->saw_host ||
                (trace->keep_compute == RS_KEEP_ALL_COMPUTE && !trace->saw_kernel);
     case RS_KINETO_RUNTIME:
         return is_launch(name, (size_t)(rs_json_find_special(name) - name));
     case RS_KINETO_KERNEL:
-        return !trace->saw_kernel || trace->merged || trace->keep_compute || is_nccl_kernel(name) ||
+        return !trace->saw_kernel || trace->merged || trace->keep_compute || rs_is_nccl_kernel(name) ||
                know_name(trace, name, (size_t)(rs_json_find_special(name) - name))->bypass != NULL;
     case RS_KINETO_COPY:
         return trace->keep_compute;
@@ -161,19 +125,6 @@ static uint32_t find_lane(struct rs_kineto_trace *trace, const struct rs_kineto_
     return (uint32_t)place;
 }
 
-/* "ncclDevKernel_AllReduce_Sum_f32_RING_LL" names its collective after "Kernel_", or in 2020 before "Kernel". */
-static struct rs_torch_name parse_kernel_name(const char *name)
-{
-    const char *library = strstr(name, "ccl") + strlen("ccl");
-    struct rs_torch_name named = rs_torch_parse_name(rs_intern_bytes(library, strcspn(library, "_(<")));
-    const char *after = strstr(name, "Kernel_");
-    if (!named.communicates && after != NULL) {
-        after += strlen("Kernel_");
-        named = rs_torch_parse_name(rs_intern_bytes(after, strcspn(after, "_(<")));
-    }
-    return named;
-}
-
 static void describe_call(const struct rs_kineto_event *event, struct rs_kineto_comm *call)
 {
     if (rs_kind_has_peer(call->named.kind) && strstr(event->name, "any_source") == NULL) {
@@ -199,7 +150,7 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
         .end_ns = event->start_ns + event->duration_ns,
         .external_id = event->external_id,
         .correlation = event->correlation,
-        .named = role == RS_KINETO_NCCL_KERNEL ? parse_kernel_name(name) : rs_torch_parse_name(name),
+        .named = role == RS_KINETO_NCCL_KERNEL ? rs_parse_kernel_name(name) : rs_torch_parse_name(name),
         .inputs = event->inputs,
         .collective = event->collective,
         .launch_ns = RS_NO_TIME,
@@ -243,7 +194,7 @@ static void keep_kernel(struct rs_kineto_trace *trace, const struct rs_kineto_ev
     trace->saw_kernel = true;
     trace->from_rocm |= event->from_rocm;
     trace->merged |= event->merged_rank != RS_UNKNOWN;
-    if (is_nccl_kernel(event->name)) {
+    if (rs_is_nccl_kernel(event->name)) {
         keep_comm(trace, event, RS_KINETO_NCCL_KERNEL);
         return;
     }
@@ -288,7 +239,7 @@ static void keep_host_range(struct rs_kineto_trace *trace, const struct rs_kinet
         keep_comm(trace, event, role);
         return;
     }
-    if (event->category == RS_KINETO_USER_ANNOTATION || rs_kineto_names_an_annotation(event->name)) {
+    if (event->category == RS_KINETO_USER_ANNOTATION || rs_profile_names_an_annotation(event->name)) {
         RS_VEC_PUSH(&trace->annotations,
                     work_of(trace, event, know_name(trace, event->name, strlen(event->name))->interned));
     }
@@ -300,7 +251,7 @@ static void keep_host_range(struct rs_kineto_trace *trace, const struct rs_kinet
 
 static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
-    trace->has_unix_times |= event->start_ns >= RS_KINETO_EARLIEST_UNIX_NS;
+    trace->has_unix_times |= event->start_ns >= RS_EARLIEST_UNIX_NS;
     if (event->category == RS_KINETO_WINDOW) {
         keep_earliest(&trace->began_ns, event->start_ns);
     } else if (event->category == RS_KINETO_KERNEL) {
@@ -381,5 +332,5 @@ void rs_kineto_free_trace(struct rs_kineto_trace *trace)
 
 int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns)
 {
-    return rs_kineto_add_base(ns, trace->has_unix_times ? 0 : trace->header.base_ns);
+    return rs_add_base(ns, trace->has_unix_times ? 0 : trace->header.base_ns);
 }

@@ -3,11 +3,10 @@
 
 #include "base/map.h"
 #include "read/kineto/walk.h"
+#include "read/profile/times.h"
 #include "read/reader.h"
 
 #define RS_KINETO_NAME_CACHE 1024
-/* Early in 2001. A later time is already counted from the Unix epoch, whatever base the file states. */
-#define RS_KINETO_EARLIEST_UNIX_NS (1000000000 * RS_SECOND)
 
 /* A host thread or a GPU stream. */
 struct rs_kineto_lane {
@@ -113,11 +112,6 @@ int64_t rs_kineto_unix_ns(const struct rs_kineto_trace *trace, int64_t ns);
 static inline int32_t rs_kineto_as_rank(int64_t number)
 {
     return number >= 0 && number < RS_MAX_RANKS ? (int32_t)number : RS_UNKNOWN;
-}
-
-static inline int64_t rs_kineto_add_base(int64_t ns, int64_t base_ns)
-{
-    return ns == RS_NO_TIME ? ns : RS_MIN(ns + base_ns, RS_MAX_TIME - 1);
 }
 
 /* Whether it is PyTorch 2.16's one event for a batch of sends and receives, which names no peer. */

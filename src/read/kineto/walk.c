@@ -104,6 +104,11 @@ static bool recover(struct walk *walk, bool bare_array)
     return true;
 }
 
+bool rs_kineto_at_trace(struct rs_json *json)
+{
+    return rs_json_peek(json) == RS_JSON_OBJECT;
+}
+
 void rs_kineto_walk(struct rs_json *json, struct rs_kineto_header *header, const struct rs_kineto_visitor *visitor)
 {
     struct walk walk = {.json = json, .header = header, .visitor = visitor};
@@ -115,7 +120,7 @@ void rs_kineto_walk(struct rs_json *json, struct rs_kineto_header *header, const
             walk_events(&walk);
         }
         walk_members(&walk);
-        if (!rs_json_failed(json) && !rs_json_at_end(json)) {
+        if (!rs_json_failed(json) && !rs_json_at_end(json) && !rs_kineto_at_trace(json)) {
             /* A stray bracket may have closed the trace early. */
             rs_json_mark(json);
             rs_json_fail(json, "more follows the end of the trace");

@@ -16,3 +16,5 @@ struct rs_kineto_visitor {
 
 /* Takes the usual object, or a bare array of events. */
 void rs_kineto_walk(struct rs_json *json, struct rs_kineto_header *header, const struct rs_kineto_visitor *visitor);
+/* Whether another trace follows, in files that were joined. A walk stops before it. */
+bool rs_kineto_at_trace(struct rs_json *json);

@@ -126,6 +126,7 @@ static bool read_log(struct rs_source *source, struct rs_error *error)
     }
     if (!is_of_a_job(source->job)) {
         RS_VEC_FREE(&source->job->log_lines);
+        source->is_foreign = true;
         return problem == NULL || rs_fail(error, "%s: %s", source->path, problem);
     }
     const struct rs_log_line *last = RS_VEC_LAST(&source->job->log_lines);

@@ -151,6 +151,11 @@ void rs_fuzz_bundle(char *data, size_t size)
     use_files(data, size, mend_archive);
 }
 
+void rs_fuzz_archive(char *data, size_t size)
+{
+    use_files(data, size, mend_archive);
+}
+
 /* These differ only in their seeds. */
 #define PLAIN_TARGET(name)                       \
     void rs_fuzz_##name(char *data, size_t size) \
@@ -163,3 +168,5 @@ PLAIN_TARGET(ndjson)
 PLAIN_TARGET(inspector)
 PLAIN_TARGET(comma)
 PLAIN_TARGET(log)
+PLAIN_TARGET(nsight)
+PLAIN_TARGET(rocprof)

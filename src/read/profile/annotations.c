@@ -1,4 +1,4 @@
-#include "read/kineto/annotations.h"
+#include "read/profile/annotations.h"
 
 #include "base/text.h"
 #include "base/units.h"
@@ -11,14 +11,14 @@
 /* Optimizers that follow each other this closely share a step. */
 #define SAME_STEP_NS RS_MS
 
-bool rs_kineto_names_an_annotation(const char *name)
+bool rs_profile_names_an_annotation(const char *name)
 {
     return (*name == 'P' && rs_starts_with(name, STEP_PREFIX)) ||
            (*name == 'O' && rs_starts_with(name, OPTIMIZER_PREFIX)) ||
            (*name == 'e' && rs_starts_with(name, LOADER_PREFIX));
 }
 
-void rs_kineto_add_annotation(struct rs_rank *rank, const char *name, int64_t start_ns, int64_t end_ns)
+void rs_profile_add_range(struct rs_rank *rank, const char *name, int64_t start_ns, int64_t end_ns)
 {
     int64_t number;
     if (rs_starts_with(name, STEP_PREFIX) && rs_parse_int(name + strlen(STEP_PREFIX), &number) && number >= 0) {
@@ -82,7 +82,7 @@ static void add_optimizer_steps(struct rs_rank *rank)
     }
 }
 
-void rs_kineto_finish_annotations(struct rs_rank *rank)
+void rs_profile_finish_ranges(struct rs_rank *rank)
 {
     RS_VEC_SORT(&rank->steps, steps_by_start);
     RS_VEC_SORT(&rank->activities, activities_by_start);

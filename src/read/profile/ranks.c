@@ -1,9 +1,9 @@
-#include "read/kineto/ranks.h"
+#include "read/profile/ranks.h"
 
 #include "base/map.h"
 #include "base/order.h"
 #include "base/text.h"
-#include "read/kineto/kineto.h"
+#include "base/units.h"
 #include "read/pytorch.h"
 
 /* The ranks that lack a number, and the numbers that others have. */
@@ -23,7 +23,7 @@ static struct roll call_roll(struct rs_job *job)
     RS_VEC_FOR (rank, &job->ranks) {
         if ((*rank)->who.rank != RS_UNKNOWN) {
             take_number(&roll, (*rank)->who.rank);
-        } else if ((*rank)->source == rs_reader_kineto.name) {
+        } else {
             RS_VEC_PUSH(&roll.unnumbered, *rank);
         }
     }
@@ -48,7 +48,7 @@ static int32_t rank_in_path(const struct rs_job *job, const char *path)
     return rs_torch_rank_in_name(job->ranks.count > 1 ? path : basename(path));
 }
 
-void rs_kineto_rank_by_path(struct rs_job *job)
+static void number_by_path(struct rs_job *job)
 {
     struct roll roll = call_roll(job);
     bool distinct = roll.unnumbered.count > 0;
@@ -78,7 +78,7 @@ static int by_place(const void *a, const void *b)
     return RS_FIRST_ORDER(orders);
 }
 
-void rs_kineto_rank_by_order(struct rs_job *job)
+static void number_by_order(struct rs_job *job)
 {
     struct roll roll = call_roll(job);
     size_t given = 0;
@@ -100,4 +100,29 @@ void rs_kineto_rank_by_order(struct rs_job *job)
                     given, rs_plural((int64_t)given));
     }
     free_roll(&roll);
+}
+
+static void note_silent_traces(struct rs_job *job)
+{
+    const char *first = NULL;
+    int64_t count = 0;
+    RS_VEC_FOR (rank, &job->ranks) {
+        if ((*rank)->ops.count == 0 && count++ == 0) {
+            first = (*rank)->path;
+        }
+    }
+    if (count == 1) {
+        rs_job_note(job, RS_NOTE_DOUBT, "%s: no NCCL or RCCL kernel and no gloo operation was found", first);
+    } else if (count > 1) {
+        rs_job_note(job, RS_NOTE_DOUBT,
+                    "no NCCL or RCCL kernel and no gloo operation was found in %s traces, such as %s",
+                    rs_show_count(count).text, first);
+    }
+}
+
+void rs_profile_number_ranks(struct rs_job *job, const struct rs_read_options *options RS_UNUSED)
+{
+    note_silent_traces(job);
+    number_by_path(job);
+    number_by_order(job);
 }

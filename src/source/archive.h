@@ -1,0 +1,8 @@
+/* An archive is read like a folder: each member becomes a file of its own, in one pass and without the disk. */
+#pragma once
+
+#include "source/file.h"
+
+/* Fills in the file's `members`. Trouble that ends the archive early fails the call, but keeps those before it. */
+bool rs_archive_read(struct rs_open_file *file, struct rs_input *input, const struct rs_file_options *options,
+                     struct rs_error *error);
