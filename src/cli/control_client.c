@@ -14,6 +14,8 @@
 #define SILENT_FOR_NS (120 * RS_SECOND)
 /* A process makes its folder and writes its first block a moment after it starts. */
 #define FIRST_WRITE_NS (500 * RS_MS)
+/* Beyond the time in which every process has looked for the request. */
+#define TIME_TO_ANSWER_NS (2 * RS_SECOND)
 #define FIRST_POLL_NS (200 * RS_US)
 #define LONGEST_POLL_NS (50 * RS_MS)
 
@@ -40,7 +42,7 @@ static struct rs_rank_answer *place_of(rs_rank_answers *ranks, int32_t rank)
 }
 
 static bool find_addressed(const char *folder, const struct rs_control_request *request, rs_rank_answers *ranks,
-                           struct rs_error *error)
+                           int32_t *world_size, struct rs_error *error)
 {
     rs_writers writers = {0};
     bool may_ask = rs_find_writers(folder, rs_unix_ns() - SILENT_FOR_NS, &writers, error);
@@ -53,6 +55,7 @@ static bool find_addressed(const char *folder, const struct rs_control_request *
                               (int)writer->owner);
         }
         place_of(ranks, writer->who.rank);
+        *world_size = RS_MAX(*world_size, writer->who.world_size);
     }
     RS_VEC_FREE(&writers);
     return may_ask;
@@ -121,17 +124,21 @@ static bool ask(const char *folder, const struct rs_control_request *request, in
     return is_sent;
 }
 
-bool rs_send_control_request(const char *folder, const struct rs_control_request *request, int64_t wait_ns,
+bool rs_send_control_request(const char *folder, const struct rs_control_request *request, int64_t *wait_ns,
                              rs_rank_answers *ranks, struct rs_error *error)
 {
-    bool may_ask = find_addressed(folder, request, ranks, error);
+    int32_t world_size = 0;
+    bool may_ask = find_addressed(folder, request, ranks, &world_size, error);
     if (ranks->count == 0) {
         rs_sleep_ns(FIRST_WRITE_NS);
-        may_ask = find_addressed(folder, request, ranks, error);
+        may_ask = find_addressed(folder, request, ranks, &world_size, error);
     }
     if (may_ask && ranks->count == 0) {
         return rs_fail(error, "%s: no %s is tracing into this folder", folder,
                        request->ranks != NULL ? "such rank" : "running job");
     }
-    return may_ask && ask(folder, request, wait_ns, ranks, error);
+    if (*wait_ns == 0) {
+        *wait_ns = rs_control_look_every_ns(world_size) + TIME_TO_ANSWER_NS;
+    }
+    return may_ask && ask(folder, request, *wait_ns, ranks, error);
 }

@@ -14,6 +14,9 @@ struct rs_rank_answer {
 
 typedef RS_VEC(struct rs_rank_answer) rs_rank_answers;
 
-/* Fails if no running rank is addressed, or if the job is another user's. The ranks come back ascending. */
-bool rs_send_control_request(const char *folder, const struct rs_control_request *request, int64_t wait_ns,
+/*
+ * Fails if no running rank is addressed, or if the job is another user's. The ranks come back ascending.
+ * A wait of 0 is replaced by one that suits the job's size.
+ */
+bool rs_send_control_request(const char *folder, const struct rs_control_request *request, int64_t *wait_ns,
                              rs_rank_answers *ranks, struct rs_error *error);

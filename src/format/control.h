@@ -12,6 +12,18 @@
 #define RS_CONTROL_ANSWER_FOLDER ".rankscope-answers"
 #define RS_CONTROL_MAX_BYTES ((size_t)(64 * RS_KIB))
 
+/*
+ * A request from another host shows only by looking, and each look is a lookup on the shared file system. So the larger
+ * the job, the less often its processes look.
+ */
+static inline int64_t rs_control_look_every_ns(int32_t world_size)
+{
+    const int64_t job_looks_per_second = 1024;
+    const int64_t shortest_ns = 3 * RS_SECOND;
+    const int64_t longest_ns = 30 * RS_SECOND;
+    return RS_MIN(RS_MAX(world_size * RS_SECOND / job_looks_per_second, shortest_ns), longest_ns);
+}
+
 struct rs_control_request {
     int64_t id;        /* when it was made */
     int64_t turn_on;   /* enum rs_detail_bit */

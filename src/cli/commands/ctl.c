@@ -25,7 +25,8 @@ static const struct rs_option options[] = {
     {"off", RS_OPTION_CHOICES, AT(turn_off), "details to switch off, likewise", "DETAILS", .choices = rs_detail_names},
     {"ranks", RS_OPTION_TEXT, AT(ranks), "only these, such as 0-7,64", "LIST"},
     {"for", RS_OPTION_DURATION, AT(for_ns), "go back after this long", "TIME"},
-    {"wait", RS_OPTION_DURATION, AT(wait_ns), "how long to wait for the ranks to answer", "TIME", "5s"},
+    {"wait", RS_OPTION_DURATION, AT(wait_ns),
+     "how long to wait for answers; by default 5s, and up to 32s in a large job", "TIME"},
     {"json", RS_OPTION_FLAG, AT(json), "print the answers as JSON"},
     {0},
 };
@@ -155,22 +156,22 @@ static void put_json(struct rs_out *out, const rs_rank_answers *ranks)
 
 static int run(const void *given, struct rs_operands operands)
 {
-    const struct settings *settings = given;
+    struct settings settings = *(const struct settings *)given;
     struct rs_control_request request;
     struct rs_error error;
-    if (!make_request(settings, &request, &error)) {
+    if (!make_request(&settings, &request, &error)) {
         return rs_usage_error("ctl", "%s", error.message);
     }
     rs_rank_answers ranks = {0};
-    if (!rs_send_control_request(operands.items[0], &request, settings->wait_ns, &ranks, &error)) {
+    if (!rs_send_control_request(operands.items[0], &request, &settings.wait_ns, &ranks, &error)) {
         RS_VEC_FREE(&ranks);
         return rs_failure(&error);
     }
     struct rs_out out = rs_stdout();
-    if (settings->json) {
+    if (settings.json) {
         put_json(&out, &ranks);
     } else {
-        put_text(&out, settings, &ranks);
+        put_text(&out, &settings, &ranks);
     }
     bool all_took_it = true;
     RS_VEC_FOR (rank, &ranks) {

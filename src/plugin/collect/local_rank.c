@@ -88,6 +88,7 @@ static void number_ranks(const struct rs_local_ranks *ranks)
             rs_stream_number(&rank->stream, rank->widest_rank, rank->widest_size, RS_RANK_COMMUNICATOR);
         }
         rs_listener_set_rank(i, rank->stream.who.rank);
+        RS_STORE(rs_this_process.world_size, RS_MAX(RS_LOAD(rs_this_process.world_size), rank->stream.who.world_size));
     }
 }
 

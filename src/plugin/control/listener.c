@@ -19,15 +19,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Another host's request shows only by looking, and thousands of ranks look at the same folder. */
-#define LOOK_EVERY_NS RS_SECOND
-#define LOOK_UNTIL_WATCHING_NS (100 * RS_MS)
-#define GIVE_UP_WATCHING_NS (5 * RS_SECOND)
+#define FIRST_RETRY_NS (50 * RS_MS)
 #define PATH_BYTES (PATH_MAX + 64 + sizeof rs_this_process.file_stem)
 
 struct listener {
     int inotify_fd; /* negative if there is none */
     bool is_watching;
+    int64_t retry_ns; /* how long to wait for the folder to appear */
     int64_t last_id;
     unsigned lasting_details; /* what comes back when a timed request ends */
     int64_t expires_ns;       /* INT64_MAX if none is in force */
@@ -125,21 +123,41 @@ static void look(struct listener *listener, bool is_first_look)
     rs_out_free(&text);
 }
 
+/* The folder appears with the first write, and again after it has been removed. */
+static bool start_watching(struct listener *listener)
+{
+    listener->is_watching = inotify_add_watch(listener->inotify_fd, rs_this_process.folder, IN_MOVED_TO) >= 0;
+    listener->retry_ns = listener->is_watching ? FIRST_RETRY_NS : listener->retry_ns;
+    return listener->is_watching;
+}
+
+static void take_events(struct listener *listener)
+{
+    _Alignas(struct inotify_event) char events[sizeof(struct inotify_event) + NAME_MAX + 1];
+    ssize_t length = read(listener->inotify_fd, events, sizeof events);
+    if (length <= 0) {
+        listener->inotify_fd = -1;
+    }
+    for (ssize_t at = 0; at < length;) {
+        const struct inotify_event *event = (const struct inotify_event *)(events + at);
+        listener->is_watching &= !(event->mask & IN_IGNORED);
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+}
+
 static void wait_for_news(struct listener *listener, int64_t now_ns)
 {
-    /* The folder appears with the first write. */
-    bool wants_watch = !listener->is_watching && listener->inotify_fd >= 0;
-    if (wants_watch && inotify_add_watch(listener->inotify_fd, rs_this_process.folder, IN_MOVED_TO) >= 0) {
-        listener->is_watching = true;
-        return;
+    int64_t wait_ns = rs_control_look_every_ns(RS_LOAD(rs_this_process.world_size));
+    if (!listener->is_watching && listener->inotify_fd >= 0) {
+        if (start_watching(listener)) {
+            return;
+        }
+        wait_ns = RS_MIN(wait_ns, listener->retry_ns);
+        listener->retry_ns = 2 * wait_ns;
     }
-    bool is_young = rs_to_unix(now_ns) - rs_this_process.began_ns < GIVE_UP_WATCHING_NS;
-    int64_t wait_ns =
-        RS_MIN(wants_watch && is_young ? LOOK_UNTIL_WATCHING_NS : LOOK_EVERY_NS, listener->expires_ns - now_ns);
-    struct pollfd watch = {.fd = listener->inotify_fd, .events = POLLIN};
-    char events[sizeof(struct inotify_event) + NAME_MAX + 1];
-    if (poll(&watch, 1, (int)(RS_MAX(wait_ns, 0) / RS_MS) + 1) > 0 && read(watch.fd, events, sizeof events) <= 0) {
-        listener->inotify_fd = -1;
+    wait_ns = RS_MAX(RS_MIN(wait_ns, listener->expires_ns - now_ns), 0);
+    if (poll(&(struct pollfd){listener->inotify_fd, POLLIN}, 1, (int)(wait_ns / RS_MS) + 1) > 0) {
+        take_events(listener);
     }
 }
 
@@ -147,6 +165,7 @@ static void *run(void *argument RS_UNUSED)
 {
     struct listener listener = {
         .inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+        .retry_ns = FIRST_RETRY_NS,
         .lasting_details = rs_details_get(),
         .expires_ns = INT64_MAX,
     };

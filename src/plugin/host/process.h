@@ -1,4 +1,4 @@
-/* What the plugin knows of its process. Filled in before its threads start, and constant from then on. */
+/* What the plugin knows of its process. Filled in before its threads start, and then constant unless atomic. */
 #pragma once
 
 #include "format/launcher.h"
@@ -14,6 +14,7 @@ struct rs_this_process {
     struct rs_launcher launcher;
     struct rs_nccl_library library;
     struct rs_addresses constants; /* NCCL's, where a text can never change */
+    _Atomic int32_t world_size;    /* the largest that the collector has seen */
     int abi;
     int32_t pid;
     int64_t began_ns;

@@ -1,11 +1,14 @@
 #include "plugin/output/segments.h"
 
+#include "base/clock.h"
 #include "base/files.h"
+#include "format/control.h"
 #include "format/rsc/events.h"
 #include "format/rsc/rows.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/providers/function_probes.h"
+#include "plugin/table/atomics.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +18,8 @@
 
 #define SEGMENTS_IN_QUOTA 8
 #define SMALLEST_QUOTA (16 * RS_KIB)
+/* The check is a lookup too, so it slows down in a large job as the looks for a request do. */
+#define LOOKS_PER_REMOVAL_CHECK 2
 #define PATH_BYTES (PATH_MAX + sizeof rs_this_process.file_stem + 32)
 
 void rs_segments_begin(struct rs_segments *segments)
@@ -65,6 +70,33 @@ static void delete_oldest(struct rs_segments *segments)
     segments->deleted_until_ns = RS_MAX(segments->deleted_until_ns, segments->last_ns[place]);
 }
 
+static void close_segment(struct rs_segments *segments)
+{
+    if (segments->fd >= 0) {
+        close(segments->fd);
+        segments->fd = -1;
+    }
+}
+
+/* Writes to a removed file go on succeeding. What it held is gone, as if by the quota. */
+static void close_if_removed(struct rs_segments *segments)
+{
+    char path[PATH_BYTES];
+    path_of(segments->next - 1, path);
+    segments->checked_ns = rs_monotonic_ns();
+    if (access(path, F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR && errno != ESTALE)) {
+        return;
+    }
+    RS_WARN_ONCE("the trace in %s was removed while the job ran; it goes on in a new file", rs_this_process.folder);
+    segments->deleted_until_ns = RS_MAX(segments->deleted_until_ns, segments->last_ns[open_place(segments)]);
+    close_segment(segments);
+}
+
+static int create(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+}
+
 static bool open_segment(struct rs_segments *segments, struct rs_error *error)
 {
     RS_PROBE_FUNCTION();
@@ -75,10 +107,14 @@ static bool open_segment(struct rs_segments *segments, struct rs_error *error)
     }
     char path[PATH_BYTES];
     path_of(segments->next, path);
-    if (!rs_make_folder(rs_this_process.folder, error)) {
-        return false;
+    /* Making the folder looks up each of its parents, so that waits until it is seen to be missing. */
+    segments->fd = create(path);
+    if (segments->fd < 0 && (errno == ENOENT || errno == ENOTDIR)) {
+        if (!rs_make_folder(rs_this_process.folder, error)) {
+            return false;
+        }
+        segments->fd = create(path);
     }
-    segments->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
     if (segments->fd < 0) {
         return rs_fail_errno(error, "cannot create %s", path);
     }
@@ -86,6 +122,7 @@ static bool open_segment(struct rs_segments *segments, struct rs_error *error)
     segments->sizes[open_place(segments)] = 0;
     segments->last_ns[open_place(segments)] = RS_NO_TIME;
     segments->needs_preamble = true;
+    segments->checked_ns = rs_monotonic_ns();
     return true;
 }
 
@@ -98,10 +135,10 @@ static bool append(struct rs_segments *segments, const char *blocks, size_t leng
         return true;
     }
     rs_fail_errno(error, "cannot write to %s", rs_this_process.folder);
+    close_if_removed(segments);
     /* Half a block would read as damage. If it cannot be taken back, the next write starts a new file. */
-    if (ftruncate(segments->fd, *size) != 0) {
-        close(segments->fd);
-        segments->fd = -1;
+    if (segments->fd >= 0 && ftruncate(segments->fd, *size) != 0) {
+        close_segment(segments);
     }
     return false;
 }
@@ -143,17 +180,19 @@ static bool write_preamble(struct rs_segments *segments, const struct rs_out *pr
     return written;
 }
 
+static bool is_full(const struct rs_segments *segments, size_t adding)
+{
+    int64_t size = segments->sizes[open_place(segments)];
+    return size + (int64_t)adding > segments->segment_limit && size > segments->preamble_bytes;
+}
+
 /* Leaves a segment open that has its preamble and room for a block of this size, or that holds no other. */
 static bool prepare(struct rs_segments *segments, const struct rs_out *preamble, size_t block_size,
                     struct rs_error *error)
 {
-    if (segments->fd >= 0) {
-        int64_t size = segments->sizes[open_place(segments)];
-        int64_t adding = (int64_t)(block_size + (segments->needs_preamble ? preamble->length : 0));
-        if (size + adding > segments->segment_limit && size > segments->preamble_bytes) {
-            close(segments->fd);
-            segments->fd = -1;
-        }
+    if (segments->fd >= 0 && is_full(segments, block_size + (segments->needs_preamble ? preamble->length : 0))) {
+        close_if_removed(segments);
+        close_segment(segments);
     }
     return (segments->fd >= 0 || open_segment(segments, error)) &&
            (!segments->needs_preamble || write_preamble(segments, preamble, error));
@@ -218,11 +257,26 @@ static void count_as_lost(struct rs_segments *segments, const char *blocks, size
     segments->needs_preamble = true;
 }
 
+static bool has_exit(const struct rs_out *blocks)
+{
+    for (size_t at = 0; at < blocks->length; at += size_at(blocks->data + at)) {
+        if (head_at(blocks->data + at).type == RS_BLOCK_EXIT) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void rs_segments_write(void *context, const struct rs_chunk *chunk)
 {
     RS_PROBE_FUNCTION();
     struct rs_segments *segments = context;
     struct rs_error error;
+    int64_t check_every_ns = LOOKS_PER_REMOVAL_CHECK * rs_control_look_every_ns(RS_LOAD(rs_this_process.world_size));
+    bool is_check_due = rs_monotonic_ns() - segments->checked_ns >= check_every_ns;
+    if (segments->fd >= 0 && (is_check_due || has_exit(&chunk->news))) {
+        close_if_removed(segments);
+    }
     for (size_t at = 0; at < chunk->news.length;) {
         const char *blocks = chunk->news.data + at;
         size_t left = chunk->news.length - at;
