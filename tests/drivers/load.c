@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "sim/nccl/library.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -28,6 +29,7 @@ static struct settings {
     int64_t comms;
     int64_t reloads;
     int64_t forks;
+    int64_t flush_every;
     bool threads;
     bool groups;
     bool until_input_ends;
@@ -43,12 +45,14 @@ static const struct rs_option options[] = {
     {"comms", RS_OPTION_INT, AT(comms), "short-lived communicators beside an idle one"},
     {"reloads", RS_OPTION_INT, AT(reloads), "times to unload the plugin and load it again"},
     {"forks", RS_OPTION_INT, AT(forks), "children to fork on the way, which call in and exit without exec"},
+    {"flush-every", RS_OPTION_INT, AT(flush_every), "operations after which to wait for the plugin to catch up"},
     {"threads", RS_OPTION_FLAG, AT(threads), "enqueue each operation from a new thread"},
     {"groups", RS_OPTION_FLAG, AT(groups), "every other operation is a send and a receive"},
     {"until-input-ends", RS_OPTION_FLAG, AT(until_input_ends), "stop early when standard input closes"},
     {"lost-stops", RS_OPTION_PERCENT, AT(lost_stops), "operations whose kernels are never stopped"},
     {"log", RS_OPTION_PATH, AT(log), "a file for each operation's Unix time of finishing, as 64-bit integers"},
-    {"ending", RS_OPTION_TEXT, AT(ending), "finalize, exit or crash", .fallback = "finalize"},
+    {"ending", RS_OPTION_TEXT, AT(ending), "finalize, exit, or crash once standard input closes",
+     .fallback = "finalize"},
     {0},
 };
 
@@ -62,7 +66,6 @@ static struct entry queue[WINDOW];
 static sem_t queued;
 static sem_t free_entries;
 static int64_t issued;
-static int64_t longest_finalize_ns;
 static long halfway_kb;
 static _Atomic bool input_has_ended;
 
@@ -170,6 +173,9 @@ static void run_ops(const struct rs_fake_comm *comm)
         if (settings.forks > 0 && number % (settings.ops / settings.forks) == 0) {
             fork_child(comm);
         }
+        if (settings.flush_every > 0 && issued % settings.flush_every == 0) {
+            ((void (*)(void))dlsym(comm->nccl->library, "rankscope_flush"))();
+        }
         if (issued == settings.ops * RS_MAX(settings.comms, 1) / 2) {
             halfway_kb = resident_kb();
         }
@@ -180,13 +186,6 @@ static void run_ops(const struct rs_fake_comm *comm)
     for (int i = 0; i < WINDOW; i++) {
         sem_post(&free_entries);
     }
-}
-
-static void destroy(const struct rs_fake_comm *comm)
-{
-    int64_t began_ns = rs_monotonic_ns();
-    rs_fake_comm_destroy(comm);
-    longest_finalize_ns = RS_MAX(longest_finalize_ns, rs_monotonic_ns() - began_ns);
 }
 
 static void run_job(const char *plugin, uint64_t first_id)
@@ -201,13 +200,13 @@ static void run_job(const char *plugin, uint64_t first_id)
     for (int64_t i = 0; i < settings.comms; i++) {
         struct rs_fake_comm comm = rs_fake_comm_init(&nccl, first_id + 1 + i, NULL, RANKS, 0);
         run_ops(&comm);
-        destroy(&comm);
+        rs_fake_comm_destroy(&comm);
     }
     if (settings.comms == 0) {
         run_ops(&world);
     }
     if (strcmp(settings.ending, "finalize") == 0) {
-        destroy(&world);
+        rs_fake_comm_destroy(&world);
         rs_fake_nccl_unload(&nccl);
     }
 }
@@ -245,11 +244,10 @@ int main(int argc, char **argv)
     queue[issued % WINDOW].count = 0;
     sem_post(&queued);
     pthread_join(thread, NULL);
-    printf("{\"issued\":%" PRId64 ",\"finalize_ms\":%" PRId64 ",\"halfway_kb\":%ld,\"final_kb\":%ld}\n", issued,
-           longest_finalize_ns / RS_MS, halfway_kb, resident_kb());
+    printf("{\"issued\":%" PRId64 ",\"halfway_kb\":%ld,\"final_kb\":%ld}\n", issued, halfway_kb, resident_kb());
     fflush(stdout);
     if (strcmp(settings.ending, "crash") == 0) {
-        rs_sleep_ns(300 * RS_MS);
+        watch_input(NULL);
         abort();
     }
     return 0;

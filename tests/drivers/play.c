@@ -6,9 +6,12 @@
  *
  *   init ABI CONTEXT ID NAME NODES RANKS RANK     start CONTEXT HANDLE WANTED_BITS OFFSET:VALUE...
  *   state HANDLE STATE VALUE                      stop HANDLE            finalize CONTEXT
- *   library PATH (loads it)      unload      say TEXT (with the mask)      await (a line of input)      kill      exit
+ *   library PATH (loads it)      unload      say TEXT (with the mask)      flush (the plugin)      kill      exit
  *   call FUNCTION (of a loaded library)           getenv NAME (prints it)
- *   keep-time (from now on the process's clocks never get ahead of the script, however late it runs)
+ *   await [FUNCTION] (it, or a line of input)     free-clock
+ *
+ * The process's clocks never get ahead of the script, so a busy machine changes no time that the plugin reads. They run
+ * freely during an await, which delays the rest of the script, and for good after free-clock.
  *
  * A VALUE is a letter and its argument: b, i, q (1, 4, 8 bytes), s (text in hexadecimal), h (handle), p (this
  * process's id), or n (NULL). A start is skipped unless the mask has one of WANTED_BITS, or those are 0.
@@ -34,6 +37,8 @@
 #define MAX_THREADS 64
 #define DESCRIPTOR_BYTES 160
 #define GARBAGE 0xa5
+/* No two lines have the same time. */
+#define SHORTEST_LINE_NS 50
 
 struct worker {
     bool exists;
@@ -51,7 +56,9 @@ static struct worker workers[MAX_THREADS];
 static sem_t line_done;
 static char **first_environment;
 static uint64_t first_hash;
-static _Atomic bool keeps_time;
+static int64_t epoch_ns;
+static int64_t unix_minus_monotonic_ns;
+static _Atomic bool clock_is_free = true;
 static _Atomic int64_t due_ns; /* of the line that is next, or is being played */
 
 static int64_t real_ns(clockid_t clock)
@@ -65,13 +72,24 @@ static int64_t real_ns(clockid_t clock)
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved */
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    int64_t ns = real_ns(clock);
-    if (keeps_time && (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME)) {
-        int64_t monotonic_ns = clock == CLOCK_MONOTONIC ? ns : real_ns(CLOCK_MONOTONIC);
-        ns -= RS_MAX(monotonic_ns - atomic_load(&due_ns), 0);
+    int64_t ns = real_ns(clock == CLOCK_REALTIME ? CLOCK_MONOTONIC : clock);
+    if (!clock_is_free && (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME)) {
+        ns = RS_MIN(ns, atomic_load(&due_ns));
     }
-    *time = rs_timespec(ns);
+    *time = rs_timespec(ns + (clock == CLOCK_REALTIME ? unix_minus_monotonic_ns : 0));
     return 0;
+}
+
+/* A reading is too high by however long the process is descheduled in the middle of it. */
+static int64_t measure_unix_minus_monotonic(void)
+{
+    int64_t least_ns = INT64_MAX;
+    for (int i = 0; i < 3; i++) {
+        int64_t monotonic_ns = real_ns(CLOCK_MONOTONIC);
+        int64_t difference_ns = real_ns(CLOCK_REALTIME) - monotonic_ns;
+        least_ns = RS_MIN(least_ns, difference_ns);
+    }
+    return least_ns;
 }
 
 static uint64_t hash_first_environment(void)
@@ -222,14 +240,38 @@ static void print_variable(const char *name)
     printf("%s %s\n", value != NULL ? value : "unset", hash_first_environment() == first_hash ? "intact" : "changed");
 }
 
+static void call(void *from, const char *name)
+{
+    void (*function)(void) = (void (*)(void))dlsym(from, name);
+    function();
+}
+
+static void await(const char *function)
+{
+    bool was_free = atomic_exchange(&clock_is_free, true);
+    if (function != NULL) {
+        call(RTLD_DEFAULT, function);
+    }
+    for (int byte = 0; function == NULL && byte != '\n' && byte != EOF;) {
+        byte = getchar();
+    }
+    /* Ahead of what any thread can read before the clocks are held again. */
+    int64_t delay_ns = real_ns(CLOCK_MONOTONIC) + RS_MS - due_ns;
+    epoch_ns += delay_ns;
+    due_ns += delay_ns;
+    clock_is_free = was_free;
+}
+
 static void play_other(const char *verb, char *line)
 {
     if (strcmp(verb, "library") == 0) {
         load(line, RTLD_GLOBAL);
     } else if (strcmp(verb, "call") == 0) {
-        ((void (*)(void))dlsym(RTLD_DEFAULT, line))();
-    } else if (strcmp(verb, "keep-time") == 0) {
-        keeps_time = true;
+        call(RTLD_DEFAULT, line);
+    } else if (strcmp(verb, "flush") == 0 && library != NULL) {
+        call(library, "rankscope_flush");
+    } else if (strcmp(verb, "free-clock") == 0) {
+        clock_is_free = true;
     } else if (strcmp(verb, "getenv") == 0) {
         print_variable(line);
     } else if (strcmp(verb, "unload") == 0) {
@@ -239,9 +281,7 @@ static void play_other(const char *verb, char *line)
         printf("%s %d\n", line, __atomic_load_n(&mask, __ATOMIC_RELAXED));
         fflush(stdout);
     } else if (strcmp(verb, "await") == 0) {
-        for (int byte = 0; byte != '\n' && byte != EOF;) {
-            byte = getchar();
-        }
+        await(line);
     } else if (strcmp(verb, "kill") == 0) {
         raise(SIGKILL);
     } else if (strcmp(verb, "exit") == 0) {
@@ -321,14 +361,18 @@ int main(int argc, char **argv)
     setenv("PLAYING", "1", true);
     first_environment = environ;
     first_hash = hash_first_environment();
-    int64_t epoch_ns = strtoll(argv[3], NULL, 10);
+    epoch_ns = strtoll(argv[3], NULL, 10);
+    unix_minus_monotonic_ns = measure_unix_minus_monotonic();
+    due_ns = epoch_ns;
+    clock_is_free = false;
     sem_init(&line_done, 0, 0);
     char *text = NULL;
     size_t capacity = 0;
     while (getline(&text, &capacity, script) > 0) {
         char *line = text;
         line[strcspn(line, "\n")] = '\0';
-        due_ns = epoch_ns + (int64_t)number(&line);
+        int64_t scripted_ns = epoch_ns + (int64_t)number(&line);
+        due_ns = RS_MAX(scripted_ns, due_ns + SHORTEST_LINE_NS);
         uint64_t thread = number(&line) % MAX_THREADS;
         if (due_ns > real_ns(CLOCK_MONOTONIC)) {
             rs_sleep_until(due_ns);

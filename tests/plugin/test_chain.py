@@ -134,8 +134,8 @@ def test_every_version_under_every_nccl_as_new(play, nccl, abi):
 @pytest.mark.parametrize(
     "name", ["2.23.4/collectives", "2.26.6/p2p", "2.27.7/collectives", "2.30.7/graph", "2.30.7/lifecycle"]
 )
-def test_on_a_recording_it_gets_what_it_would_get_alone(plugin_build, shared, tmp_path, name, mask):
-    file = recordings.read(min((shared / "data" / "nccl-callbacks" / name).glob("*.jsonl.gz")))
+def test_on_a_recording_it_gets_what_it_would_get_alone(plugin_build, tmp_path, name, mask):
+    file = recordings.read(min((recordings.RECORDINGS / name).glob("*.jsonl.xz")))
     recordings.note_gpu_offsets(file)
     script = recordings.make_script(file, recordings.make_timeline([file], 0), obeys_mask=True, kills=False)
     alone = copy.copy(plugin_build)

@@ -7,10 +7,13 @@ from collections import Counter
 
 import pytest
 from support.builds import RELEASE, TSAN
-from support.load import account, finish_load, start_load
+from support.load import account, finish_load, start_load, wait_for_recorded, wait_for_segment
 from support.script import BITS, Script
+from support.servers import wait_for
 
 NOBODY = 65534
+REQUEST = ".rankscope-request"
+SMALL_JOB, LARGE_JOB = 4, 100_000
 
 
 def pause(script):
@@ -50,6 +53,7 @@ def test_the_gate_acts_at_an_operations_start_and_the_kernel_bit_stays(rankscope
     process = script.spawn(plugin_build, tmp_path)
     trace = tmp_path / "trace"
     wait_for_pause(process)
+    wait_for_segment(trace, process)
     assert rankscope("ctl", trace, "--level", "off").stdout == "rank 0: now at level off\n"
     resume(process)
     assert wait_for_pause(process) & BITS["KernelCh"]
@@ -68,10 +72,7 @@ def paused_rank(build, folder, rank=0, abi=6, pauses=1, **env):
         pause(script)
     process = script.spawn(build, folder, f"script{rank}", env=env)
     process.first_mask = wait_for_pause(process)
-    deadline = time.monotonic() + 30
-    while not any(path.stat().st_size for path in folder.glob(f"trace/*-{process.pid}-*")):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_for_segment(folder / "trace", process)
     return process
 
 
@@ -82,7 +83,7 @@ def test_it_reaches_the_chosen_ranks_and_names_the_silent(rankscope, plugin_buil
     processes.pop().communicate()
     chosen = rankscope("ctl", trace, "--on", "proxy", "--off", "kernel", "--ranks", "1-2")
     assert chosen.stdout == "ranks 1-2: now recording collective, proxy\n"
-    answers = json.loads(rankscope("ctl", trace, "--on", "step", "--json", "--wait", "2s", status=1).stdout)["ranks"]
+    answers = json.loads(rankscope("ctl", trace, "--on", "step", "--json", status=1).stdout)["ranks"]
     assert [(answer["answered"], answer.get("level")) for answer in answers] == [
         (True, "gpu"),
         (True, None),
@@ -97,14 +98,54 @@ def test_it_reaches_the_chosen_ranks_and_names_the_silent(rankscope, plugin_buil
 
 
 def test_a_timed_change_goes_back(rankscope, plugin_build, tmp_path):
-    process = paused_rank(plugin_build, tmp_path, pauses=3)
-    rankscope("ctl", tmp_path / "trace", "--level", "net", "--for", "1500ms")
-    resume(process)
-    assert wait_for_pause(process) == process.first_mask | BITS["ProxyOp"]
-    time.sleep(2)
-    resume(process)
-    assert wait_for_pause(process) == process.first_mask
+    def mask():
+        resume(process)
+        return wait_for_pause(process)
+
+    process = paused_rank(plugin_build, tmp_path, pauses=2000)
+    rankscope("ctl", tmp_path / "trace", "--level", "net", "--for", "1h")
+    assert mask() == process.first_mask | BITS["ProxyOp"]
+    rankscope("ctl", tmp_path / "trace", "--level", "net", "--for", "100ms")
+    wait_for(lambda: mask() == process.first_mask, "the level to go back")
     finish(process)
+
+
+def test_a_large_job_looks_for_requests_less_often(rankscope, tmp_path):
+    def start(size):
+        strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=%file", "-o", tmp_path / f"{size}.calls"]
+        env = {"RANK": 0, "WORLD_SIZE": size}
+        return start_load(RELEASE, tmp_path / str(size), env, strace, ops=10**9, rate=10, until_input_ends=1)
+
+    def lookups(size, name):
+        return (tmp_path / f"{size}.calls").read_text().count(f'"{tmp_path}/{size}/{name}')
+
+    def wait_for_looks(count):
+        wanted = lookups(SMALL_JOB, REQUEST) + count
+        wait_for(lambda: lookups(SMALL_JOB, REQUEST) >= wanted, "the small job to look")
+
+    processes = [start(size) for size in (SMALL_JOB, LARGE_JOB)]
+    for size in (SMALL_JOB, LARGE_JOB):
+        wait_for_recorded(tmp_path / str(size))
+    wait_for_looks(2)
+    before = lookups(LARGE_JOB, "")
+    wait_for_looks(2)
+    assert lookups(LARGE_JOB, "") == before > 0
+    # On its own host it does not have to look.
+    rankscope("ctl", tmp_path / str(LARGE_JOB), "--level", "off", "--wait", "10s")
+    for process in processes:
+        finish_load(process)
+
+
+def test_a_request_from_another_host_is_found_by_looking(plugin_build, tmp_path):
+    """A new link, like another host's write, is no event that the plugin watches for."""
+    process = paused_rank(plugin_build, tmp_path)
+    answers = tmp_path / "trace" / ".rankscope-answers"
+    answers.mkdir()
+    (tmp_path / "request").write_text(f"id={time.time_ns()}\nturn_on=31\n")
+    (tmp_path / "request").chmod(0o600)
+    os.link(tmp_path / "request", tmp_path / "trace" / REQUEST)
+    wait_for(lambda: any("details=31" in answer.read_text() for answer in answers.iterdir()), "the answer")
+    assert finish(process) == ""
 
 
 @pytest.mark.parametrize(("abi", "status"), [(6, 0), (7, 1)])
@@ -124,7 +165,7 @@ def test_only_the_owner_can_do_it(rankscope, plugin_build, tmp_path):
     request = tmp_path / "request"
     request.write_text(f"id={time.time_ns()}\nturn_on=31\n")
     os.chown(request, NOBODY, NOBODY)
-    request.rename(trace / ".rankscope-request")
+    request.rename(trace / REQUEST)
     assert "not the job's owner's" in process.stderr.readline()
     resume(process)
     assert wait_for_pause(process) == process.first_mask
@@ -143,8 +184,7 @@ def test_mistakes_are_named(rankscope, tmp_path):
 
 def test_a_thousand_flips_leave_no_operation_half_recorded(tmp_path):
     process = start_load(TSAN, tmp_path, ops=10**9, rate=2000, groups=1, until_input_ends=1)
-    while not any(path.stat().st_size for path in tmp_path.iterdir()):
-        time.sleep(0.02)
+    wait_for_segment(tmp_path, process)
     levels = ["off", "step", "enqueue", "channel", "gpu", "net", "off", "gpu"]
     for flip in range(1000):
         RELEASE("ctl", tmp_path, "--level", levels[flip % len(levels)])

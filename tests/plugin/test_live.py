@@ -3,14 +3,13 @@
 import json
 import socket
 import tempfile
-import threading
-import time
 from pathlib import Path
 
 import pytest
 from support.builds import RELEASE, TSAN
-from support.load import account, finish_load, run_load, start_load
+from support.load import account, finish_load, run_load, start_load, wait_for_recorded
 from support.script import Script
+from support.servers import wait_for
 
 
 @pytest.fixture
@@ -28,9 +27,15 @@ def listen(address):
     return server
 
 
-def read_to_end(server):
+def read_to_end(server, process=None, stop_at=None):
+    """With `stop_at`, it tells the process to end once a line holds that."""
+    lines = []
     with server, server.accept()[0] as connection, connection.makefile("rb") as stream:
-        lines = stream.readlines()
+        for line in stream:
+            lines.append(line)
+            if stop_at is not None and stop_at in line and process.stdin is not None:
+                process.stdin.close()
+                process.stdin = None
     assert all(line.endswith(b"\n") for line in lines)
     return [json.loads(line) for line in lines]
 
@@ -60,11 +65,12 @@ def test_an_absent_listener_costs_nothing(plugin_build, tmp_path, address):
 
 
 def test_a_late_listener_gets_what_waited(plugin_build, tmp_path, address):
-    process = start_load(plugin_build, tmp_path, env={"RANKSCOPE_SOCKET": address}, ops=1500, rate=1000)
-    time.sleep(0.6)
-    records = read_to_end(listen(address))
-    finish_load(process)
-    assert sorted(op["seq"] for op in of_type(records, "op")) == list(range(1500))
+    process = start_load(
+        plugin_build, tmp_path, env={"RANKSCOPE_SOCKET": address}, ops=10**9, rate=50, until_input_ends=1
+    )
+    wait_for_recorded(tmp_path)
+    records = read_to_end(listen(address), process, stop_at=b'"type":"op"')
+    assert sorted(op["seq"] for op in of_type(records, "op")) == list(range(finish_load(process)["issued"]))
 
 
 def test_a_listener_that_never_reads_never_blocks_the_job(tmp_path, address):
@@ -80,13 +86,9 @@ def test_a_slow_listener_is_told_how_many_it_missed(tmp_path, address):
         RELEASE, tmp_path, env={"RANKSCOPE_SOCKET": address}, ops=10**9, rate=50_000, until_input_ends=1
     )
     assert "live records" in process.stderr.readline()
-    reports = []
-    ending = threading.Timer(0.5, lambda: reports.append(finish_load(process)))
-    ending.start()
-    records = read_to_end(server)
-    ending.join()
+    records = read_to_end(server, process, stop_at=b'"type":"gap"')
     missed = sum(gap["count"] for gap in of_type(records, "gap"))
-    assert missed > 0 and len(of_type(records, "op")) + missed == reports[0]["issued"]
+    assert missed > 0 and len(of_type(records, "op")) + missed == finish_load(process)["issued"]
 
 
 def test_a_new_listener_is_told_again_what_is_stuck(plugin_build, tmp_path, address):
@@ -115,8 +117,5 @@ def test_the_file_is_flushed_on_its_interval(plugin_build, tmp_path):
     }
     process = start_load(plugin_build, tmp_path / "trace", env=env, ops=10**9, rate=1000, until_input_ends=1)
     path = tmp_path / f"a_b.{process.pid}.ndjson"
-    deadline = time.monotonic() + 30
-    while not (path.exists() and '"type":"op"' in path.read_text()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_for(lambda: '"type":"op"' in path.read_text(), "an operation in the file")
     assert finish_load(process)["issued"] == len(RELEASE.records(path))

@@ -1,9 +1,8 @@
 """Sequences that follow from NCCL's source and that no recording has."""
 
-import time
-
 import pytest
 from support.builds import RELEASE
+from support.load import wait_for_segment
 from support.script import MS, Script
 
 UNEVEN_BYTES = 2 * 1024 * 1024 + 4096  # the last of 32 channels gets none of it, as shares are rounded up to 4 KiB
@@ -51,8 +50,7 @@ def test_a_graph_captured_without_kernel_events_never_gets_them(rankscope, plugi
     script.finalize()
     process = script.spawn(plugin_build, tmp_path, env={"RANKSCOPE_LEVEL": "enqueue"})
     process.stdout.readline()
-    while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob("trace/*.rsc")):
-        time.sleep(0.02)
+    wait_for_segment(tmp_path / "trace", process)
     rankscope("ctl", tmp_path / "trace", "--level", "gpu")
     process.communicate("\n", timeout=60)
     ops = RELEASE.records(tmp_path / "trace")

@@ -7,17 +7,17 @@ import os
 import re
 import shutil
 import subprocess
-import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 
 import pytest
 from support.builds import RELEASE, ROOT, TSAN, environment
 from support.load import start_load
-from support.recordings import Replay
+from support.recordings import RECORDINGS, Replay
 from support.script import MS, Script
+from support.servers import wait_for
 
-RECORDINGS = ["2.23.4/collectives", "2.26.6/p2p", "2.30.7/collectives", "2.30.7/graph", "2.30.7/hang"]
+REPLAYED = ["2.23.4/collectives", "2.26.6/p2p", "2.30.7/collectives", "2.30.7/graph", "2.30.7/hang"]
 SCRIPTS = ROOT / "deploy" / "bpftrace"
 EVENTS = {"op_begin": 8, "op_end": 12, "task_begin": 8, "task_end": 8, "function_entry": 1, "function_exit": 1}
 
@@ -28,8 +28,8 @@ def started(abi=6):
     return script
 
 
-def replay(build, shared, name, folder, env):
-    replaying = Replay(build, shared / "data" / "nccl-callbacks" / name, folder, env, silence=5 * MS)
+def replay(build, name, folder, env):
+    replaying = Replay(build, RECORDINGS / name, folder, env, silence=5 * MS)
     replaying.outputs = [process.communicate(timeout=120)[0] for process in replaying.processes]
     assert [process.returncode for process in replaying.processes] == [0] * len(replaying.processes)
     return replaying
@@ -110,20 +110,17 @@ def lttng(tmp_path_factory):
         [client.private("lttng-sessiond"), "--no-kernel", "--quiet"], env=environment(**client.env)
     )
     try:
-        deadline = time.monotonic() + 30
-        while client("list", check=False).returncode != 0:
-            assert time.monotonic() < deadline and daemon.poll() is None
-            time.sleep(0.05)
+        wait_for(lambda: client("list", check=False).returncode == 0, "the LTTng daemon")
         yield client
     finally:
         daemon.terminate()
         daemon.wait(30)
 
 
-@pytest.mark.parametrize("name", RECORDINGS)
-def test_lttng_gets_one_begin_and_one_end_for_each_operation(lttng, plugin_build, shared, tmp_path, name):
+@pytest.mark.parametrize("name", REPLAYED)
+def test_lttng_gets_one_begin_and_one_end_for_each_operation(lttng, plugin_build, tmp_path, name):
     with lttng.session(tmp_path / "session") as events:
-        replayed = replay(lttng.build(plugin_build), shared, name, tmp_path, lttng.env)
+        replayed = replay(lttng.build(plugin_build), name, tmp_path, lttng.env)
     ops = RELEASE.records(replayed.trace)
     told = [
         (*key_of_event(e), e["start_ns"], e["dur_ns"], e["state"], e["timing"]) for e in assert_paired(events, "op")
@@ -166,9 +163,9 @@ def ranges_in(output):
     return [start | {"end": end_of[start["range"]]} for start in starts]
 
 
-@pytest.mark.parametrize("name", RECORDINGS)
-def test_nvtx_ranges_are_balanced_and_say_what_the_trace_says(plugin_build, shared, tmp_path, name):
-    replayed = replay(plugin_build, shared, name, tmp_path, nvtx_settings(plugin_build))
+@pytest.mark.parametrize("name", REPLAYED)
+def test_nvtx_ranges_are_balanced_and_say_what_the_trace_says(plugin_build, tmp_path, name):
+    replayed = replay(plugin_build, name, tmp_path, nvtx_settings(plugin_build))
     ranges = [found for output in replayed.outputs for found in ranges_in(output)]
     ops = RELEASE.records(replayed.trace)
     assert Counter(map(key_of_event, ranges)) == task_keys(ops)
@@ -236,7 +233,8 @@ def bpftrace():
 
     def trace(script, folder, *arguments, env=None):
         """Attaches to a process that has its communicator and waits, and gives what bpftrace printed."""
-        script.lines[1:1] = ["0 0 say ready", "0 0 await"]
+        # The collector looks at the semaphores once a round.
+        script.lines[1:1] = ["0 0 say ready", "0 0 await", "0 0 flush"]
         script.finalize()
         job = script.spawn(RELEASE, folder, env=env)
         job.stdout.readline()
@@ -248,8 +246,6 @@ def bpftrace():
         try:
             while "PROBES_ATTACHED" not in (line := tracer.stderr.readline()):
                 assert line, "bpftrace did not attach"
-            # The collector looks at the semaphores once a round.
-            time.sleep(0.6)
             job.communicate("\n", timeout=60)
             return tracer.communicate(timeout=60)[0]
         finally:

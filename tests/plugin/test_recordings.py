@@ -4,13 +4,11 @@ from collections import Counter
 
 import pytest
 from support.builds import RELEASE, TSAN
-from support.recordings import replay_all
+from support.recordings import RECORDINGS, replay_all
 from support.script import MS
 
 STEP_LEVEL = {"RANKSCOPE_LEVEL": "step"}
 WHOLE_JOBS = ("moe", "inference", "pipeline", "absent")
-# NCCL itself crashed, in the way that the plugin now prevents.
-CRASHED = "2.31.2/collectives_lean"
 HANGS = {
     "hang": ("hung", "never_enqueued"),
     "hang_lean": ("hung", "never_enqueued"),
@@ -23,9 +21,8 @@ HANGS = {
 
 
 @pytest.fixture(scope="module")
-def scenarios(shared):
-    found = sorted((shared / "data" / "nccl-callbacks").glob("*/*/"))
-    found = [path for path in found if not path.name.startswith(WHOLE_JOBS) and not str(path).endswith(CRASHED)]
+def scenarios():
+    found = [path for path in sorted(RECORDINGS.glob("*/*/")) if not path.name.startswith(WHOLE_JOBS)]
     assert len(found) == 81
     return found
 

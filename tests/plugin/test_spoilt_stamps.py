@@ -52,7 +52,7 @@ def test_events_take_over_from_the_first_all_to_all(play, build, abi):
     all_to_all(script, 30)
     all_reduce(script, 1, 50)
     all_to_all(script, 40)
-    script.line("call", "fake_cuda_synchronize")
+    script.line("await", "fake_cuda_synchronize")
     ops = play(script, build)
     assert times(ops) == [("gpu", 2), ("cuda_event", 30), ("cuda_event", 50), ("cuda_event", 40)]
     assert all(before["end_ns"] <= after["start_ns"] + MS for before, after in zip(ops[1:], ops[2:]))
@@ -105,7 +105,7 @@ def test_a_launch_behind_a_graph_is_timed_and_makes_no_call_in_the_host_function
     script.launch(["Coll"], [{"func": "AllReduce", "nChannels": 2}], [call])
     script.thread = 0
     script.stop(api)
-    script.line("call", "fake_cuda_synchronize")
+    script.line("await", "fake_cuda_synchronize")
     assert times(play(script))[1] == ("cuda_event", 300)
 
 
@@ -139,7 +139,7 @@ def serve(script, replays=3):
 def test_replays_are_timed_when_that_is_asked_for(play, build):
     script = started()
     for _ in serve(script):
-        script.line("call", "fake_cuda_run_graph")
+        script.line("await", "fake_cuda_run_graph")
     assert times(play(script, build, **GRAPHS))[1:] == [("cuda_event", 10), ("cuda_event", 20)] * 3
     assert play.printed == [4, 4]
 
@@ -154,7 +154,7 @@ def test_nothing_is_added_to_a_graph_unasked(play):
 def test_a_replay_whose_events_are_reset_unread_has_no_time(play):
     script = started()
     list(serve(script))
-    script.line("call", "fake_cuda_run_graph")
+    script.line("await", "fake_cuda_run_graph")
     ops = play(script, **GRAPHS)[1:]
     assert all(op["suspect"] for op in ops[:4]) and times(ops[4:]) == [("cuda_event", 10), ("cuda_event", 20)]
 
@@ -170,7 +170,6 @@ def test_graphs_alone_keep_their_stamps(play):
 
 def lag_channel_0(script):
     """Gives the stamp that it repeats from now on."""
-    script.lines.insert(0, "0 0 keep-time")
     repeated = script.stamp()
     script.kernel(script.coll(0))
     for task in all_to_all(script):
@@ -213,6 +212,6 @@ def test_with_grouped_broadcasts_switched_on_events_take_the_place_of_stamps(pla
     script = started()
     script.line("say", "mask")
     all_reduce(script, 0, 30)
-    script.line("call", "fake_cuda_synchronize")
+    script.line("await", "fake_cuda_synchronize")
     assert times(play(script, NCCL_ALLGATHERV_ENABLE=1)) == [("cuda_event", 30)]
     assert not play.printed[0] & BITS["KernelCh"] and play.log.count("NCCL_ALLGATHERV_ENABLE=0") == 1

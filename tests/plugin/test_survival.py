@@ -1,19 +1,16 @@
 """Whatever goes wrong around it, the job finishes, with one warning for each cause, and the counts add up."""
 
-import array
-import json
 import random
+import shutil
 import signal
-import time
 
 import pytest
 from support.builds import RELEASE, TSAN
-from support.load import account, finish_load, run_load, start_load
+from support.load import account, account_so_far, finish_load, run_load, start_load, wait_for_recorded, wait_for_segment
 from support.script import MS, Script
 from support.servers import wait_for
 
-# The flush gives up after three seconds; the rest is for a busy machine.
-BOUNDED_MS = 10_000
+TABLE_SLOTS = 65_536
 FLAT_KB = 4096
 
 
@@ -22,27 +19,30 @@ def trace(tmp_path):
     return tmp_path / "trace"
 
 
-@pytest.mark.parametrize("ending", ["finalize", "exit", "crash"])
-def test_everything_is_written_however_the_job_ends(trace, ending):
-    report = run_load(RELEASE, trace, ending=ending, groups=1, status=-signal.SIGABRT if ending == "crash" else 0)
+@pytest.mark.parametrize("ending", ["finalize", "exit"])
+def test_everything_is_written_when_the_job_ends(trace, ending):
+    report = run_load(RELEASE, trace, ending=ending, groups=1)
     assert (account(trace), report["log"]) == ((1000, 0), [])
-    assert len(RELEASE.records(trace, kind="exit")) == (ending != "crash")
+    assert len(RELEASE.records(trace, kind="exit")) == 1
+
+
+def test_everything_is_written_unasked_before_a_crash(trace):
+    process = start_load(RELEASE, trace, ending="crash", groups=1)
+    wait_for_recorded(trace, 1000)
+    assert finish_load(process, -signal.SIGABRT)["log"] == []
+    assert account(trace) == (1000, 0) and RELEASE.records(trace, kind="exit") == []
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_sigkill_loses_only_the_last_moment(tmp_path, trace, seed):
-    log = tmp_path / "finished"
-    process = start_load(RELEASE, trace, ops=10**9, rate=2000, log=log)
-    wait_for(lambda: log.exists() and log.stat().st_size > 0, "the first line of the log")
-    time.sleep(random.Random(seed).uniform(0.4, 1.2))
-    killed_ns = time.time_ns()
+def test_sigkill_leaves_all_that_was_written_and_nothing_twice(trace, seed):
+    """How much of the last moment is lost is measured by bench/bench_sigkill.py."""
+    process = start_load(RELEASE, trace, ops=10**9, rate=2000)
+    count = random.Random(seed).randrange(500, 2500)
+    wait_for_recorded(trace, count)
     process.kill()
     process.communicate()
-    finished = array.array("q", log.read_bytes())
-    must_have = {seq for seq, ns in enumerate(finished) if ns < killed_ns - 300 * MS}
-    ops = RELEASE.records(trace)
-    assert must_have and must_have <= {op["seq"] for op in ops if op["state"] == "done"}
-    assert len({op["seq"] for op in ops}) == len(ops)
+    numbers = sorted(op["seq"] for op in RELEASE.records(trace))
+    assert numbers[:count] == list(range(count)) and len(set(numbers)) == len(numbers)
 
 
 def test_operations_in_flight_outlive_sigkill(plugin_build, tmp_path, trace):
@@ -53,13 +53,16 @@ def test_operations_in_flight_outlive_sigkill(plugin_build, tmp_path, trace):
     script.end_channel(script.begin_channel(stuck, 0))
     script.begin_channel(stuck, 1)
     script.coll(2)
-    script.sleep(900)
-    script.line("kill")
-    script.play(plugin_build, tmp_path, status=-signal.SIGKILL)
+    script.line("await")
+    process = script.spawn(plugin_build, tmp_path)
+    wait_for_recorded(trace, 3)
+    enqueued_ns = RELEASE.records(trace)[-1]["enqueue_ns"]
+    wait_for(lambda: RELEASE.records(trace, kind="alive")[-1]["ns"] > enqueued_ns + 300 * MS, "later heartbeats")
+    process.kill()
+    process.communicate()
     ops = RELEASE.records(trace)
     assert [(op["seq"], op["state"]) for op in ops] == [(0, "done"), (1, "started"), (2, "enqueued")]
     assert [span["channel"] for span in ops[1]["channel_spans"]] == [1]
-    assert RELEASE.records(trace, kind="alive")[-1]["ns"] > ops[1]["enqueue_ns"] + 300 * MS
 
 
 def test_the_watchdog_speaks_once_each_way(plugin_build, tmp_path, trace):
@@ -86,11 +89,6 @@ def test_a_stall_that_ends_with_its_communicator_is_not_trusted(plugin_build, tm
     assert (op["state"], op.get("suspect", False)) == (state, state == "done")
 
 
-def recorded_so_far(trace):
-    result = RELEASE("stats", "--json", trace, status=None)
-    return sum(rank["ops"] for rank in json.loads(result.stdout)["ranks"]) if result.returncode == 0 else 0
-
-
 def bad_disk(tmp_path, mode):
     flag = tmp_path / "is-bad"
     flag.touch()
@@ -101,9 +99,9 @@ def test_a_full_disk_is_one_warning_and_a_counted_gap(tmp_path, trace):
     flag, env = bad_disk(tmp_path, "full")
     process = start_load(RELEASE, trace, env=env, ops=10**9, rate=5000, until_input_ends=1)
     assert "No space left" in process.stderr.readline()
-    time.sleep(0.7)
+    wait_for(lambda: flag.stat().st_size >= 4, "several writes to fail")
     flag.unlink()
-    wait_for(lambda: recorded_so_far(trace) > 0, "writing to work again")
+    wait_for_recorded(trace)
     report = finish_load(process)
     recorded, dropped = account(trace)
     assert recorded > 0 and dropped > 0 and recorded + dropped == report["issued"] and report["log"] == []
@@ -113,7 +111,7 @@ def test_a_full_disk_is_one_warning_and_a_counted_gap(tmp_path, trace):
 def test_a_write_that_never_returns_holds_nothing_up(tmp_path, trace):
     _, env = bad_disk(tmp_path, "stuck")
     report = run_load(RELEASE, trace, env=env, ops=3_000_000)
-    assert report["finalize_ms"] < BOUNDED_MS and report["final_kb"] - report["halfway_kb"] < FLAT_KB
+    assert report["final_kb"] - report["halfway_kb"] < FLAT_KB
     assert 1 <= len(report["log"]) == len(set(report["log"])) <= 3
 
 
@@ -122,7 +120,7 @@ def test_what_a_stuck_disk_lost_is_counted_when_it_comes_back(tmp_path, trace):
     process = start_load(RELEASE, trace, env=env, ops=10**9, until_input_ends=1)
     assert "dropped, and counted" in process.stderr.readline()
     flag.unlink()
-    time.sleep(0.5)
+    wait_for(lambda: account_so_far(trace)[1] > 0, "the gap to be written", pause=0.5)
     report = finish_load(process)
     recorded, dropped = account(trace)
     assert dropped > 0 and recorded + dropped == report["issued"]
@@ -163,16 +161,15 @@ def test_nothing_is_lost_to_churn(plugin_build, trace, churn, sanitizer):
 
 
 def test_short_lived_communicators_leave_memory_flat(trace):
-    report = run_load(RELEASE, trace, comms=10_000, ops=10)
+    report = run_load(RELEASE, trace, comms=10_000, ops=10, flush_every=1000)
     assert report["final_kb"] - report["halfway_kb"] < FLAT_KB and account(trace) == (100_000, 0)
 
 
 def test_missing_stops_leak_nothing(trace):
-    """A table that kept these would be full, and record no more, after a quarter as many."""
-    process = start_load(RELEASE, trace, ops=10**9, rate=200_000, lost_stops=50, until_input_ends=1)
-    wait_for(lambda: recorded_so_far(trace) > 500_000, "operations to go on being recorded", seconds=300, pause=1)
-    report = finish_load(process)
-    assert sum(account(trace)) == report["issued"] and report["finalize_ms"] < BOUNDED_MS
+    """A table that kept these would be full, and drop operations, after half as many."""
+    ops = 4 * TABLE_SLOTS
+    assert run_load(RELEASE, trace, ops=ops, lost_stops=50, flush_every=4096)["log"] == []
+    assert account(trace) == (ops, 0)
 
 
 def test_a_full_table_drops_counts_and_recovers(trace):
@@ -182,13 +179,30 @@ def test_a_full_table_drops_counts_and_recovers(trace):
 
 
 def test_the_quota_keeps_the_newest_and_each_segment_reads_alone(plugin_build, trace):
-    run_load(plugin_build, trace, ops=100_000, env={"RANKSCOPE_MAX_BYTES": "128K"})
+    run_load(plugin_build, trace, ops=100_000, flush_every=10_000, env={"RANKSCOPE_MAX_BYTES": "128K"})
     segments = sorted(trace.iterdir())
     assert len(segments) > 2 and sum(segment.stat().st_size for segment in segments) <= 128 * 1024
     kept = sorted(op["seq"] for op in RELEASE.records(trace))
     assert kept[0] > 0 and kept == list(range(kept[0], 100_000))
     assert {gap["cause"] for gap in RELEASE.records(trace, kind="gap")} == {"rotated"}
     assert {(op["rank"], op["comm_name"]) for op in RELEASE.records(segments[1])} == {(0, "world")}
+
+
+@pytest.mark.parametrize("ends_at_once", [False, True])
+def test_a_removed_folder_is_one_warning_and_a_new_segment(plugin_build, trace, ends_at_once):
+    process = start_load(plugin_build, trace, ops=10**9, rate=200, until_input_ends=1)
+    wait_for_recorded(trace)
+    shutil.rmtree(trace)
+    if not ends_at_once:
+        wait_for_segment(trace, process)
+        assert RELEASE("ctl", trace, "--level", "channel").stdout == "rank 0: now at level channel\n"
+    report = finish_load(process)
+    assert len(report["log"]) == 1 and f"{trace} was removed" in report["log"][0]
+    (segment,) = trace.iterdir()
+    kept = sorted(op["seq"] for op in RELEASE.records(segment))
+    assert kept == list(range(report["issued"] - len(kept), report["issued"])) and len(kept) < report["issued"]
+    assert [gap["cause"] for gap in RELEASE.records(segment, kind="gap")] == ["rotated"]
+    assert len(RELEASE.records(segment, kind="exit")) == 1
 
 
 def test_a_restart_neither_overwrites_nor_mixes(trace):

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 import pytest
-from support.builds import DATA, RELEASE, SHARED
-from support.recordings import Replay, replay_all
+from support.builds import RELEASE
+from support.recordings import RECORDINGS, Replay, replay_all
 from support.script import MS
 
 # The rank at fault, and the verdict that the replay must reach. None where NCCL shows too little for that.
@@ -24,21 +24,15 @@ JOBS = {
     "2.31.2/moe_hang_lean": (3, "hung"),
     "2.31.2/moe_late_lean": (1, "slow"),
 }
-HEALTHY_JOBS = ("2.30.7/moe_lean", "2.30.7/inference_overrun_lean", "2.31.2/moe_lean")
+HEALTHY_JOBS = ("2.30.7/moe_lean", "2.30.7/inference_lean", "2.30.7/inference_overrun_lean", "2.31.2/moe_lean")
 HANG_AFTER = "1500ms"
-
-
-def find(name):
-    places = (DATA / "nccl-callbacks" / name, SHARED / "data" / "nccl-callbacks" / name)
-    return next((place for place in places if place.is_dir()), None)
 
 
 @pytest.fixture(scope="module")
 def replay(plugin_build, tmp_path_factory):
-    found = filter(None, map(find, [*JOBS, *HEALTHY_JOBS]))
+    jobs = [RECORDINGS / name for name in [*JOBS, *HEALTHY_JOBS]]
     folder = tmp_path_factory.mktemp("jobs")
-    replays = replay_all(plugin_build, found, folder, at_once=8, env={"RANKSCOPE_HANG_AFTER": HANG_AFTER})
-    return lambda name: replays.get(name) or pytest.skip("needs the recordings in ../shared")
+    return replay_all(plugin_build, jobs, folder, at_once=8, env={"RANKSCOPE_HANG_AFTER": HANG_AFTER}).__getitem__
 
 
 def why(replayed: Replay):

@@ -1,6 +1,7 @@
 /* Preloaded, it makes writes to .rsc files fail as a full disk does (BAD_DISK=full), or never return (BAD_DISK=stuck).
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,17 @@ static int is_trace(int fd)
     return readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".rsc") != NULL;
 }
 
-/* The disk is bad while the file that BAD_DISK_WHILE names exists. A full one takes half of a write first. */
+static void count_failure(const char *flag)
+{
+    int fd = open(flag, O_WRONLY | O_APPEND);
+    syscall(SYS_write, fd, "!", 1);
+    close(fd);
+}
+
+/*
+ * The disk is bad while the file that BAD_DISK_WHILE names exists. A full one takes half of a write first, and adds a
+ * byte to that file for each that fails.
+ */
 __attribute__((visibility("default"))) ssize_t write(int fd, const void *buf, size_t n)
 {
     static _Thread_local int was_cut;
@@ -34,6 +45,7 @@ __attribute__((visibility("default"))) ssize_t write(int fd, const void *buf, si
     if (was_cut) {
         return syscall(SYS_write, fd, buf, n / 2);
     }
+    count_failure(flag);
     errno = ENOSPC;
     return -1;
 }

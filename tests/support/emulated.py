@@ -5,8 +5,6 @@ import os
 from support.builds import Build
 
 IS_EMULATING = os.environ.get("TEST_PLUGIN") == "aarch64"
-# How much longer a process takes to start.
-SLOWNESS = 4 if IS_EMULATING else 1
 LAUNCHER = '#!/bin/sh\nexec qemu-aarch64 -L /usr/aarch64-linux-gnu "{}" "$@"\n'
 
 

@@ -5,6 +5,7 @@ import subprocess
 
 from support.builds import RELEASE, environment
 from support.emulated import under_test
+from support.servers import wait_for
 
 
 def start_load(build, trace, env=None, wrapper=(), **options):
@@ -37,3 +38,19 @@ def account(trace):
     """How many operations the trace holds, and how many it says were dropped."""
     (rank,) = RELEASE.stats(trace)["ranks"]
     return rank["ops"], rank["dropped"]
+
+
+def account_so_far(trace):
+    """The same of a trace that is being written, or is yet to be."""
+    result = RELEASE("stats", "--json", trace, status=None)
+    ranks = json.loads(result.stdout)["ranks"] if result.returncode == 0 else []
+    return sum(rank["ops"] for rank in ranks), sum(rank["dropped"] for rank in ranks)
+
+
+def wait_for_recorded(trace, count=1):
+    wait_for(lambda: account_so_far(trace)[0] >= count, f"{count} operations in the trace", seconds=200, pause=0.2)
+
+
+def wait_for_segment(trace, process):
+    pattern = f"*-{process.pid}-*.rsc"
+    wait_for(lambda: any(path.stat().st_size for path in trace.glob(pattern)), "the process's first write")

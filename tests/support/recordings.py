@@ -1,23 +1,24 @@
 """Replays the callbacks that were recorded from real NCCL releases, one process for each file."""
 
-import gzip
 import json
+import lzma
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from support.emulated import IS_EMULATING, SLOWNESS
+from support.builds import DATA
+from support.emulated import IS_EMULATING
 from support.script import MS, Script
 
-START_UP = 300 * MS
+RECORDINGS = DATA / "nccl-callbacks"
 # Silences longer than this are set-up, unless a fault is being acted out.
 LONGEST_SILENCE = 250 * MS
 STATE_ARGUMENTS = ("pTimer", "transSize", "appendedProxyOps")
-NOT_FIELDS = ("i", "ns", "tid", "thread", "call", "ctx", "id", "type", "typeBit", "parent")
+NOT_FIELDS = ("ns", "tid", "call", "ctx", "id", "type", "typeBit", "parent")
 
 
 def read(path):
-    with gzip.open(path, "rt") as lines:
+    with lzma.open(path, "rt") as lines:
         return [json.loads(line) for line in lines]
 
 
@@ -76,9 +77,9 @@ def add_event(script, event, timeline):
 
 def make_script(file, timeline, obeys_mask, kills):
     script = Script(next(event["abi"] for event in file if event["call"] == "init"), obeys_mask)
-    script.line("keep-time")
     for event in file:
-        script.now, script.thread = timeline[event["ns"]], event["tid"]
+        script.advance(timeline[event["ns"]])
+        script.thread = event["tid"]
         if kills and is_mark(event, "CommAbort"):
             script.line("kill")
             break
@@ -94,7 +95,7 @@ class Replay:
     """Starts at once, so that several can run side by side; they mostly sleep."""
 
     def __init__(self, build, scenario, folder, env=None, obeys_mask=True, kills=False, silence=LONGEST_SILENCE):
-        self.files = [read(path) for path in sorted(scenario.glob("*.jsonl.gz"))]
+        self.files = [read(path) for path in sorted(scenario.glob("*.jsonl.xz"))]
         for file in self.files:
             note_gpu_offsets(file)
         self.timeline = make_timeline(self.files, silence)
@@ -102,7 +103,7 @@ class Replay:
         folder.mkdir(parents=True, exist_ok=True)
         self.trace = folder / "trace"
         self.statuses = (0, -signal.SIGKILL) if kills else (0,)
-        epoch = time.monotonic_ns() + START_UP * SLOWNESS
+        epoch = time.monotonic_ns()
         self.processes = [script.spawn(build, folder, f"script{i}", epoch, env) for i, script in enumerate(scripts)]
 
     def finish(self):

@@ -12,6 +12,7 @@ from support.builds import environment
 
 MS = 1_000_000
 GPU_EPOCH = 1_700_000_000_000_000_000
+ROUND = 200 * MS  # how often the plugin's collector wakes
 KERNEL_STOP, PHASE_STOP = 22, 31
 
 TYPE_NAMES = (
@@ -106,8 +107,15 @@ class Script:
     def line(self, *words):
         self.lines.append(" ".join(map(str, (self.now, self.thread, *words))))
 
+    def advance(self, to):
+        """The collector has its rounds on the way, even if the machine is too busy to wake it on time."""
+        for due in range((self.now // ROUND + 1) * ROUND, to + 1, ROUND):
+            self.now = due
+            self.line("flush")
+        self.now = to
+
     def sleep(self, ms):
-        self.now += int(ms * MS)
+        self.advance(self.now + int(ms * MS))
         self.line("wake")
 
     def new_id(self):
