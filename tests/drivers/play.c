@@ -8,10 +8,10 @@
  *   state HANDLE STATE VALUE                      stop HANDLE            finalize CONTEXT
  *   library PATH (loads it)      unload      say TEXT (with the mask)      flush (the plugin)      kill      exit
  *   call FUNCTION (of a loaded library)           getenv NAME (prints it)
- *   await [FUNCTION] (it, or a line of input)     free-clock
+ *   await [FUNCTION] (it, or a line of input)
  *
  * The process's clocks never get ahead of the script, so a busy machine changes no time that the plugin reads. They run
- * freely during an await, which delays the rest of the script, and for good after free-clock.
+ * freely during an await, which delays the rest of the script, and throughout if PLAY_FREE_CLOCK is set.
  *
  * A VALUE is a letter and its argument: b, i, q (1, 4, 8 bytes), s (text in hexadecimal), h (handle), p (this
  * process's id), or n (NULL). A start is skipped unless the mask has one of WANTED_BITS, or those are 0.
@@ -270,8 +270,6 @@ static void play_other(const char *verb, char *line)
         call(RTLD_DEFAULT, line);
     } else if (strcmp(verb, "flush") == 0 && library != NULL) {
         call(library, "rankscope_flush");
-    } else if (strcmp(verb, "free-clock") == 0) {
-        clock_is_free = true;
     } else if (strcmp(verb, "getenv") == 0) {
         print_variable(line);
     } else if (strcmp(verb, "unload") == 0) {
@@ -364,7 +362,7 @@ int main(int argc, char **argv)
     epoch_ns = strtoll(argv[3], NULL, 10);
     unix_minus_monotonic_ns = measure_unix_minus_monotonic();
     due_ns = epoch_ns;
-    clock_is_free = false;
+    clock_is_free = getenv("PLAY_FREE_CLOCK") != NULL;
     sem_init(&line_done, 0, 0);
     char *text = NULL;
     size_t capacity = 0;

@@ -132,17 +132,29 @@ def test_one_wild_stamp_does_not_spoil_the_rest(play):
     assert [op.get("dur_ns") for op in play(script)[10:]] == [1000] * 10
 
 
-def test_stamps_overwritten_in_the_ring_are_rejected(play):
+@pytest.mark.parametrize("self_send", ["never", "after", "before"])
+def test_stamps_overwritten_in_the_ring_are_rejected(play, self_send):
     """The poller wakes after 100 kernels, when the first 36 slots hold the stamps of the last 36."""
     script = started()
+    own = [{"func": func, "peer": 0, "nChannels": 1} for func in ("Send", "Recv")]
+    if self_send == "before":
+        script.group(*own)
+        for seq in range(3):
+            script.end_channel(script.begin_channel(script.coll(seq, func="AllGather", nChannels=1), 1, GPU_EPOCH))
+        script.sleep(500)
     tasks = [script.coll(seq, nChannels=1) for seq in range(100)]
+    if self_send == "after":
+        script.group(*own)
     first = script.stamp()
     script.sleep(11)
     for seq, task in enumerate(tasks):
         shown = seq + 64 if seq < 36 else seq
         start = first + shown * 100_000
         script.end_channel(script.begin_channel(task, 0, start), start + 1000 + shown)
-    assert [op.get("dur_ns") for op in play(script)] == [None] * 36 + [1000 + seq for seq in range(36, 100)]
+    durations = [op.get("dur_ns") for op in play(script) if op["op"] == "all_reduce"]
+    # Once some channel lags, one that goes back cannot be told from another that lags.
+    sound = [None] * 64 if self_send == "before" else [1000 + seq for seq in range(36, 100)]
+    assert durations == [None] * 36 + sound
 
 
 def test_a_lagging_channel_is_caught_when_the_host_runs_ahead(play):

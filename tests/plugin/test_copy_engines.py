@@ -98,11 +98,13 @@ def test_events_are_bounded_and_numbers_stay_in_order_behind_a_stuck_copy(script
 
 
 def test_a_driver_that_blocks_stops_neither_the_trace_nor_the_job(script, play):
-    script.line("free-clock")
     copy(script, BLOCKING)
     script.sleep(20)
     script.kernel(script.coll(0))
-    assert [(op["state"], op["timing"]) for op in play(script)] == [("done", "gpu"), ("done", "none")]
+    assert [(op["state"], op["timing"]) for op in play(script, PLAY_FREE_CLOCK=1)] == [
+        ("done", "gpu"),
+        ("done", "none"),
+    ]
 
 
 def test_events_are_made_anew_for_each_communicator(script, play):

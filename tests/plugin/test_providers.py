@@ -61,6 +61,8 @@ class Lttng:
     def __init__(self, home):
         self.home = home
         self.env = {"LTTNG_HOME": home, "RANKSCOPE_PROVIDERS": "lttng", "LTTNG_UST_REGISTER_TIMEOUT": 30_000}
+        # LTTng's events must be on the daemon's clock.
+        self.env["PLAY_FREE_CLOCK"] = 1
         (home / "run").mkdir()
         (home / "shm").mkdir()
 

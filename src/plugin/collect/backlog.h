@@ -107,12 +107,6 @@ static inline unsigned rs_counted_kind(uint8_t kind)
     return RS_MIN(kind, RS_COUNTED_KINDS - 1);
 }
 
-/* Launch numbers wrap. */
-static inline bool rs_launch_is_after(uint32_t a, uint32_t b)
-{
-    return (int32_t)(a - b) > 0;
-}
-
 static inline bool rs_launch_lags(const struct rs_backlog *backlog, uint32_t launch)
 {
     return backlog->lags && !rs_launch_is_after(backlog->first_lagging_launch, launch);

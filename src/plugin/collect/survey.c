@@ -36,7 +36,8 @@ static void survey_kernel(struct survey *survey, const struct rs_task *task, int
     bool has_stamps = survey->backlog->comm->abi >= RS_ABI_GPU_STAMPS;
     rank->has_kernel_events = true;
     if (task->kernel_flags & RS_KERNEL_WENT_BACK) {
-        mark_overwritten(survey, task->first_start);
+        /* With no start of its own to go by, any of those before it may be wrong. */
+        mark_overwritten(survey, rs_task_has_start(task) ? task->first_start : 0);
     }
     survey->earlier[survey->seen++ % REMEMBERED_TASKS] = task->slot;
     if (rs_task_is_balanced(task) && rs_task_has_end(task)) {

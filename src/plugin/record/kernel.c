@@ -13,7 +13,8 @@
 enum freshness {
     FRESH,
     STALE,
-    AFTER_OVERRUN
+    AFTER_OVERRUN,
+    STALE_OR_AFTER_OVERRUN,
 };
 
 static bool ring_may_have_overrun(const struct rs_nccl_call *call)
@@ -27,8 +28,11 @@ static enum freshness classify_low_start(struct rs_channel_history *history, con
 {
     struct rs_plugin_comm *comm = rs_comm_at(RS_LOAD(call->comm));
     bool is_same_launch = RS_LOAD(history->launch) == RS_LOAD(call->launch);
-    bool may_lag = RS_LOAD(comm->may_lag);
-    if (!repeats && !may_lag && ring_may_have_overrun(call)) {
+    /* A poller that has fallen behind may still be reporting launches from before the lag began. */
+    bool may_lag =
+        RS_ACQUIRE(comm->may_lag) && !rs_launch_is_after(RS_LOAD(comm->first_lagging_launch), RS_LOAD(call->launch));
+    bool may_have_overrun = !repeats && ring_may_have_overrun(call);
+    if (may_have_overrun && !may_lag) {
         return AFTER_OVERRUN;
     }
     if (is_same_launch) {
@@ -42,7 +46,7 @@ static enum freshness classify_low_start(struct rs_channel_history *history, con
     if (may_lag || (has_repeated && strikes > 1)) {
         rs_note_lag(comm, RS_LOAD(call->launch), may_lag ? 0 : RS_ANY_CHANNELS);
         RS_STORE(history->is_distrusted, true);
-        return STALE;
+        return may_have_overrun ? STALE_OR_AFTER_OVERRUN : STALE;
     }
     return strikes < STRIKES_TO_START_OVER ? STALE : FRESH;
 }
@@ -76,16 +80,19 @@ void *rs_on_channel_start(void *parent, uint8_t channel, uint64_t stamp)
     rs_kernel_claim(op);
     struct rs_channel_history *history = rs_channel_history(&op->call, channel);
     enum freshness freshness = classify_start(history, &op->call, stamp);
-    if (freshness != STALE) {
-        rs_kernel_fold_start(op, history, channel, stamp);
-        rs_kernel_raise(&op->kernel, freshness == AFTER_OVERRUN ? RS_KERNEL_WENT_BACK : 0);
-    } else {
+    bool is_stale = freshness == STALE || freshness == STALE_OR_AFTER_OVERRUN;
+    if (is_stale) {
         RS_STORE(op->kernel.stale_channels, RS_LOAD(op->kernel.stale_channels) | rs_channel_bit(channel));
+    } else {
+        rs_kernel_fold_start(op, history, channel, stamp);
+    }
+    if (freshness == AFTER_OVERRUN || freshness == STALE_OR_AFTER_OVERRUN) {
+        rs_kernel_raise(&op->kernel, RS_KERNEL_WENT_BACK);
     }
     rs_kernel_open_channel(&op->kernel, channel);
     bool wants_part = RS_LOAD(op->call.details) & RS_DETAIL_CHANNEL;
-    void *part = wants_part ? begin_channel_part(parent, channel, stamp, freshness == STALE) : NULL;
-    return part != NULL ? part : rs_channel_token(parent, channel, freshness == STALE);
+    void *part = wants_part ? begin_channel_part(parent, channel, stamp, is_stale) : NULL;
+    return part != NULL ? part : rs_channel_token(parent, channel, is_stale);
 }
 
 static void close_last_channel(struct rs_op_slot *op, uint16_t stopped)

@@ -79,6 +79,12 @@ struct rs_plugin_comm {
     _Alignas(RS_CACHE_LINE) struct rs_channel_history channels[RS_MAX_CHANNELS];
 };
 
+/* Launch numbers wrap. */
+static inline bool rs_launch_is_after(uint32_t a, uint32_t b)
+{
+    return (int32_t)(a - b) > 0;
+}
+
 /* NCCL 2.31 mended the causes. */
 static inline bool rs_comm_can_lag(const struct rs_plugin_comm *comm)
 {
