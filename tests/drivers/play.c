@@ -246,6 +246,14 @@ static void call(void *from, const char *name)
     function();
 }
 
+/* A script also passes time before its first init, and after an unload. */
+static void flush(void)
+{
+    if (library != NULL) {
+        call(library, "rankscope_flush");
+    }
+}
+
 static void await(const char *function)
 {
     bool was_free = atomic_exchange(&clock_is_free, true);
@@ -268,8 +276,8 @@ static void play_other(const char *verb, char *line)
         load(line, RTLD_GLOBAL);
     } else if (strcmp(verb, "call") == 0) {
         call(RTLD_DEFAULT, line);
-    } else if (strcmp(verb, "flush") == 0 && library != NULL) {
-        call(library, "rankscope_flush");
+    } else if (strcmp(verb, "flush") == 0) {
+        flush();
     } else if (strcmp(verb, "getenv") == 0) {
         print_variable(line);
     } else if (strcmp(verb, "unload") == 0) {
