@@ -1,6 +1,7 @@
 #include "analyse/cause.h"
 
 #include "base/intern.h"
+#include "base/text.h"
 #include "format/records.h"
 
 #include <stdlib.h>
@@ -16,7 +17,10 @@ static const struct {
     enum rs_next_action action;
 } kinds[] = {RS_CAUSE_KINDS(DESCRIBE_KIND)};
 
-static const char *const library_paths[] = {"/torch/", "/site-packages/", "/dist-packages/", "/lib/python"};
+static const char *const library_paths[] = {"/torch/", "/site-packages/", "/dist-packages/", "/lib/python",
+                                            "/rankscope/_recorder/"};
+/* A profile's paths begin at the package. */
+static const char *const library_starts[] = {"torch/", "<frozen ", "<built-in ", "threading.py", "queue.py"};
 
 bool rs_stack_pop(const char **stack, struct rs_stack_frame *frame)
 {
@@ -40,8 +44,13 @@ bool rs_stack_pop(const char **stack, struct rs_stack_frame *frame)
     return true;
 }
 
-static bool is_in_library(const struct rs_stack_frame *frame)
+bool rs_frame_is_in_library(const struct rs_stack_frame *frame)
 {
+    for (size_t i = 0; i < RS_COUNT_OF(library_starts); i++) {
+        if (rs_starts_with(frame->text, library_starts[i])) {
+            return true;
+        }
+    }
     for (size_t i = 0; i < RS_COUNT_OF(library_paths); i++) {
         if (strstr(frame->text, library_paths[i]) != NULL) {
             return true;
@@ -54,7 +63,7 @@ const char *rs_stack_from_user_code(const char *stack)
 {
     struct rs_stack_frame frame;
     for (const char *rest = stack, *from = stack; rs_stack_pop(&rest, &frame); from = rest) {
-        if (!is_in_library(&frame)) {
+        if (!rs_frame_is_in_library(&frame)) {
             return from;
         }
     }

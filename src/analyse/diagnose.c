@@ -1,5 +1,6 @@
 #include "analyse/diagnose.h"
 
+#include "analyse/cause/explain.h"
 #include "analyse/hang/hang.h"
 #include "analyse/links/links.h"
 #include "base/intern.h"
@@ -117,6 +118,18 @@ static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct 
     }
 }
 
+static void note_shared_loading(struct rs_diagnosis *diagnosis, const struct rs_job *job)
+{
+    const char *loading = diagnosis->verdict <= RS_VERDICT_SLOW ? rs_show_shared_loading(job, &diagnosis->gpu) : NULL;
+    if (loading != NULL) {
+        rs_coverage_note(&diagnosis->coverage, RS_NOTE_INFO, loading);
+    }
+    if (loading != NULL && diagnosis->verdict == RS_VERDICT_HEALTHY) {
+        diagnosis->summary = rs_intern_format("Nothing is stuck and no rank holds the others up, but %s.", loading);
+        diagnosis->advice = RS_LOADING_ADVICE;
+    }
+}
+
 static void list_suspects(struct rs_diagnosis *diagnosis, const struct rs_hang_result *hang)
 {
     bool stopped = diagnosis->verdict > RS_VERDICT_SLOW;
@@ -154,10 +167,12 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
         rs_coverage_note(&diagnosis->coverage, note->kind, note->text);
     }
     if (diagnosis->findings.count > 0) {
+        rs_explain_findings(recent, diagnosis);
         judge_by_findings(diagnosis, recent->job);
     } else {
         judge_without_findings(diagnosis, &hang, shortfall);
     }
+    note_shared_loading(diagnosis, recent->job);
     list_suspects(diagnosis, &hang);
     RS_VEC_FREE(&hang.suspects);
 }

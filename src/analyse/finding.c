@@ -37,6 +37,7 @@ void rs_finding_free(struct rs_finding *finding)
     RS_VEC_FREE(&finding->quotes);
     RS_VEC_FREE(&finding->places);
     RS_VEC_FREE(&finding->hosts);
+    RS_VEC_FREE(&finding->samples);
 }
 
 void rs_findings_free(rs_findings *findings)
@@ -114,6 +115,16 @@ void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double 
 void rs_finding_add_text(struct rs_finding *finding, const char *key, const char *value)
 {
     RS_VEC_PUSH(&finding->facts, (struct rs_fact){.key = key, .type = RS_FACT_TEXT, .text = rs_intern(value)});
+}
+
+const struct rs_fact *rs_finding_fact(const struct rs_finding *finding, const char *key)
+{
+    RS_VEC_FOR (fact, &finding->facts) {
+        if (strcmp(fact->key, key) == 0) {
+            return fact;
+        }
+    }
+    return NULL;
 }
 
 void rs_finding_locate(struct rs_finding *finding, const struct rs_job *job)

@@ -14,20 +14,21 @@
     X(DEAD, "dead", 13)
 
 /* Symbol, name, the verdict that it brings, and the action that it calls for while its cause calls for none. */
-#define RS_FINDING_KINDS(X)                                    \
-    X(LATE_RANK, "late_rank", SLOW, INVESTIGATE)               \
-    X(SLOW_STAGE, "slow_stage", SLOW, REBALANCE)               \
-    X(ROTATING, "rotating", SLOW, INVESTIGATE)                 \
-    X(SLOW_LINK, "slow_link", SLOW, INVESTIGATE)               \
-    X(SLOW_TRANSFER, "slow_transfer", SLOW, INVESTIGATE)       \
-    X(UNEVEN_LOAD, "uneven_load", SLOW, REBALANCE)             \
-    X(SILENT, "silent", INCONCLUSIVE, INVESTIGATE)             \
-    X(NEVER_JOINED, "never_joined", HUNG, INVESTIGATE)         \
-    X(NEVER_ENQUEUED, "never_enqueued", HUNG, INVESTIGATE)     \
-    X(NEVER_STARTED, "never_started", HUNG, INVESTIGATE)       \
-    X(STALLED_TRANSFER, "stalled_transfer", HUNG, INVESTIGATE) \
-    X(DEADLOCK, "deadlock", HUNG, FIX_PROGRAM)                 \
-    X(MISMATCH, "mismatch", MISMATCH, FIX_PROGRAM)             \
+#define RS_FINDING_KINDS(X)                                                               \
+    X(LATE_RANK, "late_rank", SLOW, INVESTIGATE)                                          \
+    X(SLOW_STAGE, "slow_stage", SLOW, REBALANCE)                                          \
+    X(ROTATING, "rotating", SLOW, INVESTIGATE)                                            \
+    X(SLOW_LINK, "slow_link", SLOW, INVESTIGATE)                                          \
+    X(SLOW_TRANSFER, "slow_transfer", SLOW, INVESTIGATE)                                  \
+    X(UNEVEN_LOAD, "uneven_load", SLOW, REBALANCE)                                        \
+    X(SILENT, "silent", INCONCLUSIVE, INVESTIGATE)                                        \
+    X(BLOCKED, "silent", HUNG, INVESTIGATE) /* a silence that stacks show to be a hang */ \
+    X(NEVER_JOINED, "never_joined", HUNG, INVESTIGATE)                                    \
+    X(NEVER_ENQUEUED, "never_enqueued", HUNG, INVESTIGATE)                                \
+    X(NEVER_STARTED, "never_started", HUNG, INVESTIGATE)                                  \
+    X(STALLED_TRANSFER, "stalled_transfer", HUNG, INVESTIGATE)                            \
+    X(DEADLOCK, "deadlock", HUNG, FIX_PROGRAM)                                            \
+    X(MISMATCH, "mismatch", MISMATCH, FIX_PROGRAM)                                        \
     X(DEAD_RANK, "dead_rank", DEAD, INVESTIGATE)
 
 #define RS_DECLARE_VERDICT(symbol, name, status) RS_VERDICT_##symbol,
@@ -77,6 +78,13 @@ struct rs_quote {
     const char *text; /* other people's; or NULL */
 };
 
+/* How often a stack was sampled on a culprit and on a few of its peers. */
+struct rs_stack_count {
+    const char *stack; /* NULL outside Python */
+    int64_t own;
+    int64_t peers;
+};
+
 struct rs_finding {
     enum rs_finding_kind kind;
     rs_rank_set ranks;
@@ -95,6 +103,8 @@ struct rs_finding {
     RS_VEC(struct rs_chain_link) chain;
     RS_VEC(struct rs_quote) quotes; /* the lines that prove it, strongest first */
     const char *host;               /* one that is at fault, even if its ranks are not known; or NULL */
+    RS_VEC(struct rs_stack_count) samples;
+    int32_t sampled_rank; /* whose `samples` they are; RS_UNKNOWN for ranks that take turns */
 
     /* Filled in by rs_finding_locate(). */
     RS_VEC(struct rs_identity) places; /* one for each of `ranks`; blank but for the rank if it left no record */
@@ -119,6 +129,8 @@ void rs_finding_add_reason(struct rs_finding *finding, const char *format, ...) 
 void rs_finding_add_int(struct rs_finding *finding, const char *key, int64_t value);
 void rs_finding_add_decimal(struct rs_finding *finding, const char *key, double value);
 void rs_finding_add_text(struct rs_finding *finding, const char *key, const char *value);
+/* NULL if it has no such fact. */
+const struct rs_fact *rs_finding_fact(const struct rs_finding *finding, const char *key);
 /* Copies where its ranks ran from a sealed job. */
 void rs_finding_locate(struct rs_finding *finding, const struct rs_job *job);
 /* What its cause calls for; failing that its own `action`; failing that what its kind calls for. */

@@ -1,0 +1,114 @@
+#include "analyse/cause/explain.h"
+
+#include "analyse/cause/inquiry.h"
+#include "analyse/cause/thresholds.h"
+#include "analyse/robust.h"
+#include "base/intern.h"
+
+#define MOST_RANKS_MEASURED 64
+
+/* For a slow job, and for one that has stopped if that differs. */
+static const struct {
+    const char *slow;
+    const char *stopped;
+} advice[] = {
+    [RS_CAUSE_UNKNOWN] = {"Start from that stack; 'rankscope stacks' shows where the other ranks are."},
+    [RS_CAUSE_DATA_LOADING] = {"See what that rank reads or decodes that its peers do not; more workers may hide it.",
+                               "See which sample or file the loader is stuck on, and give it a timeout."},
+    [RS_CAUSE_CHECKPOINT] =
+        {"Save in the background, or let every rank save its own shard.",
+         "See whether the checkpoint's storage answers, and whether every rank must join the save."},
+    [RS_CAUSE_GARBAGE_COLLECTION] =
+        {"Call gc.freeze() after set-up, or gc.disable() and collect on all ranks at once."},
+    [RS_CAUSE_LOCK] = {"See which thread it waits for; 'rankscope stacks --all-threads' shows them."},
+    [RS_CAUSE_IO] = {"See what that line reads or writes, and whether that storage or service answers."},
+    [RS_CAUSE_USER_CODE] = {"Make that code faster, share it among the ranks, or move it off the training loop.",
+                            "See why that code does not return on this rank."},
+    [RS_CAUSE_CPU_STARVED] = {"Look for other processes on its cores, and check its CPU binding and its quota."},
+    [RS_CAUSE_MEMORY_PRESSURE] = {"See what fills that host's memory, and check the job's memory limit."},
+    [RS_CAUSE_OUT_OF_MEMORY] = {"Use fewer loader workers or less host memory, or ask for a higher limit."},
+    [RS_CAUSE_GPU_THROTTLED] = {"Have that GPU's cooling and power checked."},
+    [RS_CAUSE_GPU_ERROR] = {"Restart the job without that host, and have its GPU checked."},
+    [RS_CAUSE_NETWORK_ERROR] = {"Restart the job without that host, and have the port and its cable checked."},
+    [RS_CAUSE_HOST_DOWN] = {NULL},
+};
+
+static void advise(struct rs_finding *finding)
+{
+    const struct rs_cause *cause = &finding->cause;
+    if (cause->kind == RS_CAUSE_UNKNOWN && cause->stack == NULL) {
+        return;
+    }
+    bool has_stopped = rs_finding_verdict(finding->kind) != RS_VERDICT_SLOW && advice[cause->kind].stopped != NULL;
+    const char *fitting = has_stopped ? advice[cause->kind].stopped : advice[cause->kind].slow;
+    finding->advice = fitting != NULL ? fitting : finding->advice;
+}
+
+static bool has_evidence(const struct rs_job *job)
+{
+    RS_VEC_FOR (rank, &job->ranks) {
+        if ((*rank)->samples.count + (*rank)->counters.count + (*rank)->activities.count + (*rank)->compute.count > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void rs_explain_findings(const struct rs_match *recent, struct rs_diagnosis *diagnosis)
+{
+    if (!has_evidence(recent->job)) {
+        return;
+    }
+    struct rs_inquiry inquiry = {recent, recent->job, diagnosis};
+    RS_VEC_FOR (finding, &diagnosis->findings) {
+        const char *known = finding->cause.summary;
+        if (finding->kind == RS_FINDING_SILENT) {
+            rs_explain_silence(&inquiry, finding);
+        } else if (rs_finding_verdict(finding->kind) == RS_VERDICT_SLOW) {
+            rs_explain_slow(&inquiry, finding);
+        } else {
+            rs_explain_stop(&inquiry, finding);
+        }
+        if (finding->cause.summary != known) {
+            advise(finding);
+        }
+    }
+    free(inquiry.clocks);
+    free(inquiry.gpus);
+}
+
+/* From the end of the first load, in which the workers start, to the rank's last step or operation. */
+static double loading_share(const struct rs_rank *rank)
+{
+    struct rs_view view = {rank, {RS_NO_TIME, rs_rank_op_span(rank).last_ns}};
+    RS_VEC_FOR (activity, &rank->activities) {
+        if (activity->kind == RS_ACTIVITY_DATA_LOADING && view.span.first_ns == RS_NO_TIME) {
+            view.span.first_ns = activity->end_ns;
+        }
+    }
+    bool is_long = view.span.first_ns != RS_NO_TIME && view.span.last_ns > view.span.first_ns;
+    return is_long ? rs_activity_share(&view, RS_ACTIVITY_DATA_LOADING) : 0;
+}
+
+const char *rs_show_shared_loading(const struct rs_job *job, const struct rs_gpu_time *gpu)
+{
+    double shares[MOST_RANKS_MEASURED];
+    size_t count = RS_MIN(job->ranks.count, MOST_RANKS_MEASURED);
+    double least = 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct rs_rank *rank = job->ranks.items[i * job->ranks.count / count];
+        shares[i] = rank->activities.count > 0 ? loading_share(rank) : 0;
+        least = RS_MIN(least, shares[i]);
+    }
+    double usual = rs_median(shares, count);
+    /* A host that is ahead of its GPU can wait at no cost. */
+    bool is_hidden =
+        gpu->ranks.count > 0 && rs_gpu_share(&gpu->total, RS_GPU_IDLE_LOADING) < RS_EXPLAINED_SHARE * usual;
+    if (usual < RS_SHARED_LOADING_SHARE || is_hidden) {
+        return NULL;
+    }
+    return rs_intern_format(least >= RS_EXPLAINED_SHARE * usual
+                                ? "every rank spends about %.0f%% of its time waiting for its DataLoader"
+                                : "most ranks spend about %.0f%% of their time waiting for their DataLoader",
+                            RS_PERCENT * usual);
+}

@@ -1,0 +1,12 @@
+/* From the rank to the cause: what the culprits were doing, or which part failed. docs/causes.md has the method. */
+#pragma once
+
+#include "analyse/diagnose.h"
+
+/* Gives each finding its cause, where the records show one, and advice that fits it. It may change their ranks. */
+void rs_explain_findings(const struct rs_match *recent, struct rs_diagnosis *diagnosis);
+
+#define RS_LOADING_ADVICE "Give the DataLoader more workers, or make each sample cheaper to read and decode."
+
+/* A phrase if most ranks spend much of their time in their loaders, which makes none of them late; or NULL. */
+const char *rs_show_shared_loading(const struct rs_job *job, const struct rs_gpu_time *gpu);

@@ -1,0 +1,171 @@
+#include "analyse/cause/host.h"
+
+#include "analyse/cause/annotations.h"
+#include "analyse/cause/lines.h"
+#include "analyse/cause/thresholds.h"
+#include "base/intern.h"
+
+#include <math.h>
+
+static double lost_samples(const struct rs_scene *scene, const struct rs_tally *tally)
+{
+    return scene->lost_share * tally->totals.own;
+}
+
+static double clear_excess(struct rs_contrast contrast)
+{
+    return contrast.subject > RS_MEASURED_RATIO * contrast.high ? contrast.subject - contrast.usual : 0;
+}
+
+/* On a busy host a rank that computes more also queues more, which is not why it is late. */
+static double starved_excess(const struct rs_scene *scene)
+{
+    struct rs_contrast queued = rs_scene_measure(scene, rs_counter_share, RS_METRIC_run_queue_ns);
+    struct rs_contrast running = rs_scene_measure(scene, rs_counter_share, RS_METRIC_cpu_ns);
+    if (running.usual == 0) {
+        return 0;
+    }
+    double more_work = fmax(running.subject / running.usual, 1);
+    return clear_excess((struct rs_contrast){queued.subject, queued.usual * more_work, queued.high * more_work});
+}
+
+static struct rs_cause starved(const struct rs_scene *scene, double excess)
+{
+    bool has_quota = clear_excess(rs_scene_measure(scene, rs_counter_share, RS_METRIC_cpu_throttled_ns)) >=
+                     RS_EXPLAINED_SHARE * excess;
+    return (struct rs_cause){RS_CAUSE_CPU_STARVED,
+                             rs_intern_format("%s waits %s more for a CPU than its peers%s", scene->who,
+                                              rs_scene_show_time(scene, excess),
+                                              has_quota ? ", because its cgroup's quota is spent" : "")};
+}
+
+static const char *loader_stack(const struct rs_scene *scene, const struct rs_tally *tally)
+{
+    const char *worker = rs_worker_stack(scene->subjects.items);
+    return worker != NULL ? rs_intern(rs_stack_from_user_code(worker)) : rs_likeliest_line(tally, RS_DOING_LOADING);
+}
+
+static struct rs_cause spends_more(const struct rs_scene *scene, enum rs_cause_kind kind, double excess,
+                                   const char *words, const char *stack)
+{
+    return (struct rs_cause){kind,
+                             rs_intern_format("%s spends %s more than its peers %s%s", scene->who,
+                                              rs_scene_show_time(scene, excess), words, rs_show_line(stack)),
+                             stack};
+}
+
+struct rs_cause rs_cause_from_measures(const struct rs_scene *scene, const struct rs_tally *tally)
+{
+    double queueing = starved_excess(scene);
+    double reclaiming = clear_excess(rs_scene_measure(scene, rs_counter_share, RS_METRIC_memory_pressure_ns));
+    double loading = clear_excess(rs_scene_measure(scene, rs_activity_share, RS_ACTIVITY_DATA_LOADING));
+    double collecting = clear_excess(rs_scene_measure(scene, rs_activity_share, RS_ACTIVITY_GARBAGE_COLLECTION));
+    double most = fmax(fmax(queueing, reclaiming), fmax(loading, collecting));
+    if (most <= RS_EXPLAINED_SHARE * scene->lost_share) {
+        return (struct rs_cause){0};
+    }
+    /* Each of these can lie inside those after it. */
+    if (queueing >= RS_NESTED_SHARE * most) {
+        return starved(scene, queueing);
+    }
+    if (reclaiming >= RS_NESTED_SHARE * most) {
+        return spends_more(scene, RS_CAUSE_MEMORY_PRESSURE, reclaiming, "waiting for memory", NULL);
+    }
+    if (collecting >= RS_NESTED_SHARE * most) {
+        return spends_more(scene, RS_CAUSE_GARBAGE_COLLECTION, collecting, rs_doing_words(RS_DOING_COLLECTING),
+                           rs_proven_line(tally, RS_DOING_COLLECTING, lost_samples(scene, tally)));
+    }
+    return spends_more(scene, RS_CAUSE_DATA_LOADING, loading, "waiting for its DataLoader", loader_stack(scene, tally));
+}
+
+static bool has_activity(const struct rs_rank *rank, enum rs_activity_kind kind)
+{
+    RS_VEC_FOR (activity, &rank->activities) {
+        if (activity->kind == kind) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A rank is not late for waiting, and what was measured has had its turn. */
+static bool is_candidate(const struct rs_scene *scene, enum rs_doing doing)
+{
+    const struct rs_rank *rank = scene->subjects.items->rank;
+    return doing != RS_DOING_COMMUNICATION &&
+           !(doing == RS_DOING_LOADING && has_activity(rank, RS_ACTIVITY_DATA_LOADING)) &&
+           !(doing == RS_DOING_COLLECTING && has_activity(rank, RS_ACTIVITY_GARBAGE_COLLECTION));
+}
+
+static enum rs_doing doing_that_differs(const struct rs_scene *scene, const struct rs_tally *tally)
+{
+    enum rs_doing found = RS_DOING_UNKNOWN;
+    double most = fmax(RS_EXPLAINED_SHARE * lost_samples(scene, tally), RS_LEAST_SAMPLES);
+    for (enum rs_doing doing = 0; doing < RS_DOING_COUNT; doing++) {
+        double excess = rs_tally_excess(tally, tally->by_doing[doing]);
+        bool differs = rs_tally_sigmas(tally, tally->by_doing[doing]) > RS_DIFFERENT_SIGMAS;
+        if (is_candidate(scene, doing) && differs && excess >= most) {
+            found = doing;
+            most = excess;
+        }
+    }
+    return found;
+}
+
+/* A few percent more of what a rank mostly does is lost in the noise, but the lost time must lie somewhere. */
+static enum rs_doing only_doing_left(const struct rs_scene *scene, const struct rs_tally *tally)
+{
+    double lost = lost_samples(scene, tally);
+    enum rs_doing left = RS_DOING_UNKNOWN;
+    size_t count = 0;
+    for (enum rs_doing doing = 0; doing < RS_DOING_COUNT; doing++) {
+        struct rs_counts counts = tally->by_doing[doing];
+        double room = rs_tally_excess(tally, counts) + RS_RULED_OUT_SIGMAS * rs_tally_noise(tally, counts);
+        if (is_candidate(scene, doing) && room >= lost) {
+            left = doing;
+            count++;
+        }
+    }
+    return count == 1 && lost >= RS_LEAST_SAMPLES && left != RS_DOING_NATIVE ? left : RS_DOING_UNKNOWN;
+}
+
+static struct rs_cause cause_from_samples(const struct rs_scene *scene, const struct rs_tally *tally, bool is_on_host)
+{
+    if (tally->totals.peers < RS_LEAST_SAMPLES) {
+        return (struct rs_cause){0};
+    }
+    enum rs_doing doing = doing_that_differs(scene, tally);
+    bool differs = doing != RS_DOING_UNKNOWN;
+    doing = !differs && is_on_host ? only_doing_left(scene, tally) : doing;
+    bool needs_line = doing == RS_DOING_USER_CODE || doing == RS_DOING_NATIVE;
+    const char *stack = needs_line                  ? rs_proven_line(tally, doing, lost_samples(scene, tally))
+                        : doing == RS_DOING_LOADING ? loader_stack(scene, tally)
+                                                    : rs_likeliest_line(tally, doing);
+    if (stack == NULL) {
+        return (struct rs_cause){0};
+    }
+    if (differs) {
+        double excess = rs_tally_excess(tally, tally->by_doing[doing]) / tally->totals.own;
+        return spends_more(scene, rs_doing_cause(doing), excess, rs_doing_words(doing), stack);
+    }
+    return (struct rs_cause){rs_doing_cause(doing),
+                             rs_intern_format("%s loses its time %s%s; its samples leave room for nothing else",
+                                              scene->who, rs_doing_words(doing), rs_show_line(stack)),
+                             stack};
+}
+
+struct rs_cause rs_cause_from_code(const struct rs_scene *scene, const struct rs_tally *tally, bool is_on_host)
+{
+    struct rs_cause sampled = cause_from_samples(scene, tally, is_on_host);
+    struct rs_annotation_excess annotation = rs_annotation_in_excess(scene);
+    if (annotation.name == NULL) {
+        return sampled;
+    }
+    enum rs_cause_kind kind = annotation.is_far_longer ? rs_doing_cause(rs_doing_named(annotation.name)) : 0;
+    if (sampled.kind != RS_CAUSE_UNKNOWN && (kind == RS_CAUSE_UNKNOWN || kind == RS_CAUSE_USER_CODE)) {
+        kind = sampled.kind;
+    } else if (sampled.stack != NULL && kind == RS_CAUSE_USER_CODE) {
+        kind = RS_CAUSE_UNKNOWN; /* it may be waiting for its GPU there */
+    }
+    return spends_more(scene, kind, annotation.excess, rs_intern_format("in '%s'", annotation.name), sampled.stack);
+}

@@ -1,0 +1,14 @@
+/* Which line of the user's program the samples of one doing point to. */
+#pragma once
+
+#include "analyse/cause/tally.h"
+
+/* Each gives a stack that begins at that line, or NULL. `lost` is the lost time, in the subjects' samples. */
+
+/* The line that differs most from the peers, however little. With no peers, the commonest. */
+const char *rs_likeliest_line(const struct rs_tally *tally, enum rs_doing doing);
+/* A line that is shown to hold the lost time: by itself, with what it calls, or because no other can. */
+const char *rs_proven_line(const struct rs_tally *tally, enum rs_doing doing, double lost);
+
+/* ", at data.py:106 in read_shard" for a stack's first frame, or "" for none. Interned. */
+const char *rs_show_line(const char *stack);

@@ -1,0 +1,224 @@
+/* The causes of slowness. A late rank is compared with its peers over the time in which it was late. */
+#include "analyse/cause/hardware.h"
+#include "analyse/cause/host.h"
+#include "analyse/cause/inquiry.h"
+#include "analyse/cause/thresholds.h"
+#include "base/intern.h"
+
+#include <math.h>
+
+/* Of a finding's ranks, and of the pauses of ranks that take turns. */
+#define MOST_RANKS_EXAMINED 16
+#define MOST_PAUSES 16
+#define PEERS_OF_A_PAUSE 2
+/* Keeps the start of a pause in range. */
+#define LONGEST_PAUSE_NS (RS_MAX_TIME / 4)
+
+static bool is_placed(const struct rs_finding *finding, const char *place)
+{
+    const struct rs_fact *where = rs_finding_fact(finding, "where");
+    return where != NULL && strcmp(where->text, place) == 0;
+}
+
+/* On the common clock. */
+static struct rs_span stretch_of(const struct rs_slow_result *pace, const struct rs_finding *finding)
+{
+    const struct rs_fact *ended = rs_finding_fact(finding, "ended_ns");
+    double first_ns = (double)pace->first_ns + (double)pace->warm_up_ns;
+    double last_ns = (double)pace->first_ns + (double)pace->bin_ns * (double)pace->bin_count;
+    return (struct rs_span){finding->onset_ns != RS_NO_TIME ? finding->onset_ns
+                                                            : (int64_t)fmin(first_ns, (double)RS_MAX_TIME),
+                            ended != NULL ? ended->integer : (int64_t)fmin(last_ns, (double)RS_MAX_TIME)};
+}
+
+static double count_steps(const struct rs_steps *steps, const struct rs_view *stretch)
+{
+    double count = 0;
+    for (size_t i = 1; i < steps->starts.count; i++) {
+        int64_t start_ns = steps->starts.items[i - 1];
+        int64_t end_ns = steps->starts.items[i];
+        count += rs_view_overlap(stretch, start_ns, end_ns) / fmax((double)end_ns - (double)start_ns, 1);
+    }
+    return count;
+}
+
+/* Only the last samples and counters of a long trace are kept, so the scene begins where they do. */
+static void begin_with_evidence(struct rs_scene *scene)
+{
+    const struct rs_view subject = scene->subjects.items[0];
+    int64_t first_ns = subject.rank->samples.count > 0 ? subject.rank->samples.items->ns : RS_NO_TIME;
+    first_ns = RS_MAX(first_ns, subject.rank->counters.count > 0 ? subject.rank->counters.items->end_ns : RS_NO_TIME);
+    if (!rs_view_has(&subject, first_ns)) {
+        return;
+    }
+    scene->subjects.items[0].span.first_ns = first_ns;
+    scene->steps *= rs_view_ns(scene->subjects.items) / rs_view_ns(&subject);
+    RS_VEC_FOR (peer, &scene->peers) {
+        peer->span.first_ns += first_ns - subject.span.first_ns;
+    }
+}
+
+static struct rs_gpu_comparison compare_gpu(struct rs_inquiry *inquiry, int32_t slot)
+{
+    if (inquiry->gpus == NULL) {
+        inquiry->gpus = rs_gpu_compare_ranks(&inquiry->diagnosis->gpu, inquiry->job);
+    }
+    return inquiry->gpus[slot];
+}
+
+/* Slow kernels may be the GPU's fault or their inputs', so they name no cause. */
+static const char *show_slow_kernels(const struct rs_scene *scene, struct rs_gpu_comparison gpu)
+{
+    if (!(gpu.kernel_ratio > RS_SLOW_KERNEL_RATIO) ||
+        (1 - 1 / gpu.kernel_ratio) * gpu.compared_share < RS_EXPLAINED_SHARE * scene->lost_share) {
+        return NULL;
+    }
+    bool are_all = gpu.median_kernel_ratio > RS_SLOW_KERNEL_RATIO;
+    return rs_intern_format(are_all ? "the same kernels run %.0f%% slower on %s than on its peers"
+                                    : "kernels take %.0f%% longer on %s, but most are as fast as on its peers, so it "
+                                      "may have more work",
+                            RS_PERCENT * (gpu.kernel_ratio - 1), scene->who);
+}
+
+static const char *show_idle_gpu(const struct rs_scene *scene, struct rs_gpu_comparison gpu)
+{
+    if (!(gpu.idle_share - gpu.peers_idle_share > RS_EXPLAINED_SHARE * scene->lost_share)) {
+        return NULL;
+    }
+    return rs_intern_format("the GPU of %s is idle for %.0f%% of the time against its peers' %.0f%%, so its host is "
+                            "the limit",
+                            scene->who, RS_PERCENT * gpu.idle_share, RS_PERCENT * gpu.peers_idle_share);
+}
+
+/* The host runs ahead of the GPU, so what it did explains only a late enqueue. */
+static struct rs_cause cause_in(const struct rs_scene *scene, const struct rs_tally *tally,
+                                const struct rs_finding *finding, struct rs_gpu_comparison gpu)
+{
+    const char *idle = show_idle_gpu(scene, gpu);
+    const char *kernels = idle == NULL ? show_slow_kernels(scene, gpu) : NULL;
+    bool is_on_device = kernels != NULL || (idle == NULL && is_placed(finding, "device"));
+    struct rs_cause cause = is_on_device ? (struct rs_cause){0} : rs_cause_from_measures(scene, tally);
+    if (cause.kind == RS_CAUSE_UNKNOWN) {
+        cause = rs_cause_from_clock(scene, is_on_device);
+    }
+    if (cause.kind == RS_CAUSE_UNKNOWN && !is_on_device) {
+        cause = rs_cause_from_code(scene, tally, idle != NULL || is_placed(finding, "host"));
+    }
+    cause.summary = cause.summary != NULL ? cause.summary : idle != NULL ? idle : kernels;
+    return cause;
+}
+
+static struct rs_cause cause_of_late_rank(struct rs_inquiry *inquiry, struct rs_finding *finding, int32_t slot,
+                                          double lost_ns, bool is_worst)
+{
+    const struct rs_slow_result *pace = &inquiry->diagnosis->pace;
+    struct rs_view stretch = {.span = stretch_of(pace, finding)};
+    struct rs_scene scene = rs_inquiry_scene(inquiry, slot, stretch.span, &finding->ranks);
+    scene.lost_share = lost_ns / rs_view_ns(&stretch);
+    scene.steps = count_steps(&pace->steps, &stretch);
+    begin_with_evidence(&scene);
+    struct rs_tally tally = rs_tally_scene(&scene);
+    struct rs_gpu_comparison gpu = compare_gpu(inquiry, slot);
+    struct rs_cause cause = scene.peers.count > 0 ? cause_in(&scene, &tally, finding, gpu) : (struct rs_cause){0};
+    const char *idle = show_idle_gpu(&scene, gpu);
+    if (is_worst) {
+        rs_keep_samples(finding, &tally, scene.subjects.items->rank->who.rank);
+        if (idle != NULL && idle != cause.summary) {
+            rs_finding_add_reason(finding, "%s", idle);
+        }
+    }
+    rs_tally_free(&tally);
+    rs_scene_free(&scene);
+    return cause;
+}
+
+/* The most charged rank gives the cause, which stands unless another rank's calls for another action. */
+static void explain_late_ranks(struct rs_inquiry *inquiry, struct rs_finding *finding)
+{
+    double most_charge_ns = 0;
+    size_t examined = 0;
+    RS_VEC_FOR (awaited, &inquiry->diagnosis->pace.awaited) {
+        int32_t slot = rs_job_slot(inquiry->job, awaited->rank);
+        if (slot == RS_UNKNOWN || !rs_rank_set_has(&finding->ranks, awaited->rank) || awaited->charge_ns <= 0 ||
+            examined++ >= MOST_RANKS_EXAMINED) {
+            continue;
+        }
+        most_charge_ns = fmax(most_charge_ns, awaited->charge_ns);
+        double lost_ns = fmax((double)finding->lost_ns * awaited->charge_ns / most_charge_ns, awaited->charge_ns);
+        struct rs_cause cause = cause_of_late_rank(inquiry, finding, slot, lost_ns, examined == 1);
+        if (examined == 1) {
+            finding->cause = cause;
+        } else if (cause.kind != RS_CAUSE_UNKNOWN && cause.kind != finding->cause.kind) {
+            rs_finding_add_reason(finding, "%s", cause.summary);
+            bool agrees = rs_cause_action(cause.kind) == rs_cause_action(finding->cause.kind);
+            finding->cause.kind = agrees ? finding->cause.kind : RS_CAUSE_UNKNOWN;
+        }
+    }
+}
+
+struct pause {
+    int32_t slot;
+    struct rs_delay delay;
+};
+
+static int longest_first(const void *a, const void *b)
+{
+    return RS_COMPARE(((const struct pause *)b)->delay.charge_ns, ((const struct pause *)a)->delay.charge_ns);
+}
+
+static void add_pause(struct rs_inquiry *inquiry, struct rs_scene *scene, const struct pause *pause)
+{
+    int64_t end_ns = pause->delay.arrived_ns - rs_inquiry_view(inquiry, pause->slot, (struct rs_span){0}).span.last_ns;
+    struct rs_span span = {end_ns - (int64_t)fminf(pause->delay.own_ns, (float)LONGEST_PAUSE_NS), end_ns};
+    struct rs_scene one = rs_inquiry_scene(inquiry, pause->slot, span, &(rs_rank_set){0});
+    RS_VEC_PUSH(&scene->subjects, one.subjects.items[0]);
+    RS_VEC_APPEND(&scene->peers, one.peers.items, RS_MIN(one.peers.count, PEERS_OF_A_PAUSE));
+    scene->lost_share += pause->delay.charge_ns;
+    rs_scene_free(&one);
+}
+
+/* Ranks that take turns are compared with others over their longest pauses. */
+static void explain_pauses(struct rs_inquiry *inquiry, struct rs_finding *finding)
+{
+    RS_VEC(struct pause) pauses = {0};
+    RS_VEC_FOR (awaited, &inquiry->diagnosis->pace.awaited) {
+        int32_t slot = rs_job_slot(inquiry->job, awaited->rank);
+        for (size_t i = 0; slot != RS_UNKNOWN && awaited->standing != RS_STANDING_CULPRIT && i < RS_MAX_DELAYS; i++) {
+            if (awaited->delays[i].charge_ns > 0 && awaited->delays[i].arrived_ns > 0) {
+                RS_VEC_PUSH(&pauses, (struct pause){slot, awaited->delays[i]});
+            }
+        }
+    }
+    RS_VEC_SORT(&pauses, longest_first);
+    struct rs_scene scene = {.who = "whichever rank is behind"};
+    for (size_t i = 0; i < RS_MIN(pauses.count, MOST_PAUSES); i++) {
+        add_pause(inquiry, &scene, &pauses.items[i]);
+    }
+    if (scene.peers.count > 0) {
+        scene.lost_share /= rs_views_ns(&scene.subjects);
+        scene.steps = (double)scene.subjects.count;
+        struct rs_tally tally = rs_tally_scene(&scene);
+        finding->cause = rs_cause_from_measures(&scene, &tally);
+        /* More work shows as more time in the same code, and calls for balancing it. */
+        if (finding->cause.kind == RS_CAUSE_UNKNOWN && finding->action != RS_NEXT_REBALANCE) {
+            finding->cause = rs_cause_from_code(&scene, &tally, false);
+        }
+        rs_keep_samples(finding, &tally, RS_UNKNOWN);
+        rs_tally_free(&tally);
+    }
+    rs_scene_free(&scene);
+    RS_VEC_FREE(&pauses);
+}
+
+void rs_explain_slow(struct rs_inquiry *inquiry, struct rs_finding *finding)
+{
+    if (finding->kind == RS_FINDING_LATE_RANK) {
+        explain_late_ranks(inquiry, finding);
+    } else if (finding->kind == RS_FINDING_ROTATING) {
+        explain_pauses(inquiry, finding);
+    } else if (finding->kind == RS_FINDING_SLOW_LINK || finding->kind == RS_FINDING_SLOW_TRANSFER) {
+        struct rs_span stretch = stretch_of(&inquiry->diagnosis->pace, finding);
+        stretch.first_ns = RS_MAX(stretch.first_ns, 0) - RS_NEAR_ONSET_NS;
+        rs_blame_hardware(inquiry, finding, &finding->ranks, stretch, RS_SYMPTOM_TRANSFER_SLOW);
+    }
+}

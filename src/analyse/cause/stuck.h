@@ -1,0 +1,16 @@
+/* Where a rank that makes no progress is, by the end of its samples. */
+#pragma once
+
+#include "analyse/cause/tally.h"
+
+struct rs_stuck {
+    enum rs_doing doing; /* UNKNOWN if it has no samples, or does no one thing */
+    const char *stack;   /* from the user's innermost frame; of its loader's worker, if it waits for one */
+    bool is_blocked;     /* it sleeps there on something that no timer ends */
+    bool awaits_input;
+};
+
+/* The last seconds of the rank's samples, as far as they follow its last call. */
+struct rs_view rs_stuck_view(const struct rs_rank *rank);
+struct rs_stuck rs_stuck_at(const struct rs_rank *rank);
+struct rs_cause rs_stuck_cause(const struct rs_rank *rank);

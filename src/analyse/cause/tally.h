@@ -1,0 +1,44 @@
+/* The main threads' samples in a scene, counted by stack on each side. */
+#pragma once
+
+#include "analyse/cause/doing.h"
+#include "analyse/cause/scene.h"
+
+/* Samples of the subjects and of the peers. */
+struct rs_counts {
+    double own;
+    double peers;
+};
+
+struct rs_tally_row {
+    const char *stack; /* NULL outside Python */
+    enum rs_doing doing;
+    struct rs_counts counts;
+    double blocked; /* how many of the subjects' samples; see rs_is_blocked() */
+    bool awaits_input;
+};
+
+struct rs_tally {
+    RS_VEC(struct rs_tally_row) rows;
+    struct rs_counts totals;
+    struct rs_counts by_doing[RS_DOING_COUNT];
+};
+
+struct rs_tally rs_tally_scene(const struct rs_scene *scene);
+void rs_tally_free(struct rs_tally *tally);
+
+/* How many more samples the subjects have than the peers' share would give them. */
+double rs_tally_excess(const struct rs_tally *tally, struct rs_counts counts);
+/* The deviation of that excess. */
+double rs_tally_noise(const struct rs_tally *tally, struct rs_counts counts);
+/* How unlikely so great an excess is by chance, in deviations; 0 if there is none. */
+double rs_tally_sigmas(const struct rs_tally *tally, struct rs_counts counts);
+
+/* The last stack of a loader's worker that was fetching a sample in the view, or NULL. */
+const char *rs_worker_stack(const struct rs_view *view);
+
+static inline void rs_counts_add(struct rs_counts *sum, struct rs_counts more)
+{
+    sum->own += more.own;
+    sum->peers += more.peers;
+}
