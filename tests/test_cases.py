@@ -28,9 +28,20 @@ def check(answer, expected):
         assert answer["slowdown"] == pytest.approx(expected["slowdown"], rel=0.1)
 
 
+def check_advice(rankscope, folder, expected):
+    if "mentions" in expected:
+        text = " ".join(rankscope("why", folder, status=None).stdout.split())
+        assert [word for word in expected["mentions"] if word not in text] == []
+    if expected.get("drain") is False:
+        assert rankscope("why", "--format", "hostlist", folder, status=None).stdout == ""
+        # Profiles seldom name their hosts, so an empty list alone proves little.
+        assert rankscope.why(folder)["action"] in ("fix_program", "rebalance") or folder.parent.name == "logs"
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_own_case(rankscope, name):
     check(rankscope.why(OWN / name), EXPECTED[name])
+    check_advice(rankscope, OWN / name, EXPECTED[name])
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -19,6 +19,8 @@ void rs_put_verdict_explanation(struct rs_out *out, const struct rs_diagnosis *d
 void rs_put_verdict_json(struct rs_out *out, const struct rs_diagnosis *diagnosis);
 /* The hosts to drain, one a line; nothing if no host is at fault. */
 void rs_put_verdict_hostlist(struct rs_out *out, const struct rs_diagnosis *diagnosis);
+/* Only the hosts whose action is `drain`, each with a tab and its cause. */
+void rs_put_verdict_drains(struct rs_out *out, const struct rs_diagnosis *diagnosis);
 
 /* Each writes members into an object that the caller opens and closes, and may add its own to. */
 void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_diagnosis *diagnosis);

@@ -1,6 +1,5 @@
 /* The verdict for programs: the JSON of `why --json`, and the list of hosts. */
 #include "base/map.h"
-#include "base/text.h"
 #include "write/gpu.h"
 #include "write/verdict.h"
 
@@ -179,21 +178,4 @@ void rs_put_verdict_json(struct rs_out *out, const struct rs_diagnosis *diagnosi
     rs_json_put_diagnosis_members(&json, diagnosis);
     rs_json_end_object(&json);
     rs_put_char(out, '\n');
-}
-
-void rs_put_verdict_hostlist(struct rs_out *out, const struct rs_diagnosis *diagnosis)
-{
-    struct rs_map seen = {0};
-    RS_VEC_FOR (finding, &diagnosis->findings) {
-        if (!rs_finding_blames_hosts(finding)) {
-            continue;
-        }
-        RS_VEC_FOR (host, &finding->hosts) {
-            if ((*rs_map_put(&seen, (struct rs_key){.low = (uintptr_t)*host}, 0))++ == 0) {
-                rs_put_printable(out, *host);
-                rs_put_char(out, '\n');
-            }
-        }
-    }
-    rs_map_free(&seen);
 }

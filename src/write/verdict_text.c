@@ -195,6 +195,7 @@ static void add_stack(struct rs_sheet *sheet, const char *stack)
     stack = rs_stack_from_user_code(stack);
     for (size_t i = 0; i < MAX_FRAMES && rs_stack_pop(&stack, &frame); i++) {
         add(sheet, "Stack", IMPORTANT + i, frame.text);
+        stack = rs_stack_from_user_code(stack);
     }
 }
 

@@ -295,6 +295,16 @@ def only_one_of_its_files_loses_them(job):
     return lose_last_seconds(job(6).train(), {2: 0, 3: 12})
 
 
+@case("dead", "dead_rank", [2, 3], hosts=["gpu-01"])
+def one_crash_and_a_launcher_that_kills_the_rest_of_its_host(job):
+    return job(6).train().stick([0, 1, 4, 5]).end(early={2: 0, 3: 0})
+
+
+@case("dead", "dead_rank", [2, 3], cause="host_down", hosts=["gpu-01"])
+def only_one_host_s_launcher_says_nothing(job):
+    return job(6).train().stick([0, 1, 4, 5]).end(early={2: 0, 3: 0}).reap([0, 1, 4, 5], STALL, stopped=True)
+
+
 @case("hung", "never_enqueued", [2], hosts=["gpu-01"])
 def the_culprit_s_own_host_has_late_files(job):
     return job(6).train().stick([0, 1, 3, 4, 5]).end(early={2: 20 * SECOND, 3: 20 * SECOND})
@@ -335,7 +345,7 @@ def test_the_exception_is_shown_from_the_user_s_own_frame(rankscope, tmp_path):
 
 
 def test_a_dead_host_is_to_be_drained(rankscope, tmp_path):
-    assert rankscope.why(Job(6).train().stick(ALL).end(early={4: 0, 5: 0}).write(tmp_path))["action"] == "drain"
+    assert rankscope.why(only_one_host_s_launcher_says_nothing(Job).write(tmp_path))["action"] == "drain"
 
 
 @pytest.mark.parametrize(("waited", "is_hung"), [(90, False), (150, False), (250, True)])

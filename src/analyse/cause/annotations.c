@@ -3,15 +3,8 @@
 #include "analyse/cause/doing.h"
 #include "analyse/cause/thresholds.h"
 
-/* Each is a share of its side's time. */
-struct annotation {
-    const char *name;
-    double own;
-    double peers;
-};
-
 struct annotations {
-    RS_VEC(struct annotation) list;
+    RS_VEC(struct rs_annotation) list;
     struct rs_map places;
 };
 
@@ -26,23 +19,23 @@ static void add_side(struct annotations *all, const rs_views *views, bool are_pe
             }
             struct rs_key key = {.low = (uintptr_t)activity->name};
             size_t place = (size_t)*rs_map_put(&all->places, key, (int64_t)all->list.count);
-            struct annotation *annotation = place < all->list.count
-                                                ? &all->list.items[place]
-                                                : RS_VEC_PUSH(&all->list, (struct annotation){activity->name});
+            struct rs_annotation *annotation = place < all->list.count
+                                                   ? &all->list.items[place]
+                                                   : RS_VEC_PUSH(&all->list, (struct rs_annotation){activity->name});
             *(are_peers ? &annotation->peers : &annotation->own) +=
                 rs_view_overlap(view, activity->start_ns, activity->end_ns) / total_ns;
         }
     }
 }
 
-static bool says_its_purpose(const struct annotation *annotation)
+static bool says_its_purpose(const struct rs_annotation *annotation)
 {
     enum rs_doing doing = rs_doing_named(annotation->name);
     return doing != RS_DOING_USER_CODE && doing != RS_DOING_NATIVE;
 }
 
 /* Annotations nest, so several hold the loss. The one that the peers have least of holds little else. */
-static bool is_sharper(const struct annotation *a, const struct annotation *b)
+static bool is_sharper(const struct rs_annotation *a, const struct rs_annotation *b)
 {
     if (says_its_purpose(a) != says_its_purpose(b)) {
         return says_its_purpose(a);
@@ -50,12 +43,12 @@ static bool is_sharper(const struct annotation *a, const struct annotation *b)
     return a->peers != b->peers ? a->peers / a->own < b->peers / b->own : a->own > b->own;
 }
 
-struct rs_annotation_excess rs_annotation_in_excess(const struct rs_scene *scene)
+struct rs_annotation rs_annotation_in_excess(const struct rs_scene *scene)
 {
     struct annotations all = {0};
     add_side(&all, &scene->subjects, false);
     add_side(&all, &scene->peers, true);
-    struct annotation best = {0};
+    struct rs_annotation best = {0};
     RS_VEC_FOR (annotation, &all.list) {
         bool explains = annotation->own - annotation->peers > RS_EXPLAINED_SHARE * scene->lost_share &&
                         annotation->own > RS_MEASURED_RATIO * annotation->peers;
@@ -65,5 +58,5 @@ struct rs_annotation_excess rs_annotation_in_excess(const struct rs_scene *scene
     }
     RS_VEC_FREE(&all.list);
     rs_map_free(&all.places);
-    return (struct rs_annotation_excess){best.name, best.own - best.peers, best.own >= RS_OWN_CODE_RATIO * best.peers};
+    return best;
 }

@@ -3,10 +3,12 @@
 
 #include "analyse/cause/scene.h"
 
-struct rs_annotation_excess {
-    const char *name; /* NULL if none explains the loss */
-    double excess;    /* a share of the subjects' time */
-    bool is_far_longer;
+/* Its shares of the subjects' time and of the peers'. */
+struct rs_annotation {
+    const char *name;
+    double own;
+    double peers;
 };
 
-struct rs_annotation_excess rs_annotation_in_excess(const struct rs_scene *scene);
+/* Its name is NULL if none explains the loss. */
+struct rs_annotation rs_annotation_in_excess(const struct rs_scene *scene);

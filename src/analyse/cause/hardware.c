@@ -192,14 +192,16 @@ static double mean_of(const struct rs_view *view, int metric)
     return mean_level(view, metric, 0);
 }
 
-struct rs_cause rs_cause_from_clock(const struct rs_scene *scene, bool is_on_device)
+/* An idle GPU lowers its clock too. */
+struct rs_cause rs_cause_from_clock(const struct rs_scene *scene)
 {
     const struct rs_view *view = scene->subjects.items;
     struct rs_contrast clock = rs_scene_measure(scene, mean_of, RS_METRIC_gpu_clock_mhz);
     double ratio = clock.subject > 0 && clock.usual > 0 ? clock.subject / clock.usual : 1;
     bool says_so = mean_level(view, RS_METRIC_gpu_throttle_reasons, FAULTY_THROTTLING) >= RS_THROTTLED_SHARE;
     bool idles = mean_level(view, RS_METRIC_gpu_throttle_reasons, RS_THROTTLE_IDLE) >= RS_THROTTLED_SHARE;
-    bool is_low = says_so ? ratio <= RS_THROTTLED_CLOCK_RATIO : is_on_device && !idles && ratio <= RS_LOW_CLOCK_RATIO;
+    bool is_low =
+        says_so ? ratio <= RS_THROTTLED_CLOCK_RATIO : scene->is_on_device && !idles && ratio <= RS_LOW_CLOCK_RATIO;
     if (!is_low || 1 - ratio < RS_EXPLAINED_SHARE * scene->lost_share) {
         return (struct rs_cause){0};
     }

@@ -13,7 +13,6 @@ enum rs_symptom {
 
 /* Each looks at the scene's one subject, and gives an unknown cause if it finds nothing. */
 struct rs_cause rs_cause_from_errors(const struct rs_scene *scene, unsigned symptoms);
-/* `is_on_device` if the loss is known to come after the enqueue. An idle GPU lowers its clock too. */
-struct rs_cause rs_cause_from_clock(const struct rs_scene *scene, bool is_on_device);
+struct rs_cause rs_cause_from_clock(const struct rs_scene *scene);
 /* Whether the rank's cgroup lost a process for want of memory in the view. */
 bool rs_saw_oom_kill(const struct rs_view *view);

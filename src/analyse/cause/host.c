@@ -129,20 +129,29 @@ static enum rs_doing only_doing_left(const struct rs_scene *scene, const struct 
     return count == 1 && lost >= RS_LEAST_SAMPLES && left != RS_DOING_NATIVE ? left : RS_DOING_UNKNOWN;
 }
 
-static struct rs_cause cause_from_samples(const struct rs_scene *scene, const struct rs_tally *tally, bool is_on_host)
+/* The peers wait in native code, so as much time there is no difference, but another line is. */
+static struct rs_cause hint_of_native_code(const struct rs_scene *scene, const struct rs_tally *tally)
+{
+    const char *stack = rs_differing_line(tally, RS_DOING_NATIVE, lost_samples(scene, tally));
+    const char *summary =
+        rs_intern_format("%s loses its time %s%s", scene->who, rs_doing_words(RS_DOING_NATIVE), rs_show_line(stack));
+    return (struct rs_cause){RS_CAUSE_UNKNOWN, stack != NULL ? summary : NULL, stack};
+}
+
+static struct rs_cause cause_from_samples(const struct rs_scene *scene, const struct rs_tally *tally)
 {
     if (tally->totals.peers < RS_LEAST_SAMPLES) {
         return (struct rs_cause){0};
     }
     enum rs_doing doing = doing_that_differs(scene, tally);
     bool differs = doing != RS_DOING_UNKNOWN;
-    doing = !differs && is_on_host ? only_doing_left(scene, tally) : doing;
+    doing = !differs && scene->is_on_host ? only_doing_left(scene, tally) : doing;
     bool needs_line = doing == RS_DOING_USER_CODE || doing == RS_DOING_NATIVE;
     const char *stack = needs_line                  ? rs_proven_line(tally, doing, lost_samples(scene, tally))
                         : doing == RS_DOING_LOADING ? loader_stack(scene, tally)
                                                     : rs_likeliest_line(tally, doing);
     if (stack == NULL) {
-        return (struct rs_cause){0};
+        return hint_of_native_code(scene, tally);
     }
     if (differs) {
         double excess = rs_tally_excess(tally, tally->by_doing[doing]) / tally->totals.own;
@@ -154,18 +163,39 @@ static struct rs_cause cause_from_samples(const struct rs_scene *scene, const st
                              stack};
 }
 
-struct rs_cause rs_cause_from_code(const struct rs_scene *scene, const struct rs_tally *tally, bool is_on_host)
+/* The kernel's count is exact where samples are few. It says nothing with a GPU, where peers spin as they wait. */
+static bool is_lost_asleep(const struct rs_scene *scene)
 {
-    struct rs_cause sampled = cause_from_samples(scene, tally, is_on_host);
-    struct rs_annotation_excess annotation = rs_annotation_in_excess(scene);
+    struct rs_contrast running = rs_scene_measure(scene, rs_counter_share, RS_METRIC_cpu_ns);
+    return !rs_rank_has_gpu(scene->subjects.items->rank) && running.usual > 0 &&
+           running.subject - running.usual < RS_NEGLIGIBLE_SHARE * scene->lost_share;
+}
+
+/* Where the peers run the same code, a host that takes longer over it may be waiting for its own GPU. */
+static enum rs_cause_kind cause_of_annotation(const struct rs_scene *scene, struct rs_annotation annotation)
+{
+    enum rs_doing doing = rs_doing_named(annotation.name);
+    bool may_await_gpu =
+        doing == RS_DOING_USER_CODE && !scene->gpu_is_idle && rs_rank_has_gpu(scene->subjects.items->rank);
+    double least_ratio = may_await_gpu ? RS_RARE_CODE_RATIO : RS_OWN_CODE_RATIO;
+    return annotation.own >= least_ratio * annotation.peers ? rs_doing_cause(doing) : RS_CAUSE_UNKNOWN;
+}
+
+struct rs_cause rs_cause_from_code(const struct rs_scene *scene, const struct rs_tally *tally)
+{
+    struct rs_tally asleep = rs_tally_asleep(tally);
+    struct rs_cause sampled = cause_from_samples(scene, is_lost_asleep(scene) ? &asleep : tally);
+    rs_tally_free(&asleep);
+    struct rs_annotation annotation = rs_annotation_in_excess(scene);
     if (annotation.name == NULL) {
         return sampled;
     }
-    enum rs_cause_kind kind = annotation.is_far_longer ? rs_doing_cause(rs_doing_named(annotation.name)) : 0;
+    enum rs_cause_kind kind = cause_of_annotation(scene, annotation);
     if (sampled.kind != RS_CAUSE_UNKNOWN && (kind == RS_CAUSE_UNKNOWN || kind == RS_CAUSE_USER_CODE)) {
         kind = sampled.kind;
     } else if (sampled.stack != NULL && kind == RS_CAUSE_USER_CODE) {
         kind = RS_CAUSE_UNKNOWN; /* it may be waiting for its GPU there */
     }
-    return spends_more(scene, kind, annotation.excess, rs_intern_format("in '%s'", annotation.name), sampled.stack);
+    return spends_more(scene, kind, annotation.own - annotation.peers, rs_intern_format("in '%s'", annotation.name),
+                       sampled.stack);
 }

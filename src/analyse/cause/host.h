@@ -5,8 +5,5 @@
 
 /* Waiting for a CPU or for memory, the loader, and garbage collection. Unknown unless one explains the loss. */
 struct rs_cause rs_cause_from_measures(const struct rs_scene *scene, const struct rs_tally *tally);
-/*
- * `is_on_host` if the loss is known to come before the enqueue. An unknown cause may still have a summary and a stack,
- * where something differs that does not say whose fault it is.
- */
-struct rs_cause rs_cause_from_code(const struct rs_scene *scene, const struct rs_tally *tally, bool is_on_host);
+/* An unknown cause may still have a summary and a stack, where what differs does not say whose fault it is. */
+struct rs_cause rs_cause_from_code(const struct rs_scene *scene, const struct rs_tally *tally);

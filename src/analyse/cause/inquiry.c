@@ -7,19 +7,25 @@
 /* Keeps a time plus an offset in range. */
 #define MAX_OFFSET (RS_MAX_TIME / 4)
 
-static int64_t shifted(int64_t ns, int64_t offset_ns)
+static int64_t within(int64_t ns, int64_t most_ns)
 {
-    return RS_MAX(RS_MIN(ns, RS_MAX_TIME), -RS_MAX_TIME) + RS_MAX(RS_MIN(offset_ns, MAX_OFFSET), -MAX_OFFSET);
+    return RS_MAX(RS_MIN(ns, most_ns), -most_ns);
 }
 
-struct rs_view rs_inquiry_view(struct rs_inquiry *inquiry, int32_t slot, struct rs_span span)
+int64_t rs_inquiry_offset(struct rs_inquiry *inquiry, int32_t slot)
 {
     if (inquiry->clocks == NULL) {
         inquiry->clocks = rs_clocks_fit(inquiry->match);
     }
-    int64_t offset_ns = inquiry->clocks[slot].offset_ns;
-    return (struct rs_view){inquiry->job->ranks.items[slot],
-                            {shifted(span.first_ns, offset_ns), shifted(span.last_ns, offset_ns)}};
+    return within(inquiry->clocks[slot].offset_ns, MAX_OFFSET);
+}
+
+struct rs_view rs_inquiry_view(struct rs_inquiry *inquiry, int32_t slot, struct rs_span span)
+{
+    int64_t offset_ns = rs_inquiry_offset(inquiry, slot);
+    return (struct rs_view){
+        inquiry->job->ranks.items[slot],
+        {within(span.first_ns, RS_MAX_TIME) + offset_ns, within(span.last_ns, RS_MAX_TIME) + offset_ns}};
 }
 
 static bool have_one_role(const struct rs_slow_result *pace, size_t a, size_t b)

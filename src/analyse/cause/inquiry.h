@@ -14,6 +14,8 @@ struct rs_inquiry {
     struct rs_gpu_comparison *gpus;
 };
 
+/* How far a rank's clock is ahead of the common one. */
+int64_t rs_inquiry_offset(struct rs_inquiry *inquiry, int32_t slot);
 /* A rank over a time on the common clock. */
 struct rs_view rs_inquiry_view(struct rs_inquiry *inquiry, int32_t slot, struct rs_span span);
 /* One rank against a few others that do the same work and are not among `excluded`. */

@@ -97,16 +97,26 @@ static const char *line_without_rival(const struct rs_tally *tally, const lines 
     return stack;
 }
 
+const char *rs_differing_line(const struct rs_tally *tally, enum rs_doing doing, double lost)
+{
+    const char *stack = NULL;
+    for (enum reach reach = OWN_SAMPLES; stack == NULL && reach <= WITH_CALLEES; reach++) {
+        lines all = list_lines(tally, doing, reach);
+        stack = line_that_differs(tally, &all, lost, reach == OWN_SAMPLES ? 1 : RS_OWN_CODE_RATIO);
+        RS_VEC_FREE(&all);
+    }
+    return rs_intern(stack);
+}
+
 const char *rs_proven_line(const struct rs_tally *tally, enum rs_doing doing, double lost)
 {
-    lines own = list_lines(tally, doing, OWN_SAMPLES);
-    lines callers = list_lines(tally, doing, WITH_CALLEES);
-    const char *stack = line_that_differs(tally, &own, lost, 1);
-    stack = stack != NULL ? stack : line_that_differs(tally, &callers, lost, RS_OWN_CODE_RATIO);
-    stack = stack != NULL ? stack : line_without_rival(tally, &own, lost, tally->by_doing[doing].own);
-    RS_VEC_FREE(&own);
-    RS_VEC_FREE(&callers);
-    return rs_intern(stack);
+    const char *stack = rs_differing_line(tally, doing, lost);
+    if (stack == NULL) {
+        lines all = list_lines(tally, doing, OWN_SAMPLES);
+        stack = rs_intern(line_without_rival(tally, &all, lost, tally->by_doing[doing].own));
+        RS_VEC_FREE(&all);
+    }
+    return stack;
 }
 
 const char *rs_show_line(const char *stack)

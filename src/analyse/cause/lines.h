@@ -7,7 +7,9 @@
 
 /* The line that differs most from the peers, however little. With no peers, the commonest. */
 const char *rs_likeliest_line(const struct rs_tally *tally, enum rs_doing doing);
-/* A line that is shown to hold the lost time: by itself, with what it calls, or because no other can. */
+/* A line whose samples show the lost time, by itself or with what it calls. */
+const char *rs_differing_line(const struct rs_tally *tally, enum rs_doing doing, double lost);
+/* The same, or else the line that holds the lost time because no other can. */
 const char *rs_proven_line(const struct rs_tally *tally, enum rs_doing doing, double lost);
 
 /* ", at data.py:106 in read_shard" for a stack's first frame, or "" for none. Interned. */

@@ -16,6 +16,9 @@ struct rs_scene {
     rs_views peers;
     double lost_share; /* of the subjects' time */
     double steps;      /* in the subjects' time; 0 if the job has none */
+    bool is_on_host;   /* the loss is known to come before the enqueue */
+    bool is_on_device; /* or after it */
+    bool gpu_is_idle;  /* a profile shows the subject's GPU to be idle for that time */
     const char *who;   /* "rank 3", as the subject of a sentence */
 };
 

@@ -16,11 +16,11 @@ struct census {
     bool is_whole;      /* every rank has samples, and does one thing */
 };
 
-static struct census take_census(const struct rs_job *job, const rs_rank_set *ranks)
+static struct census take_census(const struct rs_job *job, const struct rs_finding *finding)
 {
-    struct census census = {.is_whole = ranks->count == job->ranks.count};
+    struct census census = {.is_whole = finding->ranks.count == job->ranks.count};
     RS_VEC_FOR (rank, &job->ranks) {
-        struct rs_stuck stuck = rs_stuck_at(*rank);
+        struct rs_stuck stuck = rs_stuck_at(rs_stuck_view(*rank, finding->lost_ns));
         bool may_be_idle = stuck.awaits_input && stuck.doing != RS_DOING_LOADING && stuck.doing != RS_DOING_CHECKPOINT;
         bool is_blocked = !may_be_idle && stuck.doing != RS_DOING_NATIVE && stuck.is_blocked;
         census.is_whole &= stuck.doing != RS_DOING_UNKNOWN;
@@ -58,7 +58,7 @@ static void name_odd_ranks(struct rs_inquiry *inquiry, struct rs_finding *findin
                                         rs_show_duration(finding->lost_ns).text,
                                         rs_show_ranks(finding->ranks.items, finding->ranks.count));
     if (waiter != NULL) {
-        rs_finding_add_reason(finding, "%s", rs_stuck_cause(waiter).summary);
+        rs_finding_add_reason(finding, "%s", rs_stuck_cause(rs_stuck_view(waiter, finding->lost_ns)).summary);
     }
     rs_explain_stuck_ranks(inquiry, finding);
 }
@@ -66,7 +66,7 @@ static void name_odd_ranks(struct rs_inquiry *inquiry, struct rs_finding *findin
 void rs_explain_silence(struct rs_inquiry *inquiry, struct rs_finding *finding)
 {
     size_t count = inquiry->job->ranks.count;
-    struct census census = take_census(inquiry->job, &finding->ranks);
+    struct census census = take_census(inquiry->job, finding);
     bool is_hung =
         census.is_whole && (has_odd_ranks(&census) || census.in_collective == count || census.blocked == count);
     if (is_hung) {

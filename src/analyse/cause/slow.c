@@ -31,15 +31,29 @@ static struct rs_span stretch_of(const struct rs_slow_result *pace, const struct
                             ended != NULL ? ended->integer : (int64_t)fmin(last_ns, (double)RS_MAX_TIME)};
 }
 
+/* The work in which a rank lost the time of a delay, on the common clock. Empty for an unused delay. */
+static struct rs_span work_before(struct rs_inquiry *inquiry, int32_t slot, const struct rs_delay *delay)
+{
+    if (!(delay->charge_ns > 0) || delay->arrived_ns <= 0) {
+        return RS_NO_SPAN;
+    }
+    int64_t end_ns = delay->arrived_ns - rs_inquiry_offset(inquiry, slot);
+    return (struct rs_span){end_ns - (int64_t)fminf(delay->own_ns, (float)LONGEST_PAUSE_NS), end_ns};
+}
+
+/* The known steps may not reach to its ends. */
 static double count_steps(const struct rs_steps *steps, const struct rs_view *stretch)
 {
     double count = 0;
+    double covered_ns = 0;
     for (size_t i = 1; i < steps->starts.count; i++) {
         int64_t start_ns = steps->starts.items[i - 1];
         int64_t end_ns = steps->starts.items[i];
-        count += rs_view_overlap(stretch, start_ns, end_ns) / fmax((double)end_ns - (double)start_ns, 1);
+        double inside_ns = rs_view_overlap(stretch, start_ns, end_ns);
+        count += inside_ns / fmax((double)end_ns - (double)start_ns, 1);
+        covered_ns += inside_ns;
     }
-    return count;
+    return count * rs_view_ns(stretch) / fmax(covered_ns, 1);
 }
 
 /* Only the last samples and counters of a long trace are kept, so the scene begins where they do. */
@@ -91,52 +105,77 @@ static const char *show_idle_gpu(const struct rs_scene *scene, struct rs_gpu_com
 }
 
 /* The host runs ahead of the GPU, so what it did explains only a late enqueue. */
-static struct rs_cause cause_in(const struct rs_scene *scene, const struct rs_tally *tally,
-                                const struct rs_finding *finding, struct rs_gpu_comparison gpu)
+static struct rs_cause cause_in(const struct rs_scene *scene, const struct rs_tally *tally)
 {
-    const char *idle = show_idle_gpu(scene, gpu);
-    const char *kernels = idle == NULL ? show_slow_kernels(scene, gpu) : NULL;
-    bool is_on_device = kernels != NULL || (idle == NULL && is_placed(finding, "device"));
-    struct rs_cause cause = is_on_device ? (struct rs_cause){0} : rs_cause_from_measures(scene, tally);
+    struct rs_cause cause = scene->is_on_device ? (struct rs_cause){0} : rs_cause_from_measures(scene, tally);
     if (cause.kind == RS_CAUSE_UNKNOWN) {
-        cause = rs_cause_from_clock(scene, is_on_device);
+        cause = rs_cause_from_clock(scene);
     }
-    if (cause.kind == RS_CAUSE_UNKNOWN && !is_on_device) {
-        cause = rs_cause_from_code(scene, tally, idle != NULL || is_placed(finding, "host"));
-    }
-    cause.summary = cause.summary != NULL ? cause.summary : idle != NULL ? idle : kernels;
-    return cause;
+    return cause.kind == RS_CAUSE_UNKNOWN && !scene->is_on_device ? rs_cause_from_code(scene, tally) : cause;
 }
 
-static struct rs_cause cause_of_late_rank(struct rs_inquiry *inquiry, struct rs_finding *finding, int32_t slot,
-                                          double lost_ns, bool is_worst)
+/* The stretch begins where the rank arrived late, and so may lack the work that made it late. */
+static struct rs_span reach_back(struct rs_inquiry *inquiry, int32_t slot, const struct rs_awaited_rank *awaited,
+                                 struct rs_span stretch)
+{
+    for (size_t i = 0; i < RS_MAX_DELAYS; i++) {
+        struct rs_span work = work_before(inquiry, slot, &awaited->delays[i]);
+        if (work.last_ns >= stretch.first_ns && work.last_ns <= stretch.last_ns) {
+            stretch.first_ns = RS_MIN(stretch.first_ns, work.first_ns);
+        }
+    }
+    return stretch;
+}
+
+static struct rs_cause cause_of_late_rank(struct rs_inquiry *inquiry, struct rs_finding *finding,
+                                          const struct rs_awaited_rank *awaited, double lost_ns, bool is_worst)
 {
     const struct rs_slow_result *pace = &inquiry->diagnosis->pace;
-    struct rs_view stretch = {.span = stretch_of(pace, finding)};
+    int32_t slot = rs_job_slot(inquiry->job, awaited->rank);
+    struct rs_view stretch = {.span = reach_back(inquiry, slot, awaited, stretch_of(pace, finding))};
     struct rs_scene scene = rs_inquiry_scene(inquiry, slot, stretch.span, &finding->ranks);
     scene.lost_share = lost_ns / rs_view_ns(&stretch);
     scene.steps = count_steps(&pace->steps, &stretch);
     begin_with_evidence(&scene);
-    struct rs_tally tally = rs_tally_scene(&scene);
     struct rs_gpu_comparison gpu = compare_gpu(inquiry, slot);
-    struct rs_cause cause = scene.peers.count > 0 ? cause_in(&scene, &tally, finding, gpu) : (struct rs_cause){0};
     const char *idle = show_idle_gpu(&scene, gpu);
+    const char *of_gpu = idle != NULL ? idle : show_slow_kernels(&scene, gpu);
+    scene.gpu_is_idle = idle != NULL;
+    scene.is_on_host = of_gpu != NULL ? scene.gpu_is_idle : is_placed(finding, "host");
+    scene.is_on_device = of_gpu != NULL ? !scene.gpu_is_idle : is_placed(finding, "device");
+    struct rs_tally tally = rs_tally_scene(&scene);
+    struct rs_cause cause = scene.peers.count > 0 ? cause_in(&scene, &tally) : (struct rs_cause){0};
     if (is_worst) {
-        rs_keep_samples(finding, &tally, scene.subjects.items->rank->who.rank);
-        if (idle != NULL && idle != cause.summary) {
-            rs_finding_add_reason(finding, "%s", idle);
-        }
+        rs_keep_samples(finding, &tally, awaited->rank);
     }
+    if (is_worst && of_gpu != NULL && cause.summary != NULL) {
+        rs_finding_add_reason(finding, "%s", of_gpu);
+    }
+    cause.summary = cause.summary != NULL ? cause.summary : of_gpu;
     rs_tally_free(&tally);
     rs_scene_free(&scene);
     return cause;
 }
 
-/* The most charged rank gives the cause, which stands unless another rank's calls for another action. */
+/* A cause stands unless another rank's calls for another action, or it would drain a host that shows nothing. */
+static void weigh_other_cause(struct rs_finding *finding, struct rs_cause other, bool is_on_same_host)
+{
+    enum rs_next_action action = rs_cause_action(finding->cause.kind);
+    bool is_known = other.kind != RS_CAUSE_UNKNOWN;
+    if (is_known) {
+        rs_finding_add_reason(finding, "%s", other.summary);
+    }
+    if (is_known ? rs_cause_action(other.kind) != action : action == RS_NEXT_DRAIN && !is_on_same_host) {
+        finding->cause.kind = RS_CAUSE_UNKNOWN;
+    }
+}
+
+/* The most charged rank gives the cause. */
 static void explain_late_ranks(struct rs_inquiry *inquiry, struct rs_finding *finding)
 {
     double most_charge_ns = 0;
     size_t examined = 0;
+    const char *first_host = NULL;
     RS_VEC_FOR (awaited, &inquiry->diagnosis->pace.awaited) {
         int32_t slot = rs_job_slot(inquiry->job, awaited->rank);
         if (slot == RS_UNKNOWN || !rs_rank_set_has(&finding->ranks, awaited->rank) || awaited->charge_ns <= 0 ||
@@ -145,13 +184,12 @@ static void explain_late_ranks(struct rs_inquiry *inquiry, struct rs_finding *fi
         }
         most_charge_ns = fmax(most_charge_ns, awaited->charge_ns);
         double lost_ns = fmax((double)finding->lost_ns * awaited->charge_ns / most_charge_ns, awaited->charge_ns);
-        struct rs_cause cause = cause_of_late_rank(inquiry, finding, slot, lost_ns, examined == 1);
+        struct rs_cause cause = cause_of_late_rank(inquiry, finding, awaited, lost_ns, examined == 1);
         if (examined == 1) {
             finding->cause = cause;
-        } else if (cause.kind != RS_CAUSE_UNKNOWN && cause.kind != finding->cause.kind) {
-            rs_finding_add_reason(finding, "%s", cause.summary);
-            bool agrees = rs_cause_action(cause.kind) == rs_cause_action(finding->cause.kind);
-            finding->cause.kind = agrees ? finding->cause.kind : RS_CAUSE_UNKNOWN;
+            first_host = inquiry->job->ranks.items[slot]->who.host;
+        } else if (cause.kind != finding->cause.kind) {
+            weigh_other_cause(finding, cause, inquiry->job->ranks.items[slot]->who.host == first_host);
         }
     }
 }
@@ -168,8 +206,7 @@ static int longest_first(const void *a, const void *b)
 
 static void add_pause(struct rs_inquiry *inquiry, struct rs_scene *scene, const struct pause *pause)
 {
-    int64_t end_ns = pause->delay.arrived_ns - rs_inquiry_view(inquiry, pause->slot, (struct rs_span){0}).span.last_ns;
-    struct rs_span span = {end_ns - (int64_t)fminf(pause->delay.own_ns, (float)LONGEST_PAUSE_NS), end_ns};
+    struct rs_span span = work_before(inquiry, pause->slot, &pause->delay);
     struct rs_scene one = rs_inquiry_scene(inquiry, pause->slot, span, &(rs_rank_set){0});
     RS_VEC_PUSH(&scene->subjects, one.subjects.items[0]);
     RS_VEC_APPEND(&scene->peers, one.peers.items, RS_MIN(one.peers.count, PEERS_OF_A_PAUSE));
@@ -201,7 +238,7 @@ static void explain_pauses(struct rs_inquiry *inquiry, struct rs_finding *findin
         finding->cause = rs_cause_from_measures(&scene, &tally);
         /* More work shows as more time in the same code, and calls for balancing it. */
         if (finding->cause.kind == RS_CAUSE_UNKNOWN && finding->action != RS_NEXT_REBALANCE) {
-            finding->cause = rs_cause_from_code(&scene, &tally, false);
+            finding->cause = rs_cause_from_code(&scene, &tally);
         }
         rs_keep_samples(finding, &tally, RS_UNKNOWN);
         rs_tally_free(&tally);

@@ -70,9 +70,9 @@ static void look_for_oom_kill(struct rs_inquiry *inquiry, struct rs_finding *fin
 static void keep_samples(struct rs_inquiry *inquiry, struct rs_finding *finding, int32_t slot)
 {
     struct rs_scene scene = rs_inquiry_scene(inquiry, slot, (struct rs_span){0}, &finding->ranks);
-    scene.subjects.items[0] = rs_stuck_view(scene.subjects.items->rank);
+    scene.subjects.items[0] = rs_stuck_view(scene.subjects.items->rank, finding->lost_ns);
     RS_VEC_FOR (peer, &scene.peers) {
-        *peer = rs_stuck_view(peer->rank);
+        *peer = rs_stuck_view(peer->rank, finding->lost_ns);
     }
     struct rs_tally tally = rs_tally_scene(&scene);
     rs_keep_samples(finding, &tally, scene.subjects.items->rank->who.rank);
@@ -84,8 +84,9 @@ void rs_explain_stuck_ranks(struct rs_inquiry *inquiry, struct rs_finding *findi
 {
     for (size_t i = 0; i < RS_MIN(finding->ranks.count, MOST_RANKS_EXAMINED); i++) {
         int32_t slot = rs_job_slot(inquiry->job, finding->ranks.items[i]);
-        struct rs_cause cause =
-            slot != RS_UNKNOWN ? rs_stuck_cause(inquiry->job->ranks.items[slot]) : (struct rs_cause){0};
+        struct rs_cause cause = slot != RS_UNKNOWN
+                                    ? rs_stuck_cause(rs_stuck_view(inquiry->job->ranks.items[slot], finding->lost_ns))
+                                    : (struct rs_cause){0};
         if (cause.summary == NULL) {
             continue;
         }

@@ -16,13 +16,14 @@ static int64_t last_call(const struct rs_rank *rank)
     return ns;
 }
 
-struct rs_view rs_stuck_view(const struct rs_rank *rank)
+struct rs_view rs_stuck_view(const struct rs_rank *rank, int64_t stall_ns)
 {
+    int64_t look_ns = stall_ns > 0 ? RS_MIN(stall_ns, RS_STUCK_LOOK_NS) : RS_STUCK_LOOK_NS;
     int64_t last_ns = 0;
     RS_VEC_FOR (sample, &rank->samples) {
         last_ns = RS_MAX(last_ns, sample->ns);
     }
-    return (struct rs_view){rank, {RS_MAX(last_call(rank), last_ns - RS_STUCK_LOOK_NS), last_ns}};
+    return (struct rs_view){rank, {RS_MAX(last_call(rank), last_ns - look_ns), last_ns}};
 }
 
 static struct rs_stuck sum_up(const struct rs_tally *tally, enum rs_doing doing)
@@ -37,16 +38,15 @@ static struct rs_stuck sum_up(const struct rs_tally *tally, enum rs_doing doing)
     return stuck;
 }
 
-struct rs_stuck rs_stuck_at(const struct rs_rank *rank)
+struct rs_stuck rs_stuck_at(struct rs_view view)
 {
-    struct rs_view view = rs_stuck_view(rank);
     struct rs_tally tally = rs_tally_scene(&(struct rs_scene){.subjects = {&view, 1}});
     struct rs_stuck stuck = {0};
     for (enum rs_doing doing = 0; tally.totals.own >= RS_LEAST_SAMPLES && doing < RS_DOING_COUNT; doing++) {
         stuck = tally.by_doing[doing].own >= RS_STUCK_SHARE * tally.totals.own ? sum_up(&tally, doing) : stuck;
     }
     rs_tally_free(&tally);
-    view.span.first_ns = last_call(rank);
+    view.span.first_ns = last_call(view.rank);
     const char *worker = stuck.doing == RS_DOING_LOADING ? rs_worker_stack(&view) : NULL;
     stuck.stack = worker != NULL ? rs_intern(rs_stack_from_user_code(worker)) : stuck.stack;
     return stuck;
@@ -63,10 +63,10 @@ static bool is_in_loader(const struct rs_rank *rank)
     return false;
 }
 
-struct rs_cause rs_stuck_cause(const struct rs_rank *rank)
+struct rs_cause rs_stuck_cause(struct rs_view view)
 {
-    struct rs_stuck stuck = rs_stuck_at(rank);
-    struct rs_view view = rs_stuck_view(rank);
+    const struct rs_rank *rank = view.rank;
+    struct rs_stuck stuck = rs_stuck_at(view);
     const char *line = rs_show_line(stuck.stack);
     if (stuck.doing != RS_DOING_LOCK && rs_counter_share(&view, RS_METRIC_memory_pressure_ns) >= RS_STUCK_SHARE) {
         return (struct rs_cause){RS_CAUSE_MEMORY_PRESSURE,

@@ -10,7 +10,7 @@ struct rs_stuck {
     bool awaits_input;
 };
 
-/* The last seconds of the rank's samples, as far as they follow its last call. */
-struct rs_view rs_stuck_view(const struct rs_rank *rank);
-struct rs_stuck rs_stuck_at(const struct rs_rank *rank);
-struct rs_cause rs_stuck_cause(const struct rs_rank *rank);
+/* The last seconds of a rank's samples that follow its last call. `stall_ns` limits them, if it is above 0. */
+struct rs_view rs_stuck_view(const struct rs_rank *rank, int64_t stall_ns);
+struct rs_stuck rs_stuck_at(struct rs_view view);
+struct rs_cause rs_stuck_cause(struct rs_view view);

@@ -60,7 +60,7 @@ static const struct rs_sample *gil_holder_beside(const struct rs_rank *rank, con
 static void add(struct counting *counting, struct rs_tally_row news)
 {
     struct rs_tally *tally = &counting->tally;
-    struct rs_key key = {news.doing, (uintptr_t)news.stack};
+    struct rs_key key = {news.doing << 1 | news.is_running, (uintptr_t)news.stack};
     size_t place = (size_t)*rs_map_put(&counting->row_places, key, (int64_t)tally->rows.count);
     if (place == tally->rows.count) {
         RS_VEC_PUSH(&tally->rows, news);
@@ -88,8 +88,8 @@ static void count_view(struct counting *counting, const struct rs_view *view, st
         bool collects = collections.count > 0 && bsearch(&sample->ns, collections.items, collections.count,
                                                          sizeof *collections.items, against_span) != NULL;
         enum rs_doing doing = collects ? RS_DOING_COLLECTING : rs_doing_of(shown, &signs, has_gpu);
-        add(counting,
-            (struct rs_tally_row){shown->stack, doing, one, one.own > 0 && rs_is_blocked(shown), signs.awaits_input});
+        add(counting, (struct rs_tally_row){shown->stack, doing, one, one.own > 0 && rs_is_blocked(shown),
+                                            signs.awaits_input, shown->thread_state == RS_THREAD_RUNNING});
     }
     RS_VEC_FREE(&collections);
 }
@@ -107,6 +107,18 @@ struct rs_tally rs_tally_scene(const struct rs_scene *scene)
     rs_map_free(&counting.sign_places);
     RS_VEC_FREE(&counting.signs);
     return counting.tally;
+}
+
+struct rs_tally rs_tally_asleep(const struct rs_tally *tally)
+{
+    struct rs_tally asleep = {.totals = tally->totals};
+    RS_VEC_FOR (row, &tally->rows) {
+        if (!row->is_running) {
+            RS_VEC_PUSH(&asleep.rows, *row);
+            rs_counts_add(&asleep.by_doing[row->doing], row->counts);
+        }
+    }
+    return asleep;
 }
 
 void rs_tally_free(struct rs_tally *tally)

@@ -16,6 +16,7 @@ struct rs_tally_row {
     struct rs_counts counts;
     double blocked; /* how many of the subjects' samples; see rs_is_blocked() */
     bool awaits_input;
+    bool is_running;
 };
 
 struct rs_tally {
@@ -25,6 +26,8 @@ struct rs_tally {
 };
 
 struct rs_tally rs_tally_scene(const struct rs_scene *scene);
+/* A copy that has the same totals, and no row of a thread that was running. */
+struct rs_tally rs_tally_asleep(const struct rs_tally *tally);
 void rs_tally_free(struct rs_tally *tally);
 
 /* How many more samples the subjects have than the peers' share would give them. */

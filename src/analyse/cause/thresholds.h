@@ -13,6 +13,10 @@
 #define RS_NESTED_SHARE 0.8
 /* Code that every rank runs is slower on a slow GPU or CPU too. It is at fault if it takes this many times as long. */
 #define RS_OWN_CODE_RATIO 2.0
+/* With a GPU that may be what it waits for, the peers must hardly run it at all. */
+#define RS_RARE_CODE_RATIO 10.0
+/* A difference of less than this share of the lost time is none. */
+#define RS_NEGLIGIBLE_SHARE 0.25
 /* Sampled counts differ if they are this many deviations apart, since many places are compared. */
 #define RS_DIFFERENT_SIGMAS 3.0
 /* A place is ruled out if the lost time is this many deviations more than it can hold. */

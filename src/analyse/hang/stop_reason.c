@@ -334,7 +334,20 @@ static void judge_endings(struct rs_snapshot *snapshot)
     }
 }
 
-/* Two ranks that go together with no ending between them show more than one does. */
+static bool launchers_record_endings(const struct rs_job *job)
+{
+    RS_VEC_FOR (termination, &job->terminations) {
+        if (termination->role == RS_PROCESS_WORKER) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A launcher kills a host's other ranks as soon as one crashes, so going together is not enough. The host's files must
+ * also lack their last seconds, or its launcher must have said nothing where the other hosts' did.
+ */
 static void mark_hosts_down(struct rs_snapshot *snapshot, struct hosts *hosts)
 {
     RS_VEC_FOR (host, &hosts->all) {
@@ -344,9 +357,10 @@ static void mark_hosts_down(struct rs_snapshot *snapshot, struct hosts *hosts)
         bool is_gone = state->stop_reason == RS_STOP_GONE || state->stop_reason == RS_STOP_HOST_LOST;
         host_of(hosts, snapshot, state)->dead += is_gone && state->ending.kind == RS_ENDING_UNKNOWN;
     }
+    bool lacks_ending = launchers_record_endings(snapshot->job);
     RS_FOR_EACH_STATE (state, snapshot) {
         const struct host *host = host_of(hosts, snapshot, state);
-        state->host_is_down = host->ranks > 1 && host->dead == host->ranks;
+        state->host_is_down = host->ranks > 1 && host->dead == host->ranks && (host->cut_short > 0 || lacks_ending);
     }
 }
 

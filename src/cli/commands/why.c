@@ -8,9 +8,10 @@ enum format {
     TEXT,
     JSON,
     HOSTLIST,
+    DRAIN,
 };
 
-static const char *const format_names[] = {"text", "json", "hostlist", NULL};
+static const char *const format_names[] = {"text", "json", "hostlist", "drain", NULL};
 
 struct settings {
     bool json;
@@ -22,8 +23,9 @@ struct settings {
 
 static const struct rs_option options[] = {
     {"json", RS_OPTION_FLAG, offsetof(struct settings, json), "the same as --format json"},
-    {"format", RS_OPTION_CHOICE, offsetof(struct settings, format), "what to print (a hostlist is the hosts to drain)",
-     "FORMAT", "text", format_names, 'f'},
+    {"format", RS_OPTION_CHOICE, offsetof(struct settings, format),
+     "what to print (hostlist: the hosts to drain or suspect; drain: those with a proven fault, and why)", "FORMAT",
+     "text", format_names, 'f'},
     {"explain", RS_OPTION_FLAG, offsetof(struct settings, explain),
      "add the account of the time, and why each leading rank was or was not named"},
     {0},
@@ -32,8 +34,8 @@ static const struct rs_option options[] = {
 static int run(const void *given, struct rs_operands paths)
 {
     const struct settings *settings = given;
-    if (settings->json && settings->format == HOSTLIST) {
-        return rs_usage_error("why", "--json and --format hostlist cannot both be printed");
+    if (settings->json && settings->format > JSON) {
+        return rs_usage_error("why", "--json and --format %s cannot both be printed", format_names[settings->format]);
     }
     struct rs_diagnosis diagnosis;
     int status = rs_diagnose_paths(&settings->input, &settings->diagnose, "why", paths, &diagnosis);
@@ -45,6 +47,8 @@ static int run(const void *given, struct rs_operands paths)
         rs_put_verdict_json(&out, &diagnosis);
     } else if (settings->format == HOSTLIST) {
         rs_put_verdict_hostlist(&out, &diagnosis);
+    } else if (settings->format == DRAIN) {
+        rs_put_verdict_drains(&out, &diagnosis);
     } else {
         rs_put_verdict_text(&out, &diagnosis, rs_verdict_style_for(STDOUT_FILENO));
     }

@@ -1,0 +1,194 @@
+"""Why a rank is late, on hand-made jobs with GPUs."""
+
+import json
+
+import pytest
+from support import evidence
+from support.evidence import FORWARD, LOADING, LOCKED, ON_GPU, STDLIB, TORCH, SlowJob, asleep, late, python
+from support.records import MS, SECOND
+
+SAVING = asleep("folio_wait_bit", f"{TORCH}/serialization.py:900 in _save", "/job/state.py:8 in persist")
+READING = asleep("rpc_wait_bit_killable", "/job/index.py:15 in look_up", state="uninterruptible")
+QUEUED = asleep("futex_wait_queue", f"{STDLIB}/threading.py:355 in wait", "/job/log.py:5 in flush")
+RECOMPUTING = python("/job/model.py:70 in block", f"{TORCH}/utils/checkpoint.py:488 in checkpoint")
+SCORING = python("/job/metrics.py:21 in score")
+CASES = {}
+
+
+def case(cause, line=None, action="fix_program", hosts=""):
+    def register(build):
+        CASES[build.__name__] = build, (cause, line, action, hosts)
+        return build
+
+    return register
+
+
+def unexplained(line=None):
+    return case("unknown", line, "investigate", "gpu-01\n")
+
+
+@case("data_loading", 106)
+def a_loader_that_only_samples_show():
+    return late(LOADING)
+
+
+@case("data_loading", 106)
+def a_measured_loader_that_costs_five_percent():
+    return late(LOADING.measured("data_loading"), 6 * MS, steps=100)
+
+
+@case("data_loading", 106)
+def hosts_whose_clocks_are_an_hour_apart():
+    return late(LOADING, skew=3600 * SECOND)
+
+
+@case("data_loading", 106)
+def a_loader_that_turns_slow_near_the_end():
+    return SlowJob(lambda rank, step: [(LOADING, 80 * MS)] if rank == 2 and step >= 80 else [], steps=100)
+
+
+@case("checkpoint", 8)
+def a_checkpoint_on_one_rank():
+    return late(SAVING, 500 * MS, every=6)
+
+
+@case("user_code", 70)
+def activation_checkpointing_is_no_checkpoint():
+    return late(RECOMPUTING)
+
+
+@case("garbage_collection", 21)
+def a_collection_has_no_frame_of_its_own():
+    return late(SCORING.measured("garbage_collection"))
+
+
+@case("lock", 31)
+def a_lock():
+    return late(LOCKED)
+
+
+@case("lock", 5)
+def a_wait_for_another_thread():
+    return late(QUEUED)
+
+
+@case("io", 15, "investigate")
+def storage():
+    return late(READING)
+
+
+@case("user_code", 21)
+def more_python():
+    return late(SCORING)
+
+
+@case("user_code", 50)
+def many_lines_under_one_call():
+    def extra(rank, _step):
+        lines = [python(f"/job/metrics.py:{line} in score", "/job/train.py:50 in validate") for line in range(8)]
+        return [(doing, 10 * MS) for doing in lines if rank == 2]
+
+    return SlowJob(extra)
+
+
+@case("checkpoint", 21)
+def a_phase_that_says_what_it_is():
+    return late(SCORING.measured("phase", "Write ckpt"))
+
+
+@case("cpu_starved", None, "investigate")
+def another_process_on_its_core():
+    return late(FORWARD).share("cpu_ns", 0.98, r2=0.62).share("run_queue_ns", 0.01, r2=0.38)
+
+
+@case("user_code", 21)
+def more_work_on_a_busy_host_is_not_starving():
+    return late(SCORING).share("cpu_ns", 0.3, r2=0.5).share("run_queue_ns", 0.3, r2=0.5)
+
+
+@case("memory_pressure", None, "investigate")
+def a_host_that_swaps():
+    return late(FORWARD).share("memory_pressure_ns", 0, r2=0.35)
+
+
+@case("gpu_throttled", None, "drain", "gpu-01\n")
+def a_hot_gpu():
+    return late(ON_GPU, on_device=True).level("gpu_clock_mhz", 1980, r2=1200).level("gpu_throttle_reasons", 4, r2=0x40)
+
+
+@case("gpu_throttled", None, "drain", "gpu-01\n")
+def a_low_clock_with_no_reason_given():
+    return late(ON_GPU, on_device=True).level("gpu_clock_mhz", 2100, r2=1300)
+
+
+@case("data_loading", 106)
+def a_gpu_that_idles_has_a_low_clock_too():
+    return late(LOADING).level("gpu_clock_mhz", 2100, r2=1300)
+
+
+@unexplained()
+def a_stack_does_not_explain_a_slow_gpu():
+    return late(SCORING.measured("data_loading"), on_device=True)
+
+
+@unexplained(55)
+def a_host_that_spins_may_be_waiting_for_its_own_gpu():
+    return late(evidence.Doing(("/job/router.py:55 in count_tokens",), "running"))
+
+
+@unexplained()
+def every_line_is_slower():
+    usual = [(python(f"/job/model.py:{line} in forward"), 20 * MS) for line in range(5)]
+    return SlowJob(lambda rank, _: [(doing, 6 * MS) for doing, _ in usual if rank == 2], usual=usual)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_cause(rankscope, tmp_path, name):
+    build, expected = CASES[name]
+    job = build().write(tmp_path)
+    answer = rankscope.why(job)
+    assert (answer["verdict"], answer["culprits"]) == ("slow", [2])
+    cause = answer["findings"][0]["cause"]
+    line = cause["frames"][0]["line"] if cause["frames"] else None
+    hosts = rankscope("why", "--format", "hostlist", job, status=10).stdout
+    assert (cause["kind"], line, answer["action"], hosts) == expected
+
+
+def test_the_text_gives_the_line_and_advice_that_fits(rankscope, tmp_path):
+    text = " ".join(rankscope("why", late(LOADING.measured("data_loading")).write(tmp_path), status=10).stdout.split())
+    assert "Why rank 2 spends 60 ms a step more than its peers waiting for its DataLoader, at shards.py:106" in text
+    assert "Stack /job/shards.py:106 in decode" in text
+    assert "Next fix_program: See what that rank reads" in text
+    assert "GPU" not in text and "py-spy" not in text
+
+
+def test_ranks_that_take_turns_to_collect_garbage(rankscope, tmp_path):
+    collecting = SCORING.measured("garbage_collection")
+    answer = rankscope.why(
+        SlowJob(lambda rank, step: [(collecting, 200 * MS)] * (step % 8 == 2 * rank)).write(tmp_path)
+    )
+    first = answer["findings"][0]
+    assert (first["kind"], first["cause"]["kind"], answer["action"]) == (
+        "rotating",
+        "garbage_collection",
+        "fix_program",
+    )
+
+
+def test_a_hot_gpu_does_not_drain_another_late_host(rankscope, tmp_path):
+    job = SlowJob(lambda rank, _: [(ON_GPU, {2: 60 * MS, 5: 55 * MS}.get(rank, 0))], size=8, on_device=True)
+    path = job.level("gpu_clock_mhz", 1980, r2=1200).write(tmp_path)
+    assert rankscope.why(path)["culprits"] == [2, 5]
+    assert "gpu-02" not in rankscope("why", "--format", "drain", path, status=10).stdout
+
+
+def test_every_rank_waits_for_its_loader(rankscope, tmp_path):
+    answer = rankscope.why(SlowJob(lambda *_: [(LOADING.measured("data_loading"), 99 * MS)]).write(tmp_path))
+    assert answer["verdict"] == "healthy"
+    assert answer["summary"].endswith("but every rank spends about 49% of its time waiting for its DataLoader.")
+
+
+def test_watch_gives_the_cause(rankscope, tmp_path):
+    late(LOADING).write(tmp_path)
+    event = json.loads(rankscope("watch", "--until-end", tmp_path, status=None).stdout.splitlines()[0])
+    assert (event["cause"]["kind"], event["action"]) == ("data_loading", "fix_program")
