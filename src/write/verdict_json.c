@@ -1,6 +1,7 @@
 /* The verdict for programs: the JSON of `why --json`, and the list of hosts. */
 #include "base/map.h"
 #include "write/gpu.h"
+#include "write/stacks.h"
 #include "write/verdict.h"
 
 #define SCHEMA 1
@@ -76,16 +77,7 @@ static void put_cause(struct rs_json_writer *json, const struct rs_cause *cause)
     rs_json_begin_object(json, "cause");
     rs_json_put_string(json, "kind", rs_cause_kind_name(cause->kind));
     rs_json_put_string(json, "summary", cause->summary);
-    rs_json_begin_array(json, "frames");
-    struct rs_stack_frame frame;
-    for (const char *stack = cause->stack; rs_stack_pop(&stack, &frame);) {
-        rs_json_begin_object(json, NULL);
-        rs_json_put_string(json, "file", frame.file);
-        rs_json_put_int_or_null(json, "line", frame.line, RS_UNKNOWN);
-        rs_json_put_string(json, "function", frame.function);
-        rs_json_end_object(json);
-    }
-    rs_json_end_array(json);
+    rs_json_put_frames(json, cause->stack);
     rs_json_end_object(json);
 }
 

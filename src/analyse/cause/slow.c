@@ -12,7 +12,7 @@
 #define MOST_PAUSES 16
 #define PEERS_OF_A_PAUSE 2
 /* Keeps the start of a pause in range. */
-#define LONGEST_PAUSE_NS (RS_MAX_TIME / 4)
+#define LONGEST_PAUSE_NS (RS_MAX_TIME >> 2)
 
 static bool is_placed(const struct rs_finding *finding, const char *place)
 {

@@ -82,6 +82,8 @@ void rs_report_begin(struct rs_report *report)
     rs_report_put_history(report);
     rs_report_put_usage(report);
     rs_report_put_gpu(report);
+    rs_report_put_flame(report);
+    rs_report_put_counters(report);
     rs_report_put_links(report);
     rs_report_put_waits(report);
     rs_json_begin_array(&report->json, "excerpts");

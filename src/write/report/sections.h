@@ -6,6 +6,8 @@
 void rs_report_put_history(struct rs_report *report);
 void rs_report_put_usage(struct rs_report *report);
 void rs_report_put_gpu(struct rs_report *report);
+void rs_report_put_flame(struct rs_report *report);
+void rs_report_put_counters(struct rs_report *report);
 void rs_report_put_links(struct rs_report *report);
 void rs_report_put_waits(struct rs_report *report);
 

@@ -94,6 +94,7 @@ function showReport() {
     /** @type {Record<string, (view: View) => HTMLElement | null>} */
     const makers = {
         Verdict: verdictSection,
+        Cause: causeSection,
         Waits: waitsSection,
         "GPU time": gpuSection,
         "Heat map": heatSection,
@@ -104,7 +105,7 @@ function showReport() {
         Tables: tablesSection,
         Coverage: coverageSection,
     };
-    const order = new Set(["Verdict", ...leadingSections(view), ...Object.keys(makers)]);
+    const order = new Set(["Verdict", "Cause", ...leadingSections(view), ...Object.keys(makers)]);
     const sections = [...order].flatMap((name) => {
         const made = makers[name](view);
         return made === null ? [] : [/** @type {[string, HTMLElement]} */ ([name, made])];

@@ -1,0 +1,34 @@
+// What lies behind the first finding: its cause, the culprit's stacks beside its peers', and its counters.
+
+/** @param {Frame} frame */
+function showFrame({ file, line, function: name }) {
+    return file === null ? name : `${file}:${line} in ${name}`;
+}
+
+/** @param {Finding} finding */
+function causeStatement({ cause, action }) {
+    const stack = cause.frames.map(showFrame).join("\n");
+    return (
+        cause.summary !== null &&
+        el(
+            "div",
+            "cause",
+            el(
+                "p",
+                "",
+                el("strong", "", cause.kind === "unknown" ? "Not proven" : showName(cause.kind.replace(/^(gpu|cpu|io)/, (word) => word.toUpperCase()))),
+                el("span", "", showSentence(cause.summary)),
+                el("code", { title: "The action" }, action)
+            ),
+            stack !== "" && el("div", "stack", el("pre", { tabindex: "0" }, stack))
+        )
+    );
+}
+
+/** @param {View} view */
+function causeSection(view) {
+    const [finding] = view.report.diagnosis.findings;
+    const parts = finding === undefined ? [] : [causeStatement(finding), flameGraphs(view), counterCharts(view)];
+    const lead = "What the culprit was doing, or which part failed, by comparison with its peers.";
+    return parts.some(Boolean) ? section("cause", "Cause", lead, ...parts) : null;
+}

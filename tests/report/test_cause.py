@@ -1,0 +1,40 @@
+"""The report's cause, flame graphs and counters, in a real browser."""
+
+from support.evidence import LOADING, ON_GPU, SlowJob, late, python
+from support.records import MS
+from support.report_page import data_of
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+
+
+def test_the_cause_and_the_flame_graphs(show, tmp_path):
+    page = show(late(python(f"/job/a.py:106 in {MARKUP}", *LOADING.frames[1:])).write(tmp_path / "job"))
+    assert page.each("section", "e.id")[:2] == ["verdict", "cause"]
+    assert page.texts(".cause strong, .cause code") == ["Data loading", "fix_program"]
+    assert page.text(".cause pre").startswith(f"/job/a.py:106 in {MARKUP}\n")
+    page.tab_to(".flame-own canvas")
+    page.press("ArrowDown", "ArrowDown", "ArrowDown")
+    assert page.texts(".tooltip div") == [f"a.py:106 in {MARKUP}", "Rank 2: 37% of samples. Its peers: 0%"]
+    assert page.picture(".flame-own") != page.picture(".flame-peers")
+
+
+def test_counters_round_the_onset(show, tmp_path):
+    job = SlowJob(lambda rank, step: [(ON_GPU, 60 * MS)] * (rank == 2 and step >= 40), steps=80, on_device=True)
+    job.level("gpu_clock_mhz", 1980).level("gpu_pcie_lanes", 16).share("cpu_ns", 0.5, r2=0.75)
+    onset = min(r["enqueue_ns"] for r in job.records if r.get("seq") == 40)
+    for record in job.records:
+        if record.get("metric") == "gpu_clock_mhz" and record["rank"] == 2 and record["end_ns"] > onset - 100 * MS:
+            record["value"] = 1200
+    page = show(job.write(tmp_path / "job"))
+    assert page.text(".cause strong") == "GPU throttled"
+    assert page.texts(".counters h3") == ["On a CPU", "GPU clock, MHz"]
+    cpu, clock = data_of(tmp_path / "report.html")["counters"]["series"]
+    assert (clock["own"][0], clock["own"][-1], set(clock["peers"])) == (1980, 1200, {1980})
+    page.tab_to(".counters canvas")
+    page.press("ArrowRight", "ArrowRight", "ArrowRight")
+    assert page.texts(".tooltip div")[:2] == ["Rank 2: 75%", "Its peers: 50%"]
+    assert len(cpu["own"]) == len(clock["own"])
+
+
+def test_no_section_without_evidence(visit, late_report):
+    assert "cause" not in visit(late_report).each("section", "e.id")
