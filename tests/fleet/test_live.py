@@ -80,6 +80,17 @@ def test_a_late_rank_is_named_and_a_stopped_ship_is_no_dead_host(rankscope, serv
         assert rankscope.why(url)["culprits"] == [13]
 
 
+def test_a_late_rank_is_priced_although_its_host_has_shipped_the_least(rankscope, server, tmp_path):
+    job = dict(format="rsc", tensor=2, data=8, layers=2, layer_time="20ms", steps=300, clock_spread=0)
+    truth = simulate(tmp_path / "job", fault="late_device", culprit=13, cost=25, onset=0, **job)
+    rankscope("export", "--format", "rsc", "--until", "-2s", "-o", tmp_path / "earlier", tmp_path / "job")
+    url = f"{server.url}/uneven?job=simulated"
+    rankscope("ship", url, "--host", "gpu-000", tmp_path / "job")
+    rankscope("ship", url, "--host", "gpu-001", tmp_path / "earlier")
+    verdict = rankscope.why(url)
+    assert (verdict["culprits"], verdict["slowdown"]) == ([13], pytest.approx(truth["slowdown"], rel=0.05))
+
+
 def test_a_host_that_falls_silent_while_its_peers_wait_is_dead(rankscope, server, tmp_path):
     truth = simulate(tmp_path / "job", format="rsc", fault="dead_host", data=12, tensor=2, layers=2, steps=8)
     rankscope("ship", f"{server.url}/lost", tmp_path / "job")
