@@ -76,10 +76,13 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
     bool is_socket = stat(*path, &status) == 0 ? S_ISSOCK(status.st_mode) : rs_ends_with(*path, ".sock");
     bool listens = url.server == NULL && (input->listen || is_socket);
     rs_catch_stops();
-    struct rs_ch_source_options shipped = {
-        .bounds_samples = true, .skims = true, .follows = true, .waits = !options.live.is_one_look};
+    struct rs_ch_source_options shipped = {.bounds_samples = true,
+                                           .skims = true,
+                                           .follows = true,
+                                           .window_ns = input->window_ns,
+                                           .waits = !options.live.is_one_look};
     struct rs_record_source *source =
-        url.server != NULL ? rs_ch_source(&url, &shipped, &error) : open_source(path, listens, &error);
+        url.server != NULL ? rs_ch_source_open(&url, &shipped, &error) : open_source(path, listens, &error);
     if (source == NULL) {
         return rs_failure(&error);
     }

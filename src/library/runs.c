@@ -29,8 +29,8 @@ static struct rs_record_source *open_source(struct rs_load_request *request, str
         return NULL;
     }
     bool skims = request->since.base != RS_MOMENT_UNSET || request->until.base != RS_MOMENT_UNSET;
-    return rs_ch_source(&url, &(struct rs_ch_source_options){request->only, request->read.bounds_samples, skims},
-                        error);
+    return rs_ch_source_open(&url, &(struct rs_ch_source_options){request->only, request->read.bounds_samples, skims},
+                             error);
 }
 
 bool rs_runs_open(struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)

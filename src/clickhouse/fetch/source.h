@@ -10,9 +10,10 @@ struct rs_ch_source_options {
     bool skims;                   /* only a part of the time will be wanted */
     /* It is polled again and again. Without a job in the URL it has all that were shipped lately. */
     bool follows;
-    bool waits; /* for a server that is down or has no tables yet */
+    int64_t window_ns; /* a follower may want this much of the past, if that is more than usual */
+    bool waits;        /* for a server that is down or has no tables yet */
 };
 
 /* NULL on failure. Without `follows` it is polled once, which fails if there is no such job. */
-struct rs_record_source *rs_ch_source(const struct rs_ch_url *url, const struct rs_ch_source_options *options,
-                                      struct rs_error *error);
+struct rs_record_source *rs_ch_source_open(const struct rs_ch_url *url, const struct rs_ch_source_options *options,
+                                           struct rs_error *error);
