@@ -8,15 +8,15 @@ typedef bool answerer(struct rs_parsed_query *query, struct rs_out *out, struct 
 
 static bool answer_check(struct rs_parsed_query *query, struct rs_out *out RS_UNUSED, struct rs_error *error)
 {
-    struct rs_input_runs runs;
+    struct rs_assembler runs;
     bool is_open = rs_runs_open(&runs, &query->request, error);
-    rs_runs_close(&runs);
+    rs_assembler_free(&runs);
     return is_open;
 }
 
 static bool answer_why(struct rs_parsed_query *query, struct rs_out *out, struct rs_error *error)
 {
-    struct rs_input_runs runs;
+    struct rs_assembler runs;
     struct rs_diagnosis diagnosis;
     bool is_diagnosed = rs_runs_open(&runs, &query->request, error) &&
                         rs_diagnose_run(&runs, &query->request, &query->diagnose, &diagnosis, error);
@@ -25,7 +25,7 @@ static bool answer_why(struct rs_parsed_query *query, struct rs_out *out, struct
         rs_put_verdict_text(out, &diagnosis, (struct rs_verdict_style){0});
         rs_diagnosis_free(&diagnosis);
     }
-    rs_runs_close(&runs);
+    rs_assembler_free(&runs);
     return is_diagnosed;
 }
 
@@ -51,11 +51,11 @@ static bool answer_stats(struct rs_parsed_query *query, struct rs_out *out, stru
 
 static bool answer_report(struct rs_parsed_query *query, struct rs_out *out, struct rs_error *error)
 {
-    struct rs_input_runs runs;
+    struct rs_assembler runs;
     struct rs_analysis analysis = {&query->diagnose};
     bool is_open =
         rs_runs_open(&runs, &query->request, error) && rs_analysis_open(&analysis, &runs, &query->request, error);
-    rs_runs_close(&runs);
+    rs_assembler_free(&runs);
     if (is_open) {
         rs_put_report(out, &analysis, NULL);
         rs_analysis_close(&analysis);

@@ -9,7 +9,7 @@ struct diagnosing {
     struct rs_diagnosis *diagnosis;
 };
 
-static bool diagnose(void *context, struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)
+static bool diagnose(void *context, struct rs_assembler *runs, struct rs_load_request *request, struct rs_error *error)
 {
     const struct diagnosing *diagnosing = context;
     return rs_diagnose_run(runs, request, diagnosing->options, diagnosing->diagnosis, error);
@@ -22,7 +22,7 @@ int rs_diagnose_paths(const struct rs_job_input *input, const struct rs_diagnose
     return rs_use_input(&analysed, command, paths, diagnose, &(struct diagnosing){options, diagnosis});
 }
 
-static bool analyse(void *analysis, struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)
+static bool analyse(void *analysis, struct rs_assembler *runs, struct rs_load_request *request, struct rs_error *error)
 {
     return rs_analysis_open(analysis, runs, request, error);
 }

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static _Noreturn void list_runs(struct rs_input_runs *runs)
+static _Noreturn void list_runs(struct rs_assembler *runs)
 {
     struct rs_out out = rs_stdout();
-    rs_put_runs(&out, &runs->assembler.runs);
-    rs_runs_close(runs);
+    rs_put_runs(&out, &runs->runs);
+    rs_assembler_free(runs);
     exit(rs_finish(&out, RS_EXIT_OK));
 }
 
@@ -30,14 +30,14 @@ int rs_use_input(const struct rs_job_input *input, const char *command, struct r
     struct rs_progress progress = {0};
     request.progress = &progress;
     struct rs_progress_bar *bar = rs_progress_bar_start(&progress);
-    struct rs_input_runs runs;
+    struct rs_assembler runs;
     bool lists = input->run != NULL && strcmp(input->run, "list") == 0;
     bool loaded = rs_runs_open(&runs, &request, &error) && (lists || use(context, &runs, &request, &error));
     rs_progress_bar_stop(bar);
     if (loaded && lists) {
         list_runs(&runs);
     }
-    rs_runs_close(&runs);
+    rs_assembler_free(&runs);
     return loaded ? RS_EXIT_OK : rs_failure(&error);
 }
 
@@ -47,12 +47,12 @@ struct loading {
     void *context;
 };
 
-static bool load(void *context, struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)
+static bool load(void *context, struct rs_assembler *runs, struct rs_load_request *request, struct rs_error *error)
 {
     const struct loading *loading = context;
     request->visit = loading->visit;
     request->context = loading->context;
-    return rs_load_run(&runs->assembler, request, loading->job, error);
+    return rs_load_run(runs, request, loading->job, error);
 }
 
 int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,

@@ -13,7 +13,7 @@ int rs_load_job(const struct rs_job_input *input, const char *command, struct rs
 int rs_load_windows(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job,
                     rs_window_visitor *visit, void *context);
 /* Opens the input, and leaves the loading to `use`. */
-typedef bool rs_input_user(void *context, struct rs_input_runs *runs, struct rs_load_request *request,
+typedef bool rs_input_user(void *context, struct rs_assembler *runs, struct rs_load_request *request,
                            struct rs_error *error);
 int rs_use_input(const struct rs_job_input *input, const char *command, struct rs_operands paths, rs_input_user *use,
                  void *context);

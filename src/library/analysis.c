@@ -33,7 +33,7 @@ static bool can_be_read_twice(const struct rs_load_request *request)
     return true;
 }
 
-bool rs_analysis_open(struct rs_analysis *analysis, struct rs_input_runs *runs, const struct rs_load_request *request,
+bool rs_analysis_open(struct rs_analysis *analysis, struct rs_assembler *runs, const struct rs_load_request *request,
                       struct rs_error *error)
 {
     analysis->overview = rs_blank_overview();
@@ -44,7 +44,7 @@ bool rs_analysis_open(struct rs_analysis *analysis, struct rs_input_runs *runs, 
     struct rs_load_request windowed = *request;
     windowed.visit = in_windows ? add_window : NULL;
     windowed.context = &pass;
-    bool is_loaded = rs_load_run(&runs->assembler, &windowed, &analysis->last_window, error);
+    bool is_loaded = rs_load_run(runs, &windowed, &analysis->last_window, error);
     if (is_loaded) {
         if (!in_windows) {
             add_window(&pass, &analysis->last_window);

@@ -14,7 +14,7 @@ struct rs_analysis {
 };
 
 /* After a failure there is nothing to close. */
-bool rs_analysis_open(struct rs_analysis *analysis, struct rs_input_runs *runs, const struct rs_load_request *request,
+bool rs_analysis_open(struct rs_analysis *analysis, struct rs_assembler *runs, const struct rs_load_request *request,
                       struct rs_error *error);
 /* The job within a span of the common clock, or all of it for an empty span. The caller frees it. */
 bool rs_analysis_stretch(const struct rs_analysis *analysis, struct rs_span span, struct rs_job *stretch,

@@ -33,16 +33,11 @@ static struct rs_record_source *open_source(struct rs_load_request *request, str
                              error);
 }
 
-bool rs_runs_open(struct rs_input_runs *runs, struct rs_load_request *request, struct rs_error *error)
+bool rs_runs_open(struct rs_assembler *runs, struct rs_load_request *request, struct rs_error *error)
 {
-    *runs = (struct rs_input_runs){0};
+    *runs = (struct rs_assembler){0};
     struct rs_record_source *source = open_source(request, error);
-    return source != NULL && rs_find_runs(&runs->assembler, source, error);
-}
-
-void rs_runs_close(struct rs_input_runs *runs)
-{
-    rs_assembler_free(&runs->assembler);
+    return source != NULL && rs_find_runs(runs, source, error);
 }
 
 static void add_window(void *diagnoser, const struct rs_job *window)
@@ -50,7 +45,7 @@ static void add_window(void *diagnoser, const struct rs_job *window)
     rs_diagnoser_add(diagnoser, window);
 }
 
-bool rs_diagnose_run(struct rs_input_runs *runs, const struct rs_load_request *request,
+bool rs_diagnose_run(struct rs_assembler *runs, const struct rs_load_request *request,
                      const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis, struct rs_error *error)
 {
     struct rs_job job = {0};
@@ -58,7 +53,7 @@ bool rs_diagnose_run(struct rs_input_runs *runs, const struct rs_load_request *r
     windowed.takes_no_rank = true;
     windowed.visit = add_window;
     windowed.context = rs_diagnoser_new(options);
-    bool is_loaded = rs_load_run(&runs->assembler, &windowed, &job, error);
+    bool is_loaded = rs_load_run(runs, &windowed, &job, error);
     if (is_loaded) {
         rs_diagnoser_finish(windowed.context, &job, diagnosis);
     }
@@ -70,10 +65,10 @@ bool rs_diagnose_run(struct rs_input_runs *runs, const struct rs_load_request *r
 bool rs_load_input(struct rs_load_request request, rs_window_visitor *visit, void *context, struct rs_job *job,
                    struct rs_error *error)
 {
-    struct rs_input_runs runs;
+    struct rs_assembler runs;
     request.visit = visit;
     request.context = context;
-    bool is_loaded = rs_runs_open(&runs, &request, error) && rs_load_run(&runs.assembler, &request, job, error);
-    rs_runs_close(&runs);
+    bool is_loaded = rs_runs_open(&runs, &request, error) && rs_load_run(&runs, &request, job, error);
+    rs_assembler_free(&runs);
     return is_loaded;
 }

@@ -60,7 +60,7 @@ static bool is_new(const struct rs_run *run, int64_t began_ns)
     return false;
 }
 
-static void print_verdict(const struct settings *settings, struct rs_input_runs *input, size_t index)
+static void print_verdict(const struct settings *settings, struct rs_assembler *input, size_t index)
 {
     struct rs_load_request request = {.read.device_offset = RS_UNKNOWN, .run = rs_intern_format("%zu", index + 1)};
     struct rs_diagnosis diagnosis;
@@ -103,14 +103,14 @@ static size_t count_logged_runs(const rs_runs *runs)
 /* One for each run that the command made, such as the attempts of an elastic job. */
 static void print_verdicts(const struct settings *settings, char *folder, int64_t began_ns)
 {
-    struct rs_input_runs input;
+    struct rs_assembler input;
     struct rs_error error;
     char *paths[] = {folder, (char *)settings->log};
     bool has_log = settings->log != NULL && can_use_log(settings->log, began_ns);
     struct rs_load_request request = {paths, 1 + has_log,
                                       .read = {.bounds_samples = true, .device_offset = RS_UNKNOWN}};
     rs_runs_open(&input, &request, &error);
-    const rs_runs *runs = &input.assembler.runs;
+    const rs_runs *runs = &input.runs;
     size_t count = 0;
     RS_VEC_FOR (run, runs) {
         count += is_new(run, began_ns);
@@ -135,7 +135,7 @@ static void print_verdicts(const struct settings *settings, char *folder, int64_
         }
         print_verdict(settings, &input, i);
     }
-    rs_runs_close(&input);
+    rs_assembler_free(&input);
 }
 
 static void record_termination(const char *folder, const char *stated_host, struct rs_termination termination)
