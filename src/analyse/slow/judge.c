@@ -40,9 +40,23 @@ double rs_judge_coverage(const struct rs_judge *judge, struct rs_stretch stretch
     return all > 0 && overlap_ns(judge, stretch) >= (double)judge->result->steps.median_ns ? covered / all : 0;
 }
 
+int64_t rs_judge_earliest_end(const struct rs_judge *judge)
+{
+    const struct rs_summary *summary = judge->summary;
+    int64_t end_ns = summary->span.last_ns;
+    for (size_t slot = 0; slot < summary->slots; slot++) {
+        if (summary->ranks[slot].first_ns != RS_NO_TIME) {
+            end_ns = RS_MIN(end_ns, rs_common_time(&summary->clocks[slot], summary->ranks[slot].free_ns));
+        }
+    }
+    return end_ns;
+}
+
 bool rs_judge_growth(const struct rs_judge *judge, struct rs_stretch stretch, double *grown_ns, double *doubt_ns)
 {
     const rs_times *starts = &judge->result->steps.starts;
+    /* A rank is charged nothing after its record ends, though it may be as slow as ever. */
+    int64_t end_ns = rs_judge_earliest_end(judge);
     RS_VEC(double) outside = {0};
     double inside_ns = 0;
     double inside = 0;
@@ -53,7 +67,7 @@ bool rs_judge_growth(const struct rs_judge *judge, struct rs_stretch stretch, do
         if (began || ended) {
             inside_ns += length_ns;
             inside++;
-        } else if (starts->items[i - 1] >= judge->blocks.starts[0]) {
+        } else if (starts->items[i - 1] >= judge->blocks.starts[0] && starts->items[i - 1] < end_ns) {
             RS_VEC_PUSH(&outside, length_ns);
         }
     }

@@ -49,6 +49,8 @@ struct rs_price rs_judge_price(struct rs_judge *judge, struct rs_stretch stretch
                                const bool *slots, double quantile);
 /* How much longer the stretch took than at the pace outside it, and the doubt in that. False if that is unknown. */
 bool rs_judge_growth(const struct rs_judge *judge, struct rs_stretch stretch, double *grown_ns, double *doubt_ns);
+/* Where the first rank's record to end does, on the common clock. */
+int64_t rs_judge_earliest_end(const struct rs_judge *judge);
 /* A price in units of the least loss: over the time since it began if it still goes on, and otherwise over all. */
 double rs_judge_weigh(const struct rs_judge *judge, struct rs_price price);
 /* Keeps the trial, and counts its price. */

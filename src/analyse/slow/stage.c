@@ -64,12 +64,7 @@ static void find_excess(const struct rs_judge *judge, struct stage *stages, size
 static size_t count_whole_blocks(const struct rs_judge *judge)
 {
     const struct rs_summary *summary = judge->summary;
-    int64_t end_ns = summary->span.last_ns;
-    for (size_t slot = 0; slot < summary->slots; slot++) {
-        if (summary->ranks[slot].first_ns != RS_NO_TIME) {
-            end_ns = RS_MIN(end_ns, rs_common_time(&summary->clocks[slot], summary->ranks[slot].free_ns));
-        }
-    }
+    int64_t end_ns = rs_judge_earliest_end(judge);
     bool is_whole = (double)summary->span.last_ns - (double)end_ns < judge->blocks.step_ns;
     return is_whole ? judge->blocks.count : rs_block_at(&judge->blocks, end_ns);
 }
