@@ -43,9 +43,10 @@ static uint32_t hash_of(uint64_t a, uint64_t b)
     return (uint32_t)rs_hash_mix(a << 32, b);
 }
 
-static void add_node(struct pass *pass, struct rs_node node)
+static RS_INLINE void add_node(struct pass *pass, struct rs_node node)
 {
-    RS_VEC_PUSH(&pass->graph->nodes, node);
+    RS_VEC_RESERVE(&pass->graph->nodes, 1);
+    pass->graph->nodes.items[pass->graph->nodes.count++] = node;
     pass->latest_is_last_node = false;
 }
 
@@ -282,7 +283,6 @@ static RS_INLINE void launch(struct pass *pass, size_t place, struct rs_op_group
                                  op->kind,
                                  .is_aside = rs_overlap_is_aside(&pass->window->summary->overlap, rs_call_of(op)),
                                  .ends_at_wait = op->timing == RS_TIMING_HOST && op->kind == RS_OP_SEND};
-    struct rs_node node = {.ns = (float)gap.own_ns, .flags = gap.flags | RS_NODE_ARRIVES};
     size_t first_node = pass->graph->nodes.count;
     for (uint32_t i = 0; i < joined.count; i++) {
         if (joined.groups[i] == RS_NO_GROUP) {
@@ -295,17 +295,18 @@ static RS_INLINE void launch(struct pass *pass, size_t place, struct rs_op_group
         }
         running.splits = group->timed >= 2;
         bool depends = running.splits && depends_on_group(pass, op, joined.groups[i], &running.ready_ns);
-        node.group = pass->window->first_group + joined.groups[i];
-        node.slack_ns = (float)(running.ready_ns - op->start_ns);
-        node.call = node_call(pass, op, joined.children != NULL ? &joined.children[i] : NULL);
-        add_node(pass, node);
-        running.group = depends ? node.group : RS_NO_GROUP;
+        uint32_t in_graph = pass->window->first_group + joined.groups[i];
+        add_node(pass, (struct rs_node){in_graph, (float)gap.own_ns, (float)(running.ready_ns - op->start_ns),
+                                        node_call(pass, op, joined.children != NULL ? &joined.children[i] : NULL),
+                                        gap.flags | RS_NODE_ARRIVES});
+        running.group = depends ? in_graph : RS_NO_GROUP;
         running.ready_ns = depends || running.ends_at_wait ? running.ready_ns : op->start_ns;
         if (RS_UNLIKELY(rs_kind_has_root(op->kind))) {
             running.ready_ns = RS_MIN(running.ready_ns, op->end_ns - group->shortest_ns);
         }
         add_running(pass->state, running);
-        node = (struct rs_node){.flags = (gap.flags & RS_NODE_ASIDE) | RS_NODE_ARRIVES};
+        gap.own_ns = 0;
+        gap.flags &= RS_NODE_ASIDE;
     }
     if (RS_UNLIKELY(pass->graph->nodes.count == first_node)) {
         add_running(pass->state, running);
@@ -447,8 +448,9 @@ static RS_INLINE void arrive(struct pass *pass, size_t place, uint32_t group, en
         arrival->received_bytes = op->kind == RS_OP_ALL_TO_ALL ? swap_received_bytes(pass, op) : 0;
         pass->arrival += (member->has_met || state->is_warm) && !pass->window->lacks_pairs[pass->slot];
     }
-    member->met_at = state->progress;
-    member->met_at.calls -= (uint32_t)op->seq; /* a member that missed a meeting has not made the same calls */
+    /* A member that missed a meeting has not made the same calls. */
+    member->met_at = (struct rs_progress){state->progress.own_ns, state->progress.calls - (uint32_t)op->seq,
+                                          state->progress.pair_wait_ns};
     member->has_met = true;
 }
 

@@ -14,6 +14,8 @@
 /* Of one group. Members beyond these are compared with nobody. */
 #define MAX_COHORTS 16
 #define COHORTS_AHEAD 8
+#define LEAST_OPS_TO_SLICE 16384
+#define SEVERAL_SLICES SIZE_MAX
 
 enum quantity {
     OWN,
@@ -34,17 +36,33 @@ struct cohort {
     float first[QUANTITIES];
 };
 
+struct deferred {
+    struct rs_arrival *arrival;
+    int32_t slot;
+};
+
+typedef RS_VEC(struct deferred) deferred_list;
+
 struct charger {
     struct rs_window *window;
     RS_VEC(struct cohort) cohorts; /* the first of each group is at the group's place */
     int64_t *first_enqueues;       /* by group; NULL until one is needed */
+    /* The ranks are cut into slices, each for one thread. */
+    size_t slice_count;
+    size_t *slice_of_comm;   /* 1 plus the slice that has all its members, or SEVERAL_SLICES */
+    deferred_list *deferred; /* by slice: the arrivals that it cannot join without sharing */
 };
+
+static RS_INLINE bool takes(const struct cohort *cohort, uint32_t calls)
+{
+    return cohort->calls == calls || cohort->count == 0;
+}
 
 static RS_INLINE uint32_t find_cohort(struct charger *charger, uint32_t place, uint32_t calls)
 {
     for (size_t tried = 1;; tried++) {
         struct cohort *cohort = &charger->cohorts.items[place];
-        if (RS_LIKELY(cohort->calls == calls || cohort->count == 0)) {
+        if (RS_LIKELY(takes(cohort, calls))) {
             return place;
         }
         if (tried == MAX_COHORTS) {
@@ -71,33 +89,87 @@ static void time_by_enqueue(struct charger *charger, int32_t slot, struct rs_arr
     arrival->waited_ns = (float)(*first_ns - enqueue_ns);
 }
 
-static void join_cohorts(struct charger *charger, int32_t slot)
+static RS_INLINE void join(const struct charger *charger, int32_t slot, const struct rs_arrival *arrival)
 {
     const struct rs_window *window = charger->window;
-    struct rs_arrival *arrival = &window->arrivals[window->first_arrival[slot]];
-    for (const struct rs_arrival *end = arrival + window->arrival_counts[slot]; arrival < end; arrival++) {
-        if (RS_UNLIKELY(arrival->evidence == RS_EVIDENCE_ENQUEUE)) {
-            time_by_enqueue(charger, slot, arrival);
-        }
-        arrival->cohort = find_cohort(charger, arrival->cohort, arrival->calls);
-        if (RS_UNLIKELY(arrival->cohort == NO_COHORT)) {
-            continue;
-        }
-        struct cohort *cohort = &charger->cohorts.items[arrival->cohort];
-        const float values[QUANTITIES] = {arrival->own_ns, arrival->waited_ns, arrival->received_bytes};
-        rs_fetch_ahead(cohort, COHORTS_AHEAD * sizeof *cohort);
-        if (cohort->count++ == 0) {
-            cohort->calls = arrival->calls;
-            cohort->bin = (uint32_t)rs_series_bin(&window->summary->by_rank, rs_window_time(window, slot, arrival->op));
-            memcpy(cohort->first, values, sizeof values);
-        }
-        for (size_t i = 0; i < QUANTITIES; i++) {
-            float difference = values[i] - cohort->first[i];
-            cohort->sum[i] += difference;
-            cohort->least[i] = RS_MIN(cohort->least[i], difference);
-            cohort->most[i] = RS_MAX(cohort->most[i], difference);
+    struct cohort *cohort = &charger->cohorts.items[arrival->cohort];
+    const float values[QUANTITIES] = {arrival->own_ns, arrival->waited_ns, arrival->received_bytes};
+    rs_fetch_ahead(cohort, COHORTS_AHEAD * sizeof *cohort);
+    if (cohort->count++ == 0) {
+        cohort->calls = arrival->calls;
+        cohort->bin = (uint32_t)rs_series_bin(&window->summary->by_rank, rs_window_time(window, slot, arrival->op));
+        memcpy(cohort->first, values, sizeof values);
+    }
+    for (size_t i = 0; i < QUANTITIES; i++) {
+        float difference = values[i] - cohort->first[i];
+        cohort->sum[i] += difference;
+        cohort->least[i] = RS_MIN(cohort->least[i], difference);
+        cohort->most[i] = RS_MAX(cohort->most[i], difference);
+    }
+}
+
+static size_t first_slot_of(const struct charger *charger, size_t slice)
+{
+    return charger->window->summary->slots * slice / charger->slice_count;
+}
+
+static void find_slices_of_comms(struct charger *charger)
+{
+    for (size_t slice = 0; slice < charger->slice_count; slice++) {
+        for (size_t slot = first_slot_of(charger, slice); slot < first_slot_of(charger, slice + 1); slot++) {
+            RS_VEC_FOR (member, &charger->window->match->job->ranks.items[slot]->comms) {
+                if (member->comm != RS_NO_COMM) {
+                    size_t *known = &charger->slice_of_comm[member->comm];
+                    *known = *known == 0 || *known == slice + 1 ? slice + 1 : SEVERAL_SLICES;
+                }
+            }
         }
     }
+}
+
+static void join_within_slice(void *context, size_t slice)
+{
+    const struct charger *charger = context;
+    const struct rs_window *window = charger->window;
+    deferred_list deferred = {0};
+    for (size_t slot = first_slot_of(charger, slice); slot < first_slot_of(charger, slice + 1); slot++) {
+        const struct rs_rank_comm *members = window->match->job->ranks.items[slot]->comms.items;
+        struct rs_arrival *arrival = &window->arrivals[window->first_arrival[slot]];
+        for (const struct rs_arrival *end = arrival + window->arrival_counts[slot]; arrival < end; arrival++) {
+            uint32_t comm = members[arrival->comm].comm;
+            if (RS_LIKELY(charger->slice_of_comm[comm] == slice + 1 && arrival->evidence != RS_EVIDENCE_ENQUEUE &&
+                          takes(&charger->cohorts.items[arrival->cohort], arrival->calls))) {
+                join(charger, (int32_t)slot, arrival);
+            } else {
+                RS_VEC_PUSH(&deferred, (struct deferred){arrival, (int32_t)slot});
+            }
+        }
+    }
+    charger->deferred[slice] = deferred;
+}
+
+/* Members join a cohort in order of slot, so the sums are the same with any number of threads. */
+static void join_cohorts(struct charger *charger)
+{
+    charger->slice_count = charger->window->match->job->op_count > LEAST_OPS_TO_SLICE ? rs_parallel_width() : 1;
+    charger->slice_of_comm = rs_alloc(charger->window->match->job->comms.count, sizeof *charger->slice_of_comm);
+    charger->deferred = rs_alloc(charger->slice_count, sizeof *charger->deferred);
+    find_slices_of_comms(charger);
+    rs_parallel_for(charger->slice_count, join_within_slice, charger);
+    for (size_t slice = 0; slice < charger->slice_count; slice++) {
+        RS_VEC_FOR (next, &charger->deferred[slice]) {
+            if (RS_UNLIKELY(next->arrival->evidence == RS_EVIDENCE_ENQUEUE)) {
+                time_by_enqueue(charger, next->slot, next->arrival);
+            }
+            next->arrival->cohort = find_cohort(charger, next->arrival->cohort, next->arrival->calls);
+            if (RS_LIKELY(next->arrival->cohort != NO_COHORT)) {
+                join(charger, next->slot, next->arrival);
+            }
+        }
+        RS_VEC_FREE(&charger->deferred[slice]);
+    }
+    free(charger->deferred);
+    free(charger->slice_of_comm);
 }
 
 /* Over the mean without the two extremes, which is the median of three or four. Of two, over the other one. */
@@ -111,12 +183,11 @@ static RS_INLINE float excess(const struct cohort *cohort, enum quantity quantit
            (cohort->sum[quantity] - cohort->least[quantity] - cohort->most[quantity]) / (float)(cohort->count - 2);
 }
 
-/* The one nearer zero, or zero if their signs differ: the minmod function. */
+/* The one nearer zero, or zero if their signs differ: the minmod function. Signs are random, so it has no branch. */
 static RS_INLINE float minmod(float a, float b)
 {
-    float lower = RS_MIN(a, b);
-    float upper = RS_MAX(a, b);
-    return RS_MAX(lower, 0) + RS_MIN(upper, 0);
+    float at_most = RS_MIN(b, (a + fabsf(a)) / 2);
+    return RS_MAX(at_most, (a - fabsf(a)) / 2);
 }
 
 /* The part of a charge that more bytes to work on explain. The same holds for fewer. */
@@ -155,7 +226,7 @@ static RS_INLINE float find_charge(struct rs_rank_summary *rank, const struct rs
         return charge_ns;
     }
     float own_ns = excess(cohort, OWN, arrival->own_ns);
-    float charge_ns = minmod(late_ns, minmod(own_ns, own_ns - elsewhere_ns));
+    float charge_ns = minmod(minmod(late_ns, own_ns), own_ns - elsewhere_ns);
     rank->explained_ns += charge_ns;
     return charge_ns;
 }
@@ -197,9 +268,7 @@ void rs_window_charge(struct rs_window *window)
 {
     size_t groups = window->match->groups.count;
     struct charger charger = {window, {rs_alloc(groups + 1, sizeof(struct cohort)), groups, groups + 1}};
-    for (int32_t slot = 0; (size_t)slot < window->summary->slots; slot++) {
-        join_cohorts(&charger, slot);
-    }
+    join_cohorts(&charger);
     rs_parallel_for(window->summary->slots, charge_rank, &charger);
     RS_VEC_FREE(&charger.cohorts);
     free(charger.first_enqueues);

@@ -23,11 +23,14 @@ struct rs_running {
     bool ends_at_wait;  /* a host's send, which lasts until the program asks for its end */
 };
 
-/* Sums that only grow. What a rank did between two meetings is the difference. */
+/*
+ * Sums that only grow. What a rank did between two meetings is the difference. The two times lie apart, or the compiler
+ * would copy them with one load, which stalls just after one of them was stored.
+ */
 struct rs_progress {
     double own_ns;
-    double pair_wait_ns; /* blocked in sends, receives and rooted collectives, which have no meeting of their own */
     uint32_t calls;      /* a hash of its collectives that ignores their order */
+    double pair_wait_ns; /* blocked in sends, receives and rooted collectives, which have no meeting of their own */
 };
 
 /* A rank's part in one communicator. */
