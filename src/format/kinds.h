@@ -163,31 +163,32 @@ enum rs_gil_state {
  * A line of a log that says something about the job. What `name` and the fields after it hold depends on the event; see
  * format/log_events.h.
  */
-#define RS_FIELDS_OF_log_line(X, R)                                                           \
-    X(R, ns, TIME, NULL) /* unknown, since a log gives no time zone */                        \
-    X(R, event, WORD, rs_log_event_names)                                                     \
-    X(R, file, TEXT, NULL)                                                                    \
-    X(R, line, NUMBER, NULL)                                                                  \
-    X(R, text, PRIVATE, NULL)                                                                 \
-    X(R, stack, PRIVATE, NULL)   /* as in rs_detail */                                        \
-    X(R, clock_s, NUMBER, NULL)  /* the writer's local time, from the start of a leap year */ \
-    X(R, outlived, NUMBER, NULL) /* 1 if the job made progress after it */                    \
-    X(R, rank, NUMBER, NULL)     /* these nine say whom it is about */                        \
-    X(R, local_rank, NUMBER, NULL)                                                            \
-    X(R, task, NUMBER, NULL) /* of srun or mpiexec */                                         \
-    X(R, host, TEXT, NULL)                                                                    \
-    X(R, pid, NUMBER, NULL)                                                                   \
-    X(R, parent, NUMBER, NULL) /* its launcher's pid */                                       \
-    X(R, device, NUMBER, NULL)                                                                \
-    X(R, comm, TEXT, NULL)                                                                    \
-    X(R, comm_rank, NUMBER, NULL)                                                             \
-    X(R, name, TEXT, NULL)                                                                    \
-    X(R, other, TEXT, NULL)                                                                   \
-    X(R, seq, NUMBER, NULL)                                                                   \
-    X(R, count, NUMBER, NULL)                                                                 \
-    X(R, total, NUMBER, NULL)                                                                 \
-    X(R, code, NUMBER, NULL)                                                                  \
-    X(R, signal, NUMBER, NULL)                                                                \
+#define RS_FIELDS_OF_log_line(X, R)                                                            \
+    X(R, ns, TIME, NULL) /* unknown, since a log gives no time zone */                         \
+    X(R, event, WORD, rs_log_event_names)                                                      \
+    X(R, file, TEXT, NULL)                                                                     \
+    X(R, line, NUMBER, NULL)                                                                   \
+    X(R, text, PRIVATE, NULL)                                                                  \
+    X(R, stack, PRIVATE, NULL)    /* as in rs_detail */                                        \
+    X(R, traceback, NUMBER, NULL) /* 1 if it is the last line of one */                        \
+    X(R, clock_s, NUMBER, NULL)   /* the writer's local time, from the start of a leap year */ \
+    X(R, outlived, NUMBER, NULL)  /* 1 if the job made progress after it */                    \
+    X(R, rank, NUMBER, NULL)      /* these nine say whom it is about */                        \
+    X(R, local_rank, NUMBER, NULL)                                                             \
+    X(R, task, NUMBER, NULL) /* of srun or mpiexec */                                          \
+    X(R, host, TEXT, NULL)                                                                     \
+    X(R, pid, NUMBER, NULL)                                                                    \
+    X(R, parent, NUMBER, NULL) /* its launcher's pid */                                        \
+    X(R, device, NUMBER, NULL)                                                                 \
+    X(R, comm, TEXT, NULL)                                                                     \
+    X(R, comm_rank, NUMBER, NULL)                                                              \
+    X(R, name, TEXT, NULL)                                                                     \
+    X(R, other, TEXT, NULL)                                                                    \
+    X(R, seq, NUMBER, NULL)                                                                    \
+    X(R, count, NUMBER, NULL)                                                                  \
+    X(R, total, NUMBER, NULL)                                                                  \
+    X(R, code, NUMBER, NULL)                                                                   \
+    X(R, signal, NUMBER, NULL)                                                                 \
     X(R, handle, NUMBER, NULL)
 
 /*

@@ -7,6 +7,8 @@
 
 #define RS_LOG_DAY_S INT64_C(86400)
 #define RS_LOG_YEAR_S (366 * RS_LOG_DAY_S)
+/* PyTorch's name for it. */
+#define RS_LOG_DEFAULT_GROUP "0"
 
 typedef RS_VEC(struct rs_log_line) rs_log_lines;
 

@@ -76,6 +76,16 @@ def test_only_matched_lines_are_kept_and_secrets_are_masked(rankscope, tmp_path)
         assert SECRET[6:] not in output and "hunter2" not in output and "x " * 200 not in output
 
 
+@pytest.mark.parametrize("command", [("export", "--format", "ndjson"), ("bundle",)])
+def test_no_text_leaves_out_the_lines_and_keeps_the_verdict(rankscope, tmp_path, command):
+    log = write(tmp_path, traceback(None, "ValueError: patient 4711") + torchrun({2: 1}, [0, 1, 3]))
+    rankscope(*command, "--no-text", "-o", tmp_path / "out", log)
+    records = rankscope("export", "--format", "ndjson", tmp_path / "out").stdout
+    assert not any(text in records for text in ["patient", "train.py", "closing signal"])
+    answer = rankscope.why(tmp_path / "out")
+    assert (answer["verdict"], answer["culprits"]) == ("dead", [2])
+
+
 @pytest.mark.parametrize("case", ["xid-79-in-dmesg", "size-mismatch-in-subgroups", "torchrun-lock"])
 @pytest.mark.parametrize("command", [("export", "--format", "ndjson"), ("export", "--format", "rsc"), ("bundle",)])
 def test_a_verdict_survives_export(rankscope, tmp_path, case, command):

@@ -21,6 +21,7 @@ from support.logs import (
     timeout,
     torchrun,
     traceback,
+    work,
     xid,
 )
 
@@ -35,6 +36,17 @@ DEAD = (
     "  Process 4005 on node 10.0.0.1 managing GPU 1\n"
 )
 INCOMPLETE = "  Missing communicator data from 1 rank\n" + ras_rank(5)
+AWAITS_ID = (
+    "RuntimeError: [3] is setting up NCCL communicator and retreiving ncclUniqueId from [0] via c10d key-value store "
+    "by key '{}', but store->get('0') got error: {}"
+)
+DEEPSPEED = (
+    "[INFO] [launch.py:315:sigkill_handler] Killing subprocess 4000\n"
+    "[ERROR] [launch.py:321:sigkill_handler] ['python', 'train.py', '--local_rank=7'] exits with return code = {}\n"
+)
+SPAWN = traceback(None, "torch.multiprocessing.spawn.ProcessRaisedException: ")
+SPAWN += "\n-- Process 2 terminated with the following error:\n"
+RECORDED = "  error_file: /tmp/error.json\n  traceback : " + traceback(None, "  ValueError: a bad sample")
 
 
 def but(*absent, size=8):
@@ -174,7 +186,7 @@ LOGS = {
     ),
     "one RAS report": case(ras(ras_behind(5)), "inconclusive", [], [5]),
     "RAS counts that move": case(ras(ras_behind(5, 8)) + ras(ras_behind(5)), "inconclusive", [], [5]),
-    "RAS lists the one ahead": case(ras(ras_behind(5, 11)) * 2, "inconclusive"),
+    "RAS lists the one ahead": case(ras(ras_behind(5, 11)) * 2, "hung"),
     "RAS on a small communicator": case(ras(ras_behind(5, others=3, place=1)) * 2, "hung"),
     "the same, with NCCL's lines": case(
         {"job.log": JOINED, "ras.txt": ras(ras_behind(5, others=3, place=1)) * 2}, "hung", [5]
@@ -201,6 +213,87 @@ LOGS = {
     ),
     "two jobs in one folder": case(
         {"slurm-2001.out": hang_without(1, clock="11:00:00"), "slurm-2000.out": hang_without(2)}, "hung", [1]
+    ),
+    "one host's log with one rank silent": case(
+        each([8, 9, 11], timeout) + torchrun(aborted([8, 9, 11]), [10], base=8), "hung", [10]
+    ),
+    "a hole in an excerpt of one host's log": case(each([8, 9, 11], timeout), "hung"),
+    "old PyTorch raises its timeout again": case(
+        each([1, 2, 3], old_timeout) + traceback(None, "RuntimeError: NCCL communicator was aborted. " + work(2)),
+        "hung",
+        [0],
+    ),
+    "an idle rank later loses its peers": case(each(but(4), timeout) + dump_signal(4) + lost_peer(4), "hung", [4]),
+    "a role named rank": case(
+        "".join(prefixed(f"[rank{rank % 4}]:", joined(rank) + timeout(rank) * (rank != 6)) for rank in range(8)),
+        "hung",
+        [6],
+    ),
+    "another role": case(prefixed("[trainer2]:", traceback(None)) + torchrun({6: 1, 5: 1}, [4], base=4), "dead", [6]),
+    "Open MPI 5's tags": case(
+        "".join(prefixed(f"[prterun-node0-77@1,{rank}]<stderr>: ", old_timeout(0)) for rank in but(5)), "hung", [5]
+    ),
+    "the maker of a communicator is late": case(
+        traceback(None, AWAITS_ID.format(0, "Socket Timeout")) + torchrun({3: 1}, but(3)), "hung", [0]
+    ),
+    "the maker of a pair's communicator is not rank 0": case(
+        traceback(None, AWAITS_ID.format("2:3", "Socket Timeout")) + torchrun({3: 1}, but(3)), "hung"
+    ),
+    "a monitored barrier names one rank": case(
+        traceback(0, "RuntimeError: [Rank 0]: Rank 2 failed to pass monitoredBarrier in 2000 ms"), "hung", [2]
+    ),
+    "a size that was garbled": case(
+        traceback(1, "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate more than 1EB memory.")
+        + torchrun({1: 1}, but(1)),
+        "mismatch",
+    ),
+    "a peer's GPU": case(
+        traceback(1, "RuntimeError: CUDA error: Invalid access of peer GPU memory over nvlink or a hardware error")
+        + traceback(5, "RuntimeError: CUDA error: unspecified launch failure")
+        + torchrun({1: 1, 5: 1}, but(1, 5)),
+        "dead",
+        [5],
+    ),
+    "only an exception's last line": case(f"[rank3]: KeyError: 'x'\n{lost_peer(1)}", "dead", [3], cause="exception"),
+    "a loader's traceback inside another": case(
+        traceback(None) + "Original " + traceback(None) + torchrun({2: 1}, but(2)), "dead", [2]
+    ),
+    "the summary repeats a traceback": case(traceback(1) + torchrun({1: 1}, [0]) + RECORDED, "dead", [1]),
+    "only the summary has the traceback": case(torchrun({1: 1}, [0]) + RECORDED, "dead", [1], cause="exception"),
+    "only the summary of an abort": case(torchrun({2: -6}, but(2)), "dead", [], [2]),
+    "the pod that failed first comes last": case(
+        each(range(4), timeout)
+        + torchrun(aborted(range(4)))
+        + traceback(6)
+        + torchrun({6: 1}, [4, 5, 7], 4, "node1", "10:10:00"),
+        "dead",
+        [6],
+    ),
+    "spawn": case(SPAWN + traceback(None), "dead", [2], cause="exception"),
+    "spawn reports a victim": case(SPAWN + lost_peer(None), "inconclusive"),
+    "DeepSpeed shows the last worker's command": case(DEEPSPEED.format(-9), "dead"),
+    "DeepSpeed and an exception": case(traceback(0) + DEEPSPEED.format(1), "dead", [0]),
+    "Lightning": case("[rank: 3] Child process with PID 77 terminated with code -9. Forcefully\n", "dead", [3]),
+    "Lightning gives the size": case(
+        "Initializing distributed: GLOBAL_RANK: 0, MEMBER: 1/8\n" + each(but(7), timeout), "hung", [7]
+    ),
+    "one rank prints no error": case(each(but(2), lost_peer), "dead", [2]),
+    "a host prints no error": case(JOINED + each(range(4), lost_peer), "dead", [4, 5, 6, 7]),
+    "a host's errors are in another file": case(
+        {"a.log": each(range(4), joined) + each(range(4), lost_peer), "b.log": each(range(4, 8), joined)},
+        "inconclusive",
+        [],
+        [4, 5, 6, 7],
+    ),
+    "stacks that wait for the GPU": case(
+        "".join(
+            f"== rank {rank} ==\n" + py_spy(rank, LOADING if rank == 1 else "log (train.py:7)") for rank in range(4)
+        ),
+        "hung",
+        [1],
+    ),
+    "stacks through pdsh": case(
+        {"job.log": JOINED, "stacks.txt": prefixed("node1: ", py_spy(4) + py_spy(5) + py_spy(6, LOADING))}, "hung", [6]
     ),
     "output and error apart": case({"slurm-2000.out": JOINED, "slurm-2000.err": each(but(7), timeout)}, "hung", [7]),
 }

@@ -10,7 +10,7 @@
 #define GRAM sizeof(uint64_t)
 #define STRIDE (RS_LOG_MIN_ANCHOR - GRAM + 1)
 #define BUCKET_BITS 14
-#define MAX_MESSAGES 160
+#define MAX_MESSAGES UINT8_MAX
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 struct entry {

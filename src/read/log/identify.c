@@ -186,7 +186,7 @@ static int64_t size_told_by(const struct rs_log_line *line)
         return (kind == RS_OP_ALL_GATHER || kind == RS_OP_REDUCE_SCATTER) && whole % share == 0 ? whole / share : 0;
     }
     if (line->event == RS_LOG_RUNNING) {
-        return line->total + 1;
+        return RS_MAX(line->count, line->total + 1);
     }
     bool counts_ranks = line->event == RS_LOG_RAS_JOB || line->event == RS_LOG_RAS_REPORT ||
                         line->event == RS_LOG_SETUP_TIMEOUT || line->event == RS_LOG_JOINED;
@@ -254,6 +254,7 @@ static void add_listed(rs_log_lines *added, struct rs_log_line line, enum rs_log
     rs_out_free(&list);
     line.event = event;
     line.other = line.stack = NULL;
+    line.traceback = RS_UNKNOWN;
     line.host = event == RS_LOG_EXIT ? line.host : NULL;
     line.pid = line.task = line.local_rank = line.device = line.comm_rank = RS_UNKNOWN;
     for (size_t i = 0; i < count; i++) {
@@ -300,6 +301,24 @@ static bool has_a_task_for_each_rank(const rs_log_lines *lines)
     return has_several;
 }
 
+/* Where torchrun's role is "rank", its prefix comes before PyTorch's, and a line that has only one has torchrun's. */
+static void read_role_as_local(rs_log_lines *lines)
+{
+    int64_t lead = 0; /* of errors with both over those with one */
+    RS_VEC_FOR (line, lines) {
+        if (rs_log_is_error(line->event) && line->rank != RS_UNKNOWN && line->pid == RS_UNKNOWN) {
+            lead += line->local_rank != RS_UNKNOWN ? 1 : -1;
+        }
+    }
+    RS_VEC_FOR (line, lines) {
+        bool is_own = rs_log_role_of(line->event) != RS_LOG_ROLE_LAUNCHER && line->event != RS_LOG_STACK;
+        if (lead > 0 && is_own && line->local_rank == RS_UNKNOWN) {
+            line->local_rank = line->rank;
+            line->rank = RS_UNKNOWN;
+        }
+    }
+}
+
 void rs_log_identify(rs_log_lines *lines)
 {
     int64_t size = 0;
@@ -309,6 +328,7 @@ void rs_log_identify(rs_log_lines *lines)
     bool has_launcher =
         has_event(lines, RS_LOG_FIRST_EXIT) || has_event(lines, RS_LOG_STOPPING) || has_event(lines, RS_LOG_LAUNCHED);
     name_hosts(lines);
+    read_role_as_local(lines);
     rs_log_identify_workers(lines);
     spread_ranks(lines, true);
     number_by_communicator(lines);

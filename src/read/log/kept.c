@@ -33,24 +33,18 @@ static bool may_be_outlived(uint8_t event)
     return (rs_log_is_error(event) && event != RS_LOG_TIMEOUT) || event == RS_LOG_PORT_ERROR;
 }
 
-/* Tracebacks with no prefix are counted, since each may be another rank's. */
-static bool is_unnamed_traceback(const struct rs_log_line *record)
-{
-    return record->stack != NULL && record->rank == RS_UNKNOWN && record->pid == RS_UNKNOWN &&
-           record->local_rank == RS_UNKNOWN;
-}
-
 static uint64_t what_is_new(const struct rs_kept_lines *kept, const struct rs_log_line *record)
 {
     uint64_t hash = rs_hash_mix(rs_log_hash(record->event, kept->generation), record->comm_rank);
-    if (record->event >= RS_LOG_RAS_JOB || record->event == RS_LOG_CALLED || record->event == RS_LOG_RESTART) {
+    if (record->event >= RS_LOG_RAS_JOB || record->event == RS_LOG_CALLED || record->event == RS_LOG_RESTART ||
+        (record->event == RS_LOG_STACK && record->pid == RS_UNKNOWN)) {
         return rs_hash_mix(hash, record->line);
     }
-    if (is_unnamed_traceback(record)) {
+    if (rs_kept_is_unnamed(record)) {
         return rs_hash_mix(hash, ~(uint64_t)(kept->unnamed_errors % MAX_UNNAMED_ERRORS));
     }
     if (rs_log_role_of(record->event) == RS_LOG_ROLE_FAILURE) {
-        return rs_hash_mix(hash, record->stack != NULL);
+        return rs_hash_mix(hash, record->traceback);
     }
     hash = rs_hash_mix(rs_hash_mix(hash, record->handle), record->event == RS_LOG_XID ? record->code : record->count);
     return hash_text(hash_text(rs_hash_mix(hash, record->seq), record->name), record->other);
@@ -133,7 +127,7 @@ void rs_kept_add(struct rs_kept_lines *kept, const struct rs_log_line *record, s
     if (line == NULL) {
         return;
     }
-    kept->unnamed_errors += is_unnamed_traceback(record);
+    kept->unnamed_errors += rs_kept_is_unnamed(record);
     bool is_pending = line->progress != RS_UNKNOWN;
     free(line->texts);
     *line = copy_of(*record, text);

@@ -35,6 +35,13 @@ void rs_kept_settle(struct rs_kept_lines *kept);
 /* Moves them to the job, in the order of their lines, and frees the rest. */
 void rs_kept_finish(struct rs_kept_lines *kept, const char *file, struct rs_job *job);
 
+/* Tracebacks with no prefix are counted, since each may be another rank's. */
+static inline bool rs_kept_is_unnamed(const struct rs_log_line *record)
+{
+    return record->traceback == 1 && record->rank == RS_UNKNOWN && record->pid == RS_UNKNOWN &&
+           record->local_rank == RS_UNKNOWN;
+}
+
 static inline bool rs_kept_awaits_progress(const struct rs_kept_lines *kept)
 {
     return kept->pending.count > 0 && kept->progress - kept->last_error_progress < RS_LOG_OUTLIVING_STEPS;

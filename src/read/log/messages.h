@@ -6,7 +6,8 @@
 /* What the scanner does with a message, beside keeping its event. */
 enum rs_log_handling {
     RS_HANDLE_KEEP,
-    RS_HANDLE_IN_EXCEPTION, /* words that mean something only in the last line of a traceback */
+    RS_HANDLE_IN_EXCEPTION, /* words that mean something only in the last line of a traceback; see model/failure.h too
+                             */
     RS_HANDLE_TRACEBACK,    /* these four steer the reading of tracebacks, and are not kept */
     RS_HANDLE_FRAME,
     RS_HANDLE_CHAINED,

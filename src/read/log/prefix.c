@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -18,19 +19,22 @@
 /* These may stand anywhere before a message. Of two that give the same field, the later is the more exact. */
 static const char *const bracket_sources[] = {
     "[rank{rank}]:",
-    "[default{local_rank}]:",
     "[1,{rank}]<std*>:",
+    "[*@1,{rank}]<std*>:",
+    "[{rank}]<std*>:",
     "[pod/{host}/*]",
     "[Rank {comm_rank}]",
     "[PG ID {seq} PG GUID {comm}(*Rank {comm_rank}]",
     "[PG ID {seq} PG GUID {comm} Rank {comm_rank}]",
     "[PG {comm} *Rank {comm_rank}]",
     "[TC][rank={comm_rank}][name={comm}]",
+    "(* rank={rank} pid={pid})",
     "(* pid={pid}, ip={host})",
     "(* pid={pid})",
 };
 
 static struct rs_pattern brackets[RS_COUNT_OF(bracket_sources)];
+static struct rs_pattern role_number;
 static struct rs_pattern srun_label;
 static struct rs_pattern mpich_label;
 static struct rs_pattern nccl_process;
@@ -40,6 +44,7 @@ static void compile(void)
     for (size_t i = 0; i < RS_COUNT_OF(brackets); i++) {
         rs_pattern_compile(&brackets[i], bracket_sources[i]);
     }
+    rs_pattern_compile(&role_number, "{local_rank}]:");
     rs_pattern_compile(&srun_label, "{task}: ");
     rs_pattern_compile(&mpich_label, "[{task}] ");
     rs_pattern_compile(&nccl_process, "{host}:{pid}:* [{device}]");
@@ -49,6 +54,17 @@ void rs_log_prepare_prefixes(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, compile);
+}
+
+/* torchrun's "[default5]:", under any role. */
+static const char *match_role(struct rs_slice text, struct rs_log_capture *capture)
+{
+    const char *at = text.begin + 1;
+    while (at < text.end && (isalpha((unsigned char)*at) || *at == '_')) {
+        at++;
+    }
+    bool has_role = *text.begin == '[' && at > text.begin + 1;
+    return has_role ? rs_pattern_match(&role_number, (struct rs_slice){at, text.end}, capture) : NULL;
 }
 
 /* No prefix has a bracket of its own kind inside it, so a pattern cannot run on into the message. */
@@ -61,14 +77,20 @@ static const char *match_bracket(struct rs_slice text, struct rs_log_capture *ca
     if (close == NULL) {
         return NULL;
     }
-    if (!rs_slice_starts_with(text, "[TC]") && !rs_slice_starts_with(text, "[1,")) {
-        text.end = RS_MIN(text.end, close + strlen("]:"));
+    if (!rs_slice_starts_with(text, "[TC]")) {
+        bool has_stream = rs_slice_starts_with((struct rs_slice){close, text.end}, "]<std");
+        text.end = close + RS_MIN((size_t)(text.end - close), strlen(has_stream ? "]<stderr>:" : "]:"));
     }
+    int64_t outer_rank = capture->record.rank;
     const char *end = NULL;
     for (size_t i = 0; end == NULL && i < RS_COUNT_OF(brackets); i++) {
         end = rs_pattern_match(&brackets[i], text, capture);
     }
-    return end;
+    /* A role can be named "rank" too. */
+    if (end != NULL && outer_rank != RS_UNKNOWN && rs_slice_starts_with(text, "[rank")) {
+        capture->record.local_rank = outer_rank;
+    }
+    return end != NULL ? end : match_role(text, capture);
 }
 
 /* pdsh's "host: ". A word without a digit is more likely a program's name. */
@@ -152,6 +174,7 @@ static void learn(struct rs_log_capture *capture, const struct rs_log_line *pref
 void rs_log_read_writer(struct rs_slice line, const char *message, struct rs_log_capture *capture)
 {
     struct rs_log_line own = capture->record;
+    capture->record.rank = RS_UNKNOWN;
     read_label(line, capture);
     struct rs_slice before = {message - RS_MIN(message - line.begin, MAX_PREFIX_BYTES), message};
     for (const char *at = before.begin; at < message;) {

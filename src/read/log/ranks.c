@@ -8,8 +8,6 @@
 #include <inttypes.h>
 
 #define HEXADECIMAL 16
-/* PyTorch's name for the default group. */
-#define DEFAULT_GROUP "0"
 
 /* In the order of NCCL's ncclDataType_t. */
 static const uint8_t nccl_types[] = {RS_DTYPE_INT8,    RS_DTYPE_UINT8,    RS_DTYPE_INT32,       RS_DTYPE_UINT32,
@@ -92,7 +90,7 @@ static bool is_watchdogs(const struct rs_log_line *line)
 static const char *group_of(const struct maker *maker, const struct rs_log_line *line)
 {
     const struct rs_log_line *counters = find_line(maker, key_of(GROUP, line->rank, line->seq));
-    return counters != NULL ? counters->comm : line->rank == line->comm_rank ? rs_intern(DEFAULT_GROUP) : NULL;
+    return counters != NULL ? counters->comm : line->rank == line->comm_rank ? rs_intern(RS_LOG_DEFAULT_GROUP) : NULL;
 }
 
 static void hold_place(struct maker *maker, const char *comm, const struct rs_log_line *line)
@@ -185,7 +183,7 @@ static void add_timeout(struct maker *maker, const struct rs_log_line *line)
         op.bytes = RS_MAX(line->count, line->total);
         op.flags = RS_FLAG_SEQ_SHARED | RS_FLAG_ELEMENTS;
         op.state = RS_STATE_ENQUEUED;
-        const char *name = strcmp(group, DEFAULT_GROUP) == 0 ? rs_intern("default_pg") : NULL;
+        const char *name = strcmp(group, RS_LOG_DEFAULT_GROUP) == 0 ? rs_intern("default_pg") : NULL;
         add_op(maker, line, op, (struct rs_membership){group, name, (int32_t)line->comm_rank, RS_UNKNOWN});
     }
 }

@@ -101,7 +101,7 @@ static bool scan(struct rs_input *input, struct rs_log_scanner *scanner, int64_t
 static bool is_of_a_job(const struct rs_job *job)
 {
     RS_VEC_FOR (line, &job->log_lines) {
-        bool is_plain_python = line->stack != NULL && line->rank == RS_UNKNOWN && line->local_rank == RS_UNKNOWN &&
+        bool is_plain_python = line->traceback == 1 && line->rank == RS_UNKNOWN && line->local_rank == RS_UNKNOWN &&
                                (line->event == RS_LOG_EXCEPTION || line->event == RS_LOG_CANCELLED);
         if (!is_plain_python && line->event != RS_LOG_CUT) {
             return true;

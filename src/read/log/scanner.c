@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "model/failure.h"
 #include "read/log/calls.h"
 #include "read/log/finder.h"
 #include "read/log/kept.h"
@@ -25,7 +26,8 @@ struct rs_log_scanner {
     struct rs_tracebacks tracebacks;
     struct rs_py_spy py_spy;
     struct rs_log_capture capture;
-    struct entry *entries; /* by the launcher's task, since their summaries interleave */
+    struct entry *entries;                 /* by the launcher's task, since their summaries interleave */
+    struct rs_traceback_owner last_worker; /* that a launcher named */
     bool has_once[UINT8_MAX];
     enum rs_log_event heading; /* of the table that the next line begins, or 0 */
     uint64_t step;             /* a hash of the last step that was seen */
@@ -96,6 +98,9 @@ static void count_progress(struct rs_log_scanner *scanner, struct rs_slice line)
 static void follow_launcher(struct rs_log_scanner *scanner, const struct rs_log_line *record)
 {
     rs_kept_settle(&scanner->kept);
+    if (record->local_rank != RS_UNKNOWN && (record->event == RS_LOG_EXIT || record->pid == RS_UNKNOWN)) {
+        scanner->last_worker = (struct rs_traceback_owner){record->line, record->rank, record->local_rank, record->pid};
+    }
     bool ends_workers = record->event == RS_LOG_STOPPING || record->event == RS_LOG_FIRST_EXIT;
     if (ends_workers && scanner->failed_line != 0 && record->parent != RS_UNKNOWN &&
         record->parent == scanner->failed_parent && record->line > scanner->failed_line + 2) {
@@ -144,9 +149,23 @@ static void read_entry(struct rs_log_scanner *scanner, bool is_end)
         rs_text_copy(entry->host, sizeof entry->host, record->host);
     } else {
         /* Entries of two launchers that overlap cannot be told apart. */
-        bool overlaps = entry->local_rank != 0;
-        entry->rank = overlaps ? 0 : record->rank + 1;
-        entry->local_rank = overlaps ? 0 : record->local_rank + 1;
+        bool is_mixed = entry->local_rank != 0;
+        entry->rank = is_mixed ? 0 : record->rank + 1;
+        entry->local_rank = is_mixed ? 0 : record->local_rank + 1;
+    }
+}
+
+/* torchrun's summary and spawn repeat a worker's traceback just after they name the worker. */
+static void begin_traceback(struct rs_log_scanner *scanner, struct rs_slice line)
+{
+    const struct rs_log_line *record = &scanner->capture.record;
+    const struct rs_traceback_owner *worker = &scanner->last_worker;
+    rs_traceback_begin(&scanner->tracebacks, record);
+    bool is_repeated = worker->pid == RS_UNKNOWN
+                           ? record->line == worker->line + 1
+                           : record->line == worker->line + 2 && rs_slice_find(line, "traceback :") != NULL;
+    if (worker->line != 0 && is_repeated) {
+        rs_traceback_of(&scanner->tracebacks, record)->owner = *worker;
     }
 }
 
@@ -157,7 +176,7 @@ static void handle(struct rs_log_scanner *scanner, const struct rs_log_message *
     rs_log_read_writer(line, match.begin, &scanner->capture);
     switch (message->handling) {
     case RS_HANDLE_TRACEBACK:
-        rs_traceback_begin(&scanner->tracebacks, record);
+        begin_traceback(scanner, line);
         break;
     case RS_HANDLE_FRAME:
         rs_traceback_add_frame(&scanner->tracebacks, record, (struct rs_slice){match.end, line.end});
@@ -198,23 +217,55 @@ static struct rs_slice match_hit(const struct rs_log_hit *hit, struct rs_slice l
     return match;
 }
 
+/* An exception with no known message is read as a traced rank's is. */
+static enum rs_log_event event_by_topic(struct rs_log_capture *capture, struct rs_slice text)
+{
+    const struct rs_failure failure = {.message = rs_log_capture_text(capture, text)};
+    if (rs_failure_says(&failure, RS_SAYS_INTERRUPT)) {
+        return RS_LOG_CANCELLED;
+    }
+    if (rs_failure_says(&failure, RS_SAYS_MEMORY)) {
+        return RS_LOG_OUT_OF_MEMORY;
+    }
+    if (rs_failure_says(&failure, RS_SAYS_DEVICE) || !rs_failure_says(&failure, RS_SAYS_COMMUNICATION)) {
+        return RS_LOG_EXCEPTION;
+    }
+    return rs_failure_says(&failure, RS_SAYS_TIMEOUT)      ? RS_LOG_TIMEOUT
+           : rs_failure_says(&failure, RS_SAYS_CONNECTION) ? RS_LOG_LOST_PEER
+                                                           : RS_LOG_COMM_ERROR;
+}
+
 /* The first message in an exception's text says what kind it is. */
 static void classify_exception(struct rs_log_scanner *scanner, struct rs_slice text, const struct rs_log_hit *hits,
                                size_t count)
 {
     struct rs_log_line *record = &scanner->capture.record;
     const char *type = record->name;
-    record->event = RS_LOG_EXCEPTION;
-    for (size_t i = 0; i < count; i++) {
+    record->name = NULL;
+    const char *message = NULL;
+    for (size_t i = 0; message == NULL && i < count; i++) {
         enum rs_log_event event = hits[i].message->event;
         bool classifies = rs_log_is_error(event) || rs_log_role_of(event) == RS_LOG_ROLE_LAUNCHER;
-        if (classifies && hits[i].anchor >= text.begin && match_hit(&hits[i], text, &scanner->capture).begin != NULL) {
-            break;
-        }
+        message =
+            classifies && hits[i].anchor >= text.begin ? match_hit(&hits[i], text, &scanner->capture).begin : NULL;
     }
-    record->name = rs_log_role_of(record->event) == RS_LOG_ROLE_FAILURE ? type
-                   : record->name == type                               ? NULL
-                                                                        : record->name;
+    if (message == NULL || record->event == RS_LOG_EXCEPTION) {
+        enum rs_log_event event = event_by_topic(&scanner->capture, text);
+        record->event = message == NULL || event == RS_LOG_OUT_OF_MEMORY ? event : record->event;
+    } else if (record->event == RS_LOG_TIMEOUT) {
+        rs_log_read_writer(text, message, &scanner->capture);
+    }
+    record->name = rs_log_role_of(record->event) == RS_LOG_ROLE_FAILURE ? type : record->name;
+}
+
+/* A launcher's exception only reports a worker's, unless it waited in vain for the other hosts. */
+static bool is_launchers(const struct rs_traceback *traceback, const struct rs_log_line *record)
+{
+    if (traceback->owner.line != 0 || record->rank != RS_UNKNOWN || !rs_log_is_error(record->event)) {
+        return false;
+    }
+    return traceback->is_launchers &&
+           (record->event != RS_LOG_SETUP_TIMEOUT || strstr(traceback->stack, "/rendezvous/") == NULL);
 }
 
 static bool read_exception(struct rs_log_scanner *scanner, struct rs_slice line, int64_t number,
@@ -228,13 +279,16 @@ static bool read_exception(struct rs_log_scanner *scanner, struct rs_slice line,
     struct rs_traceback *traceback = rs_traceback_of(&scanner->tracebacks, record);
     record->line = number;
     classify_exception(scanner, text, hits, count);
-    if (traceback->is_launchers && rs_log_is_error(record->event)) {
-        record->event = RS_LOG_LAUNCHER_ERROR;
+    record->event = is_launchers(traceback, record) ? RS_LOG_LAUNCHER_ERROR : record->event;
+    if (traceback->owner.line != 0) {
+        record->rank = traceback->owner.rank;
+        record->local_rank = traceback->owner.local_rank;
+        record->pid = traceback->owner.pid;
     }
     bool is_effect = traceback->is_chained && traceback->follows_victim;
     traceback->follows_victim = is_effect || rs_log_role_of(record->event) == RS_LOG_ROLE_VICTIM;
     /* A chain without a prefix is one process's, so its last exception takes the place of the one before. */
-    scanner->kept.unnamed_errors -= traceback->is_chained && !is_effect && rs_log_writer_key(record) == 0;
+    scanner->kept.unnamed_errors -= traceback->is_chained && !is_effect && rs_kept_is_unnamed(record);
     if (!is_effect && !traceback->is_ignored) {
         keep(scanner, line, text.begin);
     }
@@ -242,10 +296,11 @@ static bool read_exception(struct rs_log_scanner *scanner, struct rs_slice line,
     return true;
 }
 
-static bool is_within(const char *at, const struct rs_slice *matches, size_t count)
+static bool overlaps(const struct rs_log_hit *hit, const struct rs_slice *matches, size_t count)
 {
+    const char *end = hit->anchor + hit->pattern->tokens[hit->pattern->anchor].length;
     for (size_t i = 0; i < count; i++) {
-        if (at >= matches[i].begin && at < matches[i].end) {
+        if (end > matches[i].begin && hit->anchor < matches[i].end) {
             return true;
         }
     }
@@ -265,7 +320,7 @@ static bool read_messages(struct rs_log_scanner *scanner, struct rs_slice line, 
     struct rs_slice matches[RS_LOG_MAX_HITS];
     size_t matched = 0;
     for (const struct rs_log_hit *hit = hits; hit < hits + count; hit++) {
-        if (is_spent(scanner, hit->message, is_exception) || is_within(hit->anchor, matches, matched)) {
+        if (is_spent(scanner, hit->message, is_exception) || overlaps(hit, matches, matched)) {
             continue;
         }
         rs_log_capture_clear(&scanner->capture);
@@ -311,17 +366,17 @@ void rs_log_scan_line(struct rs_log_scanner *scanner, struct rs_slice line, int6
     if (scanner->heading != 0) {
         read_first_row(scanner, line, number);
     }
-    if (rs_slice_starts_with(line, "Process ")) {
-        rs_py_spy_read_heading(&scanner->py_spy, line);
-    }
     struct rs_log_hit hits[RS_LOG_MAX_HITS];
     size_t count = rs_log_find(line, hits);
     bool is_frame = count > 0 && hits[0].message->handling == RS_HANDLE_FRAME;
-    bool is_exception = scanner->tracebacks.open > 0 && !is_frame && read_exception(scanner, line, number, hits, count);
+    bool may_end = !is_frame && (scanner->tracebacks.open > 0 || rs_traceback_has_prefix(line));
+    bool is_exception = may_end && read_exception(scanner, line, number, hits, count);
     bool is_known = (count > 0 && read_messages(scanner, line, number, hits, count, is_exception)) || is_exception;
-    if (!is_known && (rs_kept_awaits_progress(&scanner->kept) || scanner->failed_line != 0)) {
+    bool is_source_line = scanner->tracebacks.open > 0 && number == scanner->tracebacks.last_line + 1;
+    if (!is_known && !is_source_line && (rs_kept_awaits_progress(&scanner->kept) || scanner->failed_line != 0)) {
         count_progress(scanner, line);
     }
+    rs_py_spy_see_line(&scanner->py_spy, line);
 }
 
 void rs_log_scanner_cut(struct rs_log_scanner *scanner, int64_t number)

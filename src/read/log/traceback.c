@@ -6,15 +6,16 @@
 #include <stdio.h>
 
 #define MAX_WRITERS 16384
-/* Tracebacks whose last frame is further back than this were cut off. */
-#define MAX_LINES_AFTER_FRAME 200
+/* Tracebacks whose last frame is further back than this were cut off. Those that Rich draws have no known frames. */
+#define MAX_LINES_AFTER_FRAME 1000
 #define MAX_FRAME_BYTES 320
 /* How far into a line a type is looked for, behind prefixes that are not known. */
 #define MAX_UNKNOWN_PREFIX_BYTES 160
 
 static const char *const type_endings[] = {"Error", "Exception", "Interrupt", "Iteration"};
-static const char *const launcher_files[] = {"distributed/run",     "distributed/launch", "accelerate/commands",
-                                             "deepspeed/launcher/", "elastic/agent/",     "elastic/rendezvous/"};
+static const char *const launcher_files[] = {
+    "distributed/run", "distributed/launch",  "accelerate/commands",        "deepspeed/launcher/",
+    "elastic/agent/",  "elastic/rendezvous/", "torch/multiprocessing/spawn"};
 
 struct rs_traceback *rs_traceback_of(struct rs_tracebacks *tracebacks, const struct rs_log_line *writer)
 {
@@ -34,6 +35,9 @@ void rs_traceback_begin(struct rs_tracebacks *tracebacks, const struct rs_log_li
     struct rs_traceback *traceback = rs_traceback_of(tracebacks, writer);
     traceback->is_mixed = traceback->open > 0 && writer->rank == RS_UNKNOWN;
     traceback->stack[0] = '\0';
+    if (!traceback->is_chained) {
+        traceback->owner = (struct rs_traceback_owner){0};
+    }
     if (traceback->open == 0 || traceback->is_mixed) {
         traceback->is_launchers = false;
         traceback->open++;
@@ -133,26 +137,39 @@ struct rs_slice rs_traceback_end(struct rs_tracebacks *tracebacks, struct rs_sli
                                  struct rs_log_capture *capture)
 {
     struct rs_slice none = {line.end, line.end};
-    if (number - tracebacks->last_line > MAX_LINES_AFTER_FRAME + tracebacks->open) {
+    if (tracebacks->open > 0 && number - tracebacks->last_line > MAX_LINES_AFTER_FRAME + tracebacks->open) {
         close_all(tracebacks);
-        return none;
     }
     rs_log_capture_clear(capture);
-    struct rs_slice type = find_type((struct rs_slice){rs_log_strip_prefixes(line, capture), line.end});
+    struct rs_slice body = {rs_log_strip_prefixes(line, capture), line.end};
+    struct rs_slice type = find_type(body);
     if (type.begin == type.end) {
         return none;
     }
     rs_log_capture_clear(capture);
     rs_log_read_writer(line, type.begin, capture);
     struct rs_traceback *traceback = rs_traceback_of(tracebacks, &capture->record);
-    if (traceback->open == 0) {
+    if (traceback->open > 0) {
+        traceback->open--;
+        tracebacks->open--;
+    } else if (traceback->has_ended || type.begin != body.begin || !rs_traceback_has_prefix(line) ||
+               !has_type_ending(type)) {
         return none;
     }
-    traceback->open--;
-    tracebacks->open--;
+    traceback->has_ended = true;
+    capture->record.traceback = 1;
     capture->record.name = rs_log_capture_text(capture, type);
     capture->record.stack = traceback->is_mixed ? "" : traceback->stack;
     return (struct rs_slice){type.begin, line.end};
+}
+
+bool rs_traceback_has_prefix(struct rs_slice line)
+{
+    if (!rs_slice_starts_with(line, "[rank")) {
+        return false;
+    }
+    line.begin = rs_word_end(line.begin + 1, line.end);
+    return rs_slice_starts_with(line, "]: ");
 }
 
 void rs_tracebacks_free(struct rs_tracebacks *tracebacks)

@@ -7,12 +7,22 @@
 
 #define RS_LOG_STACK_BYTES 768
 
+/* The worker whose traceback a launcher repeats. */
+struct rs_traceback_owner {
+    int64_t line; /* that names it, or 0 if there is none */
+    int64_t rank;
+    int64_t local_rank;
+    int64_t pid;
+};
+
 struct rs_traceback {
     int open;        /* more than one if writers that have no prefix overlap */
     bool is_mixed;   /* so its frames are not those of one stack */
     bool is_chained; /* it was raised while the writer's last exception was handled */
     bool is_ignored; /* Python says that the process goes on */
     bool is_launchers;
+    bool has_ended; /* the writer has had an exception */
+    struct rs_traceback_owner owner;
     bool follows_victim;            /* the writer's last exception came from communication */
     char stack[RS_LOG_STACK_BYTES]; /* as in rs_detail; the outermost frames give way */
 };
@@ -37,4 +47,6 @@ void rs_traceback_add_frame(struct rs_tracebacks *tracebacks, const struct rs_lo
  */
 struct rs_slice rs_traceback_end(struct rs_tracebacks *tracebacks, struct rs_slice line, int64_t number,
                                  struct rs_log_capture *capture);
+/* PyTorch gives "[rank5]: " to uncaught exceptions alone, so one counts even if its frames were left out. */
+bool rs_traceback_has_prefix(struct rs_slice line);
 void rs_tracebacks_free(struct rs_tracebacks *tracebacks);

@@ -28,8 +28,8 @@ static struct launcher *launcher_of(const launchers *all, const struct rs_log_li
         const struct rs_log_line *first = launcher->first_exit;
         int64_t pids = llabs(first->pid - line->pid);
         bool is_in_order = line->event == RS_LOG_STOPPING ? line->line <= first->line : line->line >= first->line;
-        if (first->file != line->file || pids > MAX_PID_DISTANCE || !is_in_order || differ(first->task, line->task) ||
-            differ(first->parent, line->parent)) {
+        if (first->file != line->file || first->pid == RS_UNKNOWN || pids > MAX_PID_DISTANCE || !is_in_order ||
+            differ(first->task, line->task) || differ(first->parent, line->parent)) {
             continue;
         }
         /* Containers give every host the same pids, and then the nearest line decides. */
@@ -118,8 +118,9 @@ void rs_log_identify_workers(rs_log_lines *lines)
     launchers all = {0};
     int64_t highest_rank = 0;
     RS_VEC_FOR (line, lines) {
-        highest_rank = RS_MAX(highest_rank, line->event == RS_LOG_JOINED ? line->count - 1 : line->rank);
-        if (line->event == RS_LOG_FIRST_EXIT && line->pid != RS_UNKNOWN && all.count < MAX_LAUNCHERS) {
+        bool gives_size = line->event == RS_LOG_JOINED || line->event == RS_LOG_RUNNING;
+        highest_rank = RS_MAX(highest_rank, gives_size ? line->count - 1 : line->rank);
+        if (line->event == RS_LOG_FIRST_EXIT && line->local_rank != RS_UNKNOWN && all.count < MAX_LAUNCHERS) {
             struct launcher *launcher = RS_VEC_PUSH(&all, (struct launcher){line});
             RS_VEC_PUSH(&launcher->lines, line);
         }

@@ -12,8 +12,10 @@
 
 /* Waiters time out within moments of each other, so a rank that is silent for this long after them was not waiting. */
 #define LONG_SILENCE_S 10
-/* With no word of a rank at all, this many others must have timed out to show that the log takes everyone's. */
-#define MIN_WAITERS_AROUND_A_HOLE 3
+/* This many ranks in a row with no line at all are taken for a host whose log is missing. */
+#define MIN_RANKS_OF_A_HOST 4
+/* Without every host's log, this many must have waited for the silence of one more to stand out. */
+#define MIN_WAITERS_OF_A_PART 3
 
 static const char *show_wait(const struct rs_log_line *timeout)
 {
@@ -30,7 +32,7 @@ static bool was_waiting(const struct rs_log_evidence *evidence, const struct rs_
 {
     const struct rs_log_line *dump = rank->dump_signal;
     const struct rs_log_line *exit = rank->exit;
-    return rank->victim != NULL || (dump != NULL && dump->count > dump->code) ||
+    return rank->victim != NULL || rank->counters != NULL || (dump != NULL && dump->count > dump->code) ||
            (exit != NULL && dump == NULL && rank->failure == NULL &&
             (exit->signal == SIGABRT || (exit->signal <= 0 && evidence->unnamed_victims > 0)));
 }
@@ -87,9 +89,8 @@ bool rs_log_find_named_absence(const struct rs_log_evidence *evidence, struct rs
 static bool is_idle(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank)
 {
     const struct rs_log_line *dump = rank->dump_signal;
-    const struct rs_log_line *stuck = evidence->first[RS_LOG_COUNTERS];
-    return dump != NULL && rank->victim == NULL && dump->count == dump->code && stuck != NULL && stuck->comm != NULL &&
-           strcmp(stuck->comm, "0") == 0 && dump->code < stuck->seq;
+    return dump != NULL && rank->timeout == NULL && rank->counters == NULL && dump->count == dump->code &&
+           dump->code < evidence->stuck_default_seq;
 }
 
 /* The line that shows the rank still running after the first timeout, or NULL. */
@@ -106,18 +107,36 @@ static bool was_long_silent(const struct rs_log_evidence *evidence, const struct
            rs_log_seconds_between(timeout->clock_s, rank->stop->clock_s) >= LONG_SILENCE_S;
 }
 
+/* The silent ranks, without those of hosts that the log does not cover. */
+static rs_rank_set silent_in_log(const struct rs_log_evidence *evidence)
+{
+    rs_rank_set ranks = {0};
+    size_t unseen = 0;
+    for (int32_t number = 0; number <= evidence->size; number++) {
+        const struct rs_logged_rank *rank = &evidence->ranks[number];
+        bool is_seen = number == evidence->size || rank->any != NULL;
+        ranks.count -= is_seen && unseen >= MIN_RANKS_OF_A_HOST ? unseen : 0;
+        unseen = is_seen ? 0 : unseen + 1;
+        if (number < evidence->size && is_silent(evidence, rank)) {
+            RS_VEC_PUSH(&ranks, number);
+        }
+    }
+    return ranks;
+}
+
+static bool is_shown_silent(const struct rs_log_evidence *evidence, int32_t number, size_t waiting)
+{
+    const struct rs_logged_rank *rank = &evidence->ranks[number];
+    if (waiting + 1 < (size_t)evidence->size) {
+        return sign_of_life(rank) != NULL && waiting >= MIN_WAITERS_OF_A_PART;
+    }
+    return (sign_of_life(rank) != NULL && waiting > 0) || (rank->any != NULL && waiting > 1) ||
+           rs_log_has_neighbours_errors(evidence, number);
+}
+
 static bool is_silent_and_alive(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank)
 {
     return is_silent(evidence, rank) && sign_of_life(rank) != NULL;
-}
-
-/* Whether one file has the errors of the ranks on each side of it, as a console has and a folder of files has not. */
-static bool shares_a_file(const struct rs_log_evidence *evidence, int32_t rank)
-{
-    int32_t first = rank == 0 ? 1 : rank == evidence->size - 1 ? rank - 2 : rank - 1;
-    const struct rs_log_line *a = evidence->ranks[first].victim;
-    const struct rs_log_line *b = evidence->ranks[first + 1 == rank ? rank + 1 : first + 1].victim;
-    return a != NULL && b != NULL && a->file == b->file;
 }
 
 /* A phrase, or NULL. */
@@ -143,16 +162,15 @@ static rs_rank_set find_culprits(const struct rs_log_evidence *evidence, const r
     size_t waiting = (size_t)evidence->size - silent->count;
     rs_rank_set ranks = rs_log_ranks_where(evidence, is_idle);
     if (ranks.count > 0 || why_silence_is_no_proof(evidence) != NULL) {
-        ranks.count = ranks.count <= waiting ? ranks.count : 0;
+        ranks.count = ranks.count <= waiting && 2 * ranks.count <= (size_t)evidence->size ? ranks.count : 0;
         return ranks;
     }
-    if (silent->count == 1 && waiting > 0) {
-        const struct rs_logged_rank *rank = &evidence->ranks[silent->items[0]];
-        bool is_shown = sign_of_life(rank) != NULL || (rank->any != NULL && waiting > 1) ||
-                        (waiting >= MIN_WAITERS_AROUND_A_HOLE && shares_a_file(evidence, silent->items[0]));
-        RS_VEC_APPEND(&ranks, silent->items, is_shown ? 1 : 0);
+    ranks = silent_in_log(evidence);
+    if (ranks.count == 1) {
+        ranks.count = is_shown_silent(evidence, ranks.items[0], waiting);
         return ranks;
     }
+    RS_VEC_FREE(&ranks);
     ranks = rs_log_ranks_where(evidence, is_silent_and_alive);
     bool is_proven = 2 * ranks.count < waiting;
     RS_VEC_FOR (rank, &ranks) {
@@ -214,7 +232,8 @@ bool rs_log_find_silent_rank(const struct rs_log_evidence *evidence, struct rs_l
         const struct rs_log_line *sign = evidence->first[RS_LOG_WATCHDOG_STUCK];
         sign = sign != NULL ? sign : evidence->first[RS_LOG_COUNTERS];
         sign = sign != NULL ? sign : evidence->first[RS_LOG_DUMP_SIGNAL];
-        if (sign == NULL || evidence->first_victim != NULL) {
+        bool has_cause = evidence->first[RS_LOG_LOST_PEER] != NULL || evidence->first[RS_LOG_COMM_ERROR] != NULL;
+        if (sign == NULL || (has_cause && sign->event == RS_LOG_COUNTERS)) {
             return false;
         }
         struct rs_finding *finding = begin_hang(evidence, verdict, (rs_rank_set){0});

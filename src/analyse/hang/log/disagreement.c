@@ -43,13 +43,16 @@ bool rs_log_find_disagreement(const struct rs_log_evidence *evidence, struct rs_
 {
     const struct rs_log_line *fingerprint = evidence->first[RS_LOG_FINGERPRINT];
     const struct rs_log_line *size = evidence->first[RS_LOG_WRONG_SIZE];
+    /* An operation that timed out leaves garbage. */
+    size = rs_log_precedes(evidence->first_timeout, size) ? NULL : size;
     if (fingerprint == NULL && size == NULL) {
         return false;
     }
     struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_MISMATCH, (rs_rank_set){0}, false);
     finding->advice = ADVICE;
     if (fingerprint == NULL) {
-        finding->summary = "A rank received more than it expected, and the log does not show whose call was wrong.";
+        finding->summary =
+            "A rank received something other than it expected, and the log does not show whose call was wrong.";
         finding->advice = "Fetch the Flight Recorder's dumps, or run it again with TORCH_DISTRIBUTED_DEBUG=DETAIL.";
         rs_finding_quote(finding, size);
         return true;

@@ -1,6 +1,8 @@
 #include "analyse/hang/log/evidence.h"
 
 #define MAX_QUOTES 8
+/* The errors of fewer do not show that a log takes everyone's. */
+#define MIN_RANKS_AROUND_A_HOLE 3
 
 static void keep_first(const struct rs_log_line **first, const struct rs_log_line *line)
 {
@@ -23,15 +25,20 @@ static void read_facts(struct rs_log_evidence *evidence, const struct rs_log_lin
     if (!rs_log_is_error(line->event) && line->outlived != 1) {
         keep_first(&evidence->first[line->event], line);
     }
+    if (line->event == RS_LOG_COUNTERS && evidence->stuck_default_seq == RS_UNKNOWN && line->comm != NULL &&
+        strcmp(line->comm, RS_LOG_DEFAULT_GROUP) == 0) {
+        evidence->stuck_default_seq = line->seq;
+    }
+    evidence->has_unnamed_stop |= rank == NULL && line->event == RS_LOG_STOPPING;
     if (rank == NULL || rs_log_role_of(line->event) == RS_LOG_ROLE_KERNEL) {
         return;
     }
     rank->any = rank->any != NULL || line->event == RS_LOG_ABSENT ? rank->any : line;
     rank->host = rank->host != NULL ? rank->host : line->host;
     const struct rs_log_line **slots[RS_LOG_EVENT_COUNT] = {
-        [RS_LOG_STOPPING] = &rank->stop,           [RS_LOG_FIRST_EXIT] = &rank->exit, [RS_LOG_EXIT] = &rank->exit,
-        [RS_LOG_DESTROYED] = &rank->destroyed,     [RS_LOG_ABSENT] = &rank->absent,   [RS_LOG_STACK] = &rank->stack,
-        [RS_LOG_DUMP_SIGNAL] = &rank->dump_signal,
+        [RS_LOG_STOPPING] = &rank->stop,           [RS_LOG_FIRST_EXIT] = &rank->exit,   [RS_LOG_EXIT] = &rank->exit,
+        [RS_LOG_DESTROYED] = &rank->destroyed,     [RS_LOG_ABSENT] = &rank->absent,     [RS_LOG_STACK] = &rank->stack,
+        [RS_LOG_DUMP_SIGNAL] = &rank->dump_signal, [RS_LOG_COUNTERS] = &rank->counters,
     };
     if (slots[line->event] != NULL && *slots[line->event] == NULL) {
         *slots[line->event] = line;
@@ -42,7 +49,7 @@ static void read_facts(struct rs_log_evidence *evidence, const struct rs_log_lin
 static bool ended_its_process(const struct rs_log_evidence *evidence, const struct rs_log_line *line)
 {
     const struct rs_logged_rank *rank = rank_of(evidence, line);
-    return rank != NULL && line->stack != NULL && rank->exit != NULL && rank->exit->code > 0 && rank->stop == NULL &&
+    return rank != NULL && line->traceback == 1 && rank->exit != NULL && rank->exit->code > 0 && rank->stop == NULL &&
            rank->victim == NULL && rank->failure == NULL;
 }
 
@@ -54,9 +61,9 @@ static void read_victim(struct rs_log_evidence *evidence, const struct rs_log_li
     if (is_timeout) {
         keep_first(&evidence->first_timeout, line);
     }
-    evidence->unnamed_victims += rank == NULL && line->stack != NULL;
+    evidence->unnamed_victims += rank == NULL && line->traceback == 1;
     /* Every rank's watchdog complains of a lost store, whether or not the rank waits. */
-    bool is_idle_warning = line->event == RS_LOG_LOST_STORE && line->stack == NULL;
+    bool is_idle_warning = line->event == RS_LOG_LOST_STORE && line->traceback != 1;
     if (rank != NULL && !is_idle_warning) {
         keep_first(&rank->victim, line);
     }
@@ -68,7 +75,7 @@ static void read_victim(struct rs_log_evidence *evidence, const struct rs_log_li
 /* A GPU's fault explains the most, and a traceback says more than a watchdog's line. */
 static int weight_of(const struct rs_log_line *failure)
 {
-    return failure == NULL ? -1 : 2 * (failure->event == RS_LOG_GPU_ERROR) + (failure->stack != NULL);
+    return failure == NULL ? -1 : 2 * (failure->event == RS_LOG_GPU_ERROR) + (failure->traceback == 1);
 }
 
 static void read_failure(struct rs_log_evidence *evidence, const struct rs_log_line *line)
@@ -77,7 +84,7 @@ static void read_failure(struct rs_log_evidence *evidence, const struct rs_log_l
     if (rank == NULL) {
         const struct rs_log_line *first = evidence->unnamed_failure;
         evidence->unnamed_failure = weight_of(line) > weight_of(first) ? line : first;
-        evidence->unnamed_failures += line->stack != NULL;
+        evidence->unnamed_failures += line->traceback == 1;
     } else if (!rs_log_precedes(rank->stop, line) && weight_of(line) > weight_of(rank->failure)) {
         rank->failure = line;
     }
@@ -106,7 +113,7 @@ static int32_t size_of(const struct rs_job *job)
 
 void rs_log_evidence_read(struct rs_log_evidence *evidence, const struct rs_job *job)
 {
-    *evidence = (struct rs_log_evidence){.job = job, .size = size_of(job)};
+    *evidence = (struct rs_log_evidence){.job = job, .size = size_of(job), .stuck_default_seq = RS_UNKNOWN};
     evidence->ranks = rs_alloc(evidence->size, sizeof *evidence->ranks);
     RS_VEC_FOR (line, &job->log_lines) {
         read_facts(evidence, line);
@@ -175,7 +182,7 @@ static bool was_skipped_by_launcher(const struct rs_log_evidence *evidence, cons
         const struct rs_log_line *line = rank[distance].exit != NULL ? rank[distance].exit : rank[distance].stop;
         if (line != NULL) {
             return line->local_rank >= distance && evidence->first[RS_LOG_FIRST_EXIT] != NULL &&
-                   evidence->first[RS_LOG_EXIT] != NULL;
+                   evidence->first[RS_LOG_EXIT] != NULL && !evidence->has_unnamed_stop;
         }
     }
     return false;
@@ -188,6 +195,29 @@ bool rs_log_rank_finished(const struct rs_log_evidence *evidence, const struct r
     }
     return rank->destroyed != NULL ? !rs_log_precedes(evidence->first_error, rank->destroyed)
                                    : was_skipped_by_launcher(evidence, rank);
+}
+
+const struct rs_log_line *rs_log_first_exit(const struct rs_log_evidence *evidence)
+{
+    static const enum rs_log_event events[] = {RS_LOG_FIRST_EXIT, RS_LOG_TASKS_EXIT, RS_LOG_EXIT,
+                                               RS_LOG_LAUNCHER_ERROR};
+    for (size_t i = 0; i < RS_COUNT_OF(events); i++) {
+        if (evidence->first[events[i]] != NULL) {
+            return evidence->first[events[i]];
+        }
+    }
+    return NULL;
+}
+
+bool rs_log_has_neighbours_errors(const struct rs_log_evidence *evidence, int32_t rank)
+{
+    if (evidence->size <= MIN_RANKS_AROUND_A_HOLE) {
+        return false;
+    }
+    int32_t first = rank == 0 ? 1 : rank == evidence->size - 1 ? rank - 2 : rank - 1;
+    const struct rs_log_line *a = evidence->ranks[first].victim;
+    const struct rs_log_line *b = evidence->ranks[first + 1 == rank ? rank + 1 : first + 1].victim;
+    return a != NULL && b != NULL && a->file == b->file;
 }
 
 struct rs_finding *rs_log_begin_finding(struct rs_log_verdict *verdict, enum rs_finding_kind kind, rs_rank_set ranks,

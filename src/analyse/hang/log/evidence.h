@@ -10,6 +10,7 @@ struct rs_logged_rank {
     const struct rs_log_line *failure; /* its own */
     const struct rs_log_line *victim;  /* its first error in communication */
     const struct rs_log_line *timeout;
+    const struct rs_log_line *counters; /* its watchdog found an operation stuck or failed */
     const struct rs_log_line *stop;
     const struct rs_log_line *exit;
     const struct rs_log_line *destroyed;
@@ -31,6 +32,8 @@ struct rs_log_evidence {
     const struct rs_log_line *unnamed_failure; /* the first whose rank is not known */
     int32_t unnamed_failures;                  /* how many tracebacks like it there are */
     int32_t unnamed_victims;
+    bool has_unnamed_stop;
+    int64_t stuck_default_seq; /* the first operation of the default group that is known to be stuck, or RS_UNKNOWN */
 };
 
 /* What the logs come to. */
@@ -58,6 +61,10 @@ rs_rank_set rs_log_ranks_where(const struct rs_log_evidence *evidence,
 rs_rank_set rs_log_ranks_on(const struct rs_log_evidence *evidence, const char *host);
 /* Whether it ended in good order: it destroyed a communicator, or its launcher ended without naming it. */
 bool rs_log_rank_finished(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank);
+/* A line in which a launcher says that some process failed, or NULL. */
+const struct rs_log_line *rs_log_first_exit(const struct rs_log_evidence *evidence);
+/* Whether one file has the errors of the ranks on each side of it, as a console has and a folder of files has not. */
+bool rs_log_has_neighbours_errors(const struct rs_log_evidence *evidence, int32_t rank);
 
 /* Begins the verdict's finding, which takes over `ranks`. */
 struct rs_finding *rs_log_begin_finding(struct rs_log_verdict *verdict, enum rs_finding_kind kind, rs_rank_set ranks,

@@ -35,11 +35,24 @@ static void describe_exception(struct rs_finding *finding, const struct rs_log_l
     rs_finding_quote(finding, line);
 }
 
-static void describe_exit(struct rs_finding *finding, const struct rs_log_line *line, size_t of_ranks)
+static struct rs_termination termination_of(const struct rs_log_line *line)
 {
     struct rs_termination termination = RS_BLANK(termination);
     termination.status = line->code > 0 || line->signal > 0 ? line->code : UNCAUGHT_STATUS;
     termination.signal = line->event == RS_LOG_OOM_KILL ? SIGKILL : line->signal;
+    return termination;
+}
+
+static const char *show_exit(const struct rs_log_line *line)
+{
+    struct rs_termination termination = termination_of(line);
+    return line->code > 0 || line->signal > 0 ? rs_show_ending(&(struct rs_ending){.termination = &termination})
+                                              : "an error";
+}
+
+static void describe_exit(struct rs_finding *finding, const struct rs_log_line *line, size_t of_ranks)
+{
+    struct rs_termination termination = termination_of(line);
     rs_describe_ending(finding, &(struct rs_ending){RS_ENDING_OWN, RS_NO_TIME, NULL, &termination}, of_ranks);
     rs_finding_quote(finding, line);
 }
@@ -52,12 +65,15 @@ static void only_suspect(struct rs_log_verdict *verdict, const char *summary, co
     verdict->finding.advice = advice;
 }
 
-/* Once operations have timed out and been aborted, any rank may compute on garbage and fail. */
+/*
+ * Once operations have timed out and been aborted, any rank may compute on garbage and fail. A traceback has no date,
+ * so in logs that were joined end to end it is the rank's exit that shows which came first.
+ */
 static bool has_failed_first(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank)
 {
     const struct rs_log_line *failure = rank->failure;
     return failure != NULL && !rs_log_precedes(rank->victim, failure) &&
-           !rs_log_precedes(evidence->first_timeout, failure);
+           (!rs_log_precedes(evidence->first_timeout, failure) || rs_log_precedes(rank->exit, evidence->first_timeout));
 }
 
 static bool are_alike(const struct rs_log_line *a, const struct rs_log_line *b)
@@ -145,7 +161,7 @@ static bool was_killed(const struct rs_log_evidence *evidence, const struct rs_l
     }
     if (exit->signal == SIGABRT) {
         return evidence->first_timeout == NULL && evidence->first[RS_LOG_WATCHDOG_STUCK] == NULL &&
-               evidence->first[RS_LOG_WRONG_SIZE] == NULL &&
+               evidence->first[RS_LOG_WRONG_SIZE] == NULL && evidence->first[RS_LOG_DUMP_SIGNAL] == NULL &&
                (evidence->first_victim == NULL || evidence->first_victim->rank != RS_UNKNOWN);
     }
     bool is_request = exit->signal == SIGTERM || exit->signal == SIGINT || exit->signal == SIGHUP;
@@ -197,7 +213,7 @@ bool rs_log_find_signal(const struct rs_log_evidence *evidence, struct rs_log_ve
         finding->cause = (struct rs_cause){RS_CAUSE_OUT_OF_MEMORY, "the kernel killed it for the host's memory"};
         finding->advice = "Ask for more memory, or hold less on the host, as with fewer loader workers.";
         rs_finding_quote(finding, memory);
-    } else if (first->signal == SIGABRT && first->event != RS_LOG_FIRST_EXIT && evidence->first_victim == NULL) {
+    } else if (first->signal == SIGABRT && evidence->first_error == NULL && finding->ranks_are_culprits) {
         only_suspect(verdict, rs_intern_format("%s aborted, as a victim of a hang does too.", rs_subject(finding)),
                      "Fetch the job's standard error, from its first error on.");
     }
@@ -210,9 +226,8 @@ bool rs_log_find_signal(const struct rs_log_evidence *evidence, struct rs_log_ve
 bool rs_log_find_unnamed_exception(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
 {
     const struct rs_log_line *failure = evidence->unnamed_failure;
-    bool has_failed = evidence->first[RS_LOG_FIRST_EXIT] != NULL || evidence->first[RS_LOG_EXIT] != NULL ||
-                      evidence->first[RS_LOG_TASKS_EXIT] != NULL || evidence->first[RS_LOG_LAUNCHER_ERROR] != NULL ||
-                      evidence->first_victim != NULL || (failure != NULL && failure->event != RS_LOG_EXCEPTION);
+    bool has_failed = rs_log_first_exit(evidence) != NULL || evidence->first_victim != NULL ||
+                      (failure != NULL && failure->event != RS_LOG_EXCEPTION);
     if (failure == NULL || !has_failed || evidence->first_timeout != NULL) {
         return false;
     }
@@ -232,6 +247,53 @@ bool rs_log_find_unnamed_exception(const struct rs_log_evidence *evidence, struc
             "Fetch each rank's own output, or launch with torchrun --tee 3, which marks every line.");
     }
     rs_finding_quote(finding, evidence->first[RS_LOG_FIRST_EXIT]);
+    return true;
+}
+
+static bool is_unaccounted_for(const struct rs_log_evidence *evidence RS_UNUSED, const struct rs_logged_rank *rank)
+{
+    return rank->victim == NULL && rank->counters == NULL && rank->stop == NULL && rank->exit == NULL;
+}
+
+/* Whether the log would have shown their errors, and they are one rank or all those of the host that was lost. */
+static bool have_vanished(const struct rs_log_evidence *evidence, const rs_rank_set *ranks)
+{
+    const struct rs_log_line *loss = evidence->first[RS_LOG_LOST_PEER];
+    bool have_lines = true;
+    RS_VEC_FOR (rank, ranks) {
+        have_lines &= evidence->ranks[*rank].any != NULL && evidence->ranks[*rank].any->file == loss->file;
+    }
+    if (ranks->count == 1) {
+        return (have_lines && evidence->size > 2) || rs_log_has_neighbours_errors(evidence, ranks->items[0]);
+    }
+    bool are_lost_host = false;
+    RS_VEC_FOR (line, &evidence->job->log_lines) {
+        if (line->event == RS_LOG_LOST_PEER && line->other != NULL) {
+            rs_rank_set lost = rs_log_ranks_on(evidence, line->other);
+            are_lost_host = lost.count == ranks->count && lost.count > 0 &&
+                            memcmp(lost.items, ranks->items, lost.count * sizeof *lost.items) == 0;
+            RS_VEC_FREE(&lost);
+            break;
+        }
+    }
+    return have_lines && are_lost_host;
+}
+
+bool rs_log_find_vanished_rank(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
+{
+    const struct rs_log_line *loss = evidence->first[RS_LOG_LOST_PEER];
+    rs_rank_set ranks = rs_log_ranks_where(evidence, is_unaccounted_for);
+    if (loss == NULL || evidence->unnamed_victims > 0 || evidence->has_unnamed_stop ||
+        evidence->first[RS_LOG_FOLDED] != NULL || evidence->first[RS_LOG_CUT] != NULL ||
+        2 * ranks.count > (size_t)evidence->size || !have_vanished(evidence, &ranks)) {
+        RS_VEC_FREE(&ranks);
+        return false;
+    }
+    struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, ranks, true);
+    finding->summary =
+        rs_intern_format("%s printed no error, and the others lost their connections.", rs_subject(finding));
+    finding->advice = "Fetch that host's dmesg, and look for an out-of-memory kill, an Xid error or a reboot.";
+    rs_finding_quote(finding, loss);
     return true;
 }
 
@@ -275,13 +337,17 @@ bool rs_log_find_unexplained_exit(const struct rs_log_evidence *evidence, struct
     if (evidence->first[RS_LOG_COMM_ERROR] != NULL && evidence->first[RS_LOG_LOST_PEER] == NULL) {
         return describe_comm_error(evidence, verdict);
     }
-    if (memory == NULL && (exit == NULL || evidence->first_victim != NULL || !rs_log_line_counts(evidence, exit))) {
+    exit = exit != NULL ? exit : evidence->first[RS_LOG_EXIT];
+    bool is_own = exit != NULL && rs_log_line_counts(evidence, exit) &&
+                  (evidence->first_victim == NULL || exit->signal == SIGKILL || exit->signal == SIGSEGV);
+    if (memory == NULL && !is_own) {
         return false;
     }
     struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, ranks, false);
-    finding->summary = memory != NULL
-                           ? "A process was killed for its host's memory, and the log does not give its rank."
-                           : "A worker failed, and the log does not give its rank.";
+    finding->summary =
+        memory != NULL
+            ? "A process was killed for its host's memory, and the log does not give its rank."
+            : rs_intern_format("A worker ended with %s, and the log does not give its rank.", show_exit(exit));
     finding->cause.kind = memory != NULL ? RS_CAUSE_OUT_OF_MEMORY : RS_CAUSE_UNKNOWN;
     finding->advice = memory != NULL ? "Fetch that host's dmesg, which names the process."
                                      : "Fetch the whole log, with the launcher's summary.";

@@ -45,7 +45,7 @@ static bool is_hardware_xid(int64_t code)
     return false;
 }
 
-/* A GPU that had fallen off the bus could not have joined the job, so that Xid needs no date. */
+/* An Xid needs no date if it names a rank's process, or if the GPU fell off the bus and could not have joined later. */
 static bool fits_in_time(const struct rs_log_evidence *evidence, const struct rs_log_line *xid)
 {
     int64_t wait_s = evidence->first_timeout != NULL ? rs_log_wait_s(evidence->first_timeout) : 0;
@@ -55,7 +55,12 @@ static bool fits_in_time(const struct rs_log_evidence *evidence, const struct rs
             return before_s >= -XID_SLACK_S && before_s <= wait_s + XID_SLACK_S;
         }
     }
-    return xid->code == XID_FALLEN_OFF_BUS && evidence->first_error != NULL;
+    RS_VEC_FOR (rank, &evidence->job->ranks) {
+        if (xid->pid != RS_UNKNOWN && (*rank)->who.pid == xid->pid) {
+            return true;
+        }
+    }
+    return xid->code == XID_FALLEN_OFF_BUS;
 }
 
 static bool has_word(const char *text, const char *word)
@@ -131,7 +136,7 @@ bool rs_log_find_failed_gpu(const struct rs_log_evidence *evidence, struct rs_lo
             culprit = rank;
         }
     }
-    if (first == NULL || evidence->first_error == NULL) {
+    if (first == NULL || (evidence->first_error == NULL && rs_log_first_exit(evidence) == NULL)) {
         return false;
     }
     struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, (rs_rank_set){0}, true);

@@ -12,6 +12,7 @@ rs_log_rule rs_log_find_failed_port;
 rs_log_rule rs_log_find_exception;
 rs_log_rule rs_log_find_signal;
 rs_log_rule rs_log_find_unnamed_exception;
+rs_log_rule rs_log_find_vanished_rank;
 rs_log_rule rs_log_find_unexplained_exit;
 
 /* disagreement.c */

@@ -27,7 +27,8 @@ static bool goes_on(const struct rs_log_line *line, const struct rs_log_line *en
            (line->event == RS_LOG_RAS_COUNT || line->event == RS_LOG_RAS_LISTED);
 }
 
-/* Those behind the most are mentioned. A report lists the few, who may as well be the ones ahead. */
+/* Those behind the most are mentioned. A report lists the few, who may be the ones ahead; then its heading stands in.
+ */
 static void read_section(mentions *found, const struct rs_log_line *heading, const struct rs_log_line *end)
 {
     uint64_t state = rs_log_hash(heading->event, (uintptr_t)heading->name);
@@ -38,6 +39,7 @@ static void read_section(mentions *found, const struct rs_log_line *heading, con
             lowest = RS_MIN(lowest, line->seq);
         }
     }
+    size_t before = found->count;
     bool is_lowest = heading->event != RS_LOG_RAS_OPERATION;
     for (const struct rs_log_line *line = heading + 1; goes_on(line, end); line++) {
         is_lowest = line->event == RS_LOG_RAS_COUNT ? line->seq == lowest : is_lowest;
@@ -45,6 +47,9 @@ static void read_section(mentions *found, const struct rs_log_line *heading, con
             RS_VEC_PUSH(found,
                         (struct mention){line, heading, rs_hash_mix(rs_hash_mix(state, line->pid), line->comm_rank)});
         }
+    }
+    if (found->count == before && heading->event == RS_LOG_RAS_OPERATION && lowest != INT64_MAX) {
+        RS_VEC_PUSH(found, (struct mention){heading, heading, state});
     }
 }
 
@@ -100,7 +105,8 @@ static mentions strongest(const struct reports *reports, enum strength *strength
     struct rs_map counts = {0};
     int64_t most = 0;
     RS_VEC_FOR (mention, &reports->latest) {
-        int64_t count = *count_of(&counts, mention) += strength_of(mention, &before) == *strength;
+        bool counts_here = mention->line != mention->heading && strength_of(mention, &before) == *strength;
+        int64_t count = *count_of(&counts, mention) += counts_here;
         most = RS_MAX(most, count);
     }
     mentions found = {0};
@@ -122,8 +128,10 @@ static void describe_mentions(struct rs_log_verdict *verdict, const mentions *fo
     struct rs_finding *finding = rs_log_begin_finding(
         verdict, strength == BEHIND ? RS_FINDING_NEVER_ENQUEUED : RS_FINDING_DEAD_RANK, ranks, true);
     const char *host = first->line->host != NULL ? first->line->host : "an unknown host";
-    const char *subject =
-        ranks.count > 0 ? rs_subject(finding) : rs_intern_format("Process %" PRId64 " on %s", first->line->pid, host);
+    const char *subject = ranks.count > 0 ? rs_subject(finding)
+                          : first->line == first->heading
+                              ? "Ranks that RAS does not list"
+                              : rs_intern_format("Process %" PRId64 " on %s", first->line->pid, host);
     const char *operation = first->heading->name != NULL ? first->heading->name : "an operation";
     finding->summary = strength == BEHIND
                            ? rs_intern_format("%s never launched the %s that the others wait in.", subject, operation)
@@ -165,34 +173,69 @@ bool rs_log_find_in_ras(const struct rs_log_evidence *evidence, struct rs_log_ve
     return is_found;
 }
 
-/* A rank that waits for a collective on the GPU blocks wherever it next needs a result, so these are only the plain
- * cases. */
+static bool has_any(const char *stack, const char *const *words)
+{
+    while (*words != NULL && strstr(stack, *words) == NULL) {
+        words++;
+    }
+    return *words != NULL;
+}
+
 static bool is_in_communication(const char *stack)
 {
-    static const char *const words[] = {"distributed_c10d.py", "c10d_logger.py", " in synchronize", "_run_backward"};
-    for (size_t i = 0; i < RS_COUNT_OF(words); i++) {
-        if (strstr(stack, words[i]) != NULL) {
-            return true;
-        }
-    }
-    return false;
+    static const char *const words[] = {"distributed_c10d.py", "c10d_logger.py",    " in synchronize",
+                                        "_run_backward",       " in _sync_module_", NULL};
+    return has_any(stack, words);
 }
 
 static bool is_workers(const struct rs_log_line *line)
 {
-    return line->event == RS_LOG_STACK && line->stack != NULL && strstr(line->stack, " in _worker_loop") == NULL &&
-           strstr(line->stack, " in launch_agent") == NULL;
+    static const char *const others[] = {" in _worker_loop",
+                                         " in launch_agent",
+                                         "deepspeed/launcher/",
+                                         "compile_worker",
+                                         "resource_tracker.py",
+                                         "accelerate/commands/",
+                                         NULL};
+    return line->event == RS_LOG_STACK && line->stack != NULL && !has_any(line->stack, others);
+}
+
+/*
+ * A rank that waits for a collective on the GPU blocks wherever it next needs a result. So if none is plainly in
+ * communication, a stack that most share stands for waiting, unless it is one of the host's own waits. NULL if none
+ * does.
+ */
+static const char *find_waiting_stack(const struct rs_job *job)
+{
+    static const char *const host_waits[] = {"utils/data/", "threading.py", "serialization.py", "file_baton.py", NULL};
+    struct rs_map counts = {0};
+    const char *usual = NULL;
+    int64_t most = 1;
+    int64_t workers = 0;
+    bool is_plain = false;
+    RS_VEC_FOR (line, &job->log_lines) {
+        if (is_workers(line)) {
+            int64_t count = ++*rs_map_put(&counts, (struct rs_key){.low = (uintptr_t)line->stack}, 0);
+            usual = count > most ? line->stack : usual;
+            most = RS_MAX(most, count);
+            is_plain |= is_in_communication(line->stack);
+            workers++;
+        }
+    }
+    rs_map_free(&counts);
+    return usual != NULL && !is_plain && 2 * most > workers && !has_any(usual, host_waits) ? usual : NULL;
 }
 
 bool rs_log_find_in_stacks(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
 {
+    const char *waiting_stack = find_waiting_stack(evidence->job);
     const struct rs_log_line *waiter = NULL;
     const struct rs_log_line *other = NULL;
     rs_rank_set ranks = {0};
     size_t waiters = 0;
     size_t others = 0;
     RS_VEC_FOR (line, &evidence->job->log_lines) {
-        if (is_workers(line) && is_in_communication(line->stack)) {
+        if (is_workers(line) && (line->stack == waiting_stack || is_in_communication(line->stack))) {
             waiter = waiters++ == 0 ? line : waiter;
         } else if (is_workers(line)) {
             other = others++ == 0 ? line : other;
@@ -207,9 +250,13 @@ bool rs_log_find_in_stacks(const struct rs_log_evidence *evidence, struct rs_log
         return false;
     }
     struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_NEVER_ENQUEUED, ranks, true);
-    const char *subject = ranks.count > 0 ? rs_subject(finding) : rs_intern_format("Process %" PRId64, other->pid);
-    finding->summary = rs_intern_format("%s stood outside communication, while %zu other%s waited in it.", subject,
-                                        waiters, rs_plural((int64_t)waiters));
+    const char *subject = ranks.count > 0            ? rs_subject(finding)
+                          : other->pid != RS_UNKNOWN ? rs_intern_format("Process %" PRId64, other->pid)
+                                                     : "A process";
+    finding->summary =
+        rs_intern_format(waiting_stack != NULL ? "%s stood apart, while %zu other%s stood at one place."
+                                               : "%s stood outside communication, while %zu other%s waited in it.",
+                         subject, waiters, rs_plural((int64_t)waiters));
     rs_finding_add_reason(finding, "stacks do not say how long they have stood, so they are taken as a hang");
     finding->stack = other->stack;
     finding->advice = "Start from that stack. Take another, to see that it has not moved.";

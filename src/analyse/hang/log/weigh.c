@@ -11,8 +11,9 @@ static rs_log_rule *const causes_of_death[] = {
     rs_log_find_signal,      rs_log_find_unnamed_exception,
 };
 static rs_log_rule *const causes_of_waiting[] = {
-    rs_log_find_disagreement, rs_log_find_failed_port,  rs_log_find_named_absence, rs_log_find_in_ras,
-    rs_log_find_in_stacks,    rs_log_find_early_finish, rs_log_find_silent_rank,   rs_log_find_unexplained_exit,
+    rs_log_find_disagreement, rs_log_find_failed_port,   rs_log_find_named_absence,
+    rs_log_find_in_ras,       rs_log_find_in_stacks,     rs_log_find_early_finish,
+    rs_log_find_silent_rank,  rs_log_find_vanished_rank, rs_log_find_unexplained_exit,
 };
 
 static bool apply(rs_log_rule *const *rules, size_t count, const struct rs_log_evidence *evidence,
@@ -67,10 +68,9 @@ static void explain_lost_peer(const struct rs_log_evidence *evidence, struct rs_
 static bool explain_doubt(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
 {
     const struct rs_log_line *const *first = evidence->first;
-    const struct rs_log_line *exit = first[RS_LOG_TASKS_EXIT] != NULL ? first[RS_LOG_TASKS_EXIT] : first[RS_LOG_EXIT];
-    exit = exit != NULL                           ? exit
-           : first[RS_LOG_LAUNCHER_ERROR] != NULL ? first[RS_LOG_LAUNCHER_ERROR]
-                                                  : first[RS_LOG_STOPPING];
+    const struct rs_log_line *exit = rs_log_first_exit(evidence);
+    exit = exit != NULL ? exit : first[RS_LOG_STOPPING];
+    const struct rs_log_line *kernel = first[RS_LOG_XID] != NULL ? first[RS_LOG_XID] : first[RS_LOG_OOM_KILL];
     verdict->advice = "To see whether it is slow, launch it with 'rankscope run'.";
     if (first[RS_LOG_CANCELLED] != NULL && evidence->first_victim == NULL) {
         verdict->unjudged =
@@ -85,6 +85,12 @@ static bool explain_doubt(const struct rs_log_evidence *evidence, struct rs_log_
     } else if (exit != NULL) {
         verdict->unjudged = rs_intern_format("the job failed (%s), and the log has no rank's error", show_place(exit));
         verdict->advice = "Fetch the job's standard error, from every host.";
+    } else if (kernel != NULL && evidence->size == 0) {
+        verdict->unjudged =
+            rs_intern_format("the kernel reports %s (%s), and nothing shows which job it struck",
+                             kernel->event == RS_LOG_XID ? "an Xid" : "a kill for memory", show_place(kernel));
+        verdict->advice = "Fetch the job's own output, and ask again with both.";
+        return false;
     } else if (first[RS_LOG_RESTART] != NULL) {
         verdict->unjudged = rs_intern_format("the job was restarted (%s), and the log shows no failure since",
                                              show_place(first[RS_LOG_RESTART]));
