@@ -229,15 +229,17 @@ LOGS = {
         "hung",
         [6],
     ),
-    "another role": case(prefixed("[trainer2]:", traceback(None)) + torchrun({6: 1, 5: 1}, [4], base=4), "dead", [6]),
+    "another role": case(
+        prefixed("[trainer2]:", traceback(None)) + lost_peer(5) + torchrun({5: 1, 6: 1}, [4], base=4), "dead", [6]
+    ),
     "Open MPI 5's tags": case(
         "".join(prefixed(f"[prterun-node0-77@1,{rank}]<stderr>: ", old_timeout(0)) for rank in but(5)), "hung", [5]
     ),
     "the maker of a communicator is late": case(
-        traceback(None, AWAITS_ID.format(0, "Socket Timeout")) + torchrun({3: 1}, but(3)), "hung", [0]
+        traceback(None, AWAITS_ID.format(0, "Socket Timeout")) + torchrun({3: 1}, [0, 1, 2]), "hung", [0]
     ),
     "the maker of a pair's communicator is not rank 0": case(
-        traceback(None, AWAITS_ID.format("2:3", "Socket Timeout")) + torchrun({3: 1}, but(3)), "hung"
+        traceback(3, AWAITS_ID.format("2:3", "Socket Timeout")) + torchrun({3: 1}, but(3)), "hung"
     ),
     "a monitored barrier names one rank": case(
         traceback(0, "RuntimeError: [Rank 0]: Rank 2 failed to pass monitoredBarrier in 2000 ms"), "hung", [2]
