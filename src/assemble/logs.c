@@ -83,6 +83,21 @@ static bool is_only_the_kernels(const struct rs_job *log)
     return true;
 }
 
+/* Dumps of a job that never got through its set-up have no pid, operation or time to go by. */
+static bool both_end_in_setup(const struct rs_recording *recording, const struct rs_job *log)
+{
+    if (recording->op_count > 0 || !rs_span_is_empty(recording->span) || log->ranks.count == 0 ||
+        log->ranks.items[0]->who.world_size != recording->world_size) {
+        return false;
+    }
+    RS_VEC_FOR (line, &log->log_lines) {
+        if (line->event == RS_LOG_SETUP_TIMEOUT) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool rs_log_shows_run(const struct rs_job *log, const struct rs_run *run)
 {
     const struct rs_recording *recording = run->recordings.items[0];
@@ -107,5 +122,6 @@ bool rs_log_shows_run(const struct rs_job *log, const struct rs_run *run)
         shares_op |= logged != NULL && waits_in_same_op(logged, *process);
     }
     rs_map_free(&slots);
-    return !differs && (shares_pid || shares_op || ends_together(log, recording->span) || is_only_the_kernels(log));
+    return !differs && (shares_pid || shares_op || ends_together(log, recording->span) ||
+                        both_end_in_setup(recording, log) || is_only_the_kernels(log));
 }

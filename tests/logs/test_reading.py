@@ -101,6 +101,10 @@ def test_other_text_is_an_unknown_format(rankscope, tmp_path, text):
     assert "unknown format" in rankscope("why", write(tmp_path, text), status=1).stderr
 
 
+def test_a_job_that_prints_only_its_own_lines_is_inconclusive(rankscope, tmp_path):
+    assert rankscope.why(write(tmp_path, "rank 0 is ready\n" + steps(0, 20)))["verdict"] == "inconclusive"
+
+
 def test_an_endless_line_is_refused(rankscope, tmp_path):
     log = write(tmp_path, HANG + "x" * (65 << 20))
     assert "is longer than 64 MiB" in rankscope("why", log, status=1).stderr

@@ -297,6 +297,16 @@ LOGS = {
     "stacks through pdsh": case(
         {"job.log": JOINED, "stacks.txt": prefixed("node1: ", py_spy(4) + py_spy(5) + py_spy(6, LOADING))}, "hung", [6]
     ),
+    "a line that is cut makes no mismatch": case(
+        each([0, 1, 3], timeout, op="ALLGATHER", count=128, out=512)
+        + timeout(2, op="ALLGATHER", count=128, out=512).replace("Out=51", "Out=51\n"),
+        "hung",
+    ),
+    "old PyTorch gives places in several groups": case(old_timeout(1) + old_timeout(2, seq=9) + old_timeout(3), "hung"),
+    "a GPU error with no rank and no launcher": case("[default3]:  what():  CUDA error: unknown error\n", "dead"),
+    "a logger names its file in each step": case(
+        traceback(2) + prefixed("[train.py:40] ", steps(1)) + hang_without(4), "hung", [4]
+    ),
     "output and error apart": case({"slurm-2000.out": JOINED, "slurm-2000.err": each(but(7), timeout)}, "hung", [7]),
 }
 

@@ -201,7 +201,29 @@ static bool is_from_a_group(const struct rs_log_line *line)
             (line->event != RS_LOG_JOINED && rs_log_is_error(line->event)));
 }
 
-/* Whether the groups that report errors number their members as the job does. PyTorch before 2.2 gives no other rank.
+/* Whether some one operation timed out at every place, as it does if they are places in one group. */
+static bool wait_together(const rs_log_lines *lines)
+{
+    struct rs_map seen = {0};
+    struct rs_map waiters = {0};
+    int64_t places = 0;
+    int64_t most = 0;
+    RS_VEC_FOR (line, lines) {
+        if (line->event != RS_LOG_TIMEOUT || line->seq == RS_UNKNOWN || line->comm_rank == RS_UNKNOWN) {
+            continue;
+        }
+        places += ++*rs_map_put(&seen, (struct rs_key){line->comm_rank, RS_UNKNOWN}, 0) == 1;
+        if (++*rs_map_put(&seen, (struct rs_key){line->comm_rank, line->seq}, 0) == 1) {
+            int64_t count = ++*rs_map_put(&waiters, (struct rs_key){.low = line->seq}, 0);
+            most = RS_MAX(most, count);
+        }
+    }
+    rs_map_free(&seen);
+    rs_map_free(&waiters);
+    return most == places;
+}
+
+/* Whether the groups that report errors number their members as the job does. Before 2.2 PyTorch gives no other rank.
  */
 static bool groups_span_job(const rs_log_lines *lines, int64_t size)
 {
@@ -223,7 +245,8 @@ static bool groups_span_job(const rs_log_lines *lines, int64_t size)
     }
     rs_map_free(&calls);
     /* A group of less than the job has at most half of its ranks, and a job of two has no other. */
-    return agrees && (is_confirmed || highest == RS_UNKNOWN || 2 * (highest + 1) > size || size <= 2);
+    bool is_large = highest == RS_UNKNOWN || 2 * (highest + 1) > size || size <= 2;
+    return agrees && (is_confirmed || (is_large && wait_together(lines)));
 }
 
 /* srun's and MPICH's labels are ranks unless each task is a launcher, or some line shows otherwise. */

@@ -35,9 +35,9 @@ const struct rs_log_message rs_log_messages[] = {
     {RS_LOG_EXIT, "[{host}:{pid}] Signal: Segmentation fault", RS_HANDLE_KEEP, SIGSEGV},
     {RS_LOG_EXIT, "[{host}:{pid}*] Caught signal 11 (", RS_HANDLE_KEEP, SIGSEGV},
 
-    /* PyTorch's watchdog. */
-    {RS_LOG_TIMEOUT, "Watchdog caught collective operation timeout: WorkNCCL(|SeqNum={seq}|OpType={name}"
-                     "|NumelIn={count}|NumelOut={total}|ran for {code}"},
+    /* PyTorch's watchdog. A value counts only with what follows it, since one that was cut would make a mismatch. */
+    {RS_LOG_TIMEOUT, "Watchdog caught collective operation timeout: WorkNCCL(|SeqNum={seq},|OpType={name},"
+                     "|NumelIn={count},|NumelOut={total},|ran for {code} "},
     {RS_LOG_TIMEOUT, "Operation timed out after {code} ms"},
     {RS_LOG_TIMEOUT, "timeout watchdog detected operation timeout"},
     {RS_LOG_COUNTERS, "Timeout at NCCL work: {seq}, *: {count}, *: {code}"},

@@ -1,6 +1,7 @@
 #include "read/log/py_spy.h"
 
 #include "read/log/prefix.h"
+#include "read/log/progress.h"
 
 #include <stdio.h>
 
@@ -8,20 +9,6 @@
 /* The longest label of pdsh's or srun's that a heading is looked for behind. */
 #define MAX_LABEL_BYTES 40
 #define FRAME_INDENT 4
-#define DECIMAL 10
-
-/* The number after "rank", as in "=== rank 3 ===" or "RANK=3". */
-static int64_t rank_in_title(struct rs_py_spy *spy)
-{
-    spy->title[spy->title_length] = '\0';
-    const char *word = strcasestr(spy->title, "rank");
-    if (word == NULL || strcasestr(spy->title, "local") != NULL) {
-        return RS_UNKNOWN;
-    }
-    const char *digits = word + strlen("rank");
-    digits += strspn(digits, " =:_");
-    return rs_is_digit(*digits) ? strtoll(digits, NULL, DECIMAL) % RS_MAX_BYTES : RS_UNKNOWN;
-}
 
 static RS_OUT_OF_LINE void read_heading(struct rs_py_spy *spy, struct rs_slice line)
 {
@@ -32,7 +19,7 @@ static RS_OUT_OF_LINE void read_heading(struct rs_py_spy *spy, struct rs_slice l
     if (rs_pattern_match(&pattern, line, &capture) != NULL) {
         spy->has_heading = true;
         spy->pid = capture.record.pid;
-        spy->rank = rank_in_title(spy);
+        spy->rank = rs_log_rank_in((struct rs_slice){spy->title, spy->title + spy->title_length});
         spy->local_rank = capture.record.local_rank;
     }
 }
@@ -88,17 +75,13 @@ bool rs_py_spy_read_frame(struct rs_py_spy *spy, struct rs_slice line, struct rs
     while (line.begin < line.end && *line.begin == ' ') {
         line.begin++;
     }
-    while (line.begin < line.end && line.end[-1] == ' ') {
-        line.end--;
-    }
     const char *open = rs_slice_find(line, " (");
-    bool is_frame =
-        open != NULL && line.begin - body <= FRAME_INDENT && line.end[-1] == ')' && rs_slice_find(line, ".py:") != NULL;
-    if (is_frame) {
+    const char *close = open != NULL ? memrchr(open, ')', (size_t)(line.end - open)) : NULL;
+    if (close != NULL && line.begin - body <= FRAME_INDENT && rs_slice_find(line, ".py:") != NULL) {
         const char *file = open + strlen(" (");
         size_t room = sizeof spy->stack - spy->length;
-        size_t length = (size_t)snprintf(spy->stack + spy->length, room, "%.*s in %.*s\n", (int)(line.end - 1 - file),
-                                         file, (int)(open - line.begin), line.begin);
+        size_t length = (size_t)snprintf(spy->stack + spy->length, room, "%.*s in %.*s\n", (int)(close - file), file,
+                                         (int)(open - line.begin), line.begin);
         spy->length += length < room ? length : 0;
     } else if (line.begin - body < FRAME_INDENT) {
         end_stack(spy, kept);

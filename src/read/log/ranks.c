@@ -180,7 +180,8 @@ static void add_timeout(struct maker *maker, const struct rs_log_line *line)
         struct rs_op op = RS_BLANK_OP;
         op.kind = rs_torch_parse_name(line->name).kind;
         op.seq = line->seq;
-        op.bytes = RS_MAX(line->count, line->total);
+        op.bytes =
+            line->count != RS_UNKNOWN && line->total != RS_UNKNOWN ? RS_MAX(line->count, line->total) : RS_UNKNOWN;
         op.flags = RS_FLAG_SEQ_SHARED | RS_FLAG_ELEMENTS;
         op.state = RS_STATE_ENQUEUED;
         const char *name = strcmp(group, RS_LOG_DEFAULT_GROUP) == 0 ? rs_intern("default_pg") : NULL;

@@ -1,17 +1,19 @@
 #include "read/log/scanner.h"
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "model/failure.h"
 #include "read/log/calls.h"
 #include "read/log/finder.h"
 #include "read/log/kept.h"
 #include "read/log/prefix.h"
+#include "read/log/progress.h"
 #include "read/log/py_spy.h"
 #include "read/log/traceback.h"
 
 #define MAX_ENTRIES 4096
 #define MAX_HOST_BYTES 64
+#define FIRST_LINES 5000
+#define STEPS_OF_A_JOB 8
 
 /* An entry of torchrun's summary that has yet to give its exit code. */
 struct entry {
@@ -31,6 +33,8 @@ struct rs_log_scanner {
     bool has_once[UINT8_MAX];
     enum rs_log_event heading; /* of the table that the next line begins, or 0 */
     uint64_t step;             /* a hash of the last step that was seen */
+    int64_t lines;             /* that were scanned, counting each state of a progress bar */
+    bool names_a_rank;
 
     /* A launcher that fails and prints no summary is restarting its workers. */
     int64_t failed_line; /* of such a failure, or 0 */
@@ -59,37 +63,21 @@ static void restart(struct rs_log_scanner *scanner)
     scanner->failed_line = 0;
 }
 
-/* The number of the step that a line reports, as in "step 12" or a progress bar's "| 12/400"; empty if none. */
-static struct rs_slice find_step(struct rs_slice line)
+/* A job may print nothing but its own lines. Many steps and a rank among its first show it to be one. */
+static bool looks_for_a_job(const struct rs_log_scanner *scanner)
 {
-    static const char *const words[] = {"| ", "step", "Step", "iter", "Iter", "batch", "poch", "loss"};
-    const ptrdiff_t most_between = strlen("ation      ");
-    for (size_t i = 0; i < RS_COUNT_OF(words); i++) {
-        const char *word = rs_slice_find(line, words[i]);
-        if (word == NULL || (i == 0 && rs_slice_find(line, "%|") == NULL)) {
-            continue;
-        }
-        const char *at = word + strlen(words[i]);
-        const char *limit = at + RS_MIN(line.end - at, most_between);
-        while (at < limit && !rs_is_digit(*at)) {
-            at++;
-        }
-        if (at < limit) {
-            return (struct rs_slice){at, rs_word_end(at, line.end)};
-        }
-    }
-    return (struct rs_slice){line.end, line.end};
+    return scanner->kept.lines.count == 0 && scanner->lines < FIRST_LINES;
 }
 
-static void count_progress(struct rs_log_scanner *scanner, struct rs_slice line)
+static void count_progress(struct rs_log_scanner *scanner, struct rs_slice line, int64_t number)
 {
-    struct rs_slice step = find_step(line);
-    if (step.begin == step.end || rs_slice_find(line, "frame #") != NULL || rs_slice_find(line, ".py") != NULL) {
-        return;
+    scanner->kept.progress += rs_log_is_new_step(line, &scanner->step);
+    if (looks_for_a_job(scanner)) {
+        scanner->names_a_rank |= rs_log_rank_in(line) != RS_UNKNOWN;
+        if (scanner->names_a_rank && scanner->kept.progress >= STEPS_OF_A_JOB) {
+            keep_bare(scanner, RS_LOG_RUNNING, number);
+        }
     }
-    uint64_t hash = rs_hash_bytes(step.begin, rs_slice_length(step));
-    scanner->kept.progress += hash != scanner->step;
-    scanner->step = hash;
     if (scanner->failed_line != 0 && scanner->kept.progress - scanner->failed_progress >= RS_LOG_OUTLIVING_STEPS) {
         restart(scanner);
     }
@@ -373,9 +361,12 @@ void rs_log_scan_line(struct rs_log_scanner *scanner, struct rs_slice line, int6
     bool is_exception = may_end && read_exception(scanner, line, number, hits, count);
     bool is_known = (count > 0 && read_messages(scanner, line, number, hits, count, is_exception)) || is_exception;
     bool is_source_line = scanner->tracebacks.open > 0 && number == scanner->tracebacks.last_line + 1;
-    if (!is_known && !is_source_line && (rs_kept_awaits_progress(&scanner->kept) || scanner->failed_line != 0)) {
-        count_progress(scanner, line);
+    bool needs_progress =
+        rs_kept_awaits_progress(&scanner->kept) || scanner->failed_line != 0 || looks_for_a_job(scanner);
+    if (!is_known && !is_source_line && needs_progress) {
+        count_progress(scanner, line, number);
     }
+    scanner->lines++;
     rs_py_spy_see_line(&scanner->py_spy, line);
 }
 

@@ -227,7 +227,7 @@ bool rs_log_find_unnamed_exception(const struct rs_log_evidence *evidence, struc
 {
     const struct rs_log_line *failure = evidence->unnamed_failure;
     bool has_failed = rs_log_first_exit(evidence) != NULL || evidence->first_victim != NULL ||
-                      (failure != NULL && failure->event != RS_LOG_EXCEPTION);
+                      (failure != NULL && (failure->event != RS_LOG_EXCEPTION || failure->traceback != 1));
     if (failure == NULL || !has_failed || evidence->first_timeout != NULL) {
         return false;
     }

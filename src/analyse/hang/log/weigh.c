@@ -64,41 +64,54 @@ static void explain_lost_peer(const struct rs_log_evidence *evidence, struct rs_
     verdict->suspects.count = 2 * verdict->suspects.count <= (size_t)evidence->size ? verdict->suspects.count : 0;
 }
 
+/* For a log in which nothing is shown to have failed. */
+static void explain_no_failure(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
+{
+    const struct rs_log_line *const *first = evidence->first;
+    const struct rs_log_line *kernel = first[RS_LOG_XID] != NULL ? first[RS_LOG_XID] : first[RS_LOG_OOM_KILL];
+    if (kernel != NULL && evidence->size == 0) {
+        verdict->unjudged =
+            rs_intern_format("the kernel reports %s (%s), and nothing shows which job it struck",
+                             kernel->event == RS_LOG_XID ? "an Xid" : "a kill for memory", show_place(kernel));
+        verdict->advice = "Fetch the job's own output, and ask again with both.";
+    } else if (evidence->unnamed_failure != NULL) {
+        verdict->unjudged = rs_intern_format("the log has an exception (%s), and does not show whether it ended a rank",
+                                             show_place(evidence->unnamed_failure));
+        verdict->advice = "Fetch the rest of the job's output, with the launcher's.";
+    } else if (first[RS_LOG_RESTART] != NULL) {
+        verdict->unjudged = rs_intern_format("the job was restarted (%s), and the log shows no failure since",
+                                             show_place(first[RS_LOG_RESTART]));
+        verdict->advice = "Ask with --run for the attempt that failed.";
+    } else if (first[RS_LOG_STACK] != NULL) {
+        verdict->unjudged = "the stacks do not set a few processes apart from others that wait";
+        verdict->advice = "Fetch every rank's stack, or two reports from ncclras.";
+    } else {
+        verdict->unjudged = "the log shows no failure of a rank and no orderly end, and a log cannot show slowness";
+        verdict->advice = "If the job seems stuck, fetch two reports from ncclras or each rank's 'py-spy dump'.";
+    }
+}
+
 /* Gives whether the log rules out `healthy`. */
 static bool explain_doubt(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
 {
-    const struct rs_log_line *const *first = evidence->first;
+    const struct rs_log_line *cancellation = evidence->first[RS_LOG_CANCELLED];
     const struct rs_log_line *exit = rs_log_first_exit(evidence);
-    exit = exit != NULL ? exit : first[RS_LOG_STOPPING];
-    const struct rs_log_line *kernel = first[RS_LOG_XID] != NULL ? first[RS_LOG_XID] : first[RS_LOG_OOM_KILL];
-    verdict->advice = "To see whether it is slow, launch it with 'rankscope run'.";
-    if (first[RS_LOG_CANCELLED] != NULL && evidence->first_victim == NULL) {
-        verdict->unjudged =
-            rs_intern_format("the job was ended from outside, as by Ctrl-C, scancel or a time limit (%s)",
-                             show_place(first[RS_LOG_CANCELLED]));
+    exit = exit != NULL ? exit : evidence->first[RS_LOG_STOPPING];
+    if (cancellation != NULL && evidence->first_victim == NULL) {
+        verdict->unjudged = rs_intern_format(
+            "the job was ended from outside, as by Ctrl-C, scancel or a time limit (%s)", show_place(cancellation));
         verdict->advice = "No rank ended it. If it seemed stuck, launch it with 'rankscope run' or a shorter timeout.";
     } else if (has_finished(evidence) && exit == NULL) {
         verdict->unjudged = "the job ended in good order, and a log cannot show slowness";
+        verdict->advice = "To see whether it is slow, launch it with 'rankscope run'.";
         return false;
     } else if (evidence->first_victim != NULL) {
         explain_lost_peer(evidence, verdict);
     } else if (exit != NULL) {
         verdict->unjudged = rs_intern_format("the job failed (%s), and the log has no rank's error", show_place(exit));
         verdict->advice = "Fetch the job's standard error, from every host.";
-    } else if (kernel != NULL && evidence->size == 0) {
-        verdict->unjudged =
-            rs_intern_format("the kernel reports %s (%s), and nothing shows which job it struck",
-                             kernel->event == RS_LOG_XID ? "an Xid" : "a kill for memory", show_place(kernel));
-        verdict->advice = "Fetch the job's own output, and ask again with both.";
-        return false;
-    } else if (first[RS_LOG_RESTART] != NULL) {
-        verdict->unjudged = rs_intern_format("the job was restarted (%s), and the log shows no failure since",
-                                             show_place(first[RS_LOG_RESTART]));
-        verdict->advice = "Ask with --run for the attempt that failed.";
-        return false;
     } else {
-        verdict->unjudged = "the log shows no failure of a rank and no orderly end, and a log cannot show slowness";
-        verdict->advice = "If the job seems stuck, fetch two reports from ncclras or each rank's 'py-spy dump'.";
+        explain_no_failure(evidence, verdict);
         return false;
     }
     return true;
