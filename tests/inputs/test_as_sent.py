@@ -108,6 +108,16 @@ def test_dumps_keep_the_ranks_in_their_names(rankscope, tmp_path, kind):
     assert kind != "zip" or f"1 file of unknown format: {tmp_path}/ticket/дампы/notes" in str(answer["coverage"])
 
 
+def test_logs_in_an_archive_read_as_from_a_folder(rankscope, shared, tmp_path):
+    folders = sorted((shared / "data" / "cases" / "logs").iterdir())[::4]
+    for folder in folders:
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        (tmp_path / "ticket").write_bytes(zipped(files))
+        packed = json.dumps(rankscope.why(tmp_path / "ticket")).replace(f"{tmp_path}/ticket", str(folder))
+        assert json.loads(packed) == rankscope.why(folder)
+    assert folders
+
+
 def test_a_database_is_read_inside_an_archive(rankscope, tmp_path):
     (tmp_path / "ticket").write_bytes(zipped(files_of(nsight_job().write(tmp_path / "a").parent)))
     assert ops_by_rank(rankscope.stats(tmp_path / "ticket")) == {0: 3, 1: 3}
@@ -223,6 +233,7 @@ PREFIXES = {
     "kubectl": "[pod/train-{rank}/main] 2025-12-25T02:33:20.123456789Z ",
     "srun and torchrun": "0: [default{rank}]:",
     "pdsh": "gpu-0{rank}: ",
+    "a terminal": "\r{rank}: ",
 }
 
 

@@ -109,6 +109,12 @@ def test_nsight_ranges_name_kernels_and_activities(rankscope, tmp_path):
     assert [r["name"] for r in records if r["type"] == "activity"] == ["enumerate(DataLoader)#next", "backward"]
 
 
+def test_nsight_does_without_columns_that_an_export_lacks(rankscope, tmp_path):
+    changes = "RENAME demangledName TO shortName", "DROP globalPid", "DROP correlationId"
+    path = nsight_job().write(tmp_path / "a", ";".join(f"ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL {c}" for c in changes))
+    assert places(rankscope.stats(path)) == [(rank, "gpu-1", rank, 3, 6 * MS) for rank in range(2)]
+
+
 def test_nsight_says_when_graphs_hide_their_kernels(rankscope, tmp_path):
     export = nsight_job()
     export.work("GRAPH_TRACE", 100, 50, 60)

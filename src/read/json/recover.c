@@ -58,6 +58,11 @@ void rs_json_resume(struct rs_json *json, const char *openers)
     json->value_due = false;
 }
 
+static bool is_line_break(char character)
+{
+    return character == '\n' || character == '\r';
+}
+
 /* At the start of a line: moves to its record, if only a launcher's prefixes come before that. */
 static bool pass_prefixes(struct rs_json *json)
 {
@@ -68,7 +73,7 @@ static bool pass_prefixes(struct rs_json *json)
         text++;
     }
     const char *brace = text;
-    while (brace < limit && *brace != '{' && *brace != '\n') {
+    while (brace < limit && *brace != '{' && !is_line_break(*brace)) {
         brace++;
     }
     if (brace == text || *brace != '{') {
@@ -93,16 +98,16 @@ static void find_record_after_damage(struct rs_json *json)
     char previous = '\0';
     step_back(json);
     for (; json->at < json->end || rs_json_refill(json); json->at++) {
-        if (indent == 0 && *json->at != '\n' && pass_prefixes(json)) {
+        if (indent == 0 && !is_line_break(*json->at) && pass_prefixes(json)) {
             break;
         }
         char character = *json->at;
         if (character == '{' && (previous == '}' || indent <= json->record_indent)) {
             break;
         }
-        if (character == '\n') {
+        if (is_line_break(character)) {
             indent = 0;
-        } else if (character == ' ' || character == '\t' || character == '\r') {
+        } else if (character == ' ' || character == '\t') {
             indent += indent != SIZE_MAX;
         } else {
             if (indent <= json->record_indent && strchr("}]\",", character) == NULL) {
@@ -122,13 +127,13 @@ static void pass_separators(struct rs_json *json)
     size_t indent = SIZE_MAX;
     bool begins_line = rs_json_offset(json) == 0;
     while (*json->at != '{' && (json->at < json->end || rs_json_refill(json))) {
-        if (begins_line && *json->at != '\n' && pass_prefixes(json)) {
+        if (begins_line && !is_line_break(*json->at) && pass_prefixes(json)) {
             break;
         }
         char character = *json->at;
-        begins_line = character == '\n';
+        begins_line = is_line_break(character);
         if (character != '\0' && strchr("\n \t\r,[]", character) != NULL) {
-            indent = character == '\n' ? 0 : indent + (indent != SIZE_MAX);
+            indent = begins_line ? 0 : indent + (indent != SIZE_MAX);
             json->at++;
         } else if (rs_json_take_word(json, RS_BYTE_ORDER_MARK)) {
             begins_line = true;

@@ -104,7 +104,7 @@ void rs_nsight_identify(struct rs_database *database, struct rs_gpu_profile *pro
     RS_VEC_FOR (used, &profile->gpus) {
         struct rs_identity *who = &used->rank->who;
         who->host = host;
-        who->pid = (int32_t)(used->process & RS_NSIGHT_ID_MASK);
+        who->pid = used->process != 0 ? (int32_t)(used->process & RS_NSIGHT_ID_MASK) : RS_UNKNOWN;
         place_on_gpu(&known, rs_map_find(&ids, (struct rs_key){who->pid, used->gpu}), used->gpu, who);
     }
     rs_map_free(&ids);

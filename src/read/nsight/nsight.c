@@ -9,7 +9,7 @@
 
 #if RS_HAS_SQLITE
 
-#define WORK_COLUMNS "SELECT start, end, globalPid, deviceId, streamId, correlationId"
+/* What is read of each table. The first three are alike in all. */
 enum work_column {
     START,
     END,
@@ -17,19 +17,26 @@ enum work_column {
     DEVICE,
     STREAM,
     CORRELATION,
-    KERNEL_NAME
+    KERNEL_NAME,
+    SHORT_NAME
 };
+static const char *const work_columns[] = {"start",         "end",           "globalPid", "deviceId", "streamId",
+                                           "correlationId", "demangledName", "shortName", NULL};
 
-/* Those of the host's calls and ranges, after the first three above. */
-enum host_column {
-    NAME_ID = OWNER + 1,
-    CALL_CORRELATION,
-    RANGE_TEXT = CALL_CORRELATION,
+enum call_column {
+    CALL_NAME = OWNER + 1,
+    CALL_CORRELATION
+};
+static const char *const call_columns[] = {"start", "end", "globalTid", "nameId", "correlationId", NULL};
+
+enum range_column {
+    RANGE_NAME = OWNER + 1,
+    RANGE_TEXT,
     RANGE_DOMAIN
 };
+static const char *const range_columns[] = {"start", "end", "globalTid", "textId", "text", "domainId", NULL};
 
-struct export
-{
+struct reading {
     struct rs_database *database;
     struct rs_gpu_profile profile;
     struct rs_query *string_query;
@@ -37,22 +44,35 @@ struct export
     int64_t began_ns;
 };
 
-static const char *string_of(struct export *export, int64_t id)
+/* Columns come and go between releases, so one that the table lacks is null. */
+static const char *select_from(const struct reading *reading, const char *table, const char *const *columns)
 {
-    int64_t *known = rs_map_put(&export->strings, (struct rs_key){.low = id}, 0);
+    struct rs_out sql = {0};
+    for (const char *const *column = columns; *column != NULL; column++) {
+        struct rs_query *probe = rs_query_new(reading->database, rs_intern_format("SELECT %s FROM %s", *column, table));
+        rs_printf(&sql, "%s %s", column == columns ? "SELECT" : ",", probe != NULL ? *column : "NULL");
+        rs_query_free(probe);
+    }
+    rs_printf(&sql, " FROM %s", table);
+    return rs_intern_out(&sql);
+}
+
+static const char *string_of(struct reading *reading, int64_t id)
+{
+    int64_t *known = rs_map_put(&reading->strings, (struct rs_key){.low = id}, 0);
     if (*known == 0) {
-        rs_query_restart(export->string_query, id);
-        const char *text = rs_query_next(export->string_query) ? rs_query_text(export->string_query, 0) : NULL;
+        rs_query_restart(reading->string_query, id);
+        const char *text = rs_query_next(reading->string_query) ? rs_query_text(reading->string_query, 0) : NULL;
         *known = (intptr_t)rs_intern(text != NULL ? text : "");
     }
     return (const char *)(intptr_t)*known;
 }
 
 /* Times count from the start of the session, unless the export was made with --ts-normalize. */
-static int64_t time_of(const struct export *export, struct rs_query *row, int column)
+static int64_t time_of(const struct reading *reading, struct rs_query *row, int column)
 {
     int64_t ns = rs_query_int(row, column, RS_NO_TIME);
-    return ns == RS_NO_TIME || ns >= RS_EARLIEST_UNIX_NS ? ns : ns + export->began_ns;
+    return ns == RS_NO_TIME || ns >= RS_EARLIEST_UNIX_NS ? ns : ns + reading->began_ns;
 }
 
 static int64_t process_of(struct rs_query *row)
@@ -61,45 +81,46 @@ static int64_t process_of(struct rs_query *row)
 }
 
 /* Gives the number of rows. Kernels have names of their own. */
-static int64_t read_work(struct export *export, const char *sql, const char *name, bool is_copy)
+static int64_t read_work(struct reading *reading, const char *table, const char *name, bool is_copy)
 {
     int64_t count = 0;
     name = rs_intern(name);
-    RS_FOR_ROWS (row, export->database, sql) {
+    RS_FOR_ROWS (row, reading->database, select_from(reading, table, work_columns)) {
+        int64_t name_id = rs_query_int(row, KERNEL_NAME, rs_query_int(row, SHORT_NAME, RS_UNKNOWN));
         struct rs_gpu_work work = {
             .process = process_of(row),
             .gpu = rs_query_int(row, DEVICE, RS_UNKNOWN),
             .stream = rs_query_int(row, STREAM, 0),
             .correlation = rs_query_int(row, CORRELATION, RS_UNKNOWN),
-            .start_ns = time_of(export, row, START),
-            .end_ns = time_of(export, row, END),
-            .name = name != NULL ? name : string_of(export, rs_query_int(row, KERNEL_NAME, RS_UNKNOWN)),
+            .start_ns = time_of(reading, row, START),
+            .end_ns = time_of(reading, row, END),
+            .name = name != NULL ? name : string_of(reading, name_id),
             .is_copy = is_copy,
         };
-        rs_gpu_profile_add_work(&export->profile, &work);
+        rs_gpu_profile_add_work(&reading->profile, &work);
         count++;
     }
     return count;
 }
 
-static struct rs_host_range host_range(const struct export *export, struct rs_query *row, const char *name)
+static struct rs_host_range host_range(const struct reading *reading, struct rs_query *row, const char *name)
 {
     return (struct rs_host_range){.process = process_of(row),
                                   .thread = rs_query_int(row, OWNER, 0) & RS_NSIGHT_ID_MASK,
-                                  .start_ns = time_of(export, row, START),
-                                  .end_ns = time_of(export, row, END),
+                                  .start_ns = time_of(reading, row, START),
+                                  .end_ns = time_of(reading, row, END),
                                   .name = name};
 }
 
-static void read_launches(struct export *export)
+static void read_launches(struct reading *reading)
 {
-    RS_FOR_ROWS (row, export->database,
-                 "SELECT start, end, globalTid, nameId, correlationId FROM CUPTI_ACTIVITY_KIND_RUNTIME") {
+    RS_FOR_ROWS (row, reading->database, select_from(reading, "CUPTI_ACTIVITY_KIND_RUNTIME", call_columns)) {
         int64_t correlation = rs_query_int(row, CALL_CORRELATION, RS_UNKNOWN);
-        if (correlation != RS_UNKNOWN && rs_gpu_profile_wants_launch(&export->profile, process_of(row), correlation)) {
-            struct rs_host_range call = host_range(export, row, string_of(export, rs_query_int(row, NAME_ID, 0)));
+        if (correlation != RS_UNKNOWN && rs_gpu_profile_wants_launch(&reading->profile, process_of(row), correlation)) {
+            struct rs_host_range call =
+                host_range(reading, row, string_of(reading, rs_query_int(row, CALL_NAME, RS_UNKNOWN)));
             call.correlation = correlation;
-            rs_gpu_profile_add_launch(&export->profile, &call);
+            rs_gpu_profile_add_launch(&reading->profile, &call);
         }
     }
 }
@@ -112,55 +133,54 @@ static const char *operator_name_end(const char *text)
 }
 
 /* A library marks its own calls in a domain of its own. */
-static void take_range(struct export *export, struct rs_query *row, const char *text)
+static void take_range(struct reading *reading, struct rs_query *row, const char *text)
 {
     const char *end = operator_name_end(text);
     bool is_call = rs_starts_with(text, "nccl");
     if (is_call || (end != NULL ? rs_profile_names_an_annotation(text) : rs_query_int(row, RANGE_DOMAIN, 0) == 0)) {
         struct rs_host_range range =
-            host_range(export, row, rs_intern_bytes(text, end != NULL ? (size_t)(end - text) : strlen(text)));
-        (is_call ? rs_gpu_profile_add_call : rs_gpu_profile_add_annotation)(&export->profile, &range);
+            host_range(reading, row, rs_intern_bytes(text, end != NULL ? (size_t)(end - text) : strlen(text)));
+        (is_call ? rs_gpu_profile_add_call : rs_gpu_profile_add_annotation)(&reading->profile, &range);
     }
 }
 
-static void read_ranges(struct export *export)
+static void read_ranges(struct reading *reading)
 {
-    RS_FOR_ROWS (row, export->database,
-                 "SELECT start, end, globalTid, textId, text, domainId FROM NVTX_EVENTS WHERE end IS NOT NULL") {
+    RS_FOR_ROWS (row, reading->database, select_from(reading, "NVTX_EVENTS", range_columns)) {
         const char *text = rs_query_text(row, RANGE_TEXT);
-        text = text != NULL ? text : string_of(export, rs_query_int(row, NAME_ID, RS_UNKNOWN));
+        text = text != NULL ? text : string_of(reading, rs_query_int(row, RANGE_NAME, RS_UNKNOWN));
         if (*text != '\0') {
-            take_range(export, row, text);
+            take_range(reading, row, text);
         }
     }
 }
 
-static void read_tables(struct export *export)
+static void read_tables(struct reading *reading)
 {
-    RS_FOR_ROWS (row, export->database, "SELECT utcEpochNs FROM TARGET_INFO_SESSION_START_TIME") {
+    RS_FOR_ROWS (row, reading->database, "SELECT utcEpochNs FROM TARGET_INFO_SESSION_START_TIME") {
         int64_t ns = rs_query_int(row, 0, 0);
-        export->began_ns = ns > 0 && ns < RS_MAX_TIME ? ns : 0;
+        reading->began_ns = ns > 0 && ns < RS_MAX_TIME ? ns : 0;
     }
-    read_work(export, WORK_COLUMNS ", demangledName FROM CUPTI_ACTIVITY_KIND_KERNEL", NULL, false);
-    read_work(export, WORK_COLUMNS " FROM CUPTI_ACTIVITY_KIND_MEMCPY", "Memcpy", true);
-    read_work(export, WORK_COLUMNS " FROM CUPTI_ACTIVITY_KIND_MEMSET", "Memset", true);
-    if (read_work(export, WORK_COLUMNS " FROM CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "CUDA graph", false) > 0) {
-        rs_job_note(export->profile.source->job, RS_NOTE_DOUBT,
+    read_work(reading, "CUPTI_ACTIVITY_KIND_KERNEL", NULL, false);
+    read_work(reading, "CUPTI_ACTIVITY_KIND_MEMCPY", "Memcpy", true);
+    read_work(reading, "CUPTI_ACTIVITY_KIND_MEMSET", "Memset", true);
+    if (read_work(reading, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "CUDA graph", false) > 0) {
+        rs_job_note(reading->profile.source->job, RS_NOTE_DOUBT,
                     "CUDA graphs were traced whole, so any communication in them counts as compute; "
                     "profile with 'nsys profile --cuda-graph-trace=node'");
     }
-    read_launches(export);
-    read_ranges(export);
-    rs_nsight_identify(export->database, &export->profile);
+    read_launches(reading);
+    read_ranges(reading);
+    rs_nsight_identify(reading->database, &reading->profile);
 }
 
-static bool read_export(struct export *export, struct rs_error *error)
+static bool read_profile(struct reading *reading, struct rs_error *error)
 {
-    struct rs_source *source = export->profile.source;
-    read_tables(export);
-    size_t ranks = rs_gpu_profile_finish(&export->profile);
-    rs_nsight_read_launcher(export->database, source->job);
-    const char *problem = rs_database_problem(export->database);
+    struct rs_source *source = reading->profile.source;
+    read_tables(reading);
+    size_t ranks = rs_gpu_profile_finish(&reading->profile);
+    rs_nsight_read_launcher(reading->database, source->job);
+    const char *problem = rs_database_problem(reading->database);
     if (ranks == 0 && problem != NULL) {
         return rs_fail(error, "%s: the database cannot be read (%s)", source->path, problem);
     }
@@ -174,16 +194,16 @@ static bool read_export(struct export *export, struct rs_error *error)
 
 static bool read_database(struct rs_source *source, struct rs_error *error)
 {
-    struct export export = {rs_database_open(source, error), {source}};
-    if (export.database == NULL) {
+    struct reading reading = {rs_database_open(source, error), {source}};
+    if (reading.database == NULL) {
         return false;
     }
-    export.string_query = rs_query_new(export.database, "SELECT value FROM StringIds WHERE id = ?");
-    source->is_foreign = export.string_query == NULL;
-    bool is_read = source->is_foreign || read_export(&export, error);
-    rs_query_free(export.string_query);
-    rs_map_free(&export.strings);
-    rs_database_close(export.database);
+    reading.string_query = rs_query_new(reading.database, "SELECT value FROM StringIds WHERE id = ?");
+    source->is_foreign = reading.string_query == NULL;
+    bool is_read = source->is_foreign || read_profile(&reading, error);
+    rs_query_free(reading.string_query);
+    rs_map_free(&reading.strings);
+    rs_database_close(reading.database);
     return is_read;
 }
 

@@ -6,20 +6,30 @@
 #define AGENT_TYPE_GPU 2
 #define MAX_AGENTS 1024
 
-/* An id is a number, or an object that has it as its handle. Some need all 64 bits. */
+/* Some need all 64 bits. Tools that keep numbers as doubles quote the large ones. */
+static int64_t read_number(struct rs_json *json)
+{
+    if (rs_json_peek(json) == RS_JSON_STRING) {
+        return rs_read_amount(json, INT64_MAX);
+    }
+    uint64_t number = (uint64_t)RS_UNKNOWN;
+    rs_json_uint(json, &number);
+    return (int64_t)number;
+}
+
+/* An id is a number, or an object that has it as its handle. */
 static int64_t read_id(struct rs_json *json)
 {
-    uint64_t id = (uint64_t)RS_UNKNOWN;
+    int64_t id = RS_UNKNOWN;
     if (rs_json_peek(json) != RS_JSON_OBJECT) {
-        rs_json_uint(json, &id);
-        return (int64_t)id;
+        return read_number(json);
     }
     RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "handle") || RS_JSON_IS(key, "internal")) {
-            rs_json_uint(json, &id);
+            id = read_number(json);
         }
     }
-    return (int64_t)id;
+    return id;
 }
 
 static void keep_text(struct rs_map *texts, struct rs_key key, const char *text)
