@@ -71,19 +71,21 @@ bool rs_py_spy_read_frame(struct rs_py_spy *spy, struct rs_slice line, struct rs
 {
     struct rs_log_capture prefixes;
     rs_log_capture_clear(&prefixes);
-    const char *body = line.begin = rs_log_strip_prefixes(line, &prefixes);
-    while (line.begin < line.end && *line.begin == ' ') {
-        line.begin++;
+    line.begin = rs_log_strip_prefixes(line, &prefixes);
+    size_t indent = 0;
+    while (indent < rs_slice_length(line) && line.begin[indent] == ' ') {
+        indent++;
     }
+    const char *function = line.begin + indent;
     const char *open = rs_slice_find(line, " (");
     const char *close = open != NULL ? memrchr(open, ')', (size_t)(line.end - open)) : NULL;
-    if (close != NULL && line.begin - body <= FRAME_INDENT && rs_slice_find(line, ".py:") != NULL) {
+    if (close != NULL && indent <= FRAME_INDENT && open >= function && rs_slice_find(line, ".py:") != NULL) {
         const char *file = open + strlen(" (");
         size_t room = sizeof spy->stack - spy->length;
         size_t length = (size_t)snprintf(spy->stack + spy->length, room, "%.*s in %.*s\n", (int)(close - file), file,
-                                         (int)(open - line.begin), line.begin);
+                                         (int)(open - function), function);
         spy->length += length < room ? length : 0;
-    } else if (line.begin - body < FRAME_INDENT) {
+    } else if (indent < FRAME_INDENT) {
         end_stack(spy, kept);
     }
     return spy->is_in_stack;
