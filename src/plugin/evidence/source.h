@@ -1,5 +1,4 @@
-/* What the sources of evidence share. Each has a thread that nothing waits for, so one that sticks loses only itself.
- */
+/* What the sources share. Each has a thread that nothing waits for, so one that sticks loses only itself. */
 #pragma once
 
 #include "plugin/host/gpu.h"
@@ -31,9 +30,9 @@ void *rs_sample_amd_gpu(void *argument);
 void *rs_sample_nvidia_gpu(void *argument);
 void *rs_sample_ports(void *argument);
 
-/* Shares of a core, in millionths. They add up to 0.28%. */
+/* Shares of a core, in millionths. They add up to 0.26%, which leaves some of 0.3% for writing the records. */
 enum rs_cpu_share {
-    RS_SHARE_OF_STACKS = 2000,
+    RS_SHARE_OF_STACKS = 1800,
     RS_SHARE_OF_HOST = 300,
     RS_SHARE_OF_GPU = 200,
     RS_SHARE_OF_PORTS = 300,
