@@ -70,7 +70,7 @@ def test_a_late_rank_is_named_and_a_stopped_ship_is_no_dead_host(rankscope, serv
             return seconds[HOSTS[0]] - seconds[HOSTS[3]]
 
         hosts.ships[HOSTS[3]].kill()
-        wait_for(lambda: lead() > 9, "the other hosts to go on for longer than any timer", pause=0.5)
+        wait_for(lambda: lead() > 19, "watch to have stopped waiting for the host", pause=0.5)
         assert rankscope.why(*TIMER, url)["verdict"] in ("slow", "inconclusive")
         assert re.search(r'verdict="(slow|inconclusive)"', rankscope("metrics", *TIMER, url).stdout)
         hosts.start_ship(HOSTS[3])

@@ -2,8 +2,10 @@
 
 #include "analyse/finding.h"
 
-/* A rank is overdue after twice the time between its last two heartbeats' arrivals, within these bounds. */
-#define SHORTEST_WAIT_NS RS_CH_RETURN_NS
+/* A running rank writes a heartbeat every second, so its host does not ship for this long without one. */
+#define SILENT_RANK_NS (3 * RS_SECOND)
+/* A whole host is waited for twice the time between its last two arrivals, within these bounds. */
+#define SHORTEST_WAIT_NS (3 * RS_CH_RETURN_NS)
 #define LONGEST_WAIT_NS (120 * RS_SECOND)
 
 void rs_ch_hear_heartbeat(struct rs_ch_stored *stored, int64_t now_ns)
@@ -28,18 +30,37 @@ static int64_t *latest_of(struct rs_map *times, const struct rs_ch_stored *store
     return rs_map_put(times, (struct rs_key){.low = (uintptr_t)stored->job}, initial_ns);
 }
 
-void rs_ch_hold_heartbeats(const rs_ch_stored_list *all, int64_t now_ns, int64_t answers_since_ns)
+static int64_t *last_heard_on_host(struct rs_map *hosts, const struct rs_ch_stored *stored)
 {
-    int64_t returned_ns = answers_since_ns + RS_CH_RETURN_NS;
-    struct rs_map watermarks = {0};
+    return rs_map_put(hosts, (struct rs_key){(uintptr_t)stored->job, (uintptr_t)stored->piece->rank->who.host}, 0);
+}
+
+static void find_watermarks(const rs_ch_stored_list *all, int64_t now_ns, int64_t answers_since_ns,
+                            struct rs_map *watermarks)
+{
+    struct rs_map hosts = {0};
+    RS_VEC_FOR (stored, all) {
+        if ((*stored)->piece != NULL) {
+            int64_t *heard_ns = last_heard_on_host(&hosts, *stored);
+            *heard_ns = RS_MAX(*heard_ns, (*stored)->heard_ns);
+        }
+    }
     RS_VEC_FOR (place, all) {
         const struct rs_ch_stored *stored = *place;
         int64_t wait_ns = RS_MIN(RS_MAX(2 * stored->period_ns, SHORTEST_WAIT_NS), LONGEST_WAIT_NS);
-        if (is_running(stored) && !stored->has_later && now_ns < RS_MAX(stored->heard_ns, returned_ns) + wait_ns) {
-            int64_t *watermark_ns = latest_of(&watermarks, stored, now_ns);
+        if (is_running(stored) && !stored->has_later && now_ns < RS_MAX(stored->heard_ns, answers_since_ns) + wait_ns &&
+            *last_heard_on_host(&hosts, stored) < stored->heard_ns + SILENT_RANK_NS) {
+            int64_t *watermark_ns = latest_of(watermarks, stored, now_ns);
             *watermark_ns = RS_MIN(*watermark_ns, stored->alive_ns + stored->delay_ns);
         }
     }
+    rs_map_free(&hosts);
+}
+
+void rs_ch_hold_heartbeats(const rs_ch_stored_list *all, int64_t now_ns, int64_t answers_since_ns)
+{
+    struct rs_map watermarks = {0};
+    find_watermarks(all, now_ns, answers_since_ns, &watermarks);
     RS_VEC_FOR (place, all) {
         struct rs_ch_stored *stored = *place;
         if (is_running(stored)) {
