@@ -73,6 +73,19 @@ static struct rs_rank_vitals vitals_of(const struct rs_pulse *pulse)
     };
 }
 
+static void blame(struct rs_job_vitals *vitals, const struct rs_job *job, const struct rs_finding *finding)
+{
+    RS_VEC_FOR (culprit, &finding->ranks) {
+        int32_t slot = rs_job_slot(job, *culprit);
+        struct rs_rank_vitals *rank = slot != RS_UNKNOWN ? &vitals->ranks.items[slot] : NULL;
+        if (rank != NULL && rank->is_culprit == 0) {
+            rank->is_culprit = 1;
+            rank->cause = finding->cause.kind;
+            rank->action = rs_finding_action(finding);
+        }
+    }
+}
+
 static void add_diagnosis(struct rs_job_vitals *vitals, const struct rs_job *job, const struct rs_diagnosis *diagnosis)
 {
     vitals->verdict = diagnosis->verdict;
@@ -81,10 +94,11 @@ static void add_diagnosis(struct rs_job_vitals *vitals, const struct rs_job *job
     vitals->ranks_expected = diagnosis->coverage.ranks_expected;
     /* Among only some of a job's ranks, one that is late may cost the whole job nothing. */
     bool can_blame = diagnosis->verdict != RS_VERDICT_SLOW || vitals->ranks_seen >= vitals->ranks_expected;
-    RS_VEC_FOR (culprit, &diagnosis->culprits) {
-        int32_t slot = rs_job_slot(job, *culprit);
-        if (can_blame && slot != RS_UNKNOWN) {
-            vitals->ranks.items[slot].is_culprit = 1;
+    vitals->action = diagnosis->action;
+    vitals->cause = diagnosis->findings.count > 0 ? diagnosis->findings.items[0].cause.kind : RS_CAUSE_UNKNOWN;
+    RS_VEC_FOR (finding, &diagnosis->findings) {
+        if (can_blame && finding->ranks_are_culprits) {
+            blame(vitals, job, finding);
         }
     }
 }

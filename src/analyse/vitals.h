@@ -38,11 +38,15 @@ struct rs_rank_vitals {
     double bus_bytes_per_second;
     double oldest_in_flight_s;
     double is_culprit;
+    enum rs_cause_kind cause; /* of the gravest finding that blames it */
+    enum rs_next_action action;
 };
 
 struct rs_job_vitals {
     const char *job;
     enum rs_verdict verdict;
+    enum rs_cause_kind cause; /* of the gravest finding */
+    enum rs_next_action action;
     double slowdown;
     double ranks_seen;
     double ranks_expected;

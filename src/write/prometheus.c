@@ -142,11 +142,35 @@ static void put_verdict(struct rs_out *out, const struct family *family, const s
     end_sample(out, 1);
 }
 
+/* Only the kind of a cause is a label, since its summary can hold the job's text. */
+static void put_cause(struct rs_out *out, const struct family *family, const struct subject *subject,
+                      enum rs_cause_kind cause, enum rs_next_action action)
+{
+    if (action != RS_NEXT_NONE) {
+        begin_sample(out, family, "", subject);
+        rs_printf(out, ",cause=\"%s\",action=\"%s\"", rs_cause_kind_name(cause), rs_next_action_name(action));
+        end_sample(out, 1);
+    }
+}
+
+static void put_job_cause(struct rs_out *out, const struct family *family, const struct subject *subject)
+{
+    const struct rs_job_vitals *vitals = subject->vitals;
+    put_cause(out, family, subject, vitals->cause, vitals->action);
+}
+
+static void put_rank_cause(struct rs_out *out, const struct family *family, const struct subject *subject)
+{
+    const struct rs_rank_vitals *vitals = subject->vitals;
+    put_cause(out, family, subject, vitals->cause, vitals->action);
+}
+
 #define OF_JOB(member) offsetof(struct rs_job_vitals, member)
 #define OF_RANK(member) offsetof(struct rs_rank_vitals, member)
 
 static const struct family job_families[] = {
     {"verdict", "gauge", "1, labelled with the verdict on the recent past of the ranks seen here.", put_verdict},
+    {"cause", "gauge", "1, labelled with the cause and the action of the gravest finding, if any.", put_job_cause},
     {"slowdown_ratio", "gauge", "The time taken over the time it would have taken without the findings.", put_number,
      OF_JOB(slowdown)},
     {"ranks_seen", "gauge", "Ranks whose records are read here.", put_number, OF_JOB(ranks_seen)},
@@ -172,6 +196,7 @@ static const struct family rank_families[] = {
     {"heartbeat_age_seconds", "gauge", "Time since the rank's last record. Absent once it has exited.", put_number,
      OF_RANK(heartbeat_age_s)},
     {"culprit", "gauge", "1 if the verdict blames this rank.", put_number, OF_RANK(is_culprit)},
+    {"culprit_cause", "gauge", "1 for a culprit, labelled with its cause and the action.", put_rank_cause},
     {0},
 };
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from signal import SIGKILL
 
 import pytest
-from support.evidence import BARRIER, FETCH, LOADING, LOCKED, ON_GPU, STDLIB, TORCH, asleep, count, python, stay
+from support.evidence import BARRIER, FETCH, LOADING, LOCKED, ON_GPU, STDLIB, TORCH, asleep, count, late, python, stay
 from support.records import MS, SECOND
 from support.stuck_jobs import STALL, Job
 
@@ -189,3 +189,18 @@ def test_cause(rankscope, tmp_path, name):
     assert line is None or "py-spy" not in answer["findings"][0]["advice"]
     if cause["kind"] != "unknown" or answer["findings"][0]["kind"] == "silent":
         assert rankscope("why", "-f", "hostlist", job, status=None).stdout.split() == drains
+
+
+@pytest.mark.parametrize("ns", [None, 0, 2**62 - 1])
+def test_evidence_with_extreme_times_and_values(rankscope, tmp_path, ns):
+    for job in (absent(LOCKED), late(LOADING)):
+        keys = {"host": "gpu-01", "rank": 2, "ns": ns, "start_ns": 1, "end_ns": ns}
+        job.records[:0] = [
+            *({"type": "counter", "metric": m, "value": 2**63 - 1, **keys} for m in ("cpu_ns", "gpu_ecc_errors") * 2),
+            {"type": "activity", "kind": "garbage_collection", **keys},
+            {"type": "sample", "stack": "\n:1 in \n", **keys},
+        ]
+        path = job.write(tmp_path)
+        assert rankscope.why(path)["culprits"] == [2]
+        rankscope("stacks", path)
+        rankscope("report", "-o", tmp_path / "report.html", path)

@@ -17,7 +17,8 @@ static double clear_excess(struct rs_contrast contrast)
     return contrast.subject > RS_MEASURED_RATIO * contrast.high ? contrast.subject - contrast.usual : 0;
 }
 
-/* On a busy host a rank that computes more also queues more, which is not why it is late. */
+/* On a busy host a rank that computes more also queues more, which is not why it is late. Queueing is noisy,
+ * so only what exceeds the upper quartile counts. */
 static double starved_excess(const struct rs_scene *scene)
 {
     struct rs_contrast queued = rs_scene_measure(scene, rs_counter_share, RS_METRIC_run_queue_ns);
@@ -26,7 +27,7 @@ static double starved_excess(const struct rs_scene *scene)
         return 0;
     }
     double more_work = fmax(running.subject / running.usual, 1);
-    return clear_excess((struct rs_contrast){queued.subject, queued.usual * more_work, queued.high * more_work});
+    return clear_excess((struct rs_contrast){queued.subject, queued.high * more_work, queued.high * more_work});
 }
 
 static struct rs_cause starved(const struct rs_scene *scene, double excess)

@@ -24,7 +24,7 @@ static bool is_placed(const struct rs_finding *finding, const char *place)
 static struct rs_span stretch_of(const struct rs_slow_result *pace, const struct rs_finding *finding)
 {
     const struct rs_fact *ended = rs_finding_fact(finding, "ended_ns");
-    double first_ns = (double)pace->first_ns + (double)pace->warm_up_ns;
+    double first_ns = fmax((double)pace->first_ns + (double)pace->warm_up_ns, 0);
     double last_ns = (double)pace->first_ns + (double)pace->bin_ns * (double)pace->bin_count;
     return (struct rs_span){finding->onset_ns != RS_NO_TIME ? finding->onset_ns
                                                             : (int64_t)fmin(first_ns, (double)RS_MAX_TIME),
@@ -150,6 +150,11 @@ static struct rs_cause cause_of_late_rank(struct rs_inquiry *inquiry, struct rs_
     }
     if (is_worst && of_gpu != NULL && cause.summary != NULL) {
         rs_finding_add_reason(finding, "%s", of_gpu);
+    }
+    if (is_worst && of_gpu != NULL) {
+        finding->advice = scene.gpu_is_idle ? "Look at the host process; a profile with with_stack=True shows the line."
+                                            : "Check that its batches are like its peers', then the GPU's clock, its "
+                                              "temperature and other processes on it.";
     }
     cause.summary = cause.summary != NULL ? cause.summary : of_gpu;
     rs_tally_free(&tally);

@@ -56,6 +56,9 @@ enum rs_kineto_category rs_kineto_category(struct rs_json_text text)
     if (RS_JSON_IS(text, "user_annotation")) {
         return RS_KINETO_USER_ANNOTATION;
     }
+    if (RS_JSON_IS(text, "python_function")) {
+        return RS_KINETO_PYTHON;
+    }
     return RS_JSON_IS(text, "Trace") ? RS_KINETO_WINDOW : RS_KINETO_OTHER;
 }
 

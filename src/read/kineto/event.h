@@ -16,6 +16,7 @@ enum rs_kineto_category {
     RS_KINETO_COPY,
     RS_KINETO_GPU_NOTE, /* an annotation or a wait, drawn on the GPU's row */
     RS_KINETO_WINDOW,   /* the span of the profiling */
+    RS_KINETO_PYTHON,   /* a call, in a profile taken with_stack */
     RS_KINETO_OTHER,
 };
 

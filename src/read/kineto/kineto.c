@@ -1,4 +1,5 @@
 #include "read/kineto/kineto.h"
+#include "read/kineto/frames.h"
 
 #include "base/intern.h"
 #include "read/kineto/devices.h"
@@ -267,6 +268,9 @@ static bool read_trace(struct rs_json *json, struct rs_source *source, struct rs
         add_ops(&builder);
         add_compute(&builder, &trace);
         add_annotations(&builder);
+        if (trace.frames.count > 0 && source->job->ranks.count == 1) {
+            rs_kineto_sample_frames(&trace, source->job->ranks.items[0]);
+        }
         note_what_is_unseen(&trace, source->job);
         if (trace.header.has_too_many_ranks) {
             rs_job_note(source->job, RS_NOTE_DOUBT, "%s: ignored its world size, which is over the limit of %d",

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/units.h"
+#include "read/kineto/frames.h"
 #include "read/profile/annotations.h"
 #include "read/profile/kernel_names.h"
 
@@ -81,6 +82,7 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
         return !trace->saw_kernel || trace->merged || trace->keep_compute || rs_is_nccl_kernel(name) ||
                know_name(trace, name, (size_t)(rs_json_find_special(name) - name))->bypass != NULL;
     case RS_KINETO_COPY:
+    case RS_KINETO_PYTHON:
         return trace->keep_compute;
     default:
         return category == RS_KINETO_USER_ANNOTATION || category == RS_KINETO_WINDOW;
@@ -112,6 +114,9 @@ static struct rs_key lane_key(const struct rs_kineto_event *event)
 static bool wants_arguments(void *context, const struct rs_kineto_event *event)
 {
     const struct rs_kineto_trace *trace = context;
+    if (event->category == RS_KINETO_PYTHON) {
+        return false;
+    }
     return is_communication(event) || trace->merged || !trace->saw_kernel ||
            (rs_kineto_on_gpu(event->category) && rs_map_find(&trace->lane_places, lane_key(event)) == NULL);
 }
@@ -249,6 +254,15 @@ static void keep_host_range(struct rs_kineto_trace *trace, const struct rs_kinet
     }
 }
 
+static void keep_frame(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+{
+    const char *text = rs_kineto_frame_is_sampled(event) ? rs_kineto_frame_text(event->name) : NULL;
+    if (text != NULL) {
+        RS_VEC_PUSH(&trace->frames,
+                    (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns, text});
+    }
+}
+
 static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
     trace->has_unix_times |= event->start_ns >= RS_EARLIEST_UNIX_NS;
@@ -262,6 +276,8 @@ static void keep_timed(struct rs_kineto_trace *trace, const struct rs_kineto_eve
         keep_host_range(trace, event);
     } else if (event->category == RS_KINETO_COPY && trace->keep_compute) {
         keep_gpu_work(trace, event);
+    } else if (event->category == RS_KINETO_PYTHON && trace->keep_compute) {
+        keep_frame(trace, event);
     }
 }
 
@@ -326,6 +342,7 @@ void rs_kineto_free_trace(struct rs_kineto_trace *trace)
     RS_VEC_FREE(&trace->work);
     RS_VEC_FREE(&trace->operators);
     RS_VEC_FREE(&trace->annotations);
+    RS_VEC_FREE(&trace->frames);
     rs_map_free(&trace->lane_places);
     rs_map_free(&trace->named_ranks);
 }

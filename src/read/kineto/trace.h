@@ -80,6 +80,7 @@ struct rs_kineto_trace {
     RS_VEC(struct rs_kineto_work) work; /* on the GPU; this and the next are as `keep_compute` says */
     RS_VEC(struct rs_kineto_work) operators;
     RS_VEC(struct rs_kineto_work) annotations;
+    RS_VEC(struct rs_kineto_work) frames; /* see frames.h; kept with any compute */
     enum rs_kept_compute keep_compute;
     bool from_rocm;
     bool merged;
