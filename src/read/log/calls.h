@@ -26,7 +26,9 @@ struct rs_log_calls {
     struct rs_map places;
 };
 
-/* `message` is where the record's message begins in the line. */
-void rs_log_calls_add(struct rs_log_calls *calls, const struct rs_log_line *record, struct rs_slice line,
-                      const char *message);
+/*
+ * Gives whether the line is a call; `anchor` is where its " sendbuff" stands. Only its process and communicator are
+ * read here, and the rest is left for the few lines that are kept.
+ */
+bool rs_log_calls_add(struct rs_log_calls *calls, struct rs_slice line, int64_t number, const char *anchor);
 void rs_log_calls_free(struct rs_log_calls *calls);

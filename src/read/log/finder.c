@@ -9,7 +9,7 @@
 
 #define GRAM sizeof(uint64_t)
 #define STRIDE (RS_LOG_MIN_ANCHOR - GRAM + 1)
-#define BUCKET_BITS 14
+#define BUCKET_BITS 16
 #define MAX_MESSAGES UINT8_MAX
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
@@ -69,12 +69,13 @@ static size_t insert(struct rs_log_hit *hits, size_t count, struct rs_log_hit hi
     return count + 1;
 }
 
-static RS_OUT_OF_LINE size_t add_hits(struct rs_slice line, const char *at, struct rs_log_hit *hits, size_t count)
+static RS_OUT_OF_LINE size_t add_hits(struct rs_slice line, const char *at, const bool *skipped,
+                                      struct rs_log_hit *hits, size_t count)
 {
     uint64_t gram = gram_at(at);
     for (uint16_t next = *bucket_of(gram); next != 0 && count < RS_LOG_MAX_HITS; next = entries[next - 1].next) {
         const struct entry *entry = &entries[next - 1];
-        if (entry->gram != gram) {
+        if (entry->gram != gram || skipped[entry->message]) {
             continue;
         }
         const struct rs_pattern *pattern = &patterns[entry->message];
@@ -88,13 +89,13 @@ static RS_OUT_OF_LINE size_t add_hits(struct rs_slice line, const char *at, stru
     return count;
 }
 
-size_t rs_log_find(struct rs_slice line, struct rs_log_hit hits[RS_LOG_MAX_HITS])
+size_t rs_log_find(struct rs_slice line, const bool *skipped, struct rs_log_hit hits[RS_LOG_MAX_HITS])
 {
     size_t count = 0;
     size_t length = rs_slice_length(line);
     for (size_t at = 0; at + GRAM <= length; at += STRIDE) {
         if (RS_UNLIKELY(*bucket_of(gram_at(line.begin + at)) != 0)) {
-            count = add_hits(line, line.begin + at, hits, count);
+            count = add_hits(line, line.begin + at, skipped, hits, count);
         }
     }
     return count;

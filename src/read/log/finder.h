@@ -16,5 +16,5 @@ struct rs_log_hit {
 
 /* Call it before the next, from any thread. */
 void rs_log_prepare_finder(void);
-/* Gives how many there are. They come in the order of the table. */
-size_t rs_log_find(struct rs_slice line, struct rs_log_hit hits[RS_LOG_MAX_HITS]);
+/* Gives how many there are. They come in the order of the table, without those whose place in it `skipped` marks. */
+size_t rs_log_find(struct rs_slice line, const bool *skipped, struct rs_log_hit hits[RS_LOG_MAX_HITS]);

@@ -32,7 +32,9 @@ void rs_py_spy_see_line(struct rs_py_spy *spy, struct rs_slice line)
         read_heading(spy, (struct rs_slice){start, line.end});
     }
     spy->title_length = length < sizeof spy->title ? length : 0;
-    memcpy(spy->title, line.begin, spy->title_length);
+    if (spy->title_length > 0) {
+        memcpy(spy->title, line.begin, length);
+    }
 }
 
 void rs_py_spy_begin_stack(struct rs_py_spy *spy, const struct rs_log_line *record)

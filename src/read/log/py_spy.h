@@ -20,7 +20,7 @@ struct rs_py_spy {
     size_t length;
 };
 
-/* For every line that is no frame. */
+/* For every line that is no frame and no known message. */
 void rs_py_spy_see_line(struct rs_py_spy *spy, struct rs_slice line);
 void rs_py_spy_begin_stack(struct rs_py_spy *spy, const struct rs_log_line *record);
 /* Gives whether the line is a frame. The first that is not ends the stack, which is then kept. */

@@ -295,9 +295,9 @@ static bool overlaps(const struct rs_log_hit *hit, const struct rs_slice *matche
     return false;
 }
 
-static bool is_spent(const struct rs_log_scanner *scanner, const struct rs_log_message *message, bool is_exception)
+static bool is_spent(const struct rs_log_message *message, bool is_exception)
 {
-    return message->handling == RS_HANDLE_IN_EXCEPTION || scanner->has_once[message - rs_log_messages] ||
+    return message->handling == RS_HANDLE_IN_EXCEPTION ||
            (is_exception && message->event != RS_LOG_ABSENT && message->event != RS_LOG_FOLDED);
 }
 
@@ -307,8 +307,13 @@ static bool read_messages(struct rs_log_scanner *scanner, struct rs_slice line, 
 {
     struct rs_slice matches[RS_LOG_MAX_HITS];
     size_t matched = 0;
+    bool has_call = false;
     for (const struct rs_log_hit *hit = hits; hit < hits + count; hit++) {
-        if (is_spent(scanner, hit->message, is_exception) || overlaps(hit, matches, matched)) {
+        if (is_spent(hit->message, is_exception) || overlaps(hit, matches, matched)) {
+            continue;
+        }
+        if (hit->message->event == RS_LOG_CALLED) {
+            has_call |= rs_log_calls_add(&scanner->calls, line, number, hit->anchor);
             continue;
         }
         rs_log_capture_clear(&scanner->capture);
@@ -318,13 +323,9 @@ static bool read_messages(struct rs_log_scanner *scanner, struct rs_slice line, 
         }
         matches[matched++] = match;
         scanner->capture.record.line = number;
-        if (hit->message->event == RS_LOG_CALLED) {
-            rs_log_calls_add(&scanner->calls, &scanner->capture.record, line, match.begin);
-        } else {
-            handle(scanner, hit->message, line, match);
-        }
+        handle(scanner, hit->message, line, match);
     }
-    return matched > 0;
+    return matched > 0 || has_call;
 }
 
 static void read_first_row(struct rs_log_scanner *scanner, struct rs_slice line, int64_t number)
@@ -355,7 +356,7 @@ void rs_log_scan_line(struct rs_log_scanner *scanner, struct rs_slice line, int6
         read_first_row(scanner, line, number);
     }
     struct rs_log_hit hits[RS_LOG_MAX_HITS];
-    size_t count = rs_log_find(line, hits);
+    size_t count = rs_log_find(line, scanner->has_once, hits);
     bool is_frame = count > 0 && hits[0].message->handling == RS_HANDLE_FRAME;
     bool may_end = !is_frame && (scanner->tracebacks.open > 0 || rs_traceback_has_prefix(line));
     bool is_exception = may_end && read_exception(scanner, line, number, hits, count);
@@ -367,7 +368,9 @@ void rs_log_scan_line(struct rs_log_scanner *scanner, struct rs_slice line, int6
         count_progress(scanner, line, number);
     }
     scanner->lines++;
-    rs_py_spy_see_line(&scanner->py_spy, line);
+    if (!is_known) {
+        rs_py_spy_see_line(&scanner->py_spy, line);
+    }
 }
 
 void rs_log_scanner_cut(struct rs_log_scanner *scanner, int64_t number)
@@ -379,7 +382,7 @@ static void keep_call(struct rs_log_scanner *scanner, const struct rs_log_call *
 {
     struct rs_slice line = {call->text, call->text + call->length};
     struct rs_log_hit hits[RS_LOG_MAX_HITS];
-    size_t count = rs_log_find(line, hits);
+    size_t count = rs_log_find(line, scanner->has_once, hits);
     for (size_t i = 0; i < count; i++) {
         rs_log_capture_clear(&scanner->capture);
         struct rs_slice match = match_hit(&hits[i], line, &scanner->capture);
