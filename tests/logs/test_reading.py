@@ -12,6 +12,7 @@ CASES = builds.DATA / "cases"
 HANG = each([0, 1, 3], timeout) + torchrun(aborted([0, 1, 3]), [2])
 CRASH = traceback(2) + torchrun({2: 1}, [0, 1, 3])
 SECRET = "hf_" + "aB3dE5gH7jK9" * 3
+WRAPPER_ERROR = "subprocess.CalledProcessError: Command '['torchrun', 'train.py', 'hunter2']' returned 1."
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -63,7 +64,7 @@ def test_a_quote_cannot_steer_the_terminal(rankscope, tmp_path):
 
 def test_only_matched_lines_are_kept_and_secrets_are_masked(rankscope, tmp_path):
     text = f"password is hunter2\n{traceback(1, f'ValueError: cannot use token={SECRET} ' + 'x ' * 5000)}"
-    log = write(tmp_path, text + py_spy(0) + torchrun({1: 1}, [0]))
+    log = write(tmp_path, text + py_spy(0) + torchrun({1: 1}, [0]) + traceback(None, WRAPPER_ERROR))
     rankscope("bundle", "-o", tmp_path / "bundle", log)
     outputs = [
         rankscope("why", log, status=13).stdout,

@@ -307,6 +307,11 @@ LOGS = {
     "a logger names its file in each step": case(
         traceback(2) + prefixed("[train.py:40] ", steps(1)) + hang_without(4), "hung", [4]
     ),
+    "older PyTorch ends with an abort": case(
+        JOINED + each(but(2), nccl, message="NCCL INFO comm 0x1 - Abort COMPLETE") + timeout(2),
+        "mismatch",
+        [2],
+    ),
     "output and error apart": case({"slurm-2000.out": JOINED, "slurm-2000.err": each(but(7), timeout)}, "hung", [7]),
 }
 

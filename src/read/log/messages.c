@@ -86,6 +86,7 @@ const struct rs_log_message rs_log_messages[] = {
     {RS_LOG_JOINED, JOINED " commId {comm} *- Init COMPLETE"},
     {RS_LOG_JOINED, JOINED " *- Init COMPLETE"},
     {RS_LOG_DESTROYED, "- Destroy COMPLETE"},
+    {RS_LOG_DESTROYED, "- Abort COMPLETE"}, /* with no error before it, older PyTorch's way to end */
     {RS_LOG_WRONG_SIZE, "essage truncated : receiv"},
     {RS_LOG_WRONG_SIZE, "collective mismatch error"},
     {RS_LOG_WRONG_SIZE, "Mismatched collective detected"},
@@ -167,8 +168,8 @@ const struct rs_log_message rs_log_messages[] = {
     {RS_LOG_FIRST_EXIT, "[rank: {rank}] Child process with PID * terminated with code {code}"},
     /* DeepSpeed lists the failed worker among those that it kills, and shows the last worker's command line. */
     {RS_LOG_STOPPING, "sigkill_handler] Killing subprocess"},
-    {RS_LOG_FIRST_EXIT, "] exits with return code = -{signal}"},
-    {RS_LOG_FIRST_EXIT, "] exits with return code = {code}"},
+    {RS_LOG_FIRST_EXIT, "exits with return code = -{signal}"},
+    {RS_LOG_FIRST_EXIT, "exits with return code = {code}"},
     {RS_LOG_LAUNCHER_ERROR, "ChildFailedError", RS_HANDLE_IN_EXCEPTION},
     {RS_LOG_LAUNCHER_ERROR, "ProcessRaisedException", RS_HANDLE_IN_EXCEPTION},
     {RS_LOG_LAUNCHER_ERROR, "Command '['torchrun'", RS_HANDLE_IN_EXCEPTION},

@@ -104,10 +104,11 @@ static void follow_launcher(struct rs_log_scanner *scanner, const struct rs_log_
     scanner->kept.generation += record->event == RS_LOG_FIRST_EXIT || record->event == RS_LOG_RESTART;
 }
 
-/* These are the most numerous, and prove nothing by their words. */
+/* These prove nothing by their words. The first three are the most numerous, and the last may hold a command line. */
 static bool is_quoted(enum rs_log_event event)
 {
-    return event != RS_LOG_JOINED && event != RS_LOG_ADDRESS && event != RS_LOG_RUNNING;
+    return event != RS_LOG_JOINED && event != RS_LOG_ADDRESS && event != RS_LOG_RUNNING &&
+           event != RS_LOG_LAUNCHER_ERROR;
 }
 
 static void keep(struct rs_log_scanner *scanner, struct rs_slice line, const char *message)

@@ -37,7 +37,7 @@ static bool has_finished(const struct rs_log_evidence *evidence)
     bool have_all = evidence->size > 0;
     RS_FOR_LOGGED_RANKS(rank, evidence)
     {
-        have_all &= rank->destroyed != NULL;
+        have_all &= rank->destroyed != NULL && !rs_log_precedes(evidence->first_error, rank->destroyed);
     }
     return have_all || evidence->first[RS_LOG_FINISHED] != NULL;
 }
