@@ -106,7 +106,7 @@ static void await(struct pass *pass, size_t place, int64_t start_ns)
  */
 static bool ran_aside(const struct pass *pass, const struct rs_running *running, const struct rs_op *next)
 {
-    if (!running->is_aside ||
+    if (running->aside_reach == 0 ||
         (double)(next->start_ns - pass->state->free_ns) > RS_ORDINARY_GAP * pass->state->recent_gap_ns) {
         return false;
     }
@@ -114,11 +114,11 @@ static bool ran_aside(const struct pass *pass, const struct rs_running *running,
         return rs_call_of(next) == running->call;
     }
     size_t left = (size_t)(pass->rank->ops.items + pass->rank->ops.count - next);
-    for (size_t i = 0; i < RS_MIN(left, (size_t)RS_CALLS_PER_LAYER); i++) {
+    for (size_t i = 0; i < RS_MIN(left, running->aside_reach); i++) {
         if (rs_call_of(&next[i]) == running->call) {
-            return i > 0;
+            return true;
         }
-        if (running->kind != RS_OP_SEND && !rs_kind_synchronises(next[i].kind)) {
+        if (running->kind != RS_OP_SEND && rs_kind_has_peer(next[i].kind)) {
             break;
         }
     }
@@ -281,7 +281,7 @@ static RS_INLINE void launch(struct pass *pass, size_t place, struct rs_op_group
                                  RS_NO_GROUP,
                                  rs_call_of(op),
                                  op->kind,
-                                 .is_aside = rs_overlap_is_aside(&pass->window->summary->overlap, rs_call_of(op)),
+                                 .aside_reach = rs_overlap_aside_reach(&pass->window->summary->overlap, rs_call_of(op)),
                                  .ends_at_wait = op->timing == RS_TIMING_HOST && op->kind == RS_OP_SEND};
     size_t first_node = pass->graph->nodes.count;
     for (uint32_t i = 0; i < joined.count; i++) {

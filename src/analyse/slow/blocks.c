@@ -7,6 +7,7 @@
 
 #define LEAST_BINS_PER_BLOCK 2
 #define BLOCKS_WITHOUT_STEPS 32
+#define FEW_STEPS 4
 #define WARM_UP_ONE_IN 10
 /* Of the steps, so that most are left to say what is usual. */
 #define MOST_WARM_UP_ONE_IN 3
@@ -21,7 +22,7 @@ static int64_t find_warm_up(const struct rs_summary *summary, const int64_t *sta
 {
     int64_t end_ns = summary->span.first_ns;
     size_t most = (size_t)fmax(RS_WARM_UP_STEPS, (double)count / WARM_UP_ONE_IN) + 1;
-    most = summary->has_forgotten ? 0 : RS_MIN(most, count / MOST_WARM_UP_ONE_IN) + 1;
+    most = summary->has_forgotten ? 0 : RS_MIN(most, (count - 1) / MOST_WARM_UP_ONE_IN) + 1;
     for (size_t i = 0; i < RS_MIN(most, count); i++) {
         double length_ns = (double)starts[i] - (double)(i > 0 ? starts[i - 1] : summary->span.first_ns);
         bool continues = i > 0 && end_ns == starts[i - 1] && end_ns > summary->span.first_ns;
@@ -71,8 +72,9 @@ void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_summary *summary, c
     *blocks =
         (struct rs_blocks){.time_scale = real_time_scale(summary), .has_warm_up = first_ns > summary->span.first_ns};
     blocks->first_bins[0] = blocks->has_warm_up ? rs_series_bin(series, first_ns + series->bin_ns) : 0;
-    /* Part of a step at either end joins its neighbour. */
-    size_t least_bins = (size_t)fmax(LEAST_BINS_PER_BLOCK, usual_ns / (double)series->bin_ns / 2);
+    /* Part of a step at either end joins its neighbour, unless there are too few to spare one. */
+    double least_ns = steps->are_marked || count > FEW_STEPS ? usual_ns / 2 : 0;
+    size_t least_bins = (size_t)fmax(LEAST_BINS_PER_BLOCK, least_ns / (double)series->bin_ns);
     for (size_t i = 0; i < count; i++) {
         add_bound(blocks, series, starts[i], least_bins);
     }
@@ -136,7 +138,10 @@ static struct rs_stretch widen(const struct rs_blocks *blocks, const float *loss
         longest = RS_MAX(longest, quiet);
     }
     size_t reach = 2 * longest + (rs_stretch_length(stretch) > 1);
-    return (struct rs_stretch){stretch.first <= reach ? 0 : stretch.first,
+    /* The first steps connect, and say little. An onset needs enough before it to have been faster. */
+    bool has_onset =
+        stretch.first > reach && (double)stretch.first >= fmin(RS_LEAST_STEPS, (double)rs_stretch_length(stretch));
+    return (struct rs_stretch){has_onset ? stretch.first : 0,
                                blocks->count - stretch.end <= reach ? blocks->count : stretch.end};
 }
 

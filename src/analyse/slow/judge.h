@@ -77,8 +77,9 @@ enum rs_peers {
 
 /*
  * By node: the own time that sound ranks had at the same point of the program, for the ranks flagged in `slots`, which
- * are then not sound (NULL means all, and all are sound). NaN if none showed it. A trial must have begun. The caller
- * frees it.
+ * are then not sound (NULL means all, and all are sound). If their operations were queued, so that work may have run
+ * unseen behind earlier ones, it is minus the most that it can have been. NaN if nothing is known. A trial must have
+ * begun. The caller frees it.
  */
 float *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum rs_peers peers);
 

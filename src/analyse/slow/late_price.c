@@ -64,6 +64,11 @@ struct cutter {
     size_t next_shown;
 };
 
+static bool is_known(float usual_ns)
+{
+    return usual_ns >= 0;
+}
+
 static void move_shares_to(struct cutter *cutter, size_t place)
 {
     for (; cutter->next_shown <= place; cutter->next_shown++) {
@@ -92,7 +97,7 @@ static float cut_by_share(const struct cutter *cutter, size_t place)
     float most = fmaxf(cutter->shares[0], cutter->shares[1]);
     float share = cutter->keeps_load ? fminf(least, cutter->shares[2]) : fmaxf(least, fminf(most, cutter->shares[2]));
     /* If the peers worked behind the call before, so did it. */
-    bool overlaps = isnan(cutter->usual[place]) && (before->flags & RS_NODE_AWAITS) && before->call == node->call;
+    bool overlaps = !is_known(cutter->usual[place]) && (before->flags & RS_NODE_AWAITS) && before->call == node->call;
     float own_ns = node->ns + (overlaps ? cutter->judge->replay.graph->groups.items[before->group].transfer_ns : 0);
     return cutter->host_is_slow && !(node->flags & RS_NODE_HOST_BOUND) ? 0 : share * own_ns;
 }
@@ -108,8 +113,8 @@ static float give_back(const struct cutter *cutter, size_t place, const struct r
     if (place == 0 || place + 1 == cutter->count || node[-1].call != node->call) {
         return 0;
     }
-    if (!isnan(cutter->usual[place]) || track->kind != RS_OP_ALL_REDUCE) {
-        return isnan(cutter->usual[place]) ? 0 : cutter->usual[place];
+    if (is_known(cutter->usual[place]) || track->kind != RS_OP_ALL_REDUCE) {
+        return is_known(cutter->usual[place]) ? cutter->usual[place] : 0;
     }
     float lead_ns = 0;
     for (size_t i = place; i-- > 0 && cutter->nodes[i].call == node->call &&
@@ -118,7 +123,7 @@ static float give_back(const struct cutter *cutter, size_t place, const struct r
         lead_ns += cutter->cuts[i];
     }
     bool is_on_time = node[1].call == node->call && rs_node_shows_own_time(&node[1]) &&
-                      !isnan(cutter->usual[place + 1]) && node[1].ns < 2 * cutter->usual[place + 1] &&
+                      is_known(cutter->usual[place + 1]) && node[1].ns < 2 * cutter->usual[place + 1] &&
                       groups[node[1].group].wait_ns < lead_ns / 2 && cutter->judge->summary->overlap.any_hidden;
     return is_on_time ? lead_ns : 0;
 }
@@ -129,10 +134,10 @@ static float find_cut(struct cutter *cutter, size_t place)
     const struct rs_node *node = &cutter->nodes[place];
     const struct rs_track_summary *track =
         &summary->tracks.items[cutter->judge->replay.graph->groups.items[node->group].track];
-    float cut_ns = node->ns - cutter->cuts[place] - cutter->usual[place];
+    float cut_ns = node->ns - cutter->cuts[place] - fabsf(cutter->usual[place]);
     if (cutter->candidate->is_loaded) {
         /* Its load would be spread over the group, and not vanish. */
-        bool is_seen = rs_node_shows_own_time(node) && !isnan(cut_ns);
+        bool is_seen = rs_node_shows_own_time(node) && is_known(cutter->usual[place]);
         return is_seen ? cut_ns * (1 - 1 / (float)RS_MAX(rs_track_slots(summary, track).count, 1)) : 0;
     }
     if (node->flags & RS_NODE_QUEUED) {
@@ -140,6 +145,9 @@ static float find_cut(struct cutter *cutter, size_t place)
     }
     move_shares_to(cutter, place);
     float by_share_ns = cut_by_share(cutter, place);
+    if (!is_known(cutter->usual[place])) {
+        return fmaxf(by_share_ns, cut_ns);
+    }
     if (cut_ns < -MISREAD_SHARE * node->ns && place > 0 && (node[-1].flags & RS_NODE_AWAITS)) {
         /* The call before may have been read as blocking on this rank alone. */
         float hidden_cut_ns = cut_ns + cutter->judge->replay.graph->groups.items[node[-1].group].transfer_ns;
@@ -147,7 +155,7 @@ static float find_cut(struct cutter *cutter, size_t place)
     }
     bool is_misread = cut_ns < -MISREAD_SHARE * node->ns && by_share_ns > cutter->judge->min_loss / 2 * node->ns;
     bool holds_load = cutter->keeps_load && track->kind == RS_OP_ALL_TO_ALL && !(node->flags & RS_NODE_HOST_BOUND);
-    cut_ns = isnan(cut_ns) || is_misread || holds_load ? by_share_ns : cut_ns;
+    cut_ns = is_misread || holds_load ? by_share_ns : cut_ns;
     /* Roles meet in these after waits that may leave no record, and a rank that is done late has less of those. */
     return rs_kind_has_root(track->kind) || track->kind == RS_OP_BARRIER ? fmaxf(cut_ns, 0) : cut_ns;
 }

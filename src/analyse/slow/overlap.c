@@ -84,22 +84,38 @@ static struct rs_call_pair pair_at(const struct rs_op *op, int64_t burst_ns)
                                  (float)(op[1].start_ns - RS_MIN(op->start_ns, burst_ns))};
 }
 
+/* Whether another communicator's operation was launched later, and was over sooner. */
+static bool runs_within(const struct rs_op *inner, const struct rs_op *op)
+{
+    bool is_blocking = op->kind == RS_OP_SEND || rs_kind_synchronises(inner->kind) || inner->kind == RS_OP_SENDRECV;
+    return inner->comm != op->comm && is_blocking && rs_op_is_placed(inner) && inner->end_ns < op->end_ns &&
+           (double)(inner->start_ns - op->start_ns) > RS_QUEUED_NS;
+}
+
 /* Gradients and activations go out on side streams. The rank's work must lie between other calls, which are more. */
 static void note_if_aside(struct rs_overlap *overlap, const struct rs_rank *rank, size_t place)
 {
     const struct rs_op *op = &rank->ops.items[place];
-    bool goes_out = op->kind == RS_OP_ALL_REDUCE || op->kind == RS_OP_REDUCE_SCATTER || op->kind == RS_OP_SEND;
-    if (!goes_out || (op->kind != RS_OP_SEND && !rs_kind_synchronises(op[1].kind)) || op[1].comm == op->comm ||
-        op[1].end_ns >= op->end_ns || !rs_op_is_placed(op) || !rs_op_is_placed(op + 1) ||
-        (double)(op[1].start_ns - op->start_ns) <= RS_QUEUED_NS || overlap->aside_count == RS_ASIDE_CALLS ||
-        rs_overlap_is_aside(overlap, rs_call_of(op))) {
+    if (!rs_op_is_placed(op)) {
         return;
     }
-    ptrdiff_t more = 0;
-    for (size_t i = place - RS_MIN(place, PAIRS_PROBED); i < RS_MIN(place + PAIRS_PROBED, rank->ops.count); i++) {
-        more += (rank->ops.items[i].comm == op[1].comm) - (rs_call_of(&rank->ops.items[i]) == rs_call_of(op));
+    const struct rs_op *inner = place + 2 < rank->ops.count && runs_within(op + 2, op) ? op + 2 : op + 1;
+    bool goes_out = op->kind == RS_OP_ALL_REDUCE || op->kind == RS_OP_REDUCE_SCATTER || op->kind == RS_OP_SEND;
+    if (!goes_out || !runs_within(inner, op) || overlap->aside_count == RS_ASIDE_CALLS ||
+        rs_overlap_aside_reach(overlap, rs_call_of(op)) > 0) {
+        return;
     }
-    if (more > 0) {
+    double calls = 0;
+    double alike = 0;
+    double others = 0;
+    for (size_t i = place - RS_MIN(place, PAIRS_PROBED); i < RS_MIN(place + PAIRS_PROBED, rank->ops.count); i++) {
+        calls++;
+        alike += rs_call_of(&rank->ops.items[i]) == rs_call_of(op);
+        others += rank->ops.items[i].comm == inner->comm;
+    }
+    if (others > alike) {
+        /* Buckets follow one another closely, so only the last of a step is further from the next than their mean. */
+        overlap->aside_reaches[overlap->aside_count] = (uint8_t)fmax(RS_CALLS_PER_LAYER, calls / alike / 2);
         overlap->aside_calls[overlap->aside_count++] = rs_call_of(op);
     }
 }

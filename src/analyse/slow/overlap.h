@@ -33,7 +33,8 @@ struct rs_overlap {
     struct rs_site sites[RS_OVERLAP_SITES];
     struct rs_overlap_votes votes[RS_OVERLAP_SITES][RS_PAUSE_CLASSES];
     RS_VEC(struct rs_call_pair) histories[RS_OVERLAP_RANKS];
-    uint16_t aside_calls[RS_ASIDE_CALLS]; /* other communicators' operations come and go while these run */
+    uint16_t aside_calls[RS_ASIDE_CALLS];  /* other communicators' operations come and go while these run */
+    uint8_t aside_reaches[RS_ASIDE_CALLS]; /* within a backward pass, the next follows in fewer calls than this */
     size_t aside_count;
     bool any_hidden;
 };
@@ -77,13 +78,15 @@ static inline size_t rs_site_place(const struct rs_overlap *overlap, uint32_t si
     return RS_OVERLAP_SITES;
 }
 
-static inline bool rs_overlap_is_aside(const struct rs_overlap *overlap, uint16_t call)
+/* 0 unless the call runs on a side stream. */
+static inline uint8_t rs_overlap_aside_reach(const struct rs_overlap *overlap, uint16_t call)
 {
-    bool is_aside = false;
     for (size_t i = 0; i < overlap->aside_count; i++) {
-        is_aside |= overlap->aside_calls[i] == call;
+        if (overlap->aside_calls[i] == call) {
+            return overlap->aside_reaches[i];
+        }
     }
-    return is_aside;
+    return 0;
 }
 
 static inline bool rs_overlap_hides(const struct rs_overlap *overlap, uint32_t site, int64_t duration_ns,

@@ -109,7 +109,7 @@ static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, stru
     for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
         for (size_t at = replay->first_node[slot]; at < replay->first_node[slot + 1]; at++) {
             const struct rs_node *node = &replay->graph->ranks[slot].nodes.items[at - replay->first_node[slot]];
-            float excess_ns = node->ns - replay->trial.cuts[at] - usual[at];
+            float excess_ns = node->ns - replay->trial.cuts[at] - fabsf(usual[at]);
             if (excess_ns > least_ns && rs_stretch_holds(&judge->blocks, stretch, rs_node_time(replay->graph, node))) {
                 replay->trial.cuts[at] += excess_ns;
                 add_turn(&turns, by_slot, slot, excess_ns);

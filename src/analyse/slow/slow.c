@@ -136,7 +136,8 @@ static void find_causes(struct rs_judge *judge)
     rs_find_slow_stages(judge);
     rs_find_rotating(judge);
     list_costs(judge);
-    result->slowdown = slowdown_of(judge);
+    /* Bare durations do not show the time between operations, of which the loss is a share. */
+    result->slowdown = summary->is_undated && judge->lost_ns > 0 ? NAN : slowdown_of(judge);
     result->unjudged = judge->lost_ns > 0 ? NULL : result->unjudged;
     free(judge->named);
     free(judge->charges);

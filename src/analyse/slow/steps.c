@@ -153,7 +153,7 @@ static size_t find_longest_gap(const struct rs_step_sample *samples, const sampl
 }
 
 /* Steps are cut in the middle of their longest gap, so that jitter moves no operation from one to the next. */
-static void infer_starts(const struct rs_summary *summary, rs_times *starts)
+static void infer_steps(const struct rs_summary *summary, struct rs_steps *steps)
 {
     const struct rs_step_sample *samples = summary->step_samples.items;
     sample_places places = {0};
@@ -162,9 +162,14 @@ static void infer_starts(const struct rs_summary *summary, rs_times *starts)
     for (size_t step = 0; step < places.count && gap < summary->step_samples.count - 1 - places.items[step]; step++) {
         const struct rs_step_sample *before = &samples[places.items[step] + gap];
         int64_t start_ns = before[0].ns / 2 + before[1].ns / 2;
-        if (starts->count == 0 || start_ns > *RS_VEC_LAST(starts)) {
-            RS_VEC_PUSH(starts, start_ns);
+        if (steps->starts.count == 0 || start_ns > *RS_VEC_LAST(&steps->starts)) {
+            RS_VEC_PUSH(&steps->starts, start_ns);
         }
+    }
+    if (places.count > 1) {
+        /* By calls and not by time, of which set-up can take any amount. */
+        double calls = (double)(*RS_VEC_LAST(&places) - places.items[0]) / (double)(places.count - 1);
+        steps->count = (int64_t)ceil((double)summary->step_samples.count / calls - 0.5);
     }
     RS_VEC_FREE(&places);
 }
@@ -186,18 +191,13 @@ struct rs_steps rs_find_steps(const struct rs_summary *summary)
     if (steps.are_marked) {
         RS_VEC_APPEND(&steps.starts, summary->marks.items, summary->marks.count);
     } else if (summary->ops > 0 && !rs_rank_serves(&summary->ranks[summary->step_slot])) {
-        infer_starts(summary, &steps.starts);
+        infer_steps(summary, &steps);
     }
     steps.median_ns = (int64_t)median_length(&steps.starts);
     if (steps.median_ns == 0) {
-        steps.starts.count = 0;
+        steps.count = (int64_t)(steps.starts.count = 0);
     } else if (steps.are_marked) {
         steps.count = summary->has_forgotten ? (int64_t)steps.starts.count - 1 : summary->marked_steps;
-    } else {
-        /* What lies before the first start and after the last makes up one more step, or nearly two. */
-        double outside_ns = ((double)steps.starts.items[0] - (double)summary->span.first_ns) +
-                            ((double)summary->span.last_ns - (double)*RS_VEC_LAST(&steps.starts));
-        steps.count = (int64_t)steps.starts.count + (outside_ns > (double)steps.median_ns);
     }
     return steps;
 }

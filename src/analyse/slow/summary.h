@@ -17,7 +17,7 @@ struct rs_running {
     uint32_t group;   /* in the current graph; RS_NO_GROUP if its end depends on no other rank */
     uint16_t call;
     uint8_t kind;
-    bool is_aside;
+    uint8_t aside_reach;
     bool was_overtaken; /* another started before it was complete */
     bool splits;        /* its time is known to be waiting up to `ready_ns`, and transfer after */
     bool ends_at_wait;  /* a host's send, which lasts until the program asks for its end */

@@ -9,6 +9,7 @@ struct own_times {
     float sum;
     float least;
     float most;
+    float queued_ns; /* of the ranks whose operation was queued: the least time in which one did its work, or 0 */
     uint16_t count;
     uint16_t role; /* UINT16_MAX if they are of several */
 };
@@ -24,18 +25,22 @@ struct comparer {
 static void add_time(struct own_times *times, float ns, uint16_t role)
 {
     if (times->count == 0) {
-        *times = (struct own_times){ns, ns, ns, 1, role};
+        *times = (struct own_times){ns, ns, ns, times->queued_ns, 1, role};
     } else if (times->count < UINT16_MAX) {
-        *times = (struct own_times){times->sum + ns, RS_MIN(times->least, ns), RS_MAX(times->most, ns),
-                                    times->count + 1, times->role == role ? role : UINT16_MAX};
+        *times =
+            (struct own_times){times->sum + ns,  RS_MIN(times->least, ns), RS_MAX(times->most, ns),
+                               times->queued_ns, times->count + 1,         times->role == role ? role : UINT16_MAX};
     }
 }
 
 /* Where the rank itself is one of two, the mean would hide half of its excess. */
 static float usual_of(const struct own_times *times, enum rs_peers peers, bool includes_itself)
 {
-    if (times->count <= includes_itself || times->role == UINT16_MAX) {
+    if (times->role == UINT16_MAX) {
         return NAN;
+    }
+    if (times->count <= includes_itself) {
+        return peers == RS_PEERS_NEAREST && times->queued_ns > 0 ? -times->queued_ns : NAN;
     }
     if (peers == RS_PEERS_NEAREST && times->count > 2) {
         return (times->sum - times->least - times->most) / (float)(times->count - 2);
@@ -49,23 +54,34 @@ static struct rs_key call_key(const struct comparer *comparer, size_t slot, cons
                            comparer->graph->groups.items[node->group].seq};
 }
 
+static struct own_times *times_of_call(struct comparer *comparer, size_t slot, const struct rs_node *node)
+{
+    size_t place =
+        (size_t)*rs_map_put(&comparer->call_places, call_key(comparer, slot, node), (int64_t)comparer->by_call.count);
+    return place < comparer->by_call.count ? &comparer->by_call.items[place]
+                                           : RS_VEC_PUSH(&comparer->by_call, (struct own_times){0});
+}
+
 static void add_rank(struct comparer *comparer, size_t slot, bool by_call)
 {
     const struct rs_replay *replay = &comparer->judge->replay;
     const float *cut = &replay->kept.cuts[replay->first_node[slot]];
-    uint16_t role = (uint16_t)comparer->judge->roles.of_slot[slot];
     const struct rs_graph_rank *rank = &comparer->graph->ranks[slot];
+    float blocked_ns = 0; /* since its own time last showed */
     for (size_t i = 0; i < rank->nodes.count; i++) {
         const struct rs_node *node = &rank->nodes.items[i];
-        if (rs_node_shows_own_time(node) && by_call) {
-            size_t place = (size_t)*rs_map_put(&comparer->call_places, call_key(comparer, slot, node),
-                                               (int64_t)comparer->by_call.count);
-            if (place == comparer->by_call.count) {
-                RS_VEC_PUSH(&comparer->by_call, (struct own_times){0});
-            }
-            add_time(&comparer->by_call.items[place], node->ns - cut[i], role);
-        } else if (rs_node_shows_own_time(node)) {
-            add_time(&comparer->by_group[node->group], node->ns - cut[i], role);
+        if (rs_node_shows_own_time(node)) {
+            add_time(by_call ? times_of_call(comparer, slot, node) : &comparer->by_group[node->group],
+                     node->ns - cut[i], (uint16_t)comparer->judge->roles.of_slot[slot]);
+            blocked_ns = 0;
+        } else if (by_call && (node->flags & (RS_NODE_COMPARABLE | RS_NODE_ASIDE)) == RS_NODE_COMPARABLE) {
+            float *queued_ns = &times_of_call(comparer, slot, node)->queued_ns;
+            *queued_ns = fminf(*queued_ns > 0 ? *queued_ns : INFINITY, blocked_ns + node->ns);
+        }
+        if (node->flags & RS_NODE_AWAITS) {
+            blocked_ns += node->flags & RS_NODE_ARRIVES
+                              ? node->slack_ns + comparer->graph->groups.items[node->group].transfer_ns
+                              : node->ns;
         }
     }
 }
