@@ -75,9 +75,10 @@ static void judge_by_findings(struct rs_diagnosis *diagnosis, const struct rs_jo
     bool stopped = rs_finding_verdict(diagnosis->findings.items[0].kind) > RS_VERDICT_SLOW;
     RS_VEC_FOR (finding, &diagnosis->findings) {
         rs_finding_locate(finding, job);
-        /* Beside a hang, a slow rank is to be acted on only if it was seen over many steps. */
+        /* Beside a hang, a slow rank is to be acted on only if it was timed over many steps. */
         if (stopped && rs_finding_verdict(finding->kind) == RS_VERDICT_SLOW) {
-            finding->ranks_are_culprits &= diagnosis->pace.steps.count >= STEPS_BESIDE_A_HANG;
+            finding->ranks_are_culprits &=
+                diagnosis->pace.steps.count >= STEPS_BESIDE_A_HANG && diagnosis->pace.budget.work_ns > 0;
         }
         for (size_t i = 0; finding->ranks_are_culprits && i < finding->ranks.count; i++) {
             rs_rank_set_add(&diagnosis->culprits, finding->ranks.items[i]);

@@ -45,7 +45,9 @@ def test_a_real_culprit_without_a_dump_is_still_named(rankscope, traces, tmp_pat
 @pytest.mark.parametrize("name", ["gloo-4rank-no-fault", "gloo-4rank-subgroups-p2p"])
 def test_both_forms_of_a_finished_job_read_alike_and_show_no_hang(rankscope, traces, name):
     assert rankscope.records(traces / name / "pickle") == rankscope.records(traces / name / "json")
-    assert rankscope.why(traces / name / "pickle")["verdict"] in ("healthy", "inconclusive", "slow")
+    answer = rankscope.why(traces / name / "pickle")
+    assert (answer["verdict"], answer["findings"]) == ("inconclusive", [])
+    assert "no operation has a start and an end" in answer["summary"]
 
 
 def test_the_stack_is_shown_from_the_users_own_code(rankscope, traces):

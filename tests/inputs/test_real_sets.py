@@ -76,6 +76,7 @@ def test_odd_sets_are_explained(rankscope, traces, name):
     assert any(name in note and "skipped 1" in note for note in rankscope.stats(traces / name)["notes"])
 
 
-def test_nanogpt_gets_a_verdict(rankscope, traces):
-    answer = rankscope.why(traces / "nvidia-8rank-nanogpt")
-    assert answer["verdict"] in ("healthy", "slow", "inconclusive") and answer["coverage"]["ranks_seen"] == 8
+@pytest.mark.parametrize(("name", "ranks", "culprit"), [("nvidia-8rank-nanogpt", 8, 1), ("amd-4rank-split", 4, 3)])
+def test_short_profiles_name_their_late_rank(rankscope, traces, name, ranks, culprit):
+    answer = rankscope.why(traces / name)
+    assert (answer["verdict"], answer["culprits"], answer["coverage"]["ranks_seen"]) == ("slow", [culprit], ranks)

@@ -6,27 +6,10 @@ from support import builds
 
 SEED = jobs.FIRST_TUNING_SEED
 
-# Kinds whose job `why` gets wrong.
-WRONG_WHEN_SLOW = {
-    "uneven_data",
-    "short",
-    "warm_up",
-    "ring",
-    "rl",
-    "intermittent",
-    "serving",
-    "hot_expert",
-    "episode",
-    "serving_ok",
-    "late_enqueue",
-    "fsdp",
-}
-
 
 def test_why_answers_every_kind_of_job_and_beats_the_last_arriver(tmp_path):
     simulator = jobs.Simulator(builds.RELEASE.driver("simulate"), tmp_path)
-    kinds = [kind for kind in simulator.kinds() if kind not in WRONG_WHEN_SLOW]
-    results = card.examine(simulator, builds.RELEASE.command, kinds, [SEED])
+    results = card.examine(simulator, builds.RELEASE.command, simulator.kinds(), [SEED])
     wrong = [result for result in results if result.marks.exact is False or result.marks.innocent_named]
     assert not wrong, "\n".join(card.describe(result, simulator, builds.RELEASE.command) for result in wrong)
     assert card.count(results, "exact")[0] > 1.25 * card.count(results, "rule_exact")[0]

@@ -1,10 +1,11 @@
 """What `why` makes of slow jobs whose truth is known by construction."""
 
 import random
+import re
 
 import pytest
+from support import builds, records
 from support import paced_jobs as jobs
-from support import records
 from support.records import EPOCH, MS, SECOND
 
 SHAPES = [jobs.data_parallel, jobs.overlapped, jobs.tensor_and_data, jobs.pipeline]
@@ -74,6 +75,68 @@ def test_one_stall_makes_a_suspect(why):
     verdict = why(jobs.data_parallel(delay=slow(3, ms=5000, since=20, until=21))[0])
     assert outcome(verdict) == ("inconclusive", [], []) and verdict["suspects"] == [3]
     assert "only once" in verdict["summary"]
+
+
+@pytest.mark.parametrize("steps", [50, 600])
+def test_one_stop_of_the_whole_job_is_one_pause(why, steps):
+    """One host stops amid its work. The other, a second later, is by then waiting for it, and so shows no own time."""
+    job, _ = jobs.data_parallel(steps=steps, delay=slow(0, 1, 2, 3, ms=11_000, since=20, until=21), host_ranks=4)
+    verdict = why(job)
+    assert outcome(verdict) == ("inconclusive", [], []) and verdict["suspects"] == []
+    assert "the job paused once, for 11.0 s" in verdict["summary"]
+
+
+def test_a_delay_before_a_call_that_its_peers_had_queued(why):
+    job, taken = jobs.reduced_then_gathered(delay=slow(5, ms=40))
+    verdict = why(job)
+    assert outcome(verdict) == late(5)
+    assert verdict["slowdown"] == pytest.approx(taken / jobs.reduced_then_gathered()[1], rel=0.04)
+
+
+def test_a_slow_rank_that_works_unseen_behind_a_slower_one(why):
+    job, _ = jobs.overlapped(delay=lambda rank, step: {2: 90, 6: 30}.get(rank, 0))
+    assert outcome(why(job)) == late(2, 6)
+
+
+@pytest.mark.parametrize("shape", [jobs.data_parallel, jobs.overlapped, jobs.tensor_and_data])
+def test_enqueue_times_alone_name_a_rank_whose_host_is_late(why, shape):
+    def enqueues(job):
+        return [op | {"enqueue_ns": op["start_ns"], "start_ns": None, "end_ns": None, "state": "done"} for op in job]
+
+    verdict = why(enqueues(shape(delay=slow(5, ms=40), host_ranks=8)[0]))
+    assert outcome(verdict) == late(5) and verdict["findings"][0]["evidence"]["where"] == "host"
+    assert outcome(why(enqueues(shape(host_ranks=8)[0]))) == ("inconclusive", [], [])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_budget_adds_up_and_more_delay_never_makes_a_slow_job_healthy(why, seed):
+    chance = random.Random(seed)
+    shape, culprit, every = SHAPES[seed % len(SHAPES)], chance.randrange(8), chance.choice([1, 1, 3])
+    options = {"steps": chance.choice([4, 6, 12, 25]), "jitter": chance.uniform(0, 0.08), "seed": seed}
+    verdicts = []
+    for ms in [*sorted(chance.uniform(0, 40) for _ in range(3)), 100, 1000]:
+        job, taken_ms = shape(delay=lambda rank, step, ms=ms: ms * (rank == culprit and step % every == 0), **options)
+        answer = why(job)
+        total_ns, ranks = answer["budget"].pop("total_ns"), answer["coverage"]["ranks_seen"]
+        assert sum(answer["budget"].values()) == total_ns and min(answer["budget"].values()) >= 0
+        first_ns, last_ns = {}, {}
+        for op in job:
+            first_ns.setdefault(op["rank"], op["start_ns"])
+            last_ns[op["rank"]] = op["end_ns"]
+        assert total_ns == sum(last_ns.values()) - sum(first_ns.values()) <= ranks * taken_ms * MS
+        assert answer["culprits"] in ([], [culprit])
+        verdicts.append(answer["verdict"])
+    assert verdicts[-1] != "healthy"
+    assert "slow" not in verdicts or "healthy" not in verdicts[verdicts.index("slow") :]
+
+
+def test_the_manual_lists_every_threshold():
+    table = (builds.ROOT / "src/analyse/slow/thresholds.h").read_text()
+    rows = re.findall(r'X\((\w+), +([\d.e]+), +"(.*?)", +"(.*?)"\)', table)
+    listed = re.findall(
+        r"^\| `([A-Z_]+)` \| (\S+) (.*?) \| (.*?) \|$", (builds.ROOT / "docs/slow-jobs.md").read_text(), re.M
+    )
+    assert listed == rows and len(rows) == table.count("    X(")
 
 
 def test_min_loss(why):

@@ -85,6 +85,20 @@ def overlapped(ranks=8, steps=50, delay=never, late_launch=never, buckets=6, **o
     return job.result()
 
 
+def reduced_then_gathered(ranks=8, steps=50, delay=never, **options):
+    """Each step begins with a call that follows the last of the one before at once, unless the rank is delayed."""
+    job = Job(ranks, **options)
+    members = list(range(ranks))
+    for step in range(steps):
+        for rank in members:
+            job.work(rank, delay(rank, step))
+        job.meet("world", members, 3, op="all_gather")
+        for rank in members:
+            job.work(rank, STEP_MS)
+        job.meet("world", members, 3, op="reduce_scatter")
+    return job.result()
+
+
 def tensor_and_data(tensor=4, data=4, steps=50, delay=never, transfer=lambda group, step: 2, layers=4, **options):
     job = Job(tensor * data, **options)
     for step in range(steps):

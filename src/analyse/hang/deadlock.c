@@ -24,6 +24,12 @@ static bool is_in_cycle(const struct cycle *cycle, const struct rs_participant *
            is_inside(cycle, cycle->waits->first_op[participant->who.slot] + participant->index);
 }
 
+/* A host that runs ahead of its GPU may have enqueued a later call in the place of the one that it skipped. */
+static bool is_missing(const struct rs_participant *participant)
+{
+    return participant->progress == RS_PROGRESS_ABSENT || participant->progress == RS_PROGRESS_QUEUED;
+}
+
 /* Blames the members that are absent because they skipped an earlier call, unless they are most of them. */
 static bool blame_skip(struct rs_candidate *candidate, const struct cycle *cycle)
 {
@@ -33,8 +39,7 @@ static bool blame_skip(struct rs_candidate *candidate, const struct cycle *cycle
         int32_t example_slot = RS_UNKNOWN;
         RS_VEC_FOR (participant, &(*blocked)->participants) {
             int32_t slot = participant->who.slot;
-            const struct rs_op *skipped =
-                participant->progress == RS_PROGRESS_ABSENT ? rs_skipped_by(cycle->waits, *blocked, slot) : NULL;
+            const struct rs_op *skipped = is_missing(participant) ? rs_skipped_by(cycle->waits, *blocked, slot) : NULL;
             if (skipped != NULL) {
                 example = skipped;
                 example_slot = slot;

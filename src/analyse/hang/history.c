@@ -103,9 +103,8 @@ static uint64_t hash_of(const struct prefix_hash *prefixes, uint32_t first, uint
  * Read backwards, the calls since a skip repeat with a period that is one too short, and those before it with the
  * true one. The skip is accepted if that explains a whole earlier period, and more than any period does without it.
  */
-static const struct rs_op *find_skip(const struct rs_rank_state *state, enum rs_likeness likeness)
+static const struct rs_op *find_skip(const struct rs_rank_state *state, uint32_t end, enum rs_likeness likeness)
 {
-    uint32_t end = (uint32_t)state->program.count;
     uint32_t count = RS_MIN(end, MAX_HISTORY);
     uint64_t *past = list_past(state, end, count, likeness);
     uint32_t *lengths = self_agreement(past, count);
@@ -129,10 +128,19 @@ static const struct rs_op *find_skip(const struct rs_rank_state *state, enum rs_
     return skipped;
 }
 
+static const struct rs_op *find_skip_before(const struct rs_rank_state *state, uint32_t end)
+{
+    const struct rs_op *skipped = find_skip(state, end, RS_LIKE_EXACTLY);
+    return skipped != NULL ? skipped : find_skip(state, end, RS_LIKE_IN_SHAPE);
+}
+
+/* A host can enqueue more than a period beyond the call in which its GPU is stuck. */
 const struct rs_op *rs_find_skipped_call(const struct rs_rank_state *state)
 {
-    const struct rs_op *skipped = find_skip(state, RS_LIKE_EXACTLY);
-    return skipped != NULL ? skipped : find_skip(state, RS_LIKE_IN_SHAPE);
+    const struct rs_op *skipped = find_skip_before(state, (uint32_t)state->program.count);
+    return skipped != NULL || state->unfinished.count < 2
+               ? skipped
+               : find_skip_before(state, state->unfinished.items[0].position + 1);
 }
 
 static bool is_same_point(const struct rs_rank_state *state, size_t a, size_t b)

@@ -152,7 +152,6 @@ static RS_INLINE void pass_end(struct pass *pass, size_t place, const struct rs_
         }
     } else if (!is_hidden(pass, running, op)) {
         await(pass, place, op->start_ns);
-        gap->flags |= is_queued ? RS_NODE_QUEUED : 0;
         gap->hidden_ns = 0;
     } else {
         gap->hidden_ns = RS_MAX(pass->state->free_ns - pass->state->burst_ns, 0);
@@ -180,6 +179,7 @@ static RS_INLINE struct gap reach(struct pass *pass, const struct rs_op *op)
     state->running_count -= ended;
     if (RS_LIKELY(!(gap.flags & RS_NODE_ASIDE))) {
         gap.own_ns = RS_MAX(op->start_ns - state->free_ns, 0);
+        gap.flags |= (double)gap.own_ns <= RS_QUEUED_NS ? RS_NODE_QUEUED : 0;
         state->free_ns += gap.own_ns;
     }
     for (size_t i = 0; i < state->running_count; i++) {

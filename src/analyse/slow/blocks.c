@@ -9,11 +9,8 @@
 #define BLOCKS_WITHOUT_STEPS 32
 #define FEW_STEPS 4
 #define WARM_UP_ONE_IN 10
-/* Of the steps, so that most are left to say what is usual. */
-#define MOST_WARM_UP_ONE_IN 3
 /* A narrower stretch is preferred if it keeps this share of the loss. */
 #define NEARLY_ALL 0.85
-#define LOWER_QUARTILE 0.25
 /* For normal noise: the lower quartile of the distance between two samples. */
 #define QUARTILE_CHANGE_SIGMAS 0.45
 
@@ -22,7 +19,7 @@ static int64_t find_warm_up(const struct rs_summary *summary, const int64_t *sta
 {
     int64_t end_ns = summary->span.first_ns;
     size_t most = (size_t)fmax(RS_WARM_UP_STEPS, (double)count / WARM_UP_ONE_IN) + 1;
-    most = summary->has_forgotten ? 0 : RS_MIN(most, (count - 1) / MOST_WARM_UP_ONE_IN) + 1;
+    most = summary->has_forgotten ? 0 : RS_MIN(most, count - RS_MIN(count, FEW_STEPS)) + 1;
     for (size_t i = 0; i < RS_MIN(most, count); i++) {
         double length_ns = (double)starts[i] - (double)(i > 0 ? starts[i - 1] : summary->span.first_ns);
         bool continues = i > 0 && end_ns == starts[i - 1] && end_ns > summary->span.first_ns;
@@ -181,5 +178,5 @@ double rs_short_term_spread(const float *values, size_t count)
     for (size_t i = 1; i < count; i++) {
         changes[i - 1] = fabsf(values[i] - values[i - 1]);
     }
-    return count > 1 ? rs_quantile(changes, count - 1, LOWER_QUARTILE) / QUARTILE_CHANGE_SIGMAS : 0;
+    return count > 1 ? rs_quantile(changes, count - 1, RS_LOWER_QUARTILE) / QUARTILE_CHANGE_SIGMAS : 0;
 }

@@ -4,6 +4,7 @@
 #include "analyse/slow/summary.h"
 
 #define RS_MAX_BLOCKS 128
+#define RS_LOWER_QUARTILE 0.25
 
 /* Blocks from `first` up to, but not including, `end`. */
 struct rs_stretch {

@@ -221,7 +221,10 @@ static RS_INLINE float find_charge(struct rs_rank_summary *rank, const struct rs
     float late_ns = -excess(cohort, WAITED, arrival->waited_ns);
     if (RS_UNLIKELY(arrival->evidence == RS_EVIDENCE_ENQUEUE)) {
         /* A host may have been blocked for as long as it was ahead of the last member, which is not its own time. */
-        float charge_ns = minmod(minmod(late_ns, late_ns - elsewhere_ns), copysignf(arrival->own_ns, late_ns));
+        float charge_ns = minmod(late_ns, late_ns - elsewhere_ns);
+        /* A lead that is older than its last enqueue has been counted, or is only that of a host that runs free. */
+        charge_ns =
+            fabsf(late_ns) > arrival->own_ns ? minmod(charge_ns, excess(cohort, OWN, arrival->own_ns)) : charge_ns;
         rank->explained_ns += fmaxf(charge_ns, 0) + arrival->waited_ns - cohort->first[WAITED] - cohort->least[WAITED];
         return charge_ns;
     }

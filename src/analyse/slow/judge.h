@@ -75,13 +75,17 @@ enum rs_peers {
     RS_PEERS_MEAN,    /* the mean of its role */
 };
 
+/* The own time that sound ranks had at the same point of the program. Each is NaN if it is unknown. */
+struct rs_usual {
+    float ns;      /* as far as it showed */
+    float most_ns; /* with all the time before it in which they were blocked, and may have worked unseen */
+};
+
 /*
- * By node: the own time that sound ranks had at the same point of the program, for the ranks flagged in `slots`, which
- * are then not sound (NULL means all, and all are sound). If their operations were queued, so that work may have run
- * unseen behind earlier ones, it is minus the most that it can have been. NaN if nothing is known. A trial must have
- * begun. The caller frees it.
+ * By node, for the ranks flagged in `slots`, which are then not sound (NULL means all, and all are sound). A trial must
+ * have begun. The caller frees it.
  */
-float *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum rs_peers peers);
+struct rs_usual *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum rs_peers peers);
 
 /* Text that begins a sentence, interned. */
 const char *rs_capitalised(const char *text);

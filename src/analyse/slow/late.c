@@ -8,6 +8,7 @@
 #include <math.h>
 
 #define MAX_ROUNDS 4
+#define MAX_OVERSHADOWED 8
 #define RANKS_SAMPLED 256
 /* A variance from so many values or fewer is doubled or more, as Student's t would have it. */
 #define FEW_CELLS 6
@@ -137,7 +138,8 @@ static double own_sigma_ns(const struct rs_judge *judge, const struct rs_candida
     }
     /* One early moment among many is another rank's accident. */
     squares -= count > FEW_CELLS ? largest : 0;
-    double quiet_ns = count > 2 || judge->summary->slots <= 2 ? rs_short_term_spread(charges, count) / 2 : 0;
+    double quiet_ns =
+        (count > 2 && count <= FEW_CELLS) || judge->summary->slots <= 2 ? rs_short_term_spread(charges, count) / 2 : 0;
     return fmax(quiet_ns, sqrt(fmax(squares, 0) / (double)count));
 }
 
@@ -259,16 +261,27 @@ static bool is_victim(const struct rs_judge *judge, const struct rs_candidate *c
         }
         beside_ns += is_beside ? member->charge_ns : 0;
     }
-    return is_tied && beside_ns < RS_BYSTANDER_SHARE * candidate->charge_ns;
+    return rs_overlap_is_seen(&judge->summary->overlap) && is_tied &&
+           beside_ns < RS_BYSTANDER_SHARE * candidate->charge_ns;
+}
+
+static struct rs_awaited_rank *find_awaited(const struct rs_judge *judge, int32_t slot)
+{
+    RS_VEC_FOR (awaited, &judge->result->awaited) {
+        if (awaited->rank == judge->summary->ranks[slot].rank) {
+            return awaited;
+        }
+    }
+    return NULL;
 }
 
 static void record(struct rs_judge *judge, const struct rs_candidate *candidate, enum rs_standing standing,
                    double lost_ns)
 {
     const struct rs_rank_summary *rank = &judge->summary->ranks[candidate->slot];
-    struct rs_awaited_rank *awaited =
-        RS_VEC_PUSH(&judge->result->awaited,
-                    (struct rs_awaited_rank){rank->rank, standing, candidate->charge_ns, lost_ns, candidate->sigmas});
+    struct rs_awaited_rank *awaited = find_awaited(judge, candidate->slot);
+    awaited = awaited != NULL ? awaited : RS_VEC_PUSH(&judge->result->awaited, (struct rs_awaited_rank){0});
+    *awaited = (struct rs_awaited_rank){rank->rank, standing, candidate->charge_ns, lost_ns, candidate->sigmas};
     memcpy(awaited->delays, rank->delays, sizeof awaited->delays);
 }
 
@@ -290,13 +303,21 @@ static enum rs_standing standing_of_proven(const struct rs_judge *judge, const s
             weight >= RS_NAMING_MARGIN || weigh(judge, worst->removed_ns, worst->stretch) >= RS_EXCESS_MARGIN;
         return is_beyond_nature ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
     }
-    bool is_far_slower = weigh(judge, fmin(worst->removed_ns, worst->charge_ns), worst->stretch) >= 2 * RS_DOUBT_MARGIN;
-    return is_far_slower ? RS_STANDING_ABSORBED : RS_STANDING_CHEAP;
+    /* Only a late launch behind overlap is charged much and costs nothing. */
+    bool may_be_hidden = rs_overlap_is_seen(&judge->summary->overlap) && worst->slower_by < RS_STEADY_SHARE;
+    double excess_ns = may_be_hidden ? fmin(worst->removed_ns, worst->charge_ns) : worst->charge_ns;
+    return weigh(judge, excess_ns, worst->stretch) >= 2 * RS_DOUBT_MARGIN ? RS_STANDING_ABSORBED : RS_STANDING_CHEAP;
 }
 
 /* Statistics never turn lost time into healthy: what is costly enough stays a suspect. */
-static void judge_unproven(struct rs_judge *judge, struct rs_candidate *worst, bool takes_turns)
+static void judge_unproven(struct rs_judge *judge, const rs_candidates *rivals, bool takes_turns)
 {
+    struct rs_candidate *worst = rivals->items;
+    if (rivals->count > 1 && !recurs(judge, worst) && worst[1].stretch.first < worst->stretch.end &&
+        worst->stretch.first < worst[1].stretch.end) {
+        record(judge, worst, RS_STANDING_TOGETHER, NAN);
+        return;
+    }
     bool is_nearly_proven = !takes_turns && recurs(judge, worst) && worst->sigmas >= judge->result->needed_sigmas - 1;
     double needed = is_nearly_proven ? RS_NAMING_MARGIN : RS_DOUBT_MARGIN;
     enum rs_standing standing = takes_turns ? RS_STANDING_TURNS : RS_STANDING_CHANCE;
@@ -349,7 +370,7 @@ static size_t take_proven(struct rs_judge *judge, rs_candidates rest, const rs_c
         }
     }
     if (proven->count == 0 && culprits->count == 0) {
-        judge_unproven(judge, rivals.items, takes_turns);
+        judge_unproven(judge, &rivals, takes_turns);
     }
     free(judged);
     free(leading);
@@ -402,43 +423,95 @@ static void doubt_suspects(struct rs_judge *judge)
     }
 }
 
+struct culprits {
+    rs_candidates list;
+    struct rs_price price;
+};
+
+static void name_culprits(struct rs_judge *judge, struct culprits *culprits, const rs_candidates *named,
+                          struct rs_price price)
+{
+    RS_VEC_FOR (candidate, named) {
+        record(judge, candidate, RS_STANDING_CULPRIT, price.lost_ns);
+        judge->named[candidate->slot] = true;
+    }
+    rs_judge_accept(judge, price);
+    RS_VEC_APPEND(&culprits->list, named->items, named->count);
+    culprits->price = (struct rs_price){culprits->price.lost_ns + price.lost_ns,
+                                        rs_stretch_union(culprits->price.stretch, price.stretch),
+                                        culprits->price.is_replayed || price.is_replayed};
+}
+
+/* Gives whether they are culprits. */
+static bool judge_proven(struct rs_judge *judge, struct culprits *culprits, rs_candidates *proven)
+{
+    struct rs_price price = price_proven(judge, proven);
+    enum rs_standing standing = standing_of_proven(judge, proven->items, price);
+    if (standing == RS_STANDING_CULPRIT) {
+        name_culprits(judge, culprits, proven, price);
+        return true;
+    }
+    RS_VEC_FOR (candidate, proven) {
+        record(judge, candidate, standing, price.lost_ns);
+        judge->named[candidate->slot] = true;
+    }
+    if (standing == RS_STANDING_MARGINAL && culprits->list.count == 0) {
+        rs_judge_accept(judge, price);
+        rs_report_late_ranks(judge, proven, price, false);
+    }
+    return false;
+}
+
+/*
+ * A slow GPU that shares its collectives with a slower one works unseen while it waits, and is charged little. It is
+ * still slower than its peers wherever its work shows, which a victim is not.
+ */
+static void name_overshadowed(struct rs_judge *judge, struct culprits *culprits, const rs_candidates *candidates)
+{
+    rs_candidates rest = {0};
+    bool *is_culprit = rs_candidate_slots(judge, &culprits->list);
+    RS_VEC_FOR (candidate, candidates) {
+        if (!is_culprit[candidate->slot] && rest.count < RS_MIN(MAX_OVERSHADOWED, judge->summary->slots / 3) &&
+            weigh(judge, 2 * candidate->charge_ns, candidate->stretch) >= 1) {
+            RS_VEC_PUSH(&rest, *candidate);
+        }
+    }
+    if (rest.count > 0) {
+        rs_price_candidates(judge, &rest, rs_judge_charges(judge, rest.items->slot));
+    }
+    size_t kept = 0;
+    RS_VEC_FOR (candidate, &rest) {
+        rest.items[kept] = *candidate;
+        kept += candidate->slower_by >= 2 * RS_STEADY_SHARE;
+    }
+    rest.count = kept;
+    if (kept > 0) {
+        name_culprits(judge, culprits, &rest,
+                      rs_price_candidates(judge, &rest, rs_judge_charges(judge, rest.items->slot)));
+    }
+    free(is_culprit);
+    RS_VEC_FREE(&rest);
+}
+
 void rs_find_late_ranks(struct rs_judge *judge)
 {
     rs_candidates candidates = list_candidates(judge);
-    rs_candidates culprits = {0};
     rs_candidates proven = {0};
-    struct rs_price total = {0};
+    struct culprits culprits = {0};
     judge->result->needed_sigmas = sqrt(2 * log((double)judge->summary->slots)) + RS_NAMING_SIGMAS;
     for (size_t round = 0, next = 0; round < MAX_ROUNDS && next < candidates.count; round++, proven.count = 0) {
-        next +=
-            take_proven(judge, (rs_candidates){candidates.items + next, candidates.count - next}, &culprits, &proven);
-        if (proven.count == 0) {
-            continue;
+        rs_candidates rest = {candidates.items + next, candidates.count - next};
+        next += take_proven(judge, rest, &culprits.list, &proven);
+        if (proven.count > 0 && !judge_proven(judge, &culprits, &proven)) {
+            break;
         }
-        struct rs_price price = price_proven(judge, &proven);
-        enum rs_standing standing = standing_of_proven(judge, proven.items, price);
-        RS_VEC_FOR (candidate, &proven) {
-            record(judge, candidate, standing, price.lost_ns);
-            judge->named[candidate->slot] = true;
-        }
-        if (standing == RS_STANDING_CULPRIT) {
-            rs_judge_accept(judge, price);
-            RS_VEC_APPEND(&culprits, proven.items, proven.count);
-            total = (struct rs_price){total.lost_ns + price.lost_ns, rs_stretch_union(total.stretch, price.stretch),
-                                      total.is_replayed || price.is_replayed};
-            continue;
-        }
-        if (standing == RS_STANDING_MARGINAL && culprits.count == 0) {
-            rs_judge_accept(judge, price);
-            rs_report_late_ranks(judge, &proven, price, false);
-        }
-        break;
     }
-    if (culprits.count > 0) {
-        rs_report_late_ranks(judge, &culprits, total, true);
+    if (culprits.list.count > 0) {
+        name_overshadowed(judge, &culprits, &candidates);
+        rs_report_late_ranks(judge, &culprits.list, culprits.price, true);
     }
     doubt_suspects(judge);
     RS_VEC_FREE(&candidates);
-    RS_VEC_FREE(&culprits);
+    RS_VEC_FREE(&culprits.list);
     RS_VEC_FREE(&proven);
 }

@@ -10,6 +10,7 @@ struct rs_candidate {
     double charge_ns;  /* in that stretch */
     double loader_ns;  /* how much longer than its peers it waited for its data loader, if it did so every time */
     double removed_ns; /* by its latest price */
+    double slower_by;  /* likewise: the share of its own time that is excess in three gaps of four */
     double sigmas;
     bool is_loaded; /* it is to be priced for the work that it is given, and not for its speed */
 };

@@ -5,8 +5,10 @@
 #include <math.h>
 
 #define PEERS_SAMPLED 64
-/* A rank that is slower nearly everywhere is not faster by this much in one place: overlap was read differently. */
-#define MISREAD_SHARE 0.15F
+#define GAPS_NEARBY 4
+#define MANY_GAPS 12
+/* Below the median, since most misreadings make a share too large. */
+#define STEADY_QUANTILE 0.4
 /* Within fewer blocks than this, the blocks say too little of how much of a rank's charge the graph holds. */
 #define FEW_BLOCKS 4
 
@@ -53,136 +55,148 @@ enum rs_place rs_place_of_excess(const struct rs_judge *judge, int32_t slot)
 /* One rank's nodes, while they are being cut. */
 struct cutter {
     const struct rs_judge *judge;
-    const struct rs_candidate *candidate;
     const struct rs_node *nodes;
     size_t count;
-    const float *usual;
+    const struct rs_usual *usual;
     float *cuts;
     bool keeps_load;
     bool host_is_slow;
-    float shares[3]; /* of its own time that was excess, in the last two gaps that showed it and in the next */
-    size_t next_shown;
+    RS_VEC(double) shares; /* of its own time that was excess, in each gap that can show it */
+    size_t shares_passed;
 };
 
-static bool is_known(float usual_ns)
+static const struct rs_graph_group *group_of(const struct cutter *cutter, const struct rs_node *node)
 {
-    return usual_ns >= 0;
+    return &cutter->judge->replay.graph->groups.items[node->group];
 }
 
-static void move_shares_to(struct cutter *cutter, size_t place)
+static bool shows_share(const struct cutter *cutter, size_t place)
 {
-    for (; cutter->next_shown <= place; cutter->next_shown++) {
-        size_t at = cutter->next_shown;
-        while (at < cutter->count &&
-               !(rs_node_shows_own_time(&cutter->nodes[at]) && cutter->usual[at] > 2 * RS_QUEUED_NS)) {
-            at++;
-        }
-        float share = at < cutter->count ? fmaxf(1 - cutter->usual[at] / cutter->nodes[at].ns, 0) : cutter->shares[2];
-        cutter->shares[0] = cutter->next_shown == 0 ? share : cutter->shares[1];
-        cutter->shares[1] = cutter->next_shown == 0 ? share : cutter->shares[2];
-        cutter->shares[2] = share;
-        cutter->next_shown = at;
+    return rs_node_shows_own_time(&cutter->nodes[place]) && cutter->usual[place].ns > 2 * RS_QUEUED_NS;
+}
+
+/* A quantile of the shares in the latest gap and the `reach` on either side of it. */
+static float share_nearby(const struct cutter *cutter, size_t reach, double quantile)
+{
+    double shares[2 * GAPS_NEARBY + 1];
+    size_t count = 0;
+    for (size_t i = cutter->shares_passed - RS_MIN(cutter->shares_passed, reach + 1);
+         i < RS_MIN(cutter->shares_passed + reach, cutter->shares.count); i++) {
+        shares[count++] = cutter->shares.items[i];
     }
+    return (float)rs_quantile(shares, count, quantile);
 }
 
-/*
- * For a gap with no usual time, since the peers' operations were queued and their work unseen. The rank is taken to be
- * as much slower there as it is nearby, except that a slow host does not slow the work of its GPU.
- */
-static float cut_by_share(const struct cutter *cutter, size_t place)
+static float recent_cuts(const struct cutter *cutter, size_t place)
 {
-    const struct rs_node *node = &cutter->nodes[place];
-    const struct rs_node *before = place > 0 ? node - 1 : node;
-    float least = fminf(cutter->shares[0], cutter->shares[1]);
-    float most = fmaxf(cutter->shares[0], cutter->shares[1]);
-    float share = cutter->keeps_load ? fminf(least, cutter->shares[2]) : fmaxf(least, fminf(most, cutter->shares[2]));
-    /* If the peers worked behind the call before, so did it. */
-    bool overlaps = !is_known(cutter->usual[place]) && (before->flags & RS_NODE_AWAITS) && before->call == node->call;
-    float own_ns = node->ns + (overlaps ? cutter->judge->replay.graph->groups.items[before->group].transfer_ns : 0);
-    return cutter->host_is_slow && !(node->flags & RS_NODE_HOST_BOUND) ? 0 : share * own_ns;
+    float sum_ns = 0;
+    for (size_t i = place - RS_MIN(place, GAPS_NEARBY); i < place; i++) {
+        sum_ns += fmaxf(cutter->cuts[i], 0);
+    }
+    return sum_ns;
 }
 
-/*
- * A rank that only launches late catches up: its calls queue, and then its next comes on time, from behind the work.
- * What was cut since its peers last had nothing to wait for is then given back.
- */
-static float give_back(const struct cutter *cutter, size_t place, const struct rs_track_summary *track)
+/* A rank that only launches late catches up: its calls queue, while its peers work or until its next is on time. */
+static float caught_up(const struct cutter *cutter, size_t place)
 {
     const struct rs_node *node = &cutter->nodes[place];
-    const struct rs_graph_group *groups = cutter->judge->replay.graph->groups.items;
-    if (place == 0 || place + 1 == cutter->count || node[-1].call != node->call) {
+    if (place == 0 || node[-1].call != node->call ||
+        share_nearby(cutter, GAPS_NEARBY, RS_LOWER_QUARTILE) > cutter->judge->min_loss) {
         return 0;
     }
-    if (is_known(cutter->usual[place]) || track->kind != RS_OP_ALL_REDUCE) {
-        return is_known(cutter->usual[place]) ? cutter->usual[place] : 0;
+    if (!isnan(cutter->usual[place].ns)) {
+        return fminf(fminf(cutter->usual[place].ns, cutter->usual[place].most_ns), recent_cuts(cutter, place));
     }
-    float lead_ns = 0;
-    for (size_t i = place; i-- > 0 && cutter->nodes[i].call == node->call &&
-                           rs_node_shows_own_time(&cutter->nodes[i]) &&
-                           groups[cutter->nodes[i].group].wait_ns > groups[node[-1].group].wait_ns / 2;) {
-        lead_ns += cutter->cuts[i];
-    }
-    bool is_on_time = node[1].call == node->call && rs_node_shows_own_time(&node[1]) &&
-                      is_known(cutter->usual[place + 1]) && node[1].ns < 2 * cutter->usual[place + 1] &&
-                      groups[node[1].group].wait_ns < lead_ns / 2 && cutter->judge->summary->overlap.any_hidden;
-    return is_on_time ? lead_ns : 0;
+    bool is_amid_buckets = place >= 2 && place + 1 < cutter->count && node[-2].flags == node[1].flags &&
+                           !(node[-2].flags & RS_NODE_AWAITS) && node[-2].call == node->call &&
+                           node[1].call == node->call;
+    float lead_ns = is_amid_buckets ? recent_cuts(cutter, place) : 0;
+    return lead_ns > 0 && group_of(cutter, node + 1)->wait_ns < lead_ns / 2 ? lead_ns : 0;
 }
 
-static float find_cut(struct cutter *cutter, size_t place)
+/*
+ * A gap is cut to the peers'. But peers that wait can work unseen meanwhile, which makes a rank seem slower there than
+ * it is. So one that is slower nearly everywhere is taken to be about as much slower in each gap as in those nearby.
+ */
+static float find_cut(const struct cutter *cutter, size_t place, const struct rs_track_summary *track)
 {
-    const struct rs_summary *summary = cutter->judge->summary;
     const struct rs_node *node = &cutter->nodes[place];
-    const struct rs_track_summary *track =
-        &summary->tracks.items[cutter->judge->replay.graph->groups.items[node->group].track];
-    float cut_ns = node->ns - cutter->cuts[place] - fabsf(cutter->usual[place]);
-    if (cutter->candidate->is_loaded) {
-        /* Its load would be spread over the group, and not vanish. */
-        bool is_seen = rs_node_shows_own_time(node) && is_known(cutter->usual[place]);
-        return is_seen ? cut_ns * (1 - 1 / (float)RS_MAX(rs_track_slots(summary, track).count, 1)) : 0;
-    }
     if (node->flags & RS_NODE_QUEUED) {
-        return -give_back(cutter, place, track);
+        return -caught_up(cutter, place);
     }
-    move_shares_to(cutter, place);
-    float by_share_ns = cut_by_share(cutter, place);
-    if (!is_known(cutter->usual[place])) {
-        return fmaxf(by_share_ns, cut_ns);
-    }
-    if (cut_ns < -MISREAD_SHARE * node->ns && place > 0 && (node[-1].flags & RS_NODE_AWAITS)) {
-        /* The call before may have been read as blocking on this rank alone. */
-        float hidden_cut_ns = cut_ns + cutter->judge->replay.graph->groups.items[node[-1].group].transfer_ns;
-        cut_ns = fabsf(hidden_cut_ns) < -cut_ns ? hidden_cut_ns : cut_ns;
-    }
-    bool is_misread = cut_ns < -MISREAD_SHARE * node->ns && by_share_ns > cutter->judge->min_loss / 2 * node->ns;
-    bool holds_load = cutter->keeps_load && track->kind == RS_OP_ALL_TO_ALL && !(node->flags & RS_NODE_HOST_BOUND);
-    cut_ns = is_misread || holds_load ? by_share_ns : cut_ns;
+    float own_ns = node->ns - cutter->cuts[place];
+    float seen_ns = own_ns - cutter->usual[place].ns;
+    float least_ns = own_ns - cutter->usual[place].most_ns;
     /* Roles meet in these after waits that may leave no record, and a rank that is done late has less of those. */
-    return rs_kind_has_root(track->kind) || track->kind == RS_OP_BARRIER ? fmaxf(cut_ns, 0) : cut_ns;
+    if (seen_ns < 0 && (rs_kind_has_root(track->kind) || track->kind == RS_OP_BARRIER)) {
+        return 0;
+    }
+    /* The call before was read as blocking. If its peers worked behind that call, so did the rank. */
+    float behind_ns = place > 0 && (node[-1].flags & RS_NODE_AWAITS) ? group_of(cutter, node - 1)->transfer_ns : 0;
+    if (seen_ns < -RS_MISREAD_SHARE * own_ns && fabsf(seen_ns + behind_ns) < -seen_ns) {
+        seen_ns += behind_ns;
+    }
+    behind_ns = behind_ns > 0 && node[-1].call == node->call ? behind_ns : 0;
+    /* A slow host does not slow the work of its GPU. */
+    float scale = cutter->host_is_slow && !(node->flags & RS_NODE_HOST_BOUND) ? 0 : 1;
+    float low = scale * share_nearby(cutter, GAPS_NEARBY, RS_LOWER_QUARTILE);
+    float steady = scale * share_nearby(cutter, GAPS_NEARBY, cutter->keeps_load ? RS_LOWER_QUARTILE : STEADY_QUANTILE);
+    bool is_steady = low > RS_STEADY_SHARE && cutter->shares.count > GAPS_NEARBY;
+    if (isnan(seen_ns)) {
+        float share = is_steady || cutter->keeps_load ? steady : scale * share_nearby(cutter, 1, 0.5);
+        return fmaxf(share * (own_ns + behind_ns), least_ns);
+    }
+    if (cutter->keeps_load && track->kind == RS_OP_ALL_TO_ALL && !(node->flags & RS_NODE_HOST_BOUND)) {
+        return steady * own_ns;
+    }
+    if (is_steady && fabsf(seen_ns - steady * own_ns) > RS_MISREAD_SHARE * own_ns) {
+        return fmaxf(fminf(steady * (own_ns + behind_ns), fmaxf(seen_ns, steady * own_ns)), fminf(least_ns, seen_ns));
+    }
+    return fmaxf(seen_ns, -fmaxf(recent_cuts(cutter, place), (float)RS_MISREAD_SHARE * own_ns));
+}
+
+/* Its load would be spread over the group, and not vanish. */
+static float find_load_cut(const struct cutter *cutter, size_t place, const struct rs_track_summary *track)
+{
+    float excess_ns = cutter->nodes[place].ns - cutter->cuts[place] - cutter->usual[place].ns;
+    float members = (float)RS_MAX(rs_track_slots(cutter->judge->summary, track).count, 1);
+    return rs_node_shows_own_time(&cutter->nodes[place]) && !isnan(excess_ns) ? excess_ns * (1 - 1 / members) : 0;
 }
 
 /* Cuts each of a rank's own times to the usual one. Gives the sum. */
-static double cut_rank(struct rs_judge *judge, const struct rs_candidate *candidate, const float *usual)
+static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, const struct rs_usual *usual)
 {
     const struct rs_graph *graph = judge->replay.graph;
     size_t first = judge->replay.first_node[candidate->slot];
+    size_t count = graph->ranks[candidate->slot].nodes.count;
     struct cutter cutter = {.judge = judge,
-                            .candidate = candidate,
                             .nodes = graph->ranks[candidate->slot].nodes.items,
-                            .count = graph->ranks[candidate->slot].nodes.count,
+                            .count = count,
                             .usual = &usual[first],
                             .cuts = &judge->replay.trial.cuts[first],
                             .keeps_load = rs_rank_is_loaded(&judge->summary->ranks[candidate->slot]),
                             .host_is_slow = rs_place_of_excess(judge, candidate->slot) == RS_PLACE_HOST};
+    for (size_t i = 0; i < count; i++) {
+        if (shows_share(&cutter, i)) {
+            RS_VEC_PUSH(&cutter.shares, fmaxf(1 - cutter.usual[i].ns / cutter.nodes[i].ns, 0));
+        }
+    }
     double removed_ns = 0;
-    for (size_t i = 0; i < cutter.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct rs_node *node = &cutter.nodes[i];
+        cutter.shares_passed += shows_share(&cutter, i);
         if ((node->flags & RS_NODE_COMPARABLE) &&
             rs_stretch_holds(&judge->blocks, candidate->stretch, rs_node_time(graph, node))) {
-            float cut_ns = find_cut(&cutter, i);
+            const struct rs_track_summary *track =
+                &judge->summary->tracks.items[graph->groups.items[node->group].track];
+            float cut_ns = candidate->is_loaded ? find_load_cut(&cutter, i, track) : find_cut(&cutter, i, track);
             cutter.cuts[i] += cut_ns;
             removed_ns += cut_ns;
         }
     }
+    candidate->slower_by =
+        cutter.shares.count >= MANY_GAPS ? rs_quantile(cutter.shares.items, cutter.shares.count, RS_LOWER_QUARTILE) : 0;
+    RS_VEC_FREE(&cutter.shares);
     return removed_ns;
 }
 
@@ -205,7 +219,7 @@ struct rs_price rs_price_candidates(struct rs_judge *judge, rs_candidates *candi
     struct rs_stretch stretch = {0};
     double coverage = coverage_of(judge, candidates->items, weights);
     bool *slots = rs_candidate_slots(judge, candidates);
-    float *usual = NULL;
+    struct rs_usual *usual = NULL;
     if (coverage > 0) {
         rs_replay_try(&judge->replay);
         usual = rs_usual_own_times(judge, slots, RS_PEERS_NEAREST);

@@ -78,6 +78,11 @@ static inline size_t rs_site_place(const struct rs_overlap *overlap, uint32_t si
     return RS_OVERLAP_SITES;
 }
 
+static inline bool rs_overlap_is_seen(const struct rs_overlap *overlap)
+{
+    return overlap->any_hidden || overlap->aside_count > 0;
+}
+
 /* 0 unless the call runs on a side stream. */
 static inline uint8_t rs_overlap_aside_reach(const struct rs_overlap *overlap, uint16_t call)
 {

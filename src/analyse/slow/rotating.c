@@ -105,11 +105,12 @@ static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, stru
     struct turns turns = {0};
     size_t *by_slot = rs_alloc(judge->summary->slots, sizeof *by_slot);
     rs_replay_try(replay);
-    float *usual = rs_usual_own_times(judge, NULL, peers);
+    struct rs_usual *usual = rs_usual_own_times(judge, NULL, peers);
     for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
         for (size_t at = replay->first_node[slot]; at < replay->first_node[slot + 1]; at++) {
             const struct rs_node *node = &replay->graph->ranks[slot].nodes.items[at - replay->first_node[slot]];
-            float excess_ns = node->ns - replay->trial.cuts[at] - fabsf(usual[at]);
+            float usual_ns = isnan(usual[at].ns) && peers == RS_PEERS_NEAREST ? usual[at].most_ns : usual[at].ns;
+            float excess_ns = node->ns - replay->trial.cuts[at] - usual_ns;
             if (excess_ns > least_ns && rs_stretch_holds(&judge->blocks, stretch, rs_node_time(replay->graph, node))) {
                 replay->trial.cuts[at] += excess_ns;
                 add_turn(&turns, by_slot, slot, excess_ns);
@@ -121,32 +122,44 @@ static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, stru
     return turns;
 }
 
-static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns by_block, double jitter_ns)
+static void doubt_pauses(struct rs_judge *judge, const float *pauses, struct rs_price price)
+{
+    struct rs_shown length = rs_show_duration((int64_t)price.lost_ns);
+    size_t first = rs_best_stretch(pauses, judge->blocks.count, 0).first;
+    if (rs_stretch_sum(pauses, (struct rs_stretch){first + 2, judge->blocks.count}) == 0) {
+        rs_judge_doubt(judge, rs_intern_format("the job paused once, for %s, on several ranks together", length.text),
+                       "See what happened on the hosts then: a stop signal, a snapshot or a stall of shared storage.");
+    } else {
+        rs_judge_doubt(judge,
+                       rs_intern_format("ranks paused for %s in all, but too seldom to show a pattern", length.text),
+                       "Record more steps, which will show whether one rank pauses or all do.");
+    }
+}
+
+static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns by_block, double least_ns,
+                        double needed)
 {
     const struct rs_blocks *blocks = &judge->blocks;
-    double least_ns = fmax(RS_PAUSE_SIGMAS * jitter_ns, judge->min_loss * blocks->step_ns);
     float pauses[RS_MAX_BLOCKS] = {0};
     double seen_ns = 0;
-    double paused_steps = 0;
+    double paused_blocks = 0;
     for (size_t block = 0; block < blocks->count; block++) {
         pauses[block] = worst[block] > least_ns ? worst[block] : 0;
-        paused_steps += pauses[block] > 0 ? blocks->steps_each : 0;
+        paused_blocks += pauses[block] > 0;
         seen_ns += pauses[block] * blocks->steps_each;
     }
     struct rs_stretch stretch = rs_stretch_of_loss(blocks, pauses, judge->min_loss / 2);
     double coverage = rs_judge_coverage(judge, stretch, pauses);
-    if (rs_stretch_length(stretch) == 0 || rs_judge_weigh(judge, (struct rs_price){seen_ns, stretch}) < 1) {
+    if (rs_stretch_length(stretch) == 0 ||
+        rs_judge_weigh(judge, (struct rs_price){seen_ns, stretch}) < needed / RS_NAMING_MARGIN) {
         return false;
     }
     struct turns turns = coverage > 0 ? cut_excess(judge, RS_PEERS_NEAREST, stretch, least_ns) : by_block;
     struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(pauses, stretch), NULL, 0.5);
     double weight = rs_judge_weigh(judge, price);
-    if (fmin((double)turns.count, paused_steps) < RS_LEAST_PAUSES || turns.ranks < 2 || weight < RS_NAMING_MARGIN) {
+    if (fmin((double)turns.count, paused_blocks) < RS_LEAST_PAUSES || turns.ranks < 2 || weight < needed) {
         if (weight >= RS_DOUBT_MARGIN) {
-            rs_judge_doubt(judge,
-                           rs_intern_format("ranks paused for %s in all, but too seldom to show a pattern",
-                                            rs_show_duration((int64_t)price.lost_ns).text),
-                           "Record more steps, which will show whether one rank pauses or all do.");
+            doubt_pauses(judge, pauses, price);
         }
         return false;
     }
@@ -208,33 +221,30 @@ static struct rs_stretch uneven_stretch(const struct rs_judge *judge, const floa
     return is_uneven ? all : (struct rs_stretch){0};
 }
 
-static void find_uneven_work(struct rs_judge *judge, const float *worst, struct turns turns, const float *variations)
+static bool find_uneven_work(struct rs_judge *judge, const float *worst, struct turns turns, const float *variations)
 {
     struct rs_stretch stretch = uneven_stretch(judge, variations);
-    if (rs_stretch_length(stretch) == 0 || turns.ranks < 2) {
-        return;
+    if (rs_stretch_length(stretch) == 0 || turns.ranks < 2 || (double)judge->blocks.count < RS_LEAST_STEPS) {
+        return false;
     }
     double coverage = rs_judge_coverage(judge, stretch, NULL);
     if (coverage > 0) {
         cut_excess(judge, RS_PEERS_MEAN, stretch, -INFINITY);
     }
     struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(worst, stretch), NULL, 0.5);
-    if (judge->summary->overlap.aside_count > 0) {
-        /* Each step waits for its slowest rank, which side streams can keep the replay from seeing. */
-        price.lost_ns =
-            fmax(price.lost_ns, rs_judge_price(judge, stretch, 0, rs_stretch_sum(worst, stretch), NULL, 0.5).lost_ns);
+    if (rs_judge_weigh(judge, price) < RS_NAMING_MARGIN) {
+        return false;
     }
-    if (rs_judge_weigh(judge, price) >= 1) {
-        double variation = rs_stretch_sum(variations, stretch) / (double)rs_stretch_length(stretch);
-        struct rs_finding *finding = report(judge, price, &turns, rs_judge_block_name(judge), "uneven_work");
-        finding->summary = rs_intern_format("Work varies by %.0f%% of a step from rank to rank, and all wait for "
-                                            "whichever has most; no rank is at fault.",
-                                            RS_PERCENT * variation);
-        finding->advice = "Balance the batches across ranks (sequence lengths, expert routing). Replacing hosts will "
-                          "not help.";
-        finding->action = RS_NEXT_REBALANCE;
-        rs_finding_add_decimal(finding, "variation", variation);
-    }
+    double variation = rs_stretch_sum(variations, stretch) / (double)rs_stretch_length(stretch);
+    struct rs_finding *finding = report(judge, price, &turns, rs_judge_block_name(judge), "uneven_work");
+    finding->summary = rs_intern_format(
+        "Work varies by %.0f%% of a step from rank to rank, and all wait for whichever has most; no rank is at fault.",
+        RS_PERCENT * variation);
+    finding->advice =
+        "Balance the batches across ranks (sequence lengths, expert routing). Replacing hosts will not help.";
+    finding->action = RS_NEXT_REBALANCE;
+    rs_finding_add_decimal(finding, "variation", variation);
+    return true;
 }
 
 void rs_find_rotating(struct rs_judge *judge)
@@ -242,9 +252,15 @@ void rs_find_rotating(struct rs_judge *judge)
     float worst[RS_MAX_BLOCKS];
     float variation[RS_MAX_BLOCKS];
     struct turns turns = find_worst_by_block(judge, worst);
-    double jitter_ns = measure_variation(judge, variation);
-    if (turns.count > 0 && judge->blocks.count > 1 && !find_pauses(judge, worst, turns, jitter_ns) &&
-        (double)judge->blocks.count >= RS_LEAST_STEPS) {
-        find_uneven_work(judge, worst, turns, variation);
+    double least_ns = judge->min_loss * judge->blocks.step_ns;
+    double beyond_jitter_ns = fmax(RS_PAUSE_SIGMAS * measure_variation(judge, variation), least_ns);
+    if (turns.count == 0 || judge->blocks.count < 2 ||
+        find_pauses(judge, worst, turns, beyond_jitter_ns, RS_NAMING_MARGIN) ||
+        find_uneven_work(judge, worst, turns, variation)) {
+        return;
+    }
+    /* Frequent pauses pass for jitter, but a job that they cost this much is not healthy. */
+    if (judge->lost_ns == 0 && beyond_jitter_ns > RS_DOUBT_MARGIN * least_ns) {
+        find_pauses(judge, worst, turns, RS_DOUBT_MARGIN * least_ns, RS_DOUBT_MARGIN);
     }
 }

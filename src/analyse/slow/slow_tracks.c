@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define LOWER_QUARTILE 0.25
-
 /* A track's transfers, in the bins after warm-up where it has any. */
 struct history {
     size_t count;
@@ -81,7 +79,7 @@ static bool is_slower_than_its_like(const struct rs_judge *judge, const struct h
                                     struct rs_slow_track *track)
 {
     const struct rs_stretch all = {0, history->count};
-    double ratio = rs_stretch_quantile(history->ratios, all, LOWER_QUARTILE);
+    double ratio = rs_stretch_quantile(history->ratios, all, RS_LOWER_QUARTILE);
     track->changed = false;
     return history->has_like && ratio >= (history->is_on_host ? RS_SLOWER_ON_HOST : RS_SLOWER_THAN_LIKE) &&
            log(ratio) > RS_TRANSFER_SIGMAS * noise_of(history) / sqrt((double)history->count) &&

@@ -152,6 +152,14 @@ static size_t find_longest_gap(const struct rs_step_sample *samples, const sampl
     }
 }
 
+static void add_start(rs_times *starts, const struct rs_step_sample *before)
+{
+    int64_t start_ns = before[0].ns / 2 + before[1].ns / 2;
+    if (starts->count == 0 || start_ns > *RS_VEC_LAST(starts)) {
+        RS_VEC_PUSH(starts, start_ns);
+    }
+}
+
 /* Steps are cut in the middle of their longest gap, so that jitter moves no operation from one to the next. */
 static void infer_steps(const struct rs_summary *summary, struct rs_steps *steps)
 {
@@ -159,17 +167,17 @@ static void infer_steps(const struct rs_summary *summary, struct rs_steps *steps
     sample_places places = {0};
     find_step_bounds(summary, &places);
     size_t gap = places.count > 1 ? find_longest_gap(samples, &places) : SIZE_MAX;
+    size_t calls = places.count > 1 ? RS_VEC_LAST(&places)[0] - RS_VEC_LAST(&places)[-1] : 0;
+    if (calls > 0 && places.items[0] + gap >= calls) {
+        add_start(&steps->starts, &samples[places.items[0] + gap - calls]);
+    }
     for (size_t step = 0; step < places.count && gap < summary->step_samples.count - 1 - places.items[step]; step++) {
-        const struct rs_step_sample *before = &samples[places.items[step] + gap];
-        int64_t start_ns = before[0].ns / 2 + before[1].ns / 2;
-        if (steps->starts.count == 0 || start_ns > *RS_VEC_LAST(&steps->starts)) {
-            RS_VEC_PUSH(&steps->starts, start_ns);
-        }
+        add_start(&steps->starts, &samples[places.items[step] + gap]);
     }
     if (places.count > 1) {
         /* By calls and not by time, of which set-up can take any amount. */
-        double calls = (double)(*RS_VEC_LAST(&places) - places.items[0]) / (double)(places.count - 1);
-        steps->count = (int64_t)ceil((double)summary->step_samples.count / calls - 0.5);
+        double mean_calls = (double)(*RS_VEC_LAST(&places) - places.items[0]) / (double)(places.count - 1);
+        steps->count = (int64_t)ceil((double)summary->step_samples.count / mean_calls - 0.5);
     }
     RS_VEC_FREE(&places);
 }

@@ -28,6 +28,8 @@
     X(EARLY_SHARE,        0.1,  "of its lateness",   "and so they do if it is early by this much at other times") \
     X(LEAST_EARLY,        0.2,  "of a usual delay",  "being early by less is jitter") \
     X(TIED_SHARE,         0.1,  "of its charge",     "ranks are tied to a culprit on a communicator where it has this much") \
+    X(STEADY_SHARE,       0.06, "of each gap",       "a rank with this excess in three gaps of four is slower throughout, as a GPU is") \
+    X(MISREAD_SHARE,      0.15, "of a gap",          "and where its excess differs by this much, overlap was read differently") \
     X(SETS_PACE,          0.1,  "of its excess",     "a rank that waits less than this sets the pace, whatever the replay says") \
     X(LEAST_SEEN,         0.75, "of the ranks",      "with fewer seen, the replay lacks ranks that may be slower still") \
     X(CLEAR_PLACE,        2,    "times",             "host or device is named if it has this much more of the excess than the other") \

@@ -9,7 +9,7 @@ struct own_times {
     float sum;
     float least;
     float most;
-    float queued_ns; /* of the ranks whose operation was queued: the least time in which one did its work, or 0 */
+    float with_blocked_ns; /* the least, with the blocked time before it; 0 if there is none yet */
     uint16_t count;
     uint16_t role; /* UINT16_MAX if they are of several */
 };
@@ -24,23 +24,20 @@ struct comparer {
 
 static void add_time(struct own_times *times, float ns, uint16_t role)
 {
-    if (times->count == 0) {
-        *times = (struct own_times){ns, ns, ns, times->queued_ns, 1, role};
-    } else if (times->count < UINT16_MAX) {
-        *times =
-            (struct own_times){times->sum + ns,  RS_MIN(times->least, ns), RS_MAX(times->most, ns),
-                               times->queued_ns, times->count + 1,         times->role == role ? role : UINT16_MAX};
+    if (times->count < UINT16_MAX) {
+        bool is_first = times->count++ == 0;
+        times->sum += ns;
+        times->least = is_first ? ns : RS_MIN(times->least, ns);
+        times->most = RS_MAX(times->most, ns);
+        times->role = is_first || times->role == role ? role : UINT16_MAX;
     }
 }
 
 /* Where the rank itself is one of two, the mean would hide half of its excess. */
 static float usual_of(const struct own_times *times, enum rs_peers peers, bool includes_itself)
 {
-    if (times->role == UINT16_MAX) {
+    if (times->count <= includes_itself || times->role == UINT16_MAX) {
         return NAN;
-    }
-    if (times->count <= includes_itself) {
-        return peers == RS_PEERS_NEAREST && times->queued_ns > 0 ? -times->queued_ns : NAN;
     }
     if (peers == RS_PEERS_NEAREST && times->count > 2) {
         return (times->sum - times->least - times->most) / (float)(times->count - 2);
@@ -70,13 +67,14 @@ static void add_rank(struct comparer *comparer, size_t slot, bool by_call)
     float blocked_ns = 0; /* since its own time last showed */
     for (size_t i = 0; i < rank->nodes.count; i++) {
         const struct rs_node *node = &rank->nodes.items[i];
-        if (rs_node_shows_own_time(node)) {
-            add_time(by_call ? times_of_call(comparer, slot, node) : &comparer->by_group[node->group],
-                     node->ns - cut[i], (uint16_t)comparer->judge->roles.of_slot[slot]);
-            blocked_ns = 0;
-        } else if (by_call && (node->flags & (RS_NODE_COMPARABLE | RS_NODE_ASIDE)) == RS_NODE_COMPARABLE) {
-            float *queued_ns = &times_of_call(comparer, slot, node)->queued_ns;
-            *queued_ns = fminf(*queued_ns > 0 ? *queued_ns : INFINITY, blocked_ns + node->ns);
+        if ((node->flags & (RS_NODE_COMPARABLE | RS_NODE_ASIDE)) == RS_NODE_COMPARABLE) {
+            struct own_times *times = by_call ? times_of_call(comparer, slot, node) : &comparer->by_group[node->group];
+            float so_far_ns = times->with_blocked_ns > 0 ? times->with_blocked_ns : INFINITY;
+            times->with_blocked_ns = RS_MIN(so_far_ns, blocked_ns + node->ns + 1);
+            if (rs_node_shows_own_time(node)) {
+                add_time(times, node->ns - cut[i], (uint16_t)comparer->judge->roles.of_slot[slot]);
+                blocked_ns = 0;
+            }
         }
         if (node->flags & RS_NODE_AWAITS) {
             blocked_ns += node->flags & RS_NODE_ARRIVES
@@ -101,22 +99,27 @@ static void sample_roles(struct comparer *comparer, const bool *unsound)
     }
 }
 
-static float usual_at(const struct comparer *comparer, size_t slot, const struct rs_node *node, enum rs_peers peers,
-                      bool includes_itself)
+static struct rs_usual usual_at(const struct comparer *comparer, size_t slot, const struct rs_node *node,
+                                enum rs_peers peers, bool includes_itself)
 {
     const struct rs_summary *summary = comparer->judge->summary;
-    bool by_group = peers == RS_PEERS_NEAREST &&
-                    summary->tracks.items[comparer->graph->groups.items[node->group].track].synchronises;
-    float usual = by_group ? usual_of(&comparer->by_group[node->group], peers, includes_itself) : NAN;
-    const int64_t *place = isnan(usual) ? rs_map_find(&comparer->call_places, call_key(comparer, slot, node)) : NULL;
-    return place != NULL ? usual_of(&comparer->by_call.items[*place], peers, includes_itself) : usual;
+    const struct own_times *times = &comparer->by_group[node->group];
+    if (!summary->tracks.items[comparer->graph->groups.items[node->group].track].synchronises ||
+        isnan(usual_of(times, peers, includes_itself))) {
+        const int64_t *place = rs_map_find(&comparer->call_places, call_key(comparer, slot, node));
+        if (place == NULL) {
+            return (struct rs_usual){NAN, NAN};
+        }
+        times = &comparer->by_call.items[*place];
+    }
+    return (struct rs_usual){usual_of(times, peers, includes_itself), times->with_blocked_ns};
 }
 
-float *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum rs_peers peers)
+struct rs_usual *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum rs_peers peers)
 {
     const struct rs_graph *graph = judge->replay.graph;
     struct comparer comparer = {judge, graph, rs_alloc(graph->groups.count, sizeof *comparer.by_group)};
-    float *usual = rs_alloc(judge->replay.first_node[judge->summary->slots] + 1, sizeof *usual);
+    struct rs_usual *usual = rs_alloc(judge->replay.first_node[judge->summary->slots] + 1, sizeof *usual);
     for (size_t slot = 0; peers == RS_PEERS_NEAREST && slot < judge->summary->slots; slot++) {
         if (slots == NULL || !slots[slot]) {
             add_rank(&comparer, slot, false);
@@ -130,7 +133,7 @@ float *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum 
             usual[judge->replay.first_node[slot] + i] =
                 (slots != NULL ? node->flags & RS_NODE_COMPARABLE : rs_node_shows_own_time(node))
                     ? usual_at(&comparer, slot, node, peers, slots == NULL)
-                    : NAN;
+                    : (struct rs_usual){NAN, NAN};
         }
     }
     free(comparer.by_group);
