@@ -35,7 +35,7 @@ enum rs_place rs_place_of_excess(const struct rs_judge *judge, int32_t slot)
             on_device[count++] = peer->device_ns;
         }
     }
-    if (2 * ranks[slot].timed_ops < ranks[slot].ops) {
+    if (!rs_rank_is_timed(&ranks[slot])) {
         return RS_PLACE_HOST;
     }
     if (count == 0 || ranks[slot].enqueued_own_ns == 0) {

@@ -122,16 +122,20 @@ static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, stru
     return turns;
 }
 
-static void doubt_pauses(struct rs_judge *judge, const float *pauses, struct rs_price price)
+static void doubt_pauses(struct rs_judge *judge, struct rs_price price, bool is_one)
 {
-    struct rs_shown length = rs_show_duration((int64_t)price.lost_ns);
-    size_t first = rs_best_stretch(pauses, judge->blocks.count, 0).first;
-    if (rs_stretch_sum(pauses, (struct rs_stretch){first + 2, judge->blocks.count}) == 0) {
-        rs_judge_doubt(judge, rs_intern_format("the job paused once, for %s, on several ranks together", length.text),
+    double longest_ns = price.lost_ns;
+    RS_VEC_FOR (group, &judge->replay.graph->groups) {
+        longest_ns = fmax(longest_ns, fmin(group->wait_ns, (double)RS_MAX_TIME));
+    }
+    if (is_one) {
+        rs_judge_doubt(judge,
+                       rs_intern_format("the job paused once, for %s", rs_show_duration((int64_t)longest_ns).text),
                        "See what happened on the hosts then: a stop signal, a snapshot or a stall of shared storage.");
     } else {
         rs_judge_doubt(judge,
-                       rs_intern_format("ranks paused for %s in all, but too seldom to show a pattern", length.text),
+                       rs_intern_format("ranks paused for %s in all, but too seldom to show a pattern",
+                                        rs_show_duration((int64_t)price.lost_ns).text),
                        "Record more steps, which will show whether one rank pauses or all do.");
     }
 }
@@ -141,25 +145,28 @@ static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns
 {
     const struct rs_blocks *blocks = &judge->blocks;
     float pauses[RS_MAX_BLOCKS] = {0};
-    double seen_ns = 0;
     double paused_blocks = 0;
     for (size_t block = 0; block < blocks->count; block++) {
         pauses[block] = worst[block] > least_ns ? worst[block] : 0;
         paused_blocks += pauses[block] > 0;
-        seen_ns += pauses[block] * blocks->steps_each;
     }
     struct rs_stretch stretch = rs_stretch_of_loss(blocks, pauses, judge->min_loss / 2);
-    double coverage = rs_judge_coverage(judge, stretch, pauses);
+    double seen_ns = rs_stretch_sum(pauses, rs_all_blocks(blocks));
+    /* A block of several steps shows only its worst rank. */
     if (rs_stretch_length(stretch) == 0 ||
-        rs_judge_weigh(judge, (struct rs_price){seen_ns, stretch}) < needed / RS_NAMING_MARGIN) {
+        rs_judge_weigh(judge, (struct rs_price){seen_ns * blocks->steps_each, stretch}) < needed / RS_NAMING_MARGIN) {
         return false;
     }
+    double rest_ns = seen_ns - rs_stretch_quantile(pauses, rs_all_blocks(blocks), 1);
+    bool is_one = rest_ns < RS_RECURRING_SHARE * seen_ns &&
+                  rs_judge_weigh(judge, (struct rs_price){rest_ns * blocks->steps_each, rs_all_blocks(blocks)}) < 1;
+    double coverage = rs_judge_coverage(judge, stretch, pauses);
     struct turns turns = coverage > 0 ? cut_excess(judge, RS_PEERS_NEAREST, stretch, least_ns) : by_block;
     struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(pauses, stretch), NULL, 0.5);
     double weight = rs_judge_weigh(judge, price);
-    if (fmin((double)turns.count, paused_blocks) < RS_LEAST_PAUSES || turns.ranks < 2 || weight < needed) {
+    if (is_one || fmin((double)turns.count, paused_blocks) < RS_LEAST_PAUSES || turns.ranks < 2 || weight < needed) {
         if (weight >= RS_DOUBT_MARGIN) {
-            doubt_pauses(judge, pauses, price);
+            doubt_pauses(judge, price, is_one);
         }
         return false;
     }
@@ -254,7 +261,9 @@ void rs_find_rotating(struct rs_judge *judge)
     struct turns turns = find_worst_by_block(judge, worst);
     double least_ns = judge->min_loss * judge->blocks.step_ns;
     double beyond_jitter_ns = fmax(RS_PAUSE_SIGMAS * measure_variation(judge, variation), least_ns);
-    if (turns.count == 0 || judge->blocks.count < 2 ||
+    /* Enqueue times do not show whether anybody waited for a passing lead. */
+    const struct rs_rank_summary *sample = &judge->summary->ranks[judge->summary->step_slot];
+    if (turns.count == 0 || judge->blocks.count < 2 || !rs_rank_is_timed(sample) ||
         find_pauses(judge, worst, turns, beyond_jitter_ns, RS_NAMING_MARGIN) ||
         find_uneven_work(judge, worst, turns, variation)) {
         return;

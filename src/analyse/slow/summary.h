@@ -193,6 +193,11 @@ static inline float *rs_track_row(const struct rs_summary *summary, size_t track
     return rs_series_row(&summary->by_track, track * RS_TRACK_ROWS + row);
 }
 
+static inline bool rs_rank_is_timed(const struct rs_rank_summary *rank)
+{
+    return 2 * rank->timed_ops >= rank->ops;
+}
+
 static inline bool rs_rank_is_loaded(const struct rs_rank_summary *rank)
 {
     return rank->more_bytes > RS_MORE_BYTES * rank->usual_bytes;
