@@ -196,7 +196,7 @@ static const struct family rank_families[] = {
     {"heartbeat_age_seconds", "gauge", "Time since the rank's last record. Absent once it has exited.", put_number,
      OF_RANK(heartbeat_age_s)},
     {"culprit", "gauge", "1 if the verdict blames this rank.", put_number, OF_RANK(is_culprit)},
-    {"culprit_cause", "gauge", "1 for a culprit, labelled with its cause and the action.", put_rank_cause},
+    {"rank_cause", "gauge", "1 for a culprit, labelled with its cause and the action.", put_rank_cause},
     {0},
 };
 

@@ -199,9 +199,9 @@ def test_watch_gives_the_cause(rankscope, tmp_path):
 
 def test_metrics_give_the_cause_and_none_of_the_job_s_text(rankscope, tmp_path):
     late(LOADING).write(tmp_path)
-    text = rankscope("metrics", tmp_path).stdout
+    text = rankscope("metrics", "--keep", "36500d", tmp_path).stdout
     assert re.findall(r"^rankscope_(\w*cause)\{job_id=\"[^\"]*\",(.*)\} 1$", text, re.M) == [
         ("cause", 'cause="data_loading",action="fix_program"'),
-        ("culprit_cause", 'rank="2",Hostname="gpu-01",cause="data_loading",action="fix_program"'),
+        ("rank_cause", 'rank="2",Hostname="gpu-01",cause="data_loading",action="fix_program"'),
     ]
     assert "shards" not in text
