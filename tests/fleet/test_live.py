@@ -54,6 +54,18 @@ def test_a_hang_that_begins_while_the_server_is_down_is_named_when_it_returns(ra
         assert rankscope.records(f"{url}?job=live") == rankscope.records(hosts.trace)
 
 
+def test_a_hang_soon_after_the_start_names_only_its_culprit(rankscope, server, tmp_path):
+    url = f"{server.url}/young"
+    rankscope("ship", url)
+    job = {"fault": "never_enqueued", "culprit": 13, "steps": 16, "onset": 14, "hang-time": "300s"}
+    with (
+        Background(tmp_path / "watch.log", rankscope.command, "watch", *TIMER, "--min-loss", 90, url) as watch,
+        Hosts(tmp_path, [rankscope.command, "ship", url], **job) as hosts,
+    ):
+        hosts.run()
+        assert wait_for(lambda: opened(watch), "a finding") == [("never_enqueued", [13])]
+
+
 def test_a_late_rank_is_named_and_a_stopped_ship_is_no_dead_host(rankscope, server, tmp_path):
     url = f"{server.url}/stopped?job=live"
     job = {"fault": "late_device", "culprit": 13, "cost": 30, "steps": 1000, "onset": 0}

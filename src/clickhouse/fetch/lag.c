@@ -1,12 +1,16 @@
 #include "clickhouse/fetch/lag.h"
 
 #include "analyse/finding.h"
+#include "base/clock.h"
 
 /* A running rank writes a heartbeat every second, so its host does not ship for this long without one. */
 #define SILENT_RANK_NS (3 * RS_SECOND)
 /* A whole host is waited for twice the time between its last two arrivals, within these bounds. */
 #define SHORTEST_WAIT_NS (3 * RS_CH_RETURN_NS)
 #define LONGEST_WAIT_NS (120 * RS_SECOND)
+
+/* A heartbeat's age measures its host's clock only to within seconds, so a smaller difference is taken for none. */
+#define CLOCK_TOLERANCE_NS (10 * RS_SECOND)
 
 void rs_ch_hear_heartbeat(struct rs_ch_stored *stored, int64_t now_ns)
 {
@@ -30,12 +34,19 @@ static int64_t *latest_of(struct rs_map *times, const struct rs_ch_stored *store
     return rs_map_put(times, (struct rs_key){.low = (uintptr_t)stored->job}, initial_ns);
 }
 
+/* What turns the rank's times into the monotonic clock's. `own_ns` does that for this host's wall clock. */
+static int64_t offset_of(const struct rs_ch_stored *stored, int64_t own_ns)
+{
+    bool agrees = stored->delay_ns > own_ns - CLOCK_TOLERANCE_NS && stored->delay_ns < own_ns + CLOCK_TOLERANCE_NS;
+    return agrees ? own_ns : stored->delay_ns;
+}
+
 static int64_t *last_heard_on_host(struct rs_map *hosts, const struct rs_ch_stored *stored)
 {
     return rs_map_put(hosts, (struct rs_key){(uintptr_t)stored->job, (uintptr_t)stored->piece->rank->who.host}, 0);
 }
 
-static void find_watermarks(const rs_ch_stored_list *all, int64_t now_ns, int64_t answers_since_ns,
+static void find_watermarks(const rs_ch_stored_list *all, int64_t now_ns, int64_t answers_since_ns, int64_t own_ns,
                             struct rs_map *watermarks)
 {
     struct rs_map hosts = {0};
@@ -51,7 +62,7 @@ static void find_watermarks(const rs_ch_stored_list *all, int64_t now_ns, int64_
         if (is_running(stored) && !stored->has_later && now_ns < RS_MAX(stored->heard_ns, answers_since_ns) + wait_ns &&
             *last_heard_on_host(&hosts, stored) < stored->heard_ns + SILENT_RANK_NS) {
             int64_t *watermark_ns = latest_of(watermarks, stored, now_ns);
-            *watermark_ns = RS_MIN(*watermark_ns, stored->alive_ns + stored->delay_ns);
+            *watermark_ns = RS_MIN(*watermark_ns, stored->alive_ns + offset_of(stored, own_ns));
         }
     }
     rs_map_free(&hosts);
@@ -60,11 +71,13 @@ static void find_watermarks(const rs_ch_stored_list *all, int64_t now_ns, int64_
 void rs_ch_hold_heartbeats(const rs_ch_stored_list *all, int64_t now_ns, int64_t answers_since_ns)
 {
     struct rs_map watermarks = {0};
-    find_watermarks(all, now_ns, answers_since_ns, &watermarks);
+    int64_t own_ns = rs_monotonic_ns() - rs_unix_ns();
+    find_watermarks(all, now_ns, answers_since_ns, own_ns, &watermarks);
     RS_VEC_FOR (place, all) {
         struct rs_ch_stored *stored = *place;
         if (is_running(stored)) {
-            int64_t held_ns = RS_MIN(stored->alive_ns, *latest_of(&watermarks, stored, now_ns) - stored->delay_ns);
+            int64_t held_ns =
+                RS_MIN(stored->alive_ns, *latest_of(&watermarks, stored, now_ns) - offset_of(stored, own_ns));
             held_ns = RS_MAX(held_ns, stored->held_ns);
             stored->piece->has_news |= held_ns != stored->held_ns;
             stored->piece->rank->alive_ns = stored->held_ns = held_ns;

@@ -131,7 +131,9 @@ static bool find_news(struct rs_ch_source *self, struct rs_error *error)
     tidy_list(self);
     fine = fine && rs_ch_fetch_due_lists(self, error);
     self->answers_since_ns = fine ? self->answers_since_ns : now_ns;
-    rs_ch_hold_heartbeats(&self->all, now_ns, self->answers_since_ns);
+    if (self->options.waits) {
+        rs_ch_hold_heartbeats(&self->all, now_ns, self->answers_since_ns);
+    }
     rs_ch_note_lag(&self->all, self->options.follows, &self->source.notes);
     return fine;
 }

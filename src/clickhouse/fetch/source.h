@@ -11,7 +11,7 @@ struct rs_ch_source_options {
     /* It is polled again and again. Without a job in the URL it has all that were shipped lately. */
     bool follows;
     int64_t window_ns; /* a follower may want this much of the past, if that is more than usual */
-    bool waits;        /* for a server that is down or has no tables yet */
+    bool waits;        /* for a server that is down or has no tables yet, and for hosts that are late */
 };
 
 /* NULL on failure. Without `follows` it is polled once, which fails if there is no such job. */
