@@ -208,6 +208,20 @@ def test_between_hosts_the_network_gives_the_end_that_a_channel_lost(play, abi):
     assert ended["dur_ns"] > 500 * MS and (stuck["state"], stuck.get("suspect")) == ("started", None)
 
 
+@pytest.mark.parametrize(("later_ms", "suspect"), [(0.5, None), (4, True), (80, None)])
+def test_a_network_end_that_may_only_have_been_noticed_late_is_suspect(play, later_ms, suspect):
+    script = started(nodes=2)
+    repeated = lag_channel_0(script)
+    send, receive = all_to_all(script)
+    script.end_channel(script.begin_channel(receive, 0, repeated), repeated + 1)
+    network = script.start("ProxyOp", receive, channelId=0, peer=1)
+    script.kernel(send, channels=[1])
+    script.sleep(later_ms)
+    script.stop(network)
+    last = play(script, has_driver=False)[-1]
+    assert (last["timing"], last["dur_ns"] // MS, last.get("suspect")) == ("proxy", int(1 + later_ms), suspect)
+
+
 def test_with_grouped_broadcasts_switched_on_events_take_the_place_of_stamps(play):
     script = started()
     script.line("say", "mask")

@@ -97,6 +97,13 @@ static bool may_be_noticed_late(const struct rs_outcome *outcome, int64_t networ
     return doubt_ns > RS_MAX(TOLERANCE_NS, (network_end_ns - outcome->start_ns) / TOLERANCE_DIVISOR);
 }
 
+/* A long wait for the one peer whose end was lost is what names that peer, so only a short group is doubted. */
+bool rs_group_may_be_noticed_late(const struct rs_outcome *whole, int64_t stamped_end_ns)
+{
+    return stamped_end_ns != RS_NO_TIME && whole->start_ns != RS_NO_TIME &&
+           whole->end_ns - stamped_end_ns > TOLERANCE_NS && whole->end_ns - whole->start_ns < LONGEST_NOTICING_NS;
+}
+
 static void end_by_network(const struct rs_completion *completion, const struct rs_task *task,
                            const struct rs_network_span *span, struct rs_outcome *outcome)
 {

@@ -1,6 +1,7 @@
 #include "plugin/collect/unit.h"
 
 #include "plugin/collect/group.h"
+#include "plugin/collect/lagging.h"
 
 /* Operations that NCCL does not number count from here, clear of those of the same kind that it does. */
 #define API_ONLY_SEQ_BASE (INT64_C(1) << 32)
@@ -73,6 +74,7 @@ struct doubts {
     bool lacks_an_end;
     bool is_seen_to_wait;
     bool may_have_started;
+    int64_t stamped_end_ns;
 };
 
 static void combine(struct rs_outcome *whole, struct doubts *doubts, const struct rs_outcome *member)
@@ -88,6 +90,9 @@ static void combine(struct rs_outcome *whole, struct doubts *doubts, const struc
     bool waits = member->state != RS_STATE_DONE && !member->is_suspect;
     doubts->has_suspect |= member->is_suspect;
     doubts->lacks_an_end |= member->end_ns == RS_NO_TIME;
+    if (member->timing == RS_TIMING_GPU) {
+        doubts->stamped_end_ns = RS_MAX(doubts->stamped_end_ns, member->end_ns);
+    }
     doubts->is_seen_to_wait |= waits;
     doubts->may_have_started |= waits && member->timing == RS_TIMING_NONE;
 }
@@ -97,7 +102,8 @@ static void conclude(struct rs_outcome *whole, const struct doubts *doubts)
     bool has_start = whole->start_ns != RS_NO_TIME;
     if (whole->state == RS_STATE_DONE) {
         bool is_partly_timed = whole->timing != RS_TIMING_NONE && (doubts->lacks_an_end || !has_start);
-        whole->is_suspect = doubts->has_suspect || is_partly_timed;
+        whole->is_suspect =
+            doubts->has_suspect || is_partly_timed || rs_group_may_be_noticed_late(whole, doubts->stamped_end_ns);
         return;
     }
     whole->end_ns = RS_NO_TIME;
@@ -109,7 +115,7 @@ static void conclude(struct rs_outcome *whole, const struct doubts *doubts)
 static RS_OUT_OF_LINE void draft_group(struct rs_completion *completion, uint32_t unit, struct rs_draft *draft)
 {
     struct rs_outcome *whole = &draft->outcome;
-    struct doubts doubts = {0};
+    struct doubts doubts = {.stamped_end_ns = RS_NO_TIME};
     rs_set_untimed(whole, true);
     rs_group_describe(completion->backlog, unit, &draft->op);
     draft->is_empty = draft->op.kind == RS_OP_UNKNOWN;
