@@ -2,8 +2,9 @@
 
 That tool plays all-reduces into a plugin from an application and a proxy thread, flat out, and counts the CPU time of
 both and of the plugin's own threads, start-up included. `null` does nothing, and `floor` reads a clock and stores a
-cache line in each callback. Each figure is the median of interleaved runs. A peer's records are the lines that it
-wrote; NCCL Inspector is switched on, and told to write every 500 us.
+cache line in each callback. The plugin has its default settings, and so samples. Each figure is the median of
+interleaved runs. A peer's records are the lines that it wrote; NCCL Inspector is switched on, and told to write every
+500 us. The calls that reach the trace's file system are counted by strace.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import os
 import shutil
 import statistics
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,10 @@ import harness
 OPS = 300_000
 RUNS = 9
 IDLE_S = 20
+TARGET_CHANNELS, MOST_TIMES_FLOOR = 8, 1.25
+JOB_SIZES = (1024, 16_384)
+# The largest job's calls repeat after this long.
+START_UP_S, COUNTED_S = 2, 32
 TRACE = harness.SCRATCH / "plugin-trace"
 TOOL = harness.SCRATCH / "plugin_cost"
 SETTINGS = {
@@ -95,6 +101,36 @@ def compare(plugins: list[str], channels: int) -> None:
         )
     header = ["Plugin", "CPU above null", "Times floor", "Enqueuing thread", "Kept", "Bytes each", "Peak MiB"]
     harness.print_table(f"Cost of a collective: {channels} channels, {OPS:,} flat out", header, rows)
+    if channels == TARGET_CHANNELS:
+        ours = str(harness.PLUGIN)
+        ratios = [(r[ours].cpu_ns - r["null"].cpu_ns) / (r["floor"].cpu_ns - r["null"].cpu_ns) for r in rounds]
+        print(f"\nThe median of {RUNS} runs is {statistics.median(ratios):.2f} times floor", end=" ")
+        print(f"({min(ratios):.2f} to {max(ratios):.2f}; target: at most {MOST_TIMES_FLOOR}).")
+
+
+def file_system_calls(world_size: int) -> list[str]:
+    """What one running process asks of the trace's file system, times the size of its job."""
+    folder, log = TRACE / str(world_size), TRACE / f"{world_size}.calls"
+    strace = ["strace", "-f", "--seccomp-bpf", "-ttt", "-y", "-e", "trace=%file,%desc", "-o", log]
+    rate = 100
+    command = [*strace, TOOL, "-r", rate, "-n", rate * (COUNTED_S + 2 * START_UP_S), harness.PLUGIN]
+    job = {"RANKSCOPE_DIR": str(folder), "RANK": "0", "WORLD_SIZE": str(world_size)}
+    subprocess.run(list(map(str, command)), env=os.environ | SETTINGS | job, stdout=subprocess.DEVNULL, check=True)
+    calls = [line.split(maxsplit=2)[1:] for line in log.read_text().splitlines() if f"{folder}/" in line]
+    began = float(calls[0][0]) + START_UP_S
+    counted = [call for at, call in calls if began <= float(at) < began + COUNTED_S]
+    writes = sum(call.startswith("write(") for call in counted)
+    looks = sum(".rankscope-request" in call for call in counted)
+    counts = (writes, looks, len(counted) - writes - looks)
+    return [f"{world_size:,}", *(f"{count * world_size / COUNTED_S:,.0f}" for count in counts)]
+
+
+def on_a_shared_file_system() -> None:
+    TRACE.mkdir(exist_ok=True)
+    with ThreadPoolExecutor() as pool:
+        rows = list(pool.map(file_system_calls, JOB_SIZES))
+    header = ["Ranks", "Writes", "Failed lookups", "Other calls"]
+    harness.print_table("Calls a second on the trace's file system", header, rows)
 
 
 def in_a_job() -> None:
@@ -114,7 +150,8 @@ def run(options: harness.Options) -> None:
     source = harness.shared("tools/plugin_cost.c")
     subprocess.run(["cc", "-O2", "-pthread", source, "-o", TOOL, "-ldl"], check=True)
     plugins = ["null", "floor", str(harness.PLUGIN), *(str(peer.resolve()) for peer in options.peers)]
-    for channels in (8, 32):
+    for channels in (TARGET_CHANNELS, 32):
         compare(plugins, channels)
     in_a_job()
+    on_a_shared_file_system()
     shutil.rmtree(TRACE)
