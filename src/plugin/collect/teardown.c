@@ -14,7 +14,8 @@ static bool destroy_discards_events(const struct rs_backlog *backlog)
 
 static bool is_in_doubt(const struct rs_teardown *teardown, const struct rs_outcome *outcome, int64_t enqueue_ns)
 {
-    if (outcome->end_ns == RS_NO_TIME || teardown->moment->is_hurried) {
+    /* An end that only the network showed may have no start, and is then suspect already. */
+    if (outcome->start_ns == RS_NO_TIME || outcome->end_ns == RS_NO_TIME || teardown->moment->is_hurried) {
         return false;
     }
     int64_t since_ns = teardown->saw_stall ? enqueue_ns : outcome->start_ns;
