@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support import paced_jobs, records
 from support.records import MS, SECOND
 from support.report_page import data_of
 from support.simulator import simulate
@@ -32,6 +33,14 @@ def test_it_agrees_with_why_and_stats(rankscope, late_job, late_report):
     assert row_sums(data["waiting"]) == pytest.approx([rank["wait_ns"] for rank in stats], rel=0.01)
     costs = row_sums(data["cost"])
     assert costs[11] > 5 * sorted(costs)[-2]
+
+
+def test_the_heat_map_of_a_healthy_job_shows_no_cost(report, tmp_path):
+    """The rank launches late by 8% of a step, behind work that hides it."""
+    job, taken_ms = paced_jobs.overlapped(late_launch=lambda rank, step: 8 * (rank == 2))
+    data = report(records.write(tmp_path / "job.ndjson", job))
+    assert data["diagnosis"]["verdict"] == "healthy"
+    assert max(row_sums(data["cost"])) < 0.03 * taken_ms * MS
 
 
 def test_waiting_is_apart_from_transfer_whatever_the_clocks(report, tmp_path):
@@ -77,8 +86,8 @@ def test_a_wide_job_shows_the_ranks_that_matter(report, tmp_path):
 
 
 def test_standard_input_and_output(rankscope, tmp_path):
-    records = Job(4).train().stick([0, 1, 2]).end().write(tmp_path).read_text()
-    (tmp_path / "piped.html").write_text(rankscope("report", "-o", "-", "-", input=records).stdout)
+    lines = Job(4).train().stick([0, 1, 2]).end().write(tmp_path).read_text()
+    (tmp_path / "piped.html").write_text(rankscope("report", "-o", "-", "-", input=lines).stdout)
     data = data_of(tmp_path / "piped.html")
     assert (data["diagnosis"]["culprits"], len(data["excerpts"]), len(data["meetings"])) == ([3], 1, 1)
 

@@ -7,8 +7,6 @@
 #include <ctype.h>
 #include <math.h>
 
-/* No cause accounts for all of a job's time. */
-#define MAX_LOSS 0.999
 #define PACE_ERRORS 2.0
 /* A loss that goes on is weighed against the time since its onset once it has lasted this many blocks. */
 #define LASTING_BLOCKS 8
@@ -110,7 +108,7 @@ struct rs_price rs_judge_price(struct rs_judge *judge, struct rs_stretch stretch
     if (rs_judge_growth(judge, stretch, &grown_ns, &doubt_ns)) {
         lost_ns = fmin(lost_ns, grown_ns + doubt_ns);
     }
-    lost_ns = fmin(lost_ns, MAX_LOSS * (double)judge->result->judged_ns - judge->lost_ns);
+    lost_ns = fmin(lost_ns, RS_MOST_LOSS * (double)judge->result->judged_ns - judge->lost_ns);
     return (struct rs_price){fmax(lost_ns, 0), stretch, coverage > 0};
 }
 

@@ -6,6 +6,9 @@
 #include "analyse/slow/roles.h"
 #include "analyse/slow/thresholds.h"
 
+/* No cause accounts for all of a job's time. A price that reaches this share of it gives no slowdown. */
+#define RS_MOST_LOSS 0.999
+
 struct rs_judge {
     const struct rs_summary *summary;
     struct rs_blocks blocks;

@@ -320,7 +320,9 @@ static void judge_unproven(struct rs_judge *judge, const rs_candidates *rivals, 
     }
     bool is_nearly_proven = !takes_turns && recurs(judge, worst) && worst->sigmas >= judge->result->needed_sigmas - 1;
     double needed = is_nearly_proven ? RS_NAMING_MARGIN : RS_DOUBT_MARGIN;
-    enum rs_standing standing = takes_turns ? RS_STANDING_TURNS : RS_STANDING_CHANCE;
+    enum rs_standing standing = takes_turns                                    ? RS_STANDING_TURNS
+                                : worst->sigmas < judge->result->needed_sigmas ? RS_STANDING_CHANCE
+                                                                               : RS_STANDING_CHEAP;
     struct rs_price price = {NAN};
     if (weigh(judge, worst->charge_ns, worst->stretch) >= needed / 2) {
         price = rs_price_candidates(judge, &(rs_candidates){worst, 1}, rs_judge_charges(judge, worst->slot));

@@ -51,6 +51,18 @@ static double judged_ns(const struct rs_judge *judge)
     return fmax(fmin(busy_share * rs_blocks_ns(&judge->blocks, rs_all_blocks(&judge->blocks)), (double)RS_MAX_TIME), 1);
 }
 
+/* The heat map must agree with the verdict, so a charge that was found to cost little is shown at its price. */
+static float share_that_costs(const struct rs_judge *judge, size_t slot)
+{
+    RS_VEC_FOR (awaited, &judge->result->awaited) {
+        bool is_cleared = awaited->standing == RS_STANDING_CHEAP || awaited->standing == RS_STANDING_VICTIM;
+        if (is_cleared && awaited->rank == judge->summary->ranks[slot].rank) {
+            return (float)fmin(fmax(awaited->lost_ns, 0) / awaited->charge_ns, 1);
+        }
+    }
+    return 1;
+}
+
 static void list_costs(const struct rs_judge *judge)
 {
     const struct rs_summary *summary = judge->summary;
@@ -60,12 +72,13 @@ static void list_costs(const struct rs_judge *judge)
     result->bin_ns = summary->by_rank.bin_ns;
     result->cost_ns = rs_alloc(summary->slots * result->bin_count, sizeof *result->cost_ns);
     for (size_t slot = 0; slot < summary->slots; slot++) {
+        float share = share_that_costs(judge, slot);
         float loads[RS_MAX_BLOCKS];
         rs_blocks_fold(&judge->blocks, rs_rank_row(summary, slot, RS_ROW_LOAD), loads);
         for (size_t block = 0; block < judge->blocks.count; block++) {
             size_t first = judge->blocks.first_bins[block];
             size_t end = judge->blocks.first_bins[block + 1];
-            float cost_ns = fmaxf(rs_judge_charges(judge, (int32_t)slot)[block] + loads[block], 0);
+            float cost_ns = fmaxf(share * rs_judge_charges(judge, (int32_t)slot)[block] + loads[block], 0);
             for (size_t bin = first; bin < end; bin++) {
                 result->cost_ns[slot * result->bin_count + bin] = cost_ns / (float)(end - first);
             }
@@ -111,7 +124,10 @@ static double slowdown_of(const struct rs_judge *judge)
     double warm_up_ns = (double)judge->result->warm_up_ns;
     double lost_ns =
         judge->lost_ns + judge->lost_throughout_ns * fmin(judge->blocks.warm_up_share, warm_up_ns / judged_ns);
-    return (judged_ns + warm_up_ns) / (judged_ns + warm_up_ns - lost_ns);
+    /* Bare durations can add up to more than the time between their stamps. */
+    double taken_ns =
+        fmax(judged_ns + warm_up_ns, (double)judge->result->budget.total_ns / (double)judge->summary->slots);
+    return lost_ns + 1 < RS_MOST_LOSS * taken_ns ? taken_ns / (taken_ns - lost_ns) : NAN;
 }
 
 static void find_causes(struct rs_judge *judge)
@@ -136,8 +152,7 @@ static void find_causes(struct rs_judge *judge)
     rs_find_slow_stages(judge);
     rs_find_rotating(judge);
     list_costs(judge);
-    /* Bare durations do not show the time between operations, of which the loss is a share. */
-    result->slowdown = summary->is_undated && judge->lost_ns > 0 ? NAN : slowdown_of(judge);
+    result->slowdown = slowdown_of(judge);
     result->unjudged = judge->lost_ns > 0 ? NULL : result->unjudged;
     free(judge->named);
     free(judge->charges);
