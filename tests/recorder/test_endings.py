@@ -44,6 +44,13 @@ def test_an_exception_is_recorded_under_the_programs_own_hook(rankscope, endings
     assert failures(rankscope, endings[2] / "has_hooks_of_its_own")[0]["exception"] == "KeyError"
 
 
+def test_the_programs_exception_is_recorded_and_not_pytorchs_wrapper(rankscope, endings):
+    raised = failures(rankscope, endings[2] / "raises_under_a_wrapper")[0]
+    frames = raised["stack"].splitlines()
+    assert raised["exception"] == "MemoryError" and frames[0].endswith(" in forward")
+    assert any(frame.endswith(" in raises_under_a_wrapper") for frame in frames)
+
+
 def test_an_exit_status_is_recorded(rankscope, endings):
     assert [failure["status"] for failure in failures(rankscope, endings[2] / "exits_with_a_status")] == [3]
 

@@ -76,6 +76,20 @@ def raises_in_the_dataset(rank):
 
 
 @way
+def raises_under_a_wrapper(rank):
+    from torch.distributed.pipelining import PipelineStage
+
+    class Failing(torch.nn.Module):
+        def forward(self, batch):
+            raise MemoryError("no room")
+
+    stage = PipelineStage(Failing(), rank, 2, torch.device("cpu"))
+    stage.stage_index, stage.num_stages = 0, 1
+    stage._validate_fwd_input = lambda *_: None
+    stage.forward_one_chunk(0, (torch.ones(1),))
+
+
+@way
 def raises_in_a_collective(rank):
     dist.broadcast(torch.ones(1), group_src=5)
 

@@ -9,22 +9,35 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from types import ModuleType, TracebackType
+from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
 from . import core, process
 from .guards import guarded, hide_this_frame
 
 MOST_FRAMES = 64
+TORCH_FOLDER = "/torch/"
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 _watched_pid = 0
 _recorded_pid = 0
 
 
-def frames_of(error: BaseException) -> str:
+def places_of(error: BaseException) -> list[tuple[CodeType, int]]:
+    return [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+
+
+def unwrap(error: BaseException) -> tuple[BaseException, list[tuple[CodeType, int]]]:
+    """PyTorch catches the program's exceptions in places, such as pipeline stages, and raises its own from them."""
+    places = places_of(error)
+    cause = error.__cause__
+    if cause is not None and places and TORCH_FOLDER in places[-1][0].co_filename:
+        return cause, places[:-1] + places_of(cause)
+    return error, places
+
+
+def show_frames(places: list[tuple[CodeType, int]]) -> str:
     """Names and lines only, innermost first."""
-    places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     shown = [
         f"{code.co_filename}:{line} in {code.co_name}"
         for code, line in reversed(places)
@@ -38,7 +51,8 @@ def record(error: BaseException) -> None:
     global _recorded_pid
     if process.has_been_rank and _recorded_pid != os.getpid():
         _recorded_pid = os.getpid()
-        core.failure(core.encoded(type(error).__name__), core.encoded(str(error)), core.encoded(frames_of(error)))
+        error, places = unwrap(error)
+        core.failure(core.encoded(type(error).__name__), core.encoded(str(error)), core.encoded(show_frames(places)))
         core.flush()
 
 
