@@ -147,6 +147,12 @@ def a_wrong_size_aborts_an_innocent_rank(job):
     return stuck.reap([0, 2, 3], 100 * MS, stopped=True).end(0)
 
 
+@case("dead", "dead_rank", suspects=[1, 2], cause="signal")
+def the_wrong_call_is_lost_when_its_rank_is_stopped(job):
+    stuck = job(4).train().stick(OTHERS).reap([1], signal=SIGABRT)
+    return stuck.reap([0, 2, 3], 100 * MS, stopped=True).end(0)
+
+
 @case("mismatch", "mismatch", [2])
 def the_same_with_no_launcher_to_report_it(job):
     stuck = job(4).train().stick([1]).abort([0, 3]).abort([2], bytes=8)

@@ -60,10 +60,36 @@ static void describe_aftermath(struct rs_finding *finding, const struct rs_snaps
     }
 }
 
+/*
+ * gloo aborts a rank that receives something other than it expects. A member that has no record of the call may have
+ * made another, and been killed before it could write that down.
+ */
+static void doubt_abort_in_a_call(struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
+    struct rs_finding *finding = &candidate->finding;
+    if (state->ending.failure != NULL || state->ending.termination->signal != SIGABRT || candidate->blocked == NULL ||
+        !rs_rank_is_waiting(state) || rs_blocked_op_count(candidate->blocked, RS_PROGRESS_ABSENT) == 0) {
+        return;
+    }
+    finding->summary = rs_intern_format("%s aborted in %s, perhaps because another member made a different call.",
+                                        rs_subject(finding), rs_show_blocked_op(waits, candidate->blocked));
+    finding->advice = "Add the job's log, which says why it aborted: 'rankscope why DIR LOG'.";
+    finding->ranks_are_culprits = false;
+    candidate->ranks_are_suspects = true;
+    RS_VEC_FOR (participant, &candidate->blocked->participants) {
+        if (participant->progress == RS_PROGRESS_ABSENT && participant->who.rank != RS_UNKNOWN) {
+            RS_VEC_PUSH(&finding->ranks, participant->who.rank);
+        }
+    }
+    rs_rank_set_sort(&finding->ranks);
+}
+
 void rs_describe_failure(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
     rs_describe_ending(&candidate->finding, &state->ending, (size_t)waits->snapshot.rank_count);
+    doubt_abort_in_a_call(candidate, waits);
     describe_aftermath(&candidate->finding, &waits->snapshot);
     rs_add_last_call(candidate, waits);
     rs_finding_add_int(&candidate->finding, "silent_ns", RS_MAX(state->silent_ns, 0));
