@@ -1,5 +1,4 @@
 /* rankscope top: a terminal view of a running job. */
-#include "base/clock.h"
 #include "base/intern.h"
 #include "cli/diagnosis.h"
 #include "cli/following.h"
@@ -47,7 +46,7 @@ static void show(const struct rs_follower *follower, struct rs_dashboard *dashbo
         rs_live_run_diagnose(live, live->options->diagnose.min_loss, &diagnosis);
         pulses = rs_live_run_pulses(live);
     }
-    dashboard->now_ns = rs_unix_ns();
+    dashboard->silent_ns = live != NULL ? live->silent_ns : RS_UNKNOWN;
     struct rs_lines lines = rs_dashboard_draw(dashboard, job, &diagnosis, pulses);
     if (out == NULL) {
         rs_screen_paint(&lines);

@@ -138,8 +138,8 @@ static void add_title(struct rs_lines *lines, const struct rs_dashboard *dashboa
     if (diagnosis->pace.steps.count > 0) {
         rs_printf(&title, ", %s a step", rs_show_duration(diagnosis->pace.steps.median_ns).text);
     }
-    if (job->last_ns != RS_NO_TIME) {
-        int64_t age_ns = dashboard->now_ns - job->last_ns;
+    int64_t age_ns = dashboard->silent_ns;
+    if (age_ns != RS_UNKNOWN) {
         rs_put(&title, age_ns < NOTABLE_AGE_NS
                            ? ", live"
                            : rs_intern_format(", last record %s ago", rs_show_duration(age_ns).text));
