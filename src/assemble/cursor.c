@@ -120,7 +120,7 @@ static void read_piece(struct rs_cursor *cursor, struct rs_piece *piece, size_t 
     }
     if (piece->has_unread && rank->ops.count < enough) {
         if (!filling->is_live) {
-            RS_VEC_RESERVE(&rank->ops, RS_MIN(enough - rank->ops.count, piece->op_count) + SPARE_OPS);
+            RS_VEC_RESERVE(&rank->ops, RS_MIN(enough - rank->ops.count + SPARE_OPS, piece->op_count));
         }
         filling->source->methods->read(piece, enough, rank);
     }

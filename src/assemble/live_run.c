@@ -11,6 +11,8 @@
 #define UNNUMBERED_HISTORY_OPS ((size_t)1 << 21)
 #define MOST_HISTORY_OF_A_RANK ((size_t)4096)
 #define LEAST_HISTORY_OF_A_RANK ((size_t)128)
+/* A job of more ranks than this keeps half as much. */
+#define VERY_WIDE_RANKS 65536
 /* A run that is already under way is read from the start of --window, or this many operations of each rank back. */
 #define OPS_TO_CATCH_UP_ON 16384.0
 /* Operations are aligned if more than one in this many has no sequence number. */
@@ -31,7 +33,7 @@ static struct rs_history_limits history_limits(const struct rs_live_run *live)
     size_t most_ops =
         needs_aligning(live) ? UNNUMBERED_HISTORY_OPS / ranks : RS_MIN(HISTORY_OPS / ranks, MOST_HISTORY_OF_A_RANK);
     return (struct rs_history_limits){RS_MIN(live->options->window_ns, RS_MAX_TIME),
-                                      RS_MAX(most_ops, LEAST_HISTORY_OF_A_RANK)};
+                                      RS_MAX(most_ops, LEAST_HISTORY_OF_A_RANK / (ranks > VERY_WIDE_RANKS ? 2 : 1))};
 }
 
 static void take_news(void *context, struct rs_cursor *cursor, const struct rs_rank *news)

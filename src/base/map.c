@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 
-#define FIRST_CAPACITY 16
+#define FIRST_CAPACITY 4
 
 static struct rs_map_entry *probe(const struct rs_map *map, struct rs_key key)
 {

@@ -16,6 +16,8 @@
 /* For each operation, so that the longest gap of the last few stands. */
 #define RECENT_GAP_DECAY 0.97F
 #define OPS_FORESEEN 1024
+/* Some operations have several nodes. Growing a wide job's lists for those would double them. */
+#define OPS_PER_EXTRA_NODE 8
 
 struct pass {
     const struct rs_window *window;
@@ -526,7 +528,7 @@ static void account_for_rank(void *context, size_t slot)
         begin(&pass);
     }
     pass.state->has_marks |= pass.rank->steps.count > 0;
-    RS_VEC_RESERVE(&pass.graph->nodes, count);
+    RS_VEC_RESERVE(&pass.graph->nodes, count + count / OPS_PER_EXTRA_NODE);
     for (size_t place = 0; place < count; place++) {
         rs_op_fetch_ahead(&pass.rank->ops.items[place]);
         account_for(&pass, place);
