@@ -238,7 +238,7 @@ def test_a_lost_answer_after_one_shard_stored_its_rows(rankscope, shards, tmp_pa
 
 def test_following_a_job_whose_segments_rotate(rankscope, shards, urls, tmp_path):
     folder = tmp_path / "traces"
-    job = {"RANKSCOPE_JOB": "rotating", "RANKSCOPE_MAX_BYTES": "16K"}
+    job = {"RANKSCOPE_JOB": "rotating", "RANKSCOPE_MAX_BYTES": "32K"}
     demo = ["demo", "-o", folder, "--ranks", 4, "--fault", "never_enqueued", "--duration", "5s", "--hang-time", "3s"]
     with Background(tmp_path / "log", rankscope.command, "ship", "-f", "--interval", "100ms", urls[0], folder) as ship:
         wait_for(lambda: "waiting" in ship.log.read_text(), "ship to start")

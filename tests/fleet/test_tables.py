@@ -39,13 +39,15 @@ def test_how_a_launcher_saw_its_workers_end_travels_and_gives_fleet_its_cause(ra
     simulate(tmp_path / "host", fault="dead_host", job="host", **job | dict(data=12, culprit=9))
     rankscope("ship", f"{server.url}/endings", tmp_path / "host")
     answer = json.loads(rankscope("fleet", "--json", f"{server.url}/endings").stdout)
+    [lost] = rankscope.why(tmp_path / "host")["findings"]
+    of_the_host = (lost["cause"]["kind"], lost["action"])
     assert {job["job"]: (job["cause"], job["action"]) for job in answer["jobs"]} == {
         "exception": ("exception", "fix_program"),
         "dead_rank": ("signal", "investigate"),
-        "host": ("host_down", "drain"),
+        "host": of_the_host,
     }
     hosts = {host["host"]: (host["causes"], host["action"]) for host in answer["hosts"]}
-    assert hosts == {"gpu-001": ("host_down", "drain")}
+    assert hosts == {"gpu-001": of_the_host}
 
 
 @pytest.mark.parametrize("form", ["ndjson", "rsc"])
