@@ -148,7 +148,7 @@ static void share_out_log(const struct index *index, const struct rs_origin *ori
 {
     struct rs_run *run = run_of_origin(index, origin);
     for (size_t i = 0; origin->pieces.count == 0 && i < index->runs->count; i++) {
-        run = rs_log_shows_run(&origin->job, &index->runs->items[i]) ? &index->runs->items[i] : run;
+        run = rs_log_shows_run(&origin->job, index->runs->items[i].recordings.items[0]) ? &index->runs->items[i] : run;
     }
     if (run == NULL) {
         index->strays->lists[RS_KIND_log_line].count = 0;

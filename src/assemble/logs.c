@@ -1,6 +1,6 @@
 #include "assemble/logs.h"
 
-#include "assemble/reader.h"
+#include "assemble/notes.h"
 #include "read/log/ranks.h"
 
 #include <time.h>
@@ -98,9 +98,8 @@ static bool both_end_in_setup(const struct rs_recording *recording, const struct
     return false;
 }
 
-bool rs_log_shows_run(const struct rs_job *log, const struct rs_run *run)
+bool rs_log_shows_run(const struct rs_job *log, const struct rs_recording *recording)
 {
-    const struct rs_recording *recording = run->recordings.items[0];
     if (rs_is_log(recording->format)) {
         return false;
     }

@@ -1,10 +1,10 @@
 /* Logs are read a file at a time, and are of use a job at a time. */
 #pragma once
 
-#include "assemble/runs.h"
+#include "assemble/recordings.h"
 
 /* Moves the lines of the source's log files to a new origin for each job that they show. */
 void rs_join_logs(struct rs_record_source *source);
 /* Whether the log of a job shows the run that another format recorded. It takes evidence, not just a lack of conflict.
  */
-bool rs_log_shows_run(const struct rs_job *log, const struct rs_run *run);
+bool rs_log_shows_run(const struct rs_job *log, const struct rs_recording *recording);

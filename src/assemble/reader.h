@@ -2,6 +2,7 @@
 #pragma once
 
 #include "assemble/cursor.h"
+#include "assemble/notes.h"
 #include "assemble/runs.h"
 
 /* Zeroed but for `filling`, it has no rank. */
@@ -24,6 +25,3 @@ void rs_reader_follow_job(struct rs_run_reader *reader);
 /* Moves the origins' notes to the job. */
 void rs_reader_take_notes(struct rs_run_reader *reader);
 void rs_reader_free(struct rs_run_reader *reader);
-
-/* Once `job` has many notes, a last one stands for the rest. */
-void rs_move_notes(struct rs_job *from, struct rs_job *job);

@@ -47,7 +47,7 @@ static bool shows_same_run(const struct rs_run *run, const struct rs_recording *
         }
     }
     if (rs_is_log(recording->format)) {
-        return rs_log_shows_run(&recording->processes.items[0]->origin->job, run);
+        return rs_log_shows_run(&recording->processes.items[0]->origin->job, run->recordings.items[0]);
     }
     const struct rs_recording *first = run->recordings.items[0];
     return (first->job == recording->job || first->job == NULL || recording->job == NULL) &&

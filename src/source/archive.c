@@ -56,7 +56,7 @@ static void discard_members(struct rs_open_file *file)
 
 /* Those of an archive inside it become the outer one's too. */
 static void read_member(struct rs_open_file *file, const char *name, struct rs_input *archive,
-                        const struct rs_file_options *options)
+                        const struct rs_file_options *options, rs_member_reader *update)
 {
     struct rs_open_file *member = *RS_VEC_PUSH(&file->members, rs_alloc(1, sizeof *member));
     member->listed = file->listed;
@@ -65,7 +65,7 @@ static void read_member(struct rs_open_file *file, const char *name, struct rs_i
     member->origin = rs_origin_new(member->listed.path);
     member->origin->state = member;
     member->input = rs_input_open_member(archive);
-    rs_file_update(member, options);
+    update(member, options);
     rs_input_keep_memory(archive, bytes_kept(&member->origin->job));
     RS_VEC_APPEND(&file->members, member->members.items, member->members.count);
     RS_VEC_FREE(&member->members);
@@ -77,12 +77,12 @@ static int by_path(const void *a, const void *b)
 }
 
 bool rs_archive_read(struct rs_open_file *file, struct rs_input *input, const struct rs_file_options *options,
-                     struct rs_error *error)
+                     rs_member_reader *update, struct rs_error *error)
 {
     for (const char *name; (name = rs_input_next_member(input)) != NULL;) {
         name = without_leading_dots(name);
         if (!is_hidden(name)) {
-            read_member(file, name, input, options);
+            read_member(file, name, input, options, update);
         }
     }
     if (rs_input_is_bomb(input)) {

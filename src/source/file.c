@@ -157,7 +157,7 @@ static bool open_by_content(struct rs_open_file *file, struct rs_input *input, c
     } else if (options->follows) {
         open_growing(file, is_compressed);
     } else if (format == NULL && file->unread == NULL && rs_input_is_archive(input)) {
-        return rs_archive_read(file, input, options, error);
+        return rs_archive_read(file, input, options, rs_file_update, error);
     } else if (format == NULL) {
         const char *problem = rs_input_problem(input);
         return problem == NULL || rs_fail(error, "%s: %s", rs_file_name(&file->listed), problem);
