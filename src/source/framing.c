@@ -1,5 +1,6 @@
 #include "source/framing.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* An unindented brace begins a record whatever came before, so plain NDJSON is scanned only from its last line. */
@@ -25,7 +26,9 @@ static bool begins_record(struct rs_framing *framing, char character)
 static bool take_character(struct rs_framing *framing, char character)
 {
     if (character == '\n' || character == '\r') {
-        *framing = (struct rs_framing){.depth = framing->depth, .record_indent = framing->record_indent};
+        /* A record behind a prefix ends with its line, even if it is broken. */
+        *framing = (struct rs_framing){.depth = framing->is_prefixed ? 0 : framing->depth,
+                                       .record_indent = framing->record_indent};
         return framing->depth == 0;
     }
     framing->is_past_indent |= character != ' ' && character != '\t';
@@ -35,6 +38,7 @@ static bool take_character(struct rs_framing *framing, char character)
         framing->is_escaped = !framing->is_escaped && character == '\\';
         return false;
     }
+    framing->is_prefixed |= framing->depth == 0 && isalnum((unsigned char)character);
     framing->in_string = character == '"';
     framing->depth += character == '{';
     return character == '}' && framing->depth > 0 && --framing->depth == 0;

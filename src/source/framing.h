@@ -9,6 +9,7 @@ struct rs_framing {
     size_t indent;
     size_t record_indent;
     bool is_past_indent;
+    bool is_prefixed; /* the line has words outside any record, as a launcher puts there */
     bool in_string;
     bool is_escaped;
 };

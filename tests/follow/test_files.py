@@ -43,7 +43,7 @@ def test_records_are_found_however_they_are_laid_out(rankscope, tmp_path, layout
     assert follow(rankscope, tmp_path) == (4000, "")
 
 
-@pytest.mark.parametrize("indent", ["", "  "])
+@pytest.mark.parametrize("indent", ["", "  ", " 3: ", "[1,0]<stdout>:"])
 @pytest.mark.parametrize("bad", ['{"type":"op","comm":"wor', '{"type":"op","peers":[{', "}}", "nonsense"])
 def test_a_bad_line_costs_only_itself(rankscope, tmp_path, indent, bad):
     first, *rest = map(json.dumps, recent_job())
