@@ -7,33 +7,33 @@
 #include "read/pytorch.h"
 
 /* The ranks that lack a number, and the numbers that others have. */
-struct roll {
+struct numbering {
     RS_VEC(struct rs_rank *) unnumbered;
     struct rs_map taken;
 };
 
-static bool take_number(struct roll *roll, int32_t number)
+static bool take_number(struct numbering *numbering, int32_t number)
 {
-    return ++*rs_map_put(&roll->taken, (struct rs_key){.low = (uint64_t)number}, 0) == 1;
+    return ++*rs_map_put(&numbering->taken, (struct rs_key){.low = (uint64_t)number}, 0) == 1;
 }
 
-static struct roll call_roll(struct rs_job *job)
+static struct numbering read_numbering(struct rs_job *job)
 {
-    struct roll roll = {0};
+    struct numbering numbering = {0};
     RS_VEC_FOR (rank, &job->ranks) {
         if ((*rank)->who.rank != RS_UNKNOWN) {
-            take_number(&roll, (*rank)->who.rank);
+            take_number(&numbering, (*rank)->who.rank);
         } else {
-            RS_VEC_PUSH(&roll.unnumbered, *rank);
+            RS_VEC_PUSH(&numbering.unnumbered, *rank);
         }
     }
-    return roll;
+    return numbering;
 }
 
-static void free_roll(struct roll *roll)
+static void free_numbering(struct numbering *numbering)
 {
-    RS_VEC_FREE(&roll->unnumbered);
-    rs_map_free(&roll->taken);
+    RS_VEC_FREE(&numbering->unnumbered);
+    rs_map_free(&numbering->taken);
 }
 
 static void give_number(struct rs_rank *rank, int32_t number)
@@ -50,19 +50,19 @@ static int32_t rank_in_path(const struct rs_job *job, const char *path)
 
 static void number_by_path(struct rs_job *job)
 {
-    struct roll roll = call_roll(job);
-    bool distinct = roll.unnumbered.count > 0;
-    RS_VEC_FOR (rank, &roll.unnumbered) {
+    struct numbering numbering = read_numbering(job);
+    bool distinct = numbering.unnumbered.count > 0;
+    RS_VEC_FOR (rank, &numbering.unnumbered) {
         int32_t number = rank_in_path(job, (*rank)->path);
-        distinct &= number != RS_UNKNOWN && take_number(&roll, number);
+        distinct &= number != RS_UNKNOWN && take_number(&numbering, number);
     }
     if (distinct) {
-        RS_VEC_FOR (rank, &roll.unnumbered) {
+        RS_VEC_FOR (rank, &numbering.unnumbered) {
             give_number(*rank, rank_in_path(job, (*rank)->path));
         }
         rs_job_note(job, RS_NOTE_INFO, "a trace that does not state its rank has it inferred from its file's name");
     }
-    free_roll(&roll);
+    free_numbering(&numbering);
 }
 
 static int by_place(const void *a, const void *b)
@@ -80,13 +80,13 @@ static int by_place(const void *a, const void *b)
 
 static void number_by_order(struct rs_job *job)
 {
-    struct roll roll = call_roll(job);
+    struct numbering numbering = read_numbering(job);
     size_t given = 0;
     int32_t number = 0;
-    RS_VEC_SORT(&roll.unnumbered, by_place);
-    RS_VEC_FOR (rank, &roll.unnumbered) {
+    RS_VEC_SORT(&numbering.unnumbered, by_place);
+    RS_VEC_FOR (rank, &numbering.unnumbered) {
         if ((*rank)->ops.count > 0 && job->ranks.count > 1) {
-            while (!take_number(&roll, number)) {
+            while (!take_number(&numbering, number)) {
                 number++;
             }
             give_number(*rank, number);
@@ -99,7 +99,7 @@ static void number_by_order(struct rs_job *job)
                     "these numbers may not be the launcher's",
                     given, rs_plural((int64_t)given));
     }
-    free_roll(&roll);
+    free_numbering(&numbering);
 }
 
 static void note_silent_traces(struct rs_job *job)
