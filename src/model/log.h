@@ -9,6 +9,8 @@
 #define RS_LOG_YEAR_S (366 * RS_LOG_DAY_S)
 /* PyTorch's name for it. */
 #define RS_LOG_DEFAULT_GROUP "0"
+/* What Python exits with after an uncaught exception. One that PyTorch marked as uncaught has it as its code. */
+#define RS_LOG_UNCAUGHT_STATUS 1
 
 typedef RS_VEC(struct rs_log_line) rs_log_lines;
 

@@ -4,6 +4,7 @@ import pytest
 from support.logs import (
     aborted,
     called,
+    destroyed,
     dump_signal,
     each,
     fingerprint,
@@ -46,6 +47,7 @@ DEEPSPEED = (
 )
 SPAWN = traceback(None, "torch.multiprocessing.spawn.ProcessRaisedException: ")
 SPAWN += "\n-- Process 2 terminated with the following error:\n"
+CAUGHT = prefixed("[1,2]<stderr>:", traceback(None))
 RECORDED = "  error_file: /tmp/error.json\n  traceback : " + traceback(None, "  ValueError: a bad sample")
 
 
@@ -312,6 +314,42 @@ LOGS = {
         "mismatch",
         [2],
     ),
+    "the program states its size": case("run with world_size=8\n" + each(but(7), timeout), "hung", [7]),
+    "a script states another size": case({"job.log": each(range(8), timeout), "a.py": "f(0, world_size=9)\n"}, "hung"),
+    "old PyTorch's groups differ only in their waits": case(
+        each([0, 1, 3], old_timeout)
+        + old_timeout(2, count=9)
+        + (each([0, 1, 3], old_timeout) + old_timeout(2, count=9)).replace("600010", "600020"),
+        "hung",
+    ),
+    "unnamed groups along a mesh": case(
+        "".join(prefixed(f"[rank{rank}]:", old_timeout(rank // 2, count=8 + (rank == 5))) for rank in range(8)),
+        "mismatch",
+        [5],
+    ),
+    "unnamed groups that each agree": case(
+        "".join(prefixed(f"[rank{rank}]:", old_timeout(rank // 2, count=8 + rank % 2)) for rank in range(8)), "hung"
+    ),
+    "old NCCL gives no id": case(
+        JOINED.replace(" commId 0x1234567890abcdef", "") + each(but(3), called) + called(3, "AllGather"),
+        "mismatch",
+        [3],
+    ),
+    "old PyTorch calls once too often": case(JOINED + each(but(2), destroyed) + old_timeout(2), "mismatch", [2]),
+    "a traceback with no rank, then timeouts": case(
+        traceback(None) + torchrun({6: 1}, [4, 5, 7], 4, "node1") + each(range(4), old_timeout), "dead", [6]
+    ),
+    "a caught exception, then a silent rank": case(CAUGHT + hang_without(4), "hung", [4]),
+    "a caught exception, then all wait": case(CAUGHT + ALL_WAIT, "hung", [], [2]),
+    "an uncaught exception, then all wait": case(traceback(2) + ALL_WAIT, "dead", [2]),
+    "a caught exception, with the steps in another file": case(
+        {"slurm-2000.out": JOINED + steps(1) + each(range(8), destroyed), "slurm-2000.err": CAUGHT}, "inconclusive"
+    ),
+    "a role named rank, and old PyTorch": case(
+        "".join(prefixed(f"[rank{rank % 4}]:", old_timeout(rank)) for rank in but(1)), "hung", [1]
+    ),
+    "SageMaker's tags": case(prefixed("[1,mpirank:5,algo-2]<stderr>:", traceback(None)), "dead", [5]),
+    "MPICH": case("=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n", "inconclusive"),
     "output and error apart": case({"slurm-2000.out": JOINED, "slurm-2000.err": each(but(7), timeout)}, "hung", [7]),
 }
 

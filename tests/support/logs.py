@@ -92,6 +92,10 @@ def joined(rank, size=8):
     )
 
 
+def destroyed(rank):
+    return nccl(rank, f"NCCL INFO comm 0x55aa{rank:02x} rank {rank} nranks 8 - Destroy COMPLETE")
+
+
 def called(rank, op="AllReduce", count=64):
     return nccl(
         rank,

@@ -10,6 +10,10 @@
 
 #define AMBIGUOUS (-2)
 #define MAX_LISTED_RANKS 16384
+/* In a job of unknown size, a higher label is more likely the number of a line. */
+#define MAX_UNCONFIRMED_TASKS 1024
+/* Fewer may be lines of two writers that ran together. */
+#define MIN_PLACES_ABOVE 3
 
 /* What two lines can share that makes them one process's. */
 enum tie {
@@ -223,14 +227,31 @@ static bool wait_together(const rs_log_lines *lines)
     return most == places;
 }
 
-/* Whether the groups that report errors number their members as the job does. Before 2.2 PyTorch gives no other rank.
- */
-static bool groups_span_job(const rs_log_lines *lines, int64_t size)
+/* Whether two processes timed out at one place in a group, as their calls or the lengths of their waits show. */
+static bool share_a_place(const rs_log_lines *lines)
 {
     struct rs_map calls = {0};
+    struct rs_map waits = {0};
+    bool is_shared = false;
+    RS_VEC_FOR (line, lines) {
+        if (line->event == RS_LOG_TIMEOUT && line->seq != RS_UNKNOWN && line->comm_rank != RS_UNKNOWN) {
+            struct rs_key place = {line->comm_rank, line->seq};
+            int64_t call = (int64_t)rs_log_hash((uintptr_t)line->name, line->count);
+            is_shared |= *rs_map_put(&calls, place, call) != call;
+            is_shared |= line->code != RS_UNKNOWN && *rs_map_put(&waits, place, line->code) != line->code;
+        }
+    }
+    rs_map_free(&calls);
+    rs_map_free(&waits);
+    return is_shared;
+}
+
+/* Whether the groups that report errors number their members as the job does. PyTorch 2.1 gives no other rank. */
+static bool groups_span_job(const rs_log_lines *lines, int64_t size)
+{
     int64_t highest = RS_UNKNOWN;
     bool is_confirmed = false;
-    bool agrees = true;
+    bool agrees = !share_a_place(lines);
     RS_VEC_FOR (line, lines) {
         size = RS_MAX(size, line->rank + 1);
         if (is_from_a_group(line)) {
@@ -238,12 +259,7 @@ static bool groups_span_job(const rs_log_lines *lines, int64_t size)
             agrees &= line->rank == RS_UNKNOWN || line->rank == line->comm_rank;
             is_confirmed |= line->rank > 0;
         }
-        if (line->event == RS_LOG_TIMEOUT && line->seq != RS_UNKNOWN) {
-            int64_t call = (int64_t)rs_log_hash((uintptr_t)line->name, line->count);
-            agrees &= *rs_map_put(&calls, (struct rs_key){line->comm_rank, line->seq}, call) == call;
-        }
     }
-    rs_map_free(&calls);
     /* A group of less than the job has at most half of its ranks, and a job of two has no other. */
     bool is_large = highest == RS_UNKNOWN || 2 * (highest + 1) > size || size <= 2;
     return agrees && (is_confirmed || (is_large && wait_together(lines)));
@@ -261,7 +277,7 @@ static bool tasks_are_ranks(const rs_log_lines *lines, int64_t size)
         is_confirmed |= line->task > 0 && line->task == line->rank;
         highest_task = RS_MAX(highest_task, line->task);
     }
-    return is_confirmed || highest_task == RS_UNKNOWN || highest_task < RS_MAX(size, MAX_LISTED_RANKS / 16);
+    return is_confirmed || highest_task == RS_UNKNOWN || highest_task < RS_MAX(size, MAX_UNCONFIRMED_TASKS);
 }
 
 /* "1, 3" or "0-3,7". */
@@ -324,18 +340,27 @@ static bool has_a_task_for_each_rank(const rs_log_lines *lines)
     return has_several;
 }
 
-/* Where torchrun's role is "rank", its prefix comes before PyTorch's, and a line that has only one has torchrun's. */
-static void read_role_as_local(rs_log_lines *lines)
+/* Whether torchrun's role is "rank": most errors have two such prefixes, or places in groups lie above their ranks. */
+static bool has_role_named_rank(const rs_log_lines *lines)
 {
-    int64_t lead = 0; /* of errors with both over those with one */
+    int64_t lead = 0; /* of errors with two prefixes over those with one */
+    int64_t places_above = 0;
     RS_VEC_FOR (line, lines) {
         if (rs_log_is_error(line->event) && line->rank != RS_UNKNOWN && line->pid == RS_UNKNOWN) {
             lead += line->local_rank != RS_UNKNOWN ? 1 : -1;
         }
+        places_above += (line->event == RS_LOG_TIMEOUT || line->event == RS_LOG_JOINED) && line->rank != RS_UNKNOWN &&
+                        line->local_rank == RS_UNKNOWN && line->comm_rank > line->rank;
     }
+    return lead > 0 || places_above >= MIN_PLACES_ABOVE;
+}
+
+/* That role's prefix comes before PyTorch's, so a line that has only one has torchrun's. */
+static void read_role_as_local(rs_log_lines *lines)
+{
     RS_VEC_FOR (line, lines) {
         bool is_own = rs_log_role_of(line->event) != RS_LOG_ROLE_LAUNCHER && line->event != RS_LOG_STACK;
-        if (lead > 0 && is_own && line->local_rank == RS_UNKNOWN) {
+        if (is_own && line->local_rank == RS_UNKNOWN && line->code != RS_LOG_UNCAUGHT_STATUS) {
             line->local_rank = line->rank;
             line->rank = RS_UNKNOWN;
         }
@@ -351,7 +376,9 @@ void rs_log_identify(rs_log_lines *lines)
     bool has_launcher =
         has_event(lines, RS_LOG_FIRST_EXIT) || has_event(lines, RS_LOG_STOPPING) || has_event(lines, RS_LOG_LAUNCHED);
     name_hosts(lines);
-    read_role_as_local(lines);
+    if (has_role_named_rank(lines)) {
+        read_role_as_local(lines);
+    }
     rs_log_identify_workers(lines);
     spread_ranks(lines, true);
     number_by_communicator(lines);

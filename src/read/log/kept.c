@@ -46,6 +46,10 @@ static uint64_t what_is_new(const struct rs_kept_lines *kept, const struct rs_lo
     if (rs_log_role_of(record->event) == RS_LOG_ROLE_FAILURE) {
         return rs_hash_mix(hash, record->traceback);
     }
+    /* Only the length of their waits tells apart two processes at the same place in different groups. */
+    if (record->event == RS_LOG_TIMEOUT && record->rank == RS_UNKNOWN) {
+        hash = rs_hash_mix(hash, record->code);
+    }
     hash = rs_hash_mix(rs_hash_mix(hash, record->handle), record->event == RS_LOG_XID ? record->code : record->count);
     return hash_text(hash_text(rs_hash_mix(hash, record->seq), record->name), record->other);
 }

@@ -6,8 +6,7 @@
 /* What the scanner does with a message, beside keeping its event. */
 enum rs_log_handling {
     RS_HANDLE_KEEP,
-    RS_HANDLE_IN_EXCEPTION, /* words that mean something only in the last line of a traceback; see model/failure.h too
-                             */
+    RS_HANDLE_IN_EXCEPTION, /* words that mean something only in the last line of a traceback */
     RS_HANDLE_TRACEBACK,    /* these four steer the reading of tracebacks, and are not kept */
     RS_HANDLE_FRAME,
     RS_HANDLE_CHAINED,
@@ -16,6 +15,7 @@ enum rs_log_handling {
     RS_HANDLE_ENTRY_END,
     RS_HANDLE_HEADING, /* of one of RAS's tables; `count` is in the fifth column of the next line */
     RS_HANDLE_ONCE,    /* the first of a file is enough */
+    RS_HANDLE_SIZE,    /* the same, and kept only in a log: a script or a settings file may hold it too */
 };
 
 struct rs_log_message {

@@ -20,6 +20,7 @@
 static const char *const bracket_sources[] = {
     "[rank{rank}]:",
     "[1,{rank}]<std*>:",
+    "[1,mpirank:{rank},*]<std*>:",
     "[*@1,{rank}]<std*>:",
     "[{rank}]<std*>:",
     "[pod/{host}/*]",

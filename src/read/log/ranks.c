@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "read/log/groups.h"
 #include "read/log/identify.h"
 #include "read/pytorch.h"
 
@@ -213,6 +214,12 @@ static void visit_ranked(struct maker *maker, void (*visit)(struct maker *, cons
 void rs_log_make_job(struct rs_logged_job *logged, struct rs_job *job)
 {
     rs_log_identify(&logged->lines);
+    int64_t size = 0;
+    RS_VEC_FOR (line, &logged->lines) {
+        size = RS_MAX(size, line->rank + 1);
+        size = line->event == RS_LOG_RUNNING && rs_log_is_rank(line->count - 1) ? RS_MAX(size, line->count) : size;
+    }
+    rs_log_name_groups(&logged->lines, size);
     struct maker maker = {logged, job};
     visit_ranked(&maker, index_names);
     visit_ranked(&maker, index_operations);
@@ -220,10 +227,6 @@ void rs_log_make_job(struct rs_logged_job *logged, struct rs_job *job)
     /* An attempt that printed nothing of its ranks is still the newest, and every job has a rank 0. */
     if (job->ranks.count == 0 && logged->attempt > 0) {
         rank_of(&maker, 0);
-    }
-    int64_t size = 0;
-    RS_VEC_FOR (line, &logged->lines) {
-        size = RS_MAX(size, line->event == RS_LOG_RUNNING ? line->count : line->rank + 1);
     }
     RS_VEC_FOR (rank, &job->ranks) {
         (*rank)->who.world_size = size > 0 ? (int32_t)size : RS_UNKNOWN;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/failure.h"
+#include "model/log.h"
 #include "read/log/calls.h"
 #include "read/log/finder.h"
 #include "read/log/kept.h"
@@ -35,6 +36,7 @@ struct rs_log_scanner {
     uint64_t step;             /* a hash of the last step that was seen */
     int64_t lines;             /* that were scanned, counting each state of a progress bar */
     bool names_a_rank;
+    struct rs_log_line size; /* the first that the program states; its line is 0 if there is none */
 
     /* A launcher that fails and prints no summary is restarting its workers. */
     int64_t failed_line; /* of such a failure, or 0 */
@@ -49,11 +51,17 @@ struct rs_log_scanner *rs_log_scanner_new(void)
     return rs_alloc(1, sizeof(struct rs_log_scanner));
 }
 
-static void keep_bare(struct rs_log_scanner *scanner, enum rs_log_event event, int64_t number)
+static struct rs_log_line bare_record(enum rs_log_event event, int64_t number)
 {
     struct rs_log_line record = RS_BLANK(log_line);
     record.event = event;
     record.line = number;
+    return record;
+}
+
+static void keep_bare(struct rs_log_scanner *scanner, enum rs_log_event event, int64_t number)
+{
+    struct rs_log_line record = bare_record(event, number);
     rs_kept_add(&scanner->kept, &record, (struct rs_slice){0});
 }
 
@@ -104,7 +112,7 @@ static void follow_launcher(struct rs_log_scanner *scanner, const struct rs_log_
     scanner->kept.generation += record->event == RS_LOG_FIRST_EXIT || record->event == RS_LOG_RESTART;
 }
 
-/* These prove nothing by their words. The first three are the most numerous, and the last may hold a command line. */
+/* The words of these prove nothing, and a launcher's error may hold a command line. */
 static bool is_quoted(enum rs_log_event event)
 {
     return event != RS_LOG_JOINED && event != RS_LOG_ADDRESS && event != RS_LOG_RUNNING &&
@@ -178,6 +186,11 @@ static void handle(struct rs_log_scanner *scanner, const struct rs_log_message *
         break;
     case RS_HANDLE_HEADING:
         scanner->heading = message->event;
+        break;
+    case RS_HANDLE_SIZE:
+        scanner->has_once[message - rs_log_messages] = scanner->names_a_rank = true;
+        scanner->size = bare_record(message->event, record->line);
+        scanner->size.count = record->count;
         break;
     case RS_HANDLE_ENTRY:
         read_entry(scanner, false);
@@ -269,6 +282,9 @@ static bool read_exception(struct rs_log_scanner *scanner, struct rs_slice line,
     record->line = number;
     classify_exception(scanner, text, hits, count);
     record->event = is_launchers(traceback, record) ? RS_LOG_LAUNCHER_ERROR : record->event;
+    if (record->event == RS_LOG_EXCEPTION && rs_traceback_is_uncaught(line, text.begin)) {
+        record->code = RS_LOG_UNCAUGHT_STATUS;
+    }
     if (traceback->owner.line != 0) {
         record->rank = traceback->owner.rank;
         record->local_rank = traceback->owner.local_rank;
@@ -406,14 +422,15 @@ void rs_log_scanner_finish(struct rs_log_scanner *scanner, const char *file, str
             keep_call(scanner, &ring->calls[i]);
         }
     }
+    if (scanner->size.line != 0 && scanner->kept.lines.count > 0) {
+        rs_kept_add(&scanner->kept, &scanner->size, (struct rs_slice){0});
+    }
     rs_log_calls_free(&scanner->calls);
     rs_tracebacks_free(&scanner->tracebacks);
     rs_kept_finish(&scanner->kept, file, job);
     if (scanner->kept.overflow_line != 0 && job->log_lines.count > 0) {
-        struct rs_log_line cut = RS_BLANK(log_line);
-        cut.event = RS_LOG_CUT;
+        struct rs_log_line cut = bare_record(RS_LOG_CUT, scanner->kept.overflow_line);
         cut.file = file;
-        cut.line = scanner->kept.overflow_line;
         RS_VEC_PUSH(&job->log_lines, cut);
     }
     free(scanner->entries);

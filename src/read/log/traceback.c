@@ -172,6 +172,12 @@ bool rs_traceback_has_prefix(struct rs_slice line)
     return rs_slice_starts_with(line, "]: ");
 }
 
+bool rs_traceback_is_uncaught(struct rs_slice line, const char *type)
+{
+    const char *bracket = memrchr(line.begin, '[', (size_t)(type - line.begin));
+    return bracket != NULL && rs_traceback_has_prefix((struct rs_slice){bracket, type});
+}
+
 void rs_tracebacks_free(struct rs_tracebacks *tracebacks)
 {
     RS_VEC_FREE(&tracebacks->writers);

@@ -221,7 +221,13 @@ static void describe_doubt(const struct rs_log_evidence *evidence, struct rs_log
         RS_VEC_APPEND(&verdict->suspects, silent->items,
                       2 * silent->count <= (size_t)evidence->size + 1 ? silent->count : 0);
     }
+    if (evidence->caught != NULL) {
+        rs_finding_add_reason(finding, "rank %" PRId64 " printed an exception and went on, perhaps past a call",
+                              evidence->caught->rank);
+        rs_rank_set_add(&verdict->suspects, (int32_t)evidence->caught->rank);
+    }
     rs_finding_quote(finding, evidence->first_timeout);
+    rs_finding_quote(finding, evidence->caught);
     rs_finding_quote(finding, evidence->first[RS_LOG_FOLDED]);
     rs_finding_quote(finding, evidence->unnamed_failure);
 }

@@ -65,9 +65,18 @@ bool rs_log_find_disagreement(const struct rs_log_evidence *evidence, struct rs_
     return true;
 }
 
-static bool is_victim(const struct rs_log_evidence *evidence RS_UNUSED, const struct rs_logged_rank *rank)
+/* The line in which it waits, or NULL. A timeout with only a place in a group is that rank's if it did not finish. */
+static const struct rs_log_line *wait_of(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank)
 {
-    return rank->victim != NULL;
+    const struct rs_log_line *timeout = evidence->first_timeout;
+    bool is_its = timeout != NULL && timeout->rank == RS_UNKNOWN &&
+                  timeout->comm_rank == rs_log_rank_number(evidence, rank) && !rs_log_rank_finished(evidence, rank);
+    return rank->victim == NULL && is_its ? timeout : rank->victim;
+}
+
+static bool is_victim(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank)
+{
+    return wait_of(evidence, rank) != NULL;
 }
 
 /* Where some ranks ended in good order and all the others waited for them, the fewer are in the wrong. */
@@ -83,7 +92,7 @@ bool rs_log_find_early_finish(const struct rs_log_evidence *evidence, struct rs_
         RS_VEC_FREE(&waiting);
         return false;
     }
-    const struct rs_log_line *wait = evidence->ranks[waiting.items[0]].victim;
+    const struct rs_log_line *wait = wait_of(evidence, &evidence->ranks[waiting.items[0]]);
     const struct rs_log_line *end = evidence->ranks[finished.items[0]].destroyed;
     const char *others = rs_show_rank_set(&finished);
     struct rs_finding *finding = NULL;

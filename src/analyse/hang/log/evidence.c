@@ -43,6 +43,25 @@ static void read_facts(struct rs_log_evidence *evidence, const struct rs_log_lin
     if (slots[line->event] != NULL && *slots[line->event] == NULL) {
         *slots[line->event] = line;
     }
+    rank->last_timeout = line->event == RS_LOG_TIMEOUT ? line : rank->last_timeout;
+}
+
+static bool have_all_ended_unreported(const struct rs_log_evidence *evidence)
+{
+    bool have_all = evidence->size > 1 && rs_log_first_exit(evidence) == NULL;
+    RS_FOR_LOGGED_RANKS(rank, evidence)
+    {
+        have_all &= rank->destroyed != NULL && rank->last_timeout == NULL;
+    }
+    return have_all;
+}
+
+/* A program may print an exception and go on, with its steps in another file. Its rank later waits, or ends well. */
+static bool seems_caught(const struct rs_log_evidence *evidence, const struct rs_log_line *line, bool have_all_ended)
+{
+    const struct rs_logged_rank *rank = rank_of(evidence, line);
+    return rank != NULL && line->event == RS_LOG_EXCEPTION && line->traceback == 1 &&
+           line->code != RS_LOG_UNCAUGHT_STATUS && (have_all_ended || rs_log_precedes(line, rank->last_timeout));
 }
 
 /* Python holds back its output, so steps may be printed after the exception that ended a process. */
@@ -101,6 +120,26 @@ static void read_error(struct rs_log_evidence *evidence, const struct rs_log_lin
     }
 }
 
+static void read_errors(struct rs_log_evidence *evidence)
+{
+    bool have_all_ended = have_all_ended_unreported(evidence);
+    RS_VEC_FOR (line, &evidence->job->log_lines) {
+        if (!rs_log_is_error(line->event) || !rs_log_line_counts(evidence, line)) {
+            continue;
+        }
+        if (seems_caught(evidence, line, have_all_ended)) {
+            evidence->caught = line;
+        } else {
+            read_error(evidence, line);
+        }
+    }
+    RS_VEC_FOR (line, &evidence->job->log_lines) {
+        if (rs_log_is_error(line->event) && line->outlived == 1 && ended_its_process(evidence, line)) {
+            read_error(evidence, line);
+        }
+    }
+}
+
 static int32_t size_of(const struct rs_job *job)
 {
     int64_t size = job->world_size;
@@ -124,16 +163,7 @@ void rs_log_evidence_read(struct rs_log_evidence *evidence, const struct rs_job 
             evidence->ranks[number].host = (*rank)->who.host;
         }
     }
-    RS_VEC_FOR (line, &job->log_lines) {
-        if (rs_log_is_error(line->event) && rs_log_line_counts(evidence, line)) {
-            read_error(evidence, line);
-        }
-    }
-    RS_VEC_FOR (line, &job->log_lines) {
-        if (rs_log_is_error(line->event) && line->outlived == 1 && ended_its_process(evidence, line)) {
-            read_error(evidence, line);
-        }
-    }
+    read_errors(evidence);
 }
 
 void rs_log_evidence_free(struct rs_log_evidence *evidence)

@@ -10,6 +10,7 @@ struct rs_logged_rank {
     const struct rs_log_line *failure; /* its own */
     const struct rs_log_line *victim;  /* its first error in communication */
     const struct rs_log_line *timeout;
+    const struct rs_log_line *last_timeout;
     const struct rs_log_line *counters; /* its watchdog found an operation stuck or failed */
     const struct rs_log_line *stop;
     const struct rs_log_line *exit;
@@ -29,6 +30,7 @@ struct rs_log_evidence {
     const struct rs_log_line *first_timeout; /* these three are of any rank, or of none */
     const struct rs_log_line *first_victim;
     const struct rs_log_line *first_error;
+    const struct rs_log_line *caught;          /* the last exception that its rank seems to have survived */
     const struct rs_log_line *unnamed_failure; /* the first whose rank is not known */
     int32_t unnamed_failures;                  /* how many tracebacks like it there are */
     int32_t unnamed_victims;

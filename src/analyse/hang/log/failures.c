@@ -6,9 +6,6 @@
 
 #include <signal.h>
 
-/* What Python exits with after an uncaught exception, whatever its cause. */
-#define UNCAUGHT_STATUS 1
-
 static const char *exception_of(const struct rs_log_line *line)
 {
     return line->name != NULL ? line->name : line->event == RS_LOG_OUT_OF_MEMORY ? "OutOfMemoryError" : "a GPU error";
@@ -38,7 +35,7 @@ static void describe_exception(struct rs_finding *finding, const struct rs_log_l
 static struct rs_termination termination_of(const struct rs_log_line *line)
 {
     struct rs_termination termination = RS_BLANK(termination);
-    termination.status = line->code > 0 || line->signal > 0 ? line->code : UNCAUGHT_STATUS;
+    termination.status = line->code > 0 || line->signal > 0 ? line->code : RS_LOG_UNCAUGHT_STATUS;
     termination.signal = line->event == RS_LOG_OOM_KILL ? SIGKILL : line->signal;
     return termination;
 }
@@ -69,11 +66,16 @@ static void only_suspect(struct rs_log_verdict *verdict, const char *summary, co
  * Once operations have timed out and been aborted, any rank may compute on garbage and fail. A traceback has no date,
  * so in logs that were joined end to end it is the rank's exit that shows which came first.
  */
+static bool is_before_timeouts(const struct rs_log_evidence *evidence, const struct rs_log_line *failure,
+                               const struct rs_log_line *exit)
+{
+    return !rs_log_precedes(evidence->first_timeout, failure) || rs_log_precedes(exit, evidence->first_timeout);
+}
+
 static bool has_failed_first(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank)
 {
-    const struct rs_log_line *failure = rank->failure;
-    return failure != NULL && !rs_log_precedes(rank->victim, failure) &&
-           (!rs_log_precedes(evidence->first_timeout, failure) || rs_log_precedes(rank->exit, evidence->first_timeout));
+    return rank->failure != NULL && !rs_log_precedes(rank->victim, rank->failure) &&
+           is_before_timeouts(evidence, rank->failure, rank->exit);
 }
 
 static bool are_alike(const struct rs_log_line *a, const struct rs_log_line *b)
@@ -228,14 +230,21 @@ bool rs_log_find_unnamed_exception(const struct rs_log_evidence *evidence, struc
     const struct rs_log_line *failure = evidence->unnamed_failure;
     bool has_failed = rs_log_first_exit(evidence) != NULL || evidence->first_victim != NULL ||
                       (failure != NULL && (failure->event != RS_LOG_EXCEPTION || failure->traceback != 1));
-    if (failure == NULL || !has_failed || evidence->first_timeout != NULL) {
+    if (failure == NULL || !has_failed) {
         return false;
     }
-    struct rs_finding *finding =
-        rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, rs_log_ranks_where(evidence, exited_unexplained), true);
+    rs_rank_set ranks = rs_log_ranks_where(evidence, exited_unexplained);
     size_t count = (size_t)evidence->unnamed_failures;
-    bool is_tied = finding->ranks.count > 0 && count == finding->ranks.count &&
+    bool is_tied = ranks.count > 0 && count == ranks.count &&
                    (evidence->unnamed_victims == 0 || (count == 1 && failure == evidence->first_error));
+    /* Beside timeouts, an exception that no exit is tied to may have been caught. */
+    if (evidence->first_timeout != NULL &&
+        (!is_tied || evidence->unnamed_victims > 0 ||
+         !is_before_timeouts(evidence, failure, evidence->ranks[ranks.items[0]].exit))) {
+        RS_VEC_FREE(&ranks);
+        return false;
+    }
+    struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, ranks, true);
     describe_exception(finding, failure, (size_t)evidence->size);
     if (count > 1 && 2 * count > (size_t)evidence->size && evidence->first_victim == NULL) {
         describe_as_common(finding, failure);
@@ -326,7 +335,7 @@ bool rs_log_find_unexplained_exit(const struct rs_log_evidence *evidence, struct
         struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, ranks, true);
         exit = evidence->ranks[ranks.items[0]].exit;
         describe_exit(finding, exit, (size_t)evidence->size);
-        if (finding->ranks_are_culprits && (exit->code <= UNCAUGHT_STATUS || evidence->size == 1) &&
+        if (finding->ranks_are_culprits && (exit->code <= RS_LOG_UNCAUGHT_STATUS || evidence->size == 1) &&
             (evidence->first_victim == NULL || evidence->first_victim->rank == RS_UNKNOWN)) {
             only_suspect(verdict,
                          rs_intern_format("%s exited first, and the log lacks the error.", rs_subject(finding)),

@@ -1,4 +1,4 @@
-/* Looks that someone took at a job while it ran: NCCL's RAS reports, and py-spy's stacks. */
+/* What someone saw of a job while it ran: NCCL's RAS reports, and py-spy's stacks. */
 #include "analyse/hang/candidate.h"
 #include "analyse/hang/log/rules.h"
 #include "base/hash.h"
@@ -27,8 +27,7 @@ static bool goes_on(const struct rs_log_line *line, const struct rs_log_line *en
            (line->event == RS_LOG_RAS_COUNT || line->event == RS_LOG_RAS_LISTED);
 }
 
-/* Those behind the most are mentioned. A report lists the few, who may be the ones ahead; then its heading stands in.
- */
+/* Mentions the ranks that are furthest behind. If the report lists only those ahead, it mentions the heading. */
 static void read_section(mentions *found, const struct rs_log_line *heading, const struct rs_log_line *end)
 {
     uint64_t state = rs_log_hash(heading->event, (uintptr_t)heading->name);
@@ -68,7 +67,7 @@ static struct reports read_reports(const struct rs_job *job)
     return reports;
 }
 
-/* How strongly it accuses. Unequal counts are a hang only if the report before had the same. */
+/* How strong the evidence is. Unequal counts are a hang only if the report before had the same. */
 enum strength {
     PASSING,
     BEHIND,

@@ -34,7 +34,7 @@ static const char *show_place(const struct rs_log_line *line)
 
 static bool has_finished(const struct rs_log_evidence *evidence)
 {
-    bool have_all = evidence->size > 0;
+    bool have_all = evidence->size > 0 && evidence->caught == NULL;
     RS_FOR_LOGGED_RANKS(rank, evidence)
     {
         have_all &= rank->destroyed != NULL && !rs_log_precedes(evidence->first_error, rank->destroyed);
@@ -69,14 +69,15 @@ static void explain_no_failure(const struct rs_log_evidence *evidence, struct rs
 {
     const struct rs_log_line *const *first = evidence->first;
     const struct rs_log_line *kernel = first[RS_LOG_XID] != NULL ? first[RS_LOG_XID] : first[RS_LOG_OOM_KILL];
+    const struct rs_log_line *exception = evidence->caught != NULL ? evidence->caught : evidence->unnamed_failure;
     if (kernel != NULL && evidence->size == 0) {
         verdict->unjudged =
             rs_intern_format("the kernel reports %s (%s), and nothing shows which job it struck",
                              kernel->event == RS_LOG_XID ? "an Xid" : "a kill for memory", show_place(kernel));
         verdict->advice = "Fetch the job's own output, and ask again with both.";
-    } else if (evidence->unnamed_failure != NULL) {
+    } else if (exception != NULL) {
         verdict->unjudged = rs_intern_format("the log has an exception (%s), and does not show whether it ended a rank",
-                                             show_place(evidence->unnamed_failure));
+                                             show_place(exception));
         verdict->advice = "Fetch the rest of the job's output, with the launcher's.";
     } else if (first[RS_LOG_RESTART] != NULL) {
         verdict->unjudged = rs_intern_format("the job was restarted (%s), and the log shows no failure since",
