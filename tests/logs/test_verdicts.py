@@ -350,6 +350,28 @@ LOGS = {
     ),
     "SageMaker's tags": case(prefixed("[1,mpirank:5,algo-2]<stderr>:", traceback(None)), "dead", [5]),
     "MPICH": case("=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n", "inconclusive"),
+    "pods with the same pids and no prefix": case(
+        each([0, 1, 3], timeout)
+        + torchrun(aborted([0, 1, 3]), [2])
+        + each(range(4, 8), timeout)
+        + torchrun(aborted(range(4, 8)), base=4, host="b", pid=3996),
+        "hung",
+        [2],
+    ),
+    "a local rank of either host": case(
+        JOINED + prefixed("[default1]:", traceback(None) + lost_peer(1)) + torchrun({1: 1}, [0, 2, 3]), "dead"
+    ),
+    "a role named rank before a traceback": case(
+        prefixed("[rank2]:", traceback(None)) + torchrun({6: 1}, [4, 5, 7], 4, "node1"), "dead", [6]
+    ),
+    "a kill that came first, after undated timeouts": case(
+        each(range(4), old_timeout)
+        + torchrun(aborted(range(4)))
+        + torchrun({6: -9}, [4, 5, 7], 4, "node1", "10:10:00"),
+        "dead",
+        [6],
+    ),
+    "a filter hides every timeout": case(torchrun(aborted(but(0)), [0]), "dead", [], [0]),
     "output and error apart": case({"slurm-2000.out": JOINED, "slurm-2000.err": each(but(7), timeout)}, "hung", [7]),
 }
 

@@ -20,6 +20,7 @@ enum tie {
     HOST_AND_PID,
     PID,
     TASK,
+    HOST_AND_LOCAL_RANK,
     LOCAL_RANK,
     TIES
 };
@@ -70,11 +71,18 @@ static void name_hosts(rs_log_lines *lines)
     rs_map_free(&addresses);
 }
 
+/* A file, or one task's lines in it. */
+static uint64_t stream_of(const struct rs_log_line *line)
+{
+    return rs_log_hash((uintptr_t)line->file, line->task);
+}
+
 /* False if the line lacks what the tie needs. A launcher's label and prefix are not those of the worker it names. */
 static bool key_of(const struct rs_log_line *line, enum tie tie, struct rs_key *key)
 {
     bool is_own = rs_log_role_of(line->event) != RS_LOG_ROLE_LAUNCHER;
-    uint64_t writer = rs_hash_mix(rs_log_hash((uintptr_t)line->file, line->task), tie);
+    bool has_local_rank = line->local_rank != RS_UNKNOWN && (is_own || line->rank != RS_UNKNOWN);
+    uint64_t writer = rs_hash_mix(stream_of(line), tie);
     switch (tie) {
     case HOST_AND_PID:
         *key = (struct rs_key){(uintptr_t)line->host, line->pid};
@@ -85,9 +93,12 @@ static bool key_of(const struct rs_log_line *line, enum tie tie, struct rs_key *
     case TASK:
         *key = (struct rs_key){writer, 0};
         return line->task != RS_UNKNOWN && line->event != RS_LOG_TASKS_EXIT;
+    case HOST_AND_LOCAL_RANK:
+        *key = (struct rs_key){rs_log_hash((uintptr_t)line->host, tie), line->local_rank};
+        return has_local_rank && line->host != NULL;
     default:
         *key = (struct rs_key){writer, line->local_rank};
-        return line->local_rank != RS_UNKNOWN && (is_own || line->rank != RS_UNKNOWN);
+        return has_local_rank;
     }
 }
 
@@ -97,9 +108,31 @@ static void claim(struct rs_map *map, struct rs_key key, int64_t value)
     *known = *known == value ? value : AMBIGUOUS;
 }
 
-/* A pid is unique only on its host, so NCCL's lines and the kernel's, which give theirs, do not go by it alone. */
-static bool may_follow(const struct rs_log_line *line, enum tie tie, bool has_launcher)
+/* The streams that have the lines of several hosts, as NCCL's names for them or their first ranks show. */
+static struct rs_map find_shared_streams(const rs_log_lines *lines)
 {
+    struct rs_map firsts = {0};
+    struct rs_map shared = {0};
+    RS_VEC_FOR (line, lines) {
+        bool names_host = line->event == RS_LOG_JOINED || line->event == RS_LOG_ADDRESS;
+        if (names_host || (line->rank != RS_UNKNOWN && line->local_rank != RS_UNKNOWN)) {
+            int64_t host = names_host ? (intptr_t)line->host : line->rank - line->local_rank;
+            if (*rs_map_put(&firsts, (struct rs_key){stream_of(line), names_host}, host) != host) {
+                rs_map_put(&shared, (struct rs_key){.low = stream_of(line)}, 1);
+            }
+        }
+    }
+    rs_map_free(&firsts);
+    return shared;
+}
+
+/* A pid is unique only on its host, so NCCL's lines and the kernel's, which give theirs, do not go by it alone. */
+static bool may_follow(const struct rs_log_line *line, enum tie tie, bool has_launcher,
+                       const struct rs_map *shared_streams)
+{
+    if (tie == LOCAL_RANK) {
+        return rs_map_find(shared_streams, (struct rs_key){.low = stream_of(line)}) == NULL;
+    }
     if (tie == PID) {
         return line->host == NULL || (line->device == RS_UNKNOWN && rs_log_role_of(line->event) != RS_LOG_ROLE_KERNEL);
     }
@@ -109,6 +142,7 @@ static bool may_follow(const struct rs_log_line *line, enum tie tie, bool has_la
 static void spread_ranks(rs_log_lines *lines, bool has_launcher)
 {
     struct rs_map ranks = {0};
+    struct rs_map shared_streams = find_shared_streams(lines);
     struct rs_key key;
     RS_VEC_FOR (line, lines) {
         for (enum tie tie = 0; tie < TIES && line->rank != RS_UNKNOWN; tie++) {
@@ -119,12 +153,13 @@ static void spread_ranks(rs_log_lines *lines, bool has_launcher)
     }
     RS_VEC_FOR (line, lines) {
         for (enum tie tie = 0; tie < TIES && line->rank == RS_UNKNOWN; tie++) {
-            const int64_t *rank =
-                may_follow(line, tie, has_launcher) && key_of(line, tie, &key) ? rs_map_find(&ranks, key) : NULL;
+            bool is_tied = may_follow(line, tie, has_launcher, &shared_streams) && key_of(line, tie, &key);
+            const int64_t *rank = is_tied ? rs_map_find(&ranks, key) : NULL;
             line->rank = rank != NULL && *rank != AMBIGUOUS ? *rank : RS_UNKNOWN;
         }
     }
     rs_map_free(&ranks);
+    rs_map_free(&shared_streams);
 }
 
 /* The largest communicator spans the job, unless two processes hold one place in it or a known rank says otherwise. */
@@ -360,7 +395,7 @@ static void read_role_as_local(rs_log_lines *lines)
 {
     RS_VEC_FOR (line, lines) {
         bool is_own = rs_log_role_of(line->event) != RS_LOG_ROLE_LAUNCHER && line->event != RS_LOG_STACK;
-        if (is_own && line->local_rank == RS_UNKNOWN && line->code != RS_LOG_UNCAUGHT_STATUS) {
+        if (is_own && line->local_rank == RS_UNKNOWN) {
             line->local_rank = line->rank;
             line->rank = RS_UNKNOWN;
         }

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "model/failure.h"
-#include "model/log.h"
 #include "read/log/calls.h"
 #include "read/log/finder.h"
 #include "read/log/kept.h"
@@ -109,7 +108,9 @@ static void follow_launcher(struct rs_log_scanner *scanner, const struct rs_log_
     } else if (!ends_workers) {
         scanner->failed_line = 0;
     }
-    scanner->kept.generation += record->event == RS_LOG_FIRST_EXIT || record->event == RS_LOG_RESTART;
+    /* What follows may be another launcher's, and in containers have the very same pids. */
+    scanner->kept.generation +=
+        record->event == RS_LOG_FIRST_EXIT || record->event == RS_LOG_LAUNCHER_ERROR || record->event == RS_LOG_RESTART;
 }
 
 /* The words of these prove nothing, and a launcher's error may hold a command line. */
@@ -282,9 +283,7 @@ static bool read_exception(struct rs_log_scanner *scanner, struct rs_slice line,
     record->line = number;
     classify_exception(scanner, text, hits, count);
     record->event = is_launchers(traceback, record) ? RS_LOG_LAUNCHER_ERROR : record->event;
-    if (record->event == RS_LOG_EXCEPTION && rs_traceback_is_uncaught(line, text.begin)) {
-        record->code = RS_LOG_UNCAUGHT_STATUS;
-    }
+    rs_traceback_read_last_prefix(line, text.begin, record);
     if (traceback->owner.line != 0) {
         record->rank = traceback->owner.rank;
         record->local_rank = traceback->owner.local_rank;

@@ -1,5 +1,6 @@
 #include "read/log/traceback.h"
 
+#include "model/log.h"
 #include "read/log/prefix.h"
 
 #include <inttypes.h>
@@ -172,10 +173,18 @@ bool rs_traceback_has_prefix(struct rs_slice line)
     return rs_slice_starts_with(line, "]: ");
 }
 
-bool rs_traceback_is_uncaught(struct rs_slice line, const char *type)
+void rs_traceback_read_last_prefix(struct rs_slice line, const char *type, struct rs_log_line *record)
 {
-    const char *bracket = memrchr(line.begin, '[', (size_t)(type - line.begin));
-    return bracket != NULL && rs_traceback_has_prefix((struct rs_slice){bracket, type});
+    struct rs_slice prefix = {memrchr(line.begin, '[', (size_t)(type - line.begin)), type};
+    if (prefix.begin == NULL || !rs_slice_starts_with(prefix, "[rank")) {
+        return;
+    }
+    if (rs_traceback_has_prefix(prefix)) {
+        record->code = record->event == RS_LOG_EXCEPTION ? RS_LOG_UNCAUGHT_STATUS : record->code;
+    } else if (type[-1] == ':' && record->local_rank == RS_UNKNOWN) {
+        record->local_rank = record->rank;
+        record->rank = RS_UNKNOWN;
+    }
 }
 
 void rs_tracebacks_free(struct rs_tracebacks *tracebacks)

@@ -49,6 +49,6 @@ struct rs_slice rs_traceback_end(struct rs_tracebacks *tracebacks, struct rs_sli
                                  struct rs_log_capture *capture);
 /* PyTorch gives "[rank5]: " to uncaught exceptions alone, so one counts even if its frames were left out. */
 bool rs_traceback_has_prefix(struct rs_slice line);
-/* Whether that prefix stands before the type, behind any others. */
-bool rs_traceback_is_uncaught(struct rs_slice line, const char *type);
+/* Marks an exception behind that prefix as uncaught. Without the space it is a role of torchrun's, and local. */
+void rs_traceback_read_last_prefix(struct rs_slice line, const char *type, struct rs_log_line *record);
 void rs_tracebacks_free(struct rs_tracebacks *tracebacks);

@@ -28,8 +28,10 @@ static struct launcher *launcher_of(const launchers *all, const struct rs_log_li
         const struct rs_log_line *first = launcher->first_exit;
         int64_t pids = llabs(first->pid - line->pid);
         bool is_in_order = line->event == RS_LOG_STOPPING ? line->line <= first->line : line->line >= first->line;
-        if (first->file != line->file || first->pid == RS_UNKNOWN || pids > MAX_PID_DISTANCE || !is_in_order ||
-            differ(first->task, line->task) || differ(first->parent, line->parent)) {
+        /* A summary gives a host's own name, which may not be that in the prefix. */
+        bool is_elsewhere = line->event == RS_LOG_STOPPING && line->host != first->host;
+        if (is_elsewhere || first->file != line->file || first->pid == RS_UNKNOWN || pids > MAX_PID_DISTANCE ||
+            !is_in_order || differ(first->task, line->task) || differ(first->parent, line->parent)) {
             continue;
         }
         /* Containers give every host the same pids, and then the nearest line decides. */

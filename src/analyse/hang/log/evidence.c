@@ -140,6 +140,17 @@ static void read_errors(struct rs_log_evidence *evidence)
     }
 }
 
+static const struct rs_log_line *next_dated(const struct rs_job *job, const struct rs_log_line *first)
+{
+    const struct rs_log_line *line = first;
+    for (; line != NULL && line <= RS_VEC_LAST(&job->log_lines) && line->file == first->file; line++) {
+        if (line->clock_s != RS_UNKNOWN) {
+            return line;
+        }
+    }
+    return NULL;
+}
+
 static int32_t size_of(const struct rs_job *job)
 {
     int64_t size = job->world_size;
@@ -164,6 +175,7 @@ void rs_log_evidence_read(struct rs_log_evidence *evidence, const struct rs_job 
         }
     }
     read_errors(evidence);
+    evidence->timeout_clock = next_dated(job, evidence->first_timeout);
 }
 
 void rs_log_evidence_free(struct rs_log_evidence *evidence)

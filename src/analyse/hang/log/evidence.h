@@ -30,6 +30,7 @@ struct rs_log_evidence {
     const struct rs_log_line *first_timeout; /* these three are of any rank, or of none */
     const struct rs_log_line *first_victim;
     const struct rs_log_line *first_error;
+    const struct rs_log_line *timeout_clock;   /* the first dated line of its file from the first timeout on */
     const struct rs_log_line *caught;          /* the last exception that its rank seems to have survived */
     const struct rs_log_line *unnamed_failure; /* the first whose rank is not known */
     int32_t unnamed_failures;                  /* how many tracebacks like it there are */

@@ -69,7 +69,8 @@ static void only_suspect(struct rs_log_verdict *verdict, const char *summary, co
 static bool is_before_timeouts(const struct rs_log_evidence *evidence, const struct rs_log_line *failure,
                                const struct rs_log_line *exit)
 {
-    return !rs_log_precedes(evidence->first_timeout, failure) || rs_log_precedes(exit, evidence->first_timeout);
+    return !rs_log_precedes(evidence->first_timeout, failure) ||
+           (exit != NULL && exit->clock_s != RS_UNKNOWN && rs_log_precedes(exit, evidence->timeout_clock));
 }
 
 static bool has_failed_first(const struct rs_log_evidence *evidence, const struct rs_logged_rank *rank)
@@ -158,7 +159,7 @@ static bool was_killed(const struct rs_log_evidence *evidence, const struct rs_l
 {
     const struct rs_log_line *exit = rank->exit;
     if (exit == NULL || exit->signal <= 0 || rank->stop != NULL || rank->victim != NULL ||
-        !rs_log_line_counts(evidence, exit) || rs_log_precedes(evidence->first_timeout, exit)) {
+        !rs_log_line_counts(evidence, exit) || !is_before_timeouts(evidence, exit, exit)) {
         return false;
     }
     if (exit->signal == SIGABRT) {
@@ -183,6 +184,22 @@ static const struct rs_log_line *find_oom_kill(const struct rs_log_evidence *evi
         }
     }
     return NULL;
+}
+
+static bool was_stopped(const struct rs_log_evidence *evidence RS_UNUSED, const struct rs_logged_rank *rank)
+{
+    return rank->stop != NULL;
+}
+
+/* A filter on the output hides the watchdogs' lines, and leaves only their aborts. */
+static void suspect_stopped_ranks(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
+{
+    verdict->suspects = rs_log_ranks_where(evidence, was_stopped);
+    if (verdict->suspects.count > 0) {
+        rs_finding_add_reason(&verdict->finding, "the victims of a hang abort too, and %s did not",
+                              rs_show_rank_set(&verdict->suspects));
+        verdict->finding.advice = "Fetch every rank's standard error, from its first error on.";
+    }
 }
 
 bool rs_log_find_signal(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
@@ -218,6 +235,8 @@ bool rs_log_find_signal(const struct rs_log_evidence *evidence, struct rs_log_ve
     } else if (first->signal == SIGABRT && evidence->first_error == NULL && finding->ranks_are_culprits) {
         only_suspect(verdict, rs_intern_format("%s aborted, as a victim of a hang does too.", rs_subject(finding)),
                      "Fetch the job's standard error, from its first error on.");
+    } else if (first->signal == SIGABRT && evidence->first_error == NULL) {
+        suspect_stopped_ranks(evidence, verdict);
     }
     rs_finding_quote(finding, evidence->unnamed_failure);
     rs_finding_quote(finding, evidence->first_victim);
