@@ -372,6 +372,12 @@ LOGS = {
         [6],
     ),
     "a filter hides every timeout": case(torchrun(aborted(but(0)), [0]), "dead", [], [0]),
+    "two sizes agree by chance": case("".join(timeout(rank, count=max(rank, 1)) for rank in range(6)), "mismatch"),
+    "every size is different": case("".join(timeout(rank, count=rank + 1) for rank in range(32)), "mismatch"),
+    "a wrong command line": case(torchrun({0: 2}, [1]), "dead", [], [0]),
+    "an abort after another host's exit": case(
+        torchrun({6: 1}, [4, 5, 7], 4, "node1", "10:10:00") + torchrun({2: -6}, [0, 1, 3]) + lost_peer(0), "dead", [6]
+    ),
     "output and error apart": case({"slurm-2000.out": JOINED, "slurm-2000.err": each(but(7), timeout)}, "hung", [7]),
 }
 

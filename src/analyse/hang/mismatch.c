@@ -19,17 +19,19 @@ static const char *const difference_names[] = {
     [RS_DIFFERENCE_ROOT] = "root",
 };
 
-static const struct rs_call_variant *largest_variant(const struct rs_variants *calls)
+/* The call of more than half of the callers, or NULL. Where each passes a size of its own, a few agree by chance. */
+static const struct rs_call_variant *majority_variant(const struct rs_variants *calls)
 {
-    const struct rs_call_variant *largest = NULL;
-    size_t most = 0;
+    size_t callers = 0;
     RS_VEC_FOR (variant, &calls->variants) {
-        if (variant->callers.count >= most) {
-            largest = variant->callers.count > most ? variant : NULL;
-            most = variant->callers.count;
+        callers += variant->callers.count;
+    }
+    RS_VEC_FOR (variant, &calls->variants) {
+        if (!variant->is_mixed && 2 * variant->callers.count > callers) {
+            return variant;
         }
     }
-    return largest;
+    return NULL;
 }
 
 /* The one variant whose members did as they have done before, or NULL. */
@@ -42,7 +44,7 @@ static const struct rs_call_variant *usual_variant(const struct rs_snapshot *sna
         const struct rs_caller *caller = &variant->callers.items[0];
         struct rs_call_period repeat =
             rs_call_period_at(&snapshot->states[caller->slot], caller->call->position, likeness);
-        if (repeat.period > 0 && !repeat.broken) {
+        if (!variant->is_mixed && repeat.period > 0 && !repeat.broken) {
             as_usual = variant;
             count++;
         }
@@ -134,7 +136,7 @@ static void explain_variants(struct rs_candidate *candidate, const struct rs_wai
                              const struct rs_variants *calls)
 {
     struct rs_finding *finding = &candidate->finding;
-    const struct rs_call_variant *majority = largest_variant(calls);
+    const struct rs_call_variant *majority = majority_variant(calls);
     const struct rs_call_variant *right =
         majority != NULL ? majority : variant_without_skip(waits, candidate->blocked, calls);
     right = right != NULL ? right : usual_variant(&waits->snapshot, calls);

@@ -63,8 +63,11 @@ static struct rs_call_variant *variant_for(struct rs_variants *calls, const stru
         }
         calls->difference = calls->difference == RS_DIFFERENCE_NONE ? difference : calls->difference;
     }
-    return calls->variants.count < MAX_VARIANTS ? RS_VEC_PUSH(&calls->variants, (struct rs_call_variant){0})
-                                                : RS_VEC_LAST(&calls->variants);
+    if (calls->variants.count < MAX_VARIANTS) {
+        return RS_VEC_PUSH(&calls->variants, (struct rs_call_variant){0});
+    }
+    RS_VEC_LAST(&calls->variants)->is_mixed = true;
+    return RS_VEC_LAST(&calls->variants);
 }
 
 struct rs_variants rs_variants_at(const struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked)

@@ -11,11 +11,12 @@ struct rs_caller {
 
 struct rs_call_variant {
     RS_VEC(struct rs_caller) callers;
+    bool is_mixed; /* it is the last of very many, and takes all the rest */
 };
 
 struct rs_variants {
-    enum rs_difference difference;           /* between the first two variants */
-    RS_VEC(struct rs_call_variant) variants; /* the last takes all the rest when there are very many */
+    enum rs_difference difference; /* between the first two variants */
+    RS_VEC(struct rs_call_variant) variants;
 };
 
 struct rs_variants rs_variants_at(const struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked);

@@ -6,6 +6,9 @@
 
 #include <signal.h>
 
+/* What Python exits with for a wrong command line, which every rank has. */
+#define USAGE_STATUS 2
+
 static const char *exception_of(const struct rs_log_line *line)
 {
     return line->name != NULL ? line->name : line->event == RS_LOG_OUT_OF_MEMORY ? "OutOfMemoryError" : "a GPU error";
@@ -163,7 +166,9 @@ static bool was_killed(const struct rs_log_evidence *evidence, const struct rs_l
         return false;
     }
     if (exit->signal == SIGABRT) {
-        return evidence->first_timeout == NULL && evidence->first[RS_LOG_WATCHDOG_STUCK] == NULL &&
+        const struct rs_log_line *first_exit = evidence->first[RS_LOG_FIRST_EXIT];
+        bool follows_another = rs_log_precedes(first_exit, exit) && first_exit->signal != SIGABRT;
+        return !follows_another && evidence->first_timeout == NULL && evidence->first[RS_LOG_WATCHDOG_STUCK] == NULL &&
                evidence->first[RS_LOG_WRONG_SIZE] == NULL && evidence->first[RS_LOG_DUMP_SIGNAL] == NULL &&
                (evidence->first_victim == NULL || evidence->first_victim->rank != RS_UNKNOWN);
     }
@@ -354,7 +359,7 @@ bool rs_log_find_unexplained_exit(const struct rs_log_evidence *evidence, struct
         struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, ranks, true);
         exit = evidence->ranks[ranks.items[0]].exit;
         describe_exit(finding, exit, (size_t)evidence->size);
-        if (finding->ranks_are_culprits && (exit->code <= RS_LOG_UNCAUGHT_STATUS || evidence->size == 1) &&
+        if (finding->ranks_are_culprits && (exit->code <= USAGE_STATUS || evidence->size == 1) &&
             (evidence->first_victim == NULL || evidence->first_victim->rank == RS_UNKNOWN)) {
             only_suspect(verdict,
                          rs_intern_format("%s exited first, and the log lacks the error.", rs_subject(finding)),
