@@ -10,6 +10,8 @@
 #define MAX_UNTIMED_SHARE 0.25
 /* Until then, an operation whose end cannot be seen is merely the latest. */
 #define LONG_UNSEEN_NS RS_SECOND
+/* Records from different hosts arrive this far apart at most, unless their copying or shipping has stopped. */
+#define LONGEST_LAG_NS (30 * RS_SECOND)
 
 typedef RS_VEC(int32_t) rank_list;
 
@@ -207,6 +209,50 @@ static bool is_from_plugin(const struct rs_rank *rank)
     return rank->alive_ns != RS_NO_TIME;
 }
 
+/* From the start of its process, or else its first operation, to its last operation. */
+static struct rs_span working_span(const struct rs_census *census, const struct rs_job *job, size_t slot)
+{
+    const struct rs_rank *rank = job->ranks.items[slot];
+    struct rs_span span = slot < census->spans.count ? census->spans.items[slot] : RS_NO_SPAN;
+    cover_ops(&span, rank);
+    span.first_ns = rank->who.began_ns != RS_NO_TIME ? rank->who.began_ns : span.first_ns;
+    return span;
+}
+
+/* A clock that is behind makes a record end early, and a late start makes it short. Only a lag does both. */
+static bool lags_behind(struct rs_span span, struct rs_span latest)
+{
+    double early_ns = (double)latest.last_ns - (double)span.last_ns;
+    double late_start_ns = (double)span.first_ns - (double)latest.first_ns;
+    return early_ns > (double)LONGEST_LAG_NS && early_ns + late_start_ns > (double)LONGEST_LAG_NS;
+}
+
+/* Finds the ranks whose records stop with no exit while the others go on working. */
+static const char *check_lag(struct rs_coverage *coverage, const struct rs_census *census, const struct rs_job *job)
+{
+    struct rs_span latest = RS_NO_SPAN;
+    for (size_t slot = 0; slot < job->ranks.count; slot++) {
+        struct rs_span span = working_span(census, job, slot);
+        latest = span.last_ns > latest.last_ns ? span : latest;
+    }
+    rank_list lagging = {0};
+    for (size_t slot = 0; slot < job->ranks.count; slot++) {
+        const struct rs_rank *rank = job->ranks.items[slot];
+        struct rs_span span = working_span(census, job, slot);
+        span.last_ns = RS_MAX(span.last_ns, rank->alive_ns);
+        if (is_from_plugin(rank) && rank->exit_ns == RS_NO_TIME && lags_behind(span, latest)) {
+            RS_VEC_PUSH(&lagging, rank->who.rank);
+        }
+    }
+    const char *reason = NULL;
+    if (lagging.count > 0) {
+        reason = rs_intern_format("the record of %s stops while the job goes on", show(&lagging));
+        rs_coverage_note(coverage, RS_NOTE_DOUBT, reason);
+    }
+    RS_VEC_FREE(&lagging);
+    return reason;
+}
+
 static const char *cure_for_stamps(bool is_in_graphs)
 {
     return is_in_graphs ? "set RANKSCOPE_CUDA_EVENTS=graphs, or use NCCL 2.31 or later"
@@ -284,6 +330,7 @@ const char *rs_coverage_measure(struct rs_coverage *coverage, const struct rs_ce
         check_sight(coverage, census, job),
         check_ranks(coverage, job),
         check_gaps(coverage, job),
+        check_lag(coverage, census, job),
         show_those(job, has_lost_history) == NULL ? check_attendance(census, job) : NULL,
     };
     RS_VEC_FOR (note, &job->notes) {

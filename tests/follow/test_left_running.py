@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from support import builds
+from support import builds, stuck_jobs
 from support.records import as_lines
 from support.servers import DIRECT, Background, fetch, wait_for
 from support.simulator import read_records, simulate
@@ -143,3 +143,15 @@ def test_the_first_release_s_state_file_opens_whole(rankscope, tmp_path):
     assert not counters <= set(rankscope(*metrics).stdout.splitlines())
     for _ in range(2):
         assert counters <= set(rankscope(*metrics, "--state", state).stdout.splitlines())
+
+
+@pytest.mark.parametrize("skew", [0, 90 * SECOND, -90 * SECOND])
+def test_a_record_that_stops_is_not_healthy_and_a_clock_that_differs_is(rankscope, tmp_path, skew):
+    job = stuck_jobs.Job(4, skew)
+    for _ in range(400):
+        job.call(range(4)).wait(SECOND)
+    assert rankscope.why(job.end(0).write(tmp_path))["verdict"] == "healthy"
+    last_ns = job.clock(3, job.now - 40 * SECOND)
+    job.records = [each for each in job.records if each["rank"] != 3 or each.get("end_ns", last_ns) < last_ns]
+    job.add(3, "alive", ns=last_ns)
+    assert "the record of rank 3 stops" in rankscope.why(job.write(tmp_path))["summary"]
