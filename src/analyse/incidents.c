@@ -75,6 +75,50 @@ static void free_incident(struct rs_incident *incident)
     free(incident->summary);
 }
 
+static int64_t time_to_open(const struct rs_incident *incident)
+{
+    return is_slow(incident->kind) ? SLOW_OPENS_NS : HANG_OPENS_NS;
+}
+
+/* A finding that has merged with another may have the other's cause. */
+static bool has_same_culprits(const struct rs_incident *incident, const struct rs_finding *finding)
+{
+    bool are_same = incident->ranks_are_culprits == finding->ranks_are_culprits;
+    if (are_same && finding->ranks_are_culprits) {
+        are_same = incident->ranks.count == finding->ranks.count;
+        RS_VEC_FOR (rank, &finding->ranks) {
+            are_same = are_same && has_rank(incident, *rank);
+        }
+    }
+    return are_same;
+}
+
+/* Stacks, counters and a launcher's records can come seconds after the finding. Replacing a cause takes longer. */
+static void update_cause(const struct rs_incidents *incidents, struct rs_incident *incident,
+                         const struct rs_finding *finding, const struct rs_look *look)
+{
+    bool differs = finding->cause.kind != incident->cause && has_same_culprits(incident, finding);
+    enum rs_cause_kind cause = differs ? finding->cause.kind : RS_CAUSE_UNKNOWN;
+    if (cause != incident->next_cause) {
+        incident->next_cause = cause;
+        incident->next_cause_ns = look->now_ns;
+    }
+    int64_t wait_ns = incident->cause == RS_CAUSE_UNKNOWN ? time_to_open(incident) : incidents->settle_ns;
+    if (cause != RS_CAUSE_UNKNOWN && (look->is_final || look->now_ns - incident->next_cause_ns >= wait_ns)) {
+        incident->cause = cause;
+        incident->next_cause = RS_CAUSE_UNKNOWN;
+        incidents->visit(incidents->context, incident, (struct rs_incident_event){"update", finding});
+    }
+}
+
+static void resolve(const struct rs_incidents *incidents, struct rs_incident *incident, const char *reason)
+{
+    if (incident->id != 0) {
+        incidents->visit(incidents->context, incident, (struct rs_incident_event){"resolve", .reason = reason});
+    }
+    free_incident(incident);
+}
+
 static void take_finding(struct rs_incidents *incidents, const struct rs_finding *finding, const struct rs_look *look)
 {
     bool news = is_news(incidents, finding);
@@ -83,6 +127,9 @@ static void take_finding(struct rs_incidents *incidents, const struct rs_finding
         if (keeps_alive(incident, finding) && (incident->id != 0 || news)) {
             incident->last_seen_ns = look->now_ns;
             own = incident->id == 0 ? incident : own;
+        }
+        if (incident->id != 0 && keeps_alive(incident, finding)) {
+            update_cause(incidents, incident, finding, look);
         }
     }
     if (!news) {
@@ -93,10 +140,11 @@ static void take_finding(struct rs_incidents *incidents, const struct rs_finding
         own = RS_VEC_PUSH(&incidents->list, added);
     }
     describe(own, finding, look->job_id);
-    if (look->is_final || look->now_ns - own->first_seen_ns >= (is_slow(own->kind) ? SLOW_OPENS_NS : HANG_OPENS_NS)) {
+    if (look->is_final || look->now_ns - own->first_seen_ns >= time_to_open(own)) {
         own->id = ++incidents->last_id;
         own->opened_ns = look->now_ns;
-        incidents->visit(incidents->context, own, finding, NULL);
+        own->cause = finding->cause.kind;
+        incidents->visit(incidents->context, own, (struct rs_incident_event){"open", finding});
     }
 }
 
@@ -130,12 +178,9 @@ static void drop_the_gone(struct rs_incidents *incidents, int64_t now_ns)
         int64_t grace_ns = is_slow(incident->kind) ? incidents->settle_ns : HANG_RESOLVES_NS;
         if (gone_ns == 0 || (incident->id != 0 && gone_ns < grace_ns)) {
             incidents->list.items[kept++] = *incident;
-            continue;
+        } else {
+            resolve(incidents, incident, "gone");
         }
-        if (incident->id != 0) {
-            incidents->visit(incidents->context, incident, NULL, "gone");
-        }
-        free_incident(incident);
     }
     incidents->list.count = kept;
 }
@@ -164,7 +209,7 @@ enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct r
 bool rs_incidents_are_pending(const struct rs_incidents *incidents, int64_t last_look_ns)
 {
     RS_VEC_FOR (incident, &incidents->list) {
-        if (incident->id == 0 || incident->last_seen_ns < last_look_ns) {
+        if (incident->id == 0 || incident->next_cause != RS_CAUSE_UNKNOWN || incident->last_seen_ns < last_look_ns) {
             return true;
         }
     }
@@ -177,12 +222,9 @@ void rs_incidents_resolve(struct rs_incidents *incidents, enum rs_verdict graves
     RS_VEC_FOR (incident, &incidents->list) {
         if (rs_finding_verdict(incident->kind) > gravest) {
             incidents->list.items[kept++] = *incident;
-            continue;
+        } else {
+            resolve(incidents, incident, reason);
         }
-        if (incident->id != 0) {
-            incidents->visit(incidents->context, incident, NULL, reason);
-        }
-        free_incident(incident);
     }
     incidents->list.count = kept;
 }

@@ -1,6 +1,7 @@
 /*
  * Turns a series of diagnoses of a running job into incidents, each opened once and resolved once. A finding must
- * last to open one and stay away to resolve it, and an open one holds at a lower cost than it took to open.
+ * last to open one and stay away to resolve it, and an open one holds at a lower cost than it took to open. A cause
+ * that shows only later, and lasts, updates it.
  */
 #pragma once
 
@@ -17,11 +18,18 @@ struct rs_incident {
     int64_t first_seen_ns;
     int64_t last_seen_ns;
     int64_t opened_ns;
+    enum rs_cause_kind cause;      /* as last announced */
+    enum rs_cause_kind next_cause; /* another that the last look gave; or unknown */
+    int64_t next_cause_ns;         /* since when it has been given */
 };
 
-/* `finding` is given when an incident opens, and `reason` when it resolves. */
-typedef void rs_incident_visitor(void *context, const struct rs_incident *incident, const struct rs_finding *finding,
-                                 const char *reason);
+struct rs_incident_event {
+    const char *name;                 /* "open", "update" or "resolve" */
+    const struct rs_finding *finding; /* for the first two */
+    const char *reason;               /* for the last */
+};
+
+typedef void rs_incident_visitor(void *context, const struct rs_incident *incident, struct rs_incident_event event);
 
 struct rs_incidents {
     double min_loss;
@@ -43,7 +51,7 @@ struct rs_look {
 };
 
 enum rs_verdict rs_incidents_look(struct rs_incidents *incidents, const struct rs_look *look);
-/* Whether time alone, with no new records, could open or resolve one. */
+/* Whether time alone, with no new records, could open, update or resolve one. */
 bool rs_incidents_are_pending(const struct rs_incidents *incidents, int64_t last_look_ns);
 /* Resolves those whose verdict is no graver than `gravest`. */
 void rs_incidents_resolve(struct rs_incidents *incidents, enum rs_verdict gravest, const char *reason);

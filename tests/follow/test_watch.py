@@ -5,8 +5,10 @@ import time
 
 import pytest
 from support import builds
+from support.evidence import LOCKED, stay
 from support.records import as_lines
 from support.simulator import read_records, simulate
+from support.stuck_jobs import Job
 
 JOB = dict(tensor=2, data=2, layers=2, steps=12)
 HUNG = JOB | dict(fault="never_enqueued", culprit=2)
@@ -165,3 +167,16 @@ def test_the_real_plugin_is_followed_while_its_segments_rotate(watch, tmp_path, 
 
 def test_a_url_is_refused_without_showing_its_password(rankscope):
     assert "secret" not in rankscope("watch", "clickhouse://me:secret@127.0.0.1/db", status=2).stderr
+
+
+def test_a_cause_that_shows_late_updates_its_finding_once(watch, tmp_path):
+    job = Job(4).train().stick([0, 1, 3]).end()
+    path, written = job.write(tmp_path), len(job.records)
+    watching = watch(tmp_path)
+    opened = watching.next()
+    assert (opened["event"], opened["culprits"], opened["cause"]["kind"]) == ("open", [2], "unknown")
+    with path.open("a") as file:
+        file.write("".join(json.dumps(record) + "\n" for record in stay(job, [2], LOCKED).records[written:]))
+    update = watching.next()
+    assert (update["event"], update["id"], update["cause"]["kind"]) == ("update", opened["id"], "lock")
+    assert update["action"] == "fix_program" and watching.stop() == []

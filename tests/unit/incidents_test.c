@@ -2,6 +2,8 @@
 #include "sim/sim.h"
 #include "unit.h"
 
+#include <ctype.h>
+
 #define MIN_LOSS 0.2
 #define SETTLE_S 10
 
@@ -46,11 +48,10 @@ static int free_jobs(void **state RS_UNUSED)
     return 0;
 }
 
-static void write_down(void *context, const struct rs_incident *incident RS_UNUSED, const struct rs_finding *finding,
-                       const char *reason RS_UNUSED)
+static void write_down(void *context, const struct rs_incident *incident RS_UNUSED, struct rs_incident_event event)
 {
     struct log *log = context;
-    log->text[log->second] = finding != NULL ? 'O' : 'R';
+    log->text[log->second] = (char)toupper(event.name[0]);
 }
 
 static void diagnose(const void *job, double min_loss, struct rs_diagnosis *diagnosis)

@@ -47,12 +47,11 @@ struct watch {
     struct rs_out out;
 };
 
-static void announce(void *context, const struct rs_incident *incident, const struct rs_finding *finding,
-                     const char *reason)
+static void announce(void *context, const struct rs_incident *incident, struct rs_incident_event event)
 {
     struct watch *watch = context;
     struct rs_out line = {0};
-    rs_put_incident(&line, incident, finding, reason, rs_monotonic_ns(), rs_unix_ns());
+    rs_put_incident(&line, incident, event, rs_monotonic_ns(), rs_unix_ns());
     rs_put(&watch->out, rs_out_text(&line));
     rs_out_flush(&watch->out);
     if (watch->hook.command != NULL) {
@@ -120,12 +119,12 @@ static bool look_at_runs(struct watch *watch)
     return have_ended;
 }
 
-static void follow(struct watch *watch, const char *path)
+static void follow(struct watch *watch)
 {
     for (bool is_first = true, is_done = false;
          !is_done && watch->out.error == 0 && rs_following_next(&watch->following, INTERVAL_NS, -1); is_first = false) {
         if (is_first && watch->following.follower->runs_seen == 0 && !watch->following.listens) {
-            rs_say("no records yet in %s; waiting for .rsc or NDJSON files", path);
+            rs_say("no records yet in %s; waiting for .rsc or NDJSON files", watch->following.name);
         }
         is_done = look_at_runs(watch) && watch->settings->until_end;
         rs_following_say_notes(&watch->following);
@@ -143,7 +142,7 @@ static int run(const void *given, struct rs_operands paths)
         return status;
     }
     watch.out = rs_stdout();
-    follow(&watch, paths.items[0]);
+    follow(&watch);
     rs_following_end(&watch.following);
     rs_hook_finish(&watch.hook);
     enum rs_verdict gravest = watch.runs.count > 0 ? RS_VERDICT_HEALTHY : RS_VERDICT_INCONCLUSIVE;
@@ -161,7 +160,8 @@ const struct rs_command rs_command_watch = {
     .summary = "follow a running job, and print a line when a finding opens or resolves",
     .description = "Follows a job's folder or its ClickHouse URL, or listens on a Unix socket for its live records, "
                    "and judges the recent "
-                   "past as 'why' would. Each line of output is one JSON object; a healthy job prints nothing. It "
+                   "past as 'why' would. Each line of output is one JSON object; a healthy job prints nothing, and "
+                   "a cause that shows late updates its finding. It "
                    "follows every job in the folder, and carries on through restarts, until it is stopped.",
     .operands = "PATH",
     .min_operands = 1,
