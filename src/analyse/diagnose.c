@@ -91,7 +91,7 @@ static void judge_by_findings(struct rs_diagnosis *diagnosis, const struct rs_jo
     diagnosis->action = rs_finding_action(first);
 }
 
-static void give_up(struct rs_diagnosis *diagnosis, const char *reason, const char *advice)
+void rs_diagnosis_give_up(struct rs_diagnosis *diagnosis, const char *reason, const char *advice)
 {
     diagnosis->verdict = RS_VERDICT_INCONCLUSIVE;
     diagnosis->summary = rs_intern_format("No verdict, because %s.", reason);
@@ -104,30 +104,20 @@ static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct 
                                    const char *shortfall)
 {
     if (hang->unjudged != NULL) {
-        give_up(diagnosis, hang->unjudged, hang->advice);
+        rs_diagnosis_give_up(diagnosis, hang->unjudged, hang->advice);
     } else if (diagnosis->coverage.ops == 0) {
-        give_up(diagnosis, shortfall, "Check that the job reached its first collective, and run 'rankscope doctor'.");
+        rs_diagnosis_give_up(diagnosis, shortfall,
+                             "Check that the job reached its first collective, and run 'rankscope doctor'.");
     } else if (shortfall != NULL) {
         const char *cure = diagnosis->coverage.cure;
-        give_up(diagnosis, shortfall, cure != NULL ? cure : "Collect the whole record of every rank, and ask again.");
+        rs_diagnosis_give_up(diagnosis, shortfall,
+                             cure != NULL ? cure : "Collect the whole record of every rank, and ask again.");
     } else if (diagnosis->pace.unjudged != NULL) {
-        give_up(diagnosis, diagnosis->pace.unjudged, diagnosis->pace.advice);
+        rs_diagnosis_give_up(diagnosis, diagnosis->pace.unjudged, diagnosis->pace.advice);
     } else {
         diagnosis->verdict = RS_VERDICT_HEALTHY;
         diagnosis->summary = rs_intern_format("Nothing is stuck, and nothing holds the job up by %g%% or more.",
                                               diagnosis->min_loss * RS_PERCENT);
-    }
-}
-
-static void note_shared_loading(struct rs_diagnosis *diagnosis, const struct rs_job *job)
-{
-    const char *loading = diagnosis->verdict <= RS_VERDICT_SLOW ? rs_show_shared_loading(job, &diagnosis->gpu) : NULL;
-    if (loading != NULL) {
-        rs_coverage_note(&diagnosis->coverage, RS_NOTE_INFO, loading);
-    }
-    if (loading != NULL && diagnosis->verdict == RS_VERDICT_HEALTHY) {
-        diagnosis->summary = rs_intern_format("Nothing is stuck and no rank holds the others up, but %s.", loading);
-        diagnosis->advice = RS_LOADING_ADVICE;
     }
 }
 
@@ -173,7 +163,7 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
     } else {
         judge_without_findings(diagnosis, &hang, shortfall);
     }
-    note_shared_loading(diagnosis, recent->job);
+    rs_explain_shared_loading(recent->job, diagnosis);
     list_suspects(diagnosis, &hang);
     RS_VEC_FREE(&hang.suspects);
 }

@@ -24,6 +24,7 @@ struct rs_diagnosis {
     rs_rank_set suspects; /* the evidence points to them, short of proof; none is a culprit */
     double slowdown;      /* NaN if it could not be measured */
     double min_loss;      /* as it was asked with */
+    double loading_share; /* of the time, if most ranks spend much of it waiting for their loaders; else NaN */
     struct rs_coverage coverage;
     rs_findings findings;       /* gravest first, then costliest */
     struct rs_slow_result pace; /* steps, the budget, and who was awaited when */
@@ -32,6 +33,8 @@ struct rs_diagnosis {
 
 /* The job must be sealed. */
 void rs_diagnose(const struct rs_job *job, const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis);
+/* Makes it inconclusive. The reason follows "No verdict, because". */
+void rs_diagnosis_give_up(struct rs_diagnosis *diagnosis, const char *reason, const char *advice);
 void rs_diagnosis_free(struct rs_diagnosis *diagnosis);
 
 /* For a job that is too long to hold at once, or still running. It keeps summaries, and no operations. */

@@ -149,7 +149,9 @@ void rs_json_put_diagnosis_members(struct rs_json_writer *json, const struct rs_
     rs_json_put_ints(json, "suspects", diagnosis->suspects.items, diagnosis->suspects.count);
     rs_json_put_string(json, "action", rs_next_action_name(diagnosis->action));
     rs_json_put_decimal(json, "slowdown", diagnosis->slowdown, DECIMALS);
+    rs_json_put_decimal(json, "loading_share", diagnosis->loading_share, DECIMALS);
     rs_json_put_string(json, "summary", diagnosis->summary);
+    rs_json_put_string(json, "advice", diagnosis->advice);
     put_steps(json, &diagnosis->pace.steps);
     put_budget(json, &diagnosis->pace.budget);
     put_coverage(json, &diagnosis->coverage);

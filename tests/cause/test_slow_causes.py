@@ -189,6 +189,8 @@ def test_every_rank_waits_for_its_loader(rankscope, tmp_path):
     answer = rankscope.why(SlowJob(lambda *_: [(LOADING.measured("data_loading"), 99 * MS)]).write(tmp_path))
     assert answer["verdict"] == "healthy"
     assert answer["summary"].endswith("but every rank spends about 49% of its time waiting for its DataLoader.")
+    assert answer["loading_share"] == pytest.approx(0.49, abs=0.01) and "more workers" in answer["advice"]
+    assert rankscope.why(late(LOADING).write(tmp_path))["loading_share"] is None
 
 
 def test_watch_gives_the_cause(rankscope, tmp_path):

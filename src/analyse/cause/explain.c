@@ -1,11 +1,6 @@
 #include "analyse/cause/explain.h"
 
 #include "analyse/cause/inquiry.h"
-#include "analyse/cause/thresholds.h"
-#include "analyse/robust.h"
-#include "base/intern.h"
-
-#define MOST_RANKS_MEASURED 64
 
 /* For a slow job, and for one that has stopped if that differs. */
 static const struct {
@@ -75,40 +70,4 @@ void rs_explain_findings(const struct rs_match *recent, struct rs_diagnosis *dia
     }
     free(inquiry.clocks);
     free(inquiry.gpus);
-}
-
-/* From the end of the first load, in which the workers start, to the rank's last step or operation. */
-static double loading_share(const struct rs_rank *rank)
-{
-    struct rs_view view = {rank, {RS_NO_TIME, rs_rank_op_span(rank).last_ns}};
-    RS_VEC_FOR (activity, &rank->activities) {
-        if (activity->kind == RS_ACTIVITY_DATA_LOADING && view.span.first_ns == RS_NO_TIME) {
-            view.span.first_ns = activity->end_ns;
-        }
-    }
-    bool is_long = view.span.first_ns != RS_NO_TIME && view.span.last_ns > view.span.first_ns;
-    return is_long ? rs_activity_share(&view, RS_ACTIVITY_DATA_LOADING) : 0;
-}
-
-const char *rs_show_shared_loading(const struct rs_job *job, const struct rs_gpu_time *gpu)
-{
-    double shares[MOST_RANKS_MEASURED];
-    size_t count = RS_MIN(job->ranks.count, MOST_RANKS_MEASURED);
-    double least = 1;
-    for (size_t i = 0; i < count; i++) {
-        const struct rs_rank *rank = job->ranks.items[i * job->ranks.count / count];
-        shares[i] = rank->activities.count > 0 ? loading_share(rank) : 0;
-        least = RS_MIN(least, shares[i]);
-    }
-    double usual = rs_median(shares, count);
-    /* A host that is ahead of its GPU can wait at no cost. */
-    bool is_hidden =
-        gpu->ranks.count > 0 && rs_gpu_share(&gpu->total, RS_GPU_IDLE_LOADING) < RS_EXPLAINED_SHARE * usual;
-    if (usual < RS_SHARED_LOADING_SHARE || is_hidden) {
-        return NULL;
-    }
-    return rs_intern_format(least >= RS_EXPLAINED_SHARE * usual
-                                ? "every rank spends about %.0f%% of its time waiting for its DataLoader"
-                                : "most ranks spend about %.0f%% of their time waiting for their DataLoader",
-                            RS_PERCENT * usual);
 }

@@ -6,7 +6,5 @@
 /* Gives each finding its cause, where the records show one, and advice that fits it. It may change their ranks. */
 void rs_explain_findings(const struct rs_match *recent, struct rs_diagnosis *diagnosis);
 
-#define RS_LOADING_ADVICE "Give the DataLoader more workers, or make each sample cheaper to read and decode."
-
-/* A phrase if most ranks spend much of their time in their loaders, which makes none of them late; or NULL. */
-const char *rs_show_shared_loading(const struct rs_job *job, const struct rs_gpu_time *gpu);
+/* Says so if most ranks spend much of their time in their loaders, which makes none of them late. */
+void rs_explain_shared_loading(const struct rs_job *job, struct rs_diagnosis *diagnosis);

@@ -53,7 +53,6 @@ static void put_diagnosis(struct rs_json_writer *json, const struct rs_diagnosis
     rs_json_begin_object(json, "diagnosis");
     rs_json_put_diagnosis_members(json, diagnosis);
     rs_json_end_object(json);
-    rs_json_put_string(json, "advice", diagnosis->advice);
     rs_json_put_string(json, "unjudged", diagnosis->pace.unjudged);
     rs_json_begin_array(json, "user_stacks");
     RS_VEC_FOR (finding, &diagnosis->findings) {

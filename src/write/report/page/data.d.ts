@@ -4,7 +4,6 @@
 interface Report {
     job: Job;
     diagnosis: Diagnosis;
-    advice: string | null;
     /** Each finding's stack, from its innermost frame outside libraries. */
     user_stacks: (string | null)[];
     /** Why the pace could not be judged. */
@@ -44,6 +43,7 @@ interface Diagnosis {
     slowdown: number | null;
     steps: { source: "marks" | "inferred" } | null;
     summary: string;
+    advice: string | null;
     coverage: { ranks_seen: number; ranks_expected: number; dropped: number; ops: number; span_ns: number };
     findings: Finding[];
     gpu?: GpuTime;

@@ -6,7 +6,7 @@ const VERDICT_SIGNS = { healthy: "✓", inconclusive: "?", slow: "▲" };
 
 /** @param {View} view */
 function verdictSection(view) {
-    const { diagnosis, advice, notes } = view.report;
+    const { diagnosis, notes } = view.report;
     const [first, ...others] = diagnosis.findings;
     const doubts = notes.filter((note) => note.doubt && !diagnosis.summary.includes(note.text)).length;
     const sign = el("span", { "aria-hidden": "true" }, VERDICT_SIGNS[diagnosis.verdict] ?? "■");
@@ -26,7 +26,7 @@ function verdictSection(view) {
             "panel",
             figures([...(first === undefined ? paceFigures(view) : findingFigures(view, first)), coverageFigure(view)]),
             first !== undefined && findingBody(view, first),
-            adviceLine(advice)
+            adviceLine(diagnosis.advice)
         ),
         ...others.map((finding) => otherFinding(view, finding))
     );
