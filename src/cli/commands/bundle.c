@@ -44,8 +44,8 @@ static int64_t find_incident(const struct rs_analysis *analysis)
 /* Of two equal verdicts. The advice of an inconclusive one tells its reasons apart, without their figures. */
 static bool has_same_cause(const struct rs_diagnosis *a, const struct rs_diagnosis *b)
 {
-    if (a->findings.count > 0) {
-        return a->findings.items[0].kind == b->findings.items[0].kind;
+    if (a->findings.count > 0 || b->findings.count > 0) {
+        return a->findings.count > 0 && b->findings.count > 0 && a->findings.items[0].kind == b->findings.items[0].kind;
     }
     return a->verdict == RS_VERDICT_HEALTHY || strcmp(a->advice, b->advice) == 0;
 }
