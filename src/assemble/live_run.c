@@ -236,6 +236,10 @@ void rs_live_run_diagnose(const struct rs_live_run *live, double min_loss, struc
     } else {
         rs_diagnoser_ask(live->diagnoser, &match, &options, diagnosis);
     }
+    const char *failure = live->reader.filling.source->failure;
+    if (failure != NULL && !live->has_ended && diagnosis->verdict == RS_VERDICT_HEALTHY) {
+        rs_diagnosis_give_up(diagnosis, "the newest records cannot be fetched", failure);
+    }
     rs_match_free(&match);
     rs_job_free(&aligned);
 }

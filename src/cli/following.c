@@ -115,21 +115,37 @@ bool rs_following_next(struct rs_following *following, int64_t interval_ns, int 
     return true;
 }
 
-static void say_new_notes(struct rs_following *following, const struct rs_job *job)
+static void say_new_notes(struct rs_following *following, const struct rs_job *job, int64_t now_ns)
 {
     RS_VEC_FOR (note, &job->notes) {
-        if (++*rs_map_put(&following->said_notes, (struct rs_key){.low = (uintptr_t)note->text}, 0) == 1) {
+        int64_t *seen_ns = rs_map_put(&following->said_notes, (struct rs_key){.low = (uintptr_t)note->text}, 0);
+        if (*seen_ns == 0) {
             rs_say_note(note);
         }
+        *seen_ns = now_ns;
     }
+}
+
+static void forget_notes_before(struct rs_map *said, int64_t since_ns)
+{
+    struct rs_map kept = {0};
+    for (size_t i = 0; i < said->capacity; i++) {
+        if (said->entries[i].used && said->entries[i].value >= since_ns) {
+            rs_map_put(&kept, said->entries[i].key, said->entries[i].value);
+        }
+    }
+    rs_map_free(said);
+    *said = kept;
 }
 
 void rs_following_say_notes(struct rs_following *following)
 {
-    say_new_notes(following, &following->follower->notes);
+    int64_t now_ns = rs_monotonic_ns();
+    say_new_notes(following, &following->follower->notes, now_ns);
     RS_VEC_FOR (live, &following->follower->runs) {
-        say_new_notes(following, &(*live)->recent);
+        say_new_notes(following, &(*live)->recent, now_ns);
     }
+    forget_notes_before(&following->said_notes, now_ns - following->follower->options.live.window_ns);
 }
 
 void rs_following_end(struct rs_following *following)

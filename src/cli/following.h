@@ -17,7 +17,7 @@ struct rs_following {
     const char *name; /* the path, or the URL without its credentials */
     int64_t until_ns; /* these are on the monotonic clock */
     int64_t woke_ns;
-    struct rs_map said_notes; /* by their interned text */
+    struct rs_map said_notes; /* a note's interned text to when it was last there */
     bool listens;
 };
 
@@ -29,7 +29,7 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
  * False once --for has run out, or SIGINT, SIGTERM or SIGHUP has come.
  */
 bool rs_following_next(struct rs_following *following, int64_t interval_ns, int wake_fd);
-/* Prints each note once. Notes expire, so a command that runs on calls it every round. */
+/* Prints each note once, and again if it returns after a whole --window without it. Call it every round. */
 void rs_following_say_notes(struct rs_following *following);
 /* Prints the notes that are left. */
 void rs_following_end(struct rs_following *following);

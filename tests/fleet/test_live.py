@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from support import clickhouse
@@ -23,6 +24,10 @@ def server(tmp_path_factory):
 def opened(watch):
     lines = [json.loads(line) for line in re.findall(r"^(\{.*)\n", watch.log.read_text(), re.M)]
     return [(line["kind"], line["culprits"]) for line in lines if line["event"] == "open"]
+
+
+def counters(page):
+    return re.findall(r"^rankscope_operations_total.*", page, re.M)
 
 
 def seconds_shipped(server, database):
@@ -141,10 +146,53 @@ def test_operations_that_could_not_be_fetched_are_an_error_or_come_later(ranksco
     assert "503" in result.stderr and json.loads(result.stdout.splitlines()[0])["culprits"] == [1]
 
 
+def test_a_host_whose_ship_has_stopped_is_unseen_and_not_healthy(rankscope, server, tmp_path):
+    simulate(tmp_path / "job", format="rsc", tensor=2, data=8, layers=2, layer_time="300ms", steps=300, clock_spread=0)
+    rankscope("export", "--format", "rsc", "--until", "-45s", "-o", tmp_path / "earlier", tmp_path / "job")
+    url = f"{server.url}/unseen?job=simulated"
+    rankscope("ship", url, "--host", "gpu-000", tmp_path / "job")
+    rankscope("ship", url, "--host", "gpu-001", tmp_path / "earlier")
+    assert rankscope.why(url)["summary"] == "No verdict, because the record of ranks 8-15 stops while the job goes on."
+    assert 'verdict="inconclusive"' in rankscope("metrics", *FOR_EVER, url).stdout
+
+
+def test_a_proxy_s_page_is_an_outage_each_time_and_nothing_is_read_twice(rankscope, server, tmp_path):
+    simulate(tmp_path / "job", **SMALL | dict(steps=40))
+    rankscope("export", "--format", "rsc", "--until", "-1ms", "-o", tmp_path / "running", tmp_path / "job")
+    rankscope("ship", f"{server.url}/proxied", tmp_path / "running")
+    forward, is_down, answered = clickhouse.forward_to(server), False, []
+
+    def answer(parameters, body):
+        answered.append(time.monotonic())
+        return (200, b"<html>Back soon</html>") if is_down else forward(parameters, body)
+
+    page = tmp_path / "page.prom"
+    options = ("--follow", "-o", page, "--interval", "50ms", "--window", "1s", *FOR_EVER)
+    with (
+        clickhouse.Site(answer) as site,
+        Background(tmp_path / "log", rankscope.command, "metrics", *options, f"{site.url}/proxied") as metrics,
+    ):
+
+        def says(verdict):
+            return page.exists() and f'verdict="{verdict}"' in page.read_text()
+
+        for outage in (1, 2):
+            wait_for(lambda: says("healthy"), "a verdict")
+            start = time.monotonic()
+            wait_for(lambda start=start: sum(at > start + 1 for at in answered) > 1, "a whole window without a warning")
+            is_down = True
+            wait_for(lambda: says("inconclusive"), "the verdict to be withheld")
+            wait_for(lambda n=outage: metrics.log.read_text().count("not what ClickHouse gives") == n, "a warning")
+            is_down = False
+        wait_for(lambda: says("healthy"), "the verdict to return")
+    assert counters(page.read_text()) == counters(rankscope("metrics", *FOR_EVER, tmp_path / "running").stdout) != []
+
+
 def test_one_look_fails_where_a_follower_waits(rankscope, server):
     for url, said in ((f"http://127.0.0.1:{free_ports(1)[0]}", "cannot reach"), (f"{server.url}/unmade", "no table")):
         assert said in rankscope("metrics", url, status=1).stderr
         assert said in rankscope("top", "--once", url, status=1).stderr
+        assert said in rankscope("top", url, status=1).stderr
         assert said in rankscope("watch", "--for", "10ms", url).stderr
     assert "password is wrong" in rankscope("watch", server.url.replace("//", "//loader:wrong@"), status=1).stderr
     assert "--window" in rankscope("watch", f"{server.url}?job=7&since=-5m", status=2).stderr

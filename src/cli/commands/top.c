@@ -79,7 +79,7 @@ static int run(const void *given, struct rs_operands paths)
     const struct settings *settings = given;
     struct rs_following following;
     struct rs_follow_options follow_options = {
-        .live = {settings->diagnose, .pulse_ns = RECENT_NS, .is_one_look = settings->once}};
+        .live = {settings->diagnose, .pulse_ns = RECENT_NS, .is_one_look = settings->once || !isatty(STDOUT_FILENO)}};
     int status = rs_following_begin(&following, &settings->following, paths.items, follow_options);
     if (status != RS_EXIT_OK) {
         return status;

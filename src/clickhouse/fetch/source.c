@@ -55,7 +55,7 @@ static bool list_pieces(struct rs_ch_source *self, struct rs_error *error)
     put_listing_query(&sql, &self->server.url);
     bool answered = rs_ch_select(&self->server, &sql, &rows, error);
     RS_VEC_FOR (stored, &self->all) {
-        (*stored)->is_listed = !answered;
+        (*stored)->is_listed = false;
     }
     self->chosen.count = 0;
     while (rs_ch_has_row(&rows)) {
@@ -75,7 +75,12 @@ static bool list_pieces(struct rs_ch_source *self, struct rs_error *error)
             RS_VEC_PUSH(&self->chosen, stored);
         }
     }
-    return answered && rs_ch_rows_were_whole(&self->server, &rows, error);
+    /* Only a whole answer shows that a piece has gone. */
+    bool is_whole = answered && rs_ch_rows_were_whole(&self->server, &rows, error);
+    RS_VEC_FOR (stored, &self->all) {
+        (*stored)->is_listed |= !is_whole;
+    }
+    return is_whole;
 }
 
 /* A `ship` of a later release may have added to the schema since it was checked. */
