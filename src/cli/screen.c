@@ -89,7 +89,7 @@ bool rs_screen_read_keys(struct rs_dashboard *dashboard)
     return poll(&(struct pollfd){.fd = STDIN_FILENO}, 1, 0) <= 0;
 }
 
-void rs_screen_paint(const struct rs_lines *lines)
+void rs_screen_paint(const struct rs_screen_lines *lines)
 {
     erase();
     for (int y = 0; y < (int)lines->all.count && y < LINES; y++) {
@@ -119,7 +119,7 @@ bool rs_screen_read_keys(struct rs_dashboard *dashboard RS_UNUSED)
     return false;
 }
 
-void rs_screen_paint(const struct rs_lines *lines RS_UNUSED)
+void rs_screen_paint(const struct rs_screen_lines *lines RS_UNUSED)
 {
 }
 

@@ -7,5 +7,5 @@
 bool rs_screen_open(void);
 /* Applies the keys pressed so far and the terminal's size. False once the user has quit or the terminal is gone. */
 bool rs_screen_read_keys(struct rs_dashboard *dashboard);
-void rs_screen_paint(const struct rs_lines *lines);
+void rs_screen_paint(const struct rs_screen_lines *lines);
 void rs_screen_close(void);

@@ -74,7 +74,7 @@ static void put_selection(struct rs_out *out, const struct rs_job *job)
     }
 }
 
-void rs_put_rsc_job_blocks(struct rs_out *out, const struct rs_job *job)
+static void put_job_blocks(struct rs_out *out, const struct rs_job *job)
 {
     put_selection(out, job);
     put_records(out, &job->records, 0);
@@ -91,7 +91,7 @@ void rs_put_rsc_job_blocks(struct rs_out *out, const struct rs_job *job)
 /* Rosters in every file would grow with the square of the job, but no file may pass for one of a whole job. */
 void rs_put_rsc_file(struct rs_out *out, const struct rs_job *job, size_t slot)
 {
-    (slot == 0 ? rs_put_rsc_job_blocks : put_selection)(out, job);
+    (slot == 0 ? put_job_blocks : put_selection)(out, job);
     rs_put_rsc_stream(out, job->ranks.items[slot], 0);
 }
 

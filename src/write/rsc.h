@@ -10,6 +10,5 @@ bool rs_write_rsc(const struct rs_job *job, const char *folder, struct rs_error 
 void rs_put_rsc_file(struct rs_out *out, const struct rs_job *job, size_t slot);
 const char *rs_rsc_file_name(const struct rs_job *job, size_t slot);
 
-/* The parts of a file: one of a process's ranks; and the job's rosters, doubts and selection. */
+/* The part of a file that is one of its process's ranks. */
 void rs_put_rsc_stream(struct rs_out *out, const struct rs_rank *rank, uint16_t stream);
-void rs_put_rsc_job_blocks(struct rs_out *out, const struct rs_job *job);

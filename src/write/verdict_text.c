@@ -122,7 +122,7 @@ static void add_headline(struct rs_sheet *sheet, const struct rs_diagnosis *diag
                                                     .max_lines = HEADLINE_LINES});
 }
 
-static const char *show_crowd(const struct rs_finding *finding)
+static const char *show_ranks_and_hosts(const struct rs_finding *finding)
 {
     struct rs_out out = {0};
     rs_put(&out, rs_show_ranks(finding->ranks.items, finding->ranks.count));
@@ -147,10 +147,11 @@ static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
                              finding->quotes.count > 0 ? "no rank is shown to be at fault"
                                                        : "no particular rank is at fault"));
         if (finding->ranks.count > 0) {
-            add(sheet, "Involved", IMPORTANT, show_crowd(finding));
+            add(sheet, "Involved", IMPORTANT, show_ranks_and_hosts(finding));
         }
     } else if (finding->places.count > MAX_PLACES || (finding->places.count > 1 && finding->hosts.count == 0)) {
-        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_crowd(finding)))->text_colour = RS_BOLD;
+        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_ranks_and_hosts(finding)))->text_colour =
+            RS_BOLD;
     } else {
         RS_VEC_FOR (who, &finding->places) {
             add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_place(who)))->text_colour = RS_BOLD;

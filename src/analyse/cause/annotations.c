@@ -28,31 +28,31 @@ static void add_side(struct annotations *all, const rs_views *views, bool are_pe
     }
 }
 
-static bool says_its_purpose(const struct rs_annotation *annotation)
+static bool has_known_purpose(const struct rs_annotation *annotation)
 {
     enum rs_doing doing = rs_doing_named(annotation->name);
     return doing != RS_DOING_USER_CODE && doing != RS_DOING_NATIVE;
 }
 
-/* Annotations nest, so several hold the loss. The one that the peers have least of holds little else. */
-static bool is_sharper(const struct rs_annotation *a, const struct rs_annotation *b)
+/* Annotations nest, so several contain the lost time. The best is the one on which the peers spend least. */
+static bool is_more_specific(const struct rs_annotation *a, const struct rs_annotation *b)
 {
-    if (says_its_purpose(a) != says_its_purpose(b)) {
-        return says_its_purpose(a);
+    if (has_known_purpose(a) != has_known_purpose(b)) {
+        return has_known_purpose(a);
     }
     return a->peers != b->peers ? a->peers / a->own < b->peers / b->own : a->own > b->own;
 }
 
-struct rs_annotation rs_annotation_in_excess(const struct rs_scene *scene)
+struct rs_annotation rs_annotation_in_excess(const struct rs_comparison *comparison)
 {
     struct annotations all = {0};
-    add_side(&all, &scene->subjects, false);
-    add_side(&all, &scene->peers, true);
+    add_side(&all, &comparison->subjects, false);
+    add_side(&all, &comparison->peers, true);
     struct rs_annotation best = {0};
     RS_VEC_FOR (annotation, &all.list) {
-        bool explains = annotation->own - annotation->peers > RS_EXPLAINED_SHARE * scene->lost_share &&
+        bool explains = annotation->own - annotation->peers > RS_EXPLAINED_SHARE * comparison->lost_share &&
                         annotation->own > RS_MEASURED_RATIO * annotation->peers;
-        if (explains && (best.name == NULL || is_sharper(annotation, &best))) {
+        if (explains && (best.name == NULL || is_more_specific(annotation, &best))) {
             best = *annotation;
         }
     }

@@ -1,7 +1,7 @@
 /* The range that the program named, in a profile or through rankscope.phase(), in which a rank loses its time. */
 #pragma once
 
-#include "analyse/cause/scene.h"
+#include "analyse/cause/comparison.h"
 
 /* Its shares of the subjects' time and of the peers'. */
 struct rs_annotation {
@@ -11,4 +11,4 @@ struct rs_annotation {
 };
 
 /* Its name is NULL if none explains the loss. */
-struct rs_annotation rs_annotation_in_excess(const struct rs_scene *scene);
+struct rs_annotation rs_annotation_in_excess(const struct rs_comparison *comparison);

@@ -96,7 +96,7 @@ static bool has_any(const char *text, const char *const *parts)
     return false;
 }
 
-/* Activation checkpointing has the noun too, and so can a function that runs the whole training. */
+/* "Checkpoint" alone may name activation checkpointing, or a function that runs the whole training. */
 static bool names_a_save(const char *name)
 {
     return has_any(name, checkpoint_names) && has_any(name, saving_names) && !has_any(name, recomputing_names);

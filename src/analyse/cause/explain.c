@@ -1,6 +1,6 @@
 #include "analyse/cause/explain.h"
 
-#include "analyse/cause/inquiry.h"
+#include "analyse/cause/search.h"
 
 /* For a slow job, and for one that has stopped if that differs. */
 static const struct {
@@ -54,20 +54,20 @@ void rs_explain_findings(const struct rs_match *recent, struct rs_diagnosis *dia
     if (!has_evidence(recent->job)) {
         return;
     }
-    struct rs_inquiry inquiry = {recent, recent->job, diagnosis};
+    struct rs_cause_search search = {recent, recent->job, diagnosis};
     RS_VEC_FOR (finding, &diagnosis->findings) {
         const char *known = finding->cause.summary;
         if (finding->kind == RS_FINDING_SILENT) {
-            rs_explain_silence(&inquiry, finding);
+            rs_explain_silence(&search, finding);
         } else if (rs_finding_verdict(finding->kind) == RS_VERDICT_SLOW) {
-            rs_explain_slow(&inquiry, finding);
+            rs_explain_slow(&search, finding);
         } else {
-            rs_explain_stop(&inquiry, finding);
+            rs_explain_stop(&search, finding);
         }
         if (finding->cause.summary != known) {
             advise(finding);
         }
     }
-    free(inquiry.clocks);
-    free(inquiry.gpus);
+    free(search.clocks);
+    free(search.gpus);
 }

@@ -29,7 +29,7 @@ static struct rs_stack_group sampled_stack(const struct rs_rank *rank)
 {
     struct rs_view view = rs_stuck_view(rank, RS_UNKNOWN);
     view.span.first_ns = RS_MIN(view.span.first_ns, view.span.last_ns);
-    struct rs_tally tally = rs_tally_scene(&(struct rs_scene){.subjects = {&view, 1}});
+    struct rs_sample_tally tally = rs_tally_samples(&(struct rs_comparison){.subjects = {&view, 1}});
     struct rs_stack_group group = {.source = RS_STACK_FROM_SAMPLES};
     double most = 0;
     RS_VEC_FOR (row, &tally.rows) {

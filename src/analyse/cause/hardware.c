@@ -101,10 +101,10 @@ static readings read_parts(const struct rs_view *view, enum rs_metric metric)
 }
 
 /* The median of the same port on the peers, or of their GPUs. NaN if none has it. */
-static double usual_value(const struct rs_scene *scene, const struct sign *sign, const char *part)
+static double usual_value(const struct rs_comparison *comparison, const struct sign *sign, const char *part)
 {
     RS_VEC(double) values = {0};
-    RS_VEC_FOR (peer, &scene->peers) {
+    RS_VEC_FOR (peer, &comparison->peers) {
         readings theirs = read_parts(peer, sign->metric);
         RS_VEC_FOR (reading, &theirs) {
             if (sign->cause == RS_CAUSE_GPU_ERROR || reading->part == part) {
@@ -118,7 +118,7 @@ static double usual_value(const struct rs_scene *scene, const struct sign *sign,
     return usual;
 }
 
-static bool shows(const struct rs_scene *scene, const struct sign *sign, const struct reading *reading)
+static bool shows(const struct rs_comparison *comparison, const struct sign *sign, const struct reading *reading)
 {
     switch (sign->test) {
     case IS_SET:
@@ -128,22 +128,24 @@ static bool shows(const struct rs_scene *scene, const struct sign *sign, const s
     case HAS_FALLEN:
         return reading->has_fallen;
     case IS_BELOW_PEERS:
-        return (double)reading->value < usual_value(scene, sign, reading->part);
+        return (double)reading->value < usual_value(comparison, sign, reading->part);
     case IS_FAR_ABOVE_PEERS:
         return reading->value >= RS_LEAST_LINK_ERRORS &&
-               (double)reading->value > RS_LINK_ERROR_RATIO * usual_value(scene, sign, reading->part);
+               (double)reading->value > RS_LINK_ERROR_RATIO * usual_value(comparison, sign, reading->part);
     }
     return false;
 }
 
-static struct rs_cause describe(const struct rs_scene *scene, const struct sign *sign, const struct reading *reading)
+static struct rs_cause describe(const struct rs_comparison *comparison, const struct sign *sign,
+                                const struct reading *reading)
 {
-    const char *host = scene->subjects.items->rank->who.host;
+    const char *host = comparison->subjects.items->rank->who.host;
     struct rs_out out = {0};
     if (sign->cause == RS_CAUSE_GPU_ERROR) {
-        rs_printf(&out, "the GPU of %s", scene->who);
+        rs_printf(&out, "the GPU of %s", comparison->who);
     } else {
-        rs_printf(&out, "port %s of %s", reading->part != NULL ? reading->part : "?", host != NULL ? host : scene->who);
+        rs_printf(&out, "port %s of %s", reading->part != NULL ? reading->part : "?",
+                  host != NULL ? host : comparison->who);
     }
     rs_printf(&out, " %s", sign->before);
     if (sign->after != NULL) {
@@ -153,16 +155,16 @@ static struct rs_cause describe(const struct rs_scene *scene, const struct sign 
     return (struct rs_cause){sign->cause, rs_intern_out(&out)};
 }
 
-struct rs_cause rs_cause_from_errors(const struct rs_scene *scene, unsigned symptoms)
+struct rs_cause rs_cause_from_errors(const struct rs_comparison *comparison, unsigned symptoms)
 {
     struct rs_cause cause = {0};
     for (const struct sign *sign = signs; sign < signs + RS_COUNT_OF(signs); sign++) {
         if (cause.kind != RS_CAUSE_UNKNOWN || !(sign->symptoms & symptoms)) {
             continue;
         }
-        readings parts = read_parts(scene->subjects.items, sign->metric);
+        readings parts = read_parts(comparison->subjects.items, sign->metric);
         RS_VEC_FOR (reading, &parts) {
-            cause = shows(scene, sign, reading) ? describe(scene, sign, reading) : cause;
+            cause = shows(comparison, sign, reading) ? describe(comparison, sign, reading) : cause;
         }
         RS_VEC_FREE(&parts);
     }
@@ -193,22 +195,22 @@ static double mean_of(const struct rs_view *view, int metric)
 }
 
 /* An idle GPU lowers its clock too. */
-struct rs_cause rs_cause_from_clock(const struct rs_scene *scene)
+struct rs_cause rs_cause_from_clock(const struct rs_comparison *comparison)
 {
-    const struct rs_view *view = scene->subjects.items;
-    struct rs_contrast clock = rs_scene_measure(scene, mean_of, RS_METRIC_gpu_clock_mhz);
+    const struct rs_view *view = comparison->subjects.items;
+    struct rs_contrast clock = rs_comparison_measure(comparison, mean_of, RS_METRIC_gpu_clock_mhz);
     double ratio = clock.subject > 0 && clock.usual > 0 ? clock.subject / clock.usual : 1;
     bool says_so = mean_level(view, RS_METRIC_gpu_throttle_reasons, FAULTY_THROTTLING) >= RS_THROTTLED_SHARE;
     bool idles = mean_level(view, RS_METRIC_gpu_throttle_reasons, RS_THROTTLE_IDLE) >= RS_THROTTLED_SHARE;
     bool is_low =
-        says_so ? ratio <= RS_THROTTLED_CLOCK_RATIO : scene->is_on_device && !idles && ratio <= RS_LOW_CLOCK_RATIO;
-    if (!is_low || 1 - ratio < RS_EXPLAINED_SHARE * scene->lost_share) {
+        says_so ? ratio <= RS_THROTTLED_CLOCK_RATIO : comparison->is_on_device && !idles && ratio <= RS_LOW_CLOCK_RATIO;
+    if (!is_low || 1 - ratio < RS_EXPLAINED_SHARE * comparison->lost_share) {
         return (struct rs_cause){0};
     }
     double heat = mean_of(view, RS_METRIC_gpu_temperature_c);
     return (struct rs_cause){RS_CAUSE_GPU_THROTTLED,
-                             rs_intern_format("the GPU of %s runs at %.0f MHz against its peers' %.0f%s%s", scene->who,
-                                              clock.subject, clock.usual,
+                             rs_intern_format("the GPU of %s runs at %.0f MHz against its peers' %.0f%s%s",
+                                              comparison->who, clock.subject, clock.usual,
                                               says_so ? ", held back by heat or its power supply" : "",
                                               heat > 0 ? rs_intern_format(", at %.0f C", heat) : "")};
 }

@@ -7,9 +7,9 @@
 
 #include <math.h>
 
-static double lost_samples(const struct rs_scene *scene, const struct rs_tally *tally)
+static double lost_samples(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
-    return scene->lost_share * tally->totals.own;
+    return comparison->lost_share * tally->totals.own;
 }
 
 static double clear_excess(struct rs_contrast contrast)
@@ -19,10 +19,10 @@ static double clear_excess(struct rs_contrast contrast)
 
 /* On a busy host a rank that computes more also queues more, which is not why it is late. Queueing is noisy,
  * so only what exceeds the upper quartile counts. */
-static double starved_excess(const struct rs_scene *scene)
+static double starved_excess(const struct rs_comparison *comparison)
 {
-    struct rs_contrast queued = rs_scene_measure(scene, rs_counter_share, RS_METRIC_run_queue_ns);
-    struct rs_contrast running = rs_scene_measure(scene, rs_counter_share, RS_METRIC_cpu_ns);
+    struct rs_contrast queued = rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_run_queue_ns);
+    struct rs_contrast running = rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_cpu_ns);
     if (running.usual == 0) {
         return 0;
     }
@@ -30,53 +30,55 @@ static double starved_excess(const struct rs_scene *scene)
     return clear_excess((struct rs_contrast){queued.subject, queued.high * more_work, queued.high * more_work});
 }
 
-static struct rs_cause starved(const struct rs_scene *scene, double excess)
+static struct rs_cause starved(const struct rs_comparison *comparison, double excess)
 {
-    bool has_quota = clear_excess(rs_scene_measure(scene, rs_counter_share, RS_METRIC_cpu_throttled_ns)) >=
+    bool has_quota = clear_excess(rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_cpu_throttled_ns)) >=
                      RS_EXPLAINED_SHARE * excess;
     return (struct rs_cause){RS_CAUSE_CPU_STARVED,
-                             rs_intern_format("%s waits %s more for a CPU than its peers%s", scene->who,
-                                              rs_scene_show_time(scene, excess),
+                             rs_intern_format("%s waits %s more for a CPU than its peers%s", comparison->who,
+                                              rs_comparison_show_time(comparison, excess),
                                               has_quota ? ", because its cgroup's quota is spent" : "")};
 }
 
-static const char *loader_stack(const struct rs_scene *scene, const struct rs_tally *tally)
+static const char *loader_stack(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
-    const char *worker = rs_worker_stack(scene->subjects.items);
+    const char *worker = rs_worker_stack(comparison->subjects.items);
     return worker != NULL ? rs_intern(rs_stack_from_user_code(worker)) : rs_likeliest_line(tally, RS_DOING_LOADING);
 }
 
-static struct rs_cause spends_more(const struct rs_scene *scene, enum rs_cause_kind kind, double excess,
+static struct rs_cause spends_more(const struct rs_comparison *comparison, enum rs_cause_kind kind, double excess,
                                    const char *words, const char *stack)
 {
     return (struct rs_cause){kind,
-                             rs_intern_format("%s spends %s more than its peers %s%s", scene->who,
-                                              rs_scene_show_time(scene, excess), words, rs_show_line(stack)),
+                             rs_intern_format("%s spends %s more than its peers %s%s", comparison->who,
+                                              rs_comparison_show_time(comparison, excess), words, rs_show_line(stack)),
                              stack};
 }
 
-struct rs_cause rs_cause_from_measures(const struct rs_scene *scene, const struct rs_tally *tally)
+struct rs_cause rs_cause_from_measures(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
-    double queueing = starved_excess(scene);
-    double reclaiming = clear_excess(rs_scene_measure(scene, rs_counter_share, RS_METRIC_memory_pressure_ns));
-    double loading = clear_excess(rs_scene_measure(scene, rs_activity_share, RS_ACTIVITY_DATA_LOADING));
-    double collecting = clear_excess(rs_scene_measure(scene, rs_activity_share, RS_ACTIVITY_GARBAGE_COLLECTION));
+    double queueing = starved_excess(comparison);
+    double reclaiming = clear_excess(rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_memory_pressure_ns));
+    double loading = clear_excess(rs_comparison_measure(comparison, rs_activity_share, RS_ACTIVITY_DATA_LOADING));
+    double collecting =
+        clear_excess(rs_comparison_measure(comparison, rs_activity_share, RS_ACTIVITY_GARBAGE_COLLECTION));
     double most = fmax(fmax(queueing, reclaiming), fmax(loading, collecting));
-    if (most <= RS_EXPLAINED_SHARE * scene->lost_share) {
+    if (most <= RS_EXPLAINED_SHARE * comparison->lost_share) {
         return (struct rs_cause){0};
     }
     /* Each of these can lie inside those after it. */
     if (queueing >= RS_NESTED_SHARE * most) {
-        return starved(scene, queueing);
+        return starved(comparison, queueing);
     }
     if (reclaiming >= RS_NESTED_SHARE * most) {
-        return spends_more(scene, RS_CAUSE_MEMORY_PRESSURE, reclaiming, "waiting for memory", NULL);
+        return spends_more(comparison, RS_CAUSE_MEMORY_PRESSURE, reclaiming, "waiting for memory", NULL);
     }
     if (collecting >= RS_NESTED_SHARE * most) {
-        return spends_more(scene, RS_CAUSE_GARBAGE_COLLECTION, collecting, rs_doing_words(RS_DOING_COLLECTING),
-                           rs_proven_line(tally, RS_DOING_COLLECTING, lost_samples(scene, tally)));
+        return spends_more(comparison, RS_CAUSE_GARBAGE_COLLECTION, collecting, rs_doing_words(RS_DOING_COLLECTING),
+                           rs_proven_line(tally, RS_DOING_COLLECTING, lost_samples(comparison, tally)));
     }
-    return spends_more(scene, RS_CAUSE_DATA_LOADING, loading, "waiting for its DataLoader", loader_stack(scene, tally));
+    return spends_more(comparison, RS_CAUSE_DATA_LOADING, loading, "waiting for its DataLoader",
+                       loader_stack(comparison, tally));
 }
 
 static bool has_activity(const struct rs_rank *rank, enum rs_activity_kind kind)
@@ -89,23 +91,24 @@ static bool has_activity(const struct rs_rank *rank, enum rs_activity_kind kind)
     return false;
 }
 
-/* A rank is not late for waiting, and what was measured has had its turn. */
-static bool is_candidate(const struct rs_scene *scene, enum rs_doing doing)
+/* Waiting for others makes no rank late. Loading and collecting are judged by their measured times, if there are any.
+ */
+static bool is_candidate(const struct rs_comparison *comparison, enum rs_doing doing)
 {
-    const struct rs_rank *rank = scene->subjects.items->rank;
+    const struct rs_rank *rank = comparison->subjects.items->rank;
     return doing != RS_DOING_COMMUNICATION &&
            !(doing == RS_DOING_LOADING && has_activity(rank, RS_ACTIVITY_DATA_LOADING)) &&
            !(doing == RS_DOING_COLLECTING && has_activity(rank, RS_ACTIVITY_GARBAGE_COLLECTION));
 }
 
-static enum rs_doing doing_that_differs(const struct rs_scene *scene, const struct rs_tally *tally)
+static enum rs_doing doing_that_differs(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
     enum rs_doing found = RS_DOING_UNKNOWN;
-    double most = fmax(RS_EXPLAINED_SHARE * lost_samples(scene, tally), RS_LEAST_SAMPLES);
+    double most = fmax(RS_EXPLAINED_SHARE * lost_samples(comparison, tally), RS_LEAST_SAMPLES);
     for (enum rs_doing doing = 0; doing < RS_DOING_COUNT; doing++) {
         double excess = rs_tally_excess(tally, tally->by_doing[doing]);
         bool differs = rs_tally_sigmas(tally, tally->by_doing[doing]) > RS_DIFFERENT_SIGMAS;
-        if (is_candidate(scene, doing) && differs && excess >= most) {
+        if (is_candidate(comparison, doing) && differs && excess >= most) {
             found = doing;
             most = excess;
         }
@@ -114,15 +117,15 @@ static enum rs_doing doing_that_differs(const struct rs_scene *scene, const stru
 }
 
 /* A few percent more of what a rank mostly does is lost in the noise, but the lost time must lie somewhere. */
-static enum rs_doing only_doing_left(const struct rs_scene *scene, const struct rs_tally *tally)
+static enum rs_doing only_doing_left(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
-    double lost = lost_samples(scene, tally);
+    double lost = lost_samples(comparison, tally);
     enum rs_doing left = RS_DOING_UNKNOWN;
     size_t count = 0;
     for (enum rs_doing doing = 0; doing < RS_DOING_COUNT; doing++) {
         struct rs_counts counts = tally->by_doing[doing];
         double room = rs_tally_excess(tally, counts) + RS_RULED_OUT_SIGMAS * rs_tally_noise(tally, counts);
-        if (is_candidate(scene, doing) && room >= lost) {
+        if (is_candidate(comparison, doing) && room >= lost) {
             left = doing;
             count++;
         }
@@ -130,73 +133,73 @@ static enum rs_doing only_doing_left(const struct rs_scene *scene, const struct 
     return count == 1 && lost >= RS_LEAST_SAMPLES && left != RS_DOING_NATIVE ? left : RS_DOING_UNKNOWN;
 }
 
-/* The peers wait in native code, so as much time there is no difference, but another line is. */
-static struct rs_cause hint_of_native_code(const struct rs_scene *scene, const struct rs_tally *tally)
+/* The peers wait in native code too, so the time spent there shows nothing. A different line can. */
+static struct rs_cause hint_of_native_code(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
-    const char *stack = rs_differing_line(tally, RS_DOING_NATIVE, lost_samples(scene, tally));
-    const char *summary =
-        rs_intern_format("%s loses its time %s%s", scene->who, rs_doing_words(RS_DOING_NATIVE), rs_show_line(stack));
+    const char *stack = rs_differing_line(tally, RS_DOING_NATIVE, lost_samples(comparison, tally));
+    const char *summary = rs_intern_format("%s loses its time %s%s", comparison->who, rs_doing_words(RS_DOING_NATIVE),
+                                           rs_show_line(stack));
     return (struct rs_cause){RS_CAUSE_UNKNOWN, stack != NULL ? summary : NULL, stack};
 }
 
-static struct rs_cause cause_from_samples(const struct rs_scene *scene, const struct rs_tally *tally)
+static struct rs_cause cause_from_samples(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
     if (tally->totals.peers < RS_LEAST_SAMPLES) {
         return (struct rs_cause){0};
     }
-    enum rs_doing doing = doing_that_differs(scene, tally);
+    enum rs_doing doing = doing_that_differs(comparison, tally);
     bool differs = doing != RS_DOING_UNKNOWN;
-    doing = !differs && scene->is_on_host ? only_doing_left(scene, tally) : doing;
+    doing = !differs && comparison->is_on_host ? only_doing_left(comparison, tally) : doing;
     bool needs_line = doing == RS_DOING_USER_CODE || doing == RS_DOING_NATIVE;
-    const char *stack = needs_line                  ? rs_proven_line(tally, doing, lost_samples(scene, tally))
-                        : doing == RS_DOING_LOADING ? loader_stack(scene, tally)
+    const char *stack = needs_line                  ? rs_proven_line(tally, doing, lost_samples(comparison, tally))
+                        : doing == RS_DOING_LOADING ? loader_stack(comparison, tally)
                                                     : rs_likeliest_line(tally, doing);
     if (stack == NULL) {
-        return hint_of_native_code(scene, tally);
+        return hint_of_native_code(comparison, tally);
     }
     if (differs) {
         double excess = rs_tally_excess(tally, tally->by_doing[doing]) / tally->totals.own;
-        return spends_more(scene, rs_doing_cause(doing), excess, rs_doing_words(doing), stack);
+        return spends_more(comparison, rs_doing_cause(doing), excess, rs_doing_words(doing), stack);
     }
     return (struct rs_cause){rs_doing_cause(doing),
                              rs_intern_format("%s loses its time %s%s; its samples leave room for nothing else",
-                                              scene->who, rs_doing_words(doing), rs_show_line(stack)),
+                                              comparison->who, rs_doing_words(doing), rs_show_line(stack)),
                              stack};
 }
 
 /* The kernel's count is exact where samples are few. It says nothing with a GPU, where peers spin as they wait. */
-static bool is_lost_asleep(const struct rs_scene *scene)
+static bool is_lost_asleep(const struct rs_comparison *comparison)
 {
-    struct rs_contrast running = rs_scene_measure(scene, rs_counter_share, RS_METRIC_cpu_ns);
-    return !rs_rank_has_gpu(scene->subjects.items->rank) && running.usual > 0 &&
-           running.subject - running.usual < RS_NEGLIGIBLE_SHARE * scene->lost_share;
+    struct rs_contrast running = rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_cpu_ns);
+    return !rs_rank_has_gpu(comparison->subjects.items->rank) && running.usual > 0 &&
+           running.subject - running.usual < RS_NEGLIGIBLE_SHARE * comparison->lost_share;
 }
 
 /* Where the peers run the same code, a host that takes longer over it may be waiting for its own GPU. */
-static enum rs_cause_kind cause_of_annotation(const struct rs_scene *scene, struct rs_annotation annotation)
+static enum rs_cause_kind cause_of_annotation(const struct rs_comparison *comparison, struct rs_annotation annotation)
 {
     enum rs_doing doing = rs_doing_named(annotation.name);
     bool may_await_gpu =
-        doing == RS_DOING_USER_CODE && !scene->gpu_is_idle && rs_rank_has_gpu(scene->subjects.items->rank);
+        doing == RS_DOING_USER_CODE && !comparison->gpu_is_idle && rs_rank_has_gpu(comparison->subjects.items->rank);
     double least_ratio = may_await_gpu ? RS_RARE_CODE_RATIO : RS_OWN_CODE_RATIO;
     return annotation.own >= least_ratio * annotation.peers ? rs_doing_cause(doing) : RS_CAUSE_UNKNOWN;
 }
 
-struct rs_cause rs_cause_from_code(const struct rs_scene *scene, const struct rs_tally *tally)
+struct rs_cause rs_cause_from_code(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
-    struct rs_tally asleep = rs_tally_asleep(tally);
-    struct rs_cause sampled = cause_from_samples(scene, is_lost_asleep(scene) ? &asleep : tally);
+    struct rs_sample_tally asleep = rs_tally_asleep(tally);
+    struct rs_cause sampled = cause_from_samples(comparison, is_lost_asleep(comparison) ? &asleep : tally);
     rs_tally_free(&asleep);
-    struct rs_annotation annotation = rs_annotation_in_excess(scene);
+    struct rs_annotation annotation = rs_annotation_in_excess(comparison);
     if (annotation.name == NULL) {
         return sampled;
     }
-    enum rs_cause_kind kind = cause_of_annotation(scene, annotation);
+    enum rs_cause_kind kind = cause_of_annotation(comparison, annotation);
     if (sampled.kind != RS_CAUSE_UNKNOWN && (kind == RS_CAUSE_UNKNOWN || kind == RS_CAUSE_USER_CODE)) {
         kind = sampled.kind;
     } else if (sampled.stack != NULL && kind == RS_CAUSE_USER_CODE) {
         kind = RS_CAUSE_UNKNOWN; /* it may be waiting for its GPU there */
     }
-    return spends_more(scene, kind, annotation.own - annotation.peers, rs_intern_format("in '%s'", annotation.name),
-                       sampled.stack);
+    return spends_more(comparison, kind, annotation.own - annotation.peers,
+                       rs_intern_format("in '%s'", annotation.name), sampled.stack);
 }

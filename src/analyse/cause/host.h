@@ -4,6 +4,6 @@
 #include "analyse/cause/tally.h"
 
 /* Waiting for a CPU or for memory, the loader, and garbage collection. Unknown unless one explains the loss. */
-struct rs_cause rs_cause_from_measures(const struct rs_scene *scene, const struct rs_tally *tally);
+struct rs_cause rs_cause_from_measures(const struct rs_comparison *comparison, const struct rs_sample_tally *tally);
 /* An unknown cause may still have a summary and a stack, where what differs does not say whose fault it is. */
-struct rs_cause rs_cause_from_code(const struct rs_scene *scene, const struct rs_tally *tally);
+struct rs_cause rs_cause_from_code(const struct rs_comparison *comparison, const struct rs_sample_tally *tally);

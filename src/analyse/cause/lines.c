@@ -19,7 +19,8 @@ enum reach {
     WITH_CALLEES
 };
 
-static void add_row(lines *all, struct rs_map *places, const struct rs_tally *tally, size_t index, enum reach reach)
+static void add_row(lines *all, struct rs_map *places, const struct rs_sample_tally *tally, size_t index,
+                    enum reach reach)
 {
     const struct rs_tally_row *row = &tally->rows.items[index];
     double excess = rs_tally_excess(tally, row->counts);
@@ -40,7 +41,7 @@ static void add_row(lines *all, struct rs_map *places, const struct rs_tally *ta
     }
 }
 
-static lines list_lines(const struct rs_tally *tally, enum rs_doing doing, enum reach reach)
+static lines list_lines(const struct rs_sample_tally *tally, enum rs_doing doing, enum reach reach)
 {
     lines all = {0};
     struct rs_map places = {0};
@@ -53,7 +54,7 @@ static lines list_lines(const struct rs_tally *tally, enum rs_doing doing, enum 
     return all;
 }
 
-const char *rs_likeliest_line(const struct rs_tally *tally, enum rs_doing doing)
+const char *rs_likeliest_line(const struct rs_sample_tally *tally, enum rs_doing doing)
 {
     lines all = list_lines(tally, doing, OWN_SAMPLES);
     const char *stack = NULL;
@@ -68,7 +69,8 @@ const char *rs_likeliest_line(const struct rs_tally *tally, enum rs_doing doing)
 }
 
 /* Of lines that differ alike, as a call and its only caller do, the first listed is the innermost. */
-static const char *line_that_differs(const struct rs_tally *tally, const lines *all, double lost, double least_ratio)
+static const char *line_that_differs(const struct rs_sample_tally *tally, const lines *all, double lost,
+                                     double least_ratio)
 {
     const char *stack = NULL;
     double most = RS_DIFFERENT_SIGMAS;
@@ -84,7 +86,8 @@ static const char *line_that_differs(const struct rs_tally *tally, const lines *
     return stack;
 }
 
-static const char *line_without_rival(const struct rs_tally *tally, const lines *all, double lost, double samples)
+static const char *line_without_rival(const struct rs_sample_tally *tally, const lines *all, double lost,
+                                      double samples)
 {
     const char *stack = NULL;
     RS_VEC_FOR (line, all) {
@@ -97,7 +100,7 @@ static const char *line_without_rival(const struct rs_tally *tally, const lines 
     return stack;
 }
 
-const char *rs_differing_line(const struct rs_tally *tally, enum rs_doing doing, double lost)
+const char *rs_differing_line(const struct rs_sample_tally *tally, enum rs_doing doing, double lost)
 {
     const char *stack = NULL;
     for (enum reach reach = OWN_SAMPLES; stack == NULL && reach <= WITH_CALLEES; reach++) {
@@ -108,7 +111,7 @@ const char *rs_differing_line(const struct rs_tally *tally, enum rs_doing doing,
     return rs_intern(stack);
 }
 
-const char *rs_proven_line(const struct rs_tally *tally, enum rs_doing doing, double lost)
+const char *rs_proven_line(const struct rs_sample_tally *tally, enum rs_doing doing, double lost)
 {
     const char *stack = rs_differing_line(tally, doing, lost);
     if (stack == NULL) {

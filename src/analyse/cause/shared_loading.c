@@ -1,6 +1,6 @@
 /* Loading that holds all ranks up alike. No rank is late for it, so there is no finding to explain. */
+#include "analyse/cause/comparison.h"
 #include "analyse/cause/explain.h"
-#include "analyse/cause/scene.h"
 #include "analyse/cause/thresholds.h"
 #include "analyse/robust.h"
 #include "base/intern.h"

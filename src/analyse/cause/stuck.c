@@ -26,7 +26,7 @@ struct rs_view rs_stuck_view(const struct rs_rank *rank, int64_t stall_ns)
     return (struct rs_view){rank, {RS_MAX(last_call(rank), last_ns - look_ns), last_ns}};
 }
 
-static struct rs_stuck sum_up(const struct rs_tally *tally, enum rs_doing doing)
+static struct rs_stuck sum_up(const struct rs_sample_tally *tally, enum rs_doing doing)
 {
     double blocked = 0;
     struct rs_stuck stuck = {doing, rs_likeliest_line(tally, doing)};
@@ -40,7 +40,7 @@ static struct rs_stuck sum_up(const struct rs_tally *tally, enum rs_doing doing)
 
 struct rs_stuck rs_stuck_at(struct rs_view view)
 {
-    struct rs_tally tally = rs_tally_scene(&(struct rs_scene){.subjects = {&view, 1}});
+    struct rs_sample_tally tally = rs_tally_samples(&(struct rs_comparison){.subjects = {&view, 1}});
     struct rs_stuck stuck = {0};
     for (enum rs_doing doing = 0; tally.totals.own >= RS_LEAST_SAMPLES && doing < RS_DOING_COUNT; doing++) {
         stuck = tally.by_doing[doing].own >= RS_STUCK_SHARE * tally.totals.own ? sum_up(&tally, doing) : stuck;

@@ -7,7 +7,7 @@
 typedef RS_VEC(struct rs_span) spans;
 
 struct counting {
-    struct rs_tally tally;
+    struct rs_sample_tally tally;
     struct rs_map row_places;
     RS_VEC(struct rs_stack_signs) signs;
     struct rs_map sign_places;
@@ -59,7 +59,7 @@ static const struct rs_sample *gil_holder_beside(const struct rs_rank *rank, con
 
 static void add(struct counting *counting, struct rs_tally_row news)
 {
-    struct rs_tally *tally = &counting->tally;
+    struct rs_sample_tally *tally = &counting->tally;
     struct rs_key key = {news.doing << 1 | news.is_running, (uintptr_t)news.stack};
     size_t place = (size_t)*rs_map_put(&counting->row_places, key, (int64_t)tally->rows.count);
     if (place == tally->rows.count) {
@@ -94,13 +94,13 @@ static void count_view(struct counting *counting, const struct rs_view *view, st
     RS_VEC_FREE(&collections);
 }
 
-struct rs_tally rs_tally_scene(const struct rs_scene *scene)
+struct rs_sample_tally rs_tally_samples(const struct rs_comparison *comparison)
 {
     struct counting counting = {0};
-    RS_VEC_FOR (view, &scene->subjects) {
+    RS_VEC_FOR (view, &comparison->subjects) {
         count_view(&counting, view, (struct rs_counts){.own = 1});
     }
-    RS_VEC_FOR (view, &scene->peers) {
+    RS_VEC_FOR (view, &comparison->peers) {
         count_view(&counting, view, (struct rs_counts){.peers = 1});
     }
     rs_map_free(&counting.row_places);
@@ -109,9 +109,9 @@ struct rs_tally rs_tally_scene(const struct rs_scene *scene)
     return counting.tally;
 }
 
-struct rs_tally rs_tally_asleep(const struct rs_tally *tally)
+struct rs_sample_tally rs_tally_asleep(const struct rs_sample_tally *tally)
 {
-    struct rs_tally asleep = {.totals = tally->totals};
+    struct rs_sample_tally asleep = {.totals = tally->totals};
     RS_VEC_FOR (row, &tally->rows) {
         if (!row->is_running) {
             RS_VEC_PUSH(&asleep.rows, *row);
@@ -121,29 +121,29 @@ struct rs_tally rs_tally_asleep(const struct rs_tally *tally)
     return asleep;
 }
 
-void rs_tally_free(struct rs_tally *tally)
+void rs_tally_free(struct rs_sample_tally *tally)
 {
     RS_VEC_FREE(&tally->rows);
 }
 
 /* What one sample of the peers counts for among the subjects'. */
-static double peer_weight(const struct rs_tally *tally)
+static double peer_weight(const struct rs_sample_tally *tally)
 {
     return tally->totals.own / fmax(tally->totals.peers, 1);
 }
 
-double rs_tally_excess(const struct rs_tally *tally, struct rs_counts counts)
+double rs_tally_excess(const struct rs_sample_tally *tally, struct rs_counts counts)
 {
     return counts.own - counts.peers * peer_weight(tally);
 }
 
-double rs_tally_noise(const struct rs_tally *tally, struct rs_counts counts)
+double rs_tally_noise(const struct rs_sample_tally *tally, struct rs_counts counts)
 {
     return sqrt(counts.own + counts.peers * pow(peer_weight(tally), 2));
 }
 
 /* The root of the G statistic, which unlike the normal approximation holds where the peers have no sample. */
-double rs_tally_sigmas(const struct rs_tally *tally, struct rs_counts counts)
+double rs_tally_sigmas(const struct rs_sample_tally *tally, struct rs_counts counts)
 {
     if (rs_tally_excess(tally, counts) <= 0 || tally->totals.peers == 0) {
         return 0;

@@ -1,8 +1,8 @@
-/* The main threads' samples in a scene, counted by stack on each side. */
+/* The main threads' samples in a comparison, counted by stack on each side. */
 #pragma once
 
+#include "analyse/cause/comparison.h"
 #include "analyse/cause/doing.h"
-#include "analyse/cause/scene.h"
 
 /* Samples of the subjects and of the peers. */
 struct rs_counts {
@@ -19,23 +19,23 @@ struct rs_tally_row {
     bool is_running;
 };
 
-struct rs_tally {
+struct rs_sample_tally {
     RS_VEC(struct rs_tally_row) rows;
     struct rs_counts totals;
     struct rs_counts by_doing[RS_DOING_COUNT];
 };
 
-struct rs_tally rs_tally_scene(const struct rs_scene *scene);
+struct rs_sample_tally rs_tally_samples(const struct rs_comparison *comparison);
 /* A copy that has the same totals, and no row of a thread that was running. */
-struct rs_tally rs_tally_asleep(const struct rs_tally *tally);
-void rs_tally_free(struct rs_tally *tally);
+struct rs_sample_tally rs_tally_asleep(const struct rs_sample_tally *tally);
+void rs_tally_free(struct rs_sample_tally *tally);
 
 /* How many more samples the subjects have than the peers' share would give them. */
-double rs_tally_excess(const struct rs_tally *tally, struct rs_counts counts);
+double rs_tally_excess(const struct rs_sample_tally *tally, struct rs_counts counts);
 /* The deviation of that excess. */
-double rs_tally_noise(const struct rs_tally *tally, struct rs_counts counts);
+double rs_tally_noise(const struct rs_sample_tally *tally, struct rs_counts counts);
 /* How unlikely so great an excess is by chance, in deviations; 0 if there is none. */
-double rs_tally_sigmas(const struct rs_tally *tally, struct rs_counts counts);
+double rs_tally_sigmas(const struct rs_sample_tally *tally, struct rs_counts counts);
 
 /* The last stack of a loader's worker that was fetching a sample in the view, or NULL. */
 const char *rs_worker_stack(const struct rs_view *view);

@@ -6,7 +6,7 @@
 #include "read/ndjson/reader.h"
 
 /* Heartbeats come each second, so segments further apart than this have lost something between them. */
-#define LONGEST_SEAM_NS (5 * RS_SECOND)
+#define LONGEST_SEGMENT_GAP_NS (5 * RS_SECOND)
 
 struct update {
     const char *server_name;
@@ -93,6 +93,14 @@ static void take_rank(struct rs_ch_stored *stored, struct rs_rank *told)
     piece->has_unread = stored->is_segment && rs_ch_has_unread(stored);
 }
 
+static void add_origin(struct rs_ch_stored *stored, const char *server_name, bool is_segment)
+{
+    stored->origin = rs_source_add_origin(stored->owner, rs_intern_format("%s?job=%s", server_name, stored->job));
+    stored->origin->format = rs_format_named(is_segment ? "rsc" : "ndjson");
+    stored->origin->state = stored;
+    stored->is_segment = is_segment;
+}
+
 static void take_state(void *context, void *owner, struct rs_ch_rows *rows)
 {
     const struct update *update = context;
@@ -108,11 +116,7 @@ static void take_state(void *context, void *owner, struct rs_ch_rows *rows)
     uint64_t counts[RS_CH_LISTS];
     rs_ch_get_counts(rows, counts);
     if (stored->origin == NULL) {
-        stored->origin =
-            rs_source_add_origin(stored->owner, rs_intern_format("%s?job=%s", update->server_name, stored->job));
-        stored->is_segment = segment != RS_UNKNOWN;
-        stored->origin->format = rs_format_named(stored->is_segment ? "rsc" : "ndjson");
-        stored->origin->state = stored;
+        add_origin(stored, update->server_name, segment != RS_UNKNOWN);
     }
     if (rows->broken || (update->only != NULL && update->only != stored->origin->format)) {
         return;
@@ -172,9 +176,9 @@ static void join_segments(const struct rs_ch_stored *earlier, struct rs_ch_store
     }
     bool had_rotated = kept < rank->gaps.count;
     rank->gaps.count = kept;
-    bool is_torn = rank->segment - 1 > earlier->piece->rank->segment || !earlier->is_whole ||
-                   (had_rotated && rs_span_distance(earlier->span, later->span) > LONGEST_SEAM_NS);
-    if (is_torn && !rs_span_is_empty(earlier->span) && !rs_span_is_empty(later->span)) {
+    bool has_gap = rank->segment - 1 > earlier->piece->rank->segment || !earlier->is_whole ||
+                   (had_rotated && rs_span_distance(earlier->span, later->span) > LONGEST_SEGMENT_GAP_NS);
+    if (has_gap && !rs_span_is_empty(earlier->span) && !rs_span_is_empty(later->span)) {
         int64_t to_ns = RS_MAX(earlier->span.last_ns, later->span.first_ns);
         RS_VEC_PUSH(&rank->gaps, (struct rs_gap){earlier->span.last_ns, to_ns, RS_UNKNOWN, RS_GAP_UNSTATED});
     }

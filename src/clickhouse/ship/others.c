@@ -102,13 +102,6 @@ static void ship_or_parse(void *context, size_t task)
     }
 }
 
-static bool ship_while_parsing(struct shipment *shipment, struct parsing *parsing, struct rs_error *error)
-{
-    struct overlap overlap = {shipment, parsing, error};
-    rs_parallel_for(2, ship_or_parse, &overlap);
-    return overlap.is_shipped;
-}
-
 static bool stream_records(struct shipment *shipment, const struct rs_file *file, struct rs_input *input,
                            struct rs_error *error)
 {
@@ -117,13 +110,13 @@ static bool stream_records(struct shipment *shipment, const struct rs_file *file
     rs_json_open(&parsing.json, input);
     parse_batch(&parsing);
     take_parsed(shipment, &parsing);
-    bool fine = true;
-    while (fine && parsing.has_more) {
-        fine = ship_while_parsing(shipment, &parsing, error);
+    struct overlap overlap = {shipment, &parsing, error, .is_shipped = true};
+    while (overlap.is_shipped && parsing.has_more) {
+        rs_parallel_for(2, ship_or_parse, &overlap);
         take_parsed(shipment, &parsing);
     }
     rs_json_note_damage(&parsing.json, &parsing.job, rs_file_name(file), "record");
-    fine = fine && ship_ranks(shipment, &parsing.job, rs_input_offset(input), error);
+    bool fine = overlap.is_shipped && ship_ranks(shipment, &parsing.job, rs_input_offset(input), error);
     rs_json_close(&parsing.json);
     rs_ndjson_feed_free(parsing.feed);
     rs_ch_shipper_warn_of(shipment->shipper, &parsing.job);

@@ -69,17 +69,17 @@ static const char *id_cell(int32_t id)
     return id != RS_UNKNOWN ? rs_intern_format("%d", id) : "-";
 }
 
-static struct rs_line *add_row(struct rs_lines *lines, const struct row *row)
+static struct rs_screen_line *add_row(struct rs_screen_lines *lines, const struct row *row)
 {
     const struct rs_pulse *pulse = row->pulse;
     const struct rs_identity *who = &pulse->rank->who;
     enum rs_tone tone = row->is_culprit ? RS_TONE_BAD : row->silent_ns > 0 ? RS_TONE_DOUBT : RS_TONE_PLAIN;
-    return rs_lines_add(lines, tone,
-                        rs_intern_format("%c%5s %s %7s %3s %5.0f %5s %4s %s", row->is_culprit ? '*' : ' ',
-                                         id_cell(who->rank), host_cell(who->host), id_cell(who->pid),
-                                         id_cell(who->device), pulse->ops_per_second,
-                                         number_cell(pulse->bus_gbs, pulse->bus_gbs < 1 ? 3 : 1, ""),
-                                         number_cell(pulse->waiting * RS_PERCENT, 0, "%"), activity_cell(row)));
+    return rs_add_line(lines, tone,
+                       rs_intern_format("%c%5s %s %7s %3s %5.0f %5s %4s %s", row->is_culprit ? '*' : ' ',
+                                        id_cell(who->rank), host_cell(who->host), id_cell(who->pid),
+                                        id_cell(who->device), pulse->ops_per_second,
+                                        number_cell(pulse->bus_gbs, pulse->bus_gbs < 1 ? 3 : 1, ""),
+                                        number_cell(pulse->waiting * RS_PERCENT, 0, "%"), activity_cell(row)));
 }
 
 static double urgency_of(const struct row *row, enum rs_dashboard_order order)
@@ -129,7 +129,7 @@ static struct row *sorted_rows(const struct rs_dashboard *dashboard, const struc
     return rows;
 }
 
-static void add_title(struct rs_lines *lines, const struct rs_dashboard *dashboard, const struct rs_job *job,
+static void add_title(struct rs_screen_lines *lines, const struct rs_dashboard *dashboard, const struct rs_job *job,
                       const struct rs_diagnosis *diagnosis)
 {
     struct rs_out title = {0};
@@ -146,11 +146,11 @@ static void add_title(struct rs_lines *lines, const struct rs_dashboard *dashboa
     }
     const char *id = job->ranks.items[0]->who.job;
     rs_printf(&title, ", %s%s", id != NULL ? "job " : "", id != NULL ? id : dashboard->path);
-    rs_lines_add(lines, RS_TONE_PLAIN, rs_out_text(&title));
+    rs_add_line(lines, RS_TONE_PLAIN, rs_out_text(&title));
     rs_out_free(&title);
 }
 
-static void add_verdict(struct rs_lines *lines, const struct rs_diagnosis *diagnosis)
+static void add_verdict(struct rs_screen_lines *lines, const struct rs_diagnosis *diagnosis)
 {
     enum rs_verdict verdict = diagnosis->verdict;
     enum rs_tone tone = verdict == RS_VERDICT_HEALTHY        ? RS_TONE_GOOD
@@ -160,7 +160,7 @@ static void add_verdict(struct rs_lines *lines, const struct rs_diagnosis *diagn
     for (char *letter = sentence; *letter != ':'; letter++) {
         *letter = (char)toupper(*letter);
     }
-    rs_lines_add_paragraph(lines, tone, sentence, SUMMARY_LINES);
+    rs_add_paragraph(lines, tone, sentence, SUMMARY_LINES);
     free(sentence);
     if (diagnosis->findings.count == 0) {
         return;
@@ -168,22 +168,22 @@ static void add_verdict(struct rs_lines *lines, const struct rs_diagnosis *diagn
     const struct rs_cause *cause = &diagnosis->findings.items[0].cause;
     if (cause->kind != RS_CAUSE_UNKNOWN) {
         const char *summary = cause->summary != NULL ? cause->summary : "";
-        rs_lines_add_paragraph(lines, RS_TONE_PLAIN,
-                               rs_intern_format("%s: %s", rs_cause_kind_name(cause->kind), summary), CAUSE_LINES);
+        rs_add_paragraph(lines, RS_TONE_PLAIN, rs_intern_format("%s: %s", rs_cause_kind_name(cause->kind), summary),
+                         CAUSE_LINES);
     }
     if (diagnosis->advice != NULL) {
         const char *action = rs_next_action_name(diagnosis->action);
-        rs_lines_add_paragraph(lines, RS_TONE_PLAIN, rs_intern_format("%s: %s", action, diagnosis->advice),
-                               ADVICE_LINES);
+        rs_add_paragraph(lines, RS_TONE_PLAIN, rs_intern_format("%s: %s", action, diagnosis->advice), ADVICE_LINES);
     }
 }
 
 /* Gives how many rows fit. */
-static int64_t add_table(struct rs_lines *lines, struct rs_dashboard *dashboard, const struct row *rows, int64_t count)
+static int64_t add_table(struct rs_screen_lines *lines, struct rs_dashboard *dashboard, const struct row *rows,
+                         int64_t count)
 {
-    rs_lines_add(lines, RS_TONE_BAR,
-                 rs_intern_format("%6s %-*s %7s %3s %5s %5s %4s %-*s %8s", "RANK", HOST_COLUMNS, "HOST", "PID", "GPU",
-                                  "OPS/S", "GB/S", "WAIT", OP_COLUMNS, "OLDEST IN FLIGHT", "FOR"));
+    rs_add_line(lines, RS_TONE_BAR,
+                rs_intern_format("%6s %-*s %7s %3s %5s %5s %4s %-*s %8s", "RANK", HOST_COLUMNS, "HOST", "PID", "GPU",
+                                 "OPS/S", "GB/S", "WAIT", OP_COLUMNS, "OLDEST IN FLIGHT", "FOR"));
     bool is_screen = dashboard->lines > 0;
     int64_t shown = is_screen ? RS_MIN(count, RS_MAX(dashboard->lines - (int64_t)lines->all.count - 1, 1)) : count;
     int64_t selected = dashboard->selected_row;
@@ -204,12 +204,10 @@ static const char *table_keys(const struct rs_dashboard *dashboard, int64_t show
     if (shown < count) {
         rs_printf(&keys, "  %lld-%lld", (long long)dashboard->first_row + 1, (long long)dashboard->first_row + shown);
     }
-    const char *text = rs_intern(rs_out_text(&keys));
-    rs_out_free(&keys);
-    return text;
+    return rs_intern_out(&keys);
 }
 
-static void add_selected_rank(struct rs_lines *lines, struct rs_dashboard *dashboard, const struct row *rows,
+static void add_selected_rank(struct rs_screen_lines *lines, struct rs_dashboard *dashboard, const struct row *rows,
                               int64_t count)
 {
     if (dashboard->shown_rank == RS_UNKNOWN) {
@@ -222,20 +220,20 @@ static void add_selected_rank(struct rs_lines *lines, struct rs_dashboard *dashb
             return;
         }
     }
-    rs_lines_add(lines, RS_TONE_DOUBT, "There is no record of that rank.");
+    rs_add_line(lines, RS_TONE_DOUBT, "There is no record of that rank.");
 }
 
 /* Gives the line of keys. */
-static const char *add_job(struct rs_lines *lines, struct rs_dashboard *dashboard, const struct rs_job *job,
+static const char *add_job(struct rs_screen_lines *lines, struct rs_dashboard *dashboard, const struct rs_job *job,
                            const struct rs_diagnosis *diagnosis, const struct rs_pulse *pulses)
 {
     if (dashboard->run_count > 1 && dashboard->lines > 0) {
-        rs_lines_add(lines, RS_TONE_BAR,
-                     rs_intern_format("Job %zu of %zu; Tab shows the next", dashboard->run + 1, dashboard->run_count));
+        rs_add_line(lines, RS_TONE_BAR,
+                    rs_intern_format("Job %zu of %zu; Tab shows the next", dashboard->run + 1, dashboard->run_count));
     }
     add_title(lines, dashboard, job, diagnosis);
     add_verdict(lines, diagnosis);
-    rs_lines_add(lines, RS_TONE_PLAIN, "");
+    rs_add_line(lines, RS_TONE_PLAIN, "");
     struct row *rows = sorted_rows(dashboard, job, diagnosis, pulses);
     int64_t count = (int64_t)job->ranks.count;
     const char *keys = "q quit  Enter all ranks";
@@ -249,24 +247,24 @@ static const char *add_job(struct rs_lines *lines, struct rs_dashboard *dashboar
     return keys;
 }
 
-struct rs_lines rs_dashboard_draw(struct rs_dashboard *dashboard, const struct rs_job *job,
-                                  const struct rs_diagnosis *diagnosis, const struct rs_pulse *pulses)
+struct rs_screen_lines rs_dashboard_draw(struct rs_dashboard *dashboard, const struct rs_job *job,
+                                         const struct rs_diagnosis *diagnosis, const struct rs_pulse *pulses)
 {
-    struct rs_lines lines = {.columns = dashboard->columns};
+    struct rs_screen_lines lines = {.columns = dashboard->columns};
     const char *keys = "q quit";
     if (job->ranks.count > 0) {
         keys = add_job(&lines, dashboard, job, diagnosis, pulses);
     } else {
-        rs_lines_add_paragraph(
-            &lines, RS_TONE_DOUBT,
-            rs_intern_format("No records yet in %s (.rsc and NDJSON can be followed)", dashboard->path), SUMMARY_LINES);
+        rs_add_paragraph(&lines, RS_TONE_DOUBT,
+                         rs_intern_format("No records yet in %s (.rsc and NDJSON can be followed)", dashboard->path),
+                         SUMMARY_LINES);
     }
     if (dashboard->lines > 0) {
         while (lines.all.count < (size_t)dashboard->lines) {
-            rs_lines_add(&lines, RS_TONE_PLAIN, "");
+            rs_add_line(&lines, RS_TONE_PLAIN, "");
         }
         lines.all.count = (size_t)dashboard->lines - 1;
-        rs_lines_add(&lines, RS_TONE_BAR, keys);
+        rs_add_line(&lines, RS_TONE_BAR, keys);
     }
     return lines;
 }

@@ -36,5 +36,5 @@ struct rs_dashboard {
 };
 
 /* `pulses` has one for each of the job's slots. */
-struct rs_lines rs_dashboard_draw(struct rs_dashboard *dashboard, const struct rs_job *job,
-                                  const struct rs_diagnosis *diagnosis, const struct rs_pulse *pulses);
+struct rs_screen_lines rs_dashboard_draw(struct rs_dashboard *dashboard, const struct rs_job *job,
+                                         const struct rs_diagnosis *diagnosis, const struct rs_pulse *pulses);

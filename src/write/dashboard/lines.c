@@ -12,7 +12,7 @@ size_t rs_fitting_length(const char *text, int columns)
     return length;
 }
 
-struct rs_line *rs_lines_add(struct rs_lines *lines, enum rs_tone tone, const char *text)
+struct rs_screen_line *rs_add_line(struct rs_screen_lines *lines, enum rs_tone tone, const char *text)
 {
     struct rs_out safe = {0};
     rs_put_printable(&safe, text);
@@ -21,18 +21,19 @@ struct rs_line *rs_lines_add(struct rs_lines *lines, enum rs_tone tone, const ch
     while (length > 0 && whole[length - 1] == ' ') {
         length--;
     }
-    struct rs_line *line = RS_VEC_PUSH(&lines->all, (struct rs_line){rs_intern_bytes(whole, length), tone});
+    struct rs_screen_line *line =
+        RS_VEC_PUSH(&lines->all, (struct rs_screen_line){rs_intern_bytes(whole, length), tone});
     rs_out_free(&safe);
     return line;
 }
 
-void rs_lines_add_paragraph(struct rs_lines *lines, enum rs_tone tone, const char *text, int most_lines)
+void rs_add_paragraph(struct rs_screen_lines *lines, enum rs_tone tone, const char *text, int most_lines)
 {
     for (int line = 0; line < most_lines && *text != '\0'; line++) {
         size_t length = rs_fitting_length(text, lines->columns);
         const char *space = text[length] != '\0' ? memrchr(text, ' ', length + 1) : NULL;
         length = space != NULL ? (size_t)(space - text) : length;
-        rs_lines_add(lines, tone, rs_intern_bytes(text, length));
+        rs_add_line(lines, tone, rs_intern_bytes(text, length));
         text += length + (space != NULL);
     }
 }

@@ -13,20 +13,20 @@ enum rs_tone {
 };
 
 /* Printable and interned. */
-struct rs_line {
+struct rs_screen_line {
     const char *text;
     enum rs_tone tone;
     bool is_selected;
 };
 
-struct rs_lines {
+struct rs_screen_lines {
     int columns;
-    RS_VEC(struct rs_line) all;
+    RS_VEC(struct rs_screen_line) all;
 };
 
 /* The bytes of as many characters as fit. */
 size_t rs_fitting_length(const char *text, int columns);
 /* Cut to the width. */
-struct rs_line *rs_lines_add(struct rs_lines *lines, enum rs_tone tone, const char *text);
+struct rs_screen_line *rs_add_line(struct rs_screen_lines *lines, enum rs_tone tone, const char *text);
 /* Wrapped at spaces. */
-void rs_lines_add_paragraph(struct rs_lines *lines, enum rs_tone tone, const char *text, int most_lines);
+void rs_add_paragraph(struct rs_screen_lines *lines, enum rs_tone tone, const char *text, int most_lines);

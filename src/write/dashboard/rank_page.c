@@ -21,7 +21,7 @@ static const char *show_number(int32_t number)
     return number != RS_UNKNOWN ? rs_intern_format("%d", number) : NULL;
 }
 
-static void add_identity(struct rs_lines *lines, const struct rs_identity *who)
+static void add_identity(struct rs_screen_lines *lines, const struct rs_identity *who)
 {
     struct rs_out text = {0};
     rs_printf(&text, "Rank %d", who->rank);
@@ -31,7 +31,7 @@ static void add_identity(struct rs_lines *lines, const struct rs_identity *who)
     put_part(&text, ", ", who->gpu_name);
     put_part(&text, ", ", who->gpu_pci);
     put_part(&text, ", ", who->library);
-    rs_lines_add_paragraph(lines, RS_TONE_BAR, rs_out_text(&text), IDENTITY_LINES);
+    rs_add_paragraph(lines, RS_TONE_BAR, rs_out_text(&text), IDENTITY_LINES);
     rs_out_free(&text);
 }
 
@@ -41,7 +41,8 @@ static const char *show_age(const struct rs_pulse *pulse, int64_t ns)
     return is_known ? rs_intern(rs_show_duration(RS_MAX(pulse->last_heard_ns - ns, 0)).text) : NULL;
 }
 
-static void add_op(struct rs_lines *lines, const struct rs_pulse *pulse, const struct rs_op *op, const char *title)
+static void add_op(struct rs_screen_lines *lines, const struct rs_pulse *pulse, const struct rs_op *op,
+                   const char *title)
 {
     const struct rs_membership *comm = rs_op_membership(pulse->rank, op);
     struct rs_out text = {0};
@@ -54,12 +55,12 @@ static void add_op(struct rs_lines *lines, const struct rs_pulse *pulse, const s
     } else if (rs_op_is_timed(op)) {
         rs_printf(&text, ", in %s", rs_show_duration(rs_op_duration(op)).text);
     }
-    rs_lines_add(lines, RS_TONE_PLAIN, rs_out_text(&text));
+    rs_add_line(lines, RS_TONE_PLAIN, rs_out_text(&text));
     rs_out_free(&text);
 }
 
 /* The oldest in flight, and the newest finished. */
-static void add_ops(struct rs_lines *lines, const struct rs_pulse *pulse)
+static void add_ops(struct rs_screen_lines *lines, const struct rs_pulse *pulse)
 {
     const struct rs_rank *rank = pulse->rank;
     int shown = 0;
@@ -69,7 +70,7 @@ static void add_ops(struct rs_lines *lines, const struct rs_pulse *pulse)
         }
     }
     if (shown == 0) {
-        rs_lines_add(lines, RS_TONE_PLAIN, "In flight nothing");
+        rs_add_line(lines, RS_TONE_PLAIN, "In flight nothing");
     }
     shown = 0;
     for (size_t i = rank->ops.count; i-- > 0 && shown < MOST_FINISHED;) {
@@ -79,7 +80,7 @@ static void add_ops(struct rs_lines *lines, const struct rs_pulse *pulse)
     }
 }
 
-static void add_stack(struct rs_lines *lines, const struct rs_pulse *pulse)
+static void add_stack(struct rs_screen_lines *lines, const struct rs_pulse *pulse)
 {
     const struct rs_sample *newest = NULL;
     RS_VEC_FOR (sample, &pulse->rank->samples) {
@@ -94,12 +95,12 @@ static void add_stack(struct rs_lines *lines, const struct rs_pulse *pulse)
         const char *text = frame.text;
         int excess = (int)(strlen("Stack     ") + strlen(text)) - lines->columns;
         text += rs_fitting_length(text, excess > 0 ? excess + 1 : 0);
-        rs_lines_add(lines, RS_TONE_PLAIN,
-                     rs_intern_format("%-10s%s%s", shown == 0 ? "Stack" : "", excess > 0 ? "~" : "", text));
+        rs_add_line(lines, RS_TONE_PLAIN,
+                    rs_intern_format("%-10s%s%s", shown == 0 ? "Stack" : "", excess > 0 ? "~" : "", text));
     }
 }
 
-void rs_add_rank_page(struct rs_lines *lines, const struct rs_pulse *pulse)
+void rs_add_rank_page(struct rs_screen_lines *lines, const struct rs_pulse *pulse)
 {
     add_identity(lines, &pulse->rank->who);
     add_ops(lines, pulse);

@@ -4,4 +4,4 @@
 #include "analyse/pulse.h"
 #include "write/dashboard/lines.h"
 
-void rs_add_rank_page(struct rs_lines *lines, const struct rs_pulse *pulse);
+void rs_add_rank_page(struct rs_screen_lines *lines, const struct rs_pulse *pulse);

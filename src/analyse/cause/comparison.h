@@ -11,7 +11,7 @@ struct rs_view {
 
 typedef RS_VEC(struct rs_view) rs_views;
 
-struct rs_scene {
+struct rs_comparison {
     rs_views subjects; /* never empty */
     rs_views peers;
     double lost_share; /* of the subjects' time */
@@ -32,14 +32,14 @@ struct rs_contrast {
     double high;  /* their upper quartile */
 };
 
-struct rs_contrast rs_scene_measure(const struct rs_scene *scene, rs_measure *measure, int what);
+struct rs_contrast rs_comparison_measure(const struct rs_comparison *comparison, rs_measure *measure, int what);
 /* Measures for an enum rs_activity_kind, and for an enum rs_metric that is an amount of nanoseconds. */
 double rs_activity_share(const struct rs_view *view, int kind);
 double rs_counter_share(const struct rs_view *view, int metric);
 
 /* "812 ms a step" or "4.00 s in all", for a share of the subjects' time. Interned. */
-const char *rs_scene_show_time(const struct rs_scene *scene, double share);
-void rs_scene_free(struct rs_scene *scene);
+const char *rs_comparison_show_time(const struct rs_comparison *comparison, double share);
+void rs_comparison_free(struct rs_comparison *comparison);
 
 double rs_views_ns(const rs_views *views);
 /* How much of the time between two moments lies in the view. A missing end goes on for ever. */

@@ -1,4 +1,4 @@
-#include "analyse/cause/scene.h"
+#include "analyse/cause/comparison.h"
 
 #include "analyse/robust.h"
 #include "base/intern.h"
@@ -49,17 +49,17 @@ double rs_counter_share(const struct rs_view *view, int metric)
     return ns / rs_view_ns(view);
 }
 
-struct rs_contrast rs_scene_measure(const struct rs_scene *scene, rs_measure *measure, int what)
+struct rs_contrast rs_comparison_measure(const struct rs_comparison *comparison, rs_measure *measure, int what)
 {
     const double lower_quartile = 0.25;
     struct rs_contrast contrast = {0};
-    RS_VEC_FOR (view, &scene->subjects) {
+    RS_VEC_FOR (view, &comparison->subjects) {
         contrast.subject += measure(view, what) * rs_view_ns(view);
     }
-    contrast.subject /= rs_views_ns(&scene->subjects);
+    contrast.subject /= rs_views_ns(&comparison->subjects);
     /* Negated, so that the quantiles round against the subject. */
     RS_VEC(double) values = {0};
-    RS_VEC_FOR (view, &scene->peers) {
+    RS_VEC_FOR (view, &comparison->peers) {
         RS_VEC_PUSH(&values, -measure(view, what));
     }
     contrast.usual = fabs(rs_median(values.items, values.count));
@@ -68,14 +68,14 @@ struct rs_contrast rs_scene_measure(const struct rs_scene *scene, rs_measure *me
     return contrast;
 }
 
-const char *rs_scene_show_time(const struct rs_scene *scene, double share)
+const char *rs_comparison_show_time(const struct rs_comparison *comparison, double share)
 {
-    double ns = fmin(share * rs_views_ns(&scene->subjects) / fmax(scene->steps, 1), (double)RS_MAX_TIME);
-    return rs_intern_format("%s %s", rs_show_duration((int64_t)ns).text, scene->steps > 0 ? "a step" : "in all");
+    double ns = fmin(share * rs_views_ns(&comparison->subjects) / fmax(comparison->steps, 1), (double)RS_MAX_TIME);
+    return rs_intern_format("%s %s", rs_show_duration((int64_t)ns).text, comparison->steps > 0 ? "a step" : "in all");
 }
 
-void rs_scene_free(struct rs_scene *scene)
+void rs_comparison_free(struct rs_comparison *comparison)
 {
-    RS_VEC_FREE(&scene->subjects);
-    RS_VEC_FREE(&scene->peers);
+    RS_VEC_FREE(&comparison->subjects);
+    RS_VEC_FREE(&comparison->peers);
 }
