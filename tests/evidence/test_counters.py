@@ -22,17 +22,19 @@ def root(tmp_path):
 def start(watch, plugin_build, tmp_path, root):
     """Starts a rank that does one operation, waits, and does another."""
 
-    def start(driver=None, build=plugin_build, **settings):
+    def start(driver=None, build=plugin_build, awaited=(), **settings):
         script = Script()
         if driver is not None:
             script.line("library", shutil.copy(build.driver("fake_vendor.so"), tmp_path / driver))
         if driver == "libcuda.so.1":
             if not build.driver("fake_nvml.so").exists():
                 pytest.skip("needs NVIDIA's nvml.h")
-            shutil.copy(build.driver("fake_nvml.so"), tmp_path / "libnvidia-ml.so.1")
+            nvml = shutil.copy(build.driver("fake_nvml.so"), tmp_path / "libnvidia-ml.so.1")
+            if awaited:
+                script.line("library", nvml)
         script.init()
         script.kernel(script.coll(0))
-        script.line("await")
+        script.line("await", *awaited)
         script.kernel(script.coll(1))
         script.finalize()
         settings = {"RANKSCOPE_SYSFS": root, "LD_LIBRARY_PATH": tmp_path, "FAKE_DEVICE": 1} | settings
@@ -80,6 +82,12 @@ def test_a_driver_call_that_never_returns_stops_nothing_else(start, root):
     rank.expect(None, oom_kills=[0, 1])
     assert rank.finish() == []
     assert (len(rank.records("op")), len(rank.records("exit")), rank.counters(GPU)) == (2, 1, {})
+
+
+@pytest.mark.parametrize(("trouble", "output"), [("slow", "free\n"), ("stuck", "stuck\nlocked\n")])
+def test_a_fork_waits_for_a_driver_call_but_not_for_ever(start, trouble, output):
+    rank = start("libcuda.so.1", awaited=["fork_during_call"], FAKE_NVML=trouble, PLAY_FREE_CLOCK=1)
+    assert (rank.process.communicate(timeout=60)[0], rank.process.returncode) == (output, 0)
 
 
 @pytest.mark.parametrize("ecc_file", ["umc_err_count", "aca_umc"])

@@ -1,5 +1,6 @@
 /* Reads an NVIDIA GPU through NVML. Between readings it waits for Xid errors, which a job seldom outlives by long. */
 #include "base/clock.h"
+#include "plugin/evidence/fork_guard.h"
 #include "plugin/evidence/meter.h"
 #include "plugin/evidence/nvml.h"
 #include "plugin/evidence/source.h"
@@ -121,6 +122,7 @@ static bool read_gpu(struct gpu *gpu)
     return true;
 }
 
+/* Forks are not held off meanwhile: NVML lets other threads call it during this wait, so it holds no lock. */
 static void wait_for_xids(const struct rs_source *source, struct gpu *gpu, int64_t until_ns)
 {
     for (int i = 0; gpu->events != NULL && i < MOST_XIDS_IN_A_PAUSE && RS_LOAD(source->status->is_recorded); i++) {
@@ -140,24 +142,37 @@ static void wait_for_xids(const struct rs_source *source, struct gpu *gpu, int64
     }
 }
 
+static bool open_gpu(struct gpu *gpu, const struct rs_gpu *which)
+{
+    if (!rs_nvml_load(&gpu->nvml)) {
+        return false;
+    }
+    if (!find_device(gpu, which)) {
+        RS_WARN_ONCE("NVML cannot open the GPU at %s; its counters are not sampled", which->pci);
+        return false;
+    }
+    gpu->events = register_for_xids(gpu);
+    list_links(gpu);
+    return true;
+}
+
 void *rs_sample_nvidia_gpu(void *argument)
 {
     struct rs_source *source = argument;
     struct gpu gpu = {.meter = {source->gpu.pci, source->local_rank}};
-    if (!rs_nvml_load(&gpu.nvml)) {
+    rs_fork_guard_enter();
+    bool is_open = open_gpu(&gpu, &source->gpu);
+    rs_fork_guard_leave();
+    if (!is_open) {
         return NULL;
     }
-    if (!find_device(&gpu, &source->gpu)) {
-        RS_WARN_ONCE("NVML cannot open the GPU at %s; its counters are not sampled", source->gpu.pci);
-        return NULL;
-    }
-    gpu.events = register_for_xids(&gpu);
-    list_links(&gpu);
     for (uint64_t readings = 0;; readings++) {
         rs_source_await_recording(source);
+        rs_fork_guard_enter();
         if (read_gpu(&gpu) && readings % NVLINKS_EVERY_READINGS == 0) {
             read_links(&gpu);
         }
+        rs_fork_guard_leave();
         int64_t until_ns = rs_monotonic_ns() + rs_source_next_pause(source, RS_READ_DEVICES_EVERY_NS, RS_SHARE_OF_GPU);
         wait_for_xids(source, &gpu, until_ns);
         rs_sleep_until(until_ns);

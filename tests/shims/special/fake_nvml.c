@@ -1,16 +1,18 @@
 /*
  * Stands in for NVML. It is compiled against NVIDIA's own header, so it checks the plugin's copy of the types and
  * numbers. The GPUs are fake_vendor.c's. FAKE_NVML says what is wrong with the second: "hot", "xid", "lost", "stuck"
- * (a call says so, and never returns) or "absent".
+ * (a call says so, and never returns), "slow" (a call lasts until after a fork has begun) or "absent".
  */
 #pragma GCC visibility push(default)
 #include <nvml.h>
 #pragma GCC visibility pop
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define NVLINKS 4
@@ -32,6 +34,30 @@ static bool is(nvmlDevice_t device, const char *trouble)
     return device == &gpus[1] && planted != NULL && strcmp(planted, trouble) == 0;
 }
 
+static _Atomic bool is_locked;
+static _Atomic bool is_forking;
+
+static void note_fork(void)
+{
+    is_forking = true;
+}
+
+/* Forks during a call, and says how the child finds the library's lock. */
+__attribute__((visibility("default"))) void fork_during_call(void);
+
+void fork_during_call(void)
+{
+    while (!is_locked) {
+        usleep(1000);
+    }
+    pthread_atfork(note_fork, NULL, NULL);
+    if (fork() == 0) {
+        dprintf(STDOUT_FILENO, is_locked ? "locked\n" : "free\n");
+        _exit(0);
+    }
+    wait(NULL);
+}
+
 nvmlReturn_t nvmlInit_v2(void)
 {
     return NVML_SUCCESS;
@@ -47,7 +73,14 @@ nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, u
 {
     while (is(device, "stuck")) {
         dprintf(STDOUT_FILENO, "stuck\n");
+        is_locked = true;
         pause();
+    }
+    is_locked = is(device, "slow");
+    while (is_locked) {
+        bool is_last = is_forking;
+        usleep(50000);
+        is_locked = !is_last;
     }
     device->readings++;
     *clock = type != NVML_CLOCK_SM ? 1 : is(device, "hot") ? 705 : 1980;
