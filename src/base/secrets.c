@@ -16,7 +16,7 @@
 static const char *const key_endings[] = {"token",      "secret",      "password",  "passwd",        "pwd",
                                           "passphrase", "_key",        "-key",      "apikey",        "accesskey",
                                           "credential", "credentials", "signature", "authorization", "cookie"};
-static const char *const schemes[] = {"Bearer ", "Basic "};
+static const char *const schemes[] = {"Bearer ", "Basic ", "Token "};
 static const char *const key_prefixes[] = {"hf_", "sk-",  "ghp_", "gho_", "ghs_",   "github_pat_", "glpat-",
                                            "xox", "AKIA", "ASIA", "AIza", "nvapi-", "eyJ"};
 
@@ -58,16 +58,26 @@ static bool looks_random(const char *word, size_t length)
     return length >= SHORTEST_PREFIXED_KEY && prefix_length(word, key_prefixes, RS_COUNT_OF(key_prefixes)) > 0;
 }
 
-/* Takes what follows a key, as in `token=x`, `"token": "x y"` or `--token x`. */
+/* The length of the quote that the text begins with, or 0. It may be escaped, or be that of Python's bytes. */
+static size_t quote_length(const char *text)
+{
+    size_t before = *text == 'b' ? 1 : strspn(text, "\\");
+    return text[before] == '"' || text[before] == '\'' ? before + 1 : 0;
+}
+
+/* Takes what follows a key, as in `token=x`, `"token": "x y"`, `--token x` or `['--token', 'x']`. */
 static char *mask_value(char *after_key, bool is_option)
 {
-    char *value = after_key + strspn(after_key, "\"' ");
+    char *value = after_key + quote_length(after_key);
+    bool is_in_list = is_option && value > after_key;
+    value += strspn(value, " ");
     if (*value != '=' && *value != ':' && !is_option) {
         return after_key;
     }
-    value += strspn(value, "=: ");
-    if (*value == '"' || *value == '\'') {
-        return mask(value + 1, strcspn(value + 1, (char[]){*value, '\n', '\0'}));
+    value += strspn(value, is_in_list ? "=:, " : "=: ");
+    size_t quote = quote_length(value);
+    if (quote > 0) {
+        return mask(value + quote, strcspn(value + quote, (char[]){value[quote - 1], '\n', '\0'}));
     }
     value += prefix_length(value, schemes, RS_COUNT_OF(schemes));
     return mask(value, strcspn(value, VALUE_ENDS));

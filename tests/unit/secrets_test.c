@@ -21,6 +21,11 @@ static void credentials_are_masked(void **state)
     check("--hf-token abc HF_TOKEN=d", "--hf-token *** HF_TOKEN=*");
     check("bad hf_abcdefghijklmnop!", "bad *******************!");
     check("key wJalrXUtnFEMI7K7MDENGbPx/RfiCY+a==", "key **********************************");
+    check("Command '['login', '--password', 'a b']' failed", "Command '['login', '--password', '***']' failed");
+    check("login --password 'a b' -v", "login --password '***' -v");
+    check("secret=b'abc'", "secret=b'***'");
+    check("{\\\"token\\\": \\\"abc\\\"}", "{\\\"token\\\": \\\"****\"}");
+    check("Authorization: Token abc", "Authorization: Token ***");
     check("token=", "token=");
     check("token='a", "token='*");
 }
@@ -33,6 +38,7 @@ static void ordinary_messages_are_kept(void **state)
         "KeyError: 'labels' in /data/run_2024_07_01/shard-00017-of-00512.parquet",
         "Timed out waiting 1800000ms for recv operation to complete at 1766630000000001000",
         "the token count of ProcessGroupNCCLWatchdogHandler is 4096",
+        "give one of --token, --user or --anonymous",
         "http://10.0.0.1:29500/path",
     };
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
