@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -50,15 +49,23 @@ static void wait_and_pass_on(pid_t child, const struct rs_group_signals *group, 
     termination->signal = WIFSIGNALED(status) ? WTERMSIG(status) : RS_UNKNOWN;
 }
 
-static int spawn(char *const *arguments, const sigset_t *mask, pid_t *child)
+static int say_cannot_run(const char *program)
 {
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int failure = posix_spawnp(child, arguments[0], NULL, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
+    int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    rs_say("cannot run %s: %s", program, strerror(errno));
+    return status;
+}
+
+/* Not posix_spawnp(), which refuses a script that has no #! line. A shell and env run one. */
+static pid_t start(char *const *arguments, const sigset_t *mask)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvp(arguments[0], arguments);
+        _exit(say_cannot_run(arguments[0]));
+    }
+    return child;
 }
 
 int rs_run_child(char *const *arguments, struct rs_termination *termination)
@@ -76,13 +83,11 @@ int rs_run_child(char *const *arguments, struct rs_termination *termination)
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &awaited, &before);
     struct rs_group_signals group = rs_group_signals_start(arguments);
-    pid_t child = 0;
-    int failure = spawn(arguments, &before, &child);
-    if (failure == 0) {
+    pid_t child = start(arguments, &before);
+    if (child > 0) {
         wait_and_pass_on(child, &group, &awaited, termination);
     } else {
-        rs_say("cannot run %s: %s", arguments[0], strerror(failure));
-        termination->status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+        termination->status = say_cannot_run(arguments[0]);
     }
     rs_group_signals_stop(&group);
     for (int signal = 0; (signal = sigtimedwait(&awaited, NULL, &(struct timespec){0})) > 0;) {

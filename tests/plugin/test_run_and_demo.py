@@ -30,6 +30,13 @@ def test_run_names_a_missing_program(rankscope, tmp_path):
     assert "cannot run no-such-program" in rankscope("run", "no-such-program", status=127, cwd=tmp_path).stderr
 
 
+def test_run_takes_a_script_as_a_shell_does(rankscope, tmp_path):
+    (tmp_path / "job").write_text("exit 7\n")
+    assert "Permission denied" in rankscope("run", "./job", status=126, cwd=tmp_path).stderr
+    (tmp_path / "job").chmod(0o700)
+    rankscope("run", "./job", status=7, cwd=tmp_path)
+
+
 def test_run_does_not_pass_off_an_earlier_trace(tmp_path):
     RELEASE("run", "-o", tmp_path, "--", *load_job())
     assert "no verdict" in RELEASE("run", "-o", tmp_path, "true").stderr

@@ -204,8 +204,8 @@ const struct rs_command rs_command_run = {
     .summary = "trace a job, then print its verdict",
     .description =
         "Runs the command with the plugin and the PyTorch recorder switched on, prints the verdict to standard error, "
-        "and exits with the "
-        "command's own status. Signals are passed on to it. If tracing cannot be set up, it runs all the same.",
+        "and exits with the command's own status. Signals are passed on to it. If tracing cannot be set up, it runs "
+        "all the same.",
     .operands = "-- COMMAND...",
     .min_operands = 1,
     .max_operands = RS_ANY_NUMBER,
