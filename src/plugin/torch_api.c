@@ -38,12 +38,14 @@ static bool is_on(void)
     return RS_LOAD(rs_tables.details) != 0;
 }
 
-static void flush_and_abort(int signal)
+/* A later handler may call this one as the one before it, and must not be run again by the raise. */
+static void flush_and_abort(int number)
 {
     if (rs_plugin_is_running()) {
         rs_collector_flush_in_handler();
     }
-    raise(signal);
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 /* gloo aborts the process that receives more than it expects, and the calls that show the mismatch would be lost. */
@@ -51,7 +53,7 @@ static void flush_on_abort(void)
 {
     struct sigaction present;
     if (sigaction(SIGABRT, NULL, &present) == 0 && present.sa_handler == SIG_DFL) {
-        sigaction(SIGABRT, &(struct sigaction){.sa_handler = flush_and_abort, .sa_flags = (int)SA_RESETHAND}, NULL);
+        signal(SIGABRT, flush_and_abort);
     }
 }
 

@@ -48,6 +48,28 @@ def test_an_unknown_pytorch_costs_one_warning(python_job, tmp_path):
     assert result.stderr.startswith("rankscope: warning: the PyTorch recorder") and result.stderr.count("\n") == 1
 
 
+# As the import hooks of monitoring libraries do.
+ASKING_AGAIN = """
+import importlib.util, sys
+class Finder:
+    is_asking = False
+    def find_spec(self, name, *_):
+        if not self.is_asking:
+            self.is_asking = True
+            spec = importlib.util.find_spec(name)
+            self.is_asking = False
+            return spec
+sys.meta_path.insert(1, Finder())
+import torch.optim.optimizer
+"""
+
+
+def test_it_attaches_once_beside_another_import_hook(python_job, tmp_path):
+    variables = fake_torch(tmp_path, "")
+    (tmp_path / "torch/optim/optimizer.py").write_text("def register_optimizer_step_post_hook(hook): print('hooked')")
+    assert python_job(sys.executable, "-c", ASKING_AGAIN, **variables).stdout == "hooked\n"
+
+
 # As much of c10d as the recorder uses, with a default group on NCCL that would fail if it were given a hook.
 NCCL_C10D = """
 import types
@@ -85,3 +107,21 @@ def test_beside_nccl_there_is_one_file_and_no_hook_and_the_communicator_is_named
     assert len(list((tmp_path / "trace").iterdir())) == 1
     comms = rankscope.records(tmp_path / "trace", kind="comm")
     assert [(comm["rank"], comm["comm"], comm["comm_name"]) for comm in comms] == [(1, "0xabc", "default_pg")]
+
+
+AFTER_AN_ABORT = """
+c10d._world.pg_names.clear()
+c10d.GroupMember.WORLD = c10d.Group()
+c10d.GroupMember.WORLD.group_desc = "second"
+c10d.init_process_group()
+init(c.byref(context), c.byref(mask), None, 0xDEF, 1, 4, 1, None)
+core.flush()
+core.flush()
+"""
+
+
+def test_a_group_that_takes_the_name_of_an_aborted_one_is_recorded(rankscope, python_job, tmp_path):
+    result = python_job(sys.executable, "-c", NCCL_JOB + AFTER_AN_ABORT, **fake_torch(tmp_path, NCCL_C10D))
+    assert (result.returncode, result.stderr) == (0, "")
+    comms = rankscope.records(tmp_path / "trace", kind="comm")
+    assert {comm["comm"]: comm.get("comm_name") for comm in comms} == {"0xabc": "default_pg", "0xdef": "second"}

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -9,6 +10,12 @@
 #include <unistd.h>
 
 #define LONGEST_MESSAGE 1024
+
+/* A job that has closed it may get its number for a file. Python and most libraries mark theirs to close on exec. */
+static bool has_standard_error(void)
+{
+    return fcntl(STDERR_FILENO, F_GETFD) == 0;
+}
 
 static bool is_safe_to_write(size_t length)
 {
@@ -33,7 +40,7 @@ void rs_log(const char *format, ...)
     rs_put(&line, "rankscope: ");
     rs_put_printable(&line, message);
     rs_put_char(&line, '\n');
-    if (line.error == 0 && is_safe_to_write(line.length)) {
+    if (line.error == 0 && has_standard_error() && is_safe_to_write(line.length)) {
         rs_write_all(STDERR_FILENO, line.data, line.length);
     }
     rs_out_free(&line);

@@ -36,12 +36,19 @@ def attach(module: ModuleType) -> None:
 class Finder:
     """Finds nothing itself. It lets the other finders do so, and follows the loader that they choose."""
 
+    # Another finder of this kind may ask them all again, and the recorder must attach only once.
+    is_asking = False
+
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in ATTACHMENTS:
+        if name not in ATTACHMENTS or self.is_asking or self not in sys.meta_path:
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
-        spec = next((spec for spec in specs if spec is not None), None)
+        self.is_asking = True
+        try:
+            spec = next((spec for spec in specs if spec is not None), None)
+        finally:
+            self.is_asking = False
         if spec is not None and spec.loader is not None:
             spec.loader = Loader(spec)  # type: ignore[assignment]
         return spec

@@ -6,6 +6,7 @@ usage: endings.py FOLDER WAY... PyTorch is imported once, and each rank is a for
 import atexit
 import gc
 import json
+import multiprocessing
 import os
 import signal
 import sys
@@ -63,6 +64,26 @@ def leaves_a_collective_in_flight(rank):
     kept.append(dist.all_reduce(kept[0], async_op=True))
     if rank == 1:
         kept[1].wait()
+
+
+def abandon_a_collective(rank):
+    join(rank, "again")
+    if rank == 0:
+        kept.append(dist.all_reduce(torch.ones(4), async_op=True))
+        return
+    deadline = time.monotonic() + 30
+    while not Path("0.ended").exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    print("the other ended first:", Path("0.ended").exists())
+
+
+@way
+def forks_ranks_that_abandon_a_collective(rank):
+    dist.destroy_process_group()
+    child = multiprocessing.get_context("fork").Process(target=abandon_a_collective, args=(rank,))
+    child.start()
+    child.join()
+    Path(f"{rank}.ended").touch()
 
 
 @way

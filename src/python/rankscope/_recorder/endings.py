@@ -66,7 +66,7 @@ def chain_excepthook() -> None:
     sys.excepthook = excepthook
 
 
-def watch(close_groups: Callable[[], None]) -> None:
+def watch(close_groups: Callable[[], None], wait_for_groups: Callable[[], None]) -> None:
     """Sees to the end of this process, which may be a forked child of one that is watched."""
     global _watched_pid
     pid = os.getpid()
@@ -84,7 +84,14 @@ def watch(close_groups: Callable[[], None]) -> None:
             record(uncaught)
         close_groups()
 
+    def before_python_ends() -> None:
+        # With a caller this is multiprocessing, which goes on to os._exit() and waits for no operation.
+        if os.getpid() == pid and sys._getframe().f_back is None:
+            wait_for_groups()
+
     chain_excepthook()
+    # They run in reverse.
+    atexit.register(before_python_ends)
     atexit.register(at_exit)
     # A child that multiprocessing has forked ends in os._exit(), and runs only these.
     if multiprocessing.parent_process() is not None:

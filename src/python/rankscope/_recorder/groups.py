@@ -24,10 +24,13 @@ class Group(NamedTuple):
     has_hooks: bool = False
 
 
+# Process groups that are no longer recorded.
+Closed = list[tuple[Any, Operations]]
+
 _groups: dict[str, Group] = {}
 _times_made: collections.Counter[str] = collections.Counter()
-# Destroyed by the program while operations were in flight.
-_unfinished: list[tuple[Any, Operations]] = []
+# Closed while operations were in flight.
+_unfinished: Closed = []
 # A forked child lacks the threads that their destructors would join.
 _inherited: list[object] = []
 
@@ -71,20 +74,19 @@ def open_group(c10d: ModuleType, process_group: Any) -> Group:
 
 
 def open_new(c10d: ModuleType) -> None:
-    for process_group, name in list(c10d._world.pg_names.items()):
+    known = c10d._world.pg_names
+    # A group may go without being destroyed, as by an abort, and a new one then takes its name.
+    keep_unfinished(close_named([name for name, group in _groups.items() if group.process_group() not in known]))
+    for process_group, name in list(known.items()):
         if name not in _groups:
             _groups[name] = open_group(c10d, process_group)
 
 
-def close(only: Any = None) -> list[tuple[Any, Operations]]:
-    """Stops recording one process group, or all. A hook that outlived Python would crash the process."""
+def close_named(names: list[str]) -> Closed:
     closed = []
-    waits.forget_all()
-    for name, group in list(_groups.items()):
+    for name in names:
+        group = _groups.pop(name)
         process_group = group.process_group()
-        if only is not None and process_group is not only:
-            continue
-        del _groups[name]
         dispatcher.unregister(name)
         if group.has_hooks and process_group is not None:
             hooks.unregister(process_group)
@@ -94,19 +96,29 @@ def close(only: Any = None) -> list[tuple[Any, Operations]]:
     return closed
 
 
-def wait_for_callbacks(closed: list[tuple[Any, Operations]], longest_s: float) -> None:
+def close(only: Any = None) -> Closed:
+    """Stops recording one process group, or all. A hook that outlived Python would crash the process."""
+    waits.forget_all()
+    return close_named([name for name, group in _groups.items() if only is None or group.process_group() is only])
+
+
+def wait_for_callbacks(closed: Closed, longest_s: float) -> None:
     deadline = time.monotonic() + longest_s
     while any(operations.callbacks for _, operations in closed) and time.monotonic() < deadline:
         time.sleep(POLL_INTERVAL_S)
 
 
-def wait_before_destroying(closed: list[tuple[Any, Operations]]) -> None:
+def keep_unfinished(closed: Closed) -> None:
     """A group's destructor joins the threads that run callbacks, and may hold the GIL that those need."""
+    _unfinished[:] = [(group, operations) for group, operations in _unfinished + closed if operations.callbacks]
+
+
+def wait_before_destroying(closed: Closed) -> None:
     wait_for_callbacks(closed, LONGEST_WAIT_BEFORE_DESTROYING_S)
-    _unfinished.extend((process_group, operations) for process_group, operations in closed if operations.callbacks)
+    keep_unfinished(closed)
 
 
-def wait_at_exit(closed: list[tuple[Any, Operations]]) -> None:
+def wait_at_exit() -> None:
     """A callback that ran after Python had gone would crash the process. The destructor would wait as long."""
-    wait_for_callbacks(closed + _unfinished, float("inf"))
+    wait_for_callbacks(_unfinished, float("inf"))
     _unfinished.clear()

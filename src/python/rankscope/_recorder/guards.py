@@ -13,8 +13,14 @@ from . import core
 Result = TypeVar("Result")
 
 
+def code_of(handler: object) -> object:
+    """A handler may be a function, a method, an object that can be called, or a partial of one of those."""
+    function = handler.func if isinstance(handler, functools.partial) else handler
+    return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+
+
 def is_from_signal_handler(error: BaseException) -> bool:
-    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    handlers = {code_of(signal.getsignal(number)) for number in signal.valid_signals()}
     return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
 

@@ -28,13 +28,12 @@ def rank_list(ranks: Iterable[int]) -> str:
 
 def join(rank: int, world_size: int) -> None:
     process.join(rank, world_size)
-    endings.watch(close_everything)
+    endings.watch(close_everything, groups.wait_at_exit)
 
 
 def close_everything() -> None:
-    closed = groups.close()
+    groups.keep_unfinished(groups.close())
     process.leave()
-    groups.wait_at_exit(closed)
 
 
 def stated(given: dict[str, Any], name: str) -> int:
