@@ -24,6 +24,6 @@ if(RS_TESTS)
 
     file(GLOB python_reader CONFIGURE_DEPENDS src/plugin/evidence/python/*.c)
     rs_add_special_shim(stack_reader stack_reader.c)
-    target_sources(stack_reader PRIVATE ${python_reader})
+    target_sources(stack_reader PRIVATE ${python_reader} src/plugin/host/descriptor.c)
     target_link_libraries(stack_reader PRIVATE rs_base ${CMAKE_DL_LIBS})
 endif()

@@ -1,10 +1,12 @@
 import json
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 from support.builds import RELEASE, environment
 from support.script import Script
+from support.servers import wait_for
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -72,6 +74,25 @@ def test_forked_children_end_well_and_may_become_ranks(start_python):
     assert rank.finish() == []
     sampled = {(sample["rank"], sample["thread"]) for sample in rank.records("sample") if sample["role"] == "main"}
     assert sampled == {(0, rank.process.pid), (1, child)}
+
+
+def test_a_job_that_reuses_every_descriptor_keeps_its_file_and_its_trace(start_python, tmp_path, monkeypatch):
+    (tmp_path / "own").write_text(content := "999999999999999 999999999999999")
+    monkeypatch.chdir(tmp_path)
+    with socket.create_server("live", family=socket.AF_UNIX) as server:
+        server.settimeout(60)
+        rank = start_python("reuses_descriptors", RANKSCOPE_SOCKET="live", RANKSCOPE_NDJSON_FILE="lines")
+        with server.accept()[0]:
+            rank.wait_for("sample", bool)
+            wait_for((tmp_path / "lines").read_text, "the file of lines")
+            print(file=rank.process.stdin, flush=True)
+            changed_ns = wait_for_stacks(rank, announced(rank, 1), "periodic")[rank.process.pid]["ns"]
+            server.accept()[0].close()
+    wait_for(lambda: " in stall" in (tmp_path / "lines").read_text(), "later lines")
+    assert RELEASE("ctl", rank.trace, "--level", "enqueue").stdout == "rank 0: now at level enqueue\n"
+    rank.wait_for("alive", lambda beats: beats[-1]["ns"] > changed_ns + 10**9)
+    assert rank.finish() == [] and (tmp_path / "own").read_text() == content
+    assert max(rank.counters()["cpu_ns"]) < 10**12
 
 
 def test_stacks_need_none_of_a_debugger_s_calls(start_python):

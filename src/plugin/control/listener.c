@@ -6,6 +6,7 @@
 #include "format/rank_list.h"
 #include "format/rsc/block.h"
 #include "plugin/control/details.h"
+#include "plugin/host/descriptor.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/host/thread.h"
@@ -23,7 +24,7 @@
 #define PATH_BYTES (PATH_MAX + 64 + sizeof rs_this_process.file_stem)
 
 struct listener {
-    int inotify_fd; /* negative if there is none */
+    struct rs_descriptor inotify; /* none if the user has too many */
     bool is_watching;
     int64_t retry_ns; /* how long to wait for the folder to appear */
     int64_t last_id;
@@ -45,7 +46,8 @@ static bool read_request(struct rs_out *text)
 {
     char path[PATH_BYTES];
     snprintf(path, sizeof path, "%s/" RS_CONTROL_REQUEST_FILE, rs_this_process.folder);
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct rs_descriptor file = rs_descriptor_keep(open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    int fd = rs_descriptor_fd(file);
     if (fd < 0) {
         return false;
     }
@@ -53,7 +55,7 @@ static bool read_request(struct rs_out *text)
     bool is_owners = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
                      (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
     bool is_read = is_owners && rs_read_all(fd, RS_CONTROL_MAX_BYTES, text);
-    close(fd);
+    rs_descriptor_close(&file);
     if (!is_owners) {
         RS_WARN_ONCE("ignoring %s, which is not the job's owner's alone", path);
     }
@@ -126,7 +128,8 @@ static void look(struct listener *listener, bool is_first_look)
 /* The folder appears with the first write, and again after it has been removed. */
 static bool start_watching(struct listener *listener)
 {
-    listener->is_watching = inotify_add_watch(listener->inotify_fd, rs_this_process.folder, IN_MOVED_TO) >= 0;
+    listener->is_watching =
+        inotify_add_watch(rs_descriptor_fd(listener->inotify), rs_this_process.folder, IN_MOVED_TO) >= 0;
     listener->retry_ns = listener->is_watching ? FIRST_RETRY_NS : listener->retry_ns;
     return listener->is_watching;
 }
@@ -134,9 +137,9 @@ static bool start_watching(struct listener *listener)
 static void take_events(struct listener *listener)
 {
     _Alignas(struct inotify_event) char events[sizeof(struct inotify_event) + NAME_MAX + 1];
-    ssize_t length = read(listener->inotify_fd, events, sizeof events);
+    ssize_t length = read(rs_descriptor_fd(listener->inotify), events, sizeof events);
     if (length <= 0) {
-        listener->inotify_fd = -1;
+        rs_descriptor_close(&listener->inotify);
     }
     for (ssize_t at = 0; at < length;) {
         const struct inotify_event *event = (const struct inotify_event *)(events + at);
@@ -148,7 +151,11 @@ static void take_events(struct listener *listener)
 static void wait_for_news(struct listener *listener, int64_t now_ns)
 {
     int64_t wait_ns = rs_control_look_every_ns(RS_LOAD(rs_this_process.world_size));
-    if (!listener->is_watching && listener->inotify_fd >= 0) {
+    if (!rs_descriptor_is_open(listener->inotify)) {
+        listener->inotify = rs_descriptor_keep(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+        listener->is_watching = false;
+    }
+    if (!listener->is_watching && listener->inotify.number >= 0) {
         if (start_watching(listener)) {
             return;
         }
@@ -156,7 +163,7 @@ static void wait_for_news(struct listener *listener, int64_t now_ns)
         listener->retry_ns = 2 * wait_ns;
     }
     wait_ns = RS_MAX(RS_MIN(wait_ns, listener->expires_ns - now_ns), 0);
-    if (poll(&(struct pollfd){listener->inotify_fd, POLLIN}, 1, (int)(wait_ns / RS_MS) + 1) > 0) {
+    if (poll(&(struct pollfd){rs_descriptor_fd(listener->inotify), POLLIN}, 1, (int)(wait_ns / RS_MS) + 1) > 0) {
         take_events(listener);
     }
 }
@@ -164,7 +171,7 @@ static void wait_for_news(struct listener *listener, int64_t now_ns)
 static void *run(void *argument RS_UNUSED)
 {
     struct listener listener = {
-        .inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+        .inotify = RS_NO_DESCRIPTOR,
         .retry_ns = FIRST_RETRY_NS,
         .lasting_details = rs_details_get(),
         .expires_ns = INT64_MAX,

@@ -49,7 +49,7 @@ static const struct origin {
 
 struct gauge {
     const struct origin *origin; /* NULL if the metric cannot be read */
-    int fd;
+    struct rs_descriptor file;
 };
 
 /* Lines of /proc/self/cgroup are "NUMBER:CONTROLLER,CONTROLLER:PATH", with no controller for version 2. */
@@ -70,37 +70,57 @@ static bool find_cgroup(const char *controller, char *path, size_t size)
     return false;
 }
 
-static int if_readable(int fd, const struct origin *origin)
+static struct rs_descriptor if_readable(struct rs_descriptor file, const struct origin *origin)
 {
-    if (rs_system_number(fd, origin->key) >= 0) {
-        return fd;
+    if (rs_system_number(file, origin->key) < 0) {
+        rs_descriptor_close(&file);
     }
-    rs_system_close(fd);
-    return -1;
+    return file;
 }
 
 /* The nearest cgroup that has it. A controller may be on only further up, and a container sees its own as the root. */
-static int open_in_cgroup(const struct origin *origin)
+static struct rs_descriptor open_in_cgroup(const struct origin *origin)
 {
     char path[PATH_MAX];
-    int fd = -1;
-    for (bool has_more = find_cgroup(origin->place, path, sizeof path); has_more && fd < 0;) {
-        fd = rs_system_open("%s/fs/cgroup/%s%s/%s", rs_this_process.settings.sysfs, origin->place, path, origin->file);
-        fd = if_readable(fd, origin);
+    struct rs_descriptor file = RS_NO_DESCRIPTOR;
+    for (bool has_more = find_cgroup(origin->place, path, sizeof path); has_more && file.number < 0;) {
+        file =
+            rs_system_open("%s/fs/cgroup/%s%s/%s", rs_this_process.settings.sysfs, origin->place, path, origin->file);
+        file = if_readable(file, origin);
         char *last_slash = strrchr(path, '/');
         has_more = last_slash != NULL;
         *(has_more ? last_slash : path) = '\0';
     }
-    return fd;
+    return file;
+}
+
+static struct rs_descriptor open_origin(const struct origin *origin)
+{
+    return *origin->place == '/' ? if_readable(rs_system_open("%s/%s", origin->place, origin->file), origin)
+                                 : open_in_cgroup(origin);
 }
 
 static void open_gauges(struct gauge gauges[RS_METRIC_COUNT])
 {
     for (const struct origin *origin = origins; origin < origins + RS_COUNT_OF(origins); origin++) {
         if (gauges[origin->metric].origin == NULL) {
-            int fd = *origin->place == '/' ? if_readable(rs_system_open("%s/%s", origin->place, origin->file), origin)
-                                           : open_in_cgroup(origin);
-            gauges[origin->metric] = (struct gauge){fd >= 0 ? origin : NULL, fd};
+            struct rs_descriptor file = open_origin(origin);
+            gauges[origin->metric] = (struct gauge){file.number >= 0 ? origin : NULL, file};
+        }
+    }
+}
+
+/* All are checked first, since a file that is opened may get the number of another that the job has closed. */
+static void reopen_closed_gauges(struct gauge gauges[RS_METRIC_COUNT])
+{
+    for (struct gauge *gauge = gauges; gauge < gauges + RS_METRIC_COUNT; gauge++) {
+        if (gauge->origin != NULL && !rs_descriptor_is_open(gauge->file)) {
+            gauge->file = RS_NO_DESCRIPTOR;
+        }
+    }
+    for (struct gauge *gauge = gauges; gauge < gauges + RS_METRIC_COUNT; gauge++) {
+        if (gauge->origin != NULL && gauge->file.number < 0) {
+            gauge->file = open_origin(gauge->origin);
         }
     }
 }
@@ -108,7 +128,7 @@ static void open_gauges(struct gauge gauges[RS_METRIC_COUNT])
 static void read_gauge(const struct gauge *gauge, struct rs_meter *meter)
 {
     const struct origin *origin = gauge->origin;
-    int64_t number = origin != NULL ? rs_system_number(gauge->fd, origin->key) : RS_UNKNOWN;
+    int64_t number = origin != NULL ? rs_system_number(gauge->file, origin->key) : RS_UNKNOWN;
     if (number >= 0 && !__builtin_mul_overflow(number, origin->multiplier, &number)) {
         rs_meter_note(meter, origin->metric, number / origin->divisor);
     }
@@ -122,8 +142,8 @@ static void pause_for_oom_kill(const struct rs_source *source, const struct gaug
                                int64_t pause_ns)
 {
     int64_t until_ns = rs_monotonic_ns() + pause_ns;
-    struct pollfd watched = {kills->fd, POLLPRI};
     for (; pause_ns > 0; pause_ns = until_ns - rs_monotonic_ns()) {
+        struct pollfd watched = {rs_descriptor_fd(kills->file), POLLPRI};
         struct timespec timeout = rs_timespec(pause_ns);
         if (ppoll(&watched, 1, &timeout, NULL) <= 0) {
             break;
@@ -145,6 +165,7 @@ void *rs_sample_host(void *argument)
     struct rs_meter meter = {0};
     open_gauges(gauges);
     for (;;) {
+        reopen_closed_gauges(gauges);
         for (int metric = 0; metric < RS_METRIC_COUNT; metric++) {
             read_gauge(&gauges[metric], &meter);
         }

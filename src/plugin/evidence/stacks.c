@@ -132,10 +132,21 @@ static int64_t interval_after(int64_t now_ns)
     return SAMPLE_EVERY_NS / 2 + (int64_t)(rs_hash_mix((uint64_t)now_ns, 1) % SAMPLE_EVERY_NS);
 }
 
-static void run(struct sampler *sampler, struct rs_source *source)
+static void reopen_if_closed(struct sampler *sampler)
+{
+    if (!rs_memory_is_open(&sampler->own.memory)) {
+        rs_memory_close(&sampler->own.memory);
+        rs_task_close(&sampler->main_task);
+        rs_memory_open(&sampler->own.memory, rs_this_process.pid);
+        sampler->main_task = rs_task_open(rs_this_process.pid, rs_this_process.pid);
+    }
+}
+
+static _Noreturn void run(struct sampler *sampler, struct rs_source *source)
 {
     sampler->main_task = rs_task_open(rs_this_process.pid, rs_this_process.pid);
-    while (rs_memory_is_open(&sampler->own.memory)) {
+    for (;;) {
+        reopen_if_closed(sampler);
         int64_t now_ns = rs_monotonic_ns();
         sample(sampler, now_ns);
         if (now_ns >= next_dump_ns(RS_LOAD(source->status->progress_ns), sampler->dumped_ns)) {
@@ -143,7 +154,6 @@ static void run(struct sampler *sampler, struct rs_source *source)
         }
         rs_source_pause(source, interval_after(now_ns), RS_SHARE_OF_STACKS);
     }
-    rs_out_free(&sampler->own.described.text);
 }
 
 void *rs_sample_stacks(void *argument)
@@ -160,7 +170,6 @@ void *rs_sample_stacks(void *argument)
         rs_log("warning: cannot read Python's memory; its stacks are not sampled");
     } else {
         run(sampler, argument);
-        rs_log("warning: the job has closed the sampler's pipe; its stacks are no longer sampled");
     }
     free(sampler);
     return NULL;

@@ -12,34 +12,27 @@
 
 #define NO_LIMIT (INT64_C(1) << 60)
 
-int rs_system_open(const char *format, ...)
+struct rs_descriptor rs_system_open(const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
     int length = vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    return length < (int)sizeof path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return length < (int)sizeof path ? rs_descriptor_keep(open(path, O_RDONLY | O_CLOEXEC)) : RS_NO_DESCRIPTOR;
 }
 
-void rs_system_close(int fd)
+char *rs_system_text(struct rs_descriptor file, char *text, size_t size)
 {
-    if (fd >= 0) {
-        close(fd);
-    }
-}
-
-char *rs_system_text(int fd, char *text, size_t size)
-{
-    ssize_t length = fd >= 0 ? pread(fd, text, size - 1, 0) : 0;
+    ssize_t length = pread(rs_descriptor_fd(file), text, size - 1, 0);
     text[RS_MAX(length, 0)] = '\0';
     return text;
 }
 
-int64_t rs_system_number(int fd, const char *key)
+int64_t rs_system_number(struct rs_descriptor file, const char *key)
 {
     char text[RS_KIB];
-    const char *found = strstr(rs_system_text(fd, text, sizeof text), key);
+    const char *found = strstr(rs_system_text(file, text, sizeof text), key);
     if (found == NULL) {
         return RS_UNKNOWN;
     }
@@ -50,17 +43,17 @@ int64_t rs_system_number(int fd, const char *key)
 
 char *rs_system_text_in(const char *folder, const char *name, char *text, size_t size)
 {
-    int fd = rs_system_open("%s/%s", folder, name);
-    rs_system_text(fd, text, size);
-    rs_system_close(fd);
+    struct rs_descriptor file = rs_system_open("%s/%s", folder, name);
+    rs_system_text(file, text, size);
+    rs_descriptor_close(&file);
     return text;
 }
 
 int64_t rs_system_number_in(const char *folder, const char *name, const char *key)
 {
-    int fd = rs_system_open("%s/%s", folder, name);
-    int64_t number = rs_system_number(fd, key);
-    rs_system_close(fd);
+    struct rs_descriptor file = rs_system_open("%s/%s", folder, name);
+    int64_t number = rs_system_number(file, key);
+    rs_descriptor_close(&file);
     return number;
 }
 

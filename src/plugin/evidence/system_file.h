@@ -1,17 +1,16 @@
 /* The small text files of /proc and /sys. One that is kept open gives fresh content at each read. */
 #pragma once
 
-#include "base/common.h"
+#include "plugin/host/descriptor.h"
 
 #include <limits.h>
 
-/* Negative if it cannot be opened, and the others accept that. */
-int rs_system_open(const char *format, ...) RS_PRINTF(1, 2);
-void rs_system_close(int fd);
+/* None if it cannot be opened, and the others accept that. */
+struct rs_descriptor rs_system_open(const char *format, ...) RS_PRINTF(1, 2);
 /* Gives `text`, which is empty if the file cannot be read. */
-char *rs_system_text(int fd, char *text, size_t size);
+char *rs_system_text(struct rs_descriptor file, char *text, size_t size);
 /* The number that follows `key`, which may be empty. RS_UNKNOWN for none, "max" or a number that means no limit. */
-int64_t rs_system_number(int fd, const char *key);
+int64_t rs_system_number(struct rs_descriptor file, const char *key);
 
 /* These two open the file for one read. */
 char *rs_system_text_in(const char *folder, const char *name, char *text, size_t size);

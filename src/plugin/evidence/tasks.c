@@ -11,10 +11,10 @@ struct rs_task rs_task_open(pid_t pid, pid_t tid)
                             rs_system_open("/proc/%d/task/%d/wchan", pid, tid)};
 }
 
-void rs_task_close(const struct rs_task *task)
+void rs_task_close(struct rs_task *task)
 {
-    rs_system_close(task->stat_fd);
-    rs_system_close(task->wchan_fd);
+    rs_descriptor_close(&task->stat);
+    rs_descriptor_close(&task->wchan);
 }
 
 static enum rs_thread_state state_of(char letter)
@@ -38,9 +38,9 @@ enum rs_thread_state rs_task_state(const struct rs_task *task, char wchan[RS_WCH
 {
     /* The line begins "TID (NAME) STATE", and the name may have brackets of its own. */
     char line[64];
-    const char *name_end = strrchr(rs_system_text(task->stat_fd, line, sizeof line), ')');
+    const char *name_end = strrchr(rs_system_text(task->stat, line, sizeof line), ')');
     enum rs_thread_state state = name_end != NULL && name_end[1] == ' ' ? state_of(name_end[2]) : RS_THREAD_UNSTATED;
-    if (state == RS_THREAD_RUNNING || strcmp(rs_system_text(task->wchan_fd, wchan, RS_WCHAN_BYTES), "0") == 0) {
+    if (state == RS_THREAD_RUNNING || strcmp(rs_system_text(task->wchan, wchan, RS_WCHAN_BYTES), "0") == 0) {
         *wchan = '\0';
     }
     return state;
@@ -49,9 +49,9 @@ enum rs_thread_state rs_task_state(const struct rs_task *task, char wchan[RS_WCH
 size_t rs_task_children(pid_t pid, pid_t tid, pid_t *children, size_t most)
 {
     char list[RS_KIB];
-    int fd = rs_system_open("/proc/%d/task/%d/children", pid, tid);
-    char *at = rs_system_text(fd, list, sizeof list);
-    rs_system_close(fd);
+    struct rs_descriptor file = rs_system_open("/proc/%d/task/%d/children", pid, tid);
+    char *at = rs_system_text(file, list, sizeof list);
+    rs_descriptor_close(&file);
     size_t count = 0;
     while (count < most && (children[count] = (pid_t)strtol(at, &at, 10)) > 0) {
         count++;

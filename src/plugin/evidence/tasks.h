@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/kinds.h"
+#include "plugin/host/descriptor.h"
 
 #include <sys/types.h>
 
@@ -9,12 +10,12 @@
 
 struct rs_task {
     pid_t tid;
-    int stat_fd;
-    int wchan_fd;
+    struct rs_descriptor stat;
+    struct rs_descriptor wchan;
 };
 
 struct rs_task rs_task_open(pid_t pid, pid_t tid);
-void rs_task_close(const struct rs_task *task);
+void rs_task_close(struct rs_task *task);
 /* `wchan` is left empty unless the thread is blocked and the kernel says where. */
 enum rs_thread_state rs_task_state(const struct rs_task *task, char wchan[RS_WCHAN_BYTES]);
 /* The processes that the thread has started. Gives their number. */

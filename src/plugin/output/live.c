@@ -36,13 +36,13 @@ static void expand_path(const char *pattern, struct rs_out *path)
 static void write_to_file(void *context, const struct rs_chunk *chunk)
 {
     struct rs_live *live = context;
-    if (live->file_fd < 0) {
+    if (!rs_descriptor_is_open(live->file)) {
         struct rs_out path = {0};
         expand_path(rs_this_process.settings.ndjson_file, &path);
-        live->file_fd = open(rs_out_text(&path), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+        live->file = rs_descriptor_keep(open(rs_out_text(&path), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
         rs_out_free(&path);
     }
-    if (live->file_fd < 0 || !rs_write_all(live->file_fd, chunk->news.data, chunk->news.length)) {
+    if (live->file.number < 0 || !rs_write_all(rs_descriptor_fd(live->file), chunk->news.data, chunk->news.length)) {
         RS_WARN_ONCE("cannot write %s: %s; lines are being lost", rs_this_process.settings.ndjson_file,
                      strerror(errno));
     }
@@ -51,7 +51,7 @@ static void write_to_file(void *context, const struct rs_chunk *chunk)
 bool rs_live_start(struct rs_live *live, struct rs_error *error)
 {
     const struct rs_settings *settings = &rs_this_process.settings;
-    live->file_fd = -1;
+    live->file = RS_NO_DESCRIPTOR;
     if (settings->socket != NULL && rs_socket_begin(&live->socket, settings->socket)) {
         live->sinks[RS_SINK_SOCKET].lines = &live->socket.waiting;
     }

@@ -24,7 +24,7 @@ struct rs_live {
     struct rs_socket socket;
     struct rs_queue file_queue;
     struct rs_out file_lines;
-    int file_fd; /* the file thread's own */
+    struct rs_descriptor file; /* the file thread's own */
     int64_t file_flushed_ns;
     int64_t heartbeat_ns;
     uint8_t epoch; /* changes when a new listener has to be told again what is stuck */

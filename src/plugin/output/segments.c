@@ -30,7 +30,7 @@ void rs_segments_begin(struct rs_segments *segments)
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)segments->segment_limit) {
         segments->segment_limit = (int64_t)limit.rlim_cur;
     }
-    segments->fd = -1;
+    segments->file = RS_NO_DESCRIPTOR;
     segments->deleted_until_ns = RS_NO_TIME;
     for (int i = 0; i < RS_RSC_MAX_STREAMS; i++) {
         segments->unwritten[i] = RS_EMPTY_GAP(RS_GAP_WRITE_FAILED);
@@ -70,14 +70,6 @@ static void delete_oldest(struct rs_segments *segments)
     segments->deleted_until_ns = RS_MAX(segments->deleted_until_ns, segments->last_ns[place]);
 }
 
-static void close_segment(struct rs_segments *segments)
-{
-    if (segments->fd >= 0) {
-        close(segments->fd);
-        segments->fd = -1;
-    }
-}
-
 /* Writes to a removed file go on succeeding. What it held is gone, as if by the quota. */
 static void close_if_removed(struct rs_segments *segments)
 {
@@ -89,12 +81,12 @@ static void close_if_removed(struct rs_segments *segments)
     }
     RS_WARN_ONCE("the trace in %s was removed while the job ran; it goes on in a new file", rs_this_process.folder);
     segments->deleted_until_ns = RS_MAX(segments->deleted_until_ns, segments->last_ns[open_place(segments)]);
-    close_segment(segments);
+    rs_descriptor_close(&segments->file);
 }
 
-static int create(const char *path)
+static struct rs_descriptor create(const char *path)
 {
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+    return rs_descriptor_keep(open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
 }
 
 static bool open_segment(struct rs_segments *segments, struct rs_error *error)
@@ -108,14 +100,14 @@ static bool open_segment(struct rs_segments *segments, struct rs_error *error)
     char path[PATH_BYTES];
     path_of(segments->next, path);
     /* Making the folder looks up each of its parents, so that waits until it is seen to be missing. */
-    segments->fd = create(path);
-    if (segments->fd < 0 && (errno == ENOENT || errno == ENOTDIR)) {
+    segments->file = create(path);
+    if (segments->file.number < 0 && (errno == ENOENT || errno == ENOTDIR)) {
         if (!rs_make_folder(rs_this_process.folder, error)) {
             return false;
         }
-        segments->fd = create(path);
+        segments->file = create(path);
     }
-    if (segments->fd < 0) {
+    if (segments->file.number < 0) {
         return rs_fail_errno(error, "cannot create %s", path);
     }
     segments->next++;
@@ -129,7 +121,7 @@ static bool open_segment(struct rs_segments *segments, struct rs_error *error)
 static bool append(struct rs_segments *segments, const char *blocks, size_t length, struct rs_error *error)
 {
     int64_t *size = &segments->sizes[open_place(segments)];
-    if (rs_write_all(segments->fd, blocks, length)) {
+    if (rs_write_all(rs_descriptor_fd(segments->file), blocks, length)) {
         *size += (int64_t)length;
         segments->total += (int64_t)length;
         return true;
@@ -137,8 +129,8 @@ static bool append(struct rs_segments *segments, const char *blocks, size_t leng
     rs_fail_errno(error, "cannot write to %s", rs_this_process.folder);
     close_if_removed(segments);
     /* Half a block would read as damage. If it cannot be taken back, the next write starts a new file. */
-    if (segments->fd >= 0 && ftruncate(segments->fd, *size) != 0) {
-        close_segment(segments);
+    if (ftruncate(rs_descriptor_fd(segments->file), *size) != 0) {
+        rs_descriptor_close(&segments->file);
     }
     return false;
 }
@@ -190,11 +182,12 @@ static bool is_full(const struct rs_segments *segments, size_t adding)
 static bool prepare(struct rs_segments *segments, const struct rs_out *preamble, size_t block_size,
                     struct rs_error *error)
 {
-    if (segments->fd >= 0 && is_full(segments, block_size + (segments->needs_preamble ? preamble->length : 0))) {
+    if (segments->file.number >= 0 &&
+        is_full(segments, block_size + (segments->needs_preamble ? preamble->length : 0))) {
         close_if_removed(segments);
-        close_segment(segments);
+        rs_descriptor_close(&segments->file);
     }
-    return (segments->fd >= 0 || open_segment(segments, error)) &&
+    return (rs_descriptor_is_open(segments->file) || open_segment(segments, error)) &&
            (!segments->needs_preamble || write_preamble(segments, preamble, error));
 }
 
@@ -274,7 +267,7 @@ void rs_segments_write(void *context, const struct rs_chunk *chunk)
     struct rs_error error;
     int64_t check_every_ns = LOOKS_PER_REMOVAL_CHECK * rs_control_look_every_ns(RS_LOAD(rs_this_process.world_size));
     bool is_check_due = rs_monotonic_ns() - segments->checked_ns >= check_every_ns;
-    if (segments->fd >= 0 && (is_check_due || has_exit(&chunk->news))) {
+    if (segments->file.number >= 0 && (is_check_due || has_exit(&chunk->news))) {
         close_if_removed(segments);
     }
     for (size_t at = 0; at < chunk->news.length;) {

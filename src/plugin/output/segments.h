@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/rsc/samples.h"
+#include "plugin/host/descriptor.h"
 #include "plugin/output/queue.h"
 
 #define RS_MAX_SEGMENTS 64
@@ -9,7 +10,7 @@
 struct rs_segments {
     int64_t quota;
     int64_t segment_limit;
-    int fd; /* negative between segments */
+    struct rs_descriptor file; /* none between segments */
     bool needs_preamble;
     int64_t checked_ns; /* when the open one was last seen to exist */
     int32_t oldest;

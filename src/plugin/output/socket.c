@@ -16,7 +16,7 @@
 
 bool rs_socket_begin(struct rs_socket *socket, const char *path)
 {
-    *socket = (struct rs_socket){.fd = -1, .address.sun_family = AF_UNIX};
+    *socket = (struct rs_socket){.descriptor = RS_NO_DESCRIPTOR, .address.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof socket->address.sun_path) {
         rs_log("warning: RANKSCOPE_SOCKET is longer than the %zu bytes that a socket's path can have; no live records",
                sizeof socket->address.sun_path - 1);
@@ -28,7 +28,7 @@ bool rs_socket_begin(struct rs_socket *socket, const char *path)
 
 bool rs_socket_connect(struct rs_socket *connection, int64_t now_ns, bool is_urgent)
 {
-    if (connection->fd >= 0 || (!is_urgent && now_ns - connection->attempt_ns < CONNECT_EVERY_NS)) {
+    if (connection->descriptor.number >= 0 || (!is_urgent && now_ns - connection->attempt_ns < CONNECT_EVERY_NS)) {
         return false;
     }
     connection->attempt_ns = now_ns;
@@ -40,7 +40,7 @@ bool rs_socket_connect(struct rs_socket *connection, int64_t now_ns, bool is_urg
         close(fd);
         return false;
     }
-    connection->fd = fd;
+    connection->descriptor = rs_descriptor_keep(fd);
     connection->connections++;
     connection->progress_ns = now_ns;
     return true;
@@ -73,8 +73,9 @@ static void send_now(struct rs_socket *socket)
     RS_PROBE_FUNCTION();
     size_t before = socket->sent;
     ssize_t taken = 0;
-    while (socket->fd >= 0 && socket->sent < socket->waiting.length && taken >= 0) {
-        taken = send(socket->fd, socket->waiting.data + socket->sent, next_piece(socket), MSG_NOSIGNAL);
+    while (socket->descriptor.number >= 0 && socket->sent < socket->waiting.length && taken >= 0) {
+        taken = send(rs_descriptor_fd(socket->descriptor), socket->waiting.data + socket->sent, next_piece(socket),
+                     MSG_NOSIGNAL);
         socket->sent += RS_MAX(taken, 0);
     }
     bool is_gone = taken < 0 && errno != EAGAIN && errno != EINTR;
@@ -84,15 +85,14 @@ static void send_now(struct rs_socket *socket)
     forget_sent(socket);
     socket->tried_at = socket->waiting.length;
     if (is_gone) {
-        close(socket->fd);
-        socket->fd = -1;
+        rs_descriptor_close(&socket->descriptor);
         socket->sent = 0;
     }
 }
 
 bool rs_socket_is_flowing(const struct rs_socket *socket, int64_t now_ns)
 {
-    return socket->waiting.length > 0 && socket->fd >= 0 && now_ns - socket->progress_ns < PATIENCE_NS;
+    return socket->waiting.length > 0 && socket->descriptor.number >= 0 && now_ns - socket->progress_ns < PATIENCE_NS;
 }
 
 void rs_socket_send(struct rs_socket *socket, bool to_the_end)
@@ -100,7 +100,8 @@ void rs_socket_send(struct rs_socket *socket, bool to_the_end)
     send_now(socket);
     int64_t deadline_ns = rs_monotonic_ns() + LONGEST_DRAIN_NS;
     while (to_the_end && rs_socket_is_flowing(socket, rs_monotonic_ns()) && rs_monotonic_ns() < deadline_ns) {
-        poll(&(struct pollfd){.fd = socket->fd, .events = POLLOUT}, 1, (int)(PATIENCE_NS / RS_MS));
+        poll(&(struct pollfd){.fd = rs_descriptor_fd(socket->descriptor), .events = POLLOUT}, 1,
+             (int)(PATIENCE_NS / RS_MS));
         send_now(socket);
     }
 }

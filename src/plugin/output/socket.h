@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/out.h"
+#include "plugin/host/descriptor.h"
 
 #include <sys/un.h>
 
 struct rs_socket {
     struct sockaddr_un address;
-    int fd; /* negative when not connected */
+    struct rs_descriptor descriptor; /* none when not connected */
     int connections;
     struct rs_out waiting; /* whole lines */
     size_t sent;           /* of those, in bytes */

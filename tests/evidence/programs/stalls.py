@@ -5,6 +5,7 @@ A rank that stalls until its input ends. Each thread first prints its id and its
 
 import asyncio
 import ctypes
+import fcntl
 import itertools
 import json
 import multiprocessing
@@ -112,6 +113,18 @@ def forks():
     if os.fork() == 0:
         become_rank(1)
     stall()
+
+
+def reuses_descriptors():
+    """After a line of input, it closes all that it did not open, and puts a file of its own at each number."""
+    become_rank()
+    os.read(0, 1)
+    numbers = [int(number) for number in os.listdir("/proc/self/fd") if int(number) > 2]
+    os.closerange(3, max(numbers) + 1)
+    own = os.open("own", os.O_RDWR)
+    copies = [fcntl.fcntl(own, fcntl.F_DUPFD, number) for number in numbers]
+    stall()
+    assert {os.lseek(copy, 0, os.SEEK_CUR) for copy in copies} == {0}
 
 
 def forbid(action, *calls):

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,12 +11,6 @@
 
 static char zeros[RS_LONGEST_READ];
 
-static ino_t pipe_of(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino : 0;
-}
-
 bool rs_memory_open(struct rs_memory *memory, pid_t pid)
 {
     int ends[2] = {-1, -1};
@@ -25,45 +18,43 @@ bool rs_memory_open(struct rs_memory *memory, pid_t pid)
         char path[32];
         snprintf(path, sizeof path, "/proc/%d/mem", pid);
         ends[0] = open(path, O_RDONLY | O_CLOEXEC);
-    } else if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0) {
-        memory->pipe = pipe_of(ends[0]);
+    } else if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) {
+        ends[0] = -1;
     }
     memory->pid = pid;
-    memory->read_fd = ends[0];
-    memory->write_fd = ends[1];
+    memory->read_end = rs_descriptor_keep(ends[0]);
+    memory->write_end = rs_descriptor_keep(ends[1]);
     rs_memory_forget(memory);
     return ends[0] >= 0;
 }
 
 void rs_memory_close(struct rs_memory *memory)
 {
-    close(memory->read_fd);
-    if (memory->write_fd >= 0) {
-        close(memory->write_fd);
-    }
+    rs_descriptor_close(&memory->read_end);
+    rs_descriptor_close(&memory->write_end);
 }
 
 bool rs_memory_is_open(const struct rs_memory *memory)
 {
-    return pipe_of(memory->read_fd) == memory->pipe && pipe_of(memory->write_fd) == memory->pipe;
+    return rs_descriptor_is_open(memory->read_end) && rs_descriptor_is_open(memory->write_end);
 }
 
 static bool copy_through_pipe(const struct rs_memory *memory, const struct iovec *places, size_t count, char *into,
                               size_t length)
 {
     /* Not through libc, where a sanitizer would look at the addresses. */
-    long written = syscall(SYS_writev, memory->write_fd, places, count);
+    long written = syscall(SYS_writev, rs_descriptor_fd(memory->write_end), places, count);
     /* Even a write that failed may have left something in the pipe. */
-    return read(memory->read_fd, into, length) == (ssize_t)length && written == (long)length;
+    return read(rs_descriptor_fd(memory->read_end), into, length) == (ssize_t)length && written == (long)length;
 }
 
 static void copy_singly(const struct rs_memory *memory, const struct iovec *places, size_t count, char *into)
 {
     for (const struct iovec *place = places; place < places + count; into += place++->iov_len) {
         size_t length = place->iov_len;
-        bool copied = memory->write_fd >= 0
-                          ? copy_through_pipe(memory, place, 1, into, length)
-                          : pread(memory->read_fd, into, length, (off_t)(uintptr_t)place->iov_base) == (ssize_t)length;
+        bool copied = memory->write_end.number >= 0 ? copy_through_pipe(memory, place, 1, into, length)
+                                                    : pread(rs_descriptor_fd(memory->read_end), into, length,
+                                                            (off_t)(uintptr_t)place->iov_base) == (ssize_t)length;
         if (!copied) {
             memset(into, 0, length);
         }
@@ -74,7 +65,7 @@ void rs_memory_fetch(struct rs_memory *memory)
 {
     char *into = memory->copies + memory->fetched;
     size_t length = memory->used - memory->fetched;
-    bool can_go_together = memory->write_fd >= 0 && memory->wanted_count > 1;
+    bool can_go_together = memory->write_end.number >= 0 && memory->wanted_count > 1;
     if (!can_go_together || !copy_through_pipe(memory, memory->wanted, memory->wanted_count, into, length)) {
         copy_singly(memory, memory->wanted, memory->wanted_count, into);
     }

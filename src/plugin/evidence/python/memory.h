@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "plugin/host/descriptor.h"
 
 #include <sys/types.h>
 #include <sys/uio.h>
@@ -17,9 +17,8 @@
 
 struct rs_memory {
     pid_t pid;
-    int read_fd;
-    int write_fd; /* negative for another process */
-    ino_t pipe;
+    struct rs_descriptor read_end;
+    struct rs_descriptor write_end; /* none for another process */
     struct iovec wanted[RS_MAX_PLACES];
     size_t wanted_count;
     size_t fetched; /* bytes of `copies` */
@@ -30,7 +29,7 @@ struct rs_memory {
 /* False, with errno set, if the system does not allow it. */
 bool rs_memory_open(struct rs_memory *memory, pid_t pid);
 void rs_memory_close(struct rs_memory *memory);
-/* False if the job has closed the pipe, whose descriptors may then be its own files'. */
+/* Of the process's own memory. False if the job has closed the pipe, and all that is read is then zeros. */
 bool rs_memory_is_open(const struct rs_memory *memory);
 
 /* Where the bytes will be after the next fetch. They are zeros if there is no room. At most RS_LONGEST_READ. */
