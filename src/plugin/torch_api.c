@@ -53,7 +53,7 @@ static void flush_on_abort(void)
 {
     struct sigaction present;
     if (sigaction(SIGABRT, NULL, &present) == 0 && present.sa_handler == SIG_DFL) {
-        signal(SIGABRT, flush_and_abort);
+        sigaction(SIGABRT, &(struct sigaction){.sa_handler = flush_and_abort}, NULL);
     }
 }
 
