@@ -61,11 +61,13 @@ static void record(struct rs_python_reader *reader, const struct moment *moment,
                                .thread_state = state,
                                .gil = gil_state(&reader->python, moment->gil_holder, thread.address),
                                .thread = task->tid,
+                               /* NOLINTBEGIN(clang-analyzer-unix.Malloc): the fact's union takes these */
                                .wchan = *wchan != '\0' ? strdup(wchan) : NULL,
                                .stack = stack != NULL ? strdup(stack) : NULL};
     rs_fact_begin(&(struct rs_program_fact){RS_FACT_EVIDENCE, &rs_kinds[RS_KIND_sample], .record.sample = sample},
                   RS_FACT_ENDED);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static void record_once(struct rs_python_reader *reader, const struct moment *moment, struct rs_python_thread thread,
                         enum rs_thread_role role)

@@ -37,7 +37,7 @@ struct rs_fact_slot *rs_fact_of(uint64_t handle)
     return RS_ACQUIRE(rs_fact_table.tag) != 0 && handle == handle_of(slot) ? rs_fact_slot(slot) : NULL;
 }
 
-uint64_t rs_fact_begin(const struct rs_program_fact *fact, enum rs_fact_end end)
+uint64_t rs_fact_begin(struct rs_program_fact *fact, enum rs_fact_end end)
 {
     bool is_op = fact->type == RS_FACT_OP;
     bool can_be_spared = is_op || fact->type == RS_FACT_EVIDENCE;
@@ -46,8 +46,7 @@ uint64_t rs_fact_begin(const struct rs_program_fact *fact, enum rs_fact_end end)
         claim = rs_pool_claim(&rs_fact_table.pool, can_be_spared ? SLOTS_KEPT_FROM_OPS : 0);
     }
     if (claim.slot == RS_NO_SLOT) {
-        struct rs_program_fact unwanted = *fact;
-        rs_fact_free_texts(&unwanted);
+        rs_fact_free_texts(fact);
         atomic_fetch_add(&rs_fact_table.dropped, is_op);
         return RS_NO_FACT;
     }

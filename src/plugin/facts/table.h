@@ -80,7 +80,7 @@ bool rs_fact_table_create(struct rs_wakeup *wakeup);
 void rs_fact_table_disown(void);
 
 /* Publishes a fact that lasts, or with any other `end` one that is over. RS_NO_FACT if there is no room. */
-uint64_t rs_fact_begin(const struct rs_program_fact *fact, enum rs_fact_end end);
+uint64_t rs_fact_begin(struct rs_program_fact *fact, enum rs_fact_end end);
 /* Only the first call with a handle counts. */
 void rs_fact_end(uint64_t handle, enum rs_fact_end end);
 /* NULL unless the handle is current. */
