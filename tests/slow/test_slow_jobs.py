@@ -164,6 +164,13 @@ def test_a_rank_alone_in_its_stage_is_named_only_if_it_changed(why):
     assert outcome(why(jobs.pipeline(data=1, delay=slow(2, ms=40, since=12))[0])) == late(2)
 
 
+def test_the_pauses_of_a_rank_alone_in_its_stage_are_judged_against_its_other_steps(why):
+    job, taken = jobs.pipeline(data=1, delay=lambda rank, step: 400 * (rank == 2 and step % 5 == 4))
+    verdict = why(job)
+    assert outcome(verdict) == late(2)
+    assert verdict["slowdown"] == pytest.approx(taken / jobs.pipeline(data=1)[1], rel=0.1)
+
+
 @pytest.mark.parametrize("ranks", [2, 4, 32])
 def test_pauses_that_move_have_no_culprit(why, ranks):
     turns = random.Random(ranks).choices(range(ranks), k=50)

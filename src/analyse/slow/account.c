@@ -84,6 +84,10 @@ static void await(struct pass *pass, size_t place, int64_t start_ns)
     for (size_t i = 0; i < state->running_count; i++) {
         if (state->running[i].end_ns == running.end_ns) {
             running.ready_ns = RS_MAX(running.ready_ns, state->running[i].ready_ns);
+            /* A buffered send leaves the blocked time to the receive that it is fused with. */
+            if (i > place && running.group == RS_NO_GROUP && state->running[i].group != RS_NO_GROUP) {
+                return;
+            }
         }
     }
     int64_t blocked_ns = block_until(state, &running, RS_MIN(running.end_ns, start_ns));
@@ -118,7 +122,8 @@ static bool ran_aside(const struct pass *pass, const struct rs_running *running,
     size_t left = (size_t)(pass->rank->ops.items + pass->rank->ops.count - next);
     for (size_t i = 0; i < RS_MIN(left, running->aside_reach); i++) {
         if (rs_call_of(&next[i]) == running->call) {
-            return true;
+            /* A blocking call that a prefetch overtook is followed by its like too. */
+            return i > 0 || (next > pass->rank->ops.items && next[-1].kind == RS_OP_SENDRECV);
         }
         if (running->kind != RS_OP_SEND && rs_kind_has_peer(next[i].kind)) {
             break;
@@ -132,7 +137,10 @@ static RS_INLINE bool is_hidden(struct pass *pass, const struct rs_running *runn
     int64_t pause_ns = op->start_ns - running->end_ns;
     if (RS_UNLIKELY(running->ends_at_wait)) {
         int64_t end_ns = RS_MIN(running->end_ns, op->start_ns);
-        return running->was_overtaken || end_ns - running->ready_ns > (end_ns - pass->state->free_ns) / PROMPT_ONE_IN;
+        int64_t gap_ns = end_ns - pass->state->free_ns;
+        /* Stages work in step, so a receive is often posted just as the sender's work ends. */
+        bool is_ordinary = (double)gap_ns <= 2 * RS_ORDINARY_GAP * pass->state->recent_gap_ns;
+        return (running->was_overtaken && is_ordinary) || end_ns - running->ready_ns > gap_ns / PROMPT_ONE_IN;
     }
     if ((double)pause_ns <= RS_QUEUED_NS) {
         return false;

@@ -119,7 +119,8 @@ double rs_judge_weigh(const struct rs_judge *judge, struct rs_price price)
     if (price.stretch.end == blocks->count && rs_stretch_length(price.stretch) >= LASTING_BLOCKS) {
         span_ns *= rs_blocks_ns(blocks, price.stretch) / rs_blocks_ns(blocks, rs_all_blocks(blocks));
     }
-    return price.lost_ns > 0 ? price.lost_ns / fmax(judge->min_loss * (span_ns - price.lost_ns), 1) : 0;
+    double least_ns = rs_judge_has_steps(judge) ? 0 : RS_LEAST_LOSS_NS;
+    return price.lost_ns > least_ns ? price.lost_ns / fmax(judge->min_loss * (span_ns - price.lost_ns), 1) : 0;
 }
 
 void rs_judge_accept(struct rs_judge *judge, struct rs_price price)

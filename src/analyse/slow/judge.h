@@ -30,12 +30,22 @@ struct rs_price {
     bool is_replayed; /* otherwise it is only the time that was removed */
 };
 
+/* A rank that is alone in its stage has no peers, so it is charged for pauses against its own other steps. */
+void rs_charge_lone_ranks(struct rs_judge *judge);
 void rs_find_late_ranks(struct rs_judge *judge);
 void rs_find_uneven_load(struct rs_judge *judge);
 void rs_find_slow_links(struct rs_judge *judge);
 void rs_find_slow_transfers(struct rs_judge *judge);
 void rs_find_slow_stages(struct rs_judge *judge);
 void rs_find_rotating(struct rs_judge *judge);
+
+/* Inferred steps that cover little of the time are one role's, or a pattern that came about by chance. */
+static inline bool rs_judge_has_steps(const struct rs_judge *judge)
+{
+    const struct rs_slow_result *result = judge->result;
+    return result->steps.are_marked ||
+           2 * (double)result->steps.count * judge->blocks.step_ns > (double)result->judged_ns;
+}
 
 static inline float *rs_judge_charges(const struct rs_judge *judge, int32_t slot)
 {

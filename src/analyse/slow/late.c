@@ -174,7 +174,7 @@ static double sigmas_of(const struct rs_judge *judge, const struct rs_candidate 
 static bool recurs(const struct rs_judge *judge, const struct rs_candidate *candidate)
 {
     const float *charges = rs_judge_charges(judge, candidate->slot);
-    double block_ns = judge->result->steps.count > 0 ? rs_stretch_quantile(charges, candidate->stretch, 1) : 0;
+    double block_ns = rs_judge_has_steps(judge) ? rs_stretch_quantile(charges, candidate->stretch, 1) : 0;
     double wait_ns = 0;
     const struct rs_delay *delays = judge->summary->ranks[candidate->slot].delays;
     for (size_t i = RS_MAX_DELAYS; i-- > 0;) {
@@ -250,10 +250,12 @@ static bool is_victim(const struct rs_judge *judge, const struct rs_candidate *c
 {
     const struct rs_rank_summary *ranks = judge->summary->ranks;
     bool is_tied = false;
+    bool is_slight = false;
     double beside_ns = 0;
     RS_VEC_FOR (member, &ranks[candidate->slot].comms) {
         bool is_beside = false;
         RS_VEC_FOR (culprit, culprits) {
+            is_slight |= candidate->charge_ns < RS_TIED_SHARE * culprit->charge_ns;
             RS_VEC_FOR (theirs, &ranks[culprit->slot].comms) {
                 is_beside |= theirs->comm == member->comm;
                 is_tied |= theirs->comm == member->comm && theirs->charge_ns > RS_TIED_SHARE * culprit->charge_ns;
@@ -261,8 +263,8 @@ static bool is_victim(const struct rs_judge *judge, const struct rs_candidate *c
         }
         beside_ns += is_beside ? member->charge_ns : 0;
     }
-    return rs_overlap_is_seen(&judge->summary->overlap) && is_tied &&
-           beside_ns < RS_BYSTANDER_SHARE * candidate->charge_ns;
+    return rs_overlap_is_seen(&judge->summary->overlap) &&
+           (is_slight || (is_tied && beside_ns < RS_BYSTANDER_SHARE * candidate->charge_ns));
 }
 
 static struct rs_awaited_rank *find_awaited(const struct rs_judge *judge, int32_t slot)
@@ -303,10 +305,12 @@ static enum rs_standing standing_of_proven(const struct rs_judge *judge, const s
             weight >= RS_NAMING_MARGIN || weigh(judge, worst->removed_ns, worst->stretch) >= RS_EXCESS_MARGIN;
         return is_beyond_nature ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
     }
-    /* Only a late launch behind overlap is charged much and costs nothing. */
-    bool may_be_hidden = rs_overlap_is_seen(&judge->summary->overlap) && worst->slower_by < RS_STEADY_SHARE;
+    /* A large charge that the replay cannot confirm is never healthy. Only a late launch behind overlap is excused. */
+    bool may_be_hidden =
+        rs_overlap_is_seen(&judge->summary->overlap) && worst->may_catch_up && worst->slower_by < RS_STEADY_SHARE;
     double excess_ns = may_be_hidden ? fmin(worst->removed_ns, worst->charge_ns) : worst->charge_ns;
-    return weigh(judge, excess_ns, worst->stretch) >= 2 * RS_DOUBT_MARGIN ? RS_STANDING_ABSORBED : RS_STANDING_CHEAP;
+    bool is_large = weigh(judge, excess_ns, worst->stretch) >= (may_be_hidden ? 2 : RS_NAMING_MARGIN) * RS_DOUBT_MARGIN;
+    return is_large ? RS_STANDING_ABSORBED : RS_STANDING_CHEAP;
 }
 
 /* Statistics never turn lost time into healthy: what is costly enough stays a suspect. */

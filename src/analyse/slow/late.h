@@ -12,7 +12,8 @@ struct rs_candidate {
     double removed_ns; /* by its latest price */
     double slower_by;  /* likewise: the share of its own time that is excess in three gaps of four */
     double sigmas;
-    bool is_loaded; /* it is to be priced for the work that it is given, and not for its speed */
+    bool may_catch_up; /* by its latest price: the replay found where it is late, and that is on a GPU's stream */
+    bool is_loaded;    /* it is to be priced for the work that it is given, and not for its speed */
 };
 
 typedef RS_VEC(struct rs_candidate) rs_candidates;

@@ -152,7 +152,8 @@ static float find_cut(const struct cutter *cutter, size_t place, const struct rs
     if (is_steady && fabsf(seen_ns - steady * own_ns) > RS_MISREAD_SHARE * own_ns) {
         return fmaxf(fminf(steady * (own_ns + behind_ns), fmaxf(seen_ns, steady * own_ns)), fminf(least_ns, seen_ns));
     }
-    return fmaxf(seen_ns, -fmaxf(recent_cuts(cutter, place), (float)RS_MISREAD_SHARE * own_ns));
+    float lead_ns = track->is_on_host ? 0 : recent_cuts(cutter, place);
+    return fmaxf(seen_ns, -fmaxf(lead_ns, (float)RS_MISREAD_SHARE * own_ns));
 }
 
 /* Its load would be spread over the group, and not vanish. */
@@ -182,6 +183,7 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
         }
     }
     double removed_ns = 0;
+    double found_ns = 0;
     for (size_t i = 0; i < count; i++) {
         const struct rs_node *node = &cutter.nodes[i];
         cutter.shares_passed += shows_share(&cutter, i);
@@ -192,8 +194,10 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
             float cut_ns = candidate->is_loaded ? find_load_cut(&cutter, i, track) : find_cut(&cutter, i, track);
             cutter.cuts[i] += cut_ns;
             removed_ns += cut_ns;
+            found_ns += track->is_on_host ? 0 : fmaxf(cut_ns, 0);
         }
     }
+    candidate->may_catch_up = found_ns > RS_BYSTANDER_SHARE / 2 * graph->ranks[candidate->slot].charge_ns;
     candidate->slower_by =
         cutter.shares.count >= MANY_GAPS ? rs_quantile(cutter.shares.items, cutter.shares.count, RS_LOWER_QUARTILE) : 0;
     RS_VEC_FREE(&cutter.shares);
@@ -203,7 +207,8 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
 static double coverage_of(const struct rs_judge *judge, const struct rs_candidate *worst, const float *weights)
 {
     const struct rs_graph *graph = judge->replay.graph;
-    if (2 * judge->summary->ranks[worst->slot].unreplayed_ns > worst->charge_ns) {
+    bool has_peers = judge->roles.list.items[judge->roles.of_slot[worst->slot]].count > 1;
+    if (!has_peers || 2 * judge->summary->ranks[worst->slot].unreplayed_ns > worst->charge_ns) {
         return 0;
     }
     double coverage = rs_judge_coverage(judge, worst->stretch, weights);
@@ -236,7 +241,8 @@ struct rs_price rs_price_candidates(struct rs_judge *judge, rs_candidates *candi
      * record. */
     double waiting_ns = (double)judge->summary->ranks[candidates->items->slot].budget.waiting_ns;
     double removed_ns = fmin(candidates->items->removed_ns, candidates->items->charge_ns);
-    if (judge->lost_ns == 0 && price.lost_ns < RS_SETS_PACE * removed_ns && waiting_ns < RS_SETS_PACE * removed_ns &&
+    if (judge->lost_ns == 0 && price.lost_ns < RS_BYSTANDER_SHARE * removed_ns &&
+        waiting_ns < RS_SETS_PACE * removed_ns &&
         rs_judge_weigh(judge, (struct rs_price){removed_ns, stretch}) >= 2 * RS_DOUBT_MARGIN) {
         price = rs_judge_price(judge, stretch, 0, removed_ns, slots, 1);
     }

@@ -110,6 +110,10 @@ static void doubt_thin_evidence(struct rs_judge *judge)
                (steps->count > 0 || (double)summary->ops < 2 * RS_LEAST_MEETINGS * (double)summary->slots)) {
         rs_judge_doubt(judge, "the trace is too short to show what recurs",
                        "Record at least three steps of every rank.");
+    } else if (!rs_judge_has_steps(judge) && !summary->is_undated &&
+               (double)(judge->result->judged_ns + judge->result->warm_up_ns) < RS_LEAST_MEETINGS * RS_LEAST_LOSS_NS) {
+        rs_judge_doubt(judge, "the trace is too brief to tell a delay from the scheduler's noise",
+                       "Record at least three steps of every rank.");
     } else if (is_short || (meetings < 1 && judge->roles.stages < 2)) {
         rs_judge_doubt(judge, "too few collectives join ranks that do the same work",
                        "Compare this run with a good one, using 'rankscope diff'.");
@@ -145,6 +149,7 @@ static void find_causes(struct rs_judge *judge)
                        rs_judge_charges(judge, slot));
     }
     excuse_stages(judge);
+    rs_charge_lone_ranks(judge);
     rs_find_late_ranks(judge);
     rs_find_uneven_load(judge);
     rs_find_slow_links(judge);

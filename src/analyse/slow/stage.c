@@ -69,12 +69,11 @@ static size_t count_whole_blocks(const struct rs_judge *judge)
     return is_whole ? judge->blocks.count : rs_block_at(&judge->blocks, end_ns);
 }
 
-/* Gives the heaviest. */
-static const struct stage *measure_stages(const struct rs_judge *judge, struct stage *stages)
+/* Fills `usual` with the median stage's own time. The caller frees the stages. */
+static struct stage *measure_stages(const struct rs_judge *judge, float *usual, double *column)
 {
     size_t count = judge->roles.stages;
-    double *column = rs_alloc(count, sizeof *column);
-    float usual[RS_MAX_BLOCKS];
+    struct stage *stages = rs_alloc(count, sizeof *stages);
     size_t whole = count_whole_blocks(judge);
     for (size_t place = 0; place < count; place++) {
         measure_stage(judge, &judge->roles.list.items[place], whole, &stages[place]);
@@ -85,13 +84,44 @@ static const struct stage *measure_stages(const struct rs_judge *judge, struct s
         }
         usual[block] = (float)rs_median(column, count);
     }
-    const struct stage *heaviest = stages;
-    for (size_t place = 0; place < count; place++) {
-        find_excess(judge, stages, place, usual, column);
-        heaviest = stages[place].excess_ns > heaviest->excess_ns ? &stages[place] : heaviest;
+    return stages;
+}
+
+static void charge_pauses(struct rs_judge *judge, int32_t slot, float *own, const float *usual)
+{
+    struct rs_stretch all = rs_all_blocks(&judge->blocks);
+    for (size_t block = 0; block < all.end; block++) {
+        own[block] -= usual[block];
+    }
+    double steady_ns = rs_stretch_quantile(own, all, 0.5);
+    double limit_ns =
+        steady_ns + fmax(RS_LONE_PAUSE * judge->blocks.step_ns, RS_PAUSE_SIGMAS * rs_short_term_spread(own, all.end));
+    for (size_t first = 0, end = 0; first < all.end; first = ++end) {
+        while (end < all.end && own[end] > limit_ns) {
+            end++;
+        }
+        /* A pause may straddle two blocks. What lasts longer is for the search for slow stages. */
+        for (size_t block = first; end - first <= 2 && block < end; block++) {
+            rs_judge_charges(judge, slot)[block] = (float)(own[block] - steady_ns);
+        }
+    }
+}
+
+void rs_charge_lone_ranks(struct rs_judge *judge)
+{
+    if (judge->roles.stages < 2 || (double)judge->blocks.count < RS_LEAST_STEPS) {
+        return;
+    }
+    float usual[RS_MAX_BLOCKS];
+    double *column = rs_alloc(judge->roles.stages, sizeof *column);
+    struct stage *stages = measure_stages(judge, usual, column);
+    for (size_t place = 0; place < judge->roles.stages; place++) {
+        if (judge->roles.list.items[place].count == 1) {
+            charge_pauses(judge, judge->roles.list.items[place].items[0], stages[place].own, usual);
+        }
     }
     free(column);
-    return heaviest;
+    free(stages);
 }
 
 static void lighten(struct rs_judge *judge, int32_t slot, const struct stage *stage)
@@ -191,8 +221,15 @@ void rs_find_slow_stages(struct rs_judge *judge)
     if (judge->roles.stages < 2) {
         return;
     }
-    struct stage *stages = rs_alloc(judge->roles.stages, sizeof *stages);
-    const struct stage *heaviest = measure_stages(judge, stages);
+    float usual[RS_MAX_BLOCKS];
+    double *column = rs_alloc(judge->roles.stages, sizeof *column);
+    struct stage *stages = measure_stages(judge, usual, column);
+    const struct stage *heaviest = stages;
+    for (size_t place = 0; place < judge->roles.stages; place++) {
+        find_excess(judge, stages, place, usual, column);
+        heaviest = stages[place].excess_ns > heaviest->excess_ns ? &stages[place] : heaviest;
+    }
+    free(column);
     if (rs_judge_weigh(judge, (struct rs_price){heaviest->excess_ns, heaviest->stretch}) >= 1) {
         price_and_report(judge, stages, heaviest);
     }

@@ -14,6 +14,7 @@
     X(WARM_UP_LENGTH,     1.25, "median steps",      "an early step this long is warm-up") \
     X(LEAST_STEPS,        3,    "steps",             "with fewer, nothing can be seen to recur or to be absent") \
     X(LEAST_MEETINGS,     10,   "for each rank",     "the same, for a job without steps") \
+    X(LEAST_LOSS_NS,      50e6, "ns",                "in a job without steps, a scheduler alone can lose this much") \
     X(NAMING_MARGIN,      1.33, "times --min-loss",  "GPUs differ by nature, so a rank just over the limit is only a suspect") \
     X(EXCESS_MARGIN,      1.5,  "times --min-loss",  "unless its own excess is this large, of which its peers' slack absorbs some") \
     X(DOUBT_MARGIN,       2.5,  "times --min-loss",  "a loss this large rules out healthy even if chance could explain it") \
@@ -35,6 +36,7 @@
     X(CLEAR_PLACE,        2,    "times",             "host or device is named if it has this much more of the excess than the other") \
     X(SLOWER_LOADER,      2,    "times",             "a data loader this much slower than its peers, time after time, is evidence of who") \
     X(PAUSE_SIGMAS,       5,    "sigmas",            "a delay this far outside a step's jitter is a pause") \
+    X(LONE_PAUSE,         0.4,  "of a step",         "for a rank without peers, whose work also moves between steps") \
     X(LEAST_PAUSES,       3,    "pauses",            "fewer are accidents, which every job has") \
     X(MOST_JITTER,        0.04, "of a step",         "hardware does not vary more from step to step, so the work does") \
     X(SHARED_VARIATION,   0.6,  "correlation",       "ranks that work on one batch vary together, and separate GPUs do not") \
