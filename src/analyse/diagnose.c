@@ -160,6 +160,10 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
     if (diagnosis->findings.count > 0) {
         rs_explain_findings(recent, diagnosis);
         judge_by_findings(diagnosis, recent->job);
+        /* A slowness must not hide that the job then failed. */
+        if (hang.unjudged != NULL && diagnosis->verdict == RS_VERDICT_SLOW) {
+            rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, hang.unjudged);
+        }
     } else {
         judge_without_findings(diagnosis, &hang, shortfall);
     }

@@ -5,7 +5,7 @@ from signal import SIGKILL
 
 import pytest
 from support.evidence import BARRIER, FETCH, LOADING, LOCKED, ON_GPU, STDLIB, TORCH, asleep, count, late, python, stay
-from support.records import MS, SECOND
+from support.records import EPOCH, MS, SECOND
 from support.stuck_jobs import STALL, Job
 
 ALL = [0, 1, 2, 3]
@@ -204,3 +204,11 @@ def test_evidence_with_extreme_times_and_values(rankscope, tmp_path, ns):
         assert rankscope.why(path)["culprits"] == [2]
         rankscope("stacks", path)
         rankscope("report", "-o", tmp_path / "report.html", path)
+
+
+def test_a_slowness_does_not_hide_that_the_job_failed(rankscope, tmp_path):
+    job = late(LOADING)
+    job.records.append({"type": "termination", "role": "command", "end_ns": EPOCH + job.now, "status": 1})
+    answer = rankscope.why(job.write(tmp_path))
+    assert answer["verdict"] == "slow"
+    assert "the job failed (exit status 1), and its records do not show a rank at fault" in answer["coverage"]["notes"]

@@ -405,3 +405,8 @@ def test_a_skip_is_named_although_the_job_stops_calls_later(rankscope, tmp_path,
     answer = rankscope.why(job.queue(ALL).end().write(tmp_path))
     assert outcome(answer) == ("hung", "deadlock", [skipper])
     assert answer["summary"] == f"Rank {skipper} skipped a call of all_reduce on pair."
+
+
+def test_a_job_killed_in_a_long_wait_says_how_to_judge_it(rankscope, tmp_path):
+    job = Job(4).train(40).stick(OTHERS).end(9 * SECOND).command_ends(signal=SIGKILL).write(tmp_path)
+    assert "It ended in a wait of 9.01 s." in rankscope("why", job, status=3).stdout

@@ -44,11 +44,20 @@ static const struct rs_ending *find_comm_error(const struct rs_job *job, const s
     return error;
 }
 
-static void explain_failure(struct rs_hang_result *result, const struct rs_job *job, const struct rs_endings *endings)
+static void explain_failure(struct rs_hang_result *result, const struct rs_job *job, const struct rs_overview *overview,
+                            const struct rs_endings *endings)
 {
+    const char *after_a_wait =
+        overview->wait_ns >= RS_ODD_WAIT_NS && !overview->may_be_stuck && rs_overview_has_odd_wait(overview)
+            ? rs_intern_format(
+                  "It ended in a wait of %s. To judge that as a hang, ask again with a lower --hang-after.",
+                  rs_show_duration(overview->wait_ns).text)
+            : NULL;
     if (endings->was_cancelled) {
         result->unjudged = "the job was ended from outside, as by Ctrl-C, scancel or a time limit";
-        result->advice = "No rank ended it. If it seemed stuck, ask again with a lower --hang-after.";
+        result->advice = after_a_wait != NULL
+                             ? after_a_wait
+                             : "No rank ended it. If it seemed stuck, ask again with a lower --hang-after.";
         return;
     }
     const struct rs_ending *error = find_comm_error(job, endings, &result->suspects);
@@ -56,7 +65,7 @@ static void explain_failure(struct rs_hang_result *result, const struct rs_job *
     const char *how = error != NULL ? rs_ending_cause(error).summary : rs_show_ending(&command);
     result->unjudged = rs_intern_format("the job failed%s%s%s, and its records do not show a rank at fault",
                                         how != NULL ? " (" : "", how != NULL ? how : "", how != NULL ? ")" : "");
-    result->advice = "Read the job's log from its first error.";
+    result->advice = after_a_wait != NULL ? after_a_wait : "Read the job's log from its first error.";
 }
 
 static const char *doubt_from(const struct rs_overview *overview, const char *unjudged, int64_t hang_after_ns)
@@ -108,7 +117,7 @@ static void explain_doubts(struct rs_hang_result *result, const struct rs_job *j
         result->suspects.count = 0;
     }
     if (endings->has_failed || endings->was_cancelled) {
-        explain_failure(result, job, endings);
+        explain_failure(result, job, overview, endings);
     } else if (result->unjudged == NULL && overview->unfinished == 0) {
         suspect_missing_dumps(result, job);
     } else if (result->unjudged == NULL && result->note == NULL) {
