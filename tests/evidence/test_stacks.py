@@ -55,6 +55,14 @@ def test_stuck_workers_are_dumped_however_they_were_started(start_python, python
     rank.finish()
 
 
+def test_workers_are_sampled_in_turn_while_the_rank_waits_for_its_loader(start_python):
+    rank = start_python("awaits_a_loader")
+    expected = announced(rank, 3)
+    found = wait_for_stacks(rank, expected, "periodic")
+    assert sorted(found[thread]["role"] for thread in expected) == ["child", "child", "main"]
+    rank.finish()
+
+
 @pytest.mark.parametrize(("scenario", "state"), [("one_thread", "sleeping"), ("uninterruptible", "uninterruptible")])
 def test_a_blocked_thread_has_its_state_and_kernel_function(start_python, tmp_path, scenario, state):
     rank = start_python(scenario)

@@ -10,6 +10,7 @@
 #include "plugin/table/atomics.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define SAMPLE_EVERY_NS (50 * RS_MS)
 /* Short timeouts kill a job early, so the first dump is soon. The time between dumps then doubles. */
@@ -17,11 +18,16 @@
 #define LEAST_BETWEEN_DUMPS_NS (2 * RS_SECOND)
 #define MOST_BETWEEN_DUMPS_NS (30 * RS_SECOND)
 #define MOST_CHILDREN 32
+#define SAMPLE_A_WORKER_EVERY_NS (250 * RS_MS)
+/* The frame in which a DataLoader waits for its workers. */
+#define AWAITING_WORKERS " in _try_get_data\n"
 
 struct sampler {
     struct rs_python_thread main;
     struct rs_task main_task;
     int64_t dumped_ns;
+    int64_t worker_sampled_ns;
+    size_t workers_sampled;
     struct rs_python_reader own;
     struct rs_python_reader child;
 };
@@ -46,12 +52,16 @@ static enum rs_gil_state gil_state(const struct rs_python *python, uint64_t hold
     return holder == 0 ? RS_GIL_FREE : holder == thread ? RS_GIL_HELD : RS_GIL_ELSEWHERE;
 }
 
-static void record(struct rs_python_reader *reader, const struct moment *moment, struct rs_python_thread thread,
-                   enum rs_thread_role role, const struct rs_task *task)
+static const char *stack_of(struct rs_python_reader *reader, struct rs_python_thread thread)
+{
+    return thread.address != 0 ? rs_python_stack(reader, thread.address) : NULL;
+}
+
+static void record(const struct rs_python_reader *reader, const struct moment *moment, struct rs_python_thread thread,
+                   enum rs_thread_role role, const struct rs_task *task, const char *stack)
 {
     char wchan[RS_WCHAN_BYTES];
     enum rs_thread_state state = rs_task_state(task, wchan);
-    const char *stack = thread.address != 0 ? rs_python_stack(reader, thread.address) : NULL;
     if (stack == NULL && role == RS_THREAD_OTHER) {
         return;
     }
@@ -74,8 +84,32 @@ static void record_once(struct rs_python_reader *reader, const struct moment *mo
 {
     if (thread.tid > 0) {
         struct rs_task task = rs_task_open(reader->memory.pid, thread.tid);
-        record(reader, moment, thread, role, &task);
+        record(reader, moment, thread, role, &task, stack_of(reader, thread));
         rs_task_close(&task);
+    }
+}
+
+static void record_child(struct sampler *sampler, pid_t pid, int64_t now_ns, enum rs_sample_reason reason)
+{
+    struct rs_python_reader *child = &sampler->child;
+    if (rs_python_open(child, &sampler->own.python, pid)) {
+        struct moment moment = moment_of(child, now_ns, reason);
+        record_once(child, &moment, rs_python_main_thread(child), RS_THREAD_CHILD);
+        rs_python_close(child);
+    }
+}
+
+/* The line that makes a loader slow is in its workers, so they are sampled in turn while the rank waits for them. */
+static void sample_a_worker(struct sampler *sampler, int64_t now_ns)
+{
+    if (now_ns - sampler->worker_sampled_ns < SAMPLE_A_WORKER_EVERY_NS) {
+        return;
+    }
+    sampler->worker_sampled_ns = now_ns;
+    pid_t children[MOST_CHILDREN];
+    size_t count = rs_task_children(rs_this_process.pid, rs_this_process.pid, children, MOST_CHILDREN);
+    if (count > 0) {
+        record_child(sampler, children[sampler->workers_sampled++ % count], now_ns, RS_SAMPLE_PERIODIC);
     }
 }
 
@@ -86,19 +120,14 @@ static void sample(struct sampler *sampler, int64_t now_ns)
         sampler->main = rs_python_main_thread(own);
     }
     struct moment moment = moment_of(own, now_ns, RS_SAMPLE_PERIODIC);
-    record(own, &moment, sampler->main, RS_THREAD_MAIN, &sampler->main_task);
+    const char *stack = stack_of(own, sampler->main);
+    record(own, &moment, sampler->main, RS_THREAD_MAIN, &sampler->main_task, stack);
+    bool awaits_workers = stack != NULL && strstr(stack, AWAITING_WORKERS) != NULL;
     if (moment.gil_holder != 0 && moment.gil_holder != sampler->main.address) {
         record_once(own, &moment, rs_python_thread_at(own, moment.gil_holder), RS_THREAD_OTHER);
     }
-}
-
-static void dump_child(struct sampler *sampler, pid_t pid, int64_t now_ns)
-{
-    struct rs_python_reader *child = &sampler->child;
-    if (rs_python_open(child, &sampler->own.python, pid)) {
-        struct moment moment = moment_of(child, now_ns, RS_SAMPLE_DUMP);
-        record_once(child, &moment, rs_python_main_thread(child), RS_THREAD_CHILD);
-        rs_python_close(child);
+    if (awaits_workers) {
+        sample_a_worker(sampler, now_ns);
     }
 }
 
@@ -116,7 +145,7 @@ static void dump(struct sampler *sampler, int64_t now_ns)
     }
     /* The workers of a fork server are its children, so the list grows as it is gone through. */
     for (size_t i = 0; i < child_count; i++) {
-        dump_child(sampler, children[i], now_ns);
+        record_child(sampler, children[i], now_ns, RS_SAMPLE_DUMP);
         child_count += rs_task_children(children[i], children[i], children + child_count, MOST_CHILDREN - child_count);
     }
     sampler->dumped_ns = now_ns;

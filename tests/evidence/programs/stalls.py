@@ -102,6 +102,17 @@ def workers():
     stall()
 
 
+def _try_get_data():
+    stall()
+
+
+def awaits_a_loader():
+    become_rank()
+    for _ in range(2):
+        multiprocessing.get_context("fork").Process(target=stall).start()
+    _try_get_data()
+
+
 def forks():
     """Children come and go while the parent is sampled, and the last becomes a rank itself."""
     become_rank()
