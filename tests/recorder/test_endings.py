@@ -51,6 +51,13 @@ def test_the_programs_exception_is_recorded_and_not_pytorchs_wrapper(rankscope, 
     assert any(frame.endswith(" in raises_under_a_wrapper") for frame in frames)
 
 
+def test_a_worker_s_exception_has_its_own_message_and_frames(rankscope, endings):
+    raised = failures(rankscope, endings[2] / "raises_in_a_worker")[0]
+    frames = raised["stack"].splitlines()
+    assert (raised["exception"], raised["message"]) == ("KeyError", "'label'")
+    assert frames[0].endswith(" in collate_badly") and any(frame.endswith(" in raises_in_a_worker") for frame in frames)
+
+
 def test_an_exit_status_is_recorded(rankscope, endings):
     assert [failure["status"] for failure in failures(rankscope, endings[2] / "exits_with_a_status")] == [3]
 
@@ -70,3 +77,11 @@ def test_the_last_operations_are_kept(rankscope, endings, name):
     ops = rankscope.records(endings[2] / name / "trace")
     assert [op["state"] for op in ops] == ["done"] * (2 if name == "aborts" else 4)
     assert len({(op["rank"], op["comm"], op["op"], op["seq"]) for op in ops}) == len(ops)
+
+
+def test_the_caller_of_spawn_records_which_signal_ended_a_rank(rankscope, python_job, torch_python, tmp_path):
+    trace = tmp_path / "trace"
+    python_job(torch_python, PROGRAM.with_name("spawned.py"), tmp_path / "store", RANKSCOPE_DIR=trace)
+    answer = rankscope.why(trace)
+    assert (answer["verdict"], answer["culprits"]) == ("dead", [1])
+    assert answer["findings"][0]["cause"]["summary"] == "killed by SIGKILL"

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 ATTACHMENTS = {
     "torch.distributed.distributed_c10d": ("setup", "attach"),
     "torch.distributed.elastic.multiprocessing.api": ("launcher", "attach"),
-    "torch.multiprocessing.spawn": ("endings", "attach_to_spawn"),
+    "torch.multiprocessing.spawn": ("launcher", "attach_to_spawn"),
     "torch.optim.optimizer": ("training", "attach_to_optimizers"),
     "torch.utils.data.dataloader": ("training", "attach_to_loaders"),
     "torch._dynamo": ("training", "hide_from_compiler"),

@@ -167,6 +167,15 @@ def is_interrupted_in_a_receive(rank):
         dist.send(torch.ones(1), 0)
 
 
+def collate_badly(_):
+    raise KeyError("label")
+
+
+@way
+def raises_in_a_worker(rank):
+    list(torch.utils.data.DataLoader(range(1), num_workers=1, multiprocessing_context="fork", collate_fn=collate_badly))
+
+
 @way
 def forks_workers(rank):
     print(sum(torch.utils.data.DataLoader(range(4), num_workers=1, multiprocessing_context="fork")))

@@ -6,6 +6,7 @@ import atexit
 import functools
 import multiprocessing.util
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from .guards import guarded, hide_this_frame
 
 MOST_FRAMES = 64
 TORCH_FOLDER = "/torch/"
+FROM_A_WORKER = re.compile(r"Caught \w+ in .*\nOriginal Traceback")
+PRINTED_FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)(?:\n    .*)*\n', re.MULTILINE)
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 _watched_pid = 0
@@ -36,14 +39,24 @@ def unwrap(error: BaseException) -> tuple[BaseException, list[tuple[CodeType, in
     return error, places
 
 
-def show_frames(places: list[tuple[CodeType, int]]) -> str:
+def split_message(message: str) -> tuple[str, list[str]]:
+    """A loader's worker hands over its traceback as text. Gives its own message, and its frames."""
+    if not FROM_A_WORKER.match(message):
+        return message, []
+    printed = list(PRINTED_FRAME.finditer(message, max(message.rfind("\nTraceback (most recent call last):"), 0)))
+    if not printed:
+        return message, []
+    frames = [f"{frame[1]}:{frame[2]} in {frame[3]}" for frame in reversed(printed)]
+    return message[printed[-1].end() :].partition(": ")[2].strip(), frames
+
+
+def show_frames(places: list[tuple[CodeType, int]]) -> list[str]:
     """Names and lines only, innermost first."""
-    shown = [
+    return [
         f"{code.co_filename}:{line} in {code.co_name}"
         for code, line in reversed(places)
         if not code.co_filename.startswith(OWN_FOLDER)
     ]
-    return "\n".join(shown[:MOST_FRAMES])
 
 
 @guarded
@@ -52,7 +65,9 @@ def record(error: BaseException) -> None:
     if process.has_been_rank and _recorded_pid != os.getpid():
         _recorded_pid = os.getpid()
         error, places = unwrap(error)
-        core.failure(core.encoded(type(error).__name__), core.encoded(str(error)), core.encoded(show_frames(places)))
+        message, in_worker = split_message(str(error))
+        stack = "\n".join((in_worker + show_frames(places))[:MOST_FRAMES])
+        core.failure(core.encoded(type(error).__name__), core.encoded(message), core.encoded(stack))
         core.flush()
 
 
