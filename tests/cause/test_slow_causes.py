@@ -107,6 +107,26 @@ def more_work_on_a_busy_host_is_not_starving():
     return late(SCORING).share("cpu_ns", 0.3, r2=0.5).share("run_queue_ns", 0.3, r2=0.5)
 
 
+@case("user_code", 21)
+def more_work_without_a_gpu_on_a_host_so_busy_that_it_is_mostly_queueing():
+    job = late(SCORING).share("cpu_ns", 0.004, r2=0.02).share("run_queue_ns", 0.15, r2=0.6)
+    for record in job.records:
+        if record["type"] == "op":
+            record["timing"] = "host"
+        elif ON_GPU.frames[0] in record.get("stack", ""):
+            record |= evidence.BARRIER.sample(record["ns"])
+    return job
+
+
+@case("data_loading", 106)
+def the_commonest_line_of_a_loader_s_workers():
+    job = late(asleep("do_poll", f"{STDLIB}/selectors.py:415 in select", evidence.FETCH[1]).measured("data_loading"))
+    for tenth in range(10, 40):
+        doing = python("/job/shards.py:50 in pad", *evidence.FETCH) if tenth % 3 == 0 else LOADING
+        job.add(2, "sample", **doing.sample(tenth * 100 * MS, role="child"))
+    return job
+
+
 @case("memory_pressure", None, "investigate")
 def a_host_that_swaps():
     return late(FORWARD).share("memory_pressure_ns", 0, r2=0.35)

@@ -60,14 +60,29 @@ def a_loader_and_no_stacks():
     return job
 
 
-@case("hung", [2], "user_code", 3)
-def another_thread_holds_the_gil():
+def beside_the_gil_s_holder(doing):
     job = Job(4).train().stick(OTHERS).end()
     for ago in range(10, 0, -1):
         ns = job.clock(2, job.now + STALL - ago * 100 * MS)
-        job.add(2, "sample", **replace(LOCKED, gil="elsewhere").sample(ns))
+        job.add(2, "sample", **replace(doing, gil="elsewhere").sample(ns))
         job.add(2, "sample", **python("/job/upload.py:3 in compress").sample(ns, role="other"))
     return job
+
+
+@case("hung", [2], "user_code", 3)
+def another_thread_holds_the_gil():
+    return beside_the_gil_s_holder(LOCKED)
+
+
+@case("hung", [2], "user_code", 3)
+def a_thread_keeps_the_gil_from_its_start():
+    starting = asleep("futex_wait_queue", f"{STDLIB}/threading.py:355 in wait", f"{STDLIB}/threading.py:999 in start")
+    return beside_the_gil_s_holder(starting)
+
+
+@case("hung", [2], "lock", 20)
+def a_busy_thread_is_not_why_a_queue_is_empty():
+    return beside_the_gil_s_holder(AWAITING_REQUEST)
 
 
 @case("hung", [2], "unknown", 40)
@@ -155,6 +170,27 @@ def one_rank_never_comes_to_a_cpu_barrier():
 @case("hung", [2], "lock", 31)
 def the_others_spin_in_a_custom_all_reduce():
     return silent(ON_GPU, LOCKED)
+
+
+@case("hung", [2], "user_code", 9)
+def the_others_wait_at_a_barrier_of_multiprocessing():
+    frames = "multiprocessing/synchronize.py:268 in wait", "threading.py:722 in _wait", "threading.py:687 in wait"
+    return silent(asleep("futex_wait_queue", *(f"{STDLIB}/{frame}" for frame in frames)), NAPPING)
+
+
+@case("hung", [2], "lock", 31)
+def the_others_poll_on_one_line():
+    return silent(NAPPING, LOCKED)
+
+
+@case("inconclusive", [], "unknown", 20)
+def an_idle_server_whose_workers_poll():
+    return silent(NAPPING, AWAITING_REQUEST)
+
+
+@case("hung", [], "unknown", 15)
+def storage_blocks_most_ranks_and_a_lock_the_other():
+    return silent(ON_STORAGE, LOCKED)
 
 
 @case("hung", [], "io", 15)

@@ -131,9 +131,20 @@ static enum rs_doing doing_in_built_in(const char *name)
     return has_any(name, WORDS("method wait ", "run_backward")) ? RS_DOING_NATIVE : RS_DOING_UNKNOWN;
 }
 
+static bool is_in_threading(const char *path, const char *function, const char *name)
+{
+    return has_any(path, WORDS("/threading.py")) && strcmp(function, name) == 0;
+}
+
+/* Of threading's classes only Barrier has this method, and multiprocessing's Barrier inherits it. */
+static bool is_in_barrier(const char *path, const char *function)
+{
+    return is_in_threading(path, function, "_wait");
+}
+
 static enum rs_doing doing_in(const char *path, const char *function)
 {
-    if (has_any(path, communication_files) || has_any(function, collective_names)) {
+    if (has_any(path, communication_files) || is_in_barrier(path, function) || has_any(function, collective_names)) {
         return RS_DOING_COMMUNICATION;
     }
     if (rs_starts_with(function, BUILT_IN)) {
@@ -150,6 +161,7 @@ struct rs_stack_signs rs_stack_signs(const char *stack)
     struct rs_stack_signs signs = {0};
     struct rs_stack_frame frame;
     bool is_inner = true;
+    bool has_barrier = false;
     for (size_t depth = 0; rs_stack_pop(&stack, &frame); depth++) {
         /* A profile's paths begin at the package. */
         const char *path = frame.file != NULL ? rs_intern_format("/%s", frame.file) : NULL;
@@ -160,9 +172,12 @@ struct rs_stack_signs rs_stack_signs(const char *stack)
             enum rs_doing inner = doing_in(path, frame.function);
             signs.inner = signs.inner == RS_DOING_UNKNOWN || inner == RS_DOING_COMMUNICATION ? inner : signs.inner;
             signs.awaits_input |= has_any(path, input_files) || has_any(frame.function, input_names);
+            signs.starts_thread |= is_in_threading(path, frame.function, "start");
+            has_barrier |= is_in_barrier(path, frame.function);
         }
         is_inner &= rs_frame_is_in_library(&frame) && depth + 1 < INNER_FRAMES;
     }
+    signs.awaits_input &= !has_barrier;
     return signs;
 }
 

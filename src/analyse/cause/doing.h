@@ -26,6 +26,7 @@ struct rs_stack_signs {
     enum rs_doing purpose; /* LOADING or CHECKPOINT, by any frame; or UNKNOWN */
     enum rs_doing inner;   /* by the frames from the user's innermost one inwards; or UNKNOWN */
     bool ends_in_library;
+    bool starts_thread;
     bool awaits_input; /* it waits as an idle server does: on a queue, a socket, a broadcast or a terminal */
 };
 

@@ -43,7 +43,7 @@ static struct rs_cause starved(const struct rs_comparison *comparison, double ex
 static const char *loader_stack(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
     const char *worker = rs_worker_stack(comparison->subjects.items);
-    return worker != NULL ? rs_intern(rs_stack_from_user_code(worker)) : rs_likeliest_line(tally, RS_DOING_LOADING);
+    return worker != NULL ? worker : rs_likeliest_line(tally, RS_DOING_LOADING);
 }
 
 static struct rs_cause spends_more(const struct rs_comparison *comparison, enum rs_cause_kind kind, double excess,
@@ -171,8 +171,13 @@ static struct rs_cause cause_from_samples(const struct rs_comparison *comparison
 static bool is_lost_asleep(const struct rs_comparison *comparison)
 {
     struct rs_contrast running = rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_cpu_ns);
-    return !rs_rank_has_gpu(comparison->subjects.items->rank) && running.usual > 0 &&
-           running.subject - running.usual < RS_NEGLIGIBLE_SHARE * comparison->lost_share;
+    struct rs_contrast queued = rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_run_queue_ns);
+    if (rs_rank_has_gpu(comparison->subjects.items->rank) || running.usual <= 0 || running.subject <= 0) {
+        return false;
+    }
+    /* On a busy host, more work also takes its share of the queueing. */
+    double stretch = 1 + queued.subject / running.subject;
+    return stretch * (running.subject - running.usual) < RS_NEGLIGIBLE_SHARE * comparison->lost_share;
 }
 
 /* Where the peers run the same code, a host that takes longer over it may be waiting for its own GPU. */

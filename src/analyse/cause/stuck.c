@@ -48,7 +48,7 @@ struct rs_stuck rs_stuck_at(struct rs_view view)
     rs_tally_free(&tally);
     view.span.first_ns = last_call(view.rank);
     const char *worker = stuck.doing == RS_DOING_LOADING ? rs_worker_stack(&view) : NULL;
-    stuck.stack = worker != NULL ? rs_intern(rs_stack_from_user_code(worker)) : stuck.stack;
+    stuck.stack = worker != NULL ? worker : stuck.stack;
     return stuck;
 }
 

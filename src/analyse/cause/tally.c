@@ -1,5 +1,7 @@
 #include "analyse/cause/tally.h"
 
+#include "base/intern.h"
+
 #include <math.h>
 
 #define FETCHER_FILE "/_utils/fetch.py"
@@ -57,6 +59,14 @@ static const struct rs_sample *gil_holder_beside(const struct rs_rank *rank, con
     return holds && rs_may_await_gil(sample) ? next : NULL;
 }
 
+/* A lock may be all that it waits for, unless the holder sleeps with the GIL, or is the thread that it is starting. */
+static bool wants_gil(const struct rs_stack_signs *signs, const struct rs_sample *holder)
+{
+    bool is_kept = signs->starts_thread || (holder->thread_state == RS_THREAD_SLEEPING && !rs_is_blocked(holder));
+    return signs->purpose == RS_DOING_UNKNOWN &&
+           (signs->inner == RS_DOING_UNKNOWN || (signs->inner == RS_DOING_LOCK && is_kept));
+}
+
 static void add(struct counting *counting, struct rs_tally_row news)
 {
     struct rs_sample_tally *tally = &counting->tally;
@@ -82,7 +92,7 @@ static void count_view(struct counting *counting, const struct rs_view *view, st
         }
         struct rs_stack_signs signs = signs_of(counting, sample->stack);
         const struct rs_sample *holder = gil_holder_beside(view->rank, sample);
-        bool is_held_up = holder != NULL && signs.inner == RS_DOING_UNKNOWN && signs.purpose == RS_DOING_UNKNOWN;
+        bool is_held_up = holder != NULL && wants_gil(&signs, holder);
         const struct rs_sample *shown = is_held_up ? holder : sample;
         signs = is_held_up ? signs_of(counting, holder->stack) : signs;
         bool collects = collections.count > 0 && bsearch(&sample->ns, collections.items, collections.count,
@@ -157,11 +167,17 @@ double rs_tally_sigmas(const struct rs_sample_tally *tally, struct rs_counts cou
 const char *rs_worker_stack(const struct rs_view *view)
 {
     const char *stack = NULL;
+    struct rs_map counts = {0};
+    int64_t most = 0;
     RS_VEC_FOR (sample, &view->rank->samples) {
         if (sample->role == RS_THREAD_CHILD && rs_view_has(view, sample->ns) && sample->stack != NULL &&
             strstr(sample->stack, FETCHER_FILE) != NULL) {
-            stack = sample->stack;
+            const char *line = rs_intern(rs_stack_from_user_code(sample->stack));
+            int64_t count = ++*rs_map_put(&counts, (struct rs_key){.low = (uintptr_t)line}, 0);
+            stack = count >= most ? line : stack;
+            most = RS_MAX(most, count);
         }
     }
+    rs_map_free(&counts);
     return stack;
 }

@@ -37,7 +37,7 @@ double rs_tally_noise(const struct rs_sample_tally *tally, struct rs_counts coun
 /* How unlikely so great an excess is by chance, in deviations; 0 if there is none. */
 double rs_tally_sigmas(const struct rs_sample_tally *tally, struct rs_counts counts);
 
-/* The last stack of a loader's worker that was fetching a sample in the view, or NULL. */
+/* Where its loader's workers most often were as they fetched a sample, from the user's innermost frame; or NULL. */
 const char *rs_worker_stack(const struct rs_view *view);
 
 static inline void rs_counts_add(struct rs_counts *sum, struct rs_counts more)
