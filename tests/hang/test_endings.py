@@ -61,6 +61,12 @@ def a_signal_and_the_rest_are_stopped_at_once(job):
     return job(4).train().reap([2], signal=SIGKILL).reap(OTHERS, 100 * MS, stopped=True).end(0)
 
 
+@case("dead", "dead_rank", [2])
+def it_exits_in_a_call_and_its_launcher_is_slow_to_say_so(job):
+    failed = job(4).train().stick([2]).abort(OTHERS).fail(OTHERS, *CLOSED, after=300 * MS)
+    return failed.reap([2], 3 * SECOND, status=3).end(400 * MS, early={2: 50 * MS})
+
+
 @case("dead", "dead_rank", [2], cause="signal")
 def the_scheduler_then_cancels_the_other_hosts(job):
     failed = job(4).train().reap([2], signal=SIGSEGV).reap([3], 100 * MS, stopped=True)

@@ -243,8 +243,11 @@ static bool failed_by_itself(const struct rs_snapshot *snapshot, const struct rs
         return false;
     }
     int64_t limit_ns = kind == RS_ENDING_OWN ? snapshot->hang_after_ns / 2 : RS_MIN_TIMEOUT_NS;
-    return state->ending.ns == RS_NO_TIME || state->moved_ns == RS_NO_TIME ||
-           state->ending.ns - state->moved_ns < limit_ns;
+    /* A launcher reports a death only when it has stopped the rest, so heartbeats date it better. */
+    bool is_dated_late =
+        state->ending.failure == NULL && rs_last_heartbeat(state->rank) >= state->moved_ns && !has_damaged_end(state);
+    int64_t ended_ns = is_dated_late ? RS_MIN(state->ending.ns, state->seen_ns) : state->ending.ns;
+    return ended_ns == RS_NO_TIME || state->moved_ns == RS_NO_TIME || ended_ns - state->moved_ns < limit_ns;
 }
 
 /* Gives the first rank to fail in that way, or NULL, and marks it with those that failed alike or at the same time. */
