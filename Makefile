@@ -12,7 +12,7 @@ CHECKED := -DRS_TESTS=ON -DRS_WERROR=ON
 SANITIZED := $(CHECKED) -DCMAKE_BUILD_TYPE=Debug
 
 .PHONY: all demo test fuzz lint format bench install clean checked asan tsan build-packages test-packages
-.PHONY: plugin aarch64 wheel deb test-release gpu-check coverage scorecard soak torch-packages
+.PHONY: plugin aarch64 wheel deb test-release gpu-check coverage scorecard soak reference torch-packages
 
 all: build-packages
 	@$(call build,build)
@@ -36,6 +36,10 @@ lint: checked
 
 format: test-packages
 	@scripts/lint --fix
+
+# Run it after changing a command, an option or a setting.
+reference: all
+	build/bin/rankscope man --markdown >docs/reference/commands.md
 
 fuzz:
 	@scripts/fuzz $(or $(SECONDS_EACH),60) $(ONLY)

@@ -1,7 +1,7 @@
 """How often `why` is right, on simulated jobs given to the command as files, beside the last-arriver rule.
 
 As a benchmark it uses seeds that tuning did not. Run by itself it uses the tuning seeds, and lists each miss.
-docs/simulator.md defines the kinds of job and the columns.
+docs/internals/testing.md defines the kinds of job and the columns.
 """
 
 import argparse

@@ -68,18 +68,41 @@ def test_the_architecture_page_lists_every_folder():
     assert folders and [folder for folder in folders if f"`{folder}`" not in page] == []
 
 
-def test_the_settings_page_lists_every_setting_with_its_default():
-    declared = re.findall(r'SETTING\("(\w+)"(.*?)\}', (ROOT / "src/format/settings.c").read_text(), re.DOTALL)
-    rows = dict(re.findall(r"^\| `RANKSCOPE_(\w+)` \|(.*?)\|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
-    assert list(rows) == [name for name, _ in declared]
-    for name, rest in declared:
-        assert all(f"`{default}`" == rows[name].strip() for default in re.findall(r'fallback = "(.*?)"', rest))
+def test_the_reference_page_is_current(rankscope):
+    page = (ROOT / "docs/reference/commands.md").read_text()
+    assert page == rankscope("man", "--markdown").stdout, "run: make reference"
+    for command in commands(rankscope):
+        assert f"### `{command}`" in page
+        for option in re.findall(r"^  (?:-\w, )?(--[\w-]+)", rankscope(command, "--help").stdout, re.MULTILINE):
+            assert re.search(rf"^- `(-\w, )?{option}[ `]", page, re.MULTILINE), (command, option)
+    assert page.count("- `--window-ops") == 1
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_every_link_in_the_manual_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+    broken = []
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, path, anchor))
+    assert broken == []
+
+
+def test_every_page_that_the_code_names_exists():
+    files = [path for folder in ("src", "scripts", "bench") for path in (ROOT / folder).rglob("*") if path.is_file()]
+    texts = (path.read_bytes() for path in files if path.suffix != ".pyc")
+    named = {name.decode() for text in texts for name in re.findall(rb"docs/[\w/-]+\.md", text)}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
 
 
 def commands(rankscope):

@@ -1,4 +1,4 @@
-"""Runs the real jobs that are not yet kept, and then judges all that are. docs/scorecard.md has the method."""
+"""Runs the real jobs that are not yet kept, and then judges all that are. docs/internals/testing.md has the method."""
 
 from __future__ import annotations
 

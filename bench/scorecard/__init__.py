@@ -1,1 +1,1 @@
-"""Gives simulated jobs to `why` through their files, and marks its answers. docs/simulator.md has the rules."""
+"""Gives simulated jobs to `why` through their files, and marks its answers. docs/internals/testing.md has the rules."""

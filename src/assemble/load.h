@@ -1,4 +1,4 @@
-/* Loads a run from a source that has ended. See docs/inputs.md. */
+/* Loads a run from a source that has ended. See docs/data/inputs.md. */
 #pragma once
 
 #include "assemble/assembler.h"

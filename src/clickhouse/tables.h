@@ -1,4 +1,4 @@
-/* The tables, declared once. Creating, checking and filling them derive from this. See docs/clickhouse.md. */
+/* The tables, declared once. Creating, checking and filling them derive from this. See docs/operate/clickhouse.md. */
 #pragma once
 
 #include "format/kinds.h"

@@ -1,4 +1,4 @@
-/* A bundle is a POSIX tar archive whose first member is the manifest. See docs/report.md. */
+/* A bundle is a POSIX tar archive whose first member is the manifest. See docs/diagnose/sharing.md. */
 #pragma once
 
 #include "base/common.h"

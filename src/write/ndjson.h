@@ -1,4 +1,4 @@
-/* A job as NDJSON records, rank by rank. See docs/records.md. */
+/* A job as NDJSON records, rank by rank. See docs/reference/records.md. */
 #pragma once
 
 #include "base/out.h"

@@ -1,4 +1,4 @@
-/* Vitals in Prometheus's text format. docs/prometheus.md lists the metrics. */
+/* Vitals in Prometheus's text format. docs/operate/prometheus.md lists the metrics. */
 #pragma once
 
 #include "analyse/vitals.h"

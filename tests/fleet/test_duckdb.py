@@ -12,7 +12,7 @@ def test_the_manuals_statements(rankscope, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     truth = simulate(tmp_path / "job", format="rsc", fault="late_device", data=4, steps=20)
     rankscope("export", "--format", "ndjson", "-o", "job.ndjson", "job")
-    manual = (builds.ROOT / "docs" / "clickhouse.md").read_text()
+    manual = (builds.ROOT / "docs/data/python.md").read_text()
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
     statements = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
     copied, bandwidths, waits = (database.execute(statement).fetchall() for statement in statements)

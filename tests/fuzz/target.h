@@ -1,4 +1,4 @@
-/* What a fuzz target is, and what all of them may use. See docs/fuzzing.md. */
+/* What a fuzz target is, and what all of them may use. See docs/internals/testing.md. */
 #pragma once
 
 #include "base/out.h"

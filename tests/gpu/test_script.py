@@ -33,5 +33,5 @@ def test_the_job_compiles_and_links():
 
 
 def test_the_manual_lists_every_check():
-    rows = (ROOT / "docs" / "gpu-check.md").read_text().splitlines()
+    rows = (ROOT / "docs/internals/gpu-check.md").read_text().splitlines()
     assert [row.split("`")[1] for row in rows if row.startswith("| `")] == [check.__name__ for check in CHECKS]

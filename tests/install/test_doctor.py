@@ -269,4 +269,4 @@ def test_the_text_has_the_fix_and_no_escape_sequence(rankscope, tmp_path):
 
 def test_the_manual_has_the_same_releases(rankscope):
     for table in rankscope("doctor", "--releases").stdout.split("\n\n"):
-        assert table in (ROOT / "docs/releases.md").read_text()
+        assert table in (ROOT / "docs/reference/releases.md").read_text()

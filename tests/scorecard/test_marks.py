@@ -1,4 +1,4 @@
-"""The scorecard of real jobs marks answers as docs/scorecard.md says."""
+"""The scorecard of real jobs marks answers as docs/internals/testing.md says."""
 
 import json
 from dataclasses import asdict, replace

@@ -1,11 +1,10 @@
 """What `why` makes of slow jobs whose truth is known by construction."""
 
 import random
-import re
 
 import pytest
-from support import builds, records
 from support import paced_jobs as jobs
+from support import records
 from support.records import EPOCH, MS, SECOND
 
 SHAPES = [jobs.data_parallel, jobs.overlapped, jobs.tensor_and_data, jobs.pipeline]
@@ -128,15 +127,6 @@ def test_the_budget_adds_up_and_more_delay_never_makes_a_slow_job_healthy(why, s
         verdicts.append(answer["verdict"])
     assert verdicts[-1] != "healthy"
     assert "slow" not in verdicts or "healthy" not in verdicts[verdicts.index("slow") :]
-
-
-def test_the_manual_lists_every_threshold():
-    table = (builds.ROOT / "src/analyse/slow/thresholds.h").read_text()
-    rows = re.findall(r'X\((\w+), +([\d.e]+), +"(.*?)", +"(.*?)"\)', table)
-    listed = re.findall(
-        r"^\| `([A-Z_]+)` \| (\S+) (.*?) \| (.*?) \|$", (builds.ROOT / "docs/slow-jobs.md").read_text(), re.M
-    )
-    assert listed == rows and len(rows) == table.count("    X(")
 
 
 def test_min_loss(why):

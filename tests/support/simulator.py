@@ -1,4 +1,4 @@
-"""Simulated jobs for tests. docs/simulator.md lists the options."""
+"""Simulated jobs for tests. docs/internals/testing.md lists the options."""
 
 import json
 import subprocess

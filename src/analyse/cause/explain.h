@@ -1,4 +1,4 @@
-/* From the rank to the cause: what the culprits were doing, or which part failed. docs/causes.md has the method. */
+/* From the rank to the cause: what the culprits were doing, or which part failed. See docs/internals/method.md. */
 #pragma once
 
 #include "analyse/diagnose.h"

@@ -1,6 +1,6 @@
 /*
  * Finds what makes a job slow, and what it costs. Windows of operations are reduced to a summary, which can be judged
- * at any time. docs/slow-jobs.md describes the method.
+ * at any time. docs/internals/method.md describes the method.
  */
 #pragma once
 

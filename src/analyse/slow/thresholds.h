@@ -1,4 +1,4 @@
-/* Every number that bears on a slow verdict. docs/slow-jobs.md lists them, and a test keeps it in step. */
+/* Every number that bears on a slow verdict. docs/internals/method.md has the method. */
 #pragma once
 
 /* Name, value, unit and reason. */

@@ -1,4 +1,4 @@
-/* What each NCCL and RCCL release can and cannot show, declared once for `doctor` and for docs/releases.md. */
+/* What each NCCL and RCCL release can and cannot show, declared once for `doctor` and docs/reference/releases.md. */
 #pragma once
 
 #include "base/out.h"

@@ -72,17 +72,6 @@ static void put_summary(struct rs_out *out, const struct rs_command *command)
     put_between(out, "", command->summary, "\n");
 }
 
-static void put_by_topic(struct rs_out *out, void (*put)(struct rs_out *, const struct rs_command *))
-{
-    for (enum rs_topic topic = 0; topic < RS_TOPICS; topic++) {
-        for (const struct rs_command *const *command = rs_commands; *command != NULL; command++) {
-            if ((*command)->topic == topic) {
-                put(out, *command);
-            }
-        }
-    }
-}
-
 void rs_put_man_page(struct rs_out *out)
 {
     rs_put(out, ".TH RANKSCOPE 1 \"\" \"rankscope " RS_VERSION "\" \"User Commands\"\n.nh\n.ad l\n"
@@ -92,9 +81,9 @@ void rs_put_man_page(struct rs_out *out)
                 "A plugin inside every rank records each NCCL or RCCL collective, and the commands read the traces.\n"
                 "\\fIPATH\\fR is a file, a folder, or \\- for standard input; its format is found from its content.\n"
                 ".PP\n.PD 0\n");
-    put_by_topic(out, put_summary);
+    rs_put_by_topic(out, put_summary);
     rs_put(out, ".PD\n.SH COMMANDS\n");
-    put_by_topic(out, put_command);
+    rs_put_by_topic(out, put_command);
     rs_put(out, ".SH ENVIRONMENT\nThe plugin reads these inside the job.\n");
     put_between(out, ".TP\n\\fBNCCL_PROFILER_PLUGIN\\fR\nset to ", RS_PLUGIN_FILE, ", it switches tracing on\n");
     for (const struct rs_option *option = rs_setting_options; option->name != NULL; option++) {

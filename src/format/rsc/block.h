@@ -1,4 +1,4 @@
-/* The frame of the .rsc format: a run of checksummed blocks, each found by a marker. See docs/trace-format.md. */
+/* The frame of the .rsc format: checksummed blocks, each found by a marker. See docs/internals/trace-format.md. */
 #pragma once
 
 #include "format/kinds.h"

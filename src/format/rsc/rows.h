@@ -1,4 +1,4 @@
-/* The blocks of the kinds of record that format/kinds.h declares. See docs/trace-format.md. */
+/* The blocks of the kinds of record that format/kinds.h declares. See docs/internals/trace-format.md. */
 #pragma once
 
 #include "format/rsc/block.h"

@@ -1,6 +1,6 @@
 /*
  * Samples whose stacks are numbers in a table, which grows from block to block. It is a prefix tree: an entry is a
- * frame and its caller, or a text that frames share. See docs/trace-format.md.
+ * frame and its caller, or a text that frames share. See docs/internals/trace-format.md.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Reads NDJSON records, ours or another tool's, from a file or as they arrive. See docs/records.md. */
+/* Reads NDJSON records, ours or another tool's, from a file or as they arrive. See docs/reference/records.md. */
 #pragma once
 
 #include "read/reader.h"

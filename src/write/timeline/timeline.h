@@ -1,4 +1,4 @@
-/* All ranks on one clock, for a trace viewer. See docs/stats-and-export.md. */
+/* All ranks on one clock, for a trace viewer. See docs/diagnose/performance.md. */
 #pragma once
 
 #include "base/out.h"
