@@ -172,7 +172,7 @@ def test_a_url_is_refused_without_showing_its_password(rankscope):
 def test_a_cause_that_shows_late_updates_its_finding_once(watch, tmp_path):
     job = Job(4).train().stick([0, 1, 3]).end()
     path, written = job.write(tmp_path), len(job.records)
-    watching = watch(tmp_path)
+    watching = watch("--updates", tmp_path)
     opened = watching.next()
     assert (opened["event"], opened["culprits"], opened["cause"]["kind"]) == ("open", [2], "unknown")
     with path.open("a") as file:

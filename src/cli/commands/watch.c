@@ -14,6 +14,7 @@ struct settings {
     int64_t hook_limit_ns;
     int64_t settle_ns;
     bool until_end;
+    bool updates;
     struct rs_diagnose_options diagnose;
     struct rs_following_input following;
 };
@@ -27,6 +28,8 @@ static const struct rs_option options[] = {
      "how long a slow finding must stay away to resolve", "T", "10s"},
     {"until-end", RS_OPTION_FLAG, offsetof(struct settings, until_end),
      "stop when every rank has exited, with the status of 'why'"},
+    {"updates", RS_OPTION_FLAG, offsetof(struct settings, updates),
+     "also print a line when an open finding's cause shows late or changes"},
     {0},
 };
 
@@ -50,6 +53,9 @@ struct watch {
 static void announce(void *context, const struct rs_incident *incident, struct rs_incident_event event)
 {
     struct watch *watch = context;
+    if (!watch->settings->updates && strcmp(event.name, "update") == 0) {
+        return;
+    }
     struct rs_out line = {0};
     rs_put_incident(&line, incident, event, rs_monotonic_ns(), rs_unix_ns());
     rs_put(&watch->out, rs_out_text(&line));
@@ -160,8 +166,7 @@ const struct rs_command rs_command_watch = {
     .summary = "follow a running job, and print a line when a finding opens or resolves",
     .description = "Follows a job's folder or its ClickHouse URL, or listens on a Unix socket for its live records, "
                    "and judges the recent "
-                   "past as 'why' would. Each line of output is one JSON object; a healthy job prints nothing, and "
-                   "a cause that shows late updates its finding. It "
+                   "past as 'why' would. Each line of output is one JSON object; a healthy job prints nothing. It "
                    "follows every job in the folder, and carries on through restarts, until it is stopped.",
     .operands = "PATH",
     .min_operands = 1,
