@@ -198,6 +198,16 @@ def test_ranks_that_take_turns_to_collect_garbage(rankscope, tmp_path):
     )
 
 
+def test_ranks_that_take_turns_to_wait_for_a_cpu_need_no_rebalancing(rankscope, tmp_path):
+    job = SlowJob(lambda rank, step: [(FORWARD.measured("phase"), (1, 4, 8, 45)[(rank + step) % 4] * MS)], steps=60)
+    for work in [record for record in job.records if record["type"] == "activity"]:
+        ns = work["end_ns"] - work["start_ns"]
+        job.records.append(work | {"type": "counter", "metric": "run_queue_ns", "value": ns})
+    answer = rankscope.why(job.share("cpu_ns", 0.5).write(tmp_path))
+    first = answer["findings"][0]
+    assert (first["kind"], first["cause"]["kind"], answer["action"]) == ("rotating", "cpu_starved", "investigate")
+
+
 def test_a_hot_gpu_does_not_drain_another_late_host(rankscope, tmp_path):
     job = SlowJob(lambda rank, _: [(ON_GPU, {2: 60 * MS, 5: 55 * MS}.get(rank, 0))], size=8, on_device=True)
     path = job.level("gpu_clock_mhz", 1980, r2=1200).write(tmp_path)

@@ -246,6 +246,9 @@ static void explain_pauses(struct rs_cause_search *search, struct rs_finding *fi
         if (finding->cause.kind == RS_CAUSE_UNKNOWN && finding->action != RS_NEXT_REBALANCE) {
             finding->cause = rs_cause_from_code(&comparison, &tally);
         }
+        if (finding->cause.kind != RS_CAUSE_UNKNOWN) {
+            finding->action = rs_cause_action(finding->cause.kind);
+        }
         rs_keep_samples(finding, &tally, RS_UNKNOWN);
         rs_tally_free(&tally);
     }
