@@ -199,7 +199,7 @@ def test_ranks_that_take_turns_to_collect_garbage(rankscope, tmp_path):
 
 
 def test_ranks_that_take_turns_to_wait_for_a_cpu_need_no_rebalancing(rankscope, tmp_path):
-    job = SlowJob(lambda rank, step: [(FORWARD.measured("phase"), (1, 4, 8, 45)[(rank + step) % 4] * MS)], steps=60)
+    job = SlowJob(lambda rank, step: [(FORWARD.measured("phase"), (0, 10, 14, 45)[(rank + step) % 4] * MS)], steps=60)
     for work in [record for record in job.records if record["type"] == "activity"]:
         ns = work["end_ns"] - work["start_ns"]
         job.records.append(work | {"type": "counter", "metric": "run_queue_ns", "value": ns})
