@@ -141,6 +141,29 @@ def test_waiting_that_overlaps_work_is_not_lost(why):
     assert outcome(why(job)) == HEALTHY
 
 
+def test_a_late_first_bucket_that_the_second_queues_behind_names_nobody(why):
+    job, taken = jobs.overlapped(late_launch=slow(2, ms=19), buckets=4, jitter=0.0002)
+    assert taken == pytest.approx(jobs.overlapped(buckets=4, jitter=0.0002)[1], rel=0.001)
+    assert why(job)["culprits"] == []
+
+
+def test_a_loss_that_a_scheduler_could_cause_makes_a_suspect(why):
+    verdict = why(jobs.data_parallel(steps=6, delay=slow(2, ms=17, since=4), jitter=0.001)[0])
+    assert outcome(verdict) == ("inconclusive", [], []) and verdict["suspects"] == [2]
+
+
+def test_a_host_that_was_always_slow_and_is_in_most_transfers(why):
+    job = jobs.Job(8, host_ranks=2)
+    for _ in range(30):
+        for rank in range(8):
+            job.work(rank, 100)
+        for members in [1, 2], [3, 4], [5, 6]:
+            job.meet(f"pair{members[0]}", members, 5 if members == [5, 6] else 25, bytes=1 << 26)
+        job.meet("world", list(range(8)), 1, bytes=4)
+    verdict = why(job.records)
+    assert outcome(verdict) == ("slow", ["slow_transfer"], [2, 3]) and "host-1" in verdict["summary"]
+
+
 def test_a_heavy_stage_has_no_culprit(why):
     job, taken = jobs.pipeline(delay=slow(9, 10, 11, ms=40))
     verdict = why(job)

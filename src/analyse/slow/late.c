@@ -292,18 +292,45 @@ static bool sees_too_few(const struct rs_summary *summary)
     return (double)summary->slots < RS_LEAST_SEEN * summary->world_size;
 }
 
-static enum rs_standing standing_of_proven(const struct rs_judge *judge, const struct rs_candidate *worst,
+/* The findings of a job that hung or failed are there before any about its pace. */
+static bool has_stopped(const struct rs_judge *judge)
+{
+    return judge->findings->count > 0;
+}
+
+static bool could_be_scheduler(const struct rs_judge *judge, const struct rs_candidate *worst, struct rs_price price)
+{
+    double behind = (double)rs_blocks_behind(judge, worst);
+    bool is_clear = behind >= RS_LEAST_PAUSES && worst->sigmas >= judge->result->needed_sigmas + RS_LESSER_SIGMAS;
+    return price.lost_ns < RS_LEAST_LOSS_NS && 2 * behind <= (double)judge->blocks.count && !is_clear &&
+           worst->loader_ns == 0;
+}
+
+static enum rs_standing standing_of_costly(const struct rs_judge *judge, const struct rs_candidate *worst,
                                            struct rs_price price)
 {
     double weight = rs_judge_weigh(judge, price);
-    bool is_plain = weight >= RS_DOUBT_MARGIN && !judge->summary->overlap.any_hidden;
-    if (weight >= 1 && sees_too_few(judge->summary) && !is_plain) {
+    bool is_large = weight >= RS_DOUBT_MARGIN;
+    if (worst->only_launches_late ||
+        (sees_too_few(judge->summary) && (!is_large || judge->summary->overlap.any_hidden))) {
         return RS_STANDING_ABSORBED;
     }
-    if (weight >= 1) {
-        bool is_beyond_nature =
-            weight >= RS_NAMING_MARGIN || weigh(judge, worst->removed_ns, worst->stretch) >= RS_EXCESS_MARGIN;
-        return is_beyond_nature ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
+    if (is_large) {
+        return RS_STANDING_CULPRIT;
+    }
+    if (has_stopped(judge) || could_be_scheduler(judge, worst, price)) {
+        return RS_STANDING_THIN;
+    }
+    bool is_beyond_nature =
+        weight >= RS_NAMING_MARGIN || weigh(judge, worst->removed_ns, worst->stretch) >= RS_EXCESS_MARGIN;
+    return is_beyond_nature ? RS_STANDING_CULPRIT : RS_STANDING_MARGINAL;
+}
+
+static enum rs_standing standing_of_proven(const struct rs_judge *judge, const struct rs_candidate *worst,
+                                           struct rs_price price)
+{
+    if (rs_judge_weigh(judge, price) >= 1) {
+        return standing_of_costly(judge, worst, price);
     }
     /* A large charge that the replay cannot confirm is never healthy. Only a late launch behind overlap is excused. */
     bool may_be_hidden =

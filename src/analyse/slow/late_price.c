@@ -21,6 +21,16 @@ bool *rs_candidate_slots(const struct rs_judge *judge, const rs_candidates *cand
     return slots;
 }
 
+size_t rs_blocks_behind(const struct rs_judge *judge, const struct rs_candidate *candidate)
+{
+    const float *charges = rs_judge_charges(judge, candidate->slot);
+    size_t behind = 0;
+    for (size_t block = candidate->stretch.first; block < candidate->stretch.end; block++) {
+        behind += charges[block] > candidate->charge_ns / (double)rs_stretch_length(candidate->stretch) / 2;
+    }
+    return behind;
+}
+
 enum rs_place rs_place_of_excess(const struct rs_judge *judge, int32_t slot)
 {
     const struct rs_rank_summary *ranks = judge->summary->ranks;
@@ -96,6 +106,25 @@ static float recent_cuts(const struct cutter *cutter, size_t place)
     return sum_ns;
 }
 
+/* Whether the call after a queued one is another bucket of the same backward pass, for which nobody is late. */
+static bool next_bucket_is_on_time(const struct cutter *cutter, size_t place, float lead_ns)
+{
+    const struct rs_node *node = &cutter->nodes[place];
+    if (place < 2 || place + 1 >= cutter->count || node[1].call != node->call) {
+        return false;
+    }
+    const struct rs_graph_group *next = group_of(cutter, node + 1);
+    if (node[-2].call == node->call && node[-2].flags == node[1].flags && !(node[-2].flags & RS_NODE_AWAITS)) {
+        return next->wait_ns < lead_ns / 2;
+    }
+    /* The first bucket has no overlap before it to go by. The next must be as large, and not a forward pass away. */
+    const struct rs_graph_group *group = group_of(cutter, node);
+    return !cutter->judge->summary->tracks.items[group->track].is_on_host && !cutter->host_is_slow &&
+           rs_node_shows_own_time(node + 1) && next->transfer_ns > group->transfer_ns / 2 &&
+           next->wait_ns < fminf(lead_ns, node[1].ns) / 2 &&
+           fmaxf(lead_ns, node[1].ns) < cutter->usual[place - 1].ns / 2;
+}
+
 /* A rank that only launches late catches up: its calls queue, while its peers work or until its next is on time. */
 static float caught_up(const struct cutter *cutter, size_t place)
 {
@@ -104,14 +133,18 @@ static float caught_up(const struct cutter *cutter, size_t place)
         share_nearby(cutter, GAPS_NEARBY, RS_LOWER_QUARTILE) > cutter->judge->min_loss) {
         return 0;
     }
+    float lead_ns = recent_cuts(cutter, place);
     if (!isnan(cutter->usual[place].ns)) {
-        return fminf(fminf(cutter->usual[place].ns, cutter->usual[place].most_ns), recent_cuts(cutter, place));
+        return fminf(fminf(cutter->usual[place].ns, cutter->usual[place].most_ns), lead_ns);
     }
-    bool is_amid_buckets = place >= 2 && place + 1 < cutter->count && node[-2].flags == node[1].flags &&
-                           !(node[-2].flags & RS_NODE_AWAITS) && node[-2].call == node->call &&
-                           node[1].call == node->call;
-    float lead_ns = is_amid_buckets ? recent_cuts(cutter, place) : 0;
-    return lead_ns > 0 && group_of(cutter, node + 1)->wait_ns < lead_ns / 2 ? lead_ns : 0;
+    return next_bucket_is_on_time(cutter, place, lead_ns) ? lead_ns : 0;
+}
+
+/* Its peers did no work before this call, and its own work on either side is as fast as theirs. */
+static bool is_late_launch(const struct cutter *cutter, size_t place)
+{
+    return isnan(cutter->usual[place].ns) && !(cutter->nodes[place].flags & RS_NODE_HOST_BOUND) &&
+           cutter->shares.count > cutter->count / GAPS_NEARBY && share_nearby(cutter, 1, 0.5) < RS_STEADY_SHARE;
 }
 
 /*
@@ -184,6 +217,8 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
     }
     double removed_ns = 0;
     double found_ns = 0;
+    double launch_ns = 0;
+    int64_t launches = 0;
     for (size_t i = 0; i < count; i++) {
         const struct rs_node *node = &cutter.nodes[i];
         cutter.shares_passed += shows_share(&cutter, i);
@@ -195,8 +230,15 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
             cutter.cuts[i] += cut_ns;
             removed_ns += cut_ns;
             found_ns += track->is_on_host ? 0 : fmaxf(cut_ns, 0);
+            if (cut_ns > RS_QUEUED_NS && !track->is_on_host && is_late_launch(&cutter, i)) {
+                launch_ns += cut_ns;
+                launches++;
+            }
         }
     }
+    /* Once or twice a step, it could be a data loader. */
+    candidate->only_launches_late = launch_ns > RS_LATE_LAUNCHES * found_ns &&
+                                    launches > 2 * RS_MAX(judge->result->steps.count, (int64_t)judge->blocks.count);
     candidate->may_catch_up = found_ns > RS_BYSTANDER_SHARE / 2 * graph->ranks[candidate->slot].charge_ns;
     candidate->slower_by =
         cutter.shares.count >= MANY_GAPS ? rs_quantile(cutter.shares.items, cutter.shares.count, RS_LOWER_QUARTILE) : 0;

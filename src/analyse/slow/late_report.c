@@ -37,7 +37,6 @@ static int64_t excess_per_step(const struct rs_judge *judge, const struct rs_can
 
 static void add_evidence(const struct rs_judge *judge, struct rs_finding *finding, const struct rs_candidate *worst)
 {
-    const float *charges = rs_judge_charges(judge, worst->slot);
     int32_t rank = judge->summary->ranks[worst->slot].rank;
     int64_t peers = (int64_t)judge->roles.list.items[judge->roles.of_slot[worst->slot]].count - 1;
     size_t length = rs_stretch_length(worst->stretch);
@@ -46,20 +45,20 @@ static void add_evidence(const struct rs_judge *judge, struct rs_finding *findin
     int64_t own_ns = rs_judge_per_step(judge, rs_stretch_sum(own, worst->stretch), worst->stretch);
     int64_t usual_ns = own_ns - excess_per_step(judge, worst);
     if (usual_ns > 0) {
-        rs_finding_add_reason(finding, "Outside communication rank %d takes %s %s, against %s for its %s peer%s.", rank,
+        const char *others = peers > 0
+                                 ? rs_intern_format("for its %s peer%s", rs_show_count(peers).text, rs_plural(peers))
+                                 : "without its pauses";
+        rs_finding_add_reason(finding, "Outside communication rank %d takes %s %s, against %s %s.", rank,
                               rs_show_duration(own_ns).text,
                               judge->result->steps.count > 0 ? "a step" : "in a part of the trace",
-                              rs_show_duration(usual_ns).text, rs_show_count(peers).text, rs_plural(peers));
+                              rs_show_duration(usual_ns).text, others);
         rs_finding_add_int(finding, "peer_own_ns_per_step", usual_ns);
     }
     if (worst->loader_ns > 0) {
         rs_finding_add_reason(finding, "Rank %d waits %s a step longer for its DataLoader than its peers do.", rank,
                               rs_show_duration(rs_judge_per_step(judge, worst->loader_ns, worst->stretch)).text);
     }
-    size_t behind = 0;
-    for (size_t block = worst->stretch.first; block < worst->stretch.end; block++) {
-        behind += charges[block] > worst->charge_ns / (double)length / 2;
-    }
+    size_t behind = rs_blocks_behind(judge, worst);
     rs_finding_add_reason(finding, "Rank %d is behind in %zu of %zu %s.", rank, behind, length,
                           rs_judge_block_name(judge));
     rs_finding_add_int(finding, "excess_ns_per_step", excess_per_step(judge, worst));

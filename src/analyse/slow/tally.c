@@ -8,7 +8,9 @@
 struct fresh {
     struct rs_key key;
     float ns;
+    uint32_t track;
     uint16_t method;
+    bool crosses_hosts; /* on a GPU, and with a known size */
 };
 
 static int32_t hosts_spanned(const struct rs_summary *summary, const struct rs_track_summary *track)
@@ -46,7 +48,20 @@ static int by_class_and_time(const void *a, const void *b)
     return order != 0 ? order : RS_COMPARE(left->ns, right->ns);
 }
 
-/* The usual time of a class is the median of each track's first few, in the window where the class first appears. */
+/* The median. But one host can be in most of the transfers between hosts, and then only the fastest are sound. */
+static const struct fresh *usual_among(const struct fresh *sorted, size_t count)
+{
+    const struct fresh *median = &sorted[(count - 1) / 2];
+    const struct fresh *fast = &sorted[(size_t)(RS_SOUND_TRANSFERS * (double)count)];
+    bool is_sound = median->crosses_hosts && median->ns > RS_SLOWER_THAN_SOUND * fast->ns;
+    /* A track that is only sometimes fast shows variation, and not a better path. */
+    for (const struct fresh *slow = median; is_sound && slow < sorted + count; slow++) {
+        is_sound = slow->track != fast->track;
+    }
+    return is_sound ? fast : median;
+}
+
+/* The usual time of a class comes from each track's first few, in the window where the class first appears. */
 static void learn_new_classes(const struct rs_window *window)
 {
     const size_t first_few = 5;
@@ -73,7 +88,9 @@ static void learn_new_classes(const struct rs_window *window)
         }
         if (wanted > 0) {
             wanted--;
-            RS_VEC_PUSH(&fresh, (struct fresh){key, group->transfer_ns - group->link_ns, sample->method});
+            bool crosses_hosts = !track->is_on_host && track->has_sizes && hosts_spanned(summary, track) > 1;
+            RS_VEC_PUSH(&fresh, (struct fresh){key, group->transfer_ns - group->link_ns, group->track, sample->method,
+                                               crosses_hosts});
         }
     }
     RS_VEC_SORT(&fresh, by_class_and_time);
@@ -81,9 +98,9 @@ static void learn_new_classes(const struct rs_window *window)
         while (end < fresh.count && memcmp(&fresh.items[first].key, &fresh.items[end].key, sizeof key) == 0) {
             end++;
         }
-        const struct fresh *median = &fresh.items[(first + end - 1) / 2];
-        rs_map_put(&summary->usual_transfers, median->key,
-                   (int64_t)RS_MIN(median->ns, MAX_USUAL_NS) << METHOD_BITS | median->method);
+        const struct fresh *usual = usual_among(&fresh.items[first], end - first);
+        rs_map_put(&summary->usual_transfers, usual->key,
+                   (int64_t)RS_MIN(usual->ns, MAX_USUAL_NS) << METHOD_BITS | usual->method);
     }
     RS_VEC_FREE(&fresh);
 }

@@ -14,7 +14,7 @@
     X(WARM_UP_LENGTH,     1.25, "median steps",      "an early step this long is warm-up") \
     X(LEAST_STEPS,        3,    "steps",             "with fewer, nothing can be seen to recur or to be absent") \
     X(LEAST_MEETINGS,     10,   "for each rank",     "the same, for a job without steps") \
-    X(LEAST_LOSS_NS,      50e6, "ns",                "in a job without steps, a scheduler alone can lose this much") \
+    X(LEAST_LOSS_NS,      50e6, "ns",                "a scheduler alone can lose this much, unless it is lost step after step") \
     X(NAMING_MARGIN,      1.33, "times --min-loss",  "GPUs differ by nature, so a rank just over the limit is only a suspect") \
     X(EXCESS_MARGIN,      1.5,  "times --min-loss",  "unless its own excess is this large, of which its peers' slack absorbs some") \
     X(DOUBT_MARGIN,       2.5,  "times --min-loss",  "a loss this large rules out healthy even if chance could explain it") \
@@ -31,6 +31,7 @@
     X(TIED_SHARE,         0.1,  "of its charge",     "ranks are tied to a culprit on a communicator where it has this much") \
     X(STEADY_SHARE,       0.06, "of each gap",       "a rank with this excess in three gaps of four is slower throughout, as a GPU is") \
     X(MISREAD_SHARE,      0.15, "of a gap",          "and where its excess differs by this much, overlap was read differently") \
+    X(LATE_LAUNCHES,      0.6,  "of its excess",     "with this much before calls that its peers launch at once, it is only a suspect") \
     X(SETS_PACE,          0.1,  "of its excess",     "a rank that waits less than this sets the pace, whatever the replay says") \
     X(LEAST_SEEN,         0.75, "of the ranks",      "with fewer seen, the replay lacks ranks that may be slower still") \
     X(CLEAR_PLACE,        2,    "times",             "host or device is named if it has this much more of the excess than the other") \
@@ -43,6 +44,8 @@
     X(RISEN_VARIATION,    2,    "times",             "jitter does not grow so much in mid-run") \
     X(SLOWER_THAN_PAST,   1.06, "times",             "a sound transfer keeps this close to its own past") \
     X(SLOWER_THAN_LIKE,   1.15, "times",             "and this close to transfers like it, whose paths differ") \
+    X(SOUND_TRANSFERS,    0.2,  "of its like",       "at least this many of the transfers between hosts are taken to be sound") \
+    X(SLOWER_THAN_SOUND,  1.75, "times",             "if the median transfer is this much slower than those, it is not the usual one") \
     X(SLOWER_ON_HOST,     3,    "times",             "replaces both for transfers that a CPU carries out, which vary with its load") \
     X(TRANSFER_SIGMAS,    5,    "sigmas",            "there are many transfers, and each is a chance to be wrong")
 // clang-format on
