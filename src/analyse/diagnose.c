@@ -22,7 +22,7 @@ struct rs_diagnoser *rs_diagnoser_new(const struct rs_diagnose_options *options)
 {
     struct rs_diagnoser *diagnoser = rs_alloc(1, sizeof *diagnoser);
     diagnoser->options = *options;
-    diagnoser->summary = rs_summary_new();
+    diagnoser->summary = rs_summary_new(options->window_ops);
     return diagnoser;
 }
 

@@ -9,6 +9,7 @@
 struct rs_diagnose_options {
     int64_t hang_after_ns; /* an operation unfinished for this long is stuck */
     double min_loss;       /* the least fraction of the job's time that a slow finding must cost */
+    size_t window_ops;     /* as the user chose it, or 0 */
 };
 
 #define RS_DEFAULT_DIAGNOSE_OPTIONS \

@@ -37,7 +37,9 @@ bool rs_analysis_open(struct rs_analysis *analysis, struct rs_assembler *runs, c
                       struct rs_error *error)
 {
     analysis->overview = rs_blank_overview();
-    struct first_pass pass = {rs_diagnoser_new(analysis->options), &analysis->overview};
+    struct rs_diagnose_options sized = *analysis->options;
+    sized.window_ops = request->window_ops;
+    struct first_pass pass = {rs_diagnoser_new(&sized), &analysis->overview};
     bool in_windows = can_be_read_twice(request);
     analysis->request = *request;
     analysis->request.progress = NULL;

@@ -52,7 +52,9 @@ bool rs_diagnose_run(struct rs_assembler *runs, const struct rs_load_request *re
     struct rs_load_request windowed = *request;
     windowed.takes_no_rank = true;
     windowed.visit = add_window;
-    windowed.context = rs_diagnoser_new(options);
+    struct rs_diagnose_options sized = *options;
+    sized.window_ops = request->window_ops;
+    windowed.context = rs_diagnoser_new(&sized);
     bool is_loaded = rs_load_run(runs, &windowed, &job, error);
     if (is_loaded) {
         rs_diagnoser_finish(windowed.context, &job, diagnosis);

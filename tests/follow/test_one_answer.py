@@ -96,6 +96,18 @@ def test_every_road_gives_one_answer(rankscope, watch, server, tmp_path, fault):
         assert of_watch(watch, path, len(kinds)) == (kinds, whole["culprits"])
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("fault", ["late_device", "late_enqueue", "slow_stage", "slow_comm"])
+def test_a_few_steps_give_the_price_of_all_wherever_they_are_cut(rankscope, tmp_path, fault, seed):
+    """The windows hold one to four steps, and the three hosts' clocks drift apart after the first."""
+    shape = dict(tensor=2, pipeline=4, data=3, microbatches=8, layers=3, steps=16)
+    truth = simulate(tmp_path, format="rsc", fault=fault, seed=seed, cost=30, **shape)
+    whole = of_why(rankscope, tmp_path)
+    assert_alike(whole, ("slow", truth["culprits"], truth["slowdown"]))
+    for window_ops in (3000, 5000, 8000, 12000):
+        assert_alike(of_why(rankscope, "--window-ops", window_ops, tmp_path), whole)
+
+
 @pytest.mark.parametrize("fault", ["late_device", "never_started"])
 def test_so_does_a_socket(rankscope, tmp_path, monkeypatch, fault):
     monkeypatch.chdir(tmp_path)

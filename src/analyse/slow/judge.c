@@ -10,6 +10,8 @@
 #define PACE_ERRORS 2.0
 /* A loss that goes on is weighed against the time since its onset once it has lasted this many blocks. */
 #define LASTING_BLOCKS 8
+/* A loss is steady if most blocks have this share of the mean. */
+#define STEADY_SHARE 0.5
 
 static double overlap_ns(const struct rs_judge *judge, struct rs_stretch stretch)
 {
@@ -18,24 +20,37 @@ static double overlap_ns(const struct rs_judge *judge, struct rs_stretch stretch
                        (double)RS_MAX(span.first_ns, judge->blocks.starts[stretch.first]));
 }
 
-double rs_judge_coverage(const struct rs_judge *judge, struct rs_stretch stretch, const float *weights)
+static double tapered_ns(const struct rs_judge *judge, struct rs_stretch stretch)
+{
+    return rs_taper_area(judge->replay.taper, judge->blocks.starts[stretch.first], judge->blocks.starts[stretch.end]);
+}
+
+/* Pauses are not: each is in the graph or it is not, and a taper would only blur that. */
+static bool is_steady(const float *weights, struct rs_stretch stretch)
+{
+    return weights == NULL ||
+           rs_stretch_quantile(weights, stretch, RS_LOWER_QUARTILE) * (double)rs_stretch_length(stretch) >
+               STEADY_SHARE * rs_stretch_sum(weights, stretch);
+}
+
+struct rs_covered rs_judge_coverage(const struct rs_judge *judge, struct rs_stretch stretch, const float *weights)
 {
     const struct rs_graph *graph = judge->replay.graph;
-    if (graph->ranks[judge->summary->step_slot].nodes.count == 0) {
-        return 0;
+    bool has_nodes = graph->ranks[judge->summary->step_slot].nodes.count > 0;
+    if (!has_nodes || graph->ops == judge->summary->ops) {
+        return (struct rs_covered){has_nodes};
     }
-    if (graph->ops == judge->summary->ops) {
-        return 1;
-    }
+    bool is_tapered = tapered_ns(judge, stretch) > judge->replay.taper.step_ns / 2 && is_steady(weights, stretch);
     double covered = 0;
     double all = 0;
     for (size_t block = stretch.first; block < stretch.end; block++) {
         struct rs_stretch one = {block, block + 1};
         double weight = weights != NULL ? fmax(weights[block], 0) : rs_blocks_ns(&judge->blocks, one);
-        covered += weight * overlap_ns(judge, one) / rs_blocks_ns(&judge->blocks, one);
+        covered += weight * (is_tapered ? tapered_ns : overlap_ns)(judge, one) / rs_blocks_ns(&judge->blocks, one);
         all += weight;
     }
-    return all > 0 && overlap_ns(judge, stretch) >= (double)judge->result->steps.median_ns ? covered / all : 0;
+    bool is_enough = all > 0 && overlap_ns(judge, stretch) >= (double)judge->result->steps.median_ns;
+    return (struct rs_covered){is_enough ? covered / all : 0, is_tapered};
 }
 
 int64_t rs_judge_earliest_end(const struct rs_judge *judge)
@@ -81,12 +96,14 @@ bool rs_judge_growth(const struct rs_judge *judge, struct rs_stretch stretch, do
     return is_known;
 }
 
-static double gain_of(const struct rs_judge *judge, const bool *slots, double quantile)
+static double gain_of(const struct rs_judge *judge, bool is_tapered, const bool *slots, double quantile)
 {
+    const double *trial = is_tapered ? judge->replay.trial.tapered_gains : judge->replay.trial.gains;
+    const double *kept = is_tapered ? judge->replay.kept.tapered_gains : judge->replay.kept.gains;
     RS_VEC(double) gains = {0};
     for (size_t slot = 0; slot < judge->summary->slots; slot++) {
         if (slots == NULL || slots[slot]) {
-            RS_VEC_PUSH(&gains, judge->replay.trial.gains[slot] - judge->replay.kept.gains[slot]);
+            RS_VEC_PUSH(&gains, trial[slot] - kept[slot]);
         }
     }
     double gain_ns = rs_quantile(gains.items, gains.count, quantile);
@@ -94,13 +111,13 @@ static double gain_of(const struct rs_judge *judge, const bool *slots, double qu
     return gain_ns;
 }
 
-struct rs_price rs_judge_price(struct rs_judge *judge, struct rs_stretch stretch, double coverage, double removed_ns,
-                               const bool *slots, double quantile)
+struct rs_price rs_judge_price(struct rs_judge *judge, struct rs_stretch stretch, struct rs_covered coverage,
+                               double removed_ns, const bool *slots, double quantile)
 {
     double lost_ns = removed_ns;
-    if (coverage > 0) {
+    if (coverage.share > 0) {
         rs_replay_run(&judge->replay);
-        lost_ns = gain_of(judge, slots, quantile) / coverage;
+        lost_ns = gain_of(judge, coverage.is_tapered, slots, quantile) / coverage.share;
     }
     /* A cause cannot have cost more than the steps grew, whatever the replay makes of hidden work. */
     double grown_ns = 0;
@@ -109,7 +126,7 @@ struct rs_price rs_judge_price(struct rs_judge *judge, struct rs_stretch stretch
         lost_ns = fmin(lost_ns, grown_ns + doubt_ns);
     }
     lost_ns = fmin(lost_ns, RS_MOST_LOSS * (double)judge->result->judged_ns - judge->lost_ns);
-    return (struct rs_price){fmax(lost_ns, 0), stretch, coverage > 0};
+    return (struct rs_price){fmax(lost_ns, 0), stretch, coverage.share > 0};
 }
 
 double rs_judge_weigh(const struct rs_judge *judge, struct rs_price price)

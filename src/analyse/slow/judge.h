@@ -23,6 +23,12 @@ struct rs_judge {
     struct rs_slow_result *result;
 };
 
+/* What the graph holds of a loss. */
+struct rs_covered {
+    double share;    /* 0 if it is too little */
+    bool is_tapered; /* so the gains must be too */
+};
+
 /* What a trial would gain over the whole trace. */
 struct rs_price {
     double lost_ns;
@@ -52,14 +58,14 @@ static inline float *rs_judge_charges(const struct rs_judge *judge, int32_t slot
     return &judge->charges[(size_t)slot * judge->blocks.count];
 }
 
-/* The share of a stretch that the graph holds, weighted by block if there are weights. 0 if it is too little. */
-double rs_judge_coverage(const struct rs_judge *judge, struct rs_stretch stretch, const float *weights);
+/* For a loss over a stretch: an even one, or by block if there are weights. */
+struct rs_covered rs_judge_coverage(const struct rs_judge *judge, struct rs_stretch stretch, const float *weights);
 /*
  * Prices the replay's trial by the gain of the ranks flagged in `slots` (NULL means all), at that quantile of them.
  * Without coverage, `removed_ns` stands for the price.
  */
-struct rs_price rs_judge_price(struct rs_judge *judge, struct rs_stretch stretch, double coverage, double removed_ns,
-                               const bool *slots, double quantile);
+struct rs_price rs_judge_price(struct rs_judge *judge, struct rs_stretch stretch, struct rs_covered coverage,
+                               double removed_ns, const bool *slots, double quantile);
 /* How much longer the stretch took than at the pace outside it, and the doubt in that. False if that is unknown. */
 bool rs_judge_growth(const struct rs_judge *judge, struct rs_stretch stretch, double *grown_ns, double *doubt_ns);
 /* Where the first rank's record to end does, on the common clock. */

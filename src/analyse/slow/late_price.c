@@ -198,7 +198,8 @@ static float find_load_cut(const struct cutter *cutter, size_t place, const stru
 }
 
 /* Cuts each of a rank's own times to the usual one. Gives the sum. */
-static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, const struct rs_usual *usual)
+static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, const struct rs_usual *usual,
+                       bool is_tapered)
 {
     const struct rs_graph *graph = judge->replay.graph;
     size_t first = judge->replay.first_node[candidate->slot];
@@ -228,7 +229,7 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
                 &judge->summary->tracks.items[graph->groups.items[node->group].track];
             float cut_ns = candidate->is_loaded ? find_load_cut(&cutter, i, track) : find_cut(&cutter, i, track);
             cutter.cuts[i] += cut_ns;
-            removed_ns += cut_ns;
+            removed_ns += cut_ns * (is_tapered ? rs_taper_weight(judge->replay.taper, rs_node_time(graph, node)) : 1);
             found_ns += track->is_on_host ? 0 : fmaxf(cut_ns, 0);
             if (cut_ns > RS_QUEUED_NS && !track->is_on_host && is_late_launch(&cutter, i)) {
                 launch_ns += cut_ns;
@@ -246,36 +247,44 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
     return removed_ns;
 }
 
-static double coverage_of(const struct rs_judge *judge, const struct rs_candidate *worst, const float *weights)
+static struct rs_covered coverage_of(const struct rs_judge *judge, const struct rs_candidate *worst,
+                                     const float *weights)
 {
     const struct rs_graph *graph = judge->replay.graph;
     bool has_peers = judge->roles.list.items[judge->roles.of_slot[worst->slot]].count > 1;
     if (!has_peers || 2 * judge->summary->ranks[worst->slot].unreplayed_ns > worst->charge_ns) {
-        return 0;
+        return (struct rs_covered){0};
     }
-    double coverage = rs_judge_coverage(judge, worst->stretch, weights);
+    struct rs_covered coverage = rs_judge_coverage(judge, worst->stretch, weights);
     size_t blocks =
         rs_block_at(&judge->blocks, graph->span.last_ns) - rs_block_at(&judge->blocks, graph->span.first_ns);
-    bool is_coarse =
-        coverage > 0 && coverage < 1 && blocks < FEW_BLOCKS && weights == rs_judge_charges(judge, worst->slot);
-    return is_coarse ? fmin(graph->ranks[worst->slot].charge_ns / worst->charge_ns, 1) : coverage;
+    if (coverage.share == 0 || graph->ops == judge->summary->ops || blocks >= FEW_BLOCKS ||
+        weights != rs_judge_charges(judge, worst->slot)) {
+        return coverage;
+    }
+    /* Pauses look steady in long blocks. The graph's own charge then differs by more than its ends can explain. */
+    double share = fmin(graph->ranks[worst->slot].charge_ns / worst->charge_ns, 1);
+    double stretch_ns = rs_blocks_ns(&judge->blocks, worst->stretch);
+    double graph_ns = (double)graph->span.last_ns - (double)graph->span.first_ns;
+    bool is_usual = share * stretch_ns < graph_ns + judge->replay.taper.step_ns;
+    return coverage.is_tapered && is_usual ? coverage : (struct rs_covered){share};
 }
 
 struct rs_price rs_price_candidates(struct rs_judge *judge, rs_candidates *candidates, const float *weights)
 {
     struct rs_stretch stretch = {0};
-    double coverage = coverage_of(judge, candidates->items, weights);
+    struct rs_covered coverage = coverage_of(judge, candidates->items, weights);
     bool *slots = rs_candidate_slots(judge, candidates);
     struct rs_usual *usual = NULL;
-    if (coverage > 0) {
+    if (coverage.share > 0) {
         rs_replay_try(&judge->replay);
         usual = rs_usual_own_times(judge, slots, RS_PEERS_NEAREST);
     }
     RS_VEC_FOR (candidate, candidates) {
         stretch = rs_stretch_union(stretch, candidate->stretch);
         candidate->removed_ns = candidate->charge_ns;
-        if (coverage > 0) {
-            candidate->removed_ns = cut_rank(judge, candidate, usual) / coverage;
+        if (coverage.share > 0) {
+            candidate->removed_ns = cut_rank(judge, candidate, usual, coverage.is_tapered) / coverage.share;
         }
     }
     struct rs_price price = rs_judge_price(judge, stretch, coverage, candidates->items->charge_ns, slots, 1);
@@ -286,7 +295,7 @@ struct rs_price rs_price_candidates(struct rs_judge *judge, rs_candidates *candi
     if (judge->lost_ns == 0 && price.lost_ns < RS_BYSTANDER_SHARE * removed_ns &&
         waiting_ns < RS_SETS_PACE * removed_ns &&
         rs_judge_weigh(judge, (struct rs_price){removed_ns, stretch}) >= 2 * RS_DOUBT_MARGIN) {
-        price = rs_judge_price(judge, stretch, 0, removed_ns, slots, 1);
+        price = rs_judge_price(judge, stretch, (struct rs_covered){0}, removed_ns, slots, 1);
     }
     free(usual);
     free(slots);

@@ -9,6 +9,9 @@
 struct runner {
     float gain_ns;
     float aside_gain_ns;
+    float counted_ns; /* the gain when it was last tapered */
+    float weight;     /* the taper's, at that time */
+    double tapered_ns;
     size_t node;
     int32_t next_waiter; /* 1 plus the slot of another that waits for the same group, or 0 */
     bool has_arrived;    /* at its node, whose end it has yet to see */
@@ -70,6 +73,14 @@ static void see_end(const struct run *run, struct runner *runner, const struct r
     runner->gain_ns = has_root ? runner->gain_ns : gain_ns;
 }
 
+static void taper_gain(const struct rs_replay *replay, struct runner *runner, const struct rs_node *node)
+{
+    int64_t ns = rs_node_time(replay->graph, node);
+    runner->weight = ns != RS_NO_TIME ? (float)rs_taper_weight(replay->taper, ns) : runner->weight;
+    runner->tapered_ns += runner->weight * (runner->gain_ns - runner->counted_ns);
+    runner->counted_ns = runner->gain_ns;
+}
+
 static void run_rank(struct run *run, int32_t slot)
 {
     const struct rs_graph_rank *rank = &run->replay->graph->ranks[slot];
@@ -94,6 +105,9 @@ static void run_rank(struct run *run, int32_t slot)
         }
         if (awaits) {
             see_end(run, runner, node);
+        }
+        if (run->replay->taper.step_ns > 0) {
+            taper_gain(run->replay, runner, node);
         }
     }
 }
@@ -136,6 +150,7 @@ void rs_replay_run(struct rs_replay *replay)
     run_to_the_end(&run);
     for (size_t slot = 0; slot < slots; slot++) {
         replay->trial.gains[slot] = run.runners[slot].gain_ns;
+        replay->trial.tapered_gains[slot] = run.runners[slot].tapered_ns;
     }
     free(run.runners);
     free(run.groups);
@@ -147,7 +162,7 @@ static struct rs_what_if no_change(const struct rs_replay *replay)
     size_t slots = replay->summary->slots;
     return (struct rs_what_if){rs_alloc(replay->first_node[slots] + 1, sizeof(float)),
                                rs_alloc(replay->graph->groups.count + 1, sizeof(float)),
-                               rs_alloc(slots, sizeof(double))};
+                               rs_alloc(slots, sizeof(double)), rs_alloc(slots, sizeof(double))};
 }
 
 void rs_replay_try(struct rs_replay *replay)
@@ -178,6 +193,7 @@ static void free_what_if(struct rs_what_if *what_if)
     free(what_if->cuts);
     free(what_if->savings);
     free(what_if->gains);
+    free(what_if->tapered_gains);
 }
 
 void rs_replay_free(struct rs_replay *replay)

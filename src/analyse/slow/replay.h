@@ -1,18 +1,20 @@
 /* Asks what if: runs a graph again with some own time and some transfers cut short. */
 #pragma once
 
-#include "analyse/slow/summary.h"
+#include "analyse/slow/taper.h"
 
 struct rs_what_if {
-    float *cuts;    /* by node, all ranks end to end */
-    float *savings; /* by group */
-    double *gains;  /* by slot: how much sooner the rank would have finished */
+    float *cuts;           /* by node, all ranks end to end */
+    float *savings;        /* by group */
+    double *gains;         /* by slot: how much sooner the rank would have finished */
+    double *tapered_gains; /* the same, with each change weighted by the taper */
 };
 
 /* Changes pile up, so each cause is priced with the earlier ones removed. A trial is kept or undone. */
 struct rs_replay {
     const struct rs_summary *summary;
     const struct rs_graph *graph;
+    struct rs_taper taper;
     size_t *first_node; /* by slot, with one more at the end; NULL before the first trial */
     struct rs_what_if kept;
     struct rs_what_if trial;

@@ -160,8 +160,8 @@ static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns
     double rest_ns = seen_ns - rs_stretch_quantile(pauses, rs_all_blocks(blocks), 1);
     bool is_one = rest_ns < RS_RECURRING_SHARE * seen_ns &&
                   rs_judge_weigh(judge, (struct rs_price){rest_ns * blocks->steps_each, rs_all_blocks(blocks)}) < 1;
-    double coverage = rs_judge_coverage(judge, stretch, pauses);
-    struct turns turns = coverage > 0 ? cut_excess(judge, RS_PEERS_NEAREST, stretch, least_ns) : by_block;
+    struct rs_covered coverage = rs_judge_coverage(judge, stretch, pauses);
+    struct turns turns = coverage.share > 0 ? cut_excess(judge, RS_PEERS_NEAREST, stretch, least_ns) : by_block;
     struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(pauses, stretch), NULL, 0.5);
     double weight = rs_judge_weigh(judge, price);
     if (is_one || fmin((double)turns.count, paused_blocks) < RS_LEAST_PAUSES || turns.ranks < 2 || weight < needed) {
@@ -234,8 +234,8 @@ static bool find_uneven_work(struct rs_judge *judge, const float *worst, struct 
     if (rs_stretch_length(stretch) == 0 || turns.ranks < 2 || (double)judge->blocks.count < RS_LEAST_STEPS) {
         return false;
     }
-    double coverage = rs_judge_coverage(judge, stretch, NULL);
-    if (coverage > 0) {
+    struct rs_covered coverage = rs_judge_coverage(judge, stretch, NULL);
+    if (coverage.share > 0) {
         cut_excess(judge, RS_PEERS_MEAN, stretch, -INFINITY);
     }
     struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(worst, stretch), NULL, 0.5);

@@ -172,6 +172,7 @@ void rs_summary_judge(const struct rs_summary *summary, double min_loss, rs_find
                              .min_loss = min_loss,
                              .findings = findings,
                              .result = result};
+    judge.replay.taper = rs_taper_of(summary, judge.replay.graph, &result->steps);
     rs_roles_find(&judge.roles, summary);
     result->role_count = (int32_t)judge.roles.list.count;
     for (size_t slot = 0; slot < summary->slots; slot++) {

@@ -11,7 +11,8 @@
 
 struct rs_summary;
 
-struct rs_summary *rs_summary_new(void);
+/* `window_ops` is the size that the user chose for windows, or 0. A small one makes the kept graphs small too. */
+struct rs_summary *rs_summary_new(size_t window_ops);
 /*
  * Windows come in order of time, and may be of any size. Communicators may be added; other ranks begin a new summary.
  * `link_excess_ns` is NULL, or says for each group how much of its transfer is owed to links known to be slow.

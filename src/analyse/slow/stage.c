@@ -207,7 +207,7 @@ static void price_and_report(struct rs_judge *judge, const struct stage *stages,
             }
         }
     }
-    double coverage = rs_judge_coverage(judge, heaviest->stretch, NULL);
+    struct rs_covered coverage = rs_judge_coverage(judge, heaviest->stretch, NULL);
     struct rs_price price = rs_judge_price(judge, heaviest->stretch, coverage, heaviest->excess_ns, slots, 0.5);
     if (rs_judge_weigh(judge, price) >= 1) {
         rs_judge_accept(judge, price);

@@ -12,21 +12,25 @@
 #define WIDE_JOB_ONE_IN 4
 /* A graph is complete when it has this many operations, and for each rank enough to hold a few steps. */
 #define GRAPH_OPS (1 << 19)
+#define LEAST_GRAPH_OPS (1 << 13) /* however small the windows */
 #define LEAST_GRAPH_OPS_PER_RANK 256
 #define MOST_GRAPH_OPS (1 << 25)
-#define GRAPH_STEPS 3
+#define GRAPH_STEPS 4
 /* A later graph replaces the kept one if it loses this much more of its time, and is not far smaller. */
 #define COSTLIER 1.25
 #define COSTLIER_BY 0.02
 #define SMALLEST_ONE_IN 8
 #define MAX_STEP_SAMPLES (1 << 20)
 #define STEPS_NEVER_FORGOTTEN 12
-/* The clocks are fitted again whenever the job has grown so many times, which is enough to follow their drift. */
+/* The clocks are fitted again whenever the job has grown so many times, to follow their drift. */
 #define CLOCK_FIT_GROWTH 4
+#define LEAST_OPS_FOR_CLOCKS 32 /* for each rank */
 
-struct rs_summary *rs_summary_new(void)
+struct rs_summary *rs_summary_new(size_t window_ops)
 {
-    return rs_alloc(1, sizeof(struct rs_summary));
+    struct rs_summary *summary = rs_alloc(1, sizeof *summary);
+    summary->graph_ops = window_ops > 0 ? RS_MAX(RS_MIN(window_ops, GRAPH_OPS), LEAST_GRAPH_OPS) : GRAPH_OPS;
+    return summary;
 }
 
 static void free_graph(struct rs_graph *graph, size_t slots)
@@ -60,7 +64,9 @@ static void clear(struct rs_summary *summary)
     rs_overlap_free(&summary->overlap);
     free_graph(&summary->current, summary->slots);
     free_graph(&summary->costliest, summary->slots);
+    size_t graph_ops = summary->graph_ops;
     memset(summary, 0, sizeof *summary);
+    summary->graph_ops = graph_ops;
 }
 
 void rs_summary_free(struct rs_summary *summary)
@@ -163,9 +169,6 @@ static void learn_tracks(struct rs_window *window)
 
 static void fit_clocks(struct rs_summary *summary, const struct rs_match *match)
 {
-    if (summary->ops < summary->next_clock_fit) {
-        return;
-    }
     summary->clocks = summary->clocks != NULL ? summary->clocks : rs_alloc(summary->slots, sizeof *summary->clocks);
     rs_clocks_refit(summary->clocks, match);
     summary->next_clock_fit = CLOCK_FIT_GROWTH * (summary->ops + match->job->op_count);
@@ -271,20 +274,24 @@ const struct rs_graph *rs_summary_graph(const struct rs_summary *summary)
     if (kept->ops == 0 || later->ops < kept->ops / SMALLEST_ONE_IN) {
         return kept->ops == 0 ? later : kept;
     }
-    bool is_slower = 2 * later->ops > kept->ops &&
+    /* A short graph's ends may take in a step's worth of charge too much, and it gives a rougher price. */
+    double step_ns = (double)summary->graph_step_ns;
+    bool is_short = span_ns(later) < (GRAPH_STEPS - 1) * step_ns;
+    double later_share = worst_share(summary, later) / (is_short ? 1 + step_ns / span_ns(later) : 1);
+    bool is_slower = !is_short && 2 * later->ops > kept->ops &&
                      span_ns(later) / (double)later->ops > (1 + 2 * COSTLIER_BY) * span_ns(kept) / (double)kept->ops;
-    return is_slower || worst_share(summary, later) > COSTLIER * worst_share(summary, kept) + COSTLIER_BY ? later
-                                                                                                          : kept;
+    return is_slower || later_share > COSTLIER * worst_share(summary, kept) + COSTLIER_BY ? later : kept;
 }
 
-static bool graph_is_complete(const struct rs_summary *summary)
+static bool graph_is_complete(struct rs_summary *summary)
 {
     const struct rs_graph *graph = &summary->current;
-    if (graph->ops < RS_MAX(GRAPH_OPS, LEAST_GRAPH_OPS_PER_RANK * summary->slots)) {
+    if (graph->ops < RS_MAX(summary->graph_ops, LEAST_GRAPH_OPS_PER_RANK * summary->slots)) {
         return graph->ops >= MOST_GRAPH_OPS;
     }
     struct rs_steps steps = rs_find_steps(summary);
     RS_VEC_FREE(&steps.starts);
+    summary->graph_step_ns = steps.median_ns;
     return graph->ops >= MOST_GRAPH_OPS || span_ns(graph) >= GRAPH_STEPS * (double)steps.median_ns;
 }
 
@@ -358,13 +365,22 @@ void rs_summary_add(struct rs_summary *summary, const struct rs_match *match, co
     }
     struct rs_window window = open_window(summary, match);
     learn_tracks(&window);
-    fit_clocks(summary, match);
+    bool fits_clocks = summary->ops >= summary->next_clock_fit;
+    if (fits_clocks) {
+        fit_clocks(summary, match);
+    }
     note_marks(summary, job->ranks.items[summary->step_slot]);
     note_step_samples(&window);
     cover_time(&window);
     add_groups(&window, link_excess_ns);
     rs_overlap_learn(&summary->overlap, job);
     rs_window_find_last_starts(&window);
+    /* Clocks that have drifted since they were fitted also make sends seem to end before their receives start. */
+    if (window.sends_buffer && !fits_clocks && job->op_count >= LEAST_OPS_FOR_CLOCKS * summary->slots) {
+        fit_clocks(summary, match);
+        free(window.last_starts);
+        rs_window_find_last_starts(&window);
+    }
     rs_window_account(&window);
     rs_window_note_activities(&window);
     rs_window_charge(&window);

@@ -164,6 +164,8 @@ struct rs_summary {
      */
     struct rs_map annotations;
 
+    size_t graph_ops;      /* the least that a complete graph has */
+    int64_t graph_step_ns; /* the usual step, when a graph was last tested for being complete */
     struct rs_graph current;
     struct rs_graph costliest; /* of the earlier ones; it has no operations if there is none */
 };

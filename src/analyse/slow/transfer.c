@@ -182,7 +182,7 @@ static void price_and_report(struct rs_judge *judge, rs_slow_tracks *tracks)
     }
     const struct rs_slow_track *worst = costliest(tracks);
     bool *members = members_of(judge->summary, tracks, NULL);
-    double coverage = rs_judge_coverage(judge, worst->stretch, NULL);
+    struct rs_covered coverage = rs_judge_coverage(judge, worst->stretch, NULL);
     struct rs_price price = rs_judge_price(judge, worst->stretch, coverage, worst->excess_ns, members, 0.5);
     /* When every rank waits equally for a transfer that runs aside, only the pace shows that they do. */
     double grown_ns = 0;
@@ -227,8 +227,8 @@ void rs_find_slow_links(struct rs_judge *judge)
         judge->replay.trial.savings[i] += graph->groups.items[i].link_ns;
         covered_ns += graph->groups.items[i].link_ns;
     }
-    struct rs_price price =
-        rs_judge_price(judge, rs_all_blocks(&judge->blocks), fmin(covered_ns / all_ns, 1), all_ns, NULL, 0.5);
+    struct rs_price price = rs_judge_price(judge, rs_all_blocks(&judge->blocks),
+                                           (struct rs_covered){fmin(covered_ns / all_ns, 1)}, all_ns, NULL, 0.5);
     if (rs_judge_weigh(judge, price) >= 1) {
         rs_judge_accept(judge, price);
         judge->result->link_lost_ns = (int64_t)price.lost_ns;
