@@ -144,8 +144,11 @@ void rs_cursor_fill(struct rs_cursor *cursor, size_t enough, const struct rs_fil
     cursor->has_news = false;
     cursor->has_more = false;
     for (size_t i = 0; i < process->pieces.count && !cursor->has_more; i++) {
-        read_piece(cursor, process->pieces.items[i], enough, filling);
-        cursor->has_more = process->pieces.items[i]->has_unread;
+        struct rs_piece *piece = process->pieces.items[i];
+        bool had_unread = piece->has_unread;
+        read_piece(cursor, piece, enough, filling);
+        /* The last block may bring far more than enough, which is then too much for one window. */
+        cursor->has_more = piece->has_unread || (had_unread && rank->ops.count > enough);
     }
     if (!cursor->has_news) {
         return;

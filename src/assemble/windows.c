@@ -6,7 +6,7 @@
 
 /* A window should be small enough for its memory to be reused often, and worth opening each rank's file for. */
 #define USUAL_WINDOW_OPS ((size_t)1 << 20)
-#define USUAL_LEAST_SHARE ((size_t)256)
+#define USUAL_LEAST_SHARE ((size_t)96)
 #define LEAST_SHARE ((size_t)64)
 /* A rank is read this far past a window, so that the last one has the steps before a hang. */
 #define LEAST_OPS_AHEAD ((size_t)96)

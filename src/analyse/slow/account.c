@@ -16,7 +16,7 @@
 /* For each operation, so that the longest gap of the last few stands. */
 #define RECENT_GAP_DECAY 0.97F
 #define OPS_FORESEEN 1024
-/* Some operations have several nodes. Growing a wide job's lists for those would double them. */
+/* Some operations have several nodes. The lists grow by this much, since a wide job's are too large to double. */
 #define OPS_PER_EXTRA_NODE 8
 
 struct pass {
@@ -45,9 +45,21 @@ static uint32_t hash_of(uint64_t a, uint64_t b)
     return (uint32_t)rs_hash_mix(a << 32, b);
 }
 
+static RS_OUT_OF_LINE void grow_nodes(struct rs_graph_rank *graph, size_t more)
+{
+    size_t wanted = graph->nodes.count + more;
+    if (wanted > graph->nodes.capacity) {
+        wanted += wanted / OPS_PER_EXTRA_NODE;
+        graph->nodes.items = rs_realloc(graph->nodes.items, wanted, sizeof *graph->nodes.items);
+        graph->nodes.capacity = wanted;
+    }
+}
+
 static RS_INLINE void add_node(struct pass *pass, struct rs_node node)
 {
-    RS_VEC_RESERVE(&pass->graph->nodes, 1);
+    if (RS_UNLIKELY(pass->graph->nodes.count == pass->graph->nodes.capacity)) {
+        grow_nodes(pass->graph, 1);
+    }
     pass->graph->nodes.items[pass->graph->nodes.count++] = node;
     pass->latest_is_last_node = false;
 }
@@ -536,7 +548,7 @@ static void account_for_rank(void *context, size_t slot)
         begin(&pass);
     }
     pass.state->has_marks |= pass.rank->steps.count > 0;
-    RS_VEC_RESERVE(&pass.graph->nodes, count + count / OPS_PER_EXTRA_NODE);
+    grow_nodes(pass.graph, count);
     for (size_t place = 0; place < count; place++) {
         rs_op_fetch_ahead(&pass.rank->ops.items[place]);
         account_for(&pass, place);
