@@ -1,13 +1,14 @@
 """What each command costs for a rank of a very wide job, and what --since reads.
 
 The jobs are simulated, with one slow GPU that every command must name. A wide one has 10 steps of about 20 operations.
-Each figure is the least CPU time (user and system) or the highest peak memory of two runs, with the files in the page
-cache. Bytes read are the kernel's count for the whole process.
+Each figure is the CPU time (user and system) or the peak memory of one run, with the files in the page cache.
+Bytes read are the kernel's count for the whole process.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 
 import harness
@@ -15,13 +16,15 @@ import simulated
 
 WIDTHS = (10_240, 102_400)
 COMMANDS = (simulated.WHY, *simulated.FOLLOWERS)
-LONG_JOBS = ({"tensor": 2, "data": 4, "steps": 1000}, {"tensor": 8, "data": 32, "steps": 46})
+LONG_JOBS = ({"tensor": 2, "data": 1, "steps": 1000}, {"tensor": 8, "data": 4, "steps": 46})
 
 
 def costs_at(ranks: int) -> list[harness.Cost]:
     with simulated.job(tensor=8, data=ranks // 8, layers=4, steps=10, cost=30) as truth:
-        assert all(simulated.answer_of(command).culprits == truth["culprits"] for command in COMMANDS)
-        return harness.measure_in_turn(list(map(simulated.command_line, COMMANDS)), runs=2, ok=(0, simulated.SLOW))
+        os.sync()
+        runs = list(map(simulated.answer_and_cost, COMMANDS))
+    assert all(answer.culprits == truth["culprits"] for answer, _ in runs)
+    return [cost for _, cost in runs]
 
 
 def bytes_read(command: str) -> int:

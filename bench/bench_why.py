@@ -18,10 +18,10 @@ import duckdb
 import harness
 import simulated
 
-RUNS = 5
+RUNS = 3
 RANKS = (1_024, 16_384)
 # Microbatches and layers, and how many steps each width runs for.
-SHAPES = {"long": (6, 8, (46, 8)), "short": (4, 2, (228, 16))}
+SHAPES = {"long": (6, 8, (46, 5)), "short": (4, 2, (228, 16))}
 COLUMNS = "rank::INTEGER AS rank, comm, op, seq::BIGINT AS seq, start_ns::BIGINT AS start_ns, end_ns::BIGINT AS end_ns"
 LAST_ARRIVERS = """
     SELECT last, count(*) FROM (SELECT arg_max(rank, start_ns) AS last FROM read_parquet(?) GROUP BY comm, op, seq)

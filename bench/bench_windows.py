@@ -45,4 +45,4 @@ def costs(steps: int) -> list[list[str]]:
 def run(_: harness.Options) -> None:
     harness.print_table("Culprits and slowdown", ["Ranks", "Truth", *ASKING], [answers(WIDE), answers(LONG_STEPS)])
     header = ["Command", "Operations", "In windows, ns each", "MiB", "Whole, ns each", "MiB"]
-    harness.print_table("Long jobs of 1,024 ranks", header, sorted(costs(12) + costs(24)))
+    harness.print_table("Long jobs of 1,024 ranks", header, sorted(costs(8) + costs(16)))

@@ -46,7 +46,18 @@ def output_of(command: str) -> str:
 
 
 def answer_of(command: str) -> Answer:
-    text = output_of(command)
+    return answer_in(output_of(command), command)
+
+
+def answer_and_cost(command: str) -> tuple[Answer, harness.Cost]:
+    output = FOLDER.with_suffix(".out")
+    cost = harness.measure(["sh", "-c", 'exec "$@" >"$0"', output, *command_line(command)], runs=1, ok=(0, SLOW))
+    answer = answer_in(output.read_text(), command)
+    output.unlink()
+    return answer, cost
+
+
+def answer_in(text: str, command: str) -> Answer:
     if command.startswith("metrics"):
         slowdown = re.search(r"^rankscope_slowdown_ratio\S* (\S+)$", text, re.M)
         culprits = re.findall(r'^rankscope_culprit\S*rank="(\d+)"\S* 1$', text, re.M)
