@@ -45,6 +45,11 @@ def test_a_late_rank_is_named_and_priced(why, shape, ms):
     assert verdict["slowdown"] == pytest.approx(taken / shape()[1], rel=0.04)
 
 
+def test_the_work_before_the_first_call_counts_in_a_short_job_s_slowdown(why):
+    job, taken = jobs.tensor_and_data(steps=4, layers=2, delay=slow(5, ms=100))
+    assert why(job)["slowdown"] == pytest.approx(taken / jobs.tensor_and_data(steps=4, layers=2)[1], rel=0.06)
+
+
 def test_several_late_ranks_and_a_whole_host(why):
     assert outcome(why(jobs.tensor_and_data(delay=slow(1, 14))[0])) == late(1, 14)
     verdict = why(jobs.tensor_and_data(delay=slow(4, 5, 6, 7), host_ranks=4)[0])

@@ -297,6 +297,13 @@ struct rs_price rs_price_candidates(struct rs_judge *judge, rs_candidates *candi
         rs_judge_weigh(judge, (struct rs_price){removed_ns, stretch}) >= 2 * RS_DOUBT_MARGIN) {
         price = rs_judge_price(judge, stretch, (struct rs_covered){0}, removed_ns, slots, 1);
     }
+    /* Overlap can hide part of a loss from the replay, but not from the pace of the steps. */
+    double grown_ns = 0;
+    double doubt_ns = 0;
+    if (judge->lost_ns == 0 && rs_judge_weigh(judge, price) >= RS_DOUBT_MARGIN &&
+        rs_judge_growth(judge, stretch, &grown_ns, &doubt_ns)) {
+        price.lost_ns = fmax(price.lost_ns, fmin(grown_ns - doubt_ns, candidates->items->charge_ns));
+    }
     free(usual);
     free(slots);
     return price;

@@ -120,14 +120,26 @@ static void doubt_thin_evidence(struct rs_judge *judge)
     }
 }
 
-/* Over the whole trace. What was there from the start is taken to have cost as much in each step of the warm-up. */
+/* The work that was not judged, as a share of what was: the warm-up, or else what came before first uses. */
+static double unjudged_share(const struct rs_judge *judge, double judged_ns)
+{
+    const struct rs_slow_result *result = judge->result;
+    if (result->warm_up_ns > 0) {
+        return fmin(judge->blocks.warm_up_share, (double)result->warm_up_ns / judged_ns);
+    }
+    bool is_measured = result->steps.count > 1 && result->budget.work_ns > 0;
+    return is_measured ? fmin((double)rs_budget_unknown(&result->budget) / (double)result->budget.work_ns,
+                              1 / (double)(result->steps.count - 1))
+                       : 0;
+}
+
+/* Over the whole trace. What was there from the start is taken to have cost as much in the work that was not judged. */
 static double slowdown_of(const struct rs_judge *judge)
 {
     double judged_ns =
         fmax(rs_blocks_ns(&judge->blocks, rs_all_blocks(&judge->blocks)), (double)judge->result->judged_ns);
     double warm_up_ns = (double)judge->result->warm_up_ns;
-    double lost_ns =
-        judge->lost_ns + judge->lost_throughout_ns * fmin(judge->blocks.warm_up_share, warm_up_ns / judged_ns);
+    double lost_ns = judge->lost_ns + judge->lost_throughout_ns * unjudged_share(judge, judged_ns);
     /* Bare durations can add up to more than the time between their stamps. */
     double taken_ns =
         fmax(judged_ns + warm_up_ns, (double)judge->result->budget.total_ns / (double)judge->summary->slots);
