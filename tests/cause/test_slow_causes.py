@@ -4,9 +4,9 @@ import json
 import re
 
 import pytest
-from support import evidence
+from support import evidence, paced_jobs, records
 from support.evidence import FORWARD, LOADING, LOCKED, ON_GPU, STDLIB, TORCH, SlowJob, asleep, late, python
-from support.records import MS, SECOND
+from support.records import EPOCH, MS, SECOND
 
 SAVING = asleep("folio_wait_bit", f"{TORCH}/serialization.py:900 in _save", "/job/state.py:8 in persist")
 READING = asleep("rpc_wait_bit_killable", "/job/index.py:15 in look_up", state="uninterruptible")
@@ -183,6 +183,42 @@ def test_the_text_gives_the_line_and_advice_that_fits(rankscope, tmp_path):
     assert "Stack /job/shards.py:106 in decode" in text
     assert "Next fix_program: See what that rank reads" in text
     assert "GPU" not in text and "py-spy" not in text
+
+
+def test_the_pauses_of_a_rank_alone_in_its_stage(rankscope, tmp_path):
+    pause_ms = 200
+    receiving = asleep(
+        "futex_wait_queue", f"{TORCH}/distributed/distributed_c10d.py:2400 in recv", "/job/pipe.py:3 in run"
+    )
+    job = paced_jobs.Job(3)
+    samples = []
+
+    def spend(rank, doing, since_ms):
+        for tick in range(int(since_ms // 50) + 1, int(job.now[rank] // 50) + 1):
+            samples.append({"type": "sample", "rank": rank} | doing.sample(EPOCH + tick * 50 * MS))
+
+    def work(rank, doing, ms):
+        since_ms = job.now[rank]
+        job.work(rank, ms)
+        spend(rank, doing, since_ms)
+
+    def wait(call, *arguments):
+        before = list(job.now)
+        call("pipe", [0, 1, 2], *arguments)
+        for rank in range(3):
+            spend(rank, receiving, before[rank])
+
+    for step in range(50):
+        work(0, SCORING, pause_ms * (step % 8 == 7))
+        for order in [[0, 1, 2]] * 6 + [[2, 1, 0]] * 6:
+            for place, rank in enumerate(order):
+                work(rank, FORWARD, 12)
+                if place < 2:
+                    wait(job.hand_over, rank, order[place + 1])
+        wait(job.meet, 1)
+    answer = rankscope.why(records.write(tmp_path / "job.ndjson", job.records + samples))
+    cause = answer["findings"][0]["cause"]
+    assert (answer["culprits"], cause["kind"], cause["frames"][0]["line"]) == ([0], "user_code", 21)
 
 
 def test_ranks_that_take_turns_to_collect_garbage(rankscope, tmp_path):

@@ -127,6 +127,50 @@ static struct rs_span reach_back(struct rs_cause_search *search, int32_t slot, c
     return stretch;
 }
 
+struct pause {
+    int32_t slot;
+    struct rs_delay delay;
+};
+
+static int longest_first(const void *a, const void *b)
+{
+    return RS_COMPARE(((const struct pause *)b)->delay.charge_ns, ((const struct pause *)a)->delay.charge_ns);
+}
+
+static void add_pause(struct rs_cause_search *search, struct rs_comparison *comparison, const struct pause *pause)
+{
+    struct rs_span span = work_before(search, pause->slot, &pause->delay);
+    struct rs_comparison one = rs_compare_with_peers(search, pause->slot, span, &(rs_rank_set){0});
+    RS_VEC_PUSH(&comparison->subjects, one.subjects.items[0]);
+    RS_VEC_APPEND(&comparison->peers, one.peers.items, RS_MIN(one.peers.count, PEERS_OF_A_PAUSE));
+    comparison->lost_share += pause->delay.charge_ns;
+    rs_comparison_free(&one);
+}
+
+/* A few pauses can be lost among the samples of all the steps between them, and still stand out in their own time. */
+static struct rs_cause cause_in_pauses(struct rs_cause_search *search, int32_t slot,
+                                       const struct rs_awaited_rank *awaited, const struct rs_comparison *whole)
+{
+    struct rs_comparison comparison = {.who = whole->who,
+                                       .is_on_host = whole->is_on_host,
+                                       .is_on_device = whole->is_on_device,
+                                       .gpu_is_idle = whole->gpu_is_idle};
+    for (size_t i = 0; i < RS_MAX_DELAYS && awaited->delays[i].charge_ns > 0 && awaited->delays[i].arrived_ns > 0;
+         i++) {
+        add_pause(search, &comparison, &(struct pause){slot, awaited->delays[i]});
+    }
+    struct rs_cause cause = {0};
+    if (comparison.peers.count > 0 && comparison.lost_share > RS_EXPLAINED_SHARE * awaited->charge_ns) {
+        comparison.lost_share /= rs_views_ns(&comparison.subjects);
+        comparison.steps = whole->steps;
+        struct rs_sample_tally tally = rs_tally_samples(&comparison);
+        cause = cause_in(&comparison, &tally);
+        rs_tally_free(&tally);
+    }
+    rs_comparison_free(&comparison);
+    return cause;
+}
+
 static struct rs_cause cause_of_late_rank(struct rs_cause_search *search, struct rs_finding *finding,
                                           const struct rs_awaited_rank *awaited, double lost_ns, bool is_worst)
 {
@@ -145,6 +189,9 @@ static struct rs_cause cause_of_late_rank(struct rs_cause_search *search, struct
     comparison.is_on_device = of_gpu != NULL ? !comparison.gpu_is_idle : is_placed(finding, "device");
     struct rs_sample_tally tally = rs_tally_samples(&comparison);
     struct rs_cause cause = comparison.peers.count > 0 ? cause_in(&comparison, &tally) : (struct rs_cause){0};
+    if (cause.summary == NULL) {
+        cause = cause_in_pauses(search, slot, awaited, &comparison);
+    }
     if (is_worst) {
         rs_keep_samples(finding, &tally, awaited->rank);
     }
@@ -198,26 +245,6 @@ static void explain_late_ranks(struct rs_cause_search *search, struct rs_finding
             weigh_other_cause(finding, cause, search->job->ranks.items[slot]->who.host == first_host);
         }
     }
-}
-
-struct pause {
-    int32_t slot;
-    struct rs_delay delay;
-};
-
-static int longest_first(const void *a, const void *b)
-{
-    return RS_COMPARE(((const struct pause *)b)->delay.charge_ns, ((const struct pause *)a)->delay.charge_ns);
-}
-
-static void add_pause(struct rs_cause_search *search, struct rs_comparison *comparison, const struct pause *pause)
-{
-    struct rs_span span = work_before(search, pause->slot, &pause->delay);
-    struct rs_comparison one = rs_compare_with_peers(search, pause->slot, span, &(rs_rank_set){0});
-    RS_VEC_PUSH(&comparison->subjects, one.subjects.items[0]);
-    RS_VEC_APPEND(&comparison->peers, one.peers.items, RS_MIN(one.peers.count, PEERS_OF_A_PAUSE));
-    comparison->lost_share += pause->delay.charge_ns;
-    rs_comparison_free(&one);
 }
 
 /* Ranks that take turns are compared with others over their longest pauses. */

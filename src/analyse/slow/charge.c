@@ -205,12 +205,8 @@ static float explained_by_load(struct rs_rank_summary *rank, const struct cohort
 static RS_OUT_OF_LINE void keep_delay(struct rs_rank_summary *rank, const struct rs_op *op,
                                       const struct rs_arrival *arrival, float charge_ns)
 {
-    size_t at = RS_MAX_DELAYS - 1;
-    for (; at > 0 && rank->delays[at - 1].charge_ns < charge_ns; at--) {
-        rank->delays[at] = rank->delays[at - 1];
-    }
     int64_t arrived_ns = arrival->evidence == RS_EVIDENCE_ENQUEUE ? op->enqueue_ns : op->start_ns;
-    rank->delays[at] = (struct rs_delay){arrived_ns, charge_ns, fmaxf(arrival->own_ns, charge_ns)};
+    rs_delays_add(rank->delays, (struct rs_delay){arrived_ns, charge_ns, fmaxf(arrival->own_ns, charge_ns)});
 }
 
 /* What was charged on other communicators since this one last met is not charged again. */

@@ -277,6 +277,25 @@ static struct rs_awaited_rank *find_awaited(const struct rs_judge *judge, int32_
     return NULL;
 }
 
+/* A rank without peers is charged by block. Each pause ended in the bin of that block with the most own time. */
+static void list_pauses(const struct rs_judge *judge, int32_t slot, struct rs_delay *delays)
+{
+    const struct rs_series *series = &judge->summary->by_rank;
+    const float *own = rs_rank_row(judge->summary, (size_t)slot, RS_ROW_OWN);
+    for (size_t block = 0; block < judge->blocks.count; block++) {
+        size_t busiest = judge->blocks.first_bins[block];
+        for (size_t bin = busiest; bin < judge->blocks.first_bins[block + 1]; bin++) {
+            busiest = own[bin] > own[busiest] ? bin : busiest;
+        }
+        int64_t end_ns = rs_series_time(series, busiest + 1);
+        int64_t arrived_ns = end_ns - (rs_common_time(&judge->summary->clocks[slot], end_ns) - end_ns);
+        float charge_ns = rs_judge_charges(judge, slot)[block];
+        if (charge_ns > delays[RS_MAX_DELAYS - 1].charge_ns) {
+            rs_delays_add(delays, (struct rs_delay){arrived_ns, charge_ns, (float)series->bin_ns + charge_ns});
+        }
+    }
+}
+
 static void record(struct rs_judge *judge, const struct rs_candidate *candidate, enum rs_standing standing,
                    double lost_ns)
 {
@@ -284,7 +303,11 @@ static void record(struct rs_judge *judge, const struct rs_candidate *candidate,
     struct rs_awaited_rank *awaited = find_awaited(judge, candidate->slot);
     awaited = awaited != NULL ? awaited : RS_VEC_PUSH(&judge->result->awaited, (struct rs_awaited_rank){0});
     *awaited = (struct rs_awaited_rank){rank->rank, standing, candidate->charge_ns, lost_ns, candidate->sigmas};
-    memcpy(awaited->delays, rank->delays, sizeof awaited->delays);
+    if (judge->roles.list.items[judge->roles.of_slot[candidate->slot]].count > 1) {
+        memcpy(awaited->delays, rank->delays, sizeof awaited->delays);
+    } else {
+        list_pauses(judge, candidate->slot, awaited->delays);
+    }
 }
 
 static bool sees_too_few(const struct rs_summary *summary)

@@ -195,6 +195,16 @@ static inline float *rs_track_row(const struct rs_summary *summary, size_t track
     return rs_series_row(&summary->by_track, track * RS_TRACK_ROWS + row);
 }
 
+/* Keeps the costliest first, and drops the last. */
+static inline void rs_delays_add(struct rs_delay *delays, struct rs_delay delay)
+{
+    size_t at = RS_MAX_DELAYS - 1;
+    for (; at > 0 && delays[at - 1].charge_ns < delay.charge_ns; at--) {
+        delays[at] = delays[at - 1];
+    }
+    delays[at] = delay;
+}
+
 static inline bool rs_rank_is_timed(const struct rs_rank_summary *rank)
 {
     return 2 * rank->timed_ops >= rank->ops;
