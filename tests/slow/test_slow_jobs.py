@@ -177,6 +177,15 @@ def test_a_heavy_stage_has_no_culprit(why):
     assert verdict["slowdown"] == pytest.approx(taken / jobs.pipeline()[1], rel=0.04)
 
 
+def test_a_stage_whose_host_takes_longer_to_send_is_not_heavy(why):
+    def on_host(**options):
+        return [op | {"timing": "host"} for op in jobs.pipeline(data=2, **options)[0]]
+
+    assert outcome(why(on_host(send_ms=lambda rank: 4.5 if rank in (2, 3) else 0.2))) == HEALTHY
+    assert why(on_host(send_ms=lambda rank: 8 if rank in (2, 3) else 0.2))["verdict"] == "slow"
+    assert outcome(why(on_host(delay=slow(2, 3, ms=36)))) == ("slow", ["slow_stage"], [])
+
+
 def test_a_rank_alone_in_its_stage_is_named_only_if_it_changed(why):
     assert outcome(why(jobs.pipeline(data=1, delay=slow(2, ms=40))[0])) == ("slow", ["slow_stage"], [])
     assert outcome(why(jobs.pipeline(data=1, delay=slow(2, ms=40, since=12))[0])) == late(2)

@@ -48,10 +48,10 @@ class Job:
             self.now[rank] = self.now[rank] if starts else end
         return end
 
-    def hand_over(self, comm, members, sender, receiver):
+    def hand_over(self, comm, members, sender, receiver, ms=0.2):
         """A buffered send, which never waits for its receive."""
         seq = self.next_seq(comm, sender, receiver)
-        sent = self.now[sender] + 0.2
+        sent = self.now[sender] + ms
         received = max(sent, self.now[receiver] + 0.02)
         self.record(sender, comm, members, "send", seq, self.now[sender], sent, peer=members.index(receiver))
         self.record(receiver, comm, members, "recv", seq, self.now[receiver], received, peer=members.index(sender))
@@ -113,7 +113,7 @@ def tensor_and_data(tensor=4, data=4, steps=50, delay=never, transfer=lambda gro
     return job.result()
 
 
-def pipeline(stages=4, data=3, steps=30, delay=never, microbatches=6, **options):
+def pipeline(stages=4, data=3, steps=30, delay=never, microbatches=6, send_ms=lambda rank: 0.2, **options):
     """GPipe. A rank's number is its stage times `data` plus its replica."""
     job = Job(stages * data, **options)
     for step in range(steps):
@@ -124,7 +124,7 @@ def pipeline(stages=4, data=3, steps=30, delay=never, microbatches=6, **options)
                     for place, rank in enumerate(order):
                         job.work(rank, (STEP_MS + delay(rank, step)) / microbatches / 2)
                         if place + 1 < stages:
-                            job.hand_over(f"pipe{replica}", members, rank, order[place + 1])
+                            job.hand_over(f"pipe{replica}", members, rank, order[place + 1], send_ms(rank))
         for stage in range(stages if data > 1 else 0):
             job.meet(f"data{stage}", list(range(stage * data, (stage + 1) * data)), 5)
     return job.result()

@@ -355,6 +355,10 @@ static RS_INLINE void add_own_time(struct pass *pass, const struct rs_op *op, st
     if (RS_UNLIKELY(op->start_ns >= pass->bin_end_ns)) {
         find_own_cell(pass, op->start_ns);
     }
+    if (RS_UNLIKELY(op->timing == RS_TIMING_HOST) && op > pass->rank->ops.items && op[-1].kind == RS_OP_SEND &&
+        rs_op_is_placed(op - 1) && op[-1].end_ns < op->end_ns) {
+        state->sending_ns += fmax(own_ns - (double)RS_MAX(op->start_ns - op[-1].end_ns, 0), 0);
+    }
     *pass->own_cell += (float)own_ns;
     state->progress.own_ns += own_ns;
     gap->flags |= RS_NODE_COMPARABLE;

@@ -13,6 +13,7 @@ struct stage {
     struct rs_stretch stretch;
     double excess_ns; /* these two are over that stretch; 0 unless it is heavy */
     double usual_ns;
+    double sending_ns; /* the mean of its ranks', over the whole trace */
 };
 
 static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slots, size_t blocks, struct stage *stage)
@@ -24,6 +25,8 @@ static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slot
         if (!judge->named[slots->items[i]]) {
             rs_blocks_fold(&judge->blocks, rs_rank_row(judge->summary, (size_t)slots->items[i], RS_ROW_OWN),
                            own[count++]);
+            stage->sending_ns +=
+                (judge->summary->ranks[slots->items[i]].sending_ns - stage->sending_ns) / (double)count;
         }
     }
     for (size_t block = 0; block < blocks; block++) {
@@ -32,6 +35,17 @@ static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slot
         }
         stage->own[block] = (float)rs_median(column, count);
     }
+}
+
+/* Sends to another host take longer, and a stage that waits for them would seem to have more to do. */
+static bool is_only_sending(const struct rs_judge *judge, const struct stage *stages, size_t place, double excess_ns,
+                            double *column)
+{
+    for (size_t other = 0; other < judge->roles.stages; other++) {
+        column[other] = stages[other].sending_ns;
+    }
+    return stages[place].sending_ns - rs_median(column, judge->roles.stages) > RS_MOSTLY_SENDING * excess_ns &&
+           excess_ns < RS_ORDINARY_SENDS * stages[place].usual_ns;
 }
 
 /* Stages work at different times within a step, so they are compared by their totals, and blocks only date it. */
@@ -57,7 +71,7 @@ static void find_excess(const struct rs_judge *judge, struct stage *stages, size
         excess, (struct rs_stretch){stage->stretch.first, (stage->stretch.first + stage->stretch.end) / 2});
     bool is_clear = length <= RS_LEAST_STEPS + 1 ||
                     fmin(first_half_ns, excess_ns - first_half_ns) > RS_RECURRING_SHARE / 2 * excess_ns;
-    stage->excess_ns = recurs && is_clear ? excess_ns : 0;
+    stage->excess_ns = recurs && is_clear && !is_only_sending(judge, stages, place, excess_ns, column) ? excess_ns : 0;
 }
 
 /* The blocks up to where the first record ends, since a stage whose files are behind would seem to do nothing. */

@@ -62,6 +62,7 @@ struct rs_rank_summary {
     struct rs_budget budget;
     double enqueued_own_ns; /* own time before operations with an enqueue time */
     double device_ns;       /* the part of that after the enqueue */
+    double sending_ns;      /* own time within a host's brief sends, which may have been waited for after all */
     double idle_ns;         /* a server's wait for requests */
     int64_t batch_bytes;    /* of the first collective after its latest broadcast */
     uint32_t batches;

@@ -39,6 +39,8 @@
     X(PAUSE_SIGMAS,       5,    "sigmas",            "a delay this far outside a step's jitter is a pause") \
     X(LONE_PAUSE,         0.4,  "of a step",         "for a rank without peers, whose work also moves between steps") \
     X(LEAST_PAUSES,       3,    "pauses",            "fewer are accidents, which every job has") \
+    X(MOSTLY_SENDING,     0.8,  "of its excess",     "a stage with this much within a host's sends waits for them, and is not heavy") \
+    X(ORDINARY_SENDS,     0.6,  "of a stage's work", "unless it is more than this, which a sound network does not take") \
     X(MOST_JITTER,        0.04, "of a step",         "hardware does not vary more from step to step, so the work does") \
     X(SHARED_VARIATION,   0.6,  "correlation",       "ranks that work on one batch vary together, and separate GPUs do not") \
     X(RISEN_VARIATION,    2,    "times",             "jitter does not grow so much in mid-run") \
