@@ -101,7 +101,8 @@ static void put_rows(const struct page *page)
     add_right_columns(&table,
                       (const char *[]){"count", "total", "p50", "p99", "max", "alg GB/s", "bus GB/s", "waiting", NULL});
     size_t shown = shown_of(page, stats->rows.count);
-    for (const struct rs_stats_row *row = stats->rows.items; row < stats->rows.items + shown; row++) {
+    for (size_t i = 0; i < shown; i++) {
+        const struct rs_stats_row *row = &stats->rows.items[i];
         add_keys(&table, page, row);
         rs_table_cell(&table, rs_show_count(row->sums.ops).text);
         add_duration(&table, row->max_ns == RS_UNKNOWN ? RS_UNKNOWN : row->sums.time_ns);

@@ -91,7 +91,8 @@ static int64_t charge_op(struct rs_links *links, const struct rs_match *window, 
     int64_t most_ns =
         charge_group(links, window, window->op_groups[sample->slot][sample->op - rank->ops.items], sample);
     struct rs_detail detail = rs_op_detail(rank, sample->op);
-    for (const struct rs_child *child = detail.children; child < detail.children + detail.child_count; child++) {
+    for (size_t i = 0; i < detail.child_count; i++) {
+        const struct rs_child *child = &detail.children[i];
         if (child->kind == RS_CHILD_PEER) {
             uint32_t place = window->child_groups[sample->slot][child - rank->children.items];
             int64_t ns = charge_group(links, window, place, sample);

@@ -147,8 +147,8 @@ static double own_sigma_ns(const struct rs_judge *judge, const struct rs_candida
 static bool is_annotated(const struct rs_judge *judge, const struct rs_candidate *candidate)
 {
     const struct rs_map *annotations = &judge->summary->annotations;
-    for (const struct rs_map_entry *entry = annotations->entries; entry < annotations->entries + annotations->capacity;
-         entry++) {
+    for (size_t i = 0; i < annotations->capacity; i++) {
+        const struct rs_map_entry *entry = &annotations->entries[i];
         if (entry->used && entry->key.high == 0 && entry->value == candidate->slot &&
             (double)*rs_map_find(annotations, (struct rs_key){1, entry->key.low}) >
                 RS_RIVAL_SHARE * candidate->charge_ns) {

@@ -100,7 +100,8 @@ static bool make_plan(const char *folder, struct rs_operands paths, copies *plan
     rs_files files = {0};
     struct rs_job notes = {0};
     bool planned = rs_find_files(paths.items, (size_t)paths.count, &files, &notes, error);
-    for (const struct rs_file *file = files.items; planned && file < files.items + files.count; file++) {
+    for (size_t i = 0; planned && i < files.count; i++) {
+        const struct rs_file *file = &files.items[i];
         if (file->size == RS_UNKNOWN || strcmp(file->path, "-") == 0) {
             planned =
                 rs_fail(error, "cannot annotate %s: it takes files, which it reads more than once", rs_file_name(file));

@@ -193,7 +193,6 @@ static void number_ras_ranks(rs_log_lines *lines, int64_t size)
     struct rs_map listed = {0};
     bool largest_spans_job = false;
     bool is_counting = false;
-    struct rs_log_line *end = lines->items + lines->count;
     RS_VEC_FOR (line, lines) {
         largest_spans_job = line->event == RS_LOG_RAS_REPORT ? line->count == size : largest_spans_job;
         is_counting = line->event == RS_LOG_RAS_OPERATION || (is_counting && line->event != RS_LOG_RAS_INCOMPLETE);
@@ -203,8 +202,9 @@ static void number_ras_ranks(rs_log_lines *lines, int64_t size)
         }
         int64_t members = 0;
         struct rs_log_line *after = line + 1;
-        for (; line->event == RS_LOG_RAS_OPERATION && after < end && after->line == after[-1].line + 1 &&
-               (after->event == RS_LOG_RAS_COUNT || after->event == RS_LOG_RAS_LISTED);
+        for (;
+             line->event == RS_LOG_RAS_OPERATION && after <= RS_VEC_LAST(lines) && after->line == after[-1].line + 1 &&
+             (after->event == RS_LOG_RAS_COUNT || after->event == RS_LOG_RAS_LISTED);
              after++) {
             members += after->event == RS_LOG_RAS_COUNT ? RS_MIN(RS_MAX(after->count, 1), RS_MAX_RANKS) : 0;
         }
