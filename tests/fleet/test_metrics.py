@@ -224,6 +224,7 @@ def test_prometheus_watches_a_demo_rotate_its_segments_and_hang(rankscope, watch
 
     with Background(tmp_path / "demo.log", builds.RELEASE.command, *demo, env={"RANKSCOPE_MAX_BYTES": "16K"}):
         firing = wait_for(look_as_a_timer_would, "an alert", pause=0.3)
+        look_as_a_timer_would()
         served = fetch(watched.metrics_url)
         dashboard = json.loads((DEPLOY / "grafana" / "dashboard.json").read_text())
         now = time.time()

@@ -45,9 +45,14 @@ class Checkup:
 
 
 @pytest.fixture
-def doctor(rankscope, tmp_path):
+def doctor(rankscope, tmp_path, tmp_path_factory):
+    """Its Python has no packages but those that a test puts in site/."""
+    python = tmp_path_factory.mktemp("bin") / "python3"
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "$@"\n')
+    python.chmod(0o755)
+
     def examine(*arguments, **env):
-        env = {"PATH": Path(sys.executable).parent, "PYTHONPATH": tmp_path / "site", "LD_LIBRARY_PATH": ""} | env
+        env = {"PATH": python.parent, "PYTHONPATH": tmp_path / "site", "LD_LIBRARY_PATH": ""} | env
         return Checkup(rankscope("doctor", "--json", *arguments, status=None, env=env, cwd=tmp_path))
 
     return examine

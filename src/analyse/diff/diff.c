@@ -35,8 +35,10 @@ static double steps_of(const struct rs_diff_run *run)
     if (pace->steps.starts.count < 2 || run->profile.durations_only || has_long_gaps(&run->profile)) {
         return 0;
     }
-    double span_ns = (double)(*RS_VEC_LAST(&pace->steps.starts) - pace->steps.starts.items[0]);
-    double step_ns = span_ns / (double)(pace->steps.starts.count - 1);
+    /* The first step holds the start-up, which the profile leaves out. */
+    size_t first = pace->steps.starts.count > 2 ? 1 : 0;
+    double span_ns = (double)(*RS_VEC_LAST(&pace->steps.starts) - pace->steps.starts.items[first]);
+    double step_ns = span_ns / (double)(pace->steps.starts.count - 1 - first);
     return step_ns > 0 ? per_rank(&run->profile, rs_time_split_sum(run->profile.total.time)) / step_ns : 0;
 }
 

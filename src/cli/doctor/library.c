@@ -75,8 +75,8 @@ static void add_pytorch(struct rs_checkup *checkup, struct candidates *candidate
         }
     }
     rs_check_fix(rs_check(checkup, RS_CHECK_WARNING,
-                          "found no NCCL or RCCL for the PyTorch in %s; without one its jobs are not traced", torch),
-                 "name the job's own Python with --python; for gloo, give 'rankscope why' PyTorch's profiler traces");
+                          "found no NCCL or RCCL for the PyTorch in %s; without one its jobs have no GPU times", torch),
+                 "name the job's own Python with --python; a job on gloo needs none");
 }
 
 static void add_from_python(struct rs_checkup *checkup, struct candidates *candidates, const char *python)
