@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "write/gpu.h"
-#include "write/sheet.h"
+#include "write/text_layout.h"
 #include "write/verdict.h"
 
 #include <ctype.h>
@@ -32,13 +32,13 @@ enum {
     INCIDENTAL = 5
 };
 
-static struct rs_sheet_row *add(struct rs_sheet *sheet, const char *label, size_t expendable, const char *text)
+static struct rs_layout_row *add(struct rs_text_layout *layout, const char *label, size_t expendable, const char *text)
 {
-    return RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = label,
-                                                           .text = text,
-                                                           .label_colour = RS_CYAN,
-                                                           .max_lines = PARAGRAPH_LINES,
-                                                           .expendable = (int)expendable});
+    return RS_VEC_PUSH(&layout->rows, (struct rs_layout_row){.label = label,
+                                                             .text = text,
+                                                             .label_colour = RS_CYAN,
+                                                             .max_lines = PARAGRAPH_LINES,
+                                                             .expendable = (int)expendable});
 }
 
 static const char *show_place(const struct rs_identity *who)
@@ -109,17 +109,17 @@ static const char *colour_of(enum rs_verdict verdict)
     return verdict <= RS_VERDICT_SLOW ? RS_BOLD_YELLOW : RS_BOLD_RED;
 }
 
-static void add_headline(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
+static void add_headline(struct rs_text_layout *layout, const struct rs_diagnosis *diagnosis)
 {
     struct rs_out capitals = {0};
     for (const char *letter = rs_verdict_name(diagnosis->verdict); *letter != '\0'; letter++) {
         rs_put_char(&capitals, (char)toupper(*letter));
     }
-    RS_VEC_PUSH(&sheet->rows, (struct rs_sheet_row){.label = rs_intern_out(&capitals),
-                                                    .text = diagnosis->summary,
-                                                    .label_colour = colour_of(diagnosis->verdict),
-                                                    .text_colour = RS_BOLD,
-                                                    .max_lines = HEADLINE_LINES});
+    RS_VEC_PUSH(&layout->rows, (struct rs_layout_row){.label = rs_intern_out(&capitals),
+                                                      .text = diagnosis->summary,
+                                                      .label_colour = colour_of(diagnosis->verdict),
+                                                      .text_colour = RS_BOLD,
+                                                      .max_lines = HEADLINE_LINES});
 }
 
 static const char *show_ranks_and_hosts(const struct rs_finding *finding)
@@ -136,30 +136,31 @@ static const char *show_ranks_and_hosts(const struct rs_finding *finding)
     return rs_intern_out(&out);
 }
 
-static void add_cause(struct rs_sheet *sheet, const struct rs_finding *finding)
+static void add_cause(struct rs_text_layout *layout, const struct rs_finding *finding)
 {
     const char *kind = rs_finding_kind_name(finding->kind);
     if (finding->ranks.count == 0 && finding->host != NULL) {
-        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, finding->host))->text_colour = RS_BOLD;
+        add(layout, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, finding->host))->text_colour = RS_BOLD;
     } else if (!finding->ranks_are_culprits || finding->ranks.count == 0) {
-        add(sheet, "Cause", ESSENTIAL,
+        add(layout, "Cause", ESSENTIAL,
             rs_intern_format("%s: %s", kind,
                              finding->quotes.count > 0 ? "no rank is shown to be at fault"
                                                        : "no particular rank is at fault"));
         if (finding->ranks.count > 0) {
-            add(sheet, "Involved", IMPORTANT, show_ranks_and_hosts(finding));
+            add(layout, "Involved", IMPORTANT, show_ranks_and_hosts(finding));
         }
     } else if (finding->places.count > MAX_PLACES || (finding->places.count > 1 && finding->hosts.count == 0)) {
-        add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_ranks_and_hosts(finding)))->text_colour =
+        add(layout, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_ranks_and_hosts(finding)))->text_colour =
             RS_BOLD;
     } else {
         RS_VEC_FOR (who, &finding->places) {
-            add(sheet, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_place(who)))->text_colour = RS_BOLD;
+            add(layout, "Cause", ESSENTIAL, rs_intern_format("%s: %s", kind, show_place(who)))->text_colour = RS_BOLD;
         }
     }
 }
 
-static void add_cost(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis, const struct rs_finding *finding)
+static void add_cost(struct rs_text_layout *layout, const struct rs_diagnosis *diagnosis,
+                     const struct rs_finding *finding)
 {
     struct rs_out out = {0};
     bool is_priced = finding->lost_ns != RS_UNKNOWN;
@@ -178,29 +179,29 @@ static void add_cost(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosi
     if (diagnosis->verdict == RS_VERDICT_SLOW && diagnosis->slowdown > 1) {
         rs_printf(&out, "; the job is slowed %.2f times", diagnosis->slowdown);
     }
-    add(sheet, finding->stuck_ranks > 0 ? "Stuck" : "Cost", IMPORTANT, rs_intern_out(&out));
+    add(layout, finding->stuck_ranks > 0 ? "Stuck" : "Cost", IMPORTANT, rs_intern_out(&out));
 }
 
 /* Of a long chain, the links nearest the cause say the most. */
-static void add_chain(struct rs_sheet *sheet, const struct rs_finding *finding)
+static void add_chain(struct rs_text_layout *layout, const struct rs_finding *finding)
 {
     size_t count = finding->chain.count;
     for (size_t i = count - RS_MIN(count, MAX_LINKS); i < count; i++) {
-        add(sheet, "Chain", IMPORTANT + (count - 1 - i), show_chain_link(&finding->chain.items[i]));
+        add(layout, "Chain", IMPORTANT + (count - 1 - i), show_chain_link(&finding->chain.items[i]));
     }
 }
 
-static void add_stack(struct rs_sheet *sheet, const char *stack)
+static void add_stack(struct rs_text_layout *layout, const char *stack)
 {
     struct rs_stack_frame frame;
     stack = rs_stack_from_user_code(stack);
     for (size_t i = 0; i < MAX_FRAMES && rs_stack_pop(&stack, &frame); i++) {
-        add(sheet, "Stack", IMPORTANT + i, frame.text);
+        add(layout, "Stack", IMPORTANT + i, frame.text);
         stack = rs_stack_from_user_code(stack);
     }
 }
 
-static void add_quotes(struct rs_sheet *sheet, const struct rs_finding *finding)
+static void add_quotes(struct rs_text_layout *layout, const struct rs_finding *finding)
 {
     for (size_t i = 0; i < RS_MIN(finding->quotes.count, MAX_QUOTES); i++) {
         const struct rs_quote *quote = &finding->quotes.items[i];
@@ -213,30 +214,30 @@ static void add_quotes(struct rs_sheet *sheet, const struct rs_finding *finding)
         if (quote->text != NULL) {
             rs_printf(&out, ": %s", quote->text);
         }
-        add(sheet, "Log", ESSENTIAL + i, rs_intern_out(&out));
+        add(layout, "Log", ESSENTIAL + i, rs_intern_out(&out));
     }
 }
 
-static void add_first_finding(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
+static void add_first_finding(struct rs_text_layout *layout, const struct rs_diagnosis *diagnosis)
 {
     const struct rs_finding *finding = &diagnosis->findings.items[0];
-    add_cause(sheet, finding);
+    add_cause(layout, finding);
     if (finding->cause.summary != NULL) {
-        add(sheet, "Why", ESSENTIAL, finding->cause.summary);
+        add(layout, "Why", ESSENTIAL, finding->cause.summary);
     }
-    add_stack(sheet, finding->cause.stack);
-    add_cost(sheet, diagnosis, finding);
-    add_chain(sheet, finding);
+    add_stack(layout, finding->cause.stack);
+    add_cost(layout, diagnosis, finding);
+    add_chain(layout, finding);
     for (size_t i = 0; i < RS_MIN(finding->reasons.count, MAX_REASONS); i++) {
-        add(sheet, "Evidence", IMPORTANT + i, finding->reasons.items[i]);
+        add(layout, "Evidence", IMPORTANT + i, finding->reasons.items[i]);
     }
-    add_quotes(sheet, finding);
+    add_quotes(layout, finding);
     if (finding->cause.stack == NULL) {
-        add_stack(sheet, finding->stack);
+        add_stack(layout, finding->stack);
     }
 }
 
-static void add_other_findings(struct rs_sheet *sheet, const rs_findings *findings)
+static void add_other_findings(struct rs_text_layout *layout, const rs_findings *findings)
 {
     size_t shown = RS_MIN(findings->count, 1 + MAX_OTHER_FINDINGS);
     for (size_t i = 1; i < shown; i++) {
@@ -245,29 +246,29 @@ static void add_other_findings(struct rs_sheet *sheet, const rs_findings *findin
         if (finding->ranks_are_culprits && finding->hosts.count == 1) {
             text = rs_intern_format("%s (%s)", text, finding->hosts.items[0]);
         }
-        add(sheet, "Also", IMPORTANT + (i - 1), text);
+        add(layout, "Also", IMPORTANT + (i - 1), text);
     }
     if (findings->count > shown) {
-        add(sheet, "Also", ESSENTIAL, rs_intern_format("%zu findings in all; --json lists them", findings->count));
+        add(layout, "Also", ESSENTIAL, rs_intern_format("%zu findings in all; --json lists them", findings->count));
     }
 }
 
-static void add_coverage(struct rs_sheet *sheet, const struct rs_diagnosis *diagnosis)
+static void add_coverage(struct rs_text_layout *layout, const struct rs_diagnosis *diagnosis)
 {
     const struct rs_coverage *coverage = &diagnosis->coverage;
-    add(sheet, "Coverage", ESSENTIAL, show_coverage(coverage));
+    add(layout, "Coverage", ESSENTIAL, show_coverage(coverage));
     size_t shown = RS_MIN(coverage->notes.count, MAX_NOTES);
     for (size_t i = 0; i < shown; i++) {
         const struct rs_note *note = &coverage->notes.items[i];
         bool doubt = note->kind == RS_NOTE_DOUBT;
         if (strstr(diagnosis->summary, note->text) == NULL) {
-            add(sheet, "Coverage", (doubt ? IMPORTANT : INCIDENTAL) + i, note->text)->text_colour =
+            add(layout, "Coverage", (doubt ? IMPORTANT : INCIDENTAL) + i, note->text)->text_colour =
                 doubt ? NULL : RS_DIM;
         }
     }
     if (coverage->notes.count > shown) {
         const char *text = rs_intern_format("%zu notes in all; --json lists them", coverage->notes.count);
-        add(sheet, "Coverage", USEFUL, text)->text_colour = RS_DIM;
+        add(layout, "Coverage", USEFUL, text)->text_colour = RS_DIM;
     }
 }
 
@@ -282,25 +283,25 @@ static const char *show_advice(const struct rs_diagnosis *diagnosis)
 
 void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosis, struct rs_verdict_style style)
 {
-    struct rs_sheet sheet = {
+    struct rs_text_layout layout = {
         .columns = style.columns == 0 ? DEFAULT_COLUMNS : RS_MAX(MIN_COLUMNS, RS_MIN(style.columns, MAX_COLUMNS)),
         .max_lines = RS_VERDICT_MAX_LINES,
         .colour = style.colour,
     };
-    add_headline(&sheet, diagnosis);
+    add_headline(&layout, diagnosis);
     if (diagnosis->findings.count > 0) {
-        add_first_finding(&sheet, diagnosis);
-        add_other_findings(&sheet, &diagnosis->findings);
+        add_first_finding(&layout, diagnosis);
+        add_other_findings(&layout, &diagnosis->findings);
     }
     if (diagnosis->suspects.count > 0) {
-        add(&sheet, "Suspect", ESSENTIAL, rs_show_ranks(diagnosis->suspects.items, diagnosis->suspects.count));
+        add(&layout, "Suspect", ESSENTIAL, rs_show_ranks(diagnosis->suspects.items, diagnosis->suspects.count));
     }
-    add_coverage(&sheet, diagnosis);
+    add_coverage(&layout, diagnosis);
     if (diagnosis->advice != NULL) {
-        add(&sheet, "Next", ESSENTIAL, show_advice(diagnosis));
+        add(&layout, "Next", ESSENTIAL, show_advice(diagnosis));
     }
     if (diagnosis->gpu.ranks.count > 0) {
-        add(&sheet, "GPU", ESSENTIAL, rs_show_gpu_time(&diagnosis->gpu));
+        add(&layout, "GPU", ESSENTIAL, rs_show_gpu_time(&diagnosis->gpu));
     }
-    rs_put_sheet(out, &sheet);
+    rs_put_text_layout(out, &layout);
 }

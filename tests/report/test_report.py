@@ -89,7 +89,7 @@ def test_standard_input_and_output(rankscope, tmp_path):
     lines = Job(4).train().stick([0, 1, 2]).end().write(tmp_path).read_text()
     (tmp_path / "piped.html").write_text(rankscope("report", "-o", "-", "-", input=lines).stdout)
     data = data_of(tmp_path / "piped.html")
-    assert (data["diagnosis"]["culprits"], len(data["excerpts"]), len(data["meetings"])) == ([3], 1, 1)
+    assert (data["diagnosis"]["culprits"], len(data["excerpts"]), len(data["blocked_ops"])) == ([3], 1, 1)
 
 
 def test_a_report_among_the_traces_is_not_taken_for_one(rankscope, tmp_path):

@@ -3,7 +3,7 @@
 #include "base/colour.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "write/sheet.h"
+#include "write/text_layout.h"
 
 #include <limits.h>
 
@@ -46,32 +46,32 @@ int rs_checkup_count(const struct rs_checkup *checkup, enum rs_check_status stat
     return count;
 }
 
-static struct rs_sheet_row headline(const struct rs_checkup *checkup)
+static struct rs_layout_row headline(const struct rs_checkup *checkup)
 {
     int problems = rs_checkup_count(checkup, RS_CHECK_PROBLEM);
     int warnings = rs_checkup_count(checkup, RS_CHECK_WARNING);
     const char *text =
         rs_intern_format("%d problem%s, %d warning%s", problems, rs_plural(problems), warnings, rs_plural(warnings));
     const char *label = problems > 0 ? "UNFIT" : warnings > 0 ? "CAUTION" : "READY";
-    return (struct rs_sheet_row){label, text, RS_BOLD, .max_lines = INT_MAX};
+    return (struct rs_layout_row){label, text, RS_BOLD, .max_lines = INT_MAX};
 }
 
 void rs_put_checkup_text(struct rs_out *out, const struct rs_checkup *checkup, struct rs_verdict_style style)
 {
     /* Off a terminal nothing is wrapped, so that paths and commands stay whole. */
     int columns = style.columns > 0 ? RS_MAX(style.columns, NARROWEST) : INT_MAX;
-    struct rs_sheet sheet = {.columns = columns, .max_lines = INT_MAX, .colour = style.colour};
-    RS_VEC_PUSH(&sheet.rows, headline(checkup));
+    struct rs_text_layout layout = {.columns = columns, .max_lines = INT_MAX, .colour = style.colour};
+    RS_VEC_PUSH(&layout.rows, headline(checkup));
     RS_VEC_FOR (check, &checkup->checks) {
         const char *text = rs_intern_format("%s%s", statuses[check->status].prefix, check->text);
-        RS_VEC_PUSH(&sheet.rows,
-                    (struct rs_sheet_row){check->topic, text, RS_BOLD, statuses[check->status].colour, INT_MAX});
+        RS_VEC_PUSH(&layout.rows,
+                    (struct rs_layout_row){check->topic, text, RS_BOLD, statuses[check->status].colour, INT_MAX});
         if (check->fix != NULL) {
             const char *fix = rs_intern_format("  fix: %s", check->fix);
-            RS_VEC_PUSH(&sheet.rows, (struct rs_sheet_row){check->topic, fix, .max_lines = INT_MAX});
+            RS_VEC_PUSH(&layout.rows, (struct rs_layout_row){check->topic, fix, .max_lines = INT_MAX});
         }
     }
-    rs_put_sheet(out, &sheet);
+    rs_put_text_layout(out, &layout);
 }
 
 void rs_put_checkup_json(struct rs_out *out, const struct rs_checkup *checkup)

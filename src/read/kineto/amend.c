@@ -152,10 +152,10 @@ static bool wants_kernels(RS_UNUSED void *context, enum rs_kineto_category categ
 static void find_gpu_rows(struct amender *amender)
 {
     amender->gpu_rows = amender->trace->gpu_rows;
-    RS_VEC_FOR (lane, &amender->trace->lanes) {
-        amender->gpu_rows = RS_MAX(amender->gpu_rows, lane->device + 1);
-        if (!lane->on_gpu) {
-            rs_map_put(&amender->shared, (struct rs_key){(uint64_t)lane->pid, (uint64_t)lane->tid}, true);
+    RS_VEC_FOR (thread, &amender->trace->threads) {
+        amender->gpu_rows = RS_MAX(amender->gpu_rows, thread->device + 1);
+        if (!thread->on_gpu) {
+            rs_map_put(&amender->shared, (struct rs_key){(uint64_t)thread->pid, (uint64_t)thread->tid}, true);
         }
     }
 }

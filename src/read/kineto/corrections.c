@@ -38,11 +38,11 @@ void rs_kineto_free_corrections(struct rs_kineto_corrections *corrections)
 int64_t rs_kineto_inferred_seq(const struct rs_kineto_corrections *corrections, const struct rs_kineto_trace *trace,
                                const struct rs_kineto_comm *kernel)
 {
-    const struct rs_kineto_lane *lane = &trace->lanes.items[kernel->lane];
-    int32_t raw_device = lane->device + RS_MAX(trace->header.device_offset, 0);
-    const int64_t *seq =
-        rs_map_find(&corrections->seqs, kernel_key(rs_kineto_unix_ns(trace, kernel->start_ns),
-                                                   rs_kineto_unix_ns(trace, kernel->end_ns), lane->label, raw_device));
+    const struct rs_kineto_thread *thread = &trace->threads.items[kernel->thread];
+    int32_t raw_device = thread->device + RS_MAX(trace->header.device_offset, 0);
+    const int64_t *seq = rs_map_find(&corrections->seqs,
+                                     kernel_key(rs_kineto_unix_ns(trace, kernel->start_ns),
+                                                rs_kineto_unix_ns(trace, kernel->end_ns), thread->label, raw_device));
     return seq != NULL ? *seq : RS_UNKNOWN;
 }
 

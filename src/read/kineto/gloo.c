@@ -55,11 +55,12 @@ static int64_t input_of(const struct rs_kineto_comm *event)
 
 static void add_entry(entries *list, const struct rs_kineto_trace *trace, struct rs_kineto_comm *event, bool by_size)
 {
-    const struct rs_kineto_lane *lane = &trace->lanes.items[event->lane];
+    const struct rs_kineto_thread *thread = &trace->threads.items[event->thread];
     /* gloo carries out a reduce-scatter as an all-reduce. */
     uint8_t kind = event->named.kind == RS_OP_REDUCE_SCATTER ? RS_OP_ALL_REDUCE : event->named.kind;
     if (!event->linked && !rs_kind_has_peer(kind)) {
-        RS_VEC_PUSH(list, (struct entry){{lane->merged_rank, lane->pid}, kind, by_size ? input_of(event) : 0, event});
+        RS_VEC_PUSH(list,
+                    (struct entry){{thread->merged_rank, thread->pid}, kind, by_size ? input_of(event) : 0, event});
     }
 }
 

@@ -22,7 +22,7 @@ enum slot_key {
 struct builder {
     struct rs_source *source;
     const struct rs_kineto_trace *trace;
-    struct rs_rank **of_lane; /* NULL for a lane of a merged file that is nobody's */
+    struct rs_rank **of_thread; /* NULL for a thread of a merged file that is nobody's */
     struct rs_map slots;
 };
 
@@ -71,48 +71,50 @@ static struct rs_rank *find_rank(struct builder *builder, struct rs_key key, int
 }
 
 /* Beside NCCL's kernels, gloo is only a side channel of the same process. */
-static bool makes_a_rank(const struct rs_kineto_trace *trace, const struct rs_kineto_lane *lane)
+static bool makes_a_rank(const struct rs_kineto_trace *trace, const struct rs_kineto_thread *thread)
 {
-    return lane->has_ops && (lane->on_gpu || !trace->saw_kernel);
+    return thread->has_ops && (thread->on_gpu || !trace->saw_kernel);
 }
 
 /* A file that states no rank may still hold several, each with operations in a process or on a GPU of its own. */
-static struct rs_rank *find_owner(struct builder *builder, const struct rs_kineto_lane *lane)
+static struct rs_rank *find_owner(struct builder *builder, const struct rs_kineto_thread *thread)
 {
     const struct rs_job *job = builder->source->job;
-    int32_t number = builder->trace->merged ? lane->merged_rank : builder->trace->header.rank;
+    int32_t number = builder->trace->merged ? thread->merged_rank : builder->trace->header.rank;
     if (number != RS_UNKNOWN) {
         return find_rank(builder, (struct rs_key){BY_NUMBER, (uint64_t)number}, number);
     }
-    struct rs_key process = {BY_PID, (uint64_t)lane->pid};
-    if (makes_a_rank(builder->trace, lane) || job->ranks.count == 0 || rs_map_find(&builder->slots, process) != NULL) {
+    struct rs_key process = {BY_PID, (uint64_t)thread->pid};
+    if (makes_a_rank(builder->trace, thread) || job->ranks.count == 0 ||
+        rs_map_find(&builder->slots, process) != NULL) {
         return find_rank(builder, process, RS_UNKNOWN);
     }
-    return lane->has_ops || job->ranks.count == 1 ? job->ranks.items[0] : NULL;
+    return thread->has_ops || job->ranks.count == 1 ? job->ranks.items[0] : NULL;
 }
 
-static void learn_lane(const struct rs_kineto_trace *trace, const struct rs_kineto_lane *lane, struct rs_identity *who)
+static void learn_thread(const struct rs_kineto_trace *trace, const struct rs_kineto_thread *thread,
+                         struct rs_identity *who)
 {
-    if (lane->on_gpu && who->device == RS_UNKNOWN && lane->device != RS_UNKNOWN) {
+    if (thread->on_gpu && who->device == RS_UNKNOWN && thread->device != RS_UNKNOWN) {
         int32_t taken = trace->header.device_offset;
-        who->device = lane->device;
-        who->raw_device = taken > 0 ? lane->device + taken : trace->from_rocm ? lane->device : RS_UNKNOWN;
-    } else if (!lane->on_gpu && !trace->merged && lane->pid > 0 && lane->pid <= INT32_MAX) {
-        who->pid = (int32_t)lane->pid;
+        who->device = thread->device;
+        who->raw_device = taken > 0 ? thread->device + taken : trace->from_rocm ? thread->device : RS_UNKNOWN;
+    } else if (!thread->on_gpu && !trace->merged && thread->pid > 0 && thread->pid <= INT32_MAX) {
+        who->pid = (int32_t)thread->pid;
     }
 }
 
-/* The GPU on which a rank communicates is its own, so those lanes go first. */
+/* The GPU on which a rank communicates is its own, so those threads go first. */
 static void add_ranks(struct builder *builder)
 {
     const struct rs_kineto_trace *trace = builder->trace;
     for (int pass = 0; pass < 2; pass++) {
-        RS_VEC_FOR (lane, &trace->lanes) {
-            bool first = makes_a_rank(trace, lane);
-            struct rs_rank *rank = first == (pass == 0) ? find_owner(builder, lane) : NULL;
+        RS_VEC_FOR (thread, &trace->threads) {
+            bool first = makes_a_rank(trace, thread);
+            struct rs_rank *rank = first == (pass == 0) ? find_owner(builder, thread) : NULL;
             if (rank != NULL) {
-                builder->of_lane[lane - trace->lanes.items] = rank;
-                learn_lane(trace, lane, &rank->who);
+                builder->of_thread[thread - trace->threads.items] = rank;
+                learn_thread(trace, thread, &rank->who);
             }
         }
     }
@@ -182,17 +184,17 @@ static void add_ops(const struct builder *builder)
     struct rs_kineto_ops ops = {.trace = builder->trace, .job = builder->source->job};
     rs_kineto_begin_ops(&ops);
     RS_VEC_FOR (op, &builder->trace->ops) {
-        rs_kineto_add_op(&ops, builder->of_lane[op->lane], op);
+        rs_kineto_add_op(&ops, builder->of_thread[op->thread], op);
     }
     rs_kineto_end_ops(&ops);
 }
 
-static int by_lane_and_time(const void *a, const void *b)
+static int by_thread_and_time(const void *a, const void *b)
 {
     const struct rs_kineto_work *left = a;
     const struct rs_kineto_work *right = b;
-    if (left->lane != right->lane) {
-        return RS_COMPARE(left->lane, right->lane);
+    if (left->thread != right->thread) {
+        return RS_COMPARE(left->thread, right->thread);
     }
     return left->start_ns != right->start_ns ? RS_COMPARE(left->start_ns, right->start_ns)
                                              : RS_COMPARE(right->end_ns, left->end_ns);
@@ -201,11 +203,11 @@ static int by_lane_and_time(const void *a, const void *b)
 static void add_work(const struct builder *builder, const struct rs_kineto_work *work)
 {
     const struct rs_kineto_trace *trace = builder->trace;
-    if (builder->of_lane[work->lane] != NULL) {
-        RS_VEC_PUSH(&builder->of_lane[work->lane]->compute,
+    if (builder->of_thread[work->thread] != NULL) {
+        RS_VEC_PUSH(&builder->of_thread[work->thread]->compute,
                     (struct rs_compute){rs_kineto_unix_ns(trace, work->start_ns),
                                         rs_kineto_unix_ns(trace, work->end_ns), work->name,
-                                        trace->lanes.items[work->lane].label, work->kind});
+                                        trace->threads.items[work->thread].label, work->kind});
     }
 }
 
@@ -219,9 +221,9 @@ static void add_compute(const struct builder *builder, struct rs_kineto_trace *t
         return;
     }
     const struct rs_kineto_work *outer = NULL;
-    RS_VEC_SORT(&trace->operators, by_lane_and_time);
+    RS_VEC_SORT(&trace->operators, by_thread_and_time);
     RS_VEC_FOR (work, &trace->operators) {
-        if (outer == NULL || outer->lane != work->lane || work->end_ns > outer->end_ns) {
+        if (outer == NULL || outer->thread != work->thread || work->end_ns > outer->end_ns) {
             outer = work;
             add_work(builder, work);
         }
@@ -232,9 +234,9 @@ static void add_annotations(const struct builder *builder)
 {
     const struct rs_kineto_trace *trace = builder->trace;
     RS_VEC_FOR (range, &trace->annotations) {
-        if (builder->of_lane[range->lane] != NULL) {
-            rs_profile_add_range(builder->of_lane[range->lane], range->name, rs_kineto_unix_ns(trace, range->start_ns),
-                                 rs_kineto_unix_ns(trace, range->end_ns));
+        if (builder->of_thread[range->thread] != NULL) {
+            rs_profile_add_range(builder->of_thread[range->thread], range->name,
+                                 rs_kineto_unix_ns(trace, range->start_ns), rs_kineto_unix_ns(trace, range->end_ns));
         }
     }
     RS_VEC_FOR (rank, &builder->source->job->ranks) {
@@ -257,9 +259,9 @@ static bool read_trace(struct rs_json *json, struct rs_source *source, struct rs
 {
     struct rs_kineto_trace trace;
     rs_kineto_read_trace(json, source->options->keep_compute, &trace);
-    bool usable = trace.saw_host || trace.lanes.count > 0 || trace.header.rank != RS_UNKNOWN;
+    bool usable = trace.saw_host || trace.threads.count > 0 || trace.header.rank != RS_UNKNOWN;
     if (usable) {
-        struct builder builder = {source, &trace, rs_alloc(trace.lanes.count, sizeof *builder.of_lane)};
+        struct builder builder = {source, &trace, rs_alloc(trace.threads.count, sizeof *builder.of_thread)};
         if (trace.header.is_on_demand) {
             doubt_stated_rank(&trace);
         }
@@ -277,7 +279,7 @@ static bool read_trace(struct rs_json *json, struct rs_source *source, struct rs
                         source->path, RS_MAX_RANKS);
         }
         rs_map_free(&builder.slots);
-        free(builder.of_lane);
+        free(builder.of_thread);
     } else {
         const char *problem = rs_input_problem(source->input);
         problem = problem != NULL ? problem : json->damage.cut_off ? "it is cut off" : json->damage.first_cause;

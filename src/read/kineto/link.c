@@ -9,9 +9,9 @@
 #define MAX_CALLS_BACK 64
 #define AMBIGUOUS (-2)
 
-static struct rs_key id_key(const struct rs_kineto_trace *trace, uint32_t lane, int64_t id)
+static struct rs_key id_key(const struct rs_kineto_trace *trace, uint32_t thread, int64_t id)
 {
-    return (struct rs_key){(uint64_t)rs_kineto_rank_of(trace, lane), (uint64_t)id};
+    return (struct rs_key){(uint64_t)rs_kineto_rank_of(trace, thread), (uint64_t)id};
 }
 
 /* An id that occurs twice, as when files were merged without their ranks, leads nowhere. */
@@ -24,26 +24,26 @@ static void find_launches(struct rs_kineto_trace *trace)
 {
     struct rs_map places = {0};
     RS_VEC_FOR (op, &trace->ops) {
-        rs_map_put(&places, id_key(trace, op->lane, op->correlation), RS_UNKNOWN);
+        rs_map_put(&places, id_key(trace, op->thread, op->correlation), RS_UNKNOWN);
     }
     RS_VEC_FOR (launch, &trace->launches) {
-        int64_t *place = rs_map_find(&places, id_key(trace, launch->lane, launch->correlation));
+        int64_t *place = rs_map_find(&places, id_key(trace, launch->thread, launch->correlation));
         if (place == NULL) {
             continue;
         }
         /* The runtime's call and the driver's inside it may both be there. */
         const struct rs_kineto_launch *other = *place >= 0 ? &trace->launches.items[*place] : NULL;
-        if (other == NULL || other->lane != launch->lane) {
+        if (other == NULL || other->thread != launch->thread) {
             learn_place(place, (size_t)(launch - trace->launches.items));
         } else if (launch->start_ns < other->start_ns) {
             *place = launch - trace->launches.items;
         }
     }
     RS_VEC_FOR (op, &trace->ops) {
-        int64_t place = *rs_map_find(&places, id_key(trace, op->lane, op->correlation));
+        int64_t place = *rs_map_find(&places, id_key(trace, op->thread, op->correlation));
         if (place >= 0) {
             op->launch_ns = trace->launches.items[place].start_ns;
-            op->launch_lane = trace->launches.items[place].lane;
+            op->launch_thread = trace->launches.items[place].thread;
             op->from_graph = trace->launches.items[place].of_graph;
         }
     }
@@ -51,26 +51,26 @@ static void find_launches(struct rs_kineto_trace *trace)
 }
 
 /* Outer calls come before those inside them. */
-static int by_lane_and_time(const void *a, const void *b)
+static int by_thread_and_time(const void *a, const void *b)
 {
     const struct rs_kineto_comm *left = a;
     const struct rs_kineto_comm *right = b;
-    if (left->lane != right->lane) {
-        return RS_COMPARE(left->lane, right->lane);
+    if (left->thread != right->thread) {
+        return RS_COMPARE(left->thread, right->thread);
     }
     return left->start_ns != right->start_ns ? RS_COMPARE(left->start_ns, right->start_ns)
                                              : RS_COMPARE(right->end_ns, left->end_ns);
 }
 
-/* The place after the last call that began on the lane by then. */
-static size_t calls_until(const struct rs_kineto_trace *trace, uint32_t lane, int64_t ns)
+/* The place after the last call that began on the thread by then. */
+static size_t calls_until(const struct rs_kineto_trace *trace, uint32_t thread, int64_t ns)
 {
     size_t low = 0;
     size_t high = trace->calls.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         const struct rs_kineto_comm *call = &trace->calls.items[middle];
-        if (call->lane < lane || (call->lane == lane && call->start_ns <= ns)) {
+        if (call->thread < thread || (call->thread == thread && call->start_ns <= ns)) {
             low = middle + 1;
         } else {
             high = middle;
@@ -80,11 +80,12 @@ static size_t calls_until(const struct rs_kineto_trace *trace, uint32_t lane, in
 }
 
 /* The innermost call in a role around that moment, or NULL. */
-static struct rs_kineto_comm *find_around(const struct rs_kineto_trace *trace, uint32_t lane, int64_t ns,
+static struct rs_kineto_comm *find_around(const struct rs_kineto_trace *trace, uint32_t thread, int64_t ns,
                                           enum rs_kineto_role role)
 {
-    size_t end = ns == RS_NO_TIME ? 0 : calls_until(trace, lane, ns);
-    for (size_t back = 1; back <= RS_MIN(end, MAX_CALLS_BACK) && trace->calls.items[end - back].lane == lane; back++) {
+    size_t end = ns == RS_NO_TIME ? 0 : calls_until(trace, thread, ns);
+    for (size_t back = 1; back <= RS_MIN(end, MAX_CALLS_BACK) && trace->calls.items[end - back].thread == thread;
+         back++) {
         struct rs_kineto_comm *call = &trace->calls.items[end - back];
         if (call->role == role && call->end_ns >= ns) {
             return call;
@@ -108,20 +109,20 @@ static void learn_from_call(struct rs_kineto_comm *op, struct rs_kineto_comm *ca
     /* The call stands in for a launch that was lost, and for gloo's, which has none. */
     if (op->launch_ns == RS_NO_TIME && call->start_ns <= op->start_ns) {
         op->launch_ns = call->start_ns;
-        op->launch_lane = call->lane;
+        op->launch_thread = call->thread;
     }
 }
 
 static void link_kernel(struct rs_kineto_trace *trace, const struct rs_map *by_external_id, struct rs_kineto_comm *op)
 {
-    const int64_t *place = rs_map_find(by_external_id, id_key(trace, op->lane, op->external_id));
+    const int64_t *place = rs_map_find(by_external_id, id_key(trace, op->thread, op->external_id));
     if (place != NULL && *place >= 0 && op->external_id != op->correlation) {
         learn_from_call(op, &trace->calls.items[*place]);
     } else if (!op->from_graph) {
-        learn_from_call(op, find_around(trace, op->launch_lane, op->launch_ns, RS_KINETO_PARAMETERS));
+        learn_from_call(op, find_around(trace, op->launch_thread, op->launch_ns, RS_KINETO_PARAMETERS));
     }
     if (!op->from_graph) {
-        learn_from_call(op, find_around(trace, op->launch_lane, op->launch_ns, RS_KINETO_ANNOTATION));
+        learn_from_call(op, find_around(trace, op->launch_thread, op->launch_ns, RS_KINETO_ANNOTATION));
     }
 }
 
@@ -132,9 +133,9 @@ static void link_kernel(struct rs_kineto_trace *trace, const struct rs_map *by_e
 static void claim_batch(struct rs_kineto_trace *trace, struct rs_kineto_comm *op)
 {
     enum rs_kineto_role role = op->linked ? RS_KINETO_CALL : RS_KINETO_PARAMETERS;
-    size_t end = calls_until(trace, op->launch_lane, op->launch_ns);
+    size_t end = calls_until(trace, op->launch_thread, op->launch_ns);
     size_t first = end;
-    for (size_t place = end; place-- > 0 && trace->calls.items[place].lane == op->launch_lane;) {
+    for (size_t place = end; place-- > 0 && trace->calls.items[place].thread == op->launch_thread;) {
         struct rs_kineto_comm *call = &trace->calls.items[place];
         if (call->role != role) {
             if (first - place > MAX_CALLS_BACK) {
@@ -181,10 +182,10 @@ void rs_kineto_link(struct rs_kineto_trace *trace)
 {
     struct rs_map by_external_id = {0};
     find_launches(trace);
-    RS_VEC_SORT(&trace->calls, by_lane_and_time);
+    RS_VEC_SORT(&trace->calls, by_thread_and_time);
     RS_VEC_FOR (call, &trace->calls) {
         if (call->role == RS_KINETO_PARAMETERS && call->external_id > 0) {
-            int64_t *place = rs_map_put(&by_external_id, id_key(trace, call->lane, call->external_id), RS_UNKNOWN);
+            int64_t *place = rs_map_put(&by_external_id, id_key(trace, call->thread, call->external_id), RS_UNKNOWN);
             learn_place(place, (size_t)(call - trace->calls.items));
         }
     }
@@ -192,7 +193,7 @@ void rs_kineto_link(struct rs_kineto_trace *trace)
         if (op->role == RS_KINETO_NCCL_KERNEL) {
             link_kernel(trace, &by_external_id, op);
         } else if (rs_kind_has_peer(op->named.kind)) {
-            learn_from_call(op, find_around(trace, op->lane, op->start_ns, RS_KINETO_CALL));
+            learn_from_call(op, find_around(trace, op->thread, op->start_ns, RS_KINETO_CALL));
         }
     }
     rs_map_free(&by_external_id);

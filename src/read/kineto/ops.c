@@ -297,11 +297,11 @@ static void describe_issued_batch(struct rs_kineto_ops *ops, const struct rs_kin
     sum_up_batch(ops, op);
 }
 
-static uint32_t detail_of_lane(struct rs_kineto_ops *ops, struct rs_rank *rank, uint32_t lane)
+static uint32_t detail_of_thread(struct rs_kineto_ops *ops, struct rs_rank *rank, uint32_t thread)
 {
-    int64_t *detail = rs_map_put(&ops->details, (struct rs_key){(uintptr_t)rank, lane}, 0);
+    int64_t *detail = rs_map_put(&ops->details, (struct rs_key){(uintptr_t)rank, thread}, 0);
     if (*detail == 0) {
-        *detail = rs_rank_add_detail(rank, &(struct rs_detail){.stream = ops->trace->lanes.items[lane].label});
+        *detail = rs_rank_add_detail(rank, &(struct rs_detail){.stream = ops->trace->threads.items[thread].label});
     }
     return (uint32_t)*detail;
 }
@@ -326,8 +326,8 @@ void rs_kineto_add_op(struct rs_kineto_ops *ops, struct rs_rank *rank, const str
     if (op.kind == RS_OP_ALL_TO_ALL) {
         describe_shares(ops, &comm->collective, &op);
     }
-    const char *stream = ops->trace->lanes.items[comm->lane].label;
+    const char *stream = ops->trace->threads.items[comm->thread].label;
     struct rs_detail detail = {ops->children.items, ops->children.count, .stream = stream};
-    op.detail = detail.child_count > 0 ? rs_rank_add_detail(rank, &detail) : detail_of_lane(ops, rank, comm->lane);
+    op.detail = detail.child_count > 0 ? rs_rank_add_detail(rank, &detail) : detail_of_thread(ops, rank, comm->thread);
     RS_VEC_PUSH(&rank->ops, op);
 }

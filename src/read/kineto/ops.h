@@ -11,7 +11,7 @@ struct rs_kineto_ops {
     struct rs_map listed;             /* a group's name to its place in the header */
     struct rs_map rosters;            /* a group's name to its place in the job's rosters, or RS_UNKNOWN */
     struct rs_map joined;             /* a rank and a group's name to the value for rs_op.comm */
-    struct rs_map details;            /* a rank and a lane to the value for rs_op.detail */
+    struct rs_map details;            /* a rank and a thread to the value for rs_op.detail */
     const char *only_group[2];        /* of gloo, and of NCCL */
     int64_t filled_ranks;             /* for rs_torch_complete_ranks() */
     RS_VEC(struct rs_child) children; /* of the operation in hand */

@@ -89,28 +89,28 @@ static bool wants(void *context, enum rs_kineto_category category, const char *n
     }
 }
 
-static struct rs_kineto_lane new_lane(const struct rs_kineto_event *event)
+static struct rs_kineto_thread new_thread(const struct rs_kineto_event *event)
 {
-    struct rs_kineto_lane lane = {.pid = event->pid.value, .tid = event->tid, .device = RS_UNKNOWN};
-    lane.merged_rank = rs_kineto_as_rank(event->merged_rank);
-    lane.on_gpu = rs_kineto_on_gpu(event->category);
-    if (lane.on_gpu) {
+    struct rs_kineto_thread thread = {.pid = event->pid.value, .tid = event->tid, .device = RS_UNKNOWN};
+    thread.merged_rank = rs_kineto_as_rank(event->merged_rank);
+    thread.on_gpu = rs_kineto_on_gpu(event->category);
+    if (thread.on_gpu) {
         int64_t device = event->devices[RS_KINETO_DEVICE].value;
-        lane.device = rs_kineto_as_rank(device != RS_UNKNOWN ? device : lane.pid);
-        lane.label = rs_intern_format("stream %" PRId64, event->stream != RS_UNKNOWN ? event->stream : lane.tid);
+        thread.device = rs_kineto_as_rank(device != RS_UNKNOWN ? device : thread.pid);
+        thread.label = rs_intern_format("stream %" PRId64, event->stream != RS_UNKNOWN ? event->stream : thread.tid);
     } else {
-        lane.label = rs_intern_format("thread %" PRId64, lane.tid);
+        thread.label = rs_intern_format("thread %" PRId64, thread.tid);
     }
-    return lane;
+    return thread;
 }
 
-static struct rs_key lane_key(const struct rs_kineto_event *event)
+static struct rs_key thread_key(const struct rs_kineto_event *event)
 {
     uint64_t owner = (uint64_t)event->merged_rank * 2 + rs_kineto_on_gpu(event->category);
     return (struct rs_key){rs_hash_mix(rs_hash_mix(0, owner), (uint64_t)event->pid.value), (uint64_t)event->tid};
 }
 
-/* Those of all but communication only tell whose lane an event is on, which its first event has told already. */
+/* Those of all but communication only tell whose thread an event is on, which its first event has told already. */
 static bool wants_arguments(void *context, const struct rs_kineto_event *event)
 {
     const struct rs_kineto_trace *trace = context;
@@ -118,14 +118,14 @@ static bool wants_arguments(void *context, const struct rs_kineto_event *event)
         return false;
     }
     return is_communication(event) || trace->merged || !trace->saw_kernel ||
-           (rs_kineto_on_gpu(event->category) && rs_map_find(&trace->lane_places, lane_key(event)) == NULL);
+           (rs_kineto_on_gpu(event->category) && rs_map_find(&trace->thread_places, thread_key(event)) == NULL);
 }
 
-static uint32_t find_lane(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
+static uint32_t find_thread(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
-    size_t place = (size_t)*rs_map_put(&trace->lane_places, lane_key(event), (int64_t)trace->lanes.count);
-    if (place == trace->lanes.count) {
-        RS_VEC_PUSH(&trace->lanes, new_lane(event));
+    size_t place = (size_t)*rs_map_put(&trace->thread_places, thread_key(event), (int64_t)trace->threads.count);
+    if (place == trace->threads.count) {
+        RS_VEC_PUSH(&trace->threads, new_thread(event));
     }
     return (uint32_t)place;
 }
@@ -149,7 +149,7 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
     const char *name = role == RS_KINETO_PARAMETERS && !nameless ? event->collective.name : event->name;
     struct rs_kineto_comm comm = {
         .role = role,
-        .lane = find_lane(trace, event),
+        .thread = find_thread(trace, event),
         .offset = event->offset,
         .start_ns = event->start_ns,
         .end_ns = event->start_ns + event->duration_ns,
@@ -164,7 +164,7 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
         describe_call(event, &comm);
     }
     if (role == RS_KINETO_NCCL_KERNEL || role == RS_KINETO_GLOO_WORK) {
-        trace->lanes.items[comm.lane].has_ops = true;
+        trace->threads.items[comm.thread].has_ops = true;
         trace->merged |= event->merged_rank != RS_UNKNOWN;
         RS_VEC_PUSH(&trace->ops, comm);
     } else if (comm.named.communicates || nameless) {
@@ -175,8 +175,8 @@ static void keep_comm(struct rs_kineto_trace *trace, const struct rs_kineto_even
 static struct rs_kineto_work work_of(struct rs_kineto_trace *trace, const struct rs_kineto_event *event,
                                      const char *name)
 {
-    return (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns, name, find_lane(trace, event),
-                                   RS_COMPUTE_OPERATOR};
+    return (struct rs_kineto_work){event->start_ns, event->start_ns + event->duration_ns, name,
+                                   find_thread(trace, event), RS_COMPUTE_OPERATOR};
 }
 
 static void keep_gpu_work(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
@@ -211,7 +211,7 @@ static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_ev
     trace->from_rocm |= BEGINS(event->name, "hip");
     if (event->correlation != RS_UNKNOWN && is_launch(event->name, strlen(event->name))) {
         RS_VEC_PUSH(&trace->launches,
-                    (struct rs_kineto_launch){event->correlation, event->start_ns, find_lane(trace, event),
+                    (struct rs_kineto_launch){event->correlation, event->start_ns, find_thread(trace, event),
                                               strstr(event->name, "Graph") != NULL});
     }
 }
@@ -301,21 +301,21 @@ static const char *visit(void *context, const struct rs_kineto_event *event)
 }
 
 /* A file is merged if its kernels state their ranks, or its operations lie in processes named after several. */
-static void settle_lane_ranks(struct rs_kineto_trace *trace)
+static void settle_thread_ranks(struct rs_kineto_trace *trace)
 {
     int32_t first_named = RS_UNKNOWN;
-    RS_VEC_FOR (lane, &trace->lanes) {
-        const int64_t *named = rs_map_find(&trace->named_ranks, (struct rs_key){.low = (uint64_t)lane->pid});
-        if (lane->merged_rank == RS_UNKNOWN && named != NULL) {
-            lane->merged_rank = (int32_t)*named;
+    RS_VEC_FOR (thread, &trace->threads) {
+        const int64_t *named = rs_map_find(&trace->named_ranks, (struct rs_key){.low = (uint64_t)thread->pid});
+        if (thread->merged_rank == RS_UNKNOWN && named != NULL) {
+            thread->merged_rank = (int32_t)*named;
         }
-        if (lane->has_ops && lane->merged_rank != RS_UNKNOWN) {
-            first_named = first_named == RS_UNKNOWN ? lane->merged_rank : first_named;
-            trace->merged |= lane->merged_rank != first_named || trace->header.rank == RS_UNKNOWN;
+        if (thread->has_ops && thread->merged_rank != RS_UNKNOWN) {
+            first_named = first_named == RS_UNKNOWN ? thread->merged_rank : first_named;
+            trace->merged |= thread->merged_rank != first_named || trace->header.rank == RS_UNKNOWN;
         }
     }
-    RS_VEC_FOR (lane, &trace->lanes) {
-        lane->merged_rank = trace->merged ? lane->merged_rank : RS_UNKNOWN;
+    RS_VEC_FOR (thread, &trace->threads) {
+        thread->merged_rank = trace->merged ? thread->merged_rank : RS_UNKNOWN;
     }
 }
 
@@ -328,14 +328,14 @@ void rs_kineto_read_trace(struct rs_json *json, enum rs_kept_compute keep_comput
     };
     rs_kineto_walk(json, &trace->header, &(struct rs_kineto_visitor){trace, wants, visit, wants_arguments});
     trace->from_rocm |= trace->header.gpu_name != NULL && strstr(trace->header.gpu_name, "AMD") != NULL;
-    settle_lane_ranks(trace);
+    settle_thread_ranks(trace);
     rs_kineto_link(trace);
 }
 
 void rs_kineto_free_trace(struct rs_kineto_trace *trace)
 {
     rs_kineto_free_header(&trace->header);
-    RS_VEC_FREE(&trace->lanes);
+    RS_VEC_FREE(&trace->threads);
     RS_VEC_FREE(&trace->ops);
     RS_VEC_FREE(&trace->calls);
     RS_VEC_FREE(&trace->launches);
@@ -343,7 +343,7 @@ void rs_kineto_free_trace(struct rs_kineto_trace *trace)
     RS_VEC_FREE(&trace->operators);
     RS_VEC_FREE(&trace->annotations);
     RS_VEC_FREE(&trace->frames);
-    rs_map_free(&trace->lane_places);
+    rs_map_free(&trace->thread_places);
     rs_map_free(&trace->named_ranks);
 }
 

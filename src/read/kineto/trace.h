@@ -9,7 +9,7 @@
 #define RS_KINETO_NAME_CACHE 1024
 
 /* A host thread or a GPU stream. */
-struct rs_kineto_lane {
+struct rs_kineto_thread {
     int64_t pid;
     int64_t tid;
     int32_t merged_rank; /* RS_UNKNOWN outside a merged file */
@@ -30,7 +30,7 @@ enum rs_kineto_role {
 /* An event that is a communication, or describes one. */
 struct rs_kineto_comm {
     enum rs_kineto_role role;
-    uint32_t lane;
+    uint32_t thread;
     int64_t offset;
     int64_t start_ns;
     int64_t end_ns;
@@ -42,7 +42,7 @@ struct rs_kineto_comm {
 
     /* Filled in by linking. */
     int64_t launch_ns; /* for gloo, of the call */
-    uint32_t launch_lane;
+    uint32_t launch_thread;
     bool from_graph;
     bool linked;        /* an operation has its call, or a call its operation */
     size_t batch_first; /* the sends and receives that one kernel carries out: a range of the calls */
@@ -52,7 +52,7 @@ struct rs_kineto_comm {
 struct rs_kineto_launch {
     int64_t correlation;
     int64_t start_ns;
-    uint32_t lane;
+    uint32_t thread;
     bool of_graph;
 };
 
@@ -60,7 +60,7 @@ struct rs_kineto_work {
     int64_t start_ns;
     int64_t end_ns;
     const char *name;
-    uint32_t lane;
+    uint32_t thread;
     uint8_t kind; /* enum rs_compute_kind */
 };
 
@@ -73,7 +73,7 @@ struct rs_kineto_name {
 
 struct rs_kineto_trace {
     struct rs_kineto_header header;
-    RS_VEC(struct rs_kineto_lane) lanes;
+    RS_VEC(struct rs_kineto_thread) threads;
     RS_VEC(struct rs_kineto_comm) ops; /* NCCL kernels and gloo's work, in the order of the file */
     RS_VEC(struct rs_kineto_comm) calls;
     RS_VEC(struct rs_kineto_launch) launches;
@@ -92,7 +92,7 @@ struct rs_kineto_trace {
     const char *bypass_name;
     int32_t gpu_rows; /* the pids that are labelled as GPUs lie below this */
 
-    struct rs_map lane_places;
+    struct rs_map thread_places;
     struct rs_map named_ranks; /* pid to the rank in its process's name */
     struct rs_kineto_name names[RS_KINETO_NAME_CACHE];
 };
@@ -125,11 +125,11 @@ static inline bool rs_kineto_is_batch(const struct rs_kineto_comm *comm)
 static inline bool rs_kineto_calls_nccl(const struct rs_kineto_trace *trace, size_t place)
 {
     const struct rs_kineto_comm *call = &trace->calls.items[place];
-    return place + 1 < trace->calls.count && call[1].lane == call->lane && call[1].role != RS_KINETO_CALL &&
+    return place + 1 < trace->calls.count && call[1].thread == call->thread && call[1].role != RS_KINETO_CALL &&
            call[1].start_ns < call->end_ns;
 }
 
-static inline int32_t rs_kineto_rank_of(const struct rs_kineto_trace *trace, uint32_t lane)
+static inline int32_t rs_kineto_rank_of(const struct rs_kineto_trace *trace, uint32_t thread)
 {
-    return trace->lanes.items[lane].merged_rank;
+    return trace->threads.items[thread].merged_rank;
 }

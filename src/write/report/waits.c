@@ -4,8 +4,8 @@
 #include "base/units.h"
 #include "write/report/sections.h"
 
-#define MAX_MEETINGS 2000
-#define MAX_ATTENDEES 100000
+#define MAX_BLOCKED_OPS 2000
+#define MAX_PARTICIPANTS 100000
 
 /* Members that stand alike. */
 struct party {
@@ -83,7 +83,7 @@ static void put_parties(struct rs_json_writer *json, const struct rs_blocked_op 
     RS_VEC_FREE(&parties);
 }
 
-static void put_meeting(struct rs_report *report, const struct rs_blocked_op *blocked)
+static void put_blocked_op(struct rs_report *report, const struct rs_blocked_op *blocked)
 {
     struct rs_json_writer *json = &report->json;
     rs_json_begin_object(json, NULL);
@@ -101,7 +101,7 @@ static bool is_telling(const struct rs_blocked_op *blocked)
     return blocked->is_mismatched || rs_blocked_op_count_if(blocked, rs_participant_has_arrived) > 0;
 }
 
-static void put_meetings(struct rs_report *report)
+static void put_blocked_ops(struct rs_report *report)
 {
     struct rs_match match;
     struct rs_waits waits = {0};
@@ -110,8 +110,8 @@ static void put_meetings(struct rs_report *report)
     size_t participants = 0;
     size_t written = 0;
     RS_VEC_FOR (blocked, &waits.blocked_ops) {
-        if (is_telling(blocked) && written++ < MAX_MEETINGS && participants < MAX_ATTENDEES) {
-            put_meeting(report, blocked);
+        if (is_telling(blocked) && written++ < MAX_BLOCKED_OPS && participants < MAX_PARTICIPANTS) {
+            put_blocked_op(report, blocked);
             participants += blocked->participants.count;
         }
     }
@@ -121,9 +121,9 @@ static void put_meetings(struct rs_report *report)
 
 void rs_report_put_waits(struct rs_report *report)
 {
-    rs_json_begin_array(&report->json, "meetings");
+    rs_json_begin_array(&report->json, "blocked_ops");
     if (report->diagnosis->verdict > RS_VERDICT_SLOW) {
-        put_meetings(report);
+        put_blocked_ops(report);
     }
     rs_json_end_array(&report->json);
 }

@@ -19,7 +19,7 @@ interface Report {
     gpu: { steps: GpuStep[]; ranks: GpuRank[] };
     link_count: number;
     links: Link[];
-    meetings: Meeting[];
+    blocked_ops: BlockedOp[];
     excerpts: Excerpt[];
 }
 
@@ -127,7 +127,7 @@ type Link = [
 ];
 
 /** An operation that ranks are stuck in. */
-interface Meeting {
+interface BlockedOp {
     op: string;
     seq: number | null;
     comm: string;

@@ -82,7 +82,7 @@ function topBar(view, sections) {
  * @param {View} view
  */
 function leadingSections({ report, trouble }) {
-    if (report.meetings.length > 0) {
+    if (report.blocked_ops.length > 0) {
         return ["Waits", "Timeline"];
     }
     return trouble === "slow_link" ? ["Links"] : trouble === "slow_transfer" ? ["Steps", "Timeline", "Bandwidth"] : [];

@@ -203,13 +203,13 @@ class Timeline {
     drawTrack(pen, track, top, xOf) {
         const [waiting, transfer, whole] = ["waiting", "transfer", "faint"].map((name) => pen.colour(name));
         const [stuck, lost] = [pen.hatch("culprit"), pen.hatch("faint")];
-        const pitch = Math.floor((TRACK_HEIGHT - 2 * TRACK_PADDING) / track.lanes);
+        const pitch = Math.floor((TRACK_HEIGHT - 2 * TRACK_PADDING) / track.subrows);
         track.gaps.forEach(([from, to]) => pen.box(lost, xOf(from), top, xOf(to) - xOf(from), TRACK_HEIGHT - 1));
         const visible = track.ops.filter((op) => op.end >= this.range.from && op.start <= this.range.to);
         /** @type {[text: string, x: number, y: number][]} */
         const labels = [];
         const marks = visible.map((op) => {
-            const [x, y, height] = [xOf(op.start), top + TRACK_PADDING + op.lane * pitch, pitch - 1];
+            const [x, y, height] = [xOf(op.start), top + TRACK_PADDING + op.subrow * pitch, pitch - 1];
             const width = Math.max(xOf(op.end) - x, LEAST_OP_WIDTH);
             const describe = () => describeOp(track.rank, op);
             if (isQueued(op.shape)) {

@@ -1,4 +1,4 @@
-// Unpacks an excerpt into a track for each rank, with overlapping operations in separate lanes.
+// Unpacks an excerpt into a track for each rank, with overlapping operations in separate subrows.
 
 /**
  * Times count from the excerpt's moment. An unknown number is negative.
@@ -10,13 +10,13 @@
  * @property {number} bytes
  * @property {number} seq
  * @property {number} last the rank that came last
- * @property {number} lane
+ * @property {number} subrow
  */
 
-/** @typedef {{rank: number, ops: Op[], gaps: number[][], lanes: number}} Track */
+/** @typedef {{rank: number, ops: Op[], gaps: number[][], subrows: number}} Track */
 
 const NUMBERS_PER_OP = 7;
-const MAX_LANES = 3;
+const MAX_SUBROWS = 3;
 /** Operations that follow each other may seem to overlap by this many ticks, through rounding. */
 const OVERLAP_SLACK = 20;
 
@@ -34,13 +34,13 @@ function unpackTracks(excerpt) {
             const shape = excerpt.shapes[place];
             ticks += advance;
             const end = isUnfinished(shape) ? Infinity : timeOf(ticks + length);
-            ops.push({ start: timeOf(ticks), end, wait: wait * excerpt.tick_ns, shape, bytes, seq, last, lane: 0 });
+            ops.push({ start: timeOf(ticks), end, wait: wait * excerpt.tick_ns, shape, bytes, seq, last, subrow: 0 });
         }
-        const lanes = assignLanes(
+        const subrows = assignSubrows(
             ops.filter((op) => !isQueued(op.shape)),
             OVERLAP_SLACK * excerpt.tick_ns
         );
-        return { rank: row.rank, ops, gaps: row.gaps.map((gap) => gap.map(timeOf)), lanes };
+        return { rank: row.rank, ops, gaps: row.gaps.map((gap) => gap.map(timeOf)), subrows };
     });
 }
 
@@ -55,21 +55,21 @@ function isQueued([, , state]) {
 }
 
 /**
- * Each communicator keeps to one lane, the busiest in the first. Gives the number of lanes.
+ * Each communicator keeps to one subrow, the busiest in the first. Gives the number of subrows.
  * @param {Op[]} ops
  * @param {number} slack
  */
-function assignLanes(ops, slack) {
+function assignSubrows(ops, slack) {
     /** @type {Op[][]} */
-    const lanes = [[]];
+    const subrows = [[]];
     const comms = [...groupBy(ops, ({ shape: [, comm] }) => comm).values()].sort((a, b) => b.length - a.length);
     for (const own of comms) {
-        const free = lanes.findIndex((taken) => !anyOverlap(taken, own, slack));
-        const lane = free >= 0 ? free : Math.min(lanes.length, MAX_LANES - 1);
-        own.forEach((op) => (op.lane = lane));
-        lanes[lane] = [...(lanes[lane] ?? []), ...own].sort((a, b) => a.start - b.start);
+        const free = subrows.findIndex((taken) => !anyOverlap(taken, own, slack));
+        const subrow = free >= 0 ? free : Math.min(subrows.length, MAX_SUBROWS - 1);
+        own.forEach((op) => (op.subrow = subrow));
+        subrows[subrow] = [...(subrows[subrow] ?? []), ...own].sort((a, b) => a.start - b.start);
     }
-    return lanes.length;
+    return subrows.length;
 }
 
 /**

@@ -1,10 +1,10 @@
 // Who waits for whom in a hang: the stuck operations as a graph that flows towards the cause, and as a table.
 
 /**
- * A stuck operation, or (without a meeting) ranks that keep others waiting and are stuck in nothing themselves.
+ * A stuck operation, or (without an operation) ranks that keep others waiting and are stuck in nothing themselves.
  * `depth` counts the steps to the cause, `next` is the first of them, and `load` counts the ranks held up through it.
  * @typedef {object} WaitNode
- * @property {Meeting | null} meeting
+ * @property {BlockedOp | null} blockedOp
  * @property {number[]} ranks
  * @property {Set<WaitNode>} targets
  * @property {number} depth
@@ -25,23 +25,23 @@ const PARTY_WORDS = {
 };
 
 /**
- * @param {Meeting} meeting
+ * @param {BlockedOp} blockedOp
  * @param {Party["state"][]} states
  */
-function ranksThatAre(meeting, ...states) {
-    return meeting.parties.flatMap((party) => (states.includes(party.state) ? party.ranks : []));
+function ranksThatAre(blockedOp, ...states) {
+    return blockedOp.parties.flatMap((party) => (states.includes(party.state) ? party.ranks : []));
 }
 
-/** @param {Meeting} meeting */
-function missingRanks(meeting) {
-    return ranksThatAre(meeting, "absent", "queued", "unknown", "left_out");
+/** @param {BlockedOp} blockedOp */
+function missingRanks(blockedOp) {
+    return ranksThatAre(blockedOp, "absent", "queued", "unknown", "left_out");
 }
 
 /** @param {View} view */
 function buildWaitGraph(view) {
-    /** @type {(meeting: Meeting | null, ranks: number[]) => WaitNode} */
-    const nodeOf = (meeting, ranks) => ({
-        meeting,
+    /** @type {(blockedOp: BlockedOp | null, ranks: number[]) => WaitNode} */
+    const nodeOf = (blockedOp, ranks) => ({
+        blockedOp,
         ranks,
         targets: new Set(),
         depth: Infinity,
@@ -50,15 +50,15 @@ function buildWaitGraph(view) {
     });
     /** @param {number} rank */
     const isAlive = (rank) => view.trouble !== "dead_rank" || !view.culprits.has(rank);
-    const nodes = view.report.meetings
-        .map((meeting) => nodeOf(meeting, ranksThatAre(meeting, "waiting").filter(isAlive)))
-        .filter(({ meeting, ranks }) => ranks.length > 0 || meeting?.disputed);
+    const nodes = view.report.blocked_ops
+        .map((blockedOp) => nodeOf(blockedOp, ranksThatAre(blockedOp, "waiting").filter(isAlive)))
+        .filter(({ blockedOp, ranks }) => ranks.length > 0 || blockedOp?.disputed);
     const homes = new Map([...nodes].reverse().flatMap((node) => node.ranks.map((rank) => [rank, node])));
     const [culprits, bystanders] = [nodeOf(null, []), nodeOf(null, [])];
     for (const node of nodes) {
         const dead =
-            node.meeting === null ? [] : ranksThatAre(node.meeting, "waiting").filter((rank) => !isAlive(rank));
-        for (const rank of node.meeting === null ? [] : [...missingRanks(node.meeting), ...dead]) {
+            node.blockedOp === null ? [] : ranksThatAre(node.blockedOp, "waiting").filter((rank) => !isAlive(rank));
+        for (const rank of node.blockedOp === null ? [] : [...missingRanks(node.blockedOp), ...dead]) {
             const home = homes.get(rank) ?? (view.culprits.has(rank) ? culprits : bystanders);
             if (!homes.has(rank)) {
                 home.ranks.push(rank);
@@ -109,8 +109,8 @@ function rankList(view, ranks) {
  * @param {View} view
  * @param {WaitNode} node
  */
-function waitCard(view, { meeting, ranks, targets }) {
-    if (meeting === null) {
+function waitCard(view, { blockedOp, ranks, targets }) {
+    if (blockedOp === null) {
         const isCause = view.culprits.has(ranks[0]);
         const hosts = [...new Set(ranks.flatMap((rank) => view.ranks.get(rank)?.host ?? []))];
         const where = hosts.length > 0 && `on ${hosts.length > 1 ? showCounted(hosts.length, "host") : hosts[0]}`;
@@ -128,7 +128,7 @@ function waitCard(view, { meeting, ranks, targets }) {
         );
     }
     const order = Object.keys(PARTY_WORDS);
-    const parties = [...meeting.parties]
+    const parties = [...blockedOp.parties]
         .sort((a, b) => order.indexOf(a.state) - order.indexOf(b.state))
         .map(({ state, call, count, ranks: members }) =>
             el(
@@ -141,14 +141,14 @@ function waitCard(view, { meeting, ranks, targets }) {
     const title = el(
         "strong",
         "",
-        el("code", "", showCall(meeting.op, meeting.seq)),
-        meeting.disputed && " does not match"
+        el("code", "", showCall(blockedOp.op, blockedOp.seq)),
+        blockedOp.disputed && " does not match"
     );
     return el(
         "div",
-        meeting.disputed || targets.size === 0 ? "card cause" : "card",
+        blockedOp.disputed || targets.size === 0 ? "card cause" : "card",
         title,
-        el("div", { class: "detail", title: meeting.comm }, `on ${meeting.comm}`),
+        el("div", { class: "detail", title: blockedOp.comm }, `on ${blockedOp.comm}`),
         ...parties
     );
 }
@@ -169,9 +169,9 @@ function crowdCard(nodes) {
  * Lays the nodes out in columns, with the cause on the right. Gives each node's card.
  * @param {View} view
  * @param {WaitNode[]} nodes
- * @param {HTMLElement} board
+ * @param {HTMLElement} layerBox
  */
-function layOutWaits(view, nodes, board) {
+function layOutWaits(view, nodes, layerBox) {
     /** @type {Map<WaitNode, HTMLElement>} */
     const cards = new Map();
     const layers = [...groupBy(nodes, ({ depth }) => Math.min(depth, MAX_WAIT_LAYERS - 1))].sort(([a], [b]) => a - b);
@@ -190,7 +190,7 @@ function layOutWaits(view, nodes, board) {
         layer.forEach((node, index) => cards.set(node, index < shown ? waitCard(view, node) : crowd));
         return el("div", "layer", ...new Set(layer.map((node) => cards.get(node) ?? null)));
     });
-    fill(board, ...columns.reverse());
+    fill(layerBox, ...columns.reverse());
     return cards;
 }
 
@@ -225,22 +225,22 @@ function drawWaitArrows(pen, cards) {
 function waitsOfRank(nodes, rank) {
     const reached = new Set(nodes.filter((node) => node.ranks.includes(rank)));
     reached.forEach((node) => node.targets.forEach((target) => reached.add(target)));
-    const held = nodes.filter(({ meeting }) => meeting?.parties.some((party) => party.ranks.includes(rank)));
+    const held = nodes.filter(({ blockedOp }) => blockedOp?.parties.some((party) => party.ranks.includes(rank)));
     return [...new Set([...reached, ...held])];
 }
 
 /** @param {View} view */
-function meetingTable(view) {
-    /** @type {Column<Meeting>[]} */
+function blockedOpTable(view) {
+    /** @type {Column<BlockedOp>[]} */
     const columns = [
-        { title: "Operation", value: (meeting) => showCall(meeting.op, meeting.seq) },
-        { title: "Communicator", value: (meeting) => meeting.comm },
-        { title: "Waiting", value: (meeting) => ranksThatAre(meeting, "waiting").length, show: showCount },
-        { title: "Missing", value: (meeting) => missingRanks(meeting).length, show: showCount },
+        { title: "Operation", value: (blockedOp) => showCall(blockedOp.op, blockedOp.seq) },
+        { title: "Communicator", value: (blockedOp) => blockedOp.comm },
+        { title: "Waiting", value: (blockedOp) => ranksThatAre(blockedOp, "waiting").length, show: showCount },
+        { title: "Missing", value: (blockedOp) => missingRanks(blockedOp).length, show: showCount },
         {
             title: "Waits for",
-            value: (meeting) => missingRanks(meeting)[0] ?? null,
-            cell: (meeting) => rankList(view, missingRanks(meeting)),
+            value: (blockedOp) => missingRanks(blockedOp)[0] ?? null,
+            cell: (blockedOp) => rankList(view, missingRanks(blockedOp)),
         },
     ];
     return new Table("Stuck operations", columns, 2);
@@ -248,28 +248,28 @@ function meetingTable(view) {
 
 /** @param {View} view */
 function waitsSection(view) {
-    if (view.report.meetings.length === 0) {
+    if (view.report.blocked_ops.length === 0) {
         return null;
     }
     const nodes = buildWaitGraph(view);
-    const [canvas, board] = [el("canvas", { "aria-hidden": "true" }), el("div", "layers")];
-    const table = meetingTable(view);
+    const [canvas, layerBox] = [el("canvas", { "aria-hidden": "true" }), el("div", "layers")];
+    const table = blockedOpTable(view);
     /** @type {Map<WaitNode, HTMLElement>} */
     let cards = new Map();
     const redraw = () => {
-        const pen = new Pen(canvas, board.clientWidth);
-        pen.begin(board.clientHeight);
+        const pen = new Pen(canvas, layerBox.clientWidth);
+        pen.begin(layerBox.clientHeight);
         drawWaitArrows(pen, cards);
     };
-    new ResizeObserver(redraw).observe(board);
+    new ResizeObserver(redraw).observe(layerBox);
     document.addEventListener("theme", redraw);
     view.follow(() => {
         const shown = view.chosen === null ? nodes : waitsOfRank(nodes, view.chosen);
         const scope =
             view.chosen === null ? "" : `those that hold rank ${showRankNumber(view.chosen)} up or wait for it`;
-        cards = layOutWaits(view, shown, board);
+        cards = layOutWaits(view, shown, layerBox);
         table.show(
-            shown.flatMap(({ meeting }) => meeting ?? []),
+            shown.flatMap(({ blockedOp }) => blockedOp ?? []),
             scope
         );
         redraw();
@@ -279,7 +279,7 @@ function waitsSection(view) {
         "Who waits for whom",
         "Each card is an operation that ranks are stuck in. Its arrows lead to where its missing members are, " +
             (view.trouble === "deadlock" ? "and a dashed one closes the circle." : "so the cause is on the right."),
-        el("div", "scroller from-right", el("div", "graph", canvas, board)),
-        view.report.meetings.length > MAX_CARDS_IN_A_LAYER && table.element
+        el("div", "scroller from-right", el("div", "graph", canvas, layerBox)),
+        view.report.blocked_ops.length > MAX_CARDS_IN_A_LAYER && table.element
     );
 }

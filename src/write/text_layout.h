@@ -4,7 +4,7 @@
 #include "base/out.h"
 #include "base/vec.h"
 
-struct rs_sheet_row {
+struct rs_layout_row {
     const char *label;        /* shown once for a run of rows that share it */
     const char *text;         /* anyone's text */
     const char *label_colour; /* escape sequences, or NULL */
@@ -13,12 +13,12 @@ struct rs_sheet_row {
     int expendable; /* the highest goes first, and 0 never */
 };
 
-struct rs_sheet {
-    RS_VEC(struct rs_sheet_row) rows; /* the first is the headline, which a blank line follows */
+struct rs_text_layout {
+    RS_VEC(struct rs_layout_row) rows; /* the first is the headline, which a blank line follows */
     int columns;
     int max_lines;
     bool colour;
 };
 
-/* Writes the sheet and frees its rows. */
-void rs_put_sheet(struct rs_out *out, struct rs_sheet *sheet);
+/* Writes the layout and frees its rows. */
+void rs_put_text_layout(struct rs_out *out, struct rs_text_layout *layout);

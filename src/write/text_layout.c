@@ -1,4 +1,4 @@
-#include "write/sheet.h"
+#include "write/text_layout.h"
 
 #include "base/colour.h"
 #include "base/text.h"
@@ -52,66 +52,67 @@ static void put_coloured(struct rs_out *out, const char *colour, const char *tex
     rs_put(out, colour != NULL ? RS_PLAIN : "");
 }
 
-static void put_row(struct rs_out *out, const struct rs_sheet *sheet, const struct rs_sheet_row *row, bool labelled)
+static void put_row(struct rs_out *out, const struct rs_text_layout *layout, const struct rs_layout_row *row,
+                    bool labelled)
 {
     size_t indent = RS_MAX(LABEL_COLUMNS, strlen(row->label) + LABEL_GAP);
     struct rs_out printable = {0};
     rs_put_printable(&printable, row->text);
     const char *text = rs_out_text(&printable);
     for (int line = 1; line <= row->max_lines && *text != '\0'; line++) {
-        indent += line == 2 && row != sheet->rows.items ? HANGING_INDENT : 0;
-        size_t width = sheet->columns - indent;
+        indent += line == 2 && row != layout->rows.items ? HANGING_INDENT : 0;
+        size_t width = layout->columns - indent;
         const char *label = labelled && line == 1 ? row->label : "";
-        put_coloured(out, sheet->colour && *label != '\0' ? row->label_colour : NULL, label, strlen(label));
+        put_coloured(out, layout->colour && *label != '\0' ? row->label_colour : NULL, label, strlen(label));
         rs_printf(out, "%*s", (int)(indent - strlen(label)), "");
         bool cut = line == row->max_lines && rs_text_width(text) > width;
         size_t length = line_length(text, cut ? width - strlen(ELLIPSIS) : width);
-        put_coloured(out, sheet->colour ? row->text_colour : NULL, text, length);
+        put_coloured(out, layout->colour ? row->text_colour : NULL, text, length);
         rs_put(out, cut ? ELLIPSIS "\n" : "\n");
         text += length + strspn(text + length, " ");
     }
     rs_out_free(&printable);
 }
 
-static void put_rows(struct rs_out *out, const struct rs_sheet *sheet)
+static void put_rows(struct rs_out *out, const struct rs_text_layout *layout)
 {
-    const struct rs_sheet_row *rows = sheet->rows.items;
-    for (size_t i = 0; i < sheet->rows.count; i++) {
+    const struct rs_layout_row *rows = layout->rows.items;
+    for (size_t i = 0; i < layout->rows.count; i++) {
         rs_put(out, i == 1 ? "\n" : "");
-        put_row(out, sheet, &rows[i], i == 0 || strcmp(rows[i].label, rows[i - 1].label) != 0);
+        put_row(out, layout, &rows[i], i == 0 || strcmp(rows[i].label, rows[i - 1].label) != 0);
     }
 }
 
-static bool fits(const struct rs_sheet *sheet)
+static bool fits(const struct rs_text_layout *layout)
 {
     struct rs_out trial = {0};
-    put_rows(&trial, sheet);
+    put_rows(&trial, layout);
     int lines = 0;
     for (size_t i = 0; i < trial.length; i++) {
         lines += trial.data[i] == '\n';
     }
     rs_out_free(&trial);
-    return lines <= sheet->max_lines;
+    return lines <= layout->max_lines;
 }
 
-static bool drop_a_row(struct rs_sheet *sheet)
+static bool drop_a_row(struct rs_text_layout *layout)
 {
-    struct rs_sheet_row *least = sheet->rows.items;
-    RS_VEC_FOR (row, &sheet->rows) {
+    struct rs_layout_row *least = layout->rows.items;
+    RS_VEC_FOR (row, &layout->rows) {
         least = row->expendable >= least->expendable ? row : least;
     }
     if (least->expendable == 0) {
         return false;
     }
-    memmove(least, least + 1, (size_t)(RS_VEC_LAST(&sheet->rows) - least) * sizeof *least);
-    sheet->rows.count--;
+    memmove(least, least + 1, (size_t)(RS_VEC_LAST(&layout->rows) - least) * sizeof *least);
+    layout->rows.count--;
     return true;
 }
 
-void rs_put_sheet(struct rs_out *out, struct rs_sheet *sheet)
+void rs_put_text_layout(struct rs_out *out, struct rs_text_layout *layout)
 {
-    while (!fits(sheet) && drop_a_row(sheet)) {
+    while (!fits(layout) && drop_a_row(layout)) {
     }
-    put_rows(out, sheet);
-    RS_VEC_FREE(&sheet->rows);
+    put_rows(out, layout);
+    RS_VEC_FREE(&layout->rows);
 }
