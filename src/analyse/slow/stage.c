@@ -48,6 +48,19 @@ static bool is_only_sending(const struct rs_judge *judge, const struct stage *st
            excess_ns < RS_ORDINARY_SENDS * stages[place].usual_ns;
 }
 
+/* Another cause can hide the work of the other stages behind its waits. This one then stands out, and has not changed.
+ */
+static bool only_stands_out(const struct rs_judge *judge, const struct stage *stage, double excess_ns)
+{
+    if (judge->lost_ns == 0 || stage->stretch.first == 0) {
+        return false;
+    }
+    double before_ns = rs_stretch_quantile(stage->own, (struct rs_stretch){0, stage->stretch.first}, 0.5);
+    double risen_ns =
+        rs_stretch_sum(stage->own, stage->stretch) - before_ns * (double)rs_stretch_length(stage->stretch);
+    return risen_ns < RS_RECURRING_SHARE * excess_ns;
+}
+
 /* Stages work at different times within a step, so they are compared by their totals, and blocks only date it. */
 static void find_excess(const struct rs_judge *judge, struct stage *stages, size_t place, const float *usual,
                         double *column)
@@ -71,7 +84,10 @@ static void find_excess(const struct rs_judge *judge, struct stage *stages, size
         excess, (struct rs_stretch){stage->stretch.first, (stage->stretch.first + stage->stretch.end) / 2});
     bool is_clear = length <= RS_LEAST_STEPS + 1 ||
                     fmin(first_half_ns, excess_ns - first_half_ns) > RS_RECURRING_SHARE / 2 * excess_ns;
-    stage->excess_ns = recurs && is_clear && !is_only_sending(judge, stages, place, excess_ns, column) ? excess_ns : 0;
+    stage->excess_ns = recurs && is_clear && !only_stands_out(judge, stage, excess_ns) &&
+                               !is_only_sending(judge, stages, place, excess_ns, column)
+                           ? excess_ns
+                           : 0;
 }
 
 /* The blocks up to where the first record ends, since a stage whose files are behind would seem to do nothing. */
