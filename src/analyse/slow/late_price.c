@@ -168,6 +168,12 @@ static float find_cut(const struct cutter *cutter, size_t place, const struct rs
     float behind_ns = place > 0 && (node[-1].flags & RS_NODE_AWAITS) ? group_of(cutter, node - 1)->transfer_ns : 0;
     if (seen_ns < -RS_MISREAD_SHARE * own_ns && fabsf(seen_ns + behind_ns) < -seen_ns) {
         seen_ns += behind_ns;
+    } else if (seen_ns < 0 && behind_ns > 0 && place > 1 && (node[-1].flags & RS_NODE_QUEUED) &&
+               (node[-2].flags & RS_NODE_AWAITS) && !cutter->host_is_slow) {
+        /* So it did behind two calls in a row, if it is slower in the gaps nearby. */
+        float share = share_nearby(cutter, GAPS_NEARBY, 1 - RS_LOWER_QUARTILE);
+        float burst_ns = behind_ns + group_of(cutter, node - 2)->transfer_ns;
+        seen_ns = share > RS_STEADY_SHARE ? fminf(seen_ns + burst_ns, share * (own_ns + burst_ns)) : seen_ns;
     }
     behind_ns = behind_ns > 0 && node[-1].call == node->call ? behind_ns : 0;
     /* A slow host does not slow the work of its GPU. */
