@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import importlib
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import duckdb
 import harness
 import polars
-from bench_why import JOBS, simulate
+import simulated
+
+JOB = {"tensor": 8, "pipeline": 4, "data": 32, "microbatches": 6, "layers": 8, "steps": 46}
 
 
 def cpu_s(work: Callable[[], int], expected: int) -> float:
@@ -34,14 +36,10 @@ def duckdb_count(source: str, ops: object = None) -> int:
         return int(database.execute("SELECT count(*) FROM loaded").fetchall()[0][0])
 
 
-def run(options: harness.Options) -> None:
+def compare(trace: Path, text: Path) -> None:
     sys.path.append(str(harness.PLUGIN.parent / "python"))
     rankscope: Any = importlib.import_module("rankscope")
-    folder = harness.SCRATCH / "python"
-    shutil.rmtree(folder, ignore_errors=True)
-    trace, text = folder / "trace", folder / "ops.ndjson"
-    simulate(trace, *JOBS[0])
-    count = sum(rank.ops for rank in rankscope.stats(trace).ranks)
+    count: int = sum(rank.ops for rank in rankscope.stats(trace).ranks)
     schema = polars.DataFrame(rankscope.operations(trace, ranks=0)).cast({polars.Categorical: polars.String}).schema
 
     def export() -> int:
@@ -64,5 +62,10 @@ def run(options: harness.Options) -> None:
     for name, (by_arrow, by_text) in ways.items():
         arrow_s, text_s = cpu_s(by_arrow, count), export_s + cpu_s(by_text, count)
         rows.append([name, f"{arrow_s:.1f} s", f"{text_s:.1f} s", f"{text_s / arrow_s:.1f}"])
-    shutil.rmtree(folder)
+    text.unlink()
     harness.print_table(f"{count:,} operations, in CPU time", ["Into", "Arrow", "export and NDJSON", "Ratio"], rows)
+
+
+def run(_: harness.Options) -> None:
+    with simulated.job(**JOB):
+        compare(simulated.FOLDER, harness.SCRATCH / "ops.ndjson")
