@@ -91,6 +91,8 @@ bool rs_judge_growth(const struct rs_judge *judge, struct rs_stretch stretch, do
         double scale = fmax(1, rs_blocks_ns(&judge->blocks, stretch) / inside_ns);
         *grown_ns = scale * (inside_ns - inside * usual_ns);
         *doubt_ns = scale * PACE_ERRORS * spread_ns * sqrt(inside + inside * inside / (double)outside.count);
+        /* If the other steps are plainly the longer, something else slowed them, and they are no baseline. */
+        is_known = *grown_ns >= -PACE_ERRORS * *doubt_ns;
     }
     RS_VEC_FREE(&outside);
     return is_known;
