@@ -1,5 +1,5 @@
 /*
- * Spreads outwards from one rank. Each rank that is on the common clock stamps a sample of its groups with their
+ * Spreads outwards from one rank. Each rank that is on the common clock stamps a sample of its instances with their
  * common end, and each neighbour fits a line to how far its own ends lie from those stamps.
  */
 #include "analyse/clocks.h"
@@ -25,7 +25,7 @@ enum tie {
 };
 
 struct ending {
-    uint32_t group;
+    uint32_t instance;
     int64_t ns;
 };
 
@@ -37,7 +37,7 @@ struct queue {
 struct fitter {
     const struct rs_match *match;
     struct rs_clock *clocks;
-    uint32_t *stamp_of;     /* by group: 1 plus a place in `stamps`, or 0 if it is not sampled */
+    uint32_t *stamp_of;     /* by instance: 1 plus a place in `stamps`, or 0 if it is not sampled */
     RS_VEC(int64_t) stamps; /* common ends, RS_NO_TIME until known */
     bool *visited;          /* by slot */
     bool *spread;           /* by track: its members have been queued */
@@ -45,24 +45,24 @@ struct fitter {
     RS_VEC(struct ending) endings; /* the sampled ones of the rank in hand */
 };
 
-static bool ends_together(const struct rs_match *match, const struct rs_group *group)
+static bool ends_together(const struct rs_match *match, const struct rs_instance *instance)
 {
     /* If either end of a pair had to wait, the transfer released both. */
-    return rs_group_splits(match, group) &&
-           (rs_group_track(match, group)->synchronises || group->longest_ns / 2 > group->shortest_ns);
+    return rs_instance_splits(match, instance) &&
+           (rs_instance_track(match, instance)->synchronises || instance->longest_ns / 2 > instance->shortest_ns);
 }
 
 static void choose_samples(struct fitter *fitter)
 {
     const struct rs_match *match = fitter->match;
     RS_VEC_FOR (track, &match->tracks) {
-        uint32_t stride = track->group_count / SAMPLES_PER_TRACK + 1;
-        uint32_t end = track->first_group + track->group_count;
-        for (uint32_t group = track->first_group; group < end; group++) {
-            if (ends_together(match, &match->groups.items[group])) {
+        uint32_t stride = track->instance_count / SAMPLES_PER_TRACK + 1;
+        uint32_t end = track->first_instance + track->instance_count;
+        for (uint32_t instance = track->first_instance; instance < end; instance++) {
+            if (ends_together(match, &match->instances.items[instance])) {
                 RS_VEC_PUSH(&fitter->stamps, RS_NO_TIME);
-                fitter->stamp_of[group] = (uint32_t)fitter->stamps.count;
-                group += stride - 1;
+                fitter->stamp_of[instance] = (uint32_t)fitter->stamps.count;
+                instance += stride - 1;
             }
         }
     }
@@ -73,10 +73,10 @@ static void gather_child_endings(struct fitter *fitter, int32_t slot, const stru
     const struct rs_rank *rank = fitter->match->job->ranks.items[slot];
     const struct rs_stored_detail *detail = &rank->details.items[op->detail - 1];
     for (uint32_t i = detail->first_child; i < detail->first_child + detail->child_count; i++) {
-        uint32_t group = fitter->match->child_groups[slot][i];
-        if (group != RS_NO_GROUP && fitter->stamp_of[group] != 0) {
+        uint32_t instance = fitter->match->child_instances[slot][i];
+        if (instance != RS_NO_INSTANCE && fitter->stamp_of[instance] != 0) {
             int64_t end_ns = rank->children.items[i].end_ns;
-            RS_VEC_PUSH(&fitter->endings, (struct ending){group, end_ns != RS_NO_TIME ? end_ns : op->end_ns});
+            RS_VEC_PUSH(&fitter->endings, (struct ending){instance, end_ns != RS_NO_TIME ? end_ns : op->end_ns});
         }
     }
 }
@@ -84,16 +84,16 @@ static void gather_child_endings(struct fitter *fitter, int32_t slot, const stru
 static void gather_endings(struct fitter *fitter, int32_t slot)
 {
     const struct rs_rank *rank = fitter->match->job->ranks.items[slot];
-    const uint32_t *groups = fitter->match->op_groups[slot];
+    const uint32_t *instances = fitter->match->op_instances[slot];
     fitter->endings.count = 0;
     for (size_t i = 0; i < rank->ops.count; i++) {
         const struct rs_op *op = &rank->ops.items[i];
-        if (groups[i] == RS_NO_GROUP) {
+        if (instances[i] == RS_NO_INSTANCE) {
             if (op->detail != 0 && rs_op_is_placed(op)) {
                 gather_child_endings(fitter, slot, op);
             }
-        } else if (fitter->stamp_of[groups[i]] != 0 && rs_op_is_placed(op)) {
-            RS_VEC_PUSH(&fitter->endings, (struct ending){groups[i], op->end_ns});
+        } else if (fitter->stamp_of[instances[i]] != 0 && rs_op_is_placed(op)) {
+            RS_VEC_PUSH(&fitter->endings, (struct ending){instances[i], op->end_ns});
         }
     }
 }
@@ -111,8 +111,9 @@ static void take_samples(const struct fitter *fitter, enum tie tie, struct sampl
     size_t stride = fitter->endings.count / MAX_SAMPLES + 1;
     for (size_t i = 0; i < fitter->endings.count && samples->count < MAX_SAMPLES; i++) {
         const struct ending *ending = &fitter->endings.items[i];
-        int64_t stamp = fitter->stamps.items[fitter->stamp_of[ending->group] - 1];
-        const struct rs_track *track = rs_group_track(fitter->match, &fitter->match->groups.items[ending->group]);
+        int64_t stamp = fitter->stamps.items[fitter->stamp_of[ending->instance] - 1];
+        const struct rs_track *track =
+            rs_instance_track(fitter->match, &fitter->match->instances.items[ending->instance]);
         if (stamp == RS_NO_TIME || track->synchronises != (tie == TIE_COLLECTIVE) ||
             fabs((double)ending->ns - (double)stamp) > MAX_OFFSET_NS) {
             continue;
@@ -181,12 +182,12 @@ static void stamp_endings(struct fitter *fitter, int32_t slot)
 {
     fitter->visited[slot] = true;
     RS_VEC_FOR (ending, &fitter->endings) {
-        int64_t *stamp = &fitter->stamps.items[fitter->stamp_of[ending->group] - 1];
+        int64_t *stamp = &fitter->stamps.items[fitter->stamp_of[ending->instance] - 1];
         if (*stamp != RS_NO_TIME) {
             continue;
         }
         *stamp = rs_common_time(&fitter->clocks[slot], ending->ns);
-        uint32_t track = fitter->match->groups.items[ending->group].track;
+        uint32_t track = fitter->match->instances.items[ending->instance].track;
         if (!fitter->spread[track]) {
             fitter->spread[track] = true;
             enqueue_members(fitter, &fitter->match->tracks.items[track]);
@@ -227,7 +228,7 @@ void rs_clocks_refit(struct rs_clock *clocks, const struct rs_match *match)
     struct fitter fitter = {
         .match = match,
         .clocks = clocks,
-        .stamp_of = rs_alloc(match->groups.count, sizeof *fitter.stamp_of),
+        .stamp_of = rs_alloc(match->instances.count, sizeof *fitter.stamp_of),
         .visited = rs_alloc(slots, sizeof *fitter.visited),
         .spread = rs_alloc(match->tracks.count, sizeof *fitter.spread),
     };

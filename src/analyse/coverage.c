@@ -35,7 +35,7 @@ static void cover_ops(struct rs_span *span, const struct rs_rank *rank)
 
 static bool is_much_untimed(const struct rs_attendance *comm)
 {
-    return (double)comm->untimed > RS_MAX(RAGGED_ENDS, MAX_UNTIMED_SHARE * (double)comm->groups);
+    return (double)comm->untimed > RS_MAX(RAGGED_ENDS, MAX_UNTIMED_SHARE * (double)comm->instances);
 }
 
 static void count_suspects(struct rs_census *census, const struct rs_rank *rank)
@@ -61,13 +61,14 @@ void rs_census_add(struct rs_census *census, const struct rs_match *window)
     while (census->attendance.count < job->comms.count) {
         RS_VEC_PUSH(&census->attendance, (struct rs_attendance){0});
     }
-    RS_VEC_FOR (group, &window->groups) {
-        const struct rs_track *track = rs_group_track(window, group);
-        bool counts = group->joined > 0 && track->synchronises;
+    RS_VEC_FOR (instance, &window->instances) {
+        const struct rs_track *track = rs_instance_track(window, instance);
+        bool counts = instance->joined > 0 && track->synchronises;
         census->attendance.items[track->comm].collectives += counts;
-        census->attendance.items[track->comm].incomplete += counts && group->joined < rs_track_selected(window, track);
-        census->attendance.items[track->comm].groups += group->joined > 0;
-        census->attendance.items[track->comm].untimed += group->timed < group->joined;
+        census->attendance.items[track->comm].incomplete +=
+            counts && instance->joined < rs_track_selected(window, track);
+        census->attendance.items[track->comm].instances += instance->joined > 0;
+        census->attendance.items[track->comm].untimed += instance->timed < instance->joined;
     }
     bool is_any_blind = false;
     RS_VEC_FOR (comm, &census->attendance) {
@@ -279,7 +280,7 @@ static const char *check_times(struct rs_coverage *coverage, const struct rs_cen
             const char *label = rs_comm_label(&job->comms.items[comm - census->attendance.items]);
             const char *what =
                 rs_intern_format("NCCL's GPU times are spoilt for %.0f%% of the operations on %s",
-                                 RS_PERCENT * (double)comm->untimed / (double)comm->groups, rs_show_comm(label));
+                                 RS_PERCENT * (double)comm->untimed / (double)comm->instances, rs_show_comm(label));
             return note_blindness(coverage, what, comm->suspect_replays > comm->suspect_calls);
         }
     }

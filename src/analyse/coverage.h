@@ -16,7 +16,7 @@ struct rs_coverage {
 struct rs_attendance {
     int64_t collectives;
     int64_t incomplete;    /* those of which some member has no record */
-    int64_t groups;        /* of any kind */
+    int64_t instances;     /* of any kind */
     int64_t untimed;       /* those of which some member has no trusted time */
     int64_t suspect_calls; /* these two count each rank's operations, and only where much is untimed */
     int64_t suspect_replays;

@@ -7,7 +7,7 @@
 
 #include "model/job.h"
 
-#define RS_NO_GROUP UINT32_MAX
+#define RS_NO_INSTANCE UINT32_MAX
 #define RS_NO_CHILD UINT32_MAX
 
 /* The operations that share a run of sequence numbers: one kind on a communicator, or one direction of a pair. */
@@ -15,15 +15,15 @@ struct rs_track {
     uint32_t comm;     /* a place in the job's communicators */
     uint8_t kind;      /* RS_OP_SEND for a pair */
     bool synchronises; /* no member can finish before all have started; never true of a pair */
-    int32_t size;      /* the members of each group, with or without a record */
+    int32_t size;      /* the members of each instance, with or without a record */
     int32_t sender;    /* slots, for a pair; negative for an end that left no record */
     int32_t receiver;
-    uint32_t first_group; /* its groups are consecutive, in order of seq */
-    uint32_t group_count;
+    uint32_t first_instance; /* its instances are consecutive, in order of seq */
+    uint32_t instance_count;
 };
 
-/* One operation, across its members. Where sequence numbers were skipped a group may have none. */
-struct rs_group {
+/* One operation, across its members. Where sequence numbers were skipped an instance may have none. */
+struct rs_instance {
     int64_t seq;
     int64_t shortest_ns; /* of the timed members */
     int64_t longest_ns;
@@ -33,7 +33,7 @@ struct rs_group {
     int32_t shortest_slot; /* RS_UNKNOWN if none is timed */
 };
 
-/* One rank's part in a group. */
+/* One rank's part in an instance. */
 struct rs_part {
     int32_t slot;
     uint32_t op;    /* a place in the rank's operations */
@@ -43,11 +43,11 @@ struct rs_part {
 struct rs_match {
     const struct rs_job *job;
     RS_VEC(struct rs_track) tracks;
-    RS_VEC(struct rs_group) groups;
-    uint32_t **op_groups;    /* [slot][place in the rank's operations]: a place in `groups`, or RS_NO_GROUP */
-    uint32_t **child_groups; /* [slot][place in the rank's children], likewise; only RS_CHILD_PEER joins */
-    int64_t matched;         /* collectives joined across all their members */
-    int64_t unjoined;        /* operations that lack a communicator, sequence number or peer, or repeat a number */
+    RS_VEC(struct rs_instance) instances;
+    uint32_t **op_instances;    /* [slot][place in the rank's operations]: a place in `instances`, or RS_NO_INSTANCE */
+    uint32_t **child_instances; /* [slot][place in the rank's children], likewise; only RS_CHILD_PEER joins */
+    int64_t matched;            /* collectives joined across all their members */
+    int64_t unjoined;           /* operations that lack a communicator, sequence number or peer, or repeat a number */
 
     uint32_t *storage;
     struct rs_part *parts; /* these two are NULL until rs_match_list_parts() */
@@ -60,29 +60,29 @@ void rs_match_free(struct rs_match *match);
 /* Makes rs_match_parts() usable, at the cost of another pass. A second call does nothing. */
 void rs_match_list_parts(struct rs_match *match);
 
-/* The group's `joined` members, in order of slot. */
-static inline const struct rs_part *rs_match_parts(const struct rs_match *match, const struct rs_group *group)
+/* The instance's `joined` members, in order of slot. */
+static inline const struct rs_part *rs_match_parts(const struct rs_match *match, const struct rs_instance *instance)
 {
-    return &match->parts[match->first_part[group - match->groups.items]];
+    return &match->parts[match->first_part[instance - match->instances.items]];
 }
 
 /* NULL if the operation joined nothing, or joins only through its children. */
-static inline const struct rs_group *rs_match_group(const struct rs_match *match, int32_t slot, size_t op)
+static inline const struct rs_instance *rs_match_instance(const struct rs_match *match, int32_t slot, size_t op)
 {
-    uint32_t group = match->op_groups[slot][op];
-    return group == RS_NO_GROUP ? NULL : &match->groups.items[group];
+    uint32_t instance = match->op_instances[slot][op];
+    return instance == RS_NO_INSTANCE ? NULL : &match->instances.items[instance];
 }
 
-/* A rank meets a track's groups one after another. */
-static inline void rs_group_fetch_ahead(const struct rs_group *group)
+/* A rank meets a track's instances one after another. */
+static inline void rs_instance_fetch_ahead(const struct rs_instance *instance)
 {
-    const size_t groups_ahead = 8;
-    rs_fetch_ahead(group, groups_ahead * sizeof *group);
+    const size_t instances_ahead = 8;
+    rs_fetch_ahead(instance, instances_ahead * sizeof *instance);
 }
 
-static inline const struct rs_track *rs_group_track(const struct rs_match *match, const struct rs_group *group)
+static inline const struct rs_track *rs_instance_track(const struct rs_match *match, const struct rs_instance *instance)
 {
-    return &match->tracks.items[group->track];
+    return &match->tracks.items[instance->track];
 }
 
 /* How many of a collective's members are not left out by the job's selection. */
@@ -117,17 +117,17 @@ static inline bool rs_op_is_placed(const struct rs_op *op)
 }
 
 /* Whether its members' durations can be split into waiting and transfer. A broadcast's or a reduce's cannot. */
-static inline bool rs_group_splits(const struct rs_match *match, const struct rs_group *group)
+static inline bool rs_instance_splits(const struct rs_match *match, const struct rs_instance *instance)
 {
-    const struct rs_track *track = rs_group_track(match, group);
-    return group->timed >= 2 && (track->synchronises || track->kind == RS_OP_SEND);
+    const struct rs_track *track = rs_instance_track(match, instance);
+    return instance->timed >= 2 && (track->synchronises || track->kind == RS_OP_SEND);
 }
 
-/* The slot of the member that arrived last. RS_UNKNOWN unless the group splits and every member is timed. */
-static inline int32_t rs_group_last(const struct rs_match *match, const struct rs_group *group)
+/* The slot of the member that arrived last. RS_UNKNOWN unless the instance splits and every member is timed. */
+static inline int32_t rs_instance_last(const struct rs_match *match, const struct rs_instance *instance)
 {
-    bool whole = group->timed == rs_group_track(match, group)->size;
-    return whole && rs_group_splits(match, group) ? group->shortest_slot : RS_UNKNOWN;
+    bool whole = instance->timed == rs_instance_track(match, instance)->size;
+    return whole && rs_instance_splits(match, instance) ? instance->shortest_slot : RS_UNKNOWN;
 }
 
 /*

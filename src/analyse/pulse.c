@@ -76,11 +76,12 @@ static void add_waiting_caused(struct rs_rank_sums *sums, const struct rs_match 
     int64_t counted_from_ns = INT64_MAX;
     for (size_t place = rank->ops.count; place-- > 0;) {
         const struct rs_op *op = &rank->ops.items[place];
-        const struct rs_group *group = rs_match_group(match, slot, place);
-        int32_t last = group != NULL ? rs_group_last(match, group) : RS_UNKNOWN;
+        const struct rs_instance *instance = rs_match_instance(match, slot, place);
+        int32_t last = instance != NULL ? rs_instance_last(match, instance) : RS_UNKNOWN;
         sums->knows_last_arrivals |= last != RS_UNKNOWN;
         if (last == slot && op->start_ns > earliest_ns) {
-            int64_t from_ns = op->start_ns - RS_MIN(group->longest_ns - group->shortest_ns, op->start_ns - earliest_ns);
+            int64_t from_ns =
+                op->start_ns - RS_MIN(instance->longest_ns - instance->shortest_ns, op->start_ns - earliest_ns);
             struct sums *bin = &sums->bins[(op->start_ns - sums->span.first_ns) / bin_ns % BINS];
             bin->caused_ns += (double)RS_MAX(RS_MIN(op->start_ns, counted_from_ns) - from_ns, 0);
             counted_from_ns = RS_MIN(counted_from_ns, from_ns);

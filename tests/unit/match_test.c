@@ -46,9 +46,9 @@ UNIT_TEST(waiting_is_told_from_transfer_and_suspects_carry_no_blame)
     join(&job, &match);
     assert_int_equal(match.matched, 2);
     assert_int_equal(rs_match_wait(&match, 0, 0), 70);
-    assert_int_equal(rs_group_last(&match, rs_match_group(&match, 0, 0)), 1);
+    assert_int_equal(rs_instance_last(&match, rs_match_instance(&match, 0, 0)), 1);
     assert_int_equal(rs_match_wait(&match, 0, 1), RS_UNKNOWN);
-    assert_int_equal(rs_group_last(&match, rs_match_group(&match, 0, 1)), RS_UNKNOWN);
+    assert_int_equal(rs_instance_last(&match, rs_match_instance(&match, 0, 1)), RS_UNKNOWN);
     release(&job, &match);
 }
 
@@ -63,10 +63,10 @@ UNIT_TEST(sparse_numbers_join_and_repeated_ones_do_not)
     }
     add_op(&job, 0, RS_OP_BARRIER, 0, 100, 101);
     join(&job, &match);
-    assert_int_equal(match.groups.count, 3);
+    assert_int_equal(match.instances.count, 3);
     assert_int_equal(match.matched, 3);
     assert_int_equal(match.unjoined, 1);
-    assert_ptr_equal(rs_match_group(&match, 0, 1), rs_match_group(&match, 1, 1));
+    assert_ptr_equal(rs_match_instance(&match, 0, 1), rs_match_instance(&match, 1, 1));
     release(&job, &match);
 }
 
@@ -84,10 +84,10 @@ UNIT_TEST(a_lone_send_joins_a_child_of_a_gather)
     add_op(&job, 1, RS_OP_SEND, 7, 90, 100)->peer = 0;
     join(&job, &match);
     rs_match_list_parts(&match);
-    const struct rs_group *group = rs_match_group(&match, 1, 0);
-    assert_null(rs_match_group(&match, 0, 0));
-    assert_int_equal(group->joined, 2);
-    assert_int_equal(rs_match_parts(&match, group)[0].child, 0);
+    const struct rs_instance *instance = rs_match_instance(&match, 1, 0);
+    assert_null(rs_match_instance(&match, 0, 0));
+    assert_int_equal(instance->joined, 2);
+    assert_int_equal(rs_match_parts(&match, instance)[0].child, 0);
     assert_int_equal(rs_match_wait(&match, 0, 0), 90);
     release(&job, &match);
 }

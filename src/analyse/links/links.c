@@ -72,13 +72,13 @@ static bool mark_faults(struct rs_links *links)
 }
 
 /* Steps overlap, so the link's extra time can be more than the operation's, which then bounds it. */
-static int64_t charge_group(struct rs_links *links, const struct rs_match *window, uint32_t place,
-                            const struct rs_link_sample *sample)
+static int64_t charge_instance(struct rs_links *links, const struct rs_match *window, uint32_t place,
+                               const struct rs_link_sample *sample)
 {
-    if (place == RS_NO_GROUP || window->groups.items[place].timed == 0) {
+    if (place == RS_NO_INSTANCE || window->instances.items[place].timed == 0) {
         return 0;
     }
-    double busy_ns = fmin(sample->bytes / sample->rate, (double)window->groups.items[place].shortest_ns);
+    double busy_ns = fmin(sample->bytes / sample->rate, (double)window->instances.items[place].shortest_ns);
     int64_t excess_ns = (int64_t)(busy_ns * (1 - sample->rate / sample->like_rate));
     links->excess_ns.items[place] = RS_MAX(links->excess_ns.items[place], excess_ns);
     return excess_ns;
@@ -89,13 +89,13 @@ static int64_t charge_op(struct rs_links *links, const struct rs_match *window, 
 {
     const struct rs_rank *rank = window->job->ranks.items[sample->slot];
     int64_t most_ns =
-        charge_group(links, window, window->op_groups[sample->slot][sample->op - rank->ops.items], sample);
+        charge_instance(links, window, window->op_instances[sample->slot][sample->op - rank->ops.items], sample);
     struct rs_detail detail = rs_op_detail(rank, sample->op);
     for (size_t i = 0; i < detail.child_count; i++) {
         const struct rs_child *child = &detail.children[i];
         if (child->kind == RS_CHILD_PEER) {
-            uint32_t place = window->child_groups[sample->slot][child - rank->children.items];
-            int64_t ns = charge_group(links, window, place, sample);
+            uint32_t place = window->child_instances[sample->slot][child - rank->children.items];
+            int64_t ns = charge_instance(links, window, place, sample);
             most_ns = RS_MAX(most_ns, ns);
         }
     }
@@ -104,8 +104,8 @@ static int64_t charge_op(struct rs_links *links, const struct rs_match *window, 
 
 static void find_excess(struct rs_links *links, const struct rs_match *window, const rs_link_samples *samples)
 {
-    RS_VEC_RESERVE(&links->excess_ns, window->groups.count + 1);
-    memset(links->excess_ns.items, 0, window->groups.count * sizeof *links->excess_ns.items);
+    RS_VEC_RESERVE(&links->excess_ns, window->instances.count + 1);
+    memset(links->excess_ns.items, 0, window->instances.count * sizeof *links->excess_ns.items);
     RS_VEC_FOR (sample, samples) {
         struct rs_link *link = &links->list.items[sample->link];
         if (link->fault != RS_LINK_FAULT_NONE && is_slow_sample(sample)) {

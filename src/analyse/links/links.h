@@ -62,7 +62,7 @@ struct rs_links {
 };
 
 /*
- * Takes in a window. Gives, for each of its groups, how much shorter the transfer would have been without the slow
+ * Takes in a window. Gives, for each of its instances, how much shorter the transfer would have been without the slow
  * links; or NULL if there are none. That holds until the next call.
  */
 const int64_t *rs_links_add(struct rs_links *links, const struct rs_match *window);

@@ -1,7 +1,8 @@
 /*
  * Two passes. The first finds each member's track and each track's range of sequence numbers. The second finds its
- * group: by subtraction where the numbers are dense, and by binary search where they are not. Each pass runs on several
- * slices of the ranks at once, whose results are merged in order, so the match is the same with any number of threads.
+ * instance: by subtraction where the numbers are dense, and by binary search where they are not. Each pass runs on
+ * several slices of the ranks at once, whose results are merged in order, so the match is the same with any number of
+ * threads.
  */
 #include "analyse/match/members.h"
 
@@ -19,7 +20,7 @@ struct numbering {
     int64_t lowest;
     int64_t highest;
     size_t members;
-    uint32_t first_group;
+    uint32_t first_instance;
     bool sparse;
     RS_VEC(int64_t) seqs; /* only if sparse */
 };
@@ -31,16 +32,16 @@ struct slice_track {
     struct rs_track track;
     struct numbering numbering; /* of its own members; after the merge, a copy of the whole track's */
     uint32_t place;             /* in the match's tracks */
-    bool is_shared;             /* with an earlier slice, so that it needs groups of its own */
-    struct rs_group *groups;
-    int32_t *latest_slots; /* by group: 1 plus the slot that joined it last */
+    bool is_shared;             /* with an earlier slice, so that it needs instances of its own */
+    struct rs_instance *instances;
+    int32_t *latest_slots; /* by instance: 1 plus the slot that joined it last */
 };
 
 /* What a rank's own terms for a track came to. */
 struct recent_track {
     uint64_t comm_and_peer;
     uint32_t slot_and_kind; /* never 0 */
-    uint32_t track;         /* RS_NO_GROUP if they name none */
+    uint32_t track;         /* RS_NO_INSTANCE if they name none */
 };
 
 struct slice {
@@ -52,7 +53,7 @@ struct slice {
     RS_VEC(struct slice_track) tracks;
     numberings *numberings; /* the match's */
     int64_t unjoined;
-    struct rs_group *shared_groups;
+    struct rs_instance *shared_instances;
     int32_t *latest_slots;
 };
 
@@ -91,7 +92,7 @@ static RS_OUT_OF_LINE uint32_t find_track(struct slice *slice, int32_t slot, uin
     struct rs_match *match = slice->match;
     uint32_t comm = match->job->ranks.items[slot]->comms.items[own_comm].comm;
     if (comm == RS_NO_COMM || (rs_kind_has_peer(kind) && peer < 0)) {
-        return RS_NO_GROUP;
+        return RS_NO_INSTANCE;
     }
     struct rs_track track = describe_track(match->job, slot, comm, kind, peer);
     uint32_t place = (uint32_t)*rs_map_put(&slice->places, rs_track_key(&track), (int64_t)slice->tracks.count);
@@ -118,8 +119,8 @@ static RS_INLINE uint32_t track_of(struct slice *slice, struct rs_match_member m
 static RS_INLINE void join_track(void *context, struct rs_match_member member)
 {
     struct slice *slice = context;
-    uint32_t track = RS_LIKELY(member.seq >= 0) ? track_of(slice, member) : RS_NO_GROUP;
-    if (RS_UNLIKELY(track == RS_NO_GROUP)) {
+    uint32_t track = RS_LIKELY(member.seq >= 0) ? track_of(slice, member) : RS_NO_INSTANCE;
+    if (RS_UNLIKELY(track == RS_NO_INSTANCE)) {
         slice->unjoined++;
         return;
     }
@@ -135,7 +136,7 @@ static RS_INLINE void join_track(void *context, struct rs_match_member member)
 static RS_INLINE void collect_sparse_seq(void *context, struct rs_match_member member)
 {
     struct slice *slice = context;
-    if (*member.link != RS_NO_GROUP) {
+    if (*member.link != RS_NO_INSTANCE) {
         struct numbering *numbering = &slice->numberings->items[slice->tracks.items[*member.link].place];
         if (numbering->sparse) {
             RS_VEC_PUSH(&numbering->seqs, member.seq);
@@ -149,7 +150,8 @@ static void find_tracks(void *slices, size_t index)
     const struct rs_job *job = slice->match->job;
     for (int32_t slot = slice->first_slot; slot < slice->end_slot; slot++) {
         const struct rs_rank *rank = job->ranks.items[slot];
-        memset(slice->match->op_groups[slot], UINT8_MAX, (rank->ops.count + rank->children.count) * sizeof(uint32_t));
+        memset(slice->match->op_instances[slot], UINT8_MAX,
+               (rank->ops.count + rank->children.count) * sizeof(uint32_t));
         rs_visit_members_of(slice->match, slot, join_track, slice);
     }
 }
@@ -172,7 +174,7 @@ static void merge_tracks(struct slice *slice, struct rs_map *places)
     }
 }
 
-static size_t count_groups(struct numbering *numbering)
+static size_t count_instances(struct numbering *numbering)
 {
     if (!numbering->sparse) {
         return (size_t)(numbering->highest - numbering->lowest) + 1;
@@ -188,8 +190,8 @@ static size_t count_groups(struct numbering *numbering)
     return distinct;
 }
 
-/* A track never gets more groups than it has members, whatever its numbers. */
-static void number_groups(struct slice *slices, size_t slice_count)
+/* A track never gets more instances than it has members, whatever its numbers. */
+static void number_instances(struct slice *slices, size_t slice_count)
 {
     struct rs_match *match = slices->match;
     numberings *all = slices->numberings;
@@ -203,36 +205,36 @@ static void number_groups(struct slice *slices, size_t slice_count)
     }
     size_t total = 0;
     for (size_t i = 0; i < match->tracks.count; i++) {
-        match->tracks.items[i].first_group = (uint32_t)total;
-        all->items[i].first_group = (uint32_t)total;
-        match->tracks.items[i].group_count = (uint32_t)count_groups(&all->items[i]);
-        total += match->tracks.items[i].group_count;
+        match->tracks.items[i].first_instance = (uint32_t)total;
+        all->items[i].first_instance = (uint32_t)total;
+        match->tracks.items[i].instance_count = (uint32_t)count_instances(&all->items[i]);
+        total += match->tracks.items[i].instance_count;
     }
-    RS_VEC_RESERVE(&match->groups, total);
-    match->groups.count = total;
+    RS_VEC_RESERVE(&match->instances, total);
+    match->instances.count = total;
 }
 
-static void make_groups(struct slice *slice)
+static void make_instances(struct slice *slice)
 {
     const struct rs_track *tracks = slice->match->tracks.items;
     size_t total = 0;
     size_t shared = 0;
     RS_VEC_FOR (own, &slice->tracks) {
-        total += tracks[own->place].group_count;
-        shared += own->is_shared ? tracks[own->place].group_count : 0;
+        total += tracks[own->place].instance_count;
+        shared += own->is_shared ? tracks[own->place].instance_count : 0;
     }
     int32_t *latest_slots = slice->latest_slots = rs_alloc(total, sizeof *latest_slots);
-    struct rs_group *shared_groups = slice->shared_groups = rs_realloc(NULL, shared, sizeof *shared_groups);
+    struct rs_instance *shared_instances = slice->shared_instances = rs_realloc(NULL, shared, sizeof *shared_instances);
     RS_VEC_FOR (own, &slice->tracks) {
         const struct rs_track *track = &tracks[own->place];
         own->numbering = slice->numberings->items[own->place];
-        own->groups = own->is_shared ? shared_groups : &slice->match->groups.items[track->first_group];
+        own->instances = own->is_shared ? shared_instances : &slice->match->instances.items[track->first_instance];
         own->latest_slots = latest_slots;
-        shared_groups += own->is_shared ? track->group_count : 0;
-        latest_slots += track->group_count;
-        for (uint32_t i = 0; i < track->group_count; i++) {
+        shared_instances += own->is_shared ? track->instance_count : 0;
+        latest_slots += track->instance_count;
+        for (uint32_t i = 0; i < track->instance_count; i++) {
             int64_t seq = own->numbering.sparse ? own->numbering.seqs.items[i] : own->numbering.lowest + i;
-            own->groups[i] = (struct rs_group){.seq = seq, .track = own->place, .shortest_slot = RS_UNKNOWN};
+            own->instances[i] = (struct rs_instance){.seq = seq, .track = own->place, .shortest_slot = RS_UNKNOWN};
         }
     }
 }
@@ -251,42 +253,42 @@ static inline uint32_t place_in_track(const struct numbering *numbering, int64_t
     return search_track(numbering, seq);
 }
 
-static RS_INLINE void join_group(void *context, struct rs_match_member member)
+static RS_INLINE void join_instance(void *context, struct rs_match_member member)
 {
     struct slice *slice = context;
-    if (RS_UNLIKELY(*member.link == RS_NO_GROUP)) {
+    if (RS_UNLIKELY(*member.link == RS_NO_INSTANCE)) {
         return;
     }
     const struct slice_track *own = &slice->tracks.items[*member.link];
     uint32_t place = place_in_track(&own->numbering, member.seq);
     if (RS_UNLIKELY(own->latest_slots[place] == member.part.slot + 1)) {
-        *member.link = RS_NO_GROUP;
+        *member.link = RS_NO_INSTANCE;
         slice->unjoined++;
         return;
     }
     own->latest_slots[place] = member.part.slot + 1;
-    *member.link = own->numbering.first_group + place;
-    struct rs_group *group = &own->groups[place];
-    rs_group_fetch_ahead(group);
-    group->joined++;
+    *member.link = own->numbering.first_instance + place;
+    struct rs_instance *instance = &own->instances[place];
+    rs_instance_fetch_ahead(instance);
+    instance->joined++;
     if (RS_UNLIKELY(member.duration_ns == RS_UNKNOWN)) {
         return;
     }
     /* By masks, because the processor cannot guess which member is the shortest. */
-    int64_t is_shortest = -(int64_t)((group->timed++ == 0) | (member.duration_ns < group->shortest_ns));
-    group->shortest_ns ^= (group->shortest_ns ^ member.duration_ns) & is_shortest;
-    group->shortest_slot ^= (group->shortest_slot ^ member.part.slot) & (int32_t)is_shortest;
-    group->longest_ns = RS_MAX(group->longest_ns, member.duration_ns);
+    int64_t is_shortest = -(int64_t)((instance->timed++ == 0) | (member.duration_ns < instance->shortest_ns));
+    instance->shortest_ns ^= (instance->shortest_ns ^ member.duration_ns) & is_shortest;
+    instance->shortest_slot ^= (instance->shortest_slot ^ member.part.slot) & (int32_t)is_shortest;
+    instance->longest_ns = RS_MAX(instance->longest_ns, member.duration_ns);
 }
 
-static void fill_groups(void *slices, size_t index)
+static void fill_instances(void *slices, size_t index)
 {
     struct slice *slice = (struct slice *)slices + index;
-    make_groups(slice);
-    visit_members(slice, join_group);
+    make_instances(slice);
+    visit_members(slice, join_instance);
 }
 
-static void merge_group(struct rs_group *whole, const struct rs_group *part)
+static void merge_instance(struct rs_instance *whole, const struct rs_instance *part)
 {
     if (part->timed > 0 && (whole->timed == 0 || part->shortest_ns < whole->shortest_ns)) {
         whole->shortest_ns = part->shortest_ns;
@@ -302,14 +304,14 @@ static void finish_slice(struct slice *slice)
     struct rs_match *match = slice->match;
     RS_VEC_FOR (own, &slice->tracks) {
         const struct rs_track *track = &match->tracks.items[own->place];
-        for (uint32_t i = 0; own->is_shared && i < track->group_count; i++) {
-            merge_group(&match->groups.items[track->first_group + i], &own->groups[i]);
+        for (uint32_t i = 0; own->is_shared && i < track->instance_count; i++) {
+            merge_instance(&match->instances.items[track->first_instance + i], &own->instances[i]);
         }
     }
     match->unjoined += slice->unjoined;
     rs_map_free(&slice->places);
     RS_VEC_FREE(&slice->tracks);
-    free(slice->shared_groups);
+    free(slice->shared_instances);
     free(slice->latest_slots);
 }
 
@@ -322,13 +324,13 @@ static size_t make_links(struct rs_match *match)
         total += (*rank)->ops.count + (*rank)->children.count;
     }
     match->storage = rs_realloc(NULL, total + 1, sizeof *match->storage);
-    match->op_groups = rs_alloc(job->ranks.count, sizeof *match->op_groups);
-    match->child_groups = rs_alloc(job->ranks.count, sizeof *match->child_groups);
+    match->op_instances = rs_alloc(job->ranks.count, sizeof *match->op_instances);
+    match->child_instances = rs_alloc(job->ranks.count, sizeof *match->child_instances);
     uint32_t *next = match->storage;
     for (size_t slot = 0; slot < job->ranks.count; slot++) {
-        match->op_groups[slot] = next;
-        match->child_groups[slot] = next + job->ranks.items[slot]->ops.count;
-        next = match->child_groups[slot] + job->ranks.items[slot]->children.count;
+        match->op_instances[slot] = next;
+        match->child_instances[slot] = next + job->ranks.items[slot]->ops.count;
+        next = match->child_instances[slot] + job->ranks.items[slot]->children.count;
     }
     return total;
 }
@@ -338,8 +340,8 @@ static void count_matched(struct rs_match *match)
     RS_VEC_FOR (track, &match->tracks) {
         int32_t selected = rs_track_selected(match, track);
         bool knowable = selected > 1 || match->job->comms.items[track->comm].size_is_stated;
-        for (uint32_t i = 0; knowable && track->kind != RS_OP_SEND && i < track->group_count; i++) {
-            match->matched += match->groups.items[track->first_group + i].joined == selected;
+        for (uint32_t i = 0; knowable && track->kind != RS_OP_SEND && i < track->instance_count; i++) {
+            match->matched += match->instances.items[track->first_instance + i].joined == selected;
         }
     }
 }
@@ -360,8 +362,8 @@ void rs_match_build(struct rs_match *match, const struct rs_job *job)
     for (size_t i = 0; i < slice_count; i++) {
         merge_tracks(&slices[i], &places);
     }
-    number_groups(slices, slice_count);
-    rs_parallel_for(slice_count, fill_groups, slices);
+    number_instances(slices, slice_count);
+    rs_parallel_for(slice_count, fill_instances, slices);
     for (size_t i = 0; i < slice_count; i++) {
         finish_slice(&slices[i]);
     }
@@ -377,9 +379,9 @@ void rs_match_build(struct rs_match *match, const struct rs_job *job)
 void rs_match_free(struct rs_match *match)
 {
     RS_VEC_FREE(&match->tracks);
-    RS_VEC_FREE(&match->groups);
-    free(match->op_groups);
-    free(match->child_groups);
+    RS_VEC_FREE(&match->instances);
+    free(match->op_instances);
+    free(match->child_instances);
     free(match->storage);
     free(match->parts);
     free(match->first_part);

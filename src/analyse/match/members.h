@@ -1,11 +1,11 @@
-/* A pass over what joins groups. It is inlined, like its visitors, so that it works out only what they use. */
+/* A pass over what joins instances. It is inlined, like its visitors, so that it works out only what they use. */
 #pragma once
 
 #include "analyse/match.h"
 
 #define RS_CHILDREN_AHEAD 4
 
-/* An operation or a peer child. `link` is where the match keeps its group. */
+/* An operation or a peer child. `link` is where the match keeps its instance. */
 struct rs_match_member {
     struct rs_part part;
     uint32_t comm; /* a place in its rank's list */
@@ -39,7 +39,7 @@ static RS_INLINE bool rs_visit_children(struct rs_match *match, int32_t slot, ui
                                                 .kind = child->direction == RS_DIRECTION_SEND ? RS_OP_SEND : RS_OP_RECV,
                                                 .seq = child->index,
                                                 .duration_ns = rs_child_duration(op, child),
-                                                .link = &match->child_groups[slot][i]});
+                                                .link = &match->child_instances[slot][i]});
     }
     return any;
 }
@@ -48,7 +48,7 @@ static RS_INLINE void rs_visit_members_of(struct rs_match *match, int32_t slot, 
 {
     const struct rs_rank *rank = match->job->ranks.items[slot];
     const struct rs_op *op = rank->ops.items;
-    uint32_t *links = match->op_groups[slot];
+    uint32_t *links = match->op_instances[slot];
     for (size_t i = 0, count = rank->ops.count; i < count; i++, op++) {
         rs_op_fetch_ahead(op);
         if (RS_UNLIKELY(op->detail != 0) && !rs_kind_has_peer(op->kind) &&

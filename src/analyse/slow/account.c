@@ -1,6 +1,6 @@
 /*
  * Goes along each rank's operations, and divides its time into work, transfer, waiting and unknown. On the way it lists
- * the rank's arrivals at meetings, and adds its nodes to the graph. A rank's pass writes nothing that another's does.
+ * the rank's arrivals at syncs, and adds its nodes to the graph. A rank's pass writes nothing that another's does.
  */
 #include "analyse/slow/thresholds.h"
 #include "analyse/slow/window.h"
@@ -88,7 +88,7 @@ static RS_INLINE int64_t block_until(struct rs_rank_summary *state, const struct
     return blocked_ns;
 }
 
-/* Groups that end together end a fixed time after the last of them is complete. */
+/* Instances that end together end a fixed time after the last of them is complete. */
 static void await(struct pass *pass, size_t place, int64_t start_ns)
 {
     struct rs_rank_summary *state = pass->state;
@@ -97,13 +97,13 @@ static void await(struct pass *pass, size_t place, int64_t start_ns)
         if (state->running[i].end_ns == running.end_ns) {
             running.ready_ns = RS_MAX(running.ready_ns, state->running[i].ready_ns);
             /* A buffered send leaves the blocked time to the receive that it is fused with. */
-            if (i > place && running.group == RS_NO_GROUP && state->running[i].group != RS_NO_GROUP) {
+            if (i > place && running.instance == RS_NO_INSTANCE && state->running[i].instance != RS_NO_INSTANCE) {
                 return;
             }
         }
     }
     int64_t blocked_ns = block_until(state, &running, RS_MIN(running.end_ns, start_ns));
-    if (running.group == RS_NO_GROUP) {
+    if (running.instance == RS_NO_INSTANCE) {
         return;
     }
     if (pass->latest_is_last_node) {
@@ -113,7 +113,7 @@ static void await(struct pass *pass, size_t place, int64_t start_ns)
         /* A member of a rooted collective may have waited for only some of the others. It gains no more than that. */
         blocked_ns =
             rs_kind_has_root(running.kind) ? RS_MAX(blocked_ns - (running.end_ns - running.ready_ns), 0) : blocked_ns;
-        add_node(pass, (struct rs_node){running.group, (float)blocked_ns, slack_ns, running.call & ~RS_CALL_SCALAR,
+        add_node(pass, (struct rs_node){running.instance, (float)blocked_ns, slack_ns, running.call & ~RS_CALL_SCALAR,
                                         RS_NODE_AWAITS});
     }
 }
@@ -122,9 +122,9 @@ static void await(struct pass *pass, size_t place, int64_t start_ns)
  * An operation on a side stream was not waited for if the gap in which it ends is no longer than the rank's others, and
  * the program soon launches another like it. The last of a backward pass is waited for.
  */
-static bool ran_aside(const struct pass *pass, const struct rs_running *running, const struct rs_op *next)
+static bool ran_on_side_stream(const struct pass *pass, const struct rs_running *running, const struct rs_op *next)
 {
-    if (running->aside_reach == 0 ||
+    if (running->side_stream_reach == 0 ||
         (double)(next->start_ns - pass->state->free_ns) > RS_ORDINARY_GAP * pass->state->recent_gap_ns) {
         return false;
     }
@@ -132,7 +132,7 @@ static bool ran_aside(const struct pass *pass, const struct rs_running *running,
         return rs_call_of(next) == running->call;
     }
     size_t left = (size_t)(pass->rank->ops.items + pass->rank->ops.count - next);
-    for (size_t i = 0; i < RS_MIN(left, running->aside_reach); i++) {
+    for (size_t i = 0; i < RS_MIN(left, running->side_stream_reach); i++) {
         if (rs_call_of(&next[i]) == running->call) {
             /* A blocking call that a prefetch overtook is followed by its like too. */
             return i > 0 || (next > pass->rank->ops.items && next[-1].kind == RS_OP_SENDRECV);
@@ -167,10 +167,10 @@ static RS_INLINE void pass_end(struct pass *pass, size_t place, const struct rs_
 {
     const struct rs_running *running = &pass->state->running[place];
     bool is_queued = (double)(op->start_ns - running->end_ns) <= RS_QUEUED_NS;
-    if (RS_UNLIKELY(ran_aside(pass, running, op))) {
+    if (RS_UNLIKELY(ran_on_side_stream(pass, running, op))) {
         if (is_queued && running->call == rs_call_of(op)) {
-            add_node(pass, (struct rs_node){running->group, .flags = RS_NODE_AWAITS | RS_NODE_ASIDE});
-            gap->flags |= RS_NODE_ASIDE | RS_NODE_QUEUED;
+            add_node(pass, (struct rs_node){running->instance, .flags = RS_NODE_AWAITS | RS_NODE_SIDE_STREAM});
+            gap->flags |= RS_NODE_SIDE_STREAM | RS_NODE_QUEUED;
         }
     } else if (!is_hidden(pass, running, op)) {
         await(pass, place, op->start_ns);
@@ -199,7 +199,7 @@ static RS_INLINE struct gap reach(struct pass *pass, const struct rs_op *op)
         pass_end(pass, ended, op, &gap);
     }
     state->running_count -= ended;
-    if (RS_LIKELY(!(gap.flags & RS_NODE_ASIDE))) {
+    if (RS_LIKELY(!(gap.flags & RS_NODE_SIDE_STREAM))) {
         gap.own_ns = RS_MAX(op->start_ns - state->free_ns, 0);
         gap.flags |= (double)gap.own_ns <= RS_QUEUED_NS ? RS_NODE_QUEUED : 0;
         state->free_ns += gap.own_ns;
@@ -235,41 +235,42 @@ static uint16_t size_class(int64_t bytes)
 }
 
 /* The first operation of a track has to connect, so neither it nor the time before it says anything. */
-static RS_INLINE bool connects(const struct pass *pass, uint32_t group)
+static RS_INLINE bool connects(const struct pass *pass, uint32_t instance)
 {
     const struct rs_match *match = pass->window->match;
-    uint32_t track = match->groups.items[group].track;
-    return RS_UNLIKELY(pass->window->is_new[track]) && group == match->tracks.items[track].first_group &&
+    uint32_t track = match->instances.items[instance].track;
+    return RS_UNLIKELY(pass->window->is_new[track]) && instance == match->tracks.items[track].first_instance &&
            !pass->state->is_warm;
 }
 
-/* The member with the shortest duration speaks for the group. An operation with several peers lasts for the slowest. */
-static void describe_group(const struct pass *pass, size_t place, struct rs_op_groups joined, uint32_t link)
+/* The member with the shortest duration speaks for the instance. An operation with several peers lasts for the slowest.
+ */
+static void describe_instance(const struct pass *pass, size_t place, struct rs_op_instances joined, uint32_t link)
 {
     const struct rs_op *op = &pass->rank->ops.items[place];
-    uint32_t group = joined.groups[link];
+    uint32_t instance = joined.instances[link];
     bool is_on_host = op->timing == RS_TIMING_HOST;
-    bool is_transfer = !connects(pass, group) && !(is_on_host && !rs_kind_synchronises(op->kind));
+    bool is_transfer = !connects(pass, instance) && !(is_on_host && !rs_kind_synchronises(op->kind));
     for (uint32_t i = 0; joined.children != NULL && i < joined.count; i++) {
-        is_transfer &= joined.groups[i] == RS_NO_GROUP || joined.children[i].peer == joined.children[link].peer;
+        is_transfer &= joined.instances[i] == RS_NO_INSTANCE || joined.children[i].peer == joined.children[link].peer;
     }
-    pass->window->summary->current.groups.items[pass->window->first_group + group].ns =
+    pass->window->summary->current.instances.items[pass->window->first_instance + instance].ns =
         rs_window_time(pass->window, pass->slot, place);
-    pass->window->transfers[group] = (struct rs_transfer_sample){
+    pass->window->transfers[instance] = (struct rs_transfer_sample){
         size_class(joined.children != NULL ? joined.children[link].bytes : op->bytes),
         (uint16_t)(op->algo << 8 | op->proto), is_transfer ? rs_call_of(op) : 0, is_on_host};
 }
 
-/* Finds when a group was complete, and whether this member's end depended on that. */
-static RS_INLINE bool depends_on_group(const struct pass *pass, const struct rs_op *op, uint32_t place,
-                                       int64_t *ready_ns)
+/* Finds when an instance was complete, and whether this member's end depended on that. */
+static RS_INLINE bool depends_on_instance(const struct pass *pass, const struct rs_op *op, uint32_t place,
+                                          int64_t *ready_ns)
 {
     const struct rs_window *window = pass->window;
-    const struct rs_group *group = &window->match->groups.items[place];
-    const struct rs_track *track = rs_group_track(window->match, group);
+    const struct rs_instance *instance = &window->match->instances.items[place];
+    const struct rs_track *track = rs_instance_track(window->match, instance);
     const struct rs_clock *clock = &window->summary->clocks[pass->slot];
     if (RS_LIKELY(track->synchronises) || !clock->aligned) {
-        *ready_ns = RS_MAX(op->end_ns - group->shortest_ns, op->start_ns);
+        *ready_ns = RS_MAX(op->end_ns - instance->shortest_ns, op->start_ns);
         return true;
     }
     double lead_ns = (double)window->last_starts[place] - (double)rs_common_time(clock, op->start_ns);
@@ -295,40 +296,41 @@ static uint16_t node_call(const struct pass *pass, const struct rs_op *op, const
     return (uint16_t)hash_of(call, (uint64_t)distance << 2 | (child != NULL ? child->direction : 0));
 }
 
-static RS_INLINE void launch(struct pass *pass, size_t place, struct rs_op_groups joined, struct gap gap)
+static RS_INLINE void launch(struct pass *pass, size_t place, struct rs_op_instances joined, struct gap gap)
 {
     const struct rs_op *op = &pass->rank->ops.items[place];
     struct rs_running running = {op->end_ns,
                                  op->start_ns,
-                                 RS_NO_GROUP,
+                                 RS_NO_INSTANCE,
                                  rs_call_of(op),
                                  op->kind,
-                                 .aside_reach = rs_overlap_aside_reach(&pass->window->summary->overlap, rs_call_of(op)),
+                                 .side_stream_reach =
+                                     rs_overlap_aside_reach(&pass->window->summary->overlap, rs_call_of(op)),
                                  .ends_at_wait = op->timing == RS_TIMING_HOST && op->kind == RS_OP_SEND};
     size_t first_node = pass->graph->nodes.count;
     for (uint32_t i = 0; i < joined.count; i++) {
-        if (joined.groups[i] == RS_NO_GROUP) {
+        if (joined.instances[i] == RS_NO_INSTANCE) {
             continue;
         }
-        const struct rs_group *group = &pass->window->match->groups.items[joined.groups[i]];
-        rs_group_fetch_ahead(group);
-        if (group->shortest_slot == pass->slot) {
-            describe_group(pass, place, joined, i);
+        const struct rs_instance *instance = &pass->window->match->instances.items[joined.instances[i]];
+        rs_instance_fetch_ahead(instance);
+        if (instance->shortest_slot == pass->slot) {
+            describe_instance(pass, place, joined, i);
         }
-        running.splits = group->timed >= 2;
-        bool depends = running.splits && depends_on_group(pass, op, joined.groups[i], &running.ready_ns);
-        uint32_t in_graph = pass->window->first_group + joined.groups[i];
+        running.splits = instance->timed >= 2;
+        bool depends = running.splits && depends_on_instance(pass, op, joined.instances[i], &running.ready_ns);
+        uint32_t in_graph = pass->window->first_instance + joined.instances[i];
         add_node(pass, (struct rs_node){in_graph, (float)gap.own_ns, (float)(running.ready_ns - op->start_ns),
                                         node_call(pass, op, joined.children != NULL ? &joined.children[i] : NULL),
                                         gap.flags | RS_NODE_ARRIVES});
-        running.group = depends ? in_graph : RS_NO_GROUP;
+        running.instance = depends ? in_graph : RS_NO_INSTANCE;
         running.ready_ns = depends || running.ends_at_wait ? running.ready_ns : op->start_ns;
         if (RS_UNLIKELY(rs_kind_has_root(op->kind))) {
-            running.ready_ns = RS_MIN(running.ready_ns, op->end_ns - group->shortest_ns);
+            running.ready_ns = RS_MIN(running.ready_ns, op->end_ns - instance->shortest_ns);
         }
         add_running(pass->state, running);
         gap.own_ns = 0;
-        gap.flags &= RS_NODE_ASIDE;
+        gap.flags &= RS_NODE_SIDE_STREAM;
     }
     if (RS_UNLIKELY(pass->graph->nodes.count == first_node)) {
         add_running(pass->state, running);
@@ -391,7 +393,7 @@ static RS_INLINE void count_batches(struct rs_rank_summary *state, const struct 
     state->awaits_batch |= op->kind == RS_OP_BROADCAST;
 }
 
-static RS_INLINE void account_for_placed(struct pass *pass, size_t place, struct rs_op_groups joined)
+static RS_INLINE void account_for_placed(struct pass *pass, size_t place, struct rs_op_instances joined)
 {
     const struct rs_op *op = &pass->rank->ops.items[place];
     struct rs_rank_summary *state = pass->state;
@@ -407,7 +409,7 @@ static RS_INLINE void account_for_placed(struct pass *pass, size_t place, struct
     }
     bool is_known = !state->is_lost;
     for (uint32_t i = 0; i < joined.count; i++) {
-        is_known &= joined.groups[i] == RS_NO_GROUP || !connects(pass, joined.groups[i]);
+        is_known &= joined.instances[i] == RS_NO_INSTANCE || !connects(pass, joined.instances[i]);
     }
     if (RS_LIKELY(is_known)) {
         state->budget.work_ns += gap.own_ns;
@@ -423,7 +425,7 @@ static RS_INLINE void account_for_placed(struct pass *pass, size_t place, struct
 }
 
 /* All ranks live through the same time, so the less of it one spends in operations, the more is its own. */
-static void account_for_duration(struct pass *pass, size_t place, struct rs_op_groups joined)
+static void account_for_duration(struct pass *pass, size_t place, struct rs_op_instances joined)
 {
     struct rs_rank_summary *state = pass->state;
     int64_t duration_ns = RS_MIN(rs_op_duration(&pass->rank->ops.items[place]), RS_MAX_TIME - state->budget.total_ns);
@@ -432,9 +434,9 @@ static void account_for_duration(struct pass *pass, size_t place, struct rs_op_g
     state->budget.total_ns += duration_ns;
     state->budget.waiting_ns += RS_MAX(waiting_ns, 0);
     state->budget.transfer_ns += waiting_ns >= 0 ? duration_ns - waiting_ns : 0;
-    if (joined.groups[0] != RS_NO_GROUP &&
-        pass->window->match->groups.items[joined.groups[0]].shortest_slot == pass->slot) {
-        describe_group(pass, place, joined, 0);
+    if (joined.instances[0] != RS_NO_INSTANCE &&
+        pass->window->match->instances.items[joined.instances[0]].shortest_slot == pass->slot) {
+        describe_instance(pass, place, joined, 0);
     }
 }
 
@@ -453,31 +455,31 @@ static float swap_received_bytes(struct pass *pass, const struct rs_op *op)
     return before > 0 ? before : (float)RS_MAX(op->bytes, 0);
 }
 
-static RS_INLINE void arrive(struct pass *pass, size_t place, uint32_t group, enum rs_evidence evidence)
+static RS_INLINE void arrive(struct pass *pass, size_t place, uint32_t instance, enum rs_evidence evidence)
 {
     const struct rs_op *op = &pass->rank->ops.items[place];
     struct rs_rank_summary *state = pass->state;
     struct rs_member_summary *member = &state->comms.items[op->comm];
     struct rs_arrival *arrival = pass->arrival;
-    *arrival = (struct rs_arrival){group, .op = (uint32_t)place, .comm = (uint16_t)op->comm, .evidence = evidence};
+    *arrival = (struct rs_arrival){instance, .op = (uint32_t)place, .comm = (uint16_t)op->comm, .evidence = evidence};
     if (RS_UNLIKELY(evidence == RS_EVIDENCE_ENQUEUE)) {
         /* Only ranks that share a host are known to share a clock. */
         arrival->calls = hash_of(evidence, (uintptr_t)state->host);
         arrival->own_ns = (float)((double)op->enqueue_ns - (double)state->enqueue_ns);
         pass->arrival += state->host != NULL && op->enqueue_ns != RS_NO_TIME && state->enqueue_ns != RS_NO_TIME &&
-                         !connects(pass, group);
+                         !connects(pass, instance);
     } else {
-        arrival->calls = state->progress.calls - member->met_at.calls;
-        arrival->own_ns = (float)(state->progress.own_ns - member->met_at.own_ns);
-        arrival->waited_ns =
-            (float)(state->progress.pair_wait_ns - member->met_at.pair_wait_ns + (double)(op->end_ns - op->start_ns));
+        arrival->calls = state->progress.calls - member->synced_at.calls;
+        arrival->own_ns = (float)(state->progress.own_ns - member->synced_at.own_ns);
+        arrival->waited_ns = (float)(state->progress.pair_wait_ns - member->synced_at.pair_wait_ns +
+                                     (double)(op->end_ns - op->start_ns));
         arrival->received_bytes = op->kind == RS_OP_ALL_TO_ALL ? swap_received_bytes(pass, op) : 0;
-        pass->arrival += (member->has_met || state->is_warm) && !pass->window->lacks_pairs[pass->slot];
+        pass->arrival += (member->has_synced || state->is_warm) && !pass->window->lacks_pairs[pass->slot];
     }
-    /* A member that missed a meeting has not made the same calls. */
-    member->met_at = (struct rs_progress){state->progress.own_ns, state->progress.calls - (uint32_t)op->seq,
-                                          state->progress.pair_wait_ns};
-    member->has_met = true;
+    /* A member that missed a sync has not made the same calls. */
+    member->synced_at = (struct rs_running_sums){state->progress.own_ns, state->progress.calls - (uint32_t)op->seq,
+                                                 state->progress.pair_wait_ns};
+    member->has_synced = true;
 }
 
 static RS_INLINE void account_for(struct pass *pass, size_t place)
@@ -485,9 +487,9 @@ static RS_INLINE void account_for(struct pass *pass, size_t place)
     const struct rs_match *match = pass->window->match;
     const struct rs_op *op = &pass->rank->ops.items[place];
     struct rs_rank_summary *state = pass->state;
-    struct rs_op_groups joined = rs_op_groups(match, pass->slot, place);
-    const struct rs_track *track = joined.children == NULL && joined.groups[0] != RS_NO_GROUP
-                                       ? rs_group_track(match, &match->groups.items[joined.groups[0]])
+    struct rs_op_instances joined = rs_op_instances(match, pass->slot, place);
+    const struct rs_track *track = joined.children == NULL && joined.instances[0] != RS_NO_INSTANCE
+                                       ? rs_instance_track(match, &match->instances.items[joined.instances[0]])
                                        : NULL;
     enum rs_evidence evidence = RS_EVIDENCE_TIMES;
     state->timed_ops += rs_op_is_timed(op);
@@ -508,7 +510,7 @@ static RS_INLINE void account_for(struct pass *pass, size_t place)
         state->progress.calls += hash_of(op->kind, (uint64_t)track->size);
     }
     if (track != NULL && track->synchronises && op->comm <= UINT16_MAX) {
-        arrive(pass, place, joined.groups[0], evidence);
+        arrive(pass, place, joined.instances[0], evidence);
     }
     state->enqueue_ns = op->enqueue_ns;
 }

@@ -12,7 +12,7 @@
 struct track_waits {
     double wait_ns;
     int64_t lasts;
-    int64_t groups;
+    int64_t instances;
     float worst_ns;
     int32_t worst_slot;
 };
@@ -20,17 +20,17 @@ struct track_waits {
 static void sum_waits(const struct rs_judge *judge, const bool *reached, struct track_waits *waits)
 {
     memset(waits, 0, judge->summary->tracks.count * sizeof *waits);
-    RS_VEC_FOR (group, &judge->replay.graph->groups) {
-        if (group->last_slot == RS_UNKNOWN) {
+    RS_VEC_FOR (instance, &judge->replay.graph->instances) {
+        if (instance->last_slot == RS_UNKNOWN) {
             continue;
         }
-        struct track_waits *caused = &waits[group->track];
-        caused->groups++;
-        if (reached[group->last_slot]) {
+        struct track_waits *caused = &waits[instance->track];
+        caused->instances++;
+        if (reached[instance->last_slot]) {
             caused->lasts++;
-            caused->wait_ns += group->wait_ns;
-            caused->worst_slot = group->wait_ns >= caused->worst_ns ? group->last_slot : caused->worst_slot;
-            caused->worst_ns = fmaxf(caused->worst_ns, group->wait_ns);
+            caused->wait_ns += instance->wait_ns;
+            caused->worst_slot = instance->wait_ns >= caused->worst_ns ? instance->last_slot : caused->worst_slot;
+            caused->worst_ns = fmaxf(caused->worst_ns, instance->wait_ns);
         }
     }
 }
@@ -89,7 +89,7 @@ void rs_judge_add_chain(const struct rs_judge *judge, struct rs_finding *finding
         links[count] = spread(summary, &summary->tracks.items[track], &waits[track], reached);
         if (count == 0) {
             rs_finding_add_reason(finding, "Last to arrive in %s of %s %s operations on %s.",
-                                  rs_show_count(waits[track].lasts).text, rs_show_count(waits[track].groups).text,
+                                  rs_show_count(waits[track].lasts).text, rs_show_count(waits[track].instances).text,
                                   rs_op_kind_name(summary->tracks.items[track].kind), links[0].comm);
         }
     }

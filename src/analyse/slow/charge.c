@@ -1,6 +1,6 @@
 /*
- * Charges each wait to the rank that was awaited. At a meeting, a rank is charged the smaller of two things: how much
- * less it waited than its cohort, and how much more own time it had since they last met. A victim of waiting elsewhere
+ * Charges each wait to the rank that was awaited. At a sync, a rank is charged the smaller of two things: how much
+ * less it waited than its cohort, and how much more own time it had since the last one. A victim of waiting elsewhere
  * is late without the own time, and a rank whose lead is hidden has the own time without being late. Charges are
  * signed, so that jitter cancels.
  */
@@ -11,7 +11,7 @@
 #include <math.h>
 
 #define NO_COHORT UINT32_MAX
-/* Of one group. Members beyond these are compared with nobody. */
+/* Of one instance. Members beyond these are compared with nobody. */
 #define MAX_COHORTS 16
 #define COHORTS_AHEAD 8
 #define LEAST_OPS_TO_SLICE 16384
@@ -24,10 +24,10 @@ enum quantity {
     QUANTITIES
 };
 
-/* The members of a meeting that made the same calls since they last met. */
+/* The members of a sync that made the same calls since the last one. */
 struct cohort {
     uint32_t calls;
-    uint32_t next; /* another of the same group; 0 if there is none */
+    uint32_t next; /* another of the same instance; 0 if there is none */
     uint32_t count;
     uint32_t bin;
     float sum[QUANTITIES]; /* of the differences from the first member, so that a float is exact enough */
@@ -45,8 +45,8 @@ typedef RS_VEC(struct deferred) deferred_list;
 
 struct charger {
     struct rs_window *window;
-    RS_VEC(struct cohort) cohorts; /* the first of each group is at the group's place */
-    int64_t *first_enqueues;       /* by group; NULL until one is needed */
+    RS_VEC(struct cohort) cohorts; /* the first of each instance is at the instance's place */
+    int64_t *first_enqueues;       /* by instance; NULL until one is needed */
     /* The ranks are cut into slices, each for one thread. */
     size_t slice_count;
     size_t *slice_of_comm;   /* 1 plus the slice that has all its members, or SEVERAL_SLICES */
@@ -81,7 +81,7 @@ static void time_by_enqueue(struct charger *charger, int32_t slot, struct rs_arr
 {
     const struct rs_match *match = charger->window->match;
     if (charger->first_enqueues == NULL) {
-        charger->first_enqueues = rs_alloc(match->groups.count, sizeof *charger->first_enqueues);
+        charger->first_enqueues = rs_alloc(match->instances.count, sizeof *charger->first_enqueues);
     }
     int64_t enqueue_ns = match->job->ranks.items[slot]->ops.items[arrival->op].enqueue_ns;
     int64_t *first_ns = &charger->first_enqueues[arrival->cohort];
@@ -256,7 +256,7 @@ static void charge_rank(void *context, size_t slot)
             member->charge_ns += charge_ns;
             total_ns += charge_ns;
             rank->unreplayed_ns += arrival->evidence != RS_EVIDENCE_TIMES ? charge_ns : 0;
-            rank->meetings++;
+            rank->syncs++;
         }
         member->explained_at_ns = rank->explained_ns;
     }
@@ -265,8 +265,8 @@ static void charge_rank(void *context, size_t slot)
 
 void rs_window_charge(struct rs_window *window)
 {
-    size_t groups = window->match->groups.count;
-    struct charger charger = {window, {rs_alloc(groups + 1, sizeof(struct cohort)), groups, groups + 1}};
+    size_t instances = window->match->instances.count;
+    struct charger charger = {window, {rs_alloc(instances + 1, sizeof(struct cohort)), instances, instances + 1}};
     join_cohorts(&charger);
     rs_parallel_for(window->summary->slots, charge_rank, &charger);
     RS_VEC_FREE(&charger.cohorts);

@@ -4,24 +4,25 @@
 #include "analyse/match.h"
 
 enum rs_node_flag {
-    RS_NODE_ARRIVES = 1,     /* at its group */
-    RS_NODE_AWAITS = 2,      /* the end of its group */
-    RS_NODE_COMPARABLE = 4,  /* it starts an operation, and `ns` can be set beside other ranks' */
-    RS_NODE_QUEUED = 8,      /* it started as another ended, so the work before it was not seen */
-    RS_NODE_ASIDE = 16,      /* it moves a stream that runs beside the rank's work, and not the rank */
-    RS_NODE_HOST_BOUND = 32, /* it started as soon as it was enqueued */
+    RS_NODE_ARRIVES = 1,      /* at its instance */
+    RS_NODE_AWAITS = 2,       /* the end of its instance */
+    RS_NODE_COMPARABLE = 4,   /* it starts an operation, and `ns` can be set beside other ranks' */
+    RS_NODE_QUEUED = 8,       /* it started as another ended, so the work before it was not seen */
+    RS_NODE_SIDE_STREAM = 16, /* it moves a stream that runs beside the rank's work, and not the rank */
+    RS_NODE_HOST_BOUND = 32,  /* it started as soon as it was enqueued */
 };
 
 /* The start of an operation, or its end, or both if the rank did nothing in between. */
 struct rs_node {
-    uint32_t group; /* a place in the graph's groups, or RS_NO_GROUP */
-    float ns;       /* before a start, the rank's own time; before an end, the time for which it was blocked */
-    float slack_ns; /* from a start to the group's last arrival; from that to the last of the groups that end with it */
+    uint32_t instance; /* a place in the graph's instances, or RS_NO_INSTANCE */
+    float ns;          /* before a start, the rank's own time; before an end, the time for which it was blocked */
+    float slack_ns; /* from a start to the instance's last arrival; from that to the last of the instances that end with
+                       it */
     uint16_t call;  /* equal on ranks that use the same kind of operation on corresponding communicators */
     uint16_t flags;
 };
 
-struct rs_graph_group {
+struct rs_graph_instance {
     int64_t ns;     /* its end on the common clock; RS_NO_TIME if no member is timed */
     uint32_t track; /* a place in the summary's tracks */
     uint32_t seq;
@@ -38,7 +39,7 @@ struct rs_graph_rank {
 
 struct rs_graph {
     struct rs_graph_rank *ranks; /* by slot */
-    RS_VEC(struct rs_graph_group) groups;
+    RS_VEC(struct rs_graph_instance) instances;
     struct rs_span span; /* on the common clock */
     size_t ops;
 };

@@ -75,9 +75,9 @@ struct cutter {
     size_t shares_passed;
 };
 
-static const struct rs_graph_group *group_of(const struct cutter *cutter, const struct rs_node *node)
+static const struct rs_graph_instance *instance_of(const struct cutter *cutter, const struct rs_node *node)
 {
-    return &cutter->judge->replay.graph->groups.items[node->group];
+    return &cutter->judge->replay.graph->instances.items[node->instance];
 }
 
 static bool shows_share(const struct cutter *cutter, size_t place)
@@ -113,14 +113,14 @@ static bool next_bucket_is_on_time(const struct cutter *cutter, size_t place, fl
     if (place < 2 || place + 1 >= cutter->count || node[1].call != node->call) {
         return false;
     }
-    const struct rs_graph_group *next = group_of(cutter, node + 1);
+    const struct rs_graph_instance *next = instance_of(cutter, node + 1);
     if (node[-2].call == node->call && node[-2].flags == node[1].flags && !(node[-2].flags & RS_NODE_AWAITS)) {
         return next->wait_ns < lead_ns / 2;
     }
     /* The first bucket has no overlap before it to go by. The next must be as large, and not a forward pass away. */
-    const struct rs_graph_group *group = group_of(cutter, node);
-    return !cutter->judge->summary->tracks.items[group->track].is_on_host && !cutter->host_is_slow &&
-           rs_node_shows_own_time(node + 1) && next->transfer_ns > group->transfer_ns / 2 &&
+    const struct rs_graph_instance *instance = instance_of(cutter, node);
+    return !cutter->judge->summary->tracks.items[instance->track].is_on_host && !cutter->host_is_slow &&
+           rs_node_shows_own_time(node + 1) && next->transfer_ns > instance->transfer_ns / 2 &&
            next->wait_ns < fminf(lead_ns, node[1].ns) / 2 &&
            fmaxf(lead_ns, node[1].ns) < cutter->usual[place - 1].ns / 2;
 }
@@ -165,14 +165,14 @@ static float find_cut(const struct cutter *cutter, size_t place, const struct rs
         return 0;
     }
     /* The call before was read as blocking. If its peers worked behind that call, so did the rank. */
-    float behind_ns = place > 0 && (node[-1].flags & RS_NODE_AWAITS) ? group_of(cutter, node - 1)->transfer_ns : 0;
+    float behind_ns = place > 0 && (node[-1].flags & RS_NODE_AWAITS) ? instance_of(cutter, node - 1)->transfer_ns : 0;
     if (seen_ns < -RS_MISREAD_SHARE * own_ns && fabsf(seen_ns + behind_ns) < -seen_ns) {
         seen_ns += behind_ns;
     } else if (seen_ns < 0 && behind_ns > 0 && place > 1 && (node[-1].flags & RS_NODE_QUEUED) &&
                (node[-2].flags & RS_NODE_AWAITS) && !cutter->host_is_slow) {
         /* So it did behind two calls in a row, if it is slower in the gaps nearby. */
         float share = share_nearby(cutter, GAPS_NEARBY, 1 - RS_LOWER_QUARTILE);
-        float burst_ns = behind_ns + group_of(cutter, node - 2)->transfer_ns;
+        float burst_ns = behind_ns + instance_of(cutter, node - 2)->transfer_ns;
         seen_ns = share > RS_STEADY_SHARE ? fminf(seen_ns + burst_ns, share * (own_ns + burst_ns)) : seen_ns;
     }
     behind_ns = behind_ns > 0 && node[-1].call == node->call ? behind_ns : 0;
@@ -232,7 +232,7 @@ static double cut_rank(struct rs_judge *judge, struct rs_candidate *candidate, c
         if ((node->flags & RS_NODE_COMPARABLE) &&
             rs_stretch_holds(&judge->blocks, candidate->stretch, rs_node_time(graph, node))) {
             const struct rs_track_summary *track =
-                &judge->summary->tracks.items[graph->groups.items[node->group].track];
+                &judge->summary->tracks.items[graph->instances.items[node->instance].track];
             float cut_ns = candidate->is_loaded ? find_load_cut(&cutter, i, track) : find_cut(&cutter, i, track);
             cutter.cuts[i] += cut_ns;
             removed_ns += cut_ns * (is_tapered ? rs_taper_weight(judge->replay.taper, rs_node_time(graph, node)) : 1);

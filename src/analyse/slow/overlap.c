@@ -93,7 +93,7 @@ static bool runs_within(const struct rs_op *inner, const struct rs_op *op)
 }
 
 /* Gradients and activations go out on side streams. The rank's work must lie between other calls, which are more. */
-static void note_if_aside(struct rs_overlap *overlap, const struct rs_rank *rank, size_t place)
+static void note_if_on_side_stream(struct rs_overlap *overlap, const struct rs_rank *rank, size_t place)
 {
     const struct rs_op *op = &rank->ops.items[place];
     if (!rs_op_is_placed(op)) {
@@ -101,7 +101,7 @@ static void note_if_aside(struct rs_overlap *overlap, const struct rs_rank *rank
     }
     const struct rs_op *inner = place + 2 < rank->ops.count && runs_within(op + 2, op) ? op + 2 : op + 1;
     bool goes_out = op->kind == RS_OP_ALL_REDUCE || op->kind == RS_OP_REDUCE_SCATTER || op->kind == RS_OP_SEND;
-    if (!goes_out || !runs_within(inner, op) || overlap->aside_count == RS_ASIDE_CALLS ||
+    if (!goes_out || !runs_within(inner, op) || overlap->side_stream_count == RS_SIDE_STREAM_CALLS ||
         rs_overlap_aside_reach(overlap, rs_call_of(op)) > 0) {
         return;
     }
@@ -115,8 +115,8 @@ static void note_if_aside(struct rs_overlap *overlap, const struct rs_rank *rank
     }
     if (others > alike) {
         /* Buckets follow one another closely, so only the last of a step is further from the next than their mean. */
-        overlap->aside_reaches[overlap->aside_count] = (uint8_t)fmax(RS_CALLS_PER_LAYER, calls / alike / 2);
-        overlap->aside_calls[overlap->aside_count++] = rs_call_of(op);
+        overlap->side_stream_reaches[overlap->side_stream_count] = (uint8_t)fmax(RS_CALLS_PER_LAYER, calls / alike / 2);
+        overlap->side_stream_calls[overlap->side_stream_count++] = rs_call_of(op);
     }
 }
 
@@ -132,7 +132,7 @@ static void learn_from_rank(struct rs_overlap *overlap, const struct rs_rank *ra
             burst_ns = rs_leads_burst(op) && rs_op_is_placed(op) ? op->start_ns : RS_MAX_TIME;
         }
         RS_VEC_PUSH(history, pair_at(op, burst_ns));
-        note_if_aside(overlap, rank, i);
+        note_if_on_side_stream(overlap, rank, i);
     }
     size_t lag = find_lag(history->items, history->count);
     for (size_t i = RS_MAX(first_new, lag); lag > 0 && i < history->count; i++) {

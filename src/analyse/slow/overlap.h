@@ -5,7 +5,7 @@
 #include "base/hash.h"
 
 #define RS_OVERLAP_RANKS 16
-#define RS_ASIDE_CALLS 16
+#define RS_SIDE_STREAM_CALLS 16
 #define RS_OVERLAP_SITES 128 /* a power of two */
 #define RS_PAUSE_CLASSES 96  /* four to a doubling, from a microsecond up */
 
@@ -33,9 +33,10 @@ struct rs_overlap {
     struct rs_site sites[RS_OVERLAP_SITES];
     struct rs_overlap_votes votes[RS_OVERLAP_SITES][RS_PAUSE_CLASSES];
     RS_VEC(struct rs_call_pair) histories[RS_OVERLAP_RANKS];
-    uint16_t aside_calls[RS_ASIDE_CALLS];  /* other communicators' operations come and go while these run */
-    uint8_t aside_reaches[RS_ASIDE_CALLS]; /* within a backward pass, the next follows in fewer calls than this */
-    size_t aside_count;
+    uint16_t side_stream_calls[RS_SIDE_STREAM_CALLS];  /* other communicators' operations come and go while these run */
+    uint8_t side_stream_reaches[RS_SIDE_STREAM_CALLS]; /* within a backward pass, the next follows in fewer calls than
+                                                          this */
+    size_t side_stream_count;
     bool any_hidden;
 };
 
@@ -80,15 +81,15 @@ static inline size_t rs_site_place(const struct rs_overlap *overlap, uint32_t si
 
 static inline bool rs_overlap_is_seen(const struct rs_overlap *overlap)
 {
-    return overlap->any_hidden || overlap->aside_count > 0;
+    return overlap->any_hidden || overlap->side_stream_count > 0;
 }
 
 /* 0 unless the call runs on a side stream. */
 static inline uint8_t rs_overlap_aside_reach(const struct rs_overlap *overlap, uint16_t call)
 {
-    for (size_t i = 0; i < overlap->aside_count; i++) {
-        if (overlap->aside_calls[i] == call) {
-            return overlap->aside_reaches[i];
+    for (size_t i = 0; i < overlap->side_stream_count; i++) {
+        if (overlap->side_stream_calls[i] == call) {
+            return overlap->side_stream_reaches[i];
         }
     }
     return 0;

@@ -1,5 +1,5 @@
 /*
- * Only gains are passed on: how much sooner than before each rank gets somewhere, and each group is complete. So the
+ * Only gains are passed on: how much sooner than before each rank gets somewhere, and each instance is complete. So the
  * replay needs no common clock. Each rank runs until it must wait for another.
  */
 #include "analyse/slow/replay.h"
@@ -8,16 +8,16 @@
 
 struct runner {
     float gain_ns;
-    float aside_gain_ns;
+    float side_stream_gain_ns;
     float counted_ns; /* the gain when it was last tapered */
     float weight;     /* the taper's, at that time */
     double tapered_ns;
     size_t node;
-    int32_t next_waiter; /* 1 plus the slot of another that waits for the same group, or 0 */
+    int32_t next_waiter; /* 1 plus the slot of another that waits for the same instance, or 0 */
     bool has_arrived;    /* at its node, whose end it has yet to see */
 };
 
-struct group_state {
+struct instance_state {
     float gain_ns;
     int32_t missing;
     int32_t first_waiter; /* 1 plus a slot, or 0 */
@@ -26,42 +26,42 @@ struct group_state {
 struct run {
     const struct rs_replay *replay;
     struct runner *runners;
-    struct group_state *groups;
+    struct instance_state *instances;
     RS_VEC(int32_t) ready;
 };
 
-static void release(struct run *run, struct group_state *group)
+static void release(struct run *run, struct instance_state *instance)
 {
-    for (int32_t waiter = group->first_waiter; waiter != 0; waiter = run->runners[waiter - 1].next_waiter) {
+    for (int32_t waiter = instance->first_waiter; waiter != 0; waiter = run->runners[waiter - 1].next_waiter) {
         RS_VEC_PUSH(&run->ready, waiter - 1);
     }
-    group->first_waiter = 0;
-    group->missing = 0;
+    instance->first_waiter = 0;
+    instance->missing = 0;
 }
 
 static void arrive(struct run *run, struct runner *runner, const struct rs_node *node, float cut_ns)
 {
-    struct group_state *group = &run->groups[node->group];
+    struct instance_state *instance = &run->instances[node->instance];
     runner->gain_ns += cut_ns;
-    float gain_ns = node->flags & RS_NODE_ASIDE ? runner->aside_gain_ns : runner->gain_ns;
+    float gain_ns = node->flags & RS_NODE_SIDE_STREAM ? runner->side_stream_gain_ns : runner->gain_ns;
     /* What queues behind an operation moves with it, even if the rank's work between them does not. */
     if ((node->flags & RS_NODE_QUEUED) && runner->node > 0 && node[-1].flags == RS_NODE_AWAITS &&
         node[-1].call == node->call) {
-        gain_ns = RS_MAX(gain_ns, run->groups[node[-1].group].gain_ns);
+        gain_ns = RS_MAX(gain_ns, run->instances[node[-1].instance].gain_ns);
     }
-    group->gain_ns = RS_MIN(group->gain_ns, gain_ns + node->slack_ns);
-    if (--group->missing == 0) {
-        release(run, group);
+    instance->gain_ns = RS_MIN(instance->gain_ns, gain_ns + node->slack_ns);
+    if (--instance->missing == 0) {
+        release(run, instance);
     }
 }
 
 static void see_end(const struct run *run, struct runner *runner, const struct rs_node *node)
 {
     const struct rs_replay *replay = run->replay;
-    float gain_ns = run->groups[node->group].gain_ns + replay->trial.savings[node->group];
+    float gain_ns = run->instances[node->instance].gain_ns + replay->trial.savings[node->instance];
     if (!(node->flags & RS_NODE_ARRIVES)) {
-        if (node->flags & RS_NODE_ASIDE) {
-            runner->aside_gain_ns = gain_ns;
+        if (node->flags & RS_NODE_SIDE_STREAM) {
+            runner->side_stream_gain_ns = gain_ns;
             return;
         }
         gain_ns = RS_MIN(gain_ns + node->slack_ns, runner->gain_ns + node->ns);
@@ -69,7 +69,7 @@ static void see_end(const struct run *run, struct runner *runner, const struct r
     /* A root may itself be idle until the others are done, by means that leave no record, so it holds nobody back. */
     bool has_root =
         gain_ns < runner->gain_ns &&
-        rs_kind_has_root(replay->summary->tracks.items[replay->graph->groups.items[node->group].track].kind);
+        rs_kind_has_root(replay->summary->tracks.items[replay->graph->instances.items[node->instance].track].kind);
     runner->gain_ns = has_root ? runner->gain_ns : gain_ns;
 }
 
@@ -88,7 +88,7 @@ static void run_rank(struct run *run, int32_t slot)
     struct runner *runner = &run->runners[slot];
     for (; runner->node < rank->nodes.count; runner->node++) {
         const struct rs_node *node = &rank->nodes.items[runner->node];
-        if (node->group == RS_NO_GROUP) {
+        if (node->instance == RS_NO_INSTANCE) {
             continue;
         }
         if (!runner->has_arrived && (node->flags & RS_NODE_ARRIVES)) {
@@ -96,11 +96,11 @@ static void run_rank(struct run *run, int32_t slot)
         }
         /* Nothing shows that the last operation was waited for, but the job is not done before it is. */
         bool awaits = (node->flags & RS_NODE_AWAITS) || runner->node + 1 == rank->nodes.count;
-        struct group_state *group = &run->groups[node->group];
-        runner->has_arrived = awaits && group->missing > 0;
+        struct instance_state *instance = &run->instances[node->instance];
+        runner->has_arrived = awaits && instance->missing > 0;
         if (runner->has_arrived) {
-            runner->next_waiter = group->first_waiter;
-            group->first_waiter = slot + 1;
+            runner->next_waiter = instance->first_waiter;
+            instance->first_waiter = slot + 1;
             return;
         }
         if (awaits) {
@@ -124,9 +124,9 @@ static void run_to_the_end(struct run *run)
             unfinished++;
         } else {
             /* Wrongly matched operations can wait for each other in a circle. Those who have arrived go on. */
-            struct group_state *group = &run->groups[graph->ranks[unfinished].nodes.items[node].group];
-            group->gain_ns = fminf(group->gain_ns, run->runners[unfinished].gain_ns);
-            release(run, group);
+            struct instance_state *instance = &run->instances[graph->ranks[unfinished].nodes.items[node].instance];
+            instance->gain_ns = fminf(instance->gain_ns, run->runners[unfinished].gain_ns);
+            release(run, instance);
         }
     }
 }
@@ -135,15 +135,16 @@ void rs_replay_run(struct rs_replay *replay)
 {
     const struct rs_graph *graph = replay->graph;
     size_t slots = replay->summary->slots;
-    struct run run = {replay, rs_alloc(slots, sizeof *run.runners), rs_alloc(graph->groups.count, sizeof *run.groups)};
-    for (size_t group = 0; group < graph->groups.count; group++) {
-        run.groups[group].gain_ns = INFINITY;
+    struct run run = {replay, rs_alloc(slots, sizeof *run.runners),
+                      rs_alloc(graph->instances.count, sizeof *run.instances)};
+    for (size_t instance = 0; instance < graph->instances.count; instance++) {
+        run.instances[instance].gain_ns = INFINITY;
     }
     for (size_t slot = slots; slot-- > 0;) {
         RS_VEC_PUSH(&run.ready, (int32_t)slot);
         RS_VEC_FOR (node, &graph->ranks[slot].nodes) {
             if (node->flags & RS_NODE_ARRIVES) {
-                run.groups[node->group].missing++;
+                run.instances[node->instance].missing++;
             }
         }
     }
@@ -153,7 +154,7 @@ void rs_replay_run(struct rs_replay *replay)
         replay->trial.tapered_gains[slot] = run.runners[slot].tapered_ns;
     }
     free(run.runners);
-    free(run.groups);
+    free(run.instances);
     RS_VEC_FREE(&run.ready);
 }
 
@@ -161,7 +162,7 @@ static struct rs_what_if no_change(const struct rs_replay *replay)
 {
     size_t slots = replay->summary->slots;
     return (struct rs_what_if){rs_alloc(replay->first_node[slots] + 1, sizeof(float)),
-                               rs_alloc(replay->graph->groups.count + 1, sizeof(float)),
+                               rs_alloc(replay->graph->instances.count + 1, sizeof(float)),
                                rs_alloc(slots, sizeof(double)), rs_alloc(slots, sizeof(double))};
 }
 
@@ -170,7 +171,7 @@ void rs_replay_try(struct rs_replay *replay)
     size_t slots = replay->summary->slots;
     if (replay->first_node != NULL) {
         memcpy(replay->trial.cuts, replay->kept.cuts, replay->first_node[slots] * sizeof(float));
-        memcpy(replay->trial.savings, replay->kept.savings, replay->graph->groups.count * sizeof(float));
+        memcpy(replay->trial.savings, replay->kept.savings, replay->graph->instances.count * sizeof(float));
         return;
     }
     replay->first_node = rs_alloc(slots + 1, sizeof *replay->first_node);

@@ -5,7 +5,7 @@
 
 struct rs_what_if {
     float *cuts;           /* by node, all ranks end to end */
-    float *savings;        /* by group */
+    float *savings;        /* by instance */
     double *gains;         /* by slot: how much sooner the rank would have finished */
     double *tapered_gains; /* the same, with each change weighted by the taper */
 };
@@ -27,8 +27,8 @@ void rs_replay_run(struct rs_replay *replay);
 void rs_replay_keep(struct rs_replay *replay);
 void rs_replay_free(struct rs_replay *replay);
 
-/* When a node's group ended, on the common clock. */
+/* When a node's instance ended, on the common clock. */
 static inline int64_t rs_node_time(const struct rs_graph *graph, const struct rs_node *node)
 {
-    return graph->groups.items[node->group].ns;
+    return graph->instances.items[node->instance].ns;
 }

@@ -33,7 +33,7 @@ struct finder {
 
 static bool may_feed(const struct rs_track_summary *track)
 {
-    return track->kind == RS_OP_SEND && track->ends[SENDER] != track->ends[RECEIVER] && track->groups > 1 &&
+    return track->kind == RS_OP_SEND && track->ends[SENDER] != track->ends[RECEIVER] && track->instances > 1 &&
            (track->first_uses[SENDER].seq != RS_UNKNOWN || track->first_uses[RECEIVER].seq != RS_UNKNOWN);
 }
 

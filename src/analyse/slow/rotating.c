@@ -125,8 +125,8 @@ static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, stru
 static void doubt_pauses(struct rs_judge *judge, struct rs_price price, bool is_one)
 {
     double longest_ns = price.lost_ns;
-    RS_VEC_FOR (group, &judge->replay.graph->groups) {
-        longest_ns = fmax(longest_ns, fmin(group->wait_ns, (double)RS_MAX_TIME));
+    RS_VEC_FOR (instance, &judge->replay.graph->instances) {
+        longest_ns = fmax(longest_ns, fmin(instance->wait_ns, (double)RS_MAX_TIME));
     }
     if (is_one) {
         rs_judge_doubt(judge,

@@ -92,12 +92,12 @@ static void doubt_thin_evidence(struct rs_judge *judge)
     const struct rs_summary *summary = judge->summary;
     const struct rs_steps *steps = &judge->result->steps;
     double timed_ops = 0;
-    double meetings = 0;
+    double syncs = 0;
     for (size_t slot = 0; slot < summary->slots; slot++) {
         timed_ops += (double)summary->ranks[slot].timed_ops;
-        meetings += (double)summary->ranks[slot].meetings / (double)summary->slots;
+        syncs += (double)summary->ranks[slot].syncs / (double)summary->slots;
     }
-    bool is_short = steps->count > 0 ? (double)steps->count < RS_LEAST_STEPS : meetings < RS_LEAST_MEETINGS;
+    bool is_short = steps->count > 0 ? (double)steps->count < RS_LEAST_STEPS : syncs < RS_LEAST_SYNCS;
     if (2 * timed_ops < (double)summary->ops) {
         rs_judge_doubt(judge,
                        timed_ops == 0 ? "no operation has a start and an end to judge the pace by"
@@ -106,15 +106,14 @@ static void doubt_thin_evidence(struct rs_judge *judge)
     } else if (summary->slots < 2) {
         rs_judge_doubt(judge, "there is only one rank, and nothing to compare it with",
                        "Give the files of every rank.");
-    } else if (is_short &&
-               (steps->count > 0 || (double)summary->ops < 2 * RS_LEAST_MEETINGS * (double)summary->slots)) {
+    } else if (is_short && (steps->count > 0 || (double)summary->ops < 2 * RS_LEAST_SYNCS * (double)summary->slots)) {
         rs_judge_doubt(judge, "the trace is too short to show what recurs",
                        "Record at least three steps of every rank.");
     } else if (!rs_judge_has_steps(judge) && !summary->is_undated &&
-               (double)(judge->result->judged_ns + judge->result->warm_up_ns) < RS_LEAST_MEETINGS * RS_LEAST_LOSS_NS) {
+               (double)(judge->result->judged_ns + judge->result->warm_up_ns) < RS_LEAST_SYNCS * RS_LEAST_LOSS_NS) {
         rs_judge_doubt(judge, "the trace is too brief to tell a delay from the scheduler's noise",
                        "Record at least three steps of every rank.");
-    } else if (is_short || (meetings < 1 && judge->roles.stages < 2)) {
+    } else if (is_short || (syncs < 1 && judge->roles.stages < 2)) {
         rs_judge_doubt(judge, "too few collectives join ranks that do the same work",
                        "Compare this run with a good one, using 'rankscope diff'.");
     }

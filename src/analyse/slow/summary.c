@@ -39,7 +39,7 @@ static void free_graph(struct rs_graph *graph, size_t slots)
         RS_VEC_FREE(&graph->ranks[slot].nodes);
     }
     free(graph->ranks);
-    RS_VEC_FREE(&graph->groups);
+    RS_VEC_FREE(&graph->instances);
 }
 
 static void clear(struct rs_summary *summary)
@@ -163,7 +163,7 @@ static void learn_tracks(struct rs_window *window)
             summary->comms.items[track->comm].synchronises |= track->synchronises;
             window->is_new[i] = true;
         }
-        summary->tracks.items[window->tracks[i]].groups += track->group_count;
+        summary->tracks.items[window->tracks[i]].instances += track->instance_count;
     }
 }
 
@@ -199,21 +199,21 @@ static void cover_time(struct rs_window *window)
     rs_series_cover(&summary->by_track, RS_TRACK_ROWS * summary->tracks.count, span.first_ns, span.last_ns);
 }
 
-static void add_groups(const struct rs_window *window, const int64_t *link_excess_ns)
+static void add_instances(const struct rs_window *window, const int64_t *link_excess_ns)
 {
     const struct rs_match *match = window->match;
     struct rs_graph *graph = &window->summary->current;
-    RS_VEC_RESERVE(&graph->groups, match->groups.count);
-    for (size_t i = 0; i < match->groups.count; i++) {
-        const struct rs_group *group = &match->groups.items[i];
-        graph->groups.items[graph->groups.count++] = (struct rs_graph_group){
+    RS_VEC_RESERVE(&graph->instances, match->instances.count);
+    for (size_t i = 0; i < match->instances.count; i++) {
+        const struct rs_instance *instance = &match->instances.items[i];
+        graph->instances.items[graph->instances.count++] = (struct rs_graph_instance){
             .ns = RS_NO_TIME,
-            .track = window->tracks[group->track],
-            .seq = (uint32_t)group->seq,
-            .last_slot = rs_group_last(match, group),
-            .wait_ns = (float)(group->longest_ns - group->shortest_ns),
-            .transfer_ns = (float)group->shortest_ns,
-            .link_ns = link_excess_ns == NULL ? 0 : (float)RS_MIN(link_excess_ns[i], group->shortest_ns),
+            .track = window->tracks[instance->track],
+            .seq = (uint32_t)instance->seq,
+            .last_slot = rs_instance_last(match, instance),
+            .wait_ns = (float)(instance->longest_ns - instance->shortest_ns),
+            .transfer_ns = (float)instance->shortest_ns,
+            .link_ns = link_excess_ns == NULL ? 0 : (float)RS_MIN(link_excess_ns[i], instance->shortest_ns),
         };
     }
 }
@@ -244,11 +244,11 @@ static void note_step_samples(const struct rs_window *window)
     struct rs_summary *summary = window->summary;
     const struct rs_rank *rank = window->match->job->ranks.items[summary->step_slot];
     for (size_t i = 0; i < rank->ops.count && summary->step_samples.count < MAX_STEP_SAMPLES; i++) {
-        uint32_t group = rs_op_groups(window->match, summary->step_slot, i).groups[0];
+        uint32_t instance = rs_op_instances(window->match, summary->step_slot, i).instances[0];
         int64_t ns = rs_window_time(window, summary->step_slot, i);
-        if (group != RS_NO_GROUP && rank->ops.items[i].state == RS_STATE_DONE && ns != RS_NO_TIME) {
+        if (instance != RS_NO_INSTANCE && rank->ops.items[i].state == RS_STATE_DONE && ns != RS_NO_TIME) {
             RS_VEC_PUSH(&summary->step_samples,
-                        (struct rs_step_sample){ns, window->tracks[window->match->groups.items[group].track]});
+                        (struct rs_step_sample){ns, window->tracks[window->match->instances.items[instance].track]});
         }
     }
 }
@@ -306,17 +306,17 @@ static void begin_graph(struct rs_summary *summary)
         summary->current.ranks[slot].nodes.count = 0;
         summary->current.ranks[slot].charge_ns = 0;
         for (size_t i = 0; i < summary->ranks[slot].running_count; i++) {
-            summary->ranks[slot].running[i].group = RS_NO_GROUP;
+            summary->ranks[slot].running[i].instance = RS_NO_INSTANCE;
         }
     }
-    summary->current.groups.count = summary->current.ops = 0;
+    summary->current.instances.count = summary->current.ops = 0;
     summary->current.span = RS_NO_SPAN;
 }
 
 static struct rs_window open_window(struct rs_summary *summary, const struct rs_match *match)
 {
     struct rs_window window = {.summary = summary, .match = match};
-    window.first_group = (uint32_t)summary->current.groups.count;
+    window.first_instance = (uint32_t)summary->current.instances.count;
     window.tracks = rs_alloc(match->tracks.count, sizeof *window.tracks);
     window.is_new = rs_alloc(match->tracks.count, sizeof *window.is_new);
     window.lacks_pairs = rs_alloc(summary->slots, sizeof *window.lacks_pairs);
@@ -326,7 +326,7 @@ static struct rs_window open_window(struct rs_summary *summary, const struct rs_
         window.first_arrival[slot + 1] = window.first_arrival[slot] + match->job->ranks.items[slot]->ops.count;
     }
     window.arrivals = rs_realloc(NULL, window.first_arrival[summary->slots] + 1, sizeof *window.arrivals);
-    window.transfers = rs_alloc(match->groups.count, sizeof *window.transfers);
+    window.transfers = rs_alloc(match->instances.count, sizeof *window.transfers);
     return window;
 }
 
@@ -372,7 +372,7 @@ void rs_summary_add(struct rs_summary *summary, const struct rs_match *match, co
     note_marks(summary, job->ranks.items[summary->step_slot]);
     note_step_samples(&window);
     cover_time(&window);
-    add_groups(&window, link_excess_ns);
+    add_instances(&window, link_excess_ns);
     rs_overlap_learn(&summary->overlap, job);
     rs_window_find_last_starts(&window);
     /* Clocks that have drifted since they were fitted also make sends seem to end before their receives start. */

@@ -10,36 +10,36 @@
 
 #define RS_MAX_RUNNING 8
 
-/* An operation whose end the rank has not yet been seen to pass: one entry for each group that it is part of. */
+/* An operation whose end the rank has not yet been seen to pass: one entry for each instance that it is part of. */
 struct rs_running {
     int64_t end_ns;
-    int64_t ready_ns; /* when the last member arrived */
-    uint32_t group;   /* in the current graph; RS_NO_GROUP if its end depends on no other rank */
+    int64_t ready_ns;  /* when the last member arrived */
+    uint32_t instance; /* in the current graph; RS_NO_INSTANCE if its end depends on no other rank */
     uint16_t call;
     uint8_t kind;
-    uint8_t aside_reach;
+    uint8_t side_stream_reach;
     bool was_overtaken; /* another started before it was complete */
     bool splits;        /* its time is known to be waiting up to `ready_ns`, and transfer after */
     bool ends_at_wait;  /* a host's send, which lasts until the program asks for its end */
 };
 
 /*
- * Sums that only grow. What a rank did between two meetings is the difference. The two times lie apart, or the compiler
+ * Sums that only grow. What a rank did between two syncs is the difference. The two times lie apart, or the compiler
  * would copy them with one load, which stalls just after one of them was stored.
  */
-struct rs_progress {
+struct rs_running_sums {
     double own_ns;
     uint32_t calls;      /* a hash of its collectives that ignores their order */
-    double pair_wait_ns; /* blocked in sends, receives and rooted collectives, which have no meeting of their own */
+    double pair_wait_ns; /* blocked in sends, receives and rooted collectives, which have no sync of their own */
 };
 
 /* A rank's part in one communicator. */
 struct rs_member_summary {
-    struct rs_progress met_at;
+    struct rs_running_sums synced_at;
     double explained_at_ns;
     double charge_ns;
     uint32_t comm;
-    bool has_met;
+    bool has_synced;
 };
 
 struct rs_rank_summary {
@@ -57,7 +57,7 @@ struct rs_rank_summary {
     bool is_warm;        /* its record begins at a marked step, so first uses need not connect */
     uint8_t running_count;
     struct rs_running running[RS_MAX_RUNNING];
-    struct rs_progress progress;
+    struct rs_running_sums progress;
 
     struct rs_budget budget;
     double enqueued_own_ns; /* own time before operations with an enqueue time */
@@ -74,7 +74,7 @@ struct rs_rank_summary {
     double unreplayed_ns; /* the charges that come from bare durations or enqueue times */
     double usual_bytes;   /* that all-to-alls brought its cohorts */
     double more_bytes;    /* that they brought it beyond those */
-    int64_t meetings;     /* at which it was compared with others */
+    int64_t syncs;        /* at which it was compared with others */
     int64_t timed_ops;
     int64_t ops;
     struct rs_delay delays[RS_MAX_DELAYS]; /* costliest first */
@@ -108,7 +108,7 @@ struct rs_track_summary {
     bool has_sizes;
     int32_t ends[2]; /* a pair's sender and receiver, as in the match */
     struct rs_first_use first_uses[2];
-    int64_t groups;
+    int64_t instances;
     uint64_t likeness;       /* equal on tracks whose transfers should take the same time; 0 until one is measured */
     uint16_t usual_method;   /* if it runs with another algorithm or protocol than is usual for its like: that one, */
     uint16_t unusual_method; /* and its own */

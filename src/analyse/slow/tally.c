@@ -34,10 +34,11 @@ static uint64_t likeness_of(const struct rs_summary *summary, const struct rs_tr
 }
 
 /* NULL unless it was measured. Without every member, the shortest duration may still be mostly waiting. */
-static const struct rs_graph_group *measured_group(const struct rs_window *window, size_t place)
+static const struct rs_graph_instance *measured_instance(const struct rs_window *window, size_t place)
 {
-    const struct rs_graph_group *group = &window->summary->current.groups.items[window->first_group + place];
-    return window->transfers[place].call != 0 && group->last_slot != RS_UNKNOWN ? group : NULL;
+    const struct rs_graph_instance *instance =
+        &window->summary->current.instances.items[window->first_instance + place];
+    return window->transfers[place].call != 0 && instance->last_slot != RS_UNKNOWN ? instance : NULL;
 }
 
 static int by_class_and_time(const void *a, const void *b)
@@ -69,13 +70,13 @@ static void learn_new_classes(const struct rs_window *window)
     RS_VEC(struct fresh) fresh = {0};
     struct rs_key key = {0};
     size_t wanted = 0;
-    for (size_t i = 0; i < window->match->groups.count; i++) {
-        const struct rs_graph_group *group = measured_group(window, i);
-        if (group == NULL) {
+    for (size_t i = 0; i < window->match->instances.count; i++) {
+        const struct rs_graph_instance *instance = measured_instance(window, i);
+        if (instance == NULL) {
             continue;
         }
         const struct rs_transfer_sample *sample = &window->transfers[i];
-        struct rs_track_summary *track = &summary->tracks.items[group->track];
+        struct rs_track_summary *track = &summary->tracks.items[instance->track];
         if (track->likeness == 0) {
             track->likeness = likeness_of(summary, track, sample);
             track->has_sizes = sample->size_class > 0;
@@ -89,8 +90,8 @@ static void learn_new_classes(const struct rs_window *window)
         if (wanted > 0) {
             wanted--;
             bool crosses_hosts = !track->is_on_host && track->has_sizes && hosts_spanned(summary, track) > 1;
-            RS_VEC_PUSH(&fresh, (struct fresh){key, group->transfer_ns - group->link_ns, group->track, sample->method,
-                                               crosses_hosts});
+            RS_VEC_PUSH(&fresh, (struct fresh){key, instance->transfer_ns - instance->link_ns, instance->track,
+                                               sample->method, crosses_hosts});
         }
     }
     RS_VEC_SORT(&fresh, by_class_and_time);
@@ -111,21 +112,21 @@ void rs_window_tally_transfers(const struct rs_window *window)
     struct rs_key key = {0};
     int64_t usual = 0;
     learn_new_classes(window);
-    for (size_t i = 0; i < window->match->groups.count; i++) {
-        const struct rs_graph_group *group = &summary->current.groups.items[window->first_group + i];
-        size_t bin = rs_series_bin(&summary->by_track, group->ns);
-        rs_track_row(summary, group->track, RS_ROW_LINK)[bin] += group->link_ns;
-        if (measured_group(window, i) == NULL) {
+    for (size_t i = 0; i < window->match->instances.count; i++) {
+        const struct rs_graph_instance *instance = &summary->current.instances.items[window->first_instance + i];
+        size_t bin = rs_series_bin(&summary->by_track, instance->ns);
+        rs_track_row(summary, instance->track, RS_ROW_LINK)[bin] += instance->link_ns;
+        if (measured_instance(window, i) == NULL) {
             continue;
         }
         const struct rs_transfer_sample *sample = &window->transfers[i];
-        struct rs_track_summary *track = &summary->tracks.items[group->track];
+        struct rs_track_summary *track = &summary->tracks.items[instance->track];
         if (key.high != track->likeness || key.low != sample->size_class) {
             key = (struct rs_key){track->likeness, sample->size_class};
             usual = *rs_map_find(&summary->usual_transfers, key);
         }
-        rs_track_row(summary, group->track, RS_ROW_TAKEN)[bin] += group->transfer_ns - group->link_ns;
-        rs_track_row(summary, group->track, RS_ROW_USUAL)[bin] += (float)(usual >> METHOD_BITS);
+        rs_track_row(summary, instance->track, RS_ROW_TAKEN)[bin] += instance->transfer_ns - instance->link_ns;
+        rs_track_row(summary, instance->track, RS_ROW_USUAL)[bin] += (float)(usual >> METHOD_BITS);
         if (sample->method != (uint16_t)usual) {
             track->usual_method = (uint16_t)usual;
             track->unusual_method = sample->method;

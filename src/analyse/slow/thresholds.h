@@ -13,7 +13,7 @@
     X(WARM_UP_STEPS,      3,    "steps",             "compiling and allocating last this long, or a tenth of a longer trace") \
     X(WARM_UP_LENGTH,     1.25, "median steps",      "an early step this long is warm-up") \
     X(LEAST_STEPS,        3,    "steps",             "with fewer, nothing can be seen to recur or to be absent") \
-    X(LEAST_MEETINGS,     10,   "for each rank",     "the same, for a job without steps") \
+    X(LEAST_SYNCS,     10,   "for each rank",     "the same, for a job without steps") \
     X(LEAST_LOSS_NS,      50e6, "ns",                "a scheduler alone can lose this much, unless it is lost step after step") \
     X(NAMING_MARGIN,      1.33, "times --min-loss",  "GPUs differ by nature, so a rank just over the limit is only a suspect") \
     X(EXCESS_MARGIN,      1.5,  "times --min-loss",  "unless its own excess is this large, of which its peers' slack absorbs some") \

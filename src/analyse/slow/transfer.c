@@ -173,18 +173,19 @@ static void price_and_report(struct rs_judge *judge, rs_slow_tracks *tracks)
         by_track[slow->track] = slow;
     }
     rs_replay_try(&judge->replay);
-    for (size_t i = 0; i < graph->groups.count; i++) {
-        const struct rs_graph_group *group = &graph->groups.items[i];
-        const struct rs_slow_track *slow = by_track[group->track];
-        if (slow != NULL && rs_stretch_holds(&judge->blocks, slow->stretch, group->ns)) {
-            judge->replay.trial.savings[i] += (group->transfer_ns - group->link_ns) * (float)(1 - 1 / slow->ratio);
+    for (size_t i = 0; i < graph->instances.count; i++) {
+        const struct rs_graph_instance *instance = &graph->instances.items[i];
+        const struct rs_slow_track *slow = by_track[instance->track];
+        if (slow != NULL && rs_stretch_holds(&judge->blocks, slow->stretch, instance->ns)) {
+            judge->replay.trial.savings[i] +=
+                (instance->transfer_ns - instance->link_ns) * (float)(1 - 1 / slow->ratio);
         }
     }
     const struct rs_slow_track *worst = costliest(tracks);
     bool *members = members_of(judge->summary, tracks, NULL);
     struct rs_covered coverage = rs_judge_coverage(judge, worst->stretch, NULL);
     struct rs_price price = rs_judge_price(judge, worst->stretch, coverage, worst->excess_ns, members, 0.5);
-    /* When every rank waits equally for a transfer that runs aside, only the pace shows that they do. */
+    /* When every rank waits equally for a transfer that runs on a side stream, only the pace shows that they do. */
     double grown_ns = 0;
     double doubt_ns = 0;
     if (judge->lost_ns == 0 && rs_judge_growth(judge, worst->stretch, &grown_ns, &doubt_ns)) {
@@ -223,9 +224,9 @@ void rs_find_slow_links(struct rs_judge *judge)
         return;
     }
     rs_replay_try(&judge->replay);
-    for (size_t i = 0; i < graph->groups.count; i++) {
-        judge->replay.trial.savings[i] += graph->groups.items[i].link_ns;
-        covered_ns += graph->groups.items[i].link_ns;
+    for (size_t i = 0; i < graph->instances.count; i++) {
+        judge->replay.trial.savings[i] += graph->instances.items[i].link_ns;
+        covered_ns += graph->instances.items[i].link_ns;
     }
     struct rs_price price = rs_judge_price(judge, rs_all_blocks(&judge->blocks),
                                            (struct rs_covered){fmin(covered_ns / all_ns, 1)}, all_ns, NULL, 0.5);

@@ -17,7 +17,7 @@ struct own_times {
 struct comparer {
     const struct rs_judge *judge;
     const struct rs_graph *graph;
-    struct own_times *by_group;
+    struct own_times *by_instance;
     struct rs_map call_places; /* role, call and sequence number to a place in `by_call` */
     RS_VEC(struct own_times) by_call;
 };
@@ -48,7 +48,7 @@ static float usual_of(const struct own_times *times, enum rs_peers peers, bool i
 static struct rs_key call_key(const struct comparer *comparer, size_t slot, const struct rs_node *node)
 {
     return (struct rs_key){(uint64_t)comparer->judge->roles.of_slot[slot] << 16 | node->call,
-                           comparer->graph->groups.items[node->group].seq};
+                           comparer->graph->instances.items[node->instance].seq};
 }
 
 static struct own_times *times_of_call(struct comparer *comparer, size_t slot, const struct rs_node *node)
@@ -67,8 +67,9 @@ static void add_rank(struct comparer *comparer, size_t slot, bool by_call)
     float blocked_ns = 0; /* since its own time last showed */
     for (size_t i = 0; i < rank->nodes.count; i++) {
         const struct rs_node *node = &rank->nodes.items[i];
-        if ((node->flags & (RS_NODE_COMPARABLE | RS_NODE_ASIDE)) == RS_NODE_COMPARABLE) {
-            struct own_times *times = by_call ? times_of_call(comparer, slot, node) : &comparer->by_group[node->group];
+        if ((node->flags & (RS_NODE_COMPARABLE | RS_NODE_SIDE_STREAM)) == RS_NODE_COMPARABLE) {
+            struct own_times *times =
+                by_call ? times_of_call(comparer, slot, node) : &comparer->by_instance[node->instance];
             float so_far_ns = times->with_blocked_ns > 0 ? times->with_blocked_ns : INFINITY;
             times->with_blocked_ns = RS_MIN(so_far_ns, blocked_ns + node->ns + 1);
             if (rs_node_shows_own_time(node)) {
@@ -78,7 +79,7 @@ static void add_rank(struct comparer *comparer, size_t slot, bool by_call)
         }
         if (node->flags & RS_NODE_AWAITS) {
             blocked_ns += node->flags & RS_NODE_ARRIVES
-                              ? node->slack_ns + comparer->graph->groups.items[node->group].transfer_ns
+                              ? node->slack_ns + comparer->graph->instances.items[node->instance].transfer_ns
                               : node->ns;
         }
     }
@@ -103,8 +104,8 @@ static struct rs_usual usual_at(const struct comparer *comparer, size_t slot, co
                                 enum rs_peers peers, bool includes_itself)
 {
     const struct rs_summary *summary = comparer->judge->summary;
-    const struct own_times *times = &comparer->by_group[node->group];
-    if (!summary->tracks.items[comparer->graph->groups.items[node->group].track].synchronises ||
+    const struct own_times *times = &comparer->by_instance[node->instance];
+    if (!summary->tracks.items[comparer->graph->instances.items[node->instance].track].synchronises ||
         isnan(usual_of(times, peers, includes_itself))) {
         const int64_t *place = rs_map_find(&comparer->call_places, call_key(comparer, slot, node));
         if (place == NULL) {
@@ -118,7 +119,7 @@ static struct rs_usual usual_at(const struct comparer *comparer, size_t slot, co
 struct rs_usual *rs_usual_own_times(const struct rs_judge *judge, const bool *slots, enum rs_peers peers)
 {
     const struct rs_graph *graph = judge->replay.graph;
-    struct comparer comparer = {judge, graph, rs_alloc(graph->groups.count, sizeof *comparer.by_group)};
+    struct comparer comparer = {judge, graph, rs_alloc(graph->instances.count, sizeof *comparer.by_instance)};
     struct rs_usual *usual = rs_alloc(judge->replay.first_node[judge->summary->slots] + 1, sizeof *usual);
     for (size_t slot = 0; peers == RS_PEERS_NEAREST && slot < judge->summary->slots; slot++) {
         if (slots == NULL || !slots[slot]) {
@@ -136,7 +137,7 @@ struct rs_usual *rs_usual_own_times(const struct rs_judge *judge, const bool *sl
                     : (struct rs_usual){NAN, NAN};
         }
     }
-    free(comparer.by_group);
+    free(comparer.by_instance);
     rs_map_free(&comparer.call_places);
     RS_VEC_FREE(&comparer.by_call);
     return usual;

@@ -9,10 +9,10 @@ enum rs_evidence {
     RS_EVIDENCE_ENQUEUE,
 };
 
-/* A rank's arrival at a meeting: a collective that no member can finish before all have started it. */
+/* A rank's arrival at a sync: a collective that no member can finish before all have started it. */
 struct rs_arrival {
-    uint32_t cohort; /* at first, its group in the match */
-    uint32_t calls;  /* equal on members that made the same calls since they last met */
+    uint32_t cohort; /* at first, its instance in the match */
+    uint32_t calls;  /* equal on members that made the same calls since the last one */
     uint32_t op;
     uint16_t comm; /* as in rs_op */
     uint8_t evidence;
@@ -21,7 +21,7 @@ struct rs_arrival {
     float received_bytes; /* in an all-to-all; 0 if unknown */
 };
 
-/* What the last member to arrive recorded of a group. */
+/* What the last member to arrive recorded of an instance. */
 struct rs_transfer_sample {
     uint16_t size_class;
     uint16_t method;
@@ -32,19 +32,19 @@ struct rs_transfer_sample {
 struct rs_window {
     struct rs_summary *summary;
     const struct rs_match *match;
-    uint32_t first_group; /* of the window, in the current graph */
-    uint32_t *tracks;     /* by track of the match: its place in the summary */
-    bool *is_new;         /* likewise: no earlier window had it */
+    uint32_t first_instance; /* of the window, in the current graph */
+    uint32_t *tracks;        /* by track of the match: its place in the summary */
+    bool *is_new;            /* likewise: no earlier window had it */
 
-    /* For groups that do not synchronise. */
-    int64_t *last_starts; /* by group, on the common clock; NULL if there are no such groups */
+    /* For instances that do not synchronise. */
+    int64_t *last_starts; /* by instance, on the common clock; NULL if there are no such instances */
     bool sends_buffer;    /* a send can end before its receive starts */
     bool *lacks_pairs;    /* by slot: some of its sends or receives are missing, and no gap says when */
 
     struct rs_arrival *arrivals;
     size_t *first_arrival; /* by slot */
     size_t *arrival_counts;
-    struct rs_transfer_sample *transfers; /* by group */
+    struct rs_transfer_sample *transfers; /* by instance */
 };
 
 /* The passes, in order. Each has a file of its own. */
@@ -54,24 +54,25 @@ void rs_window_note_activities(const struct rs_window *window);
 void rs_window_charge(struct rs_window *window);
 void rs_window_tally_transfers(const struct rs_window *window);
 
-/* The groups through which an operation meets other ranks: its own, or else its children's. Some may be RS_NO_GROUP. */
-struct rs_op_groups {
-    const uint32_t *groups;
+/* The instances through which an operation meets other ranks: its own, or else its children's. Some may be
+ * RS_NO_INSTANCE. */
+struct rs_op_instances {
+    const uint32_t *instances;
     const struct rs_child *children; /* one for each, or NULL */
     uint32_t count;
 };
 
-static inline struct rs_op_groups rs_op_groups(const struct rs_match *match, int32_t slot, size_t op)
+static inline struct rs_op_instances rs_op_instances(const struct rs_match *match, int32_t slot, size_t op)
 {
     const struct rs_rank *rank = match->job->ranks.items[slot];
-    const uint32_t *own = &match->op_groups[slot][op];
+    const uint32_t *own = &match->op_instances[slot][op];
     uint32_t detail = rank->ops.items[op].detail;
-    if (RS_LIKELY(*own != RS_NO_GROUP || detail == 0) || rank->details.items[detail - 1].child_count == 0) {
-        return (struct rs_op_groups){own, NULL, 1};
+    if (RS_LIKELY(*own != RS_NO_INSTANCE || detail == 0) || rank->details.items[detail - 1].child_count == 0) {
+        return (struct rs_op_instances){own, NULL, 1};
     }
     const struct rs_stored_detail *stored = &rank->details.items[detail - 1];
-    return (struct rs_op_groups){&match->child_groups[slot][stored->first_child],
-                                 &rank->children.items[stored->first_child], stored->child_count};
+    return (struct rs_op_instances){&match->child_instances[slot][stored->first_child],
+                                    &rank->children.items[stored->first_child], stored->child_count};
 }
 
 /* A host posts a send or receive when it is called, which can be well before a worker thread takes it up. */

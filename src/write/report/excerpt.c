@@ -117,9 +117,9 @@ static void put_op(struct excerpt *excerpt, int32_t slot, size_t place, double *
     struct rs_json_writer *json = &excerpt->report->json;
     const struct rs_rank *rank = rank_at(excerpt, slot);
     const struct rs_op *op = &rank->ops.items[place];
-    const struct rs_group *group = rs_match_group(&excerpt->match, slot, place);
+    const struct rs_instance *instance = rs_match_instance(&excerpt->match, slot, place);
     struct rs_span placed = rs_placed_span(&excerpt->placing, slot, place);
-    int32_t last_slot = group != NULL ? rs_group_last(&excerpt->match, group) : RS_UNKNOWN;
+    int32_t last_slot = instance != NULL ? rs_instance_last(&excerpt->match, instance) : RS_UNKNOWN;
     int64_t wait_ns = rs_match_wait(&excerpt->match, slot, place);
     double start = ticks_of(excerpt, placed.first_ns);
     rs_json_put_whole(json, NULL, start - *last_start);

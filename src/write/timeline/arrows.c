@@ -29,15 +29,15 @@ static int64_t duration_of(const struct rs_match *match, struct rs_part part)
     return part.child == RS_NO_CHILD ? rs_op_duration(op) : rs_child_duration(op, &rank->children.items[part.child]);
 }
 
-static void add_arrows(struct rs_arrows *arrows, const struct rs_match *match, const struct rs_group *group)
+static void add_arrows(struct rs_arrows *arrows, const struct rs_match *match, const struct rs_instance *instance)
 {
-    const struct rs_part *parts = rs_match_parts(match, group);
+    const struct rs_part *parts = rs_match_parts(match, instance);
     const struct rs_part *last = parts;
-    while (last->slot != group->shortest_slot) {
+    while (last->slot != instance->shortest_slot) {
         last++;
     }
-    for (const struct rs_part *part = parts; part < parts + group->joined; part++) {
-        if (duration_of(match, *part) - group->shortest_ns >= RS_LEAST_DRAWN_WAIT) {
+    for (const struct rs_part *part = parts; part < parts + instance->joined; part++) {
+        if (duration_of(match, *part) - instance->shortest_ns >= RS_LEAST_DRAWN_WAIT) {
             struct rs_arrow arrow = {++arrows->last_id, *last, *part};
             RS_VEC_PUSH(&arrows->by_source, arrow);
             RS_VEC_PUSH(&arrows->by_target, arrow);
@@ -50,9 +50,9 @@ void rs_arrows_find(struct rs_arrows *arrows, struct rs_match *match)
     arrows->by_source.count = 0;
     arrows->by_target.count = 0;
     rs_match_list_parts(match);
-    RS_VEC_FOR (group, &match->groups) {
-        if (rs_group_last(match, group) != RS_UNKNOWN) {
-            add_arrows(arrows, match, group);
+    RS_VEC_FOR (instance, &match->instances) {
+        if (rs_instance_last(match, instance) != RS_UNKNOWN) {
+            add_arrows(arrows, match, instance);
         }
     }
     RS_VEC_SORT(&arrows->by_source, by_source);

@@ -50,9 +50,9 @@ struct rs_span rs_place(const struct rs_placing *placing, int32_t slot, int64_t 
 static struct rs_span lay_out(const struct rs_placing *placing, int32_t slot, size_t place, int64_t *reached_ns)
 {
     const struct rs_op *op = &placing->match->job->ranks.items[slot]->ops.items[place];
-    const struct rs_group *group = rs_match_group(placing->match, slot, place);
+    const struct rs_instance *instance = rs_match_instance(placing->match, slot, place);
     int64_t duration = RS_MAX(rs_op_duration(op), 0);
-    int64_t room = group != NULL && group->timed > 0 ? RS_MAX(group->longest_ns, duration) : duration;
+    int64_t room = instance != NULL && instance->timed > 0 ? RS_MAX(instance->longest_ns, duration) : duration;
     *reached_ns = bounded(*reached_ns + bounded(room));
     return (struct rs_span){RS_MAX(*reached_ns - bounded(duration), placing->whole.first_ns), *reached_ns};
 }
