@@ -15,7 +15,7 @@ static void record(const struct rs_meter *meter, enum rs_metric metric, int64_t 
     struct rs_program_fact fact = {RS_FACT_EVIDENCE, &rs_kinds[RS_KIND_counter], .record.counter = counter,
                                    .local_rank = meter->local_rank};
     rs_fact_begin(&fact, RS_FACT_ENDED);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): the fact owns the copy */
 
 void rs_meter_note(struct rs_meter *meter, enum rs_metric metric, int64_t reading)
 {

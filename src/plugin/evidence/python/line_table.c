@@ -30,7 +30,7 @@ static int64_t line_in_3_9(struct rs_line_table table, int64_t offset)
 static int64_t line_in_3_10(struct rs_line_table table, int64_t offset)
 {
     for (int64_t line = table.first_line; table.end - table.at >= 2; table.at += 2) {
-        int change = (int8_t)table.at[1];
+        int8_t change = (int8_t)table.at[1];
         line += change != NO_LINE_IN_3_10 ? change : 0;
         if ((offset -= table.at[0]) < 0) {
             return line;
