@@ -48,8 +48,9 @@ class Usage:
     files: list[float] = field(default_factory=list)
 
     def sample(self, pid: int) -> None:
-        resident_pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        self.mib.append(resident_pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
+        """Only the process's own memory counts: pages of code come and go as the kernel likes."""
+        status = Path(f"/proc/{pid}/status").read_text()
+        self.mib.append(sum(map(int, re.findall(r"^(?:RssAnon|VmSwap):\s+(\d+)", status, re.M))) / 1024)
         self.files.append(len(os.listdir(f"/proc/{pid}/fd")))
 
 
