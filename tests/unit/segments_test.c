@@ -94,7 +94,8 @@ UNIT_TEST(the_last_segment_has_the_last_word)
         paths[segment] = write_segment(folder, segment);
     }
     load_and_check(folder, 0, 1);
-    load_and_check(folder, 1, SEGMENTS);
+    /* The last block brings more than a window asks for, so its rest makes one more. */
+    load_and_check(folder, 1, SEGMENTS + 1);
     for (int32_t segment = 0; segment < SEGMENTS; segment++) {
         unlink(paths[segment]);
         free(paths[segment]);
