@@ -20,16 +20,17 @@ all: build-packages
 demo: all
 	@build/bin/rankscope demo
 
+# Some tests wait for jobs in real time, so there is one more worker than there are cores.
 test: lint checked asan tsan aarch64 torch-packages
 	ctest --test-dir build/asan -j $(JOBS) --output-on-failure
 	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest -n $(JOBS) tests/plugin/test_callbacks.py
-	$(PYTHON) -m pytest -n $(JOBS)
+	$(PYTHON) -m pytest -n $$(($(JOBS) + 1))
 
-# What is too slow for every change: all of the plugin's tests on Arm, and the example.
+# What is too slow for every change: all of the plugin's tests on Arm, and the builds of the wheel.
 # The Arm build has no LTTng module.
 test-release: checked asan tsan aarch64 torch-packages
 	TEST_PLUGIN=aarch64 $(PYTHON) -m pytest tests/plugin -k 'not lttng'
-	$(PYTHON) -m pytest tests/install
+	TEST_RELEASE=1 $(PYTHON) -m pytest tests/install
 
 lint: checked
 	@scripts/lint

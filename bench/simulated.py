@@ -63,6 +63,6 @@ def answer_in(text: str, command: str) -> Answer:
         culprits = re.findall(r'^rankscope_culprit\S*rank="(\d+)"\S* 1$', text, re.M)
         return Answer(list(map(int, culprits)), float(slowdown[1]) if slowdown else None)
     if command.startswith("top"):
-        return Answer(list(map(int, re.findall(r"^\* +(\d+)", text, re.M))))
+        return Answer(list(map(int, re.findall(r"^\* *(\d+)", text, re.M))))
     verdict = json.JSONDecoder().raw_decode(text)[0] if text else {}
     return Answer(verdict.get("culprits", []), verdict.get("slowdown"))

@@ -9,6 +9,7 @@ import pytest
 from support.builds import RELEASE, ROOT
 from support.installing import LOAD_RECORDER, PLUGIN, check_installation, run
 
+builds_everything_again = pytest.mark.skipif("TEST_RELEASE" not in os.environ, reason="`make test-release` runs it")
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"}
 
 
@@ -44,6 +45,7 @@ def test_the_debian_package(tmp_path):
     assert not (root / "usr").exists()
 
 
+@builds_everything_again
 def test_the_wheel(venv, tmp_path):
     wheel = run(sys.executable, ROOT / "packaging/wheel_backend.py", ROOT / "build/wheel", tmp_path).stdout.strip()
     assert wheel.endswith(f"manylinux_2_17_{platform.machine()}.whl")
@@ -78,6 +80,7 @@ def git_url():
     return f"git+file://{ROOT}"
 
 
+@builds_everything_again
 def test_a_git_url(venv, git_url):
     # Without optimisation it builds in a third of the time.
     pip(venv, "install", "--no-index", "--no-cache-dir", git_url, CMAKE_BUILD_TYPE="None")

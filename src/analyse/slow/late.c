@@ -338,6 +338,9 @@ static enum rs_standing standing_of_costly(const struct rs_judge *judge, const s
         (sees_too_few(judge->summary) && (!is_large || judge->summary->overlap.any_hidden))) {
         return RS_STANDING_ABSORBED;
     }
+    if (price.lost_ns < RS_LEAST_NAMING_NS && rs_blocks_behind(judge, worst) < judge->blocks.count) {
+        return RS_STANDING_THIN;
+    }
     if (is_large) {
         return RS_STANDING_CULPRIT;
     }

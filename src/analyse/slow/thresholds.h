@@ -15,6 +15,7 @@
     X(LEAST_STEPS,        3,    "steps",             "with fewer, nothing can be seen to recur or to be absent") \
     X(LEAST_SYNCS,     10,   "for each rank",     "the same, for a job without steps") \
     X(LEAST_LOSS_NS,      50e6, "ns",                "a scheduler alone can lose this much, unless it is lost step after step") \
+    X(LEAST_NAMING_NS,    1e7,  "ns",                "one turn of the scheduler can cost this much, however short the trace") \
     X(NAMING_MARGIN,      1.33, "times --min-loss",  "GPUs differ by nature, so a rank just over the limit is only a suspect") \
     X(EXCESS_MARGIN,      1.5,  "times --min-loss",  "unless its own excess is this large, of which its peers' slack absorbs some") \
     X(DOUBT_MARGIN,       2.5,  "times --min-loss",  "a loss this large rules out healthy even if chance could explain it") \
