@@ -89,6 +89,12 @@ def follow(call: Call, arguments: tuple[Any, ...], result: Any) -> bool:
     return True
 
 
+def hide_kernel_frames(error: BaseException) -> None:
+    """Ours, and that of redispatch()."""
+    hide_this_frame(error)
+    hide_this_frame(error)
+
+
 def recording_kernel(operator: Operator, overload: Any, key: Any) -> Callable[..., Any]:
     guarded_begin, guarded_follow = guarded(begin), guarded(follow)
 
@@ -99,7 +105,7 @@ def recording_kernel(operator: Operator, overload: Any, key: Any) -> Callable[..
         except BaseException as error:
             if call is not None:
                 core.end(call.handle, core.FAILED)
-            hide_this_frame(error)
+            hide_kernel_frames(error)
             raise
         if call is not None and not guarded_follow(call, arguments, result):
             core.end(call.handle, core.ENDED_UNSEEN)
@@ -117,7 +123,7 @@ def waiting_kernel(overload: Any, key: Any) -> Callable[..., Any]:
             result = overload.redispatch(keys.remove(key), tensor)
         except BaseException as error:
             core.end(handle, core.FAILED)
-            hide_this_frame(error)
+            hide_kernel_frames(error)
             raise
         core.end(handle, core.ENDED)
         return result

@@ -74,17 +74,22 @@ def follow(work: Any, handle: int) -> None:
     work_type.wait = wait
 
 
+def storage_of(tensor: Any) -> int:
+    """Not the address of its data, which the tensors that the compiler traces with do not have."""
+    return int(tensor.untyped_storage()._cdata)
+
+
 def follow_tensor(tensor: Any, handle: int) -> None:
     """For an operation that is followed already, and that a functional collective may have issued."""
     if len(_by_storage) >= MOST_TENSORS:
         core.end(_by_storage.pop(next(iter(_by_storage))), core.ENDED_UNSEEN)
-    storage = tensor.untyped_storage().data_ptr()
+    storage = storage_of(tensor)
     core.end(_by_storage.pop(storage, core.NO_HANDLE), core.ENDED_UNSEEN)
     _by_storage[storage] = handle
 
 
 def handle_of_tensor(tensor: Any) -> int:
-    return _by_storage.pop(tensor.untyped_storage().data_ptr(), core.NO_HANDLE) if _by_storage else core.NO_HANDLE
+    return _by_storage.pop(storage_of(tensor), core.NO_HANDLE) if _by_storage else core.NO_HANDLE
 
 
 def forget_all() -> None:
