@@ -1,8 +1,8 @@
 /* The chain's event callbacks. Like the plugin's own, they wait for no lock and allocate nothing. */
 #include "plugin/abi/layout.h"
 #include "plugin/chain/chain.h"
-#include "plugin/chain/links.h"
 #include "plugin/chain/masks.h"
+#include "plugin/chain/pairs.h"
 #include "plugin/chain/translate.h"
 #include "plugin/control/details.h"
 
@@ -50,16 +50,16 @@ static void *start(const struct rs_chained_comm *comm, void *context, void *desc
 {
     uint64_t type = rs_descriptor_type(rs_chaining.abi, descriptor);
     void *parent_token = RS_FIELD_AT(void *, descriptor, RS_AT_PARENT);
-    struct rs_chain_link parent;
-    struct rs_chain_link group;
-    bool has_parent = rs_chain_link_use(parent_token, &parent);
+    struct rs_handle_pair parent;
+    struct rs_handle_pair group;
+    bool has_parent = rs_handle_pair_use(parent_token, &parent);
     if (!has_parent) {
-        parent = (struct rs_chain_link){0};
+        parent = (struct rs_handle_pair){0};
     }
-    if (!rs_chain_link_use(rs_group_named_by(rs_chaining.abi, descriptor), &group)) {
-        group = (struct rs_chain_link){0};
+    if (!rs_handle_pair_use(rs_group_named_by(rs_chaining.abi, descriptor), &group)) {
+        group = (struct rs_handle_pair){0};
     }
-    struct rs_chain_link link = {
+    struct rs_handle_pair pair = {
         .own = rs_start_own(comm, descriptor, (struct rs_relatives){parent.own, group.own}),
         .context = context,
         .parent = ends_parents_wait(type) ? parent_token : NULL,
@@ -67,14 +67,14 @@ static void *start(const struct rs_chained_comm *comm, void *context, void *desc
         .holds = holds_of(type, descriptor),
         .hides_states = type == RS_NCCL_PROXY_STEP && parent.guests == NULL,
     };
-    if (comm->has_guest && (type & (uint32_t)(link.types & rs_chaining.guest_types))) {
-        link.guests = rs_start_guest(comm, descriptor, (struct rs_relatives){parent.guests, group.guests});
+    if (comm->has_guest && (type & (uint32_t)(pair.types & rs_chaining.guest_types))) {
+        pair.guests = rs_start_guest(comm, descriptor, (struct rs_relatives){parent.guests, group.guests});
         /* Up to NCCL 2.27, declining one of these declines everything below it. */
-        if (link.guests == NULL && rs_chaining.abi < RS_ABI_API_EVENTS && (type & (RS_NCCL_GROUP | RS_NCCL_PROXY_OP))) {
-            link.types = 0;
+        if (pair.guests == NULL && rs_chaining.abi < RS_ABI_API_EVENTS && (type & (RS_NCCL_GROUP | RS_NCCL_PROXY_OP))) {
+            pair.types = 0;
         }
     }
-    return rs_chain_link_new(&link);
+    return rs_handle_pair_new(&pair);
 }
 
 int rs_chain_start(void *context, void **handle, void *descriptor)
@@ -97,13 +97,13 @@ int rs_chain_stop(void *handle)
     if (own != NULL && !RS_ACQUIRE(rs_chaining.is_active)) {
         return own->stop_event(handle);
     }
-    struct rs_chain_link link;
-    if (rs_chain_link_read(handle, &link) && rs_chain_link_let_go(handle, RS_HOLD_UNTIL_STOP)) {
-        own->stop_event(link.own);
-        if (link.guests != NULL) {
-            rs_chaining.guest.stop_event(link.guests);
+    struct rs_handle_pair pair;
+    if (rs_handle_pair_read(handle, &pair) && rs_handle_pair_let_go(handle, RS_HOLD_UNTIL_STOP)) {
+        own->stop_event(pair.own);
+        if (pair.guests != NULL) {
+            rs_chaining.guest.stop_event(pair.guests);
         }
-        rs_chain_link_let_go(link.parent, RS_HOLD_UNTIL_CHILD);
+        rs_handle_pair_let_go(pair.parent, RS_HOLD_UNTIL_CHILD);
     }
     return 0;
 }
@@ -114,11 +114,11 @@ int rs_chain_state(void *handle, int state, void *arguments)
     if (own != NULL && !RS_ACQUIRE(rs_chaining.is_active)) {
         return own->record_state(handle, state, arguments);
     }
-    struct rs_chain_link link;
-    if (rs_chain_link_read(handle, &link) && (link.holds & RS_HOLD_UNTIL_STOP)) {
-        own->record_state(link.own, state, arguments);
-        if (link.guests != NULL && !link.hides_states) {
-            rs_tell_guest_state(link.guests, state, arguments);
+    struct rs_handle_pair pair;
+    if (rs_handle_pair_read(handle, &pair) && (pair.holds & RS_HOLD_UNTIL_STOP)) {
+        own->record_state(pair.own, state, arguments);
+        if (pair.guests != NULL && !pair.hides_states) {
+            rs_tell_guest_state(pair.guests, state, arguments);
         }
     }
     return 0;

@@ -1,7 +1,7 @@
 /* Calls a plugin with an event in its own terms: its handles, and its version's layout. */
 #pragma once
 
-#include "plugin/chain/guest.h"
+#include "plugin/chain/chaining.h"
 
 /* One plugin's handles for what a descriptor names. `group` is a task's launch, from version 5. */
 struct rs_relatives {

@@ -5,7 +5,7 @@
 #include "plugin/collect/settle.h"
 #include "plugin/collect/survey.h"
 #include "plugin/control/details.h"
-#include "plugin/evidence/evidence.h"
+#include "plugin/evidence/samplers.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
 #include "plugin/host/thread.h"
@@ -25,7 +25,7 @@ struct collector {
     struct rs_local_ranks ranks;
     struct rs_recorder recorder;
     struct rs_fact_collector facts;
-    struct rs_evidence evidence;
+    struct rs_samplers samplers;
     int64_t last_round_ns;
     bool has_unidentified; /* a communicator that will say who it is only with its first operation */
 
@@ -192,15 +192,15 @@ static bool settle_backlogs(struct collector *collector, struct rs_round_moment 
     return tore_down;
 }
 
-static void update_evidence(struct collector *collector, bool made_progress, bool is_exiting)
+static void update_samplers(struct collector *collector, bool made_progress, bool is_exiting)
 {
     bool is_open = false;
     for (int i = 0; i < collector->ranks.count; i++) {
         is_open |= rs_stream_is_open(&collector->ranks.items[i]->stream);
     }
-    rs_evidence_update(&collector->evidence, is_open && !is_exiting && RS_LOAD(rs_tables.details) != 0, made_progress);
+    rs_samplers_update(&collector->samplers, is_open && !is_exiting && RS_LOAD(rs_tables.details) != 0, made_progress);
     for (int i = 0; i < collector->ranks.count; i++) {
-        rs_evidence_watch_gpu(&collector->evidence, (uint16_t)i, &collector->ranks.items[i]->gpu);
+        rs_samplers_watch_gpu(&collector->samplers, (uint16_t)i, &collector->ranks.items[i]->gpu);
     }
 }
 
@@ -232,7 +232,7 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     struct rs_round_end end = {moment.now_ns, saw_facts || rs_tables.ops.adopted != adopted_before, is_flush,
                                is_exiting};
     rs_recorder_end_round(&collector->recorder, &end);
-    update_evidence(collector,
+    update_samplers(collector,
                     rs_tables.ops.adopted != adopted_before || collector->facts.progress_ns != progress_before_ns,
                     is_exiting);
     collector->last_round_ns = moment.now_ns;
@@ -269,7 +269,7 @@ bool rs_collector_start(struct rs_error *error)
     collector->facts.recorder = &collector->recorder;
     collector->facts.ranks = &collector->ranks;
     collector->facts.comms_numbered = &collector->comms_numbered;
-    collector->evidence.status.flush_soon = rs_collector_flush_soon;
+    collector->samplers.status.flush_soon = rs_collector_flush_soon;
     collector->last_round_ns = rs_monotonic_ns();
     return rs_recorder_start(&collector->recorder, error) && rs_thread_start("rankscope", run, collector, error);
 }

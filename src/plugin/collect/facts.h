@@ -1,7 +1,7 @@
 /* Turns the program's facts into records. Only the collector calls these. */
 #pragma once
 
-#include "plugin/collect/local_rank.h"
+#include "plugin/collect/local_ranks.h"
 #include "plugin/facts/table.h"
 #include "plugin/output/recorder.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "plugin/cuda_events/timing.h"
+#include "plugin/cuda_events/timed_work.h"
 #include "plugin/table/tables.h"
 
 #include <pthread.h>

@@ -1,3 +1,5 @@
+#include "plugin/cuda_events/timing.h"
+
 #include "plugin/cuda_events/driver.h"
 #include "plugin/cuda_events/poller.h"
 #include "plugin/cuda_events/timers.h"
@@ -6,7 +8,6 @@
 
 #define LONGEST_CLOSE_NS (200 * RS_MS)
 
-struct rs_comm_timers *_Atomic rs_comm_timers[RS_MAX_COMMS];
 static bool has_driver;
 
 void rs_timers_begin(void)

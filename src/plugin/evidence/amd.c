@@ -1,6 +1,6 @@
 /* Reads an AMD GPU from the files of the amdgpu driver. */
 #include "plugin/evidence/meter.h"
-#include "plugin/evidence/source.h"
+#include "plugin/evidence/sampler.h"
 #include "plugin/evidence/system_file.h"
 #include "plugin/host/process.h"
 
@@ -67,10 +67,10 @@ static void read_gpu(const char *folder, const char *hwmon, struct rs_meter *met
 
 void *rs_sample_amd_gpu(void *argument)
 {
-    struct rs_source *source = argument;
-    char address[sizeof source->gpu.pci];
+    struct rs_sampler *sampler = argument;
+    char address[sizeof sampler->gpu.pci];
     for (size_t i = 0; i < sizeof address; i++) {
-        address[i] = (char)tolower((unsigned char)source->gpu.pci[i]);
+        address[i] = (char)tolower((unsigned char)sampler->gpu.pci[i]);
     }
     char folder[PATH_MAX];
     if (!rs_system_path(folder, "%s/bus/pci/devices/%s", rs_this_process.settings.sysfs, address) ||
@@ -79,9 +79,9 @@ void *rs_sample_amd_gpu(void *argument)
     }
     char hwmon[PATH_MAX];
     find_hwmon(folder, hwmon);
-    struct rs_meter meter = {source->gpu.pci, source->local_rank};
+    struct rs_meter meter = {sampler->gpu.pci, sampler->local_rank};
     for (;;) {
         read_gpu(folder, hwmon, &meter);
-        rs_source_pause(source, RS_READ_DEVICES_EVERY_NS, RS_SHARE_OF_GPU);
+        rs_sampler_pause(sampler, RS_READ_DEVICES_EVERY_NS, RS_SHARE_OF_GPU);
     }
 }

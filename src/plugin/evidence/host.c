@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "plugin/evidence/meter.h"
-#include "plugin/evidence/source.h"
+#include "plugin/evidence/sampler.h"
 #include "plugin/evidence/system_file.h"
 #include "plugin/host/process.h"
 
@@ -138,7 +138,7 @@ static void read_gauge(const struct gauge *gauge, struct rs_meter *meter)
  * The launcher stops the survivors of an OOM kill within moments, so the pause watches for one, which version 2
  * announces. It also announces each time that the limit is reached, which can be very often.
  */
-static void pause_for_oom_kill(const struct rs_source *source, const struct gauge *kills, struct rs_meter *meter,
+static void pause_for_oom_kill(const struct rs_sampler *sampler, const struct gauge *kills, struct rs_meter *meter,
                                int64_t pause_ns)
 {
     int64_t until_ns = rs_monotonic_ns() + pause_ns;
@@ -151,7 +151,7 @@ static void pause_for_oom_kill(const struct rs_source *source, const struct gaug
         int64_t before = meter->last[RS_METRIC_oom_kills].value;
         read_gauge(kills, meter);
         if (meter->last[RS_METRIC_oom_kills].value != before) {
-            source->status->flush_soon();
+            sampler->status->flush_soon();
         }
         rs_sleep_ns(RS_MIN(pause_ns, LEAST_BETWEEN_EVENTS_NS));
     }
@@ -160,7 +160,7 @@ static void pause_for_oom_kill(const struct rs_source *source, const struct gaug
 
 void *rs_sample_host(void *argument)
 {
-    struct rs_source *source = argument;
+    struct rs_sampler *sampler = argument;
     struct gauge gauges[RS_METRIC_COUNT] = {0};
     struct rs_meter meter = {0};
     open_gauges(gauges);
@@ -172,8 +172,8 @@ void *rs_sample_host(void *argument)
         struct rusage usage;
         rs_meter_note(&meter, RS_METRIC_major_faults,
                       getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_majflt : RS_UNKNOWN);
-        pause_for_oom_kill(source, &gauges[RS_METRIC_oom_kills], &meter,
-                           rs_source_next_pause(source, READ_EVERY_NS, RS_SHARE_OF_HOST));
-        rs_source_await_recording(source);
+        pause_for_oom_kill(sampler, &gauges[RS_METRIC_oom_kills], &meter,
+                           rs_sampler_next_pause(sampler, READ_EVERY_NS, RS_SHARE_OF_HOST));
+        rs_sampler_await_recording(sampler);
     }
 }

@@ -3,7 +3,7 @@
 #include "plugin/evidence/fork_guard.h"
 #include "plugin/evidence/meter.h"
 #include "plugin/evidence/nvml.h"
-#include "plugin/evidence/source.h"
+#include "plugin/evidence/sampler.h"
 #include "plugin/host/log.h"
 
 #define MOST_NVLINKS 18
@@ -123,18 +123,18 @@ static bool read_gpu(struct gpu *gpu)
 }
 
 /* Forks are not held off meanwhile: NVML lets other threads call it during this wait, so it holds no lock. */
-static void wait_for_xids(const struct rs_source *source, struct gpu *gpu, int64_t until_ns)
+static void wait_for_xids(const struct rs_sampler *sampler, struct gpu *gpu, int64_t until_ns)
 {
-    for (int i = 0; gpu->events != NULL && i < MOST_XIDS_IN_A_PAUSE && RS_LOAD(source->status->is_recorded); i++) {
+    for (int i = 0; gpu->events != NULL && i < MOST_XIDS_IN_A_PAUSE && RS_LOAD(sampler->status->is_recorded); i++) {
         struct rs_nvml_event event = {0};
         int64_t left_ms = RS_MAX((until_ns - rs_monotonic_ns()) / RS_MS, 0);
         int result = gpu->nvml.wait_for_event(gpu->events, &event, (unsigned)left_ms);
         if (result == RS_NVML_SUCCESS && event.type == RS_NVML_EVENT_XID) {
             rs_meter_note_event(&gpu->meter, RS_METRIC_gpu_xid, (uint32_t)event.xid);
-            source->status->flush_soon();
+            sampler->status->flush_soon();
         } else if (result == RS_NVML_GPU_IS_LOST) {
             rs_meter_note(&gpu->meter, RS_METRIC_gpu_lost, 1);
-            source->status->flush_soon();
+            sampler->status->flush_soon();
         }
         if (result != RS_NVML_SUCCESS) {
             break;
@@ -158,23 +158,24 @@ static bool open_gpu(struct gpu *gpu, const struct rs_gpu *which)
 
 void *rs_sample_nvidia_gpu(void *argument)
 {
-    struct rs_source *source = argument;
-    struct gpu gpu = {.meter = {source->gpu.pci, source->local_rank}};
+    struct rs_sampler *sampler = argument;
+    struct gpu gpu = {.meter = {sampler->gpu.pci, sampler->local_rank}};
     rs_fork_guard_enter();
-    bool is_open = open_gpu(&gpu, &source->gpu);
+    bool is_open = open_gpu(&gpu, &sampler->gpu);
     rs_fork_guard_leave();
     if (!is_open) {
         return NULL;
     }
     for (uint64_t readings = 0;; readings++) {
-        rs_source_await_recording(source);
+        rs_sampler_await_recording(sampler);
         rs_fork_guard_enter();
         if (read_gpu(&gpu) && readings % NVLINKS_EVERY_READINGS == 0) {
             read_links(&gpu);
         }
         rs_fork_guard_leave();
-        int64_t until_ns = rs_monotonic_ns() + rs_source_next_pause(source, RS_READ_DEVICES_EVERY_NS, RS_SHARE_OF_GPU);
-        wait_for_xids(source, &gpu, until_ns);
+        int64_t until_ns =
+            rs_monotonic_ns() + rs_sampler_next_pause(sampler, RS_READ_DEVICES_EVERY_NS, RS_SHARE_OF_GPU);
+        wait_for_xids(sampler, &gpu, until_ns);
         rs_sleep_until(until_ns);
     }
 }

@@ -1,6 +1,6 @@
 /* Reads the state and the error counters of the host's RDMA ports: InfiniBand, RoCE and EFA. */
 #include "plugin/evidence/meter.h"
-#include "plugin/evidence/source.h"
+#include "plugin/evidence/sampler.h"
 #include "plugin/evidence/system_file.h"
 #include "plugin/host/process.h"
 
@@ -116,7 +116,7 @@ void *rs_sample_ports(void *argument)
         for (size_t i = 0; i < ports.count; i++) {
             read_port(ports.items[i]);
         }
-        rs_source_pause(argument, RS_READ_DEVICES_EVERY_NS, RS_SHARE_OF_PORTS);
+        rs_sampler_pause(argument, RS_READ_DEVICES_EVERY_NS, RS_SHARE_OF_PORTS);
     }
     return NULL;
 }

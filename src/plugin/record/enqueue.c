@@ -125,23 +125,23 @@ void rs_on_launch_end(void *handle)
 static RS_OUT_OF_LINE void *begin_task(struct rs_plugin_comm *comm, void *context, const struct rs_task_event *event,
                                        uint32_t launch)
 {
-    struct rs_origin origin = rs_origin_of(event->call.parent);
-    rs_note_deferred_task(comm, context, origin, launch);
-    if (origin.marks & RS_API_DROPPED) {
+    struct rs_api_call api_call = rs_api_call_of(event->call.parent);
+    rs_note_deferred_task(comm, context, api_call, launch);
+    if (api_call.marks & RS_API_DROPPED) {
         return NULL;
     }
-    struct rs_claim claim = begin_call(comm, context, &event->call, rs_graph_flags(origin));
+    struct rs_claim claim = begin_call(comm, context, &event->call, rs_graph_flags(api_call));
     if (claim.slot == RS_NO_SLOT) {
         return NULL;
     }
     struct rs_nccl_call *call = &rs_op_slot(claim.slot)->call;
     rs_describe_task(call, event, launch);
     /* A captured symmetric kernel announces its channels, but stamps nothing. */
-    if ((origin.marks & RS_API_UNSTAMPED) || ((origin.marks & RS_API_CAPTURED) && event->is_symmetric)) {
+    if ((api_call.marks & RS_API_UNSTAMPED) || ((api_call.marks & RS_API_CAPTURED) && event->is_symmetric)) {
         rs_expect_no_kernel_events(call);
     }
     /* NCCL counts replays only if it stamps them. */
-    call->seq = origin.marks & RS_API_UNSTAMPED ? RS_UNKNOWN : call->seq;
+    call->seq = api_call.marks & RS_API_UNSTAMPED ? RS_UNKNOWN : call->seq;
     return rs_publish_as(claim, RS_STAGE_TASK);
 }
 
@@ -157,7 +157,7 @@ void *rs_on_coll(void *context, const struct rs_task_event *event)
     if (RS_LIKELY(call != NULL)) {
         if (RS_UNLIKELY(call->api_group != 0 && !rs_api_group_is_open(call->api_group))) {
             rs_raise_flag(&comm->defers_tasks);
-            rs_note_deferred_task(comm, context, (struct rs_origin){0}, launch);
+            rs_note_deferred_task(comm, context, (struct rs_api_call){0}, launch);
         }
         rs_describe_task(call, event, launch);
         /* The providers must be told while the collector is kept off. Without them one step will do. */
@@ -192,7 +192,7 @@ void *rs_on_copy_engine(void *context, const struct rs_call_event *event, void *
     if (call != NULL && move_on(call, RS_STAGE_HELD)) {
         is_timed = expect_timer(context, op);
         rs_release_as(rs_token_slot(op), RS_STAGE_COPY_ENGINE);
-    } else if (rs_origin_of(op).marks == 0) {
+    } else if (rs_api_call_of(op).marks == 0) {
         struct rs_claim claim = begin_call(comm, context, event, 0);
         if (claim.slot != RS_NO_SLOT) {
             is_timed = expect_timer(context, rs_op_token(claim.slot));

@@ -5,26 +5,8 @@
  */
 #pragma once
 
+#include "plugin/record/events.h"
 #include "plugin/table/tables.h"
-
-struct rs_call_event {
-    void *parent;
-    const char *func;
-    const char *dtype;
-    uint64_t count;
-    uint64_t user_tag;
-    int32_t peer;
-};
-
-struct rs_task_event {
-    struct rs_call_event call;
-    void *group;
-    uint64_t seq;
-    const char *algo;
-    const char *proto;
-    uint8_t channels;
-    bool is_symmetric;
-};
 
 /* Before version 4, every task carries its communicator's identity. */
 void rs_on_comm_identity(void *context, uint64_t id, const char *name, int32_t rank);

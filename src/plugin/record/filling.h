@@ -4,8 +4,9 @@
 #include "plugin/control/fallbacks.h"
 #include "plugin/cuda_events/timing.h"
 #include "plugin/providers/task_events.h"
-#include "plugin/record/enqueue.h"
+#include "plugin/record/events.h"
 #include "plugin/record/name_cache.h"
+#include "plugin/table/tables.h"
 
 /* New operations stop short of the table's end, so that a group of sends and receives is kept whole or not at all. */
 #define RS_SLOTS_KEPT_FOR_GROUPS 8192
@@ -18,7 +19,7 @@ enum rs_api_mark {
 };
 
 /* What a task's parent says about the call that it comes from. */
-struct rs_origin {
+struct rs_api_call {
     uint32_t api_group;
     unsigned marks;
 };
@@ -33,18 +34,18 @@ static inline void *rs_api_token(const void *parent, unsigned marks)
     return rs_token(RS_TOKEN_API_CALL, (uint64_t)marks << RS_API_MARK_SHIFT | rs_api_group_of(parent));
 }
 
-static inline struct rs_origin rs_origin_of(const void *parent)
+static inline struct rs_api_call rs_api_call_of(const void *parent)
 {
     uint64_t payload = rs_token_is(parent, RS_TOKEN_API_CALL) ? rs_token_payload(parent) : 0;
-    return (struct rs_origin){(uint32_t)payload, (unsigned)(payload >> RS_API_MARK_SHIFT)};
+    return (struct rs_api_call){(uint32_t)payload, (unsigned)(payload >> RS_API_MARK_SHIFT)};
 }
 
-static inline uint8_t rs_graph_flags(struct rs_origin origin)
+static inline uint8_t rs_graph_flags(struct rs_api_call api_call)
 {
-    if (!(origin.marks & RS_API_CAPTURED)) {
+    if (!(api_call.marks & RS_API_CAPTURED)) {
         return 0;
     }
-    return rs_api_group_is_open(origin.api_group) ? RS_CALL_CAPTURE : RS_CALL_REPLAY;
+    return rs_api_group_is_open(api_call.api_group) ? RS_CALL_CAPTURE : RS_CALL_REPLAY;
 }
 
 static inline uint32_t rs_next_launch(struct rs_plugin_comm *comm)
@@ -85,15 +86,15 @@ static inline void rs_note_call(struct rs_plugin_comm *comm, bool captured)
  * For a task that may be reported after later calls. Up to 2.30, NCCL counts it as a replay or as a direct call by what
  * the latest call was, and so not at all, or twice, if that was of the other kind.
  */
-static inline void rs_note_deferred_task(struct rs_plugin_comm *comm, const void *context, struct rs_origin origin,
+static inline void rs_note_deferred_task(struct rs_plugin_comm *comm, const void *context, struct rs_api_call api_call,
                                          uint32_t launch)
 {
-    bool is_replay = origin.marks & RS_API_CAPTURED;
+    bool is_replay = api_call.marks & RS_API_CAPTURED;
     if (is_replay != RS_LOAD(comm->is_capturing) && rs_comm_can_lag(comm) && RS_LOAD(rs_tables.has_kernel_bit)) {
         rs_note_lag(comm, launch, RS_ANY_CHANNELS);
     }
     if (is_replay && RS_LOAD(comm->may_lag)) {
-        rs_timer_replay(rs_comm_index(context), origin.api_group, launch);
+        rs_timer_replay(rs_comm_index(context), api_call.api_group, launch);
     }
 }
 

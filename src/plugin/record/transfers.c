@@ -1,5 +1,6 @@
 /* The callbacks of sends and receives. */
 #include "plugin/providers/function_probes.h"
+#include "plugin/record/enqueue.h"
 #include "plugin/record/filling.h"
 
 /* NCCL rounds each channel's share of a send or receive up to this, and splits none so finely. */
@@ -103,16 +104,16 @@ void *rs_on_p2p(void *context, const struct rs_task_event *event)
     if (comm == NULL) {
         return NULL;
     }
-    struct rs_origin origin = rs_origin_of(event->call.parent);
-    uint8_t flags = rs_graph_flags(origin);
+    struct rs_api_call api_call = rs_api_call_of(event->call.parent);
+    uint8_t flags = rs_graph_flags(api_call);
     uint32_t launch = rs_launch_of(comm, event);
     unsigned lagging = rs_comm_can_lag(comm) ? channels_made_to_lag(comm, event) : 0;
     if (RS_UNLIKELY(lagging > RS_LOAD(comm->lagging_channels))) {
         rs_note_lag(comm, launch, lagging);
     }
-    rs_note_deferred_task(comm, context, origin, launch);
+    rs_note_deferred_task(comm, context, api_call, launch);
     /* Every replay names the same captured group, so there only the launch tells them apart. */
-    uint32_t api_group = api_group_of_launch(comm, launch, flags == 0 ? origin.api_group : 0);
+    uint32_t api_group = api_group_of_launch(comm, launch, flags == 0 ? api_call.api_group : 0);
     int64_t seq = count_pair(comm, &event->call);
     struct rs_claim claim;
     if (claim_for_group(comm, rs_p2p_group(api_group, launch), &claim) == RS_NO_SLOT) {
@@ -125,7 +126,7 @@ void *rs_on_p2p(void *context, const struct rs_task_event *event)
     call->api_group = api_group;
     call->seq = seq;
     RS_STORE(call->details, RS_LOAD(comm->p2p_details));
-    if (RS_UNLIKELY(origin.marks & RS_API_UNSTAMPED)) {
+    if (RS_UNLIKELY(api_call.marks & RS_API_UNSTAMPED)) {
         rs_expect_no_kernel_events(call);
     }
     RS_STORE(call->flags, flags | RS_CALL_P2P);

@@ -39,7 +39,7 @@ enum rs_token_kind {
     RS_TOKEN_COPY,            /* one on the copy engines that is being timed: generation, slot */
     RS_TOKEN_CAPTURED_LAUNCH, /* communicator */
     RS_TOKEN_CHAINED_COMM,    /* generation, entry of the chain */
-    RS_TOKEN_LINK,            /* way, ticket */
+    RS_TOKEN_PAIR,            /* way, ticket */
     RS_TOKEN_CHANNEL,         /* whether stale, channel, generation, slot */
     RS_TOKEN_KERNEL_PART,     /* generation, slot */
     RS_TOKEN_NETWORK_PART,    /* the same */

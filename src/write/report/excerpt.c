@@ -1,4 +1,5 @@
 /* The data of one timeline: a few steps of a few ranks round a highlight, on the common clock. */
+#include "write/report/report.h"
 #include "write/report/sections.h"
 #include "write/report/shown_ranks.h"
 #include "write/timeline/placing.h"

@@ -1,4 +1,6 @@
 /* Puts the data together, and into the page. */
+#include "write/report/report.h"
+
 #include "base/units.h"
 #include "write/report/sections.h"
 #include "write/verdict.h"

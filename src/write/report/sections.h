@@ -1,7 +1,7 @@
 /* The parts of a report's data. Each function adds members to the outermost object, and each bounds its own size. */
 #pragma once
 
-#include "write/report/report.h"
+#include "write/report/draft.h"
 
 void rs_report_put_history(struct rs_report *report);
 void rs_report_put_usage(struct rs_report *report);

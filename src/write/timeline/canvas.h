@@ -23,7 +23,7 @@ struct rs_track_id {
 };
 
 /* The slices of a track come in order of time, and overlap only by nesting. Times are on the common clock. */
-struct rs_slice {
+struct rs_track_slice {
     struct rs_track_id on;
     const char *name;
     const char *category;
@@ -43,9 +43,9 @@ struct rs_canvas {
     void (*begin)(struct rs_canvas *canvas, int64_t origin_ns);
     void (*add_process)(struct rs_canvas *canvas, int32_t process, const char *name);
     void (*add_track)(struct rs_canvas *canvas, struct rs_track_id id, const char *name);
-    void (*open_slice)(struct rs_canvas *canvas, const struct rs_slice *slice);
+    void (*open_slice)(struct rs_canvas *canvas, const struct rs_track_slice *slice);
     /* Optional. Follows the slices nested in it. */
-    void (*close_slice)(struct rs_canvas *canvas, const struct rs_slice *slice);
+    void (*close_slice)(struct rs_canvas *canvas, const struct rs_track_slice *slice);
     /* Ends the output and frees the canvas. */
     void (*finish)(struct rs_canvas *canvas);
     int32_t last_track;

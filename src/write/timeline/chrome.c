@@ -73,7 +73,7 @@ static void add_process(struct rs_canvas *canvas, int32_t process, const char *n
     put_label(canvas, (struct rs_track_id){process, 0}, name);
 }
 
-static void put_arguments(struct rs_json_writer *json, const struct rs_slice *slice)
+static void put_arguments(struct rs_json_writer *json, const struct rs_track_slice *slice)
 {
     rs_json_begin_object(json, "args");
     for (size_t i = 0; i < slice->argument_count; i++) {
@@ -99,7 +99,7 @@ static void put_arrow_end(struct rs_canvas *canvas, const char *phase, struct rs
     rs_json_end_object(&json);
 }
 
-static void open_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
+static void open_slice(struct rs_canvas *canvas, const struct rs_track_slice *slice)
 {
     struct rs_json_writer json = begin_event(canvas, "X", slice->name, slice->on);
     rs_json_put_string(&json, "cat", slice->category);

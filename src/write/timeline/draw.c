@@ -33,10 +33,10 @@ struct placed_child {
     struct rs_span span;
 };
 
-static struct rs_slice slice_on(struct rs_timeline *timeline, const char *track, struct rs_span span, const char *name,
-                                const char *category)
+static struct rs_track_slice slice_on(struct rs_timeline *timeline, const char *track, struct rs_span span,
+                                      const char *name, const char *category)
 {
-    return (struct rs_slice){
+    return (struct rs_track_slice){
         .on = rs_row_for(&timeline->rows.items[timeline->slot], timeline->canvas, track, span),
         .name = name,
         .category = category,
@@ -47,14 +47,14 @@ static struct rs_slice slice_on(struct rs_timeline *timeline, const char *track,
     };
 }
 
-static void close_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
+static void close_slice(struct rs_canvas *canvas, const struct rs_track_slice *slice)
 {
     if (canvas->close_slice != NULL) {
         canvas->close_slice(canvas, slice);
     }
 }
 
-static void draw_slice(struct rs_canvas *canvas, struct rs_slice slice)
+static void draw_slice(struct rs_canvas *canvas, struct rs_track_slice slice)
 {
     canvas->open_slice(canvas, &slice);
     close_slice(canvas, &slice);
@@ -99,14 +99,15 @@ static void collect_arrows(struct rs_timeline *timeline, size_t op, int64_t rele
     }
 }
 
-static void draw_split(struct rs_timeline *timeline, const struct rs_slice *whole, int64_t released_ns)
+static void draw_split(struct rs_timeline *timeline, const struct rs_track_slice *whole, int64_t released_ns)
 {
     if (released_ns > whole->start_ns) {
-        draw_slice(timeline->canvas, (struct rs_slice){whole->on, "waiting", "waiting", whole->start_ns, released_ns});
+        draw_slice(timeline->canvas,
+                   (struct rs_track_slice){whole->on, "waiting", "waiting", whole->start_ns, released_ns});
     }
-    draw_slice(timeline->canvas,
-               (struct rs_slice){whole->on, "transfer", "transfer", released_ns, whole->end_ns,
-                                 .arrivals = timeline->arrivals.items, .arrival_count = timeline->arrivals.count});
+    draw_slice(timeline->canvas, (struct rs_track_slice){whole->on, "transfer", "transfer", released_ns, whole->end_ns,
+                                                         .arrivals = timeline->arrivals.items,
+                                                         .arrival_count = timeline->arrivals.count});
 }
 
 static void draw_op(struct rs_timeline *timeline, size_t place)
@@ -119,9 +120,9 @@ static void draw_op(struct rs_timeline *timeline, size_t place)
     bool finished = op->state == RS_STATE_DONE;
     rs_arguments_of_op(&timeline->arguments, timeline->rank, op, wait_ns);
     collect_arrows(timeline, place, span.first_ns + drawn_wait_ns);
-    struct rs_slice slice = slice_on(timeline, timeline->comm_tracks[op->comm], span,
-                                     finished ? name : rs_intern_format("%s (%s)", name, rs_state_names[op->state]),
-                                     finished ? "op" : "unfinished");
+    struct rs_track_slice slice = slice_on(
+        timeline, timeline->comm_tracks[op->comm], span,
+        finished ? name : rs_intern_format("%s (%s)", name, rs_state_names[op->state]), finished ? "op" : "unfinished");
     slice.departures = timeline->departures.items;
     slice.departure_count = timeline->departures.count;
     timeline->canvas->open_slice(timeline->canvas, &slice);

@@ -131,7 +131,7 @@ static void put_annotation(struct rs_out *out, const struct rs_argument *argumen
 }
 
 /* An arrow can end only at an event, and must end after it began, so one that is late waits for the slice's end. */
-static struct packet begin_event(struct rs_out *out, const struct rs_slice *slice, enum event_type type)
+static struct packet begin_event(struct rs_out *out, const struct rs_track_slice *slice, enum event_type type)
 {
     struct packet packet = begin_packet(out, PACKET_EVENT);
     rs_protobuf_put_int(out, EVENT_TYPE, type);
@@ -144,7 +144,7 @@ static struct packet begin_event(struct rs_out *out, const struct rs_slice *slic
     return packet;
 }
 
-static void open_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
+static void open_slice(struct rs_canvas *canvas, const struct rs_track_slice *slice)
 {
     struct perfetto *perfetto = (struct perfetto *)canvas;
     struct rs_out *out = &perfetto->packet;
@@ -160,7 +160,7 @@ static void open_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
     end_packet(perfetto, packet, slice->start_ns);
 }
 
-static void close_slice(struct rs_canvas *canvas, const struct rs_slice *slice)
+static void close_slice(struct rs_canvas *canvas, const struct rs_track_slice *slice)
 {
     struct perfetto *perfetto = (struct perfetto *)canvas;
     end_packet(perfetto, begin_event(&perfetto->packet, slice, SLICE_END), slice->end_ns);

@@ -1,4 +1,4 @@
-/* What the sources share. Each has a thread that nothing waits for, so one that sticks loses only itself. */
+/* What the samplers share. Each has a thread that nothing waits for, so one that sticks loses only itself. */
 #pragma once
 
 #include "plugin/host/gpu.h"
@@ -7,7 +7,7 @@
 /* A driver may hold a lock that the job needs while it answers, so it is asked seldom. */
 #define RS_READ_DEVICES_EVERY_NS (5 * RS_SECOND)
 
-/* What the collector tells the sources. */
+/* What the collector tells the samplers. */
 struct rs_rank_status {
     _Atomic bool is_recorded;
     struct rs_wakeup resumed;
@@ -15,15 +15,15 @@ struct rs_rank_status {
     void (*flush_soon)(void);    /* for evidence that the process may not outlive by much */
 };
 
-struct rs_source {
+struct rs_sampler {
     struct rs_rank_status *status;
-    struct rs_gpu gpu; /* these two are for a source that reads a GPU */
+    struct rs_gpu gpu; /* these two are for a sampler that reads a GPU */
     uint16_t local_rank;
     int64_t cpu_ns;  /* its thread's, at the last pause */
     int64_t owed_ns; /* of pausing, to come back within its share */
 };
 
-/* The threads' functions. Each takes its rs_source, and returns if there is nothing for it to read. */
+/* The threads' functions. Each takes its rs_sampler, and returns if there is nothing for it to read. */
 void *rs_sample_stacks(void *argument);
 void *rs_sample_host(void *argument);
 void *rs_sample_amd_gpu(void *argument);
@@ -39,8 +39,8 @@ enum rs_cpu_share {
 };
 
 /* How long to pause before the next reading: `usual_ns`, or more while the thread has used more than its share. */
-int64_t rs_source_next_pause(struct rs_source *source, int64_t usual_ns, enum rs_cpu_share share);
+int64_t rs_sampler_next_pause(struct rs_sampler *sampler, int64_t usual_ns, enum rs_cpu_share share);
 /* Returns once the rank is being recorded. */
-void rs_source_await_recording(const struct rs_source *source);
+void rs_sampler_await_recording(const struct rs_sampler *sampler);
 /* Both of these, with the pause between them. */
-void rs_source_pause(struct rs_source *source, int64_t usual_ns, enum rs_cpu_share share);
+void rs_sampler_pause(struct rs_sampler *sampler, int64_t usual_ns, enum rs_cpu_share share);

@@ -1,6 +1,5 @@
-#include "plugin/collect/local_rank.h"
+#include "plugin/collect/local_ranks.h"
 
-#include "plugin/collect/backlog.h"
 #include "plugin/control/listener.h"
 #include "plugin/host/process.h"
 

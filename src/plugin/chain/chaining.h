@@ -1,4 +1,4 @@
-/* The second plugin: its library, and its view of each communicator. */
+/* What the chain's callbacks share: the two plugins, and each one's context for each communicator. */
 #pragma once
 
 #include "plugin/table/tables.h"

@@ -1,10 +1,10 @@
-#include "plugin/chain/guest.h"
-
+/* The chain's `init` and `finalize`, which load the guest for as long as a communicator is open. */
 #include "base/text.h"
 #include "plugin/chain/chain.h"
+#include "plugin/chain/chaining.h"
 #include "plugin/chain/library.h"
-#include "plugin/chain/links.h"
 #include "plugin/chain/masks.h"
+#include "plugin/chain/pairs.h"
 #include "plugin/control/details.h"
 #include "plugin/host/log.h"
 #include "plugin/host/process.h"
@@ -13,8 +13,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <strings.h>
-
-struct rs_chaining rs_chaining;
 
 /* Guards the rest, and the taking of entries. It is not held while the guest runs, and no event callback takes it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -52,7 +50,7 @@ static bool activate(int abi)
     }
     rs_chaining.abi = abi;
     rs_chaining.comms = rs_map_table(RS_MAX_COMMS * sizeof *rs_chaining.comms, false);
-    if (RS_LOAD(rs_tables.tag) == RS_NO_TAG || rs_chaining.comms == NULL || !rs_chain_links_create() ||
+    if (RS_LOAD(rs_tables.tag) == RS_NO_TAG || rs_chaining.comms == NULL || !rs_handle_pairs_create() ||
         pthread_atfork(NULL, NULL, after_fork_in_child) != 0) {
         rs_log("warning: RANKSCOPE_CHAIN: out of memory; going on without it");
         return false;

@@ -1,8 +1,8 @@
-#include "plugin/chain/links.h"
+#include "plugin/chain/pairs.h"
 
-#include "plugin/chain/guest.h"
+#include "plugin/chain/chaining.h"
 
-/* Sets take turns, so even a link that is not held lasts for this many events. */
+/* Sets take turns, so even a pair that is not held lasts for this many events. */
 #define SETS (1U << 14)
 #define WAY_BITS 3
 #define WAYS (1U << WAY_BITS)
@@ -25,7 +25,7 @@ struct entry {
 static struct entry (*ways)[SETS];
 static _Alignas(RS_CACHE_LINE) _Atomic uint64_t next_ticket;
 
-bool rs_chain_links_create(void)
+bool rs_handle_pairs_create(void)
 {
     ways = rs_map_table(WAYS * sizeof *ways, true);
     return ways != NULL;
@@ -55,7 +55,7 @@ static unsigned choose_way(uint64_t ticket)
     return stalest;
 }
 
-void *rs_chain_link_new(const struct rs_chain_link *link)
+void *rs_handle_pair_new(const struct rs_handle_pair *pair)
 {
     uint64_t ticket = atomic_fetch_add_explicit(&next_ticket, 1, memory_order_relaxed);
     unsigned way = choose_way(ticket);
@@ -64,21 +64,21 @@ void *rs_chain_link_new(const struct rs_chain_link *link)
         return NULL;
     }
     RS_STORE(entry->last_used, ticket);
-    RS_RELEASE(entry->own, link->own);
-    RS_RELEASE(entry->guests, link->guests);
-    RS_RELEASE(entry->context, link->context);
-    RS_RELEASE(entry->parent, link->parent);
-    RS_RELEASE(entry->types, link->types);
-    RS_RELEASE(entry->holds, link->holds);
-    RS_RELEASE(entry->hides_states, link->hides_states);
-    void *token = rs_token(RS_TOKEN_LINK, (uint64_t)way << TICKET_BITS | rs_low_bits(ticket, TICKET_BITS));
+    RS_RELEASE(entry->own, pair->own);
+    RS_RELEASE(entry->guests, pair->guests);
+    RS_RELEASE(entry->context, pair->context);
+    RS_RELEASE(entry->parent, pair->parent);
+    RS_RELEASE(entry->types, pair->types);
+    RS_RELEASE(entry->holds, pair->holds);
+    RS_RELEASE(entry->hides_states, pair->hides_states);
+    void *token = rs_token(RS_TOKEN_PAIR, (uint64_t)way << TICKET_BITS | rs_low_bits(ticket, TICKET_BITS));
     RS_RELEASE(entry->token, (uintptr_t)token);
     return token;
 }
 
 static struct entry *entry_of(const void *token)
 {
-    if (!rs_token_is(token, RS_TOKEN_LINK)) {
+    if (!rs_token_is(token, RS_TOKEN_PAIR)) {
         return NULL;
     }
     uint64_t payload = rs_token_payload(token);
@@ -86,32 +86,32 @@ static struct entry *entry_of(const void *token)
     return RS_ACQUIRE(entry->token) == (uintptr_t)token ? entry : NULL;
 }
 
-bool rs_chain_link_read(const void *token, struct rs_chain_link *link)
+bool rs_handle_pair_read(const void *token, struct rs_handle_pair *pair)
 {
     const struct entry *entry = entry_of(token);
     if (entry == NULL) {
         return false;
     }
-    link->own = RS_ACQUIRE(entry->own);
-    link->guests = RS_ACQUIRE(entry->guests);
-    link->context = RS_ACQUIRE(entry->context);
-    link->parent = RS_ACQUIRE(entry->parent);
-    link->types = RS_ACQUIRE(entry->types);
-    link->holds = RS_ACQUIRE(entry->holds);
-    link->hides_states = RS_ACQUIRE(entry->hides_states);
-    return RS_LOAD(entry->token) == (uintptr_t)token && rs_chained_comm_of(link->context) != NULL;
+    pair->own = RS_ACQUIRE(entry->own);
+    pair->guests = RS_ACQUIRE(entry->guests);
+    pair->context = RS_ACQUIRE(entry->context);
+    pair->parent = RS_ACQUIRE(entry->parent);
+    pair->types = RS_ACQUIRE(entry->types);
+    pair->holds = RS_ACQUIRE(entry->holds);
+    pair->hides_states = RS_ACQUIRE(entry->hides_states);
+    return RS_LOAD(entry->token) == (uintptr_t)token && rs_chained_comm_of(pair->context) != NULL;
 }
 
-bool rs_chain_link_use(const void *token, struct rs_chain_link *link)
+bool rs_handle_pair_use(const void *token, struct rs_handle_pair *pair)
 {
     struct entry *entry = entry_of(token);
     if (entry != NULL) {
         RS_STORE(entry->last_used, RS_LOAD(next_ticket));
     }
-    return rs_chain_link_read(token, link);
+    return rs_handle_pair_read(token, pair);
 }
 
-bool rs_chain_link_let_go(const void *token, enum rs_hold hold)
+bool rs_handle_pair_let_go(const void *token, enum rs_hold hold)
 {
     struct entry *entry = entry_of(token);
     return entry != NULL && (RS_LOAD(entry->holds) & hold) && (atomic_fetch_and(&entry->holds, ~hold) & hold);

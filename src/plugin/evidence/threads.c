@@ -1,20 +1,20 @@
-#include "plugin/evidence/tasks.h"
+#include "plugin/evidence/threads.h"
 
 #include "plugin/evidence/system_file.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct rs_task rs_task_open(pid_t pid, pid_t tid)
+struct rs_thread_files rs_thread_files_open(pid_t pid, pid_t tid)
 {
-    return (struct rs_task){tid, rs_system_open("/proc/%d/task/%d/stat", pid, tid),
-                            rs_system_open("/proc/%d/task/%d/wchan", pid, tid)};
+    return (struct rs_thread_files){tid, rs_system_open("/proc/%d/task/%d/stat", pid, tid),
+                                    rs_system_open("/proc/%d/task/%d/wchan", pid, tid)};
 }
 
-void rs_task_close(struct rs_task *task)
+void rs_thread_files_close(struct rs_thread_files *files)
 {
-    rs_descriptor_close(&task->stat);
-    rs_descriptor_close(&task->wchan);
+    rs_descriptor_close(&files->stat);
+    rs_descriptor_close(&files->wchan);
 }
 
 static enum rs_thread_state state_of(char letter)
@@ -34,19 +34,19 @@ static enum rs_thread_state state_of(char letter)
     }
 }
 
-enum rs_thread_state rs_task_state(const struct rs_task *task, char wchan[RS_WCHAN_BYTES])
+enum rs_thread_state rs_read_thread_state(const struct rs_thread_files *files, char wchan[RS_WCHAN_BYTES])
 {
     /* The line begins "TID (NAME) STATE", and the name may have brackets of its own. */
     char line[64];
-    const char *name_end = strrchr(rs_system_text(task->stat, line, sizeof line), ')');
+    const char *name_end = strrchr(rs_system_text(files->stat, line, sizeof line), ')');
     enum rs_thread_state state = name_end != NULL && name_end[1] == ' ' ? state_of(name_end[2]) : RS_THREAD_UNSTATED;
-    if (state == RS_THREAD_RUNNING || strcmp(rs_system_text(task->wchan, wchan, RS_WCHAN_BYTES), "0") == 0) {
+    if (state == RS_THREAD_RUNNING || strcmp(rs_system_text(files->wchan, wchan, RS_WCHAN_BYTES), "0") == 0) {
         *wchan = '\0';
     }
     return state;
 }
 
-size_t rs_task_children(pid_t pid, pid_t tid, pid_t *children, size_t most)
+size_t rs_thread_children(pid_t pid, pid_t tid, pid_t *children, size_t most)
 {
     char list[RS_KIB];
     struct rs_descriptor file = rs_system_open("/proc/%d/task/%d/children", pid, tid);

@@ -1,0 +1,3 @@
+#include "plugin/chain/chaining.h"
+
+struct rs_chaining rs_chaining;
