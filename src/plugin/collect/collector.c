@@ -23,7 +23,7 @@ struct collector {
     uint32_t comms_numbered;
     uint32_t open_backlogs;
     struct rs_local_ranks ranks;
-    struct rs_recorder recorder;
+    struct rs_output output;
     struct rs_fact_collector facts;
     struct rs_samplers samplers;
     int64_t last_round_ns;
@@ -55,7 +55,7 @@ static struct rs_backlog *open_backlog(struct collector *collector, uint32_t ind
     collector->backlog_limit = RS_MAX(collector->backlog_limit, index + 1);
     collector->open_backlogs++;
     rank->open_comms++;
-    rs_recorder_join(&collector->recorder, &rank->stream, &backlog->described);
+    rs_output_join(&collector->output, &rank->stream, &backlog->described);
     return backlog;
 }
 
@@ -64,7 +64,7 @@ static void close_backlog(struct collector *collector, uint32_t index)
     RS_PROBE_FUNCTION();
     struct rs_backlog *backlog = collector->backlogs[index];
     backlog->rank->open_comms--;
-    rs_recorder_leave(&collector->recorder, &backlog->rank->stream, &backlog->described);
+    rs_output_leave(&collector->output, &backlog->rank->stream, &backlog->described);
     rs_providers_forget_comm(index);
     RS_RELEASE(backlog->comm->state, RS_COMM_FREE);
     collector->backlogs[index] = NULL;
@@ -79,7 +79,7 @@ static void learn_name(struct collector *collector, struct rs_backlog *backlog)
     if (name != NULL) {
         rs_text_copy(backlog->comm->name, sizeof backlog->comm->name, name);
         membership->name = backlog->comm->name;
-        rs_recorder_describe(&collector->recorder, &backlog->rank->stream, &backlog->described);
+        rs_output_describe(&collector->output, &backlog->rank->stream, &backlog->described);
     }
 }
 
@@ -183,7 +183,7 @@ static bool settle_backlogs(struct collector *collector, struct rs_round_moment 
         moment.is_last = is_exiting || backlog->is_closing;
         count_drops(collector, backlog);
         rs_survey(backlog, &moment);
-        rs_settle(backlog, &moment, &collector->recorder);
+        rs_settle(backlog, &moment, &collector->output);
         if (backlog->is_closing) {
             close_backlog(collector, index);
             tore_down = true;
@@ -210,7 +210,7 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     struct rs_round_moment moment = {.now_ns = rs_monotonic_ns(), .is_last = is_exiting};
     uint32_t adopted_before = rs_tables.ops.adopted;
     int64_t progress_before_ns = collector->facts.progress_ns;
-    rs_recorder_begin_round(&collector->recorder);
+    rs_output_begin_round(&collector->output);
     rs_providers_poll();
     rs_details_follow_guest();
     bool saw_facts = rs_facts_collect(&collector->facts, collector->last_round_ns, moment.now_ns);
@@ -231,7 +231,7 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     }
     struct rs_round_end end = {moment.now_ns, saw_facts || rs_tables.ops.adopted != adopted_before, is_flush,
                                is_exiting};
-    rs_recorder_end_round(&collector->recorder, &end);
+    rs_output_end_round(&collector->output, &end);
     update_samplers(collector,
                     rs_tables.ops.adopted != adopted_before || collector->facts.progress_ns != progress_before_ns,
                     is_exiting);
@@ -253,7 +253,7 @@ static void *run(void *argument)
         }
         bool has_work =
             collector->open_backlogs > 0 || collector->has_unidentified || collector->facts.lasting_count > 0;
-        int64_t due_ns = rs_recorder_next_round(&collector->recorder, collector->last_round_ns, has_work);
+        int64_t due_ns = rs_output_next_round(&collector->output, collector->last_round_ns, has_work);
         rs_wakeup_wait(&rs_tables.wakeup, seen, is_exiting ? 0 : due_ns);
     }
     return NULL;
@@ -266,12 +266,12 @@ bool rs_collector_start(struct rs_error *error)
     if (collector == NULL || !rs_backlogs_create()) {
         return rs_fail(error, "out of memory");
     }
-    collector->facts.recorder = &collector->recorder;
+    collector->facts.output = &collector->output;
     collector->facts.ranks = &collector->ranks;
     collector->facts.comms_numbered = &collector->comms_numbered;
     collector->samplers.status.flush_soon = rs_collector_flush_soon;
     collector->last_round_ns = rs_monotonic_ns();
-    return rs_recorder_start(&collector->recorder, error) && rs_thread_start("rankscope", run, collector, error);
+    return rs_output_start(&collector->output, error) && rs_thread_start("rankscope", run, collector, error);
 }
 
 static uint32_t ask_for_flush(struct collector *collector, bool is_exit)
@@ -301,7 +301,7 @@ void rs_collector_flush(bool is_exit)
     RS_PROBE_FUNCTION();
     int64_t deadline_ns = rs_monotonic_ns() + LONGEST_FLUSH_NS;
     wait_for_flush(the_collector, ask_for_flush(the_collector, is_exit), deadline_ns);
-    rs_recorder_drain(&the_collector->recorder, deadline_ns);
+    rs_output_drain(&the_collector->output, deadline_ns);
 }
 
 void rs_collector_flush_soon(void)
@@ -313,5 +313,5 @@ void rs_collector_flush_in_handler(void)
 {
     int64_t deadline_ns = rs_monotonic_ns() + LONGEST_FLUSH_IN_HANDLER_NS;
     wait_for_flush(the_collector, ask_for_flush(the_collector, false), deadline_ns);
-    rs_queue_drain(&the_collector->recorder.queue, deadline_ns);
+    rs_queue_drain(&the_collector->output.queue, deadline_ns);
 }

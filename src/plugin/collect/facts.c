@@ -27,7 +27,7 @@ static void adopt_group(struct round *round, struct rs_group_fact *group)
     group->open = round->rank != NULL ? calloc(1, sizeof *group->open) : NULL;
     if (group->open != NULL && group->membership.id != NULL) {
         group->open->described = (struct rs_described_comm){(*round->facts->comms_numbered)++, group->membership};
-        rs_recorder_join(round->facts->recorder, &round->rank->stream, &group->open->described);
+        rs_output_join(round->facts->output, &round->rank->stream, &group->open->described);
     }
 }
 
@@ -45,7 +45,7 @@ static void adopt(struct round *round, struct rs_program_fact *fact)
     if (fact->type == RS_FACT_RANK) {
         round->rank = rs_local_rank_stated(round->facts->ranks, fact->rank.rank, fact->rank.world_size);
         if (round->rank != NULL) {
-            rs_recorder_hold(round->facts->recorder, &round->rank->stream);
+            rs_output_hold(round->facts->output, &round->rank->stream);
         }
     } else if (fact->type == RS_FACT_GROUP) {
         adopt_group(round, &fact->group);
@@ -60,7 +60,7 @@ static bool settle_group(struct round *round, struct rs_group_fact *group, enum 
         return false;
     }
     if (group->open != NULL && group->membership.id != NULL) {
-        rs_recorder_leave(round->facts->recorder, &round->rank->stream, &group->open->described);
+        rs_output_leave(round->facts->output, &round->rank->stream, &group->open->described);
     }
     free(group->open);
     group->open = NULL;
@@ -107,7 +107,7 @@ static void show_in_flight(struct round *round, struct rs_lasting_fact *lasting,
     int64_t since_ns = RS_MAX(rs_fact_slot(lasting->slot)->begin_ns, round->facts->progress_ns);
     rs_watchdog_see(&rank->watchdog, record, since_ns, round->now_ns, false);
     if (!lasting->is_announced) {
-        rs_live_announce(&round->facts->recorder->live, &rank->stream, record);
+        rs_live_announce(&round->facts->output->live, &rank->stream, record);
         lasting->is_announced = true;
     }
 }
@@ -129,7 +129,7 @@ static bool settle_op(struct round *round, struct rs_lasting_fact *lasting, enum
         show_in_flight(round, lasting, &record);
         return false;
     }
-    rs_recorder_add(round->facts->recorder, &round->rank->stream, &record);
+    rs_output_add(round->facts->output, &round->rank->stream, &record);
     round->facts->progress_ns = RS_MAX(round->facts->progress_ns, RS_LOAD(slot->end_ns));
     group->lasting_ops--;
     return true;
@@ -177,7 +177,7 @@ static void settle_evidence(struct round *round, const struct rs_program_fact *f
     if (fact->local_rank == 0) {
         rs_put_bytes(&round->facts->rows[fact->kind->id], &fact->record, fact->kind->size);
     } else {
-        rs_recorder_add_records(round->facts->recorder, stream, fact->kind, (const char *)&fact->record, 1);
+        rs_output_add_records(round->facts->output, stream, fact->kind, (const char *)&fact->record, 1);
     }
 }
 
@@ -224,8 +224,8 @@ static void write_and_give_back(struct round *round)
     struct rs_fact_collector *facts = round->facts;
     RS_FOR_KINDS (kind) {
         struct rs_out *rows = &facts->rows[kind->id];
-        rs_recorder_add_records(facts->recorder, round->rank != NULL ? &round->rank->stream : NULL, kind, rows->data,
-                                rows->length / kind->size);
+        rs_output_add_records(facts->output, round->rank != NULL ? &round->rank->stream : NULL, kind, rows->data,
+                              rows->length / kind->size);
         rs_out_free(rows);
     }
     for (uint32_t i = 0; i < round->finished_count; i++) {

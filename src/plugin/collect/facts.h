@@ -3,10 +3,10 @@
 
 #include "plugin/collect/local_ranks.h"
 #include "plugin/facts/table.h"
-#include "plugin/output/recorder.h"
+#include "plugin/output/output.h"
 
 struct rs_fact_collector {
-    struct rs_recorder *recorder;
+    struct rs_output *output;
     struct rs_local_ranks *ranks;
     uint32_t *comms_numbered; /* shared with NCCL's communicators */
 

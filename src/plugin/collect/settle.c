@@ -20,7 +20,7 @@
 struct round {
     struct rs_backlog *backlog;
     const struct rs_round_moment *moment;
-    struct rs_recorder *recorder;
+    struct rs_output *output;
     struct rs_completion completion;
     struct rs_teardown teardown;
     uint32_t api_only_counts[RS_COUNTED_KINDS]; /* run ahead of the backlog's, for what is not final yet */
@@ -98,13 +98,13 @@ static void record(struct round *round, uint32_t unit, const struct rs_draft *dr
     }
     struct rs_detail detail;
     struct rs_op_record whole = record_of(round, draft, &detail);
-    rs_recorder_add(round->recorder, stream, &whole);
+    rs_output_add(round->output, stream, &whole);
 }
 
 /* `announced` keeps which listener was last told, and of which state. */
 static void announce(struct round *round, const struct rs_op_record *record, int64_t waited_ns, uint8_t *announced)
 {
-    struct rs_live *live = &round->recorder->live;
+    struct rs_live *live = &round->output->live;
     uint8_t news = (uint8_t)(live->epoch * RS_STATES + record->op->state);
     if (waited_ns >= WORTH_ANNOUNCING_NS && *announced != news) {
         *announced = news;
@@ -176,7 +176,7 @@ static RS_OUT_OF_LINE void settle_connecting(struct round *round)
     if (round->moment->is_last) {
         if (rs_api_group_is_open(RS_LOAD(backlog->comm->p2p_api_group)) ||
             rs_is_past_watchdog(round->moment, called_ns)) {
-            rs_recorder_add(round->recorder, stream, &record);
+            rs_output_add(round->output, stream, &record);
         }
         return;
     }
@@ -185,11 +185,11 @@ static RS_OUT_OF_LINE void settle_connecting(struct round *round)
     announce(round, &record, now_ns - called_ns, &backlog->connecting_announced);
 }
 
-void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment, struct rs_recorder *recorder)
+void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment, struct rs_output *output)
 {
     RS_PROBE_FUNCTION();
     struct round round = {
-        backlog, moment, recorder, rs_completion_begin(backlog, moment), {backlog, moment, backlog->is_closing}};
+        backlog, moment, output, rs_completion_begin(backlog, moment), {backlog, moment, backlog->is_closing}};
     memcpy(round.api_only_counts, backlog->api_only_counts, sizeof round.api_only_counts);
     uint32_t previous = RS_NO_SLOT;
     for (uint32_t unit = backlog->first_unit; unit != RS_NO_SLOT; unit = rs_entries[unit].next_unit) {

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "plugin/collect/task.h"
-#include "plugin/output/recorder.h"
+#include "plugin/output/output.h"
 
-void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment, struct rs_recorder *recorder);
+void rs_settle(struct rs_backlog *backlog, const struct rs_round_moment *moment, struct rs_output *output);

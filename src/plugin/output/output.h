@@ -5,7 +5,7 @@
 #include "plugin/output/segments.h"
 #include "plugin/output/stream.h"
 
-struct rs_recorder {
+struct rs_output {
     struct rs_stream *streams[RS_RSC_MAX_STREAMS];
     int stream_count;
     struct rs_queue queue;
@@ -27,22 +27,22 @@ struct rs_round_end {
     bool is_exit;
 };
 
-bool rs_recorder_start(struct rs_recorder *recorder, struct rs_error *error);
+bool rs_output_start(struct rs_output *output, struct rs_error *error);
 /* Keeps a stream open, with or without communicators, until its `holds` is lowered again. */
-void rs_recorder_hold(struct rs_recorder *recorder, struct rs_stream *stream);
-void rs_recorder_join(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
+void rs_output_hold(struct rs_output *output, struct rs_stream *stream);
+void rs_output_join(struct rs_output *output, struct rs_stream *stream, struct rs_described_comm *comm);
 /* After a communicator has learnt its name. */
-void rs_recorder_describe(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
-void rs_recorder_leave(struct rs_recorder *recorder, struct rs_stream *stream, struct rs_described_comm *comm);
+void rs_output_describe(struct rs_output *output, struct rs_stream *stream, struct rs_described_comm *comm);
+void rs_output_leave(struct rs_output *output, struct rs_stream *stream, struct rs_described_comm *comm);
 
-void rs_recorder_begin_round(struct rs_recorder *recorder);
-void rs_recorder_add(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_op_record *record);
+void rs_output_begin_round(struct rs_output *output);
+void rs_output_add(struct rs_output *output, struct rs_stream *stream, const struct rs_op_record *record);
 /* An array of records. `stream` is NULL in a process that is no rank. */
-void rs_recorder_add_records(struct rs_recorder *recorder, struct rs_stream *stream, const struct rs_kind *kind,
-                             const char *records, size_t count);
-void rs_recorder_end_round(struct rs_recorder *recorder, const struct rs_round_end *end);
+void rs_output_add_records(struct rs_output *output, struct rs_stream *stream, const struct rs_kind *kind,
+                           const char *records, size_t count);
+void rs_output_end_round(struct rs_output *output, const struct rs_round_end *end);
 /* When the collector should next run; INT64_MAX for not until it is woken. */
-int64_t rs_recorder_next_round(const struct rs_recorder *recorder, int64_t last_round_ns, bool has_comms);
+int64_t rs_output_next_round(const struct rs_output *output, int64_t last_round_ns, bool has_comms);
 
 /* Any thread may call this one. */
-void rs_recorder_drain(struct rs_recorder *recorder, int64_t deadline_ns);
+void rs_output_drain(struct rs_output *output, int64_t deadline_ns);
