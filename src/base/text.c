@@ -52,6 +52,15 @@ void rs_put_printable(struct rs_out *out, const char *text)
     }
 }
 
+void rs_put_valid_utf8(struct rs_out *out, const char *text)
+{
+    while (*text != '\0') {
+        size_t length = rs_utf8_length(text);
+        rs_put_bytes(out, length > 0 ? text : "?", RS_MAX(length, 1));
+        text += RS_MAX(length, 1);
+    }
+}
+
 size_t rs_text_width(const char *text)
 {
     size_t width = 0;
@@ -60,6 +69,15 @@ size_t rs_text_width(const char *text)
         text += RS_MAX(length, 1);
     }
     return width;
+}
+
+size_t rs_fitting_length(const char *text, int columns)
+{
+    size_t length = 0;
+    for (int used = 0; used < columns && text[length] != '\0'; used++) {
+        length += RS_MAX(rs_utf8_length(text + length), 1);
+    }
+    return length;
 }
 
 void rs_text_copy(char *to, size_t size, const char *text)

@@ -9,8 +9,12 @@ size_t rs_utf8_length(const char *text);
 bool rs_steers_terminal(const char *character, size_t length);
 /* Writes text with '?' for each control character, direction override and invalid byte. */
 void rs_put_printable(struct rs_out *out, const char *text);
+/* Writes text with '?' for each invalid byte, for a format that takes only UTF-8. */
+void rs_put_valid_utf8(struct rs_out *out, const char *text);
 /* Characters, taken as one column each. */
 size_t rs_text_width(const char *text);
+/* The bytes of as many characters as fit. */
+size_t rs_fitting_length(const char *text, int columns);
 /* Copies as much as fits, and terminates it. NULL copies as "". */
 void rs_text_copy(char *to, size_t size, const char *text);
 bool rs_starts_with(const char *text, const char *prefix);

@@ -35,8 +35,8 @@ struct parser {
 
 static void gather_options(struct parser *parser, void *settings)
 {
-    for (int i = 0; i < RS_MAX_OPTION_GROUPS && parser->command->groups[i].options != NULL; i++) {
-        const struct rs_option_group *group = &parser->command->groups[i];
+    RS_FOR_OPTION_GROUPS(group, parser->command)
+    {
         void *values = (char *)settings + group->offset;
         rs_options_set_defaults(group->options, values);
         for (const struct rs_option *option = group->options; option->name != NULL; option++) {
@@ -72,8 +72,9 @@ static bool parse_long(struct parser *parser, char *name)
             return take_option(parser, known, value);
         }
     }
-    for (int i = 0; i < RS_MAX_OPTION_GROUPS && parser->command->groups[i].options != NULL; i++) {
-        const struct rs_option *meant = rs_options_suggest(parser->command->groups[i].options, name);
+    RS_FOR_OPTION_GROUPS(group, parser->command)
+    {
+        const struct rs_option *meant = rs_options_suggest(group->options, name);
         if (meant != NULL) {
             return rs_fail(&parser->error, "there is no option --%s; did you mean --%s?", name, meant->name);
         }

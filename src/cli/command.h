@@ -56,5 +56,9 @@ struct rs_command {
     int (*run)(const void *settings, struct rs_operands operands);
 };
 
+#define RS_FOR_OPTION_GROUPS(group, command)                        \
+    for (const struct rs_option_group *(group) = (command)->groups; \
+         (group) < (command)->groups + RS_MAX_OPTION_GROUPS && (group)->options != NULL; (group)++)
+
 /* Ends with NULL. */
 extern const struct rs_command *const rs_commands[];

@@ -101,9 +101,10 @@ int rs_print_command_help(const struct rs_command *command)
     }
     rs_put(&out, "\n\n");
     put_wrapped(&out, command->description, 0);
-    for (int i = 0; i < RS_MAX_OPTION_GROUPS && command->groups[i].options != NULL; i++) {
-        rs_put(&out, i == 0 ? "\nOptions:\n" : "");
-        for (const struct rs_option *option = command->groups[i].options; option->name != NULL; option++) {
+    RS_FOR_OPTION_GROUPS(group, command)
+    {
+        rs_put(&out, group == command->groups ? "\nOptions:\n" : "");
+        for (const struct rs_option *option = group->options; option->name != NULL; option++) {
             put_option(&out, option);
         }
     }

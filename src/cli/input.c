@@ -1,10 +1,8 @@
 #include "cli/input.h"
 
 #include "cli/progress.h"
-#include "cli/stopping.h"
 #include "cli/terminal.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 static _Noreturn void list_runs(struct rs_assembler *runs)
@@ -64,39 +62,6 @@ int rs_load_windows(const struct rs_job_input *input, const char *command, struc
 int rs_load_job(const struct rs_job_input *input, const char *command, struct rs_operands paths, struct rs_job *job)
 {
     return rs_load_windows(input, command, paths, job, NULL, NULL);
-}
-
-bool rs_is_among_inputs(const char *output, struct rs_operands paths)
-{
-    struct stat written;
-    if (stat(output, &written) != 0 || !S_ISREG(written.st_mode)) {
-        return false;
-    }
-    for (int i = 0; i < paths.count; i++) {
-        struct stat given;
-        if (stat(paths.items[i], &given) == 0 && given.st_dev == written.st_dev && given.st_ino == written.st_ino) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool rs_open_output(struct rs_out *out, const char *path, const struct rs_job *job, struct rs_error *error)
-{
-    RS_VEC(char *) inputs = {0};
-    RS_VEC_FOR (rank, &job->ranks) {
-        RS_VEC_PUSH(&inputs, (char *)(*rank)->path);
-    }
-    bool is_input = path != NULL && rs_is_among_inputs(path, (struct rs_operands){inputs.items, (int)inputs.count});
-    RS_VEC_FREE(&inputs);
-    if (is_input) {
-        return rs_fail(error, "%s is also an input; write somewhere else", path);
-    }
-    bool opened = rs_out_open(out, path, error);
-    if (opened && out->draft != NULL) {
-        rs_remove_if_stopped(out->draft->path);
-    }
-    return opened;
 }
 
 void rs_say_note(const struct rs_note *note)

@@ -26,10 +26,6 @@ static inline struct rs_job_input rs_for_analysis(struct rs_job_input input)
     return input;
 }
 
-/* Whether `output` is a file that one of the paths names too. */
-bool rs_is_among_inputs(const char *output, struct rs_operands paths);
-/* rs_out_open(), unless a rank was read from that file, as it can be when a folder was given. */
-bool rs_open_output(struct rs_out *out, const char *path, const struct rs_job *job, struct rs_error *error);
 /* Each prints to standard error. */
 void rs_say_note(const struct rs_note *note);
 void rs_say_notes(const struct rs_job *job);

@@ -1,4 +1,4 @@
-/* The variables that make a job load the plugin, and their quoting for a job script. */
+/* The variables that make a job load the plugin. */
 #pragma once
 
 #include "base/vec.h"
@@ -16,6 +16,3 @@ typedef RS_VEC(struct rs_job_variable) rs_job_variables;
 rs_job_variables rs_variables_for_tracing(const char *plugin_path);
 /* All that the variable is to hold. */
 const char *rs_job_variable_value(const struct rs_job_variable *variable);
-
-/* Text as one word of a POSIX shell; interned. */
-const char *rs_shell_word(const char *text);

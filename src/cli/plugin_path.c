@@ -9,8 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* From the command's folder. An installed plugin has a folder to itself, since that folder joins the job's library
- * path. */
+/* From the command's folder. An installed plugin has a folder to itself, since that joins the job's library path. */
 static const char *const plugin_folders[] = {"../lib/rankscope", "../lib", "."};
 
 const char *rs_find_plugin(struct rs_error *error)

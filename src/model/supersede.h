@@ -5,6 +5,5 @@
 
 /* Removes each unfinished operation of which the rank has another record that got as far or further. */
 void rs_rank_drop_superseded(struct rs_rank *rank);
-/* A stream may lose the line that says an operation ended. This removes each that a later one of its series has passed.
- */
+/* A stream may lose the line that ends an operation. This removes each that a later one of its series has passed. */
 void rs_rank_drop_overtaken(struct rs_rank *rank);

@@ -123,10 +123,10 @@ struct batch {
 /* Arrow's texts must be valid UTF-8. */
 static void add_to_dictionary(struct column *column, const char *text)
 {
-    for (size_t length = 0; *text != '\0'; text += RS_MAX(length, 1)) {
-        length = rs_utf8_length(text);
-        RS_VEC_APPEND(&column->bytes, length > 0 ? text : "?", RS_MAX(length, 1));
-    }
+    struct rs_out valid = {0};
+    rs_put_valid_utf8(&valid, text);
+    RS_VEC_APPEND(&column->bytes, valid.data, valid.length);
+    rs_out_free(&valid);
     RS_VEC_PUSH(&column->ends, (int32_t)column->bytes.count);
 }
 

@@ -11,6 +11,8 @@
 #define NOTICEABLE 0.0005
 #define NOTICEABLE_SIZE 0.05
 
+static const char *const change_titles[] = {"before", "after", "change", NULL};
+
 struct page {
     struct rs_out *out;
     const struct rs_diff *diff;
@@ -62,13 +64,11 @@ static void put_headline(const struct page *page)
     }
 }
 
-static struct rs_table begin_table(const char *subject, const char *const *figures, size_t count)
+static struct rs_table begin_table(const char *subject, const char *const *figures)
 {
     struct rs_table table = {0};
     rs_table_column(&table, subject, RS_TABLE_LEFT);
-    for (size_t i = 0; i < count; i++) {
-        rs_table_column(&table, figures[i], RS_TABLE_RIGHT);
-    }
+    rs_table_figure_columns(&table, figures);
     return table;
 }
 
@@ -83,10 +83,9 @@ static void add_part(const struct page *page, struct rs_table *table, const char
 
 static void put_total(const struct page *page)
 {
-    static const char *const figures[] = {"before", "after", "change"};
     struct rs_time_split before = page->diff->total.sides[RS_BEFORE].time;
     struct rs_time_split after = page->diff->total.sides[RS_AFTER].time;
-    struct rs_table table = begin_table("mean of all ranks", figures, RS_COUNT_OF(figures));
+    struct rs_table table = begin_table("mean of all ranks", change_titles);
     add_part(page, &table, "outside communication", before.outside_ns, after.outside_ns);
     add_part(page, &table, "waiting for other ranks", before.wait_ns, after.wait_ns);
     add_part(page, &table, "transfer", before.transfer_ns, after.transfer_ns);
@@ -105,10 +104,8 @@ static void add_gpu_part(const struct page *page, struct rs_table *table, enum r
 
 static void put_gpu(const struct page *page)
 {
-    static const char *const figures[] = {"before", "after", "change"};
     bool is_per_step = page->diff->gpu.is_per_marked_step || page->diff->is_per_step;
-    struct rs_table table =
-        begin_table(is_per_step ? "a GPU's time in a step" : "a GPU's time", figures, RS_COUNT_OF(figures));
+    struct rs_table table = begin_table(is_per_step ? "a GPU's time in a step" : "a GPU's time", change_titles);
     add_gpu_part(page, &table, RS_GPU_COMPUTE, "");
     add_gpu_part(page, &table, RS_GPU_HIDDEN, "  with ");
     add_gpu_part(page, &table, RS_GPU_EXPOSED, "");
@@ -167,22 +164,18 @@ static void add_rank(const struct page *page, struct rs_table *table, const stru
 static void put_breakdown(const struct page *page, enum rs_breakdown by)
 {
     static const char *const subjects[] = {"operation", "communicator", "rank"};
-    static const char *const of_operations[] = {"before", "after", "change", "waiting", "transfer"};
-    static const char *const of_ranks[] = {"outside", "waiting", "transfer"};
+    static const char *const of_operations[] = {"before", "after", "change", "waiting", "transfer", NULL};
+    static const char *const of_ranks[] = {"outside", "waiting", "transfer", NULL};
     const rs_diff_rows *rows = &page->diff->rows[by];
-    struct rs_table table = by == RS_BREAKDOWN_RANK
-                                ? begin_table(subjects[by], of_ranks, RS_COUNT_OF(of_ranks))
-                                : begin_table(subjects[by], of_operations, RS_COUNT_OF(of_operations));
+    struct rs_table table = begin_table(subjects[by], by == RS_BREAKDOWN_RANK ? of_ranks : of_operations);
     rs_table_column(&table, "", RS_TABLE_LEFT);
-    size_t shown = page->top > 0 ? RS_MIN((size_t)page->top, rows->count) : rows->count;
+    size_t shown = rs_rows_shown((size_t)page->top, rows->count);
     for (size_t i = 0; i < shown; i++) {
         (by == RS_BREAKDOWN_RANK ? add_rank : add_operations)(page, &table, &rows->items[i]);
     }
     rs_put_char(page->out, '\n');
     rs_table_finish(&table, page->out, page->colour);
-    if (shown < rows->count) {
-        rs_printf(page->out, "and %s more\n", rs_show_count((int64_t)(rows->count - shown)).text);
-    }
+    rs_put_rows_left_out(page->out, rows->count - shown, "");
 }
 
 void rs_write_diff_text(struct rs_out *out, const struct rs_diff *diff, int64_t top, bool colour)

@@ -5,13 +5,11 @@
 #include "base/units.h"
 #include "write/table.h"
 
-#include <math.h>
-
 /* A collective or a cause of idleness is named in the sentence from this share of the time. */
 #define WORTH_NAMING 0.05
 /* Rows of the lists of causes, unless all are asked for. */
 #define MAX_CAUSES 5
-#define MAX_NAME_BYTES 48
+#define NAME_COLUMNS 48
 
 #define LABEL(symbol, key, label) label,
 const char *const rs_gpu_part_labels[] = {RS_GPU_PARTS(LABEL)};
@@ -45,14 +43,10 @@ static enum rs_gpu_part longest_idle_part(const struct rs_gpu_split *split)
 
 static const char *shorten(const char *name)
 {
-    if (name == NULL || strlen(name) <= MAX_NAME_BYTES) {
+    if (name == NULL || rs_text_width(name) <= NAME_COLUMNS) {
         return name;
     }
-    int length = 0;
-    while (length < MAX_NAME_BYTES - (int)strlen("...")) {
-        length += (int)RS_MAX(rs_utf8_length(name + length), 1);
-    }
-    return rs_intern_format("%.*s...", length, name);
+    return rs_intern_format("%.*s...", (int)rs_fitting_length(name, NAME_COLUMNS - (int)strlen("...")), name);
 }
 
 static void put_idle_cause(struct rs_out *out, const struct rs_gpu_time *gpu)
@@ -91,34 +85,25 @@ const char *rs_show_gpu_time(const struct rs_gpu_time *gpu)
     return rs_intern_out(&out);
 }
 
-static size_t shown_of(size_t top, size_t count)
-{
-    return top == 0 ? count : RS_MIN(count, top);
-}
-
 static void finish_table(const struct page *page, struct rs_table *table, size_t left_out)
 {
     rs_put_char(page->out, '\n');
     rs_table_finish(table, page->out, page->colour);
-    if (left_out > 0) {
-        rs_printf(page->out, "and %s more; --top 0 shows all\n", rs_show_count((int64_t)left_out).text);
-    }
+    rs_put_rows_left_out(page->out, left_out, "");
 }
 
 static struct rs_table begin_splits(const char *subject)
 {
     struct rs_table table = {0};
-    const char *const titles[] = {subject, "GPU time", "compute", "exposed", "idle", "hidden"};
-    for (size_t i = 0; i < RS_COUNT_OF(titles); i++) {
-        rs_table_column(&table, titles[i], RS_TABLE_RIGHT);
-    }
+    rs_table_figure_columns(&table,
+                            (const char *[]){subject, "GPU time", "compute", "exposed", "idle", "hidden", NULL});
     rs_table_column(&table, "idle most in", RS_TABLE_LEFT);
     return table;
 }
 
 static void add_split(struct rs_table *table, int64_t number, const struct rs_gpu_split *split, int64_t ranks)
 {
-    rs_table_cell(table, number != RS_UNKNOWN ? rs_intern_format("%lld", (long long)number) : NULL);
+    rs_table_number(table, number);
     rs_table_cell(table, rs_show_duration(rs_gpu_span(split) / ranks).text);
     for (enum rs_gpu_part part = RS_GPU_COMPUTE; part <= RS_GPU_HIDDEN; part++) {
         rs_table_cell(table, show_part(split, part));
@@ -137,13 +122,13 @@ static void put_ranks(const struct page *page)
 {
     RS_VEC(struct rs_gpu_rank) ranks = {0};
     RS_VEC_APPEND(&ranks, page->gpu->ranks.items, page->gpu->ranks.count);
-    size_t shown = shown_of(page->top, ranks.count);
+    size_t shown = rs_rows_shown(page->top, ranks.count);
     if (shown < ranks.count) {
         RS_VEC_SORT(&ranks, by_least_exposed);
     }
     struct rs_table table = begin_splits("rank");
     for (size_t i = 0; i < shown; i++) {
-        const struct rs_gpu_rank *rank = &ranks.items[2 * i < shown ? i : ranks.count - shown + i];
+        const struct rs_gpu_rank *rank = &ranks.items[rs_extreme_row(i, shown, ranks.count)];
         add_split(&table, rank->rank, &rank->split, 1);
     }
     finish_table(page, &table, ranks.count - shown);
@@ -153,7 +138,7 @@ static void put_ranks(const struct page *page)
 static void put_steps(const struct page *page)
 {
     const struct rs_gpu_time *gpu = page->gpu;
-    size_t shown = shown_of(page->top, gpu->steps.count);
+    size_t shown = rs_rows_shown(page->top, gpu->steps.count);
     if (shown == 0) {
         return;
     }
@@ -172,27 +157,24 @@ static void add_cost(const struct page *page, struct rs_table *table, int64_t ns
 
 static void add_collective(const struct page *page, struct rs_table *table, const struct rs_gpu_collective *collective)
 {
-    double gbs = rs_gpu_bus_gbs(collective);
     const char *size = collective->comm_size > 0 ? rs_intern_format("of %d", collective->comm_size) : NULL;
     rs_table_cell(table, shorten(collective->name));
     rs_table_cell(table, collective->comm_name != NULL ? shorten(collective->comm_name) : size);
-    rs_table_cell(table,
-                  collective->sized > 0 ? rs_intern(rs_show_bytes((int64_t)rs_gpu_mean_bytes(collective)).text) : NULL);
+    rs_table_bytes(table, collective->sized > 0 ? (int64_t)rs_gpu_mean_bytes(collective) : RS_UNKNOWN);
     add_cost(page, table, collective->exposed_ns);
     rs_table_cell(table,
                   collective->wait_ns != RS_UNKNOWN ? show_share(collective->wait_ns, collective->time_ns) : NULL);
-    rs_table_cell(table, isnan(gbs) ? NULL : rs_intern_format("%.*f", gbs >= 1 ? 1 : 3, gbs));
+    rs_table_rate(table, rs_gpu_bus_gbs(collective));
     rs_table_cell(table, shorten(collective->call));
 }
 
 static size_t causes_shown(const struct page *page, size_t count)
 {
-    return shown_of(RS_MIN(page->top, MAX_CAUSES), count);
+    return rs_rows_shown(RS_MIN(page->top, MAX_CAUSES), count);
 }
 
 static void put_collectives(const struct page *page)
 {
-    static const char *const figures[] = {"size", "exposed", "share", "waiting", "bus GB/s"};
     size_t shown = causes_shown(page, page->gpu->collectives.count);
     if (shown == 0) {
         return;
@@ -200,9 +182,7 @@ static void put_collectives(const struct page *page)
     struct rs_table table = {0};
     rs_table_column(&table, "communication", RS_TABLE_LEFT);
     rs_table_column(&table, "group", RS_TABLE_LEFT);
-    for (size_t i = 0; i < RS_COUNT_OF(figures); i++) {
-        rs_table_column(&table, figures[i], RS_TABLE_RIGHT);
-    }
+    rs_table_figure_columns(&table, (const char *[]){"size", "exposed", "share", "waiting", "bus GB/s", NULL});
     rs_table_column(&table, "called in", RS_TABLE_LEFT);
     for (size_t i = 0; i < shown; i++) {
         add_collective(page, &table, &page->gpu->collectives.items[i]);

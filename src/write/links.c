@@ -33,10 +33,10 @@ static void put_headline(struct rs_out *out, const struct rs_links *links)
         rs_printf(out, "%s of %s links are slow, with no rank or host in common. Suspect the fabric between them.\n",
                   rs_show_count(slow).text, rs_show_count(compared).text);
     } else if (compared > 0) {
-        rs_printf(out, "No link is consistently far slower than its like, of %s compared.\n",
+        rs_printf(out, "No link is consistently far slower than comparable ones, of %s compared.\n",
                   rs_show_count(compared).text);
     } else {
-        rs_put(out, "No link has a like to be compared with, or the transfers are too small to tell.\n");
+        rs_put(out, "No two links are comparable, or the transfers are too small to tell.\n");
     }
     rs_put_char(out, '\n');
     rs_findings_free(&findings);
@@ -67,21 +67,19 @@ void rs_write_links_text(struct rs_out *out, const struct rs_links *links, int64
     } columns[] = {
         {"sender", RS_TABLE_RIGHT}, {"host", RS_TABLE_LEFT},  {"receiver", RS_TABLE_RIGHT},
         {"host", RS_TABLE_LEFT},    {"path", RS_TABLE_LEFT},  {"ops", RS_TABLE_RIGHT},
-        {"sent", RS_TABLE_RIGHT},   {"GB/s", RS_TABLE_RIGHT}, {"of like", RS_TABLE_RIGHT},
+        {"sent", RS_TABLE_RIGHT},   {"GB/s", RS_TABLE_RIGHT}, {"of usual", RS_TABLE_RIGHT},
     };
     put_headline(out, links);
     struct rs_table table = {0};
     for (size_t i = 0; i < RS_COUNT_OF(columns); i++) {
         rs_table_column(&table, columns[i].title, columns[i].side);
     }
-    size_t shown = top > 0 ? RS_MIN((size_t)top, links->list.count) : links->list.count;
+    size_t shown = rs_rows_shown((size_t)top, links->list.count);
     for (size_t i = 0; i < shown; i++) {
         add_row(&table, &links->list.items[i]);
     }
     rs_table_finish(&table, out, colour);
-    if (shown < links->list.count) {
-        rs_printf(out, "and %s more; --top 0 shows all\n", rs_show_count((int64_t)(links->list.count - shown)).text);
-    }
+    rs_put_rows_left_out(out, links->list.count - shown, "");
 }
 
 static void put_link(struct rs_json_writer *json, const struct rs_link *link)

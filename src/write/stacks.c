@@ -3,6 +3,7 @@
 #include "base/colour.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "write/table.h"
 
 #define SCHEMA 1
 #define INDENT "    "
@@ -62,7 +63,7 @@ static void put_stack(struct rs_out *out, const char *stack, struct rs_stacks_st
 void rs_write_stacks_text(struct rs_out *out, const struct rs_stack_groups *groups, struct rs_stacks_style style)
 {
     size_t count = groups->list.count;
-    size_t shown = style.most_groups > 0 ? RS_MIN(count, style.most_groups) : count;
+    size_t shown = rs_rows_shown(style.most_groups, count);
     for (size_t i = 0; i < shown; i++) {
         rs_put(out, i > 0 ? "\n" : "");
         put_heading(out, &groups->list.items[i], style.colour);

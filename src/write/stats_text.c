@@ -5,8 +5,6 @@
 #include "write/gpu.h"
 #include "write/table.h"
 
-#include <math.h>
-
 struct page {
     struct rs_out *out;
     const struct rs_stats *stats;
@@ -20,44 +18,12 @@ struct rank_line {
     const struct rs_stats_sums *sums;
 };
 
-static void add_number(struct rs_table *table, int64_t number)
-{
-    if (number == RS_UNKNOWN) {
-        rs_table_cell(table, NULL);
-    } else {
-        rs_table_cellf(table, "%lld", (long long)number);
-    }
-}
-
-static void add_duration(struct rs_table *table, int64_t ns)
-{
-    struct rs_shown shown = rs_show_duration(ns);
-    rs_table_cell(table, ns == RS_UNKNOWN ? NULL : shown.text);
-}
-
-static void add_rate(struct rs_table *table, struct rs_stats_rate rate)
-{
-    double gbs = rs_stats_gbs(rate);
-    if (isnan(gbs)) {
-        rs_table_cell(table, NULL);
-    } else {
-        rs_table_cellf(table, "%.*f", gbs >= 1 ? 1 : 3, gbs);
-    }
-}
-
 static void add_waiting(struct rs_table *table, const struct rs_stats_sums *sums)
 {
     if (sums->wait_ns == RS_UNKNOWN || sums->time_ns == 0) {
         rs_table_cell(table, NULL);
     } else {
         rs_table_cellf(table, "%.0f%%", RS_PERCENT * (double)sums->wait_ns / (double)sums->time_ns);
-    }
-}
-
-static void add_right_columns(struct rs_table *table, const char *const *titles)
-{
-    for (; *titles != NULL; titles++) {
-        rs_table_column(table, *titles, RS_TABLE_RIGHT);
     }
 }
 
@@ -76,17 +42,11 @@ static void add_keys(struct rs_table *table, const struct page *page, const stru
         }
     }
     if (by & RS_BY_SIZE) {
-        struct rs_shown size = rs_show_bytes(RS_MAX(row->bytes, 0));
-        rs_table_cell(table, row->bytes == RS_UNKNOWN ? NULL : size.text);
+        rs_table_bytes(table, row->bytes);
     }
     if (by & RS_BY_RANK) {
-        add_number(table, page->job->ranks.items[row->slot]->who.rank);
+        rs_table_number(table, page->job->ranks.items[row->slot]->who.rank);
     }
-}
-
-static size_t shown_of(const struct page *page, size_t count)
-{
-    return page->top == 0 ? count : RS_MIN(count, page->top);
 }
 
 static void put_rows(const struct page *page)
@@ -98,27 +58,24 @@ static void put_rows(const struct page *page)
             rs_table_column(&table, rs_stats_key_names[i], (1U << i) < RS_BY_SIZE ? RS_TABLE_LEFT : RS_TABLE_RIGHT);
         }
     }
-    add_right_columns(&table,
-                      (const char *[]){"count", "total", "p50", "p99", "max", "alg GB/s", "bus GB/s", "waiting", NULL});
-    size_t shown = shown_of(page, stats->rows.count);
+    rs_table_figure_columns(
+        &table, (const char *[]){"count", "total", "p50", "p99", "max", "alg GB/s", "bus GB/s", "waiting", NULL});
+    size_t shown = rs_rows_shown(page->top, stats->rows.count);
     for (size_t i = 0; i < shown; i++) {
         const struct rs_stats_row *row = &stats->rows.items[i];
         add_keys(&table, page, row);
         rs_table_cell(&table, rs_show_count(row->sums.ops).text);
-        add_duration(&table, row->max_ns == RS_UNKNOWN ? RS_UNKNOWN : row->sums.time_ns);
-        add_duration(&table, row->p50_ns);
-        add_duration(&table, row->p99_ns);
-        add_duration(&table, row->max_ns);
-        add_rate(&table, row->algorithm);
-        add_rate(&table, row->bus);
+        rs_table_duration(&table, row->max_ns == RS_UNKNOWN ? RS_UNKNOWN : row->sums.time_ns);
+        rs_table_duration(&table, row->p50_ns);
+        rs_table_duration(&table, row->p99_ns);
+        rs_table_duration(&table, row->max_ns);
+        rs_table_rate(&table, rs_stats_gbs(row->algorithm));
+        rs_table_rate(&table, rs_stats_gbs(row->bus));
         add_waiting(&table, &row->sums);
     }
     rs_put_char(page->out, '\n');
     rs_table_finish(&table, page->out, page->colour);
-    if (shown < stats->rows.count) {
-        rs_printf(page->out, "and %s more with less time; --top 0 shows all\n",
-                  rs_show_count(stats->rows.count - shown).text);
-    }
+    rs_put_rows_left_out(page->out, stats->rows.count - shown, "with less time");
 }
 
 static int by_least_time(const void *left, const void *right)
@@ -131,11 +88,11 @@ static int by_least_time(const void *left, const void *right)
 
 static void add_rank_line(struct rs_table *table, const struct rank_line *line)
 {
-    add_number(table, line->rank->who.rank);
+    rs_table_number(table, line->rank->who.rank);
     rs_table_cell(table, line->rank->who.host);
-    add_number(table, line->rank->who.device);
+    rs_table_number(table, line->rank->who.device);
     rs_table_cell(table, rs_show_count(line->sums->ops).text);
-    add_duration(table, line->sums->time_ns);
+    rs_table_duration(table, line->sums->time_ns);
     add_waiting(table, line->sums);
     rs_table_cell(table, rs_show_count(line->sums->unfinished).text);
     rs_table_cell(table, rs_show_count(rs_rank_dropped(line->rank)).text);
@@ -148,23 +105,21 @@ static void put_ranks(const struct page *page)
     for (size_t slot = 0; slot < page->job->ranks.count; slot++) {
         RS_VEC_PUSH(&lines, (struct rank_line){page->job->ranks.items[slot], &page->stats->ranks.items[slot]});
     }
-    size_t shown = shown_of(page, lines.count);
+    size_t shown = rs_rows_shown(page->top, lines.count);
     if (shown < lines.count) {
         RS_VEC_SORT(&lines, by_least_time);
     }
     struct rs_table table = {0};
     rs_table_column(&table, "rank", RS_TABLE_RIGHT);
     rs_table_column(&table, "host", RS_TABLE_LEFT);
-    add_right_columns(&table, (const char *[]){"device", "count", "total", "waiting", "unfinished", "dropped", NULL});
+    rs_table_figure_columns(&table,
+                            (const char *[]){"device", "count", "total", "waiting", "unfinished", "dropped", NULL});
     for (size_t i = 0; i < shown; i++) {
-        add_rank_line(&table, &lines.items[2 * i < shown ? i : lines.count - shown + i]);
+        add_rank_line(&table, &lines.items[rs_extreme_row(i, shown, lines.count)]);
     }
     rs_put_char(page->out, '\n');
     rs_table_finish(&table, page->out, page->colour);
-    if (shown < lines.count) {
-        rs_printf(page->out, "and %s more between the least and the most time; --top 0 shows all\n",
-                  rs_show_count(lines.count - shown).text);
-    }
+    rs_put_rows_left_out(page->out, lines.count - shown, "between the least and the most time");
     RS_VEC_FREE(&lines);
 }
 

@@ -2,6 +2,10 @@
 
 #include "base/colour.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "format/records.h"
+
+#include <math.h>
 
 #define COLUMN_GAP 2
 
@@ -9,6 +13,13 @@ void rs_table_column(struct rs_table *table, const char *title, enum rs_table_si
 {
     RS_VEC_PUSH(&table->columns, (struct rs_table_column){side});
     rs_table_cell(table, title);
+}
+
+void rs_table_figure_columns(struct rs_table *table, const char *const *titles)
+{
+    for (; *titles != NULL; titles++) {
+        rs_table_column(table, *titles, RS_TABLE_RIGHT);
+    }
 }
 
 void rs_table_cell(struct rs_table *table, const char *text)
@@ -30,6 +41,36 @@ void rs_table_cellf(struct rs_table *table, const char *format, ...)
     va_end(arguments);
     rs_table_cell(table, text);
     free(text);
+}
+
+void rs_table_number(struct rs_table *table, int64_t number)
+{
+    if (number == RS_UNKNOWN) {
+        rs_table_cell(table, NULL);
+    } else {
+        rs_table_cellf(table, "%lld", (long long)number);
+    }
+}
+
+void rs_table_duration(struct rs_table *table, int64_t ns)
+{
+    struct rs_shown shown = rs_show_duration(ns);
+    rs_table_cell(table, ns == RS_UNKNOWN ? NULL : shown.text);
+}
+
+void rs_table_bytes(struct rs_table *table, int64_t bytes)
+{
+    struct rs_shown shown = rs_show_bytes(RS_MAX(bytes, 0));
+    rs_table_cell(table, bytes == RS_UNKNOWN ? NULL : shown.text);
+}
+
+void rs_table_rate(struct rs_table *table, double gbs)
+{
+    if (isnan(gbs)) {
+        rs_table_cell(table, NULL);
+    } else {
+        rs_table_cellf(table, "%.*f", gbs >= 1 ? 1 : 3, gbs);
+    }
 }
 
 /* Padding is written only in front of a cell, so that no line ends in spaces. */
@@ -61,4 +102,12 @@ void rs_table_finish(struct rs_table *table, struct rs_out *out, bool colour)
     }
     RS_VEC_FREE(&table->cells);
     RS_VEC_FREE(&table->columns);
+}
+
+void rs_put_rows_left_out(struct rs_out *out, size_t count, const char *which)
+{
+    if (count > 0) {
+        rs_printf(out, "and %s more%s%s; --top 0 shows all\n", rs_show_count((int64_t)count).text,
+                  *which != '\0' ? " " : "", which);
+    }
 }

@@ -11,6 +11,8 @@ struct rs_verdict_style {
     int columns; /* the terminal's width, or 0; the text is kept between 60 and 100 */
 };
 
+/* Its name in capitals, interned. */
+const char *rs_verdict_heading(enum rs_verdict verdict);
 /* One screenful at most, however large the job. */
 void rs_put_verdict_text(struct rs_out *out, const struct rs_diagnosis *diagnosis, struct rs_verdict_style style);
 /* To follow the text: the account of the time, and how each of the most awaited ranks was judged. */

@@ -1,4 +1,4 @@
-/* The verdict for programs: the JSON of `why --json`, and the list of hosts. */
+/* The verdict for programs: the JSON of `why --json`. */
 #include "base/map.h"
 #include "write/gpu.h"
 #include "write/stacks.h"

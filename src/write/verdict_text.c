@@ -109,13 +109,18 @@ static const char *colour_of(enum rs_verdict verdict)
     return verdict <= RS_VERDICT_SLOW ? RS_BOLD_YELLOW : RS_BOLD_RED;
 }
 
-static void add_headline(struct rs_text_layout *layout, const struct rs_diagnosis *diagnosis)
+const char *rs_verdict_heading(enum rs_verdict verdict)
 {
     struct rs_out capitals = {0};
-    for (const char *letter = rs_verdict_name(diagnosis->verdict); *letter != '\0'; letter++) {
+    for (const char *letter = rs_verdict_name(verdict); *letter != '\0'; letter++) {
         rs_put_char(&capitals, (char)toupper(*letter));
     }
-    RS_VEC_PUSH(&layout->rows, (struct rs_layout_row){.label = rs_intern_out(&capitals),
+    return rs_intern_out(&capitals);
+}
+
+static void add_headline(struct rs_text_layout *layout, const struct rs_diagnosis *diagnosis)
+{
+    RS_VEC_PUSH(&layout->rows, (struct rs_layout_row){.label = rs_verdict_heading(diagnosis->verdict),
                                                       .text = diagnosis->summary,
                                                       .label_colour = colour_of(diagnosis->verdict),
                                                       .text_colour = RS_BOLD,

@@ -135,7 +135,7 @@ def test_stats_shows_the_split_with_names_made_safe(rankscope, tmp_path):
     traces = training(call="back\x1b[2Jward" + "é" * 60)
     lines = [line.split() for line in rankscope("stats", save_all(traces, tmp_path)).stdout.splitlines()]
     assert ["6", "10", "ms", "50%", "20%", "30%", "5%", "data", "loading"] in lines
-    assert any(line[:1] == ["all_reduce"] and line[-1] == "back?[2Jward" + "é" * 17 + "..." for line in lines)
+    assert any(line[:1] == ["all_reduce"] and line[-1] == "back?[2Jward" + "é" * 33 + "..." for line in lines)
 
 
 @pytest.mark.parametrize("communicates", [True, False])

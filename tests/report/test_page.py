@@ -115,7 +115,7 @@ def test_a_slow_link(show, tmp_path):
     truth = simulate(tmp_path / "job", format="rsc", data=16, steps=20, links=True, fault="slow_link")
     page = show(tmp_path / "job")
     assert page.each("section", "e.id")[1] == "links"
-    slowest = [page.column("Links", title)[0].split()[0] for title in ("Sender", "Receiver", "Of like")]
+    slowest = [page.column("Links", title)[0].split()[0] for title in ("Sender", "Receiver", "Of usual")]
     assert slowest == [str(truth["sender"]), str(truth["receiver"]), "slow"]
     matrix = page.picture("#links")
     page.click("#links .chip")

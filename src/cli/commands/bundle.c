@@ -2,6 +2,7 @@
 #include "write/bundle.h"
 #include "analyse/highlight.h"
 #include "cli/diagnosis.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 
 #include <math.h>
@@ -28,8 +29,7 @@ static const struct rs_option options[] = {
     {0},
 };
 
-/* When the gravest finding began, or else when it shows best. With no finding, the end is what was being asked about.
- */
+/* When the gravest finding began, or else when it is clearest. With no finding, the end of the run. */
 static int64_t find_incident(const struct rs_analysis *analysis)
 {
     rs_highlights highlights = rs_highlights_choose(&analysis->diagnosis, analysis->overview.span);
@@ -71,7 +71,7 @@ static double first_reach(const struct settings *settings, const struct rs_overv
     return share >= 1 ? (double)settings->margin_ns : fmin((double)settings->margin_ns, 1 + length_ns * share / 2);
 }
 
-/* Widens the stretch until it tells the same story as the whole job. A hang is kept to the end of the records. */
+/* Widens the stretch until it has the same diagnosis as the whole job. A hang is kept to the end of the records. */
 static int cut_incident(const struct rs_analysis *analysis, double reach_ns, struct rs_job *stretch)
 {
     struct rs_span whole = analysis->overview.span;
@@ -159,7 +159,8 @@ const struct rs_command rs_command_bundle = {
                {rs_diagnose_option_table, offsetof(struct settings, diagnose)},
                {rs_job_input_options, offsetof(struct settings, input)}},
     .examples = {{"rankscope bundle -o incident.tar.gz rankscope-4711", "something to attach to a ticket"},
-                 {"rankscope bundle --margin 10s -o - DIR | ssh desk rankscope why -", "as little as tells the story"}},
+                 {"rankscope bundle --margin 10s -o - DIR | ssh desk rankscope why -",
+                  "as little as gives the same verdict"}},
     .settings_size = sizeof(struct settings),
     .run = run,
 };

@@ -27,12 +27,12 @@
     X("dead_rank", DEAD_RANK, "rank %d is killed")                                           \
     X("none", NONE, "nothing is wrong")
 
-#define NAME_OF(name, fault, story) name,
-#define DESCRIBE(name, fault, story) {RS_SIM_##fault, story},
+#define NAME_OF(name, fault, effect) name,
+#define DESCRIBE(name, fault, effect) {RS_SIM_##fault, effect},
 static const char *const fault_names[] = {FAULTS(NAME_OF) NULL};
 static const struct {
     enum rs_sim_fault fault;
-    const char *story;
+    const char *effect;
 } faults[] = {FAULTS(DESCRIBE)};
 
 struct settings {
@@ -79,12 +79,12 @@ static struct rs_sim_spec spec_for(const struct settings *settings)
     return spec;
 }
 
-static void tell_story(const struct settings *settings)
+static void say_what_is_simulated(const struct settings *settings)
 {
-    char *story = rs_format(faults[settings->fault].story, (int)settings->rank);
+    char *effect = rs_format(faults[settings->fault].effect, (int)settings->rank);
     rs_say("SIMULATED job, with no GPU and no NCCL: %d processes call the real plugin, and %s", (int)settings->ranks,
-           story);
-    free(story);
+           effect);
+    free(effect);
 }
 
 static bool run_job(const struct settings *settings, const char *folder, struct rs_error *error)
@@ -95,7 +95,7 @@ static bool run_job(const struct settings *settings, const char *folder, struct 
     const char *plugin = rs_find_plugin(error);
     bool is_ready = plugin != NULL && rs_make_folder(folder, error) && rs_simulate(&spec, &job, &truth, error);
     if (is_ready) {
-        tell_story(settings);
+        say_what_is_simulated(settings);
     }
     bool succeeded = is_ready && rs_sim_replay_job(&job, plugin, folder, error);
     rs_sim_truth_free(&truth);

@@ -64,7 +64,7 @@ static int read_run(const struct settings *settings, enum rs_side side, char *pa
     return status;
 }
 
-static int judge(const struct rs_diff *diff, double limit)
+static int check_limit(const struct rs_diff *diff, double limit)
 {
     enum rs_verdict verdict = diff->runs[RS_AFTER].diagnosis.verdict;
     if (isfinite(limit) && verdict > RS_VERDICT_SLOW) {
@@ -96,7 +96,7 @@ static int compare(const struct settings *settings, const struct rs_diff_run run
         rs_write_diff_text(&out, &diff, settings->top, rs_wants_colour(STDOUT_FILENO));
     }
     int status = rs_finish(&out, RS_EXIT_OK);
-    status = status == RS_EXIT_OK ? judge(&diff, limit) : status;
+    status = status == RS_EXIT_OK ? check_limit(&diff, limit) : status;
     rs_diff_free(&diff);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/job_variables.h"
 #include "cli/plugin_path.h"
+#include "cli/shell_word.h"
 #include "cli/terminal.h"
 
 #include <limits.h>

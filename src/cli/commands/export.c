@@ -1,5 +1,6 @@
 /* rankscope export: all ranks in one output. */
 #include "cli/input.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 #include "write/csv.h"
 #include "write/ndjson.h"

@@ -61,7 +61,7 @@ static int run(const void *given, struct rs_operands paths)
 const struct rs_command rs_command_links = {
     .name = "links",
     .topic = RS_TOPIC_DIAGNOSE,
-    .summary = "rank sender-receiver pairs by their rate against like pairs",
+    .summary = "list the links between ranks, the slowest first",
     .description = "Measures each link by its sender's time on the wire, so a late rank does not make a link look "
                    "slow. The slowest come first. It needs a trace recorded at level step.\n\n"
                    "'rankscope why' says whether a slow link costs the job any time.",

@@ -1,6 +1,7 @@
 /* rankscope report: one self-contained page. */
 #include "library/report.h"
 #include "cli/diagnosis.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 
 struct settings {

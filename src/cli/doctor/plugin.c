@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/loader.h"
-#include "cli/job_variables.h"
 #include "cli/plugin_path.h"
+#include "cli/shell_word.h"
 
 #include <limits.h>
 

@@ -39,8 +39,9 @@ static void put_options(struct rs_out *out, const struct rs_option *options, con
 
 static bool takes(const struct rs_command *command, const struct rs_option *table)
 {
-    for (int i = 0; i < RS_MAX_OPTION_GROUPS; i++) {
-        if (command->groups[i].options == table) {
+    RS_FOR_OPTION_GROUPS(group, command)
+    {
+        if (group->options == table) {
             return true;
         }
     }
@@ -69,11 +70,12 @@ static void put_command(struct rs_out *out, const struct rs_command *command)
     put_escaped(out, command->description);
     rs_put_char(out, '\n');
     bool shares = false;
-    for (int i = 0; i < RS_MAX_OPTION_GROUPS && command->groups[i].options != NULL; i++) {
-        if (count_takers(rs_commands, command->groups[i].options) > 1) {
+    RS_FOR_OPTION_GROUPS(group, command)
+    {
+        if (count_takers(rs_commands, group->options) > 1) {
             shares = true;
         } else {
-            put_options(out, command->groups[i].options, "--");
+            put_options(out, group->options, "--");
         }
     }
     rs_put(out, shares ? "- and [shared options](#shared-options)\n" : "");
@@ -96,8 +98,9 @@ static void put_shared_table(struct rs_out *out, const struct rs_option *table)
 static void put_shared_tables(struct rs_out *out)
 {
     for (const struct rs_command *const *command = rs_commands; *command != NULL; command++) {
-        for (int i = 0; i < RS_MAX_OPTION_GROUPS && (*command)->groups[i].options != NULL; i++) {
-            const struct rs_option *table = (*command)->groups[i].options;
+        RS_FOR_OPTION_GROUPS(group, *command)
+        {
+            const struct rs_option *table = group->options;
             int takers = count_takers(rs_commands, table);
             if (takers > 1 && count_takers(command, table) == takers) {
                 put_shared_table(out, table);

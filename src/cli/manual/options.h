@@ -11,8 +11,9 @@ typedef RS_VEC(struct rs_option) rs_option_list;
 static inline rs_option_list rs_options_of(const struct rs_command *command)
 {
     rs_option_list options = {0};
-    for (int i = 0; i < RS_MAX_OPTION_GROUPS && command->groups[i].options != NULL; i++) {
-        for (const struct rs_option *option = command->groups[i].options; option->name != NULL; option++) {
+    RS_FOR_OPTION_GROUPS(group, command)
+    {
+        for (const struct rs_option *option = group->options; option->name != NULL; option++) {
             RS_VEC_PUSH(&options, *option);
         }
     }

@@ -66,8 +66,7 @@ void rs_on_api_group_end(void *handle)
     uint32_t api_group = rs_api_group_of(handle);
     if (rs_api_group_is_open(api_group)) {
         struct rs_plugin_comm *starter = rs_comm_at(api_group >> RS_API_GROUP_COUNT_BITS);
-        /* Behind a graph, NCCL hands over the launch on another thread, so this is the launching one's next callback.
-         */
+        /* Behind a graph, another thread hands over the launch, so this is the launching one's next callback. */
         if (RS_UNLIKELY(RS_LOAD(starter->timed_api_group) == api_group)) {
             rs_timer_stop(api_group >> RS_API_GROUP_COUNT_BITS, api_group);
         }

@@ -74,8 +74,7 @@ static inline void rs_raise_flag(_Atomic bool *flag)
     }
 }
 
-/* Every call says whether it is captured. It also ends the wait for the last one's end event, whose stream may be gone.
- */
+/* Every call says whether it is captured. It also gives up the last one's end event, whose stream may be gone. */
 static inline void rs_note_call(struct rs_plugin_comm *comm, bool captured)
 {
     RS_STORE(comm->is_capturing, captured);

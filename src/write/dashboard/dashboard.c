@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "write/dashboard/rank_page.h"
+#include "write/verdict.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -64,11 +65,6 @@ static const char *activity_cell(const struct row *row)
     return rs_intern_format("%-*.*s %8s", OP_COLUMNS, OP_COLUMNS, activity, rs_show_duration(age_ns).text);
 }
 
-static const char *id_cell(int32_t id)
-{
-    return id != RS_UNKNOWN ? rs_intern_format("%d", id) : "-";
-}
-
 static struct rs_screen_line *add_row(struct rs_screen_lines *lines, const struct row *row)
 {
     const struct rs_pulse *pulse = row->pulse;
@@ -76,8 +72,8 @@ static struct rs_screen_line *add_row(struct rs_screen_lines *lines, const struc
     enum rs_tone tone = row->is_culprit ? RS_TONE_BAD : row->silent_ns > 0 ? RS_TONE_DOUBT : RS_TONE_PLAIN;
     return rs_add_line(lines, tone,
                        rs_intern_format("%c%5s %s %7s %3s %5.0f %5s %4s %s", row->is_culprit ? '*' : ' ',
-                                        id_cell(who->rank), host_cell(who->host), id_cell(who->pid),
-                                        id_cell(who->device), pulse->ops_per_second,
+                                        rs_show_id(who->rank, "-"), host_cell(who->host), rs_show_id(who->pid, "-"),
+                                        rs_show_id(who->device, "-"), pulse->ops_per_second,
                                         number_cell(pulse->bus_gbs, pulse->bus_gbs < 1 ? 3 : 1, ""),
                                         number_cell(pulse->waiting * RS_PERCENT, 0, "%"), activity_cell(row)));
 }
@@ -156,12 +152,8 @@ static void add_verdict(struct rs_screen_lines *lines, const struct rs_diagnosis
     enum rs_tone tone = verdict == RS_VERDICT_HEALTHY        ? RS_TONE_GOOD
                         : verdict == RS_VERDICT_INCONCLUSIVE ? RS_TONE_DOUBT
                                                              : RS_TONE_BAD;
-    char *sentence = rs_format("%s: %s", rs_verdict_name(verdict), diagnosis->summary);
-    for (char *letter = sentence; *letter != ':'; letter++) {
-        *letter = (char)toupper(*letter);
-    }
-    rs_add_paragraph(lines, tone, sentence, SUMMARY_LINES);
-    free(sentence);
+    rs_add_paragraph(lines, tone, rs_intern_format("%s: %s", rs_verdict_heading(verdict), diagnosis->summary),
+                     SUMMARY_LINES);
     if (diagnosis->findings.count == 0) {
         return;
     }

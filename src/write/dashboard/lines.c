@@ -2,15 +2,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-
-size_t rs_fitting_length(const char *text, int columns)
-{
-    size_t length = 0;
-    for (int used = 0; used < columns && text[length] != '\0'; used++) {
-        length += RS_MAX(rs_utf8_length(text + length), 1);
-    }
-    return length;
-}
+#include "format/records.h"
 
 struct rs_screen_line *rs_add_line(struct rs_screen_lines *lines, enum rs_tone tone, const char *text)
 {
@@ -36,4 +28,9 @@ void rs_add_paragraph(struct rs_screen_lines *lines, enum rs_tone tone, const ch
         rs_add_line(lines, tone, rs_intern_bytes(text, length));
         text += length + (space != NULL);
     }
+}
+
+const char *rs_show_id(int64_t id, const char *unknown)
+{
+    return id != RS_UNKNOWN ? rs_intern_format("%lld", (long long)id) : unknown;
 }

@@ -24,9 +24,9 @@ struct rs_screen_lines {
     RS_VEC(struct rs_screen_line) all;
 };
 
-/* The bytes of as many characters as fit. */
-size_t rs_fitting_length(const char *text, int columns);
 /* Cut to the width. */
 struct rs_screen_line *rs_add_line(struct rs_screen_lines *lines, enum rs_tone tone, const char *text);
 /* Wrapped at spaces. */
 void rs_add_paragraph(struct rs_screen_lines *lines, enum rs_tone tone, const char *text, int most_lines);
+/* Interned. `unknown` stands for RS_UNKNOWN. */
+const char *rs_show_id(int64_t id, const char *unknown);

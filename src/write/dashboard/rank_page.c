@@ -2,6 +2,7 @@
 
 #include "analyse/cause.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define MOST_IN_FLIGHT 3
@@ -16,18 +17,13 @@ static void put_part(struct rs_out *out, const char *before, const char *value)
     }
 }
 
-static const char *show_number(int32_t number)
-{
-    return number != RS_UNKNOWN ? rs_intern_format("%d", number) : NULL;
-}
-
 static void add_identity(struct rs_screen_lines *lines, const struct rs_identity *who)
 {
     struct rs_out text = {0};
     rs_printf(&text, "Rank %d", who->rank);
     put_part(&text, " on ", who->host);
-    put_part(&text, ", pid ", show_number(who->pid));
-    put_part(&text, ", GPU ", show_number(who->device));
+    put_part(&text, ", pid ", rs_show_id(who->pid, NULL));
+    put_part(&text, ", GPU ", rs_show_id(who->device, NULL));
     put_part(&text, ", ", who->gpu_name);
     put_part(&text, ", ", who->gpu_pci);
     put_part(&text, ", ", who->library);
@@ -47,7 +43,7 @@ static void add_op(struct rs_screen_lines *lines, const struct rs_pulse *pulse, 
     const struct rs_membership *comm = rs_op_membership(pulse->rank, op);
     struct rs_out text = {0};
     rs_printf(&text, "%-10s%s", title, rs_op_kind_name(op->kind));
-    put_part(&text, " #", op->seq != RS_UNKNOWN ? rs_intern_format("%lld", (long long)op->seq) : NULL);
+    put_part(&text, " #", rs_show_id(op->seq, NULL));
     put_part(&text, " of ", op->bytes > 0 ? rs_intern(rs_show_bytes(op->bytes).text) : NULL);
     put_part(&text, " on ", comm->name != NULL ? comm->name : comm->id);
     if (op->state != RS_STATE_DONE) {

@@ -20,16 +20,17 @@ struct bins {
 };
 
 /* An amount is for each second. NaN where it was not read. */
-static void bin_counters(const struct bins *bins, const struct rs_rank *rank, const struct rs_counter *like,
+static void bin_counters(const struct bins *bins, const struct rs_rank *rank, const struct rs_counter *example,
                          double *values)
 {
-    bool is_amount = rs_metric_is_amount(like->metric);
-    bool is_of_port = like->metric >= RS_METRIC_port_up;
+    bool is_amount = rs_metric_is_amount(example->metric);
+    bool is_of_port = example->metric >= RS_METRIC_port_up;
     for (size_t bin = 0; bin < bins->count; bin++) {
         values[bin] = NAN;
     }
     RS_VEC_FOR (counter, &rank->counters) {
-        if (counter->metric != like->metric || (is_of_port && counter->part != like->part) || counter->value < 0) {
+        if (counter->metric != example->metric || (is_of_port && counter->part != example->part) ||
+            counter->value < 0) {
             continue;
         }
         double to = ((double)counter->end_ns - bins->first_ns) / bins->each_ns;
@@ -44,7 +45,7 @@ static void bin_counters(const struct bins *bins, const struct rs_rank *rank, co
     }
 }
 
-static void bin_peers(const struct bins *bins, const struct rs_report *report, const struct rs_counter *like,
+static void bin_peers(const struct bins *bins, const struct rs_report *report, const struct rs_counter *example,
                       double *values)
 {
     double all[MAX_PEERS][MAX_BINS];
@@ -52,7 +53,7 @@ static void bin_peers(const struct bins *bins, const struct rs_report *report, c
     const struct rs_job *job = report->job;
     for (size_t slot = 0; slot < job->ranks.count && peers < MAX_PEERS; slot += job->ranks.count / MAX_PEERS / 2 + 1) {
         if (!rs_rank_set_has(&report->diagnosis->findings.items->ranks, job->ranks.items[slot]->who.rank)) {
-            bin_counters(bins, job->ranks.items[slot], like, all[peers++]);
+            bin_counters(bins, job->ranks.items[slot], example, all[peers++]);
         }
     }
     for (size_t bin = 0; bin < bins->count; bin++) {
@@ -88,20 +89,20 @@ static void put_values(struct rs_json_writer *json, const char *key, const doubl
 
 /* Gives whether it had anything to show. */
 static bool put_series(struct rs_report *report, const struct bins *bins, const struct rs_rank *rank,
-                       const struct rs_counter *like)
+                       const struct rs_counter *example)
 {
     double own[MAX_BINS];
     double peers[MAX_BINS];
-    bin_counters(bins, rank, like, own);
-    bin_peers(bins, report, like, peers);
+    bin_counters(bins, rank, example, own);
+    bin_peers(bins, report, example, peers);
     if (is_flat(bins, own, peers)) {
         return false;
     }
     struct rs_json_writer *json = &report->json;
     rs_json_begin_object(json, NULL);
-    rs_json_put_string(json, "metric", rs_metric_names[like->metric]);
-    rs_json_put_string(json, "part", like->metric >= RS_METRIC_port_up ? like->part : NULL);
-    rs_json_put_bool(json, "is_amount", rs_metric_is_amount(like->metric));
+    rs_json_put_string(json, "metric", rs_metric_names[example->metric]);
+    rs_json_put_string(json, "part", example->metric >= RS_METRIC_port_up ? example->part : NULL);
+    rs_json_put_bool(json, "is_amount", rs_metric_is_amount(example->metric));
     put_values(json, "own", own, bins->count);
     put_values(json, "peers", peers, bins->count);
     rs_json_end_object(json);

@@ -95,8 +95,8 @@ static void put_blocked_op(struct rs_report *report, const struct rs_blocked_op 
     rs_json_end_object(json);
 }
 
-/* Calls that every member has queued behind something else add nothing to the story. */
-static bool is_telling(const struct rs_blocked_op *blocked)
+/* Calls that every member has queued behind something else explain nothing. */
+static bool is_worth_showing(const struct rs_blocked_op *blocked)
 {
     return blocked->is_mismatched || rs_blocked_op_count_if(blocked, rs_participant_has_arrived) > 0;
 }
@@ -110,7 +110,7 @@ static void put_blocked_ops(struct rs_report *report)
     size_t participants = 0;
     size_t written = 0;
     RS_VEC_FOR (blocked, &waits.blocked_ops) {
-        if (is_telling(blocked) && written++ < MAX_BLOCKED_OPS && participants < MAX_PARTICIPANTS) {
+        if (is_worth_showing(blocked) && written++ < MAX_BLOCKED_OPS && participants < MAX_PARTICIPANTS) {
             put_blocked_op(report, blocked);
             participants += blocked->participants.count;
         }

@@ -39,11 +39,7 @@ void rs_protobuf_put_double(struct rs_out *out, int field, double value)
 void rs_protobuf_put_text(struct rs_out *out, int field, const char *text)
 {
     size_t begin = rs_protobuf_begin(out, field);
-    while (*text != '\0') {
-        size_t length = rs_utf8_length(text);
-        rs_put_bytes(out, length > 0 ? text : "?", RS_MAX(length, 1));
-        text += RS_MAX(length, 1);
-    }
+    rs_put_valid_utf8(out, text);
     rs_protobuf_end(out, begin);
 }
 

@@ -1,9 +1,9 @@
-// The rate of each link against that of links like it, as a matrix of senders and receivers and as a table.
+// The rate of each link against that of comparable links, as a matrix of senders and receivers and as a table.
 
 const MAX_MATRIX_SIDE = 48;
 const MAX_MATRIX_CELL = 28;
 const MATRIX_MARGIN = 58;
-/** A link at this share of its like, or less, gets the strongest colour. */
+/** A link at this share of the usual rate, or less, gets the strongest colour. */
 const SLOWEST_SHADE = 0.3;
 
 /** @param {Link} link */
@@ -17,7 +17,7 @@ function relativeRate([, , , , , relative]) {
  */
 function describeLinks(view, links) {
     const [sender, receiver, , , gbs, relative] = links[0];
-    const against = relative === null ? "no link is like it" : `${showPercent(relative)} of like links`;
+    const against = relative === null ? "no link is comparable" : `${showPercent(relative)} of the usual rate`;
     const lines = [`From ${view.place(sender)}`, `to ${view.place(receiver)}`, `${showNumber(gbs)} GB/s, ${against}`];
     return links.length > 1 ? [...lines, `The slowest of ${showCounted(links.length, "link")} here`] : lines;
 }
@@ -92,7 +92,7 @@ function linkTable(view) {
         { title: "Path", value: ([, , byKernel]) => (byKernel ? "GPU" : "network") },
         { title: "Sent", value: ([, , , bytes]) => bytes, show: showBytes },
         { title: "GB/s", value: ([, , , , gbs]) => gbs, show: showNumber },
-        { title: "Of like", value: ([, , , , , relative]) => relative, show: showPercent, cell: verdict },
+        { title: "Of usual", value: ([, , , , , relative]) => relative, show: showPercent, cell: verdict },
     ];
     return new Table("Links", columns, columns.length - 1, false);
 }
@@ -116,14 +116,14 @@ function linksSection(view) {
     const scale = el(
         "div",
         "legend",
-        "As fast as its like",
+        "As fast as usual",
         el("i", "ramp link"),
         `${showPercent(SLOWEST_SHADE)} of that`
     );
     return section(
         "links",
         "Links",
-        "Each link's rate on the wire against links like it. A slow row is a sender, and a slow column a receiver.",
+        "Each link's rate on the wire against comparable links. A slow row is a sender, and a slow column a receiver.",
         el("div", "split", el("div", "", matrix.element, scale), table.element)
     );
 }
