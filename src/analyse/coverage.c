@@ -6,6 +6,7 @@
 
 /* Ranks start and stop recording a little apart, which leaves a few collectives at each end incomplete. */
 #define RAGGED_ENDS 4
+#define LEAST_INSTANCES_TO_HALVE 64
 #define MAX_INCOMPLETE_SHARE 0.25
 #define MAX_UNTIMED_SHARE 0.25
 /* Until then, an operation whose end cannot be seen is merely the latest. */
@@ -76,6 +77,16 @@ void rs_census_add(struct rs_census *census, const struct rs_match *window)
     }
     for (size_t slot = 0; is_any_blind && slot < job->ranks.count; slot++) {
         count_suspects(census, job->ranks.items[slot]);
+    }
+}
+
+void rs_census_age(struct rs_census *census)
+{
+    RS_VEC_FOR (comm, &census->attendance) {
+        if (comm->instances >= LEAST_INSTANCES_TO_HALVE) {
+            *comm = (struct rs_attendance){comm->collectives / 2, comm->incomplete / 2,    comm->instances / 2,
+                                           comm->untimed / 2,     comm->suspect_calls / 2, comm->suspect_replays / 2};
+        }
     }
 }
 

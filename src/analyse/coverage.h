@@ -29,6 +29,8 @@ struct rs_census {
 };
 
 void rs_census_add(struct rs_census *census, const struct rs_match *window);
+/* Halves the counts, where that leaves enough to judge by. */
+void rs_census_age(struct rs_census *census);
 void rs_census_free(struct rs_census *census);
 
 /* Takes the last window. Gives the reason why too much is missing to call the job healthy, or NULL. */

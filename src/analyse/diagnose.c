@@ -3,7 +3,8 @@
 #include "analyse/cause/explain.h"
 #include "analyse/hang/hang.h"
 #include "analyse/links/links.h"
-#include "base/intern.h"
+#include "analyse/slow/summary.h"
+#include "model/strings.h"
 
 #include <math.h>
 
@@ -14,6 +15,7 @@ struct rs_diagnoser {
     struct rs_summary *summary;
     struct rs_links links;
     struct rs_gpu_time gpu;
+    int64_t aged_ns;                    /* when the sums that are not kept by time were last halved */
     struct rs_diagnose_options options; /* these two are for rs_diagnoser_finish() */
     struct rs_match last;
 };
@@ -46,6 +48,37 @@ void rs_diagnoser_reduce(struct rs_diagnoser *diagnoser, const struct rs_match *
 void rs_diagnoser_forget(struct rs_diagnoser *diagnoser, int64_t keep_ns)
 {
     rs_summary_forget(diagnoser->summary, keep_ns);
+    int64_t now_ns = diagnoser->summary->span.last_ns;
+    if (now_ns != RS_NO_TIME && now_ns - keep_ns >= diagnoser->aged_ns) {
+        diagnoser->aged_ns = now_ns;
+        rs_census_age(&diagnoser->census);
+        rs_links_age(&diagnoser->links);
+        rs_gpu_time_free(&diagnoser->gpu);
+    }
+}
+
+void rs_diagnoser_keep_strings(const struct rs_diagnoser *diagnoser)
+{
+    const struct rs_summary *summary = diagnoser->summary;
+    for (size_t slot = 0; slot < summary->slots; slot++) {
+        rs_intern_keep(summary->ranks[slot].host);
+    }
+    RS_VEC_FOR (comm, &summary->comms) {
+        rs_intern_keep(comm->label);
+    }
+    rs_map_keep_strings(&summary->annotations);
+    RS_VEC_FOR (link, &diagnoser->links.list) {
+        rs_intern_keep(link->from.host);
+        rs_intern_keep(link->to.host);
+        rs_intern_keep(link->comm);
+    }
+    RS_VEC_FOR (collective, &diagnoser->gpu.collectives) {
+        rs_intern_keep(collective->name);
+        rs_intern_keep(collective->comm_name);
+    }
+    RS_VEC_FOR (kernel, &diagnoser->gpu.kernels) {
+        rs_intern_keep(kernel->stack);
+    }
 }
 
 static bool outranks(const struct rs_finding *a, const struct rs_finding *b)

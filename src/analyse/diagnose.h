@@ -50,8 +50,13 @@ void rs_diagnoser_reduce(struct rs_diagnoser *diagnoser, const struct rs_match *
 /* Judges the pace from the summaries, and hangs from `recent`, which has the same slots. More windows may follow. */
 void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *recent,
                       const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis);
-/* Drops what is more than `keep_ns` older than the newest window, as far as that leaves enough steps to judge by. */
+/*
+ * Drops what is more than `keep_ns` older than the newest window, as far as that leaves enough steps to judge by. Sums
+ * that are not kept by time decay, with that half-life.
+ */
 void rs_diagnoser_forget(struct rs_diagnoser *diagnoser, int64_t keep_ns);
+/* Every string that it holds between windows. See base/intern.h. */
+void rs_diagnoser_keep_strings(const struct rs_diagnoser *diagnoser);
 /* Matches a sealed window and reduces it. The match holds until the next call. */
 const struct rs_match *rs_diagnoser_add(struct rs_diagnoser *diagnoser, const struct rs_job *window);
 /* Asks with the last window that was added, which must be unchanged. */

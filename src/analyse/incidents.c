@@ -52,27 +52,27 @@ static bool is_news(const struct rs_incidents *incidents, const struct rs_findin
     return !is_announced(incidents, finding, RS_UNKNOWN);
 }
 
-static void describe(struct rs_incident *incident, const struct rs_finding *finding, const char *job_id)
+static void free_description(struct rs_incident *incident)
 {
-    incident->ranks.count = 0;
-    RS_VEC_FOR (rank, &finding->ranks) {
-        RS_VEC_PUSH(&incident->ranks, *rank);
+    RS_VEC_FOR (host, &incident->hosts) {
+        free(*host);
     }
-    incident->hosts.count = 0;
-    RS_VEC_FOR (host, &finding->hosts) {
-        RS_VEC_PUSH(&incident->hosts, *host);
-    }
-    incident->ranks_are_culprits = finding->ranks_are_culprits;
+    RS_VEC_FREE(&incident->hosts);
+    RS_VEC_FREE(&incident->ranks);
     free(incident->summary);
-    incident->summary = rs_format("%s", finding->summary);
-    incident->job = job_id;
+    free(incident->job);
 }
 
-static void free_incident(struct rs_incident *incident)
+static void describe(struct rs_incident *incident, const struct rs_finding *finding, const char *job_id)
 {
-    RS_VEC_FREE(&incident->ranks);
-    RS_VEC_FREE(&incident->hosts);
-    free(incident->summary);
+    free_description(incident);
+    RS_VEC_APPEND(&incident->ranks, finding->ranks.items, finding->ranks.count);
+    RS_VEC_FOR (host, &finding->hosts) {
+        RS_VEC_PUSH(&incident->hosts, rs_format("%s", *host));
+    }
+    incident->ranks_are_culprits = finding->ranks_are_culprits;
+    incident->summary = rs_format("%s", finding->summary);
+    incident->job = job_id != NULL ? rs_format("%s", job_id) : NULL;
 }
 
 static int64_t time_to_open(const struct rs_incident *incident)
@@ -107,16 +107,17 @@ static void update_cause(const struct rs_incidents *incidents, struct rs_inciden
     if (cause != RS_CAUSE_UNKNOWN && (look->is_final || look->now_ns - incident->next_cause_ns >= wait_ns)) {
         incident->cause = cause;
         incident->next_cause = RS_CAUSE_UNKNOWN;
-        incidents->visit(incidents->context, incident, (struct rs_incident_event){"update", finding});
+        incidents->visit(incidents->context, incident, (struct rs_incident_event){RS_INCIDENT_UPDATES, finding});
     }
 }
 
 static void resolve(const struct rs_incidents *incidents, struct rs_incident *incident, const char *reason)
 {
     if (incident->id != 0) {
-        incidents->visit(incidents->context, incident, (struct rs_incident_event){"resolve", .reason = reason});
+        incidents->visit(incidents->context, incident,
+                         (struct rs_incident_event){RS_INCIDENT_RESOLVES, .reason = reason});
     }
-    free_incident(incident);
+    free_description(incident);
 }
 
 static void take_finding(struct rs_incidents *incidents, const struct rs_finding *finding, const struct rs_look *look)
@@ -144,7 +145,7 @@ static void take_finding(struct rs_incidents *incidents, const struct rs_finding
         own->id = ++incidents->last_id;
         own->opened_ns = look->now_ns;
         own->cause = finding->cause.kind;
-        incidents->visit(incidents->context, own, (struct rs_incident_event){"open", finding});
+        incidents->visit(incidents->context, own, (struct rs_incident_event){RS_INCIDENT_OPENS, finding});
     }
 }
 
@@ -232,7 +233,7 @@ void rs_incidents_resolve(struct rs_incidents *incidents, enum rs_verdict graves
 void rs_incidents_free(struct rs_incidents *incidents)
 {
     RS_VEC_FOR (incident, &incidents->list) {
-        free_incident(incident);
+        free_description(incident);
     }
     RS_VEC_FREE(&incidents->list);
 }

@@ -11,10 +11,10 @@ struct rs_incident {
     int64_t id; /* from 1; 0 until it opens */
     enum rs_finding_kind kind;
     RS_VEC(int32_t) ranks;
-    RS_VEC(const char *) hosts;
     bool ranks_are_culprits;
-    char *summary; /* as it opened */
-    const char *job;
+    RS_VEC(char *) hosts; /* these three are copies, since an incident outlives the strings of its job */
+    char *summary;        /* as it opened */
+    char *job;            /* or NULL */
     int64_t first_seen_ns;
     int64_t last_seen_ns;
     int64_t opened_ns;
@@ -23,10 +23,16 @@ struct rs_incident {
     int64_t next_cause_ns;         /* since when it has been given */
 };
 
+enum rs_incident_change {
+    RS_INCIDENT_OPENS,
+    RS_INCIDENT_UPDATES,
+    RS_INCIDENT_RESOLVES
+};
+
 struct rs_incident_event {
-    const char *name;                 /* "open", "update" or "resolve" */
-    const struct rs_finding *finding; /* for the first two */
-    const char *reason;               /* for the last */
+    enum rs_incident_change change;
+    const struct rs_finding *finding; /* unless it resolves */
+    const char *reason;               /* if it does */
 };
 
 typedef void rs_incident_visitor(void *context, const struct rs_incident *incident, struct rs_incident_event event);

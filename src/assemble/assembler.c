@@ -3,6 +3,7 @@
 #include "assemble/job_records.h"
 #include "assemble/logs.h"
 #include "base/hash.h"
+#include "model/strings.h"
 
 static uint64_t hash_description(uint64_t hash, const struct rs_rank *rank)
 {
@@ -98,6 +99,18 @@ bool rs_assembler_update(struct rs_assembler *assembler, bool *has_changed, stru
     rs_runs_find(&assembler->recordings, &assembler->runs);
     rs_share_out_job_records(origins, &assembler->runs, &assembler->records);
     return true;
+}
+
+void rs_assembler_keep_strings(const struct rs_assembler *assembler)
+{
+    rs_source_keep_strings(assembler->source);
+    RS_VEC_FOR (process, &assembler->processes) {
+        rs_identity_keep_strings(&process->who);
+    }
+    RS_VEC_FOR (run, &assembler->runs) {
+        rs_records_keep_strings(&run->records);
+    }
+    rs_records_keep_strings(&assembler->records);
 }
 
 void rs_assembler_free(struct rs_assembler *assembler)

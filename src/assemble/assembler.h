@@ -20,4 +20,5 @@ struct rs_assembler {
  * set, which it is even on failure, the lists are new. Fails if there are too many runs to tell apart.
  */
 bool rs_assembler_update(struct rs_assembler *assembler, bool *has_changed, struct rs_error *error);
+void rs_assembler_keep_strings(const struct rs_assembler *assembler);
 void rs_assembler_free(struct rs_assembler *assembler);

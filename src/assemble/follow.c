@@ -1,5 +1,7 @@
 #include "assemble/follow.h"
 
+#include "base/intern.h"
+
 /* A run that has written nothing for this long has made way for one that began since. */
 #define SILENCE_BEFORE_REPLACING (5 * RS_SECOND)
 
@@ -8,6 +10,7 @@ struct rs_follower *rs_follow_open(struct rs_record_source *source, const struct
     struct rs_follower *follower = rs_alloc(1, sizeof *follower);
     follower->options = *options;
     follower->assembler.source = source;
+    follower->earlier_strings = rs_intern_count();
     return follower;
 }
 
@@ -171,12 +174,24 @@ static void drop_unwanted_records(struct rs_follower *follower)
     }
 }
 
+static void sweep_strings(const struct rs_follower *follower)
+{
+    rs_assembler_keep_strings(&follower->assembler);
+    RS_VEC_FOR (live, &follower->runs) {
+        rs_live_run_keep_strings(*live);
+    }
+    rs_intern_sweep(follower->earlier_strings);
+}
+
 void rs_follow_poll(struct rs_follower *follower, int64_t wait_ns, int wake_fd)
 {
     struct rs_record_source *source = follower->assembler.source;
     struct rs_error error;
     bool has_changed = false;
     follower->notes.notes.count = 0;
+    if (rs_intern_sweep_is_due()) {
+        sweep_strings(follower);
+    }
     if (!source->methods->poll(source, wait_ns, wake_fd, &error)) {
         rs_job_note(&follower->notes, RS_NOTE_DOUBT, "%s", error.message);
     }

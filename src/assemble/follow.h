@@ -33,9 +33,10 @@ struct rs_follower {
     struct rs_assembler assembler;
     RS_VEC(struct rs_live_run *) by_run; /* for each of the assembler's runs; NULL if it is not followed */
     int64_t last_id;
+    size_t earlier_strings;
 };
 
-/* Takes over the source. */
+/* Takes over the source and the pool of strings: one that is interned from now on may be freed by the next poll. */
 struct rs_follower *rs_follow_open(struct rs_record_source *source, const struct rs_follow_options *options);
 /*
  * Waits for that long, or until a signal comes or `wake_fd` (-1 for none) can be read, and takes in all that is new.

@@ -4,6 +4,7 @@
 #include "assemble/left_out.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "model/strings.h"
 
 /* The history of all ranks together. Operations without numbers are judged from it alone, so there are more of those.
  */
@@ -259,6 +260,15 @@ struct rs_pulse *rs_live_run_pulses(const struct rs_live_run *live)
     rs_match_free(&match);
     rs_job_free(&aligned);
     return pulses;
+}
+
+void rs_live_run_keep_strings(const struct rs_live_run *live)
+{
+    rs_job_keep_strings(&live->reader.job);
+    RS_VEC_FOR (history, &live->recent.ranks) {
+        rs_details_keep_strings(*history);
+    }
+    rs_diagnoser_keep_strings(live->diagnoser);
 }
 
 void rs_live_run_free(struct rs_live_run *live)

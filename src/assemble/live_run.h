@@ -49,4 +49,5 @@ void rs_live_run_read(struct rs_live_run *live);
 void rs_live_run_diagnose(const struct rs_live_run *live, double min_loss, struct rs_diagnosis *diagnosis);
 /* One for each slot. The caller frees them. */
 struct rs_pulse *rs_live_run_pulses(const struct rs_live_run *live);
+void rs_live_run_keep_strings(const struct rs_live_run *live);
 void rs_live_run_free(struct rs_live_run *live);

@@ -6,10 +6,15 @@
 
 #include <pthread.h>
 
+#define GROWTH_BETWEEN_SWEEPS_ONE_IN 4
+
 struct rs_strings {
     pthread_mutex_t lock;
     RS_VEC(char *) all;
     struct rs_map places; /* (hash, how many other strings had that hash first) to a place in `all` */
+    struct rs_map kept;   /* the addresses that the next sweep is to keep */
+    size_t bytes;
+    size_t swept_bytes; /* what the last sweep left */
 };
 
 /* For programs that choose no pool, such as the unit tests. */
@@ -32,6 +37,7 @@ void rs_strings_free(struct rs_strings *pool)
     }
     RS_VEC_FREE(&pool->all);
     rs_map_free(&pool->places);
+    rs_map_free(&pool->kept);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
@@ -65,12 +71,18 @@ static const char *find(struct lookup *lookup)
     return NULL;
 }
 
+static void enter(const struct lookup *lookup, char *text)
+{
+    struct rs_strings *pool = lookup->pool;
+    RS_VEC_PUSH(&pool->all, text);
+    rs_map_put(&pool->places, lookup->key, (int64_t)pool->all.count - 1);
+    pool->bytes += lookup->length + 1;
+}
+
 static void add(void *argument)
 {
     const struct lookup *lookup = argument;
-    struct rs_strings *pool = lookup->pool;
-    RS_VEC_PUSH(&pool->all, memcpy(rs_alloc(lookup->length + 1, 1), lookup->text, lookup->length));
-    rs_map_put(&pool->places, lookup->key, (int64_t)pool->all.count - 1);
+    enter(lookup, memcpy(rs_alloc(lookup->length + 1, 1), lookup->text, lookup->length));
 }
 
 const char *rs_intern_bytes(const char *text, size_t length)
@@ -123,21 +135,40 @@ const char *rs_intern_out(struct rs_out *out)
     return interned;
 }
 
-size_t rs_intern_mark(void)
+size_t rs_intern_count(void)
 {
     return rs_strings_in_use()->all.count;
 }
 
-/* Newest first, so that a string which had to pass others of its hash goes before they do. */
-void rs_intern_forget(size_t mark)
+bool rs_intern_sweep_is_due(void)
+{
+    const struct rs_strings *pool = rs_strings_in_use();
+    return pool->bytes - pool->swept_bytes > pool->swept_bytes / GROWTH_BETWEEN_SWEEPS_ONE_IN;
+}
+
+void rs_intern_keep(const void *text)
+{
+    if (text != NULL) {
+        rs_map_put(&rs_strings_in_use()->kept, (struct rs_key){.low = (uintptr_t)text}, 0);
+    }
+}
+
+void rs_intern_sweep(size_t spared)
 {
     struct rs_strings *pool = rs_strings_in_use();
-    while (pool->all.count > mark) {
-        char *text = *RS_VEC_LAST(&pool->all);
+    size_t count = pool->all.count;
+    pool->all.count = pool->bytes = 0;
+    rs_map_free(&pool->places);
+    for (size_t i = 0; i < count; i++) {
+        char *text = pool->all.items[i];
+        if (i >= spared && rs_map_find(&pool->kept, (struct rs_key){.low = (uintptr_t)text}) == NULL) {
+            free(text);
+            continue;
+        }
         struct lookup lookup = {pool, text, strlen(text), {.high = rs_hash_bytes(text, strlen(text))}};
         find(&lookup);
-        rs_map_remove(&pool->places, lookup.key);
-        pool->all.count--;
-        free(text);
+        enter(&lookup, text);
     }
+    rs_map_free(&pool->kept);
+    pool->swept_bytes = pool->bytes;
 }

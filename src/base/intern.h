@@ -1,4 +1,4 @@
-/* Strings that live as long as their pool, one copy each, so that equal ones have equal addresses. */
+/* Strings that live until their pool is swept or freed, one copy each, so that equal ones have equal addresses. */
 #pragma once
 
 #include "base/out.h"
@@ -21,8 +21,13 @@ const char *rs_intern_vformat(const char *format, va_list arguments) RS_PRINTF(1
 const char *rs_intern_out(struct rs_out *out);
 
 /*
- * For a command that runs for days and words its findings anew each second: frees every string first interned since
- * the mark was taken. No other thread may intern in between.
+ * Mark and sweep, for a program that runs for weeks. When a sweep is due, it calls rs_intern_keep() for each string
+ * that it still points to, and then rs_intern_sweep(). No other thread may use the pool meanwhile.
  */
-size_t rs_intern_mark(void);
-void rs_intern_forget(size_t mark);
+size_t rs_intern_count(void);
+/* Whether the pool has grown by a quarter since the last sweep. */
+bool rs_intern_sweep_is_due(void);
+/* Takes any address, NULL included. */
+void rs_intern_keep(const void *text);
+/* Frees the strings that were not kept, except for the `spared` oldest. */
+void rs_intern_sweep(size_t spared);

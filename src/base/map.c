@@ -51,22 +51,6 @@ int64_t *rs_map_put(struct rs_map *map, struct rs_key key, int64_t initial)
     return &entry->value;
 }
 
-/* The entries after it may have probed past it, so they are placed again. */
-void rs_map_remove(struct rs_map *map, struct rs_key key)
-{
-    if (rs_map_find(map, key) == NULL) {
-        return;
-    }
-    size_t at = probe(map, key) - map->entries;
-    map->entries[at].used = false;
-    map->count--;
-    while (map->entries[at = (at + 1) & (map->capacity - 1)].used) {
-        struct rs_map_entry moved = map->entries[at];
-        map->entries[at].used = false;
-        *probe(map, moved.key) = moved;
-    }
-}
-
 void rs_map_free(struct rs_map *map)
 {
     free(map->entries);

@@ -24,5 +24,4 @@ struct rs_map {
 int64_t *rs_map_find(const struct rs_map *map, struct rs_key key);
 /* The key's value, after adding the key with `initial` if it was absent. */
 int64_t *rs_map_put(struct rs_map *map, struct rs_key key, int64_t initial);
-void rs_map_remove(struct rs_map *map, struct rs_key key);
 void rs_map_free(struct rs_map *map);

@@ -1,6 +1,7 @@
 #include "cli/following.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "cli/input.h"
@@ -49,8 +50,8 @@ static struct rs_record_source *open_source(char *const *path, bool listens, str
         rs_fail_errno(error, "cannot read '%s'", *path);
         return NULL;
     }
-    return rs_file_source(
-        &(struct rs_file_options){path, 1, .read.bounds_samples = true, .follows = true, .skims = true});
+    return rs_file_source(&(struct rs_file_options){path, 1, .read.bounds_samples = true, .follows = true,
+                                                    .skims = true, .idle_ns = RS_USUAL_IDLE_NS});
 }
 
 static bool parse_url(const char *text, const struct rs_following_input *input, struct rs_ch_url *url,
@@ -87,14 +88,15 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
         return rs_failure(&error);
     }
     options.live.window_ns = input->window_ns;
+    const char *name = url.server == NULL ? *path
+                       : url.job == NULL  ? url.shown
+                                          : rs_intern_format("%s?job=%s", url.shown, url.job);
     *following = (struct rs_following){
         .follower = rs_follow_open(source, &options),
         .until_ns = input->for_ns > 0 ? rs_monotonic_ns() + RS_MIN(input->for_ns, RS_MAX_TIME) : INT64_MAX,
         .woke_ns = RS_NO_TIME,
         .listens = listens,
-        .name = url.server == NULL ? *path
-                : url.job == NULL  ? url.shown
-                                   : rs_intern_format("%s?job=%s", url.shown, url.job),
+        .name = name,
     };
     return RS_EXIT_OK;
 }
@@ -118,7 +120,8 @@ bool rs_following_next(struct rs_following *following, int64_t interval_ns, int 
 static void say_new_notes(struct rs_following *following, const struct rs_job *job, int64_t now_ns)
 {
     RS_VEC_FOR (note, &job->notes) {
-        int64_t *seen_ns = rs_map_put(&following->said_notes, (struct rs_key){.low = (uintptr_t)note->text}, 0);
+        struct rs_key text = {.low = rs_hash_bytes(note->text, strlen(note->text))};
+        int64_t *seen_ns = rs_map_put(&following->said_notes, text, 0);
         if (*seen_ns == 0) {
             rs_say_note(note);
         }

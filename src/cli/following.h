@@ -17,7 +17,7 @@ struct rs_following {
     const char *name; /* the path, or the URL without its credentials */
     int64_t until_ns; /* these are on the monotonic clock */
     int64_t woke_ns;
-    struct rs_map said_notes; /* a note's interned text to when it was last there */
+    struct rs_map said_notes; /* the hash of a note's text to when it was last there */
     bool listens;
 };
 

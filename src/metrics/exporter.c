@@ -1,6 +1,5 @@
 #include "metrics/exporter.h"
 
-#include "base/intern.h"
 #include "write/prometheus.h"
 
 #include <math.h>
@@ -66,14 +65,12 @@ static void add_tally(struct rs_rank_vitals *vitals, struct rs_tally *tally, con
 
 static struct rs_job_vitals vitals_of(struct rs_exporter *exporter, const struct rs_live_run *live)
 {
-    size_t strings = rs_intern_mark();
     struct rs_diagnosis diagnosis;
     rs_live_run_diagnose(live, live->options->diagnose.min_loss, &diagnosis);
     struct rs_pulse *pulses = rs_live_run_pulses(live);
     struct rs_job_vitals vitals = rs_vitals_take(&live->recent, &diagnosis, pulses);
     free(pulses);
     rs_diagnosis_free(&diagnosis);
-    rs_intern_forget(strings);
     vitals.job = live->job_id;
     for (size_t slot = 0; slot < vitals.ranks.count; slot++) {
         const struct rs_cursor *cursor = &live->reader.cursors.items[slot];

@@ -24,6 +24,10 @@ struct rs_rsc_file *rs_rsc_open(const char *path, struct rs_job *job);
 /* Goes on under another name, after the file was renamed. */
 void rs_rsc_move(struct rs_rsc_file *file, const char *path);
 void rs_rsc_close(struct rs_rsc_file *file);
+/* Frees its tables of Python frames, which are read again if the file grows. */
+void rs_rsc_forget_frames(struct rs_rsc_file *file);
+/* Those that are not its job's. See base/intern.h. */
+void rs_rsc_keep_strings(const struct rs_rsc_file *file);
 
 /*
  * Reads on to the end of the file, or until `enough` operations (or SIZE_MAX) have been added, in whole blocks. A block

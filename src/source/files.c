@@ -1,7 +1,6 @@
 #include "source/files.h"
 
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/intern.h"
 #include "base/parallel.h"
 #include "source/duplicates.h"
@@ -26,7 +25,7 @@ struct last_listing {
 
 static struct rs_key path_key(const char *path)
 {
-    return (struct rs_key){UINT64_MAX, rs_hash_bytes(path, strlen(path))};
+    return (struct rs_key){UINT64_MAX, (uintptr_t)path};
 }
 
 /* A file that has shrunk has been written anew. */
@@ -36,7 +35,7 @@ static bool goes_on_as(struct rs_open_file *file, const struct rs_file *listed)
         return false;
     }
     bool has_same_inode = memcmp(&file->listed.inode, &listed->inode, sizeof listed->inode) == 0;
-    return (has_same_inode && strcmp(file->path, listed->path) == 0) || rs_file_move(file, listed->path);
+    return (has_same_inode && file->listed.path == listed->path) || rs_file_move(file, listed->path);
 }
 
 /* Log rotation keeps a file's inode and rsync keeps its path. Reading it afresh would count its records twice. */
@@ -60,21 +59,10 @@ static void close_files(rs_open_files *files)
         if (*file != NULL) {
             rs_file_ignore(*file);
             (*file)->origin->is_closed = true;
-            free((*file)->path);
             free(*file);
         }
     }
     RS_VEC_FREE(files);
-}
-
-static void set_listed(struct rs_open_file *file, const struct rs_file *listed)
-{
-    if (file->path == NULL || strcmp(file->path, listed->path) != 0) {
-        free(file->path);
-        file->path = rs_format("%s", listed->path);
-    }
-    file->listed = *listed;
-    file->listed.path = file->path;
 }
 
 static void take_listing(struct file_source *self, const rs_files *listing)
@@ -93,7 +81,7 @@ static void take_listing(struct file_source *self, const rs_files *listing)
             file->origin = rs_source_add_origin(&self->source, listed->path);
             file->origin->state = file;
         }
-        set_listed(file, listed);
+        file->listed = *listed;
         RS_VEC_PUSH(&self->files, file);
         if (!self->options.follows || (!file->is_ignored && listed->size > file->read_size)) {
             RS_VEC_PUSH(&self->due, file);
@@ -158,6 +146,19 @@ static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UN
     return rs_check_files(&self->files, self->options.only, error);
 }
 
+static void shrink_idle_files(const struct file_source *self)
+{
+    int64_t now_ns = rs_monotonic_ns();
+    RS_VEC_FOR (file, &self->due) {
+        (*file)->grew_ns = now_ns;
+    }
+    RS_VEC_FOR (file, &self->files) {
+        if ((*file)->rsc != NULL && now_ns - (*file)->grew_ns > self->options.idle_ns) {
+            rs_rsc_forget_frames((*file)->rsc);
+        }
+    }
+}
+
 /* The folder is listed again each time, because inotify does not see what other hosts write to a shared file system. */
 static bool poll_growing(struct rs_record_source *source, int64_t wait_ns, int wake_fd, struct rs_error *error)
 {
@@ -167,12 +168,11 @@ static bool poll_growing(struct rs_record_source *source, int64_t wait_ns, int w
     /* The folder need not exist yet, and files vanish as they are listed. */
     rs_files listing = {0};
     struct rs_job unheard = {0};
-    size_t strings = rs_intern_mark();
     rs_find_files(self->options.paths, self->options.path_count, &listing, &unheard, error);
     take_listing(self, &listing);
     RS_VEC_FREE(&listing);
     rs_job_free(&unheard);
-    rs_intern_forget(strings);
+    shrink_idle_files(self);
     rs_parallel_for(self->due.count, update_one, self);
     rs_drop_copies(&self->due);
     rs_note_unfollowed_files(&self->due, &self->files, &source->notes);
@@ -231,6 +231,16 @@ static void read_piece(struct rs_piece *piece, size_t enough, struct rs_rank *in
     piece->has_unread = rs_rsc_contents(file->rsc, piece->index).has_unread;
 }
 
+static void keep_strings(const struct rs_record_source *source)
+{
+    RS_VEC_FOR (file, &((const struct file_source *)source)->files) {
+        rs_intern_keep((*file)->listed.path);
+        if ((*file)->rsc != NULL) {
+            rs_rsc_keep_strings((*file)->rsc);
+        }
+    }
+}
+
 static void close_source(struct rs_record_source *source)
 {
     struct file_source *self = (struct file_source *)source;
@@ -240,9 +250,10 @@ static void close_source(struct rs_record_source *source)
 
 struct rs_record_source *rs_file_source(const struct rs_file_options *options)
 {
-    static const struct rs_source_methods finished = {poll_finished, close_source, select_time, look_earlier,
-                                                      read_piece};
-    static const struct rs_source_methods growing = {poll_growing, close_source, select_time, NULL, read_piece};
+    static const struct rs_source_methods finished = {poll_finished, close_source, NULL,
+                                                      select_time,   look_earlier, read_piece};
+    static const struct rs_source_methods growing = {poll_growing, close_source, keep_strings,
+                                                     select_time,  NULL,         read_piece};
     struct file_source *self = rs_alloc(1, sizeof *self);
     self->source.methods = options->follows ? &growing : &finished;
     self->options = *options;

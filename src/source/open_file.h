@@ -18,9 +18,9 @@ typedef RS_VEC(struct rs_open_file *) rs_open_files;
 
 struct rs_open_file {
     struct rs_file listed;
-    char *path;               /* what `listed` points to, which is not interned */
     struct rs_origin *origin; /* its format is NULL unless it is one of ours */
     int64_t read_size;        /* its size when it was last dealt with */
+    int64_t grew_ns;          /* on the monotonic clock */
     struct rs_file_sample sample;
     struct rs_rsc_file *rsc; /* at most one of these two; neither if it was read whole */
     struct rs_lines *lines;

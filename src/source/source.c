@@ -1,9 +1,11 @@
 #include "source/source.h"
 
+#include "model/strings.h"
+
 struct rs_origin *rs_origin_new(const char *path)
 {
-    struct rs_origin *origin = rs_alloc(1, sizeof *origin + strlen(path) + 1);
-    origin->path = memcpy(origin + 1, path, strlen(path) + 1);
+    struct rs_origin *origin = rs_alloc(1, sizeof *origin);
+    origin->path = rs_intern(path);
     return origin;
 }
 
@@ -49,6 +51,23 @@ void rs_origin_clear(struct rs_origin *origin)
     }
     RS_VEC_FREE(&origin->pieces);
     rs_job_free(&origin->job);
+}
+
+void rs_source_keep_strings(const struct rs_record_source *source)
+{
+    RS_VEC_FOR (origin, &source->origins) {
+        rs_intern_keep((*origin)->path);
+        rs_job_keep_strings(&(*origin)->job);
+        RS_VEC_FOR (piece, &(*origin)->pieces) {
+            rs_rank_keep_strings((*piece)->in_flight);
+            rs_intern_keep((*piece)->trouble);
+        }
+    }
+    rs_job_keep_strings(&source->notes);
+    rs_intern_keep(source->failure);
+    if (source->methods->keep_strings != NULL) {
+        source->methods->keep_strings(source);
+    }
 }
 
 void rs_source_close(struct rs_record_source *source)

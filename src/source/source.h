@@ -52,7 +52,7 @@ struct rs_piece {
 
 /* A file, a connection or the like. */
 struct rs_origin {
-    const char *path; /* freed with it, since a follower meets new files for ever */
+    const char *path;
     const struct rs_format *format;
     size_t number;     /* in order of discovery */
     struct rs_job job; /* its pieces' ranks, and what it says of the whole job: rosters, notes, records, a selection */
@@ -70,6 +70,8 @@ struct rs_source_methods {
     bool (*poll)(struct rs_record_source *source, int64_t wait_ns, int wake_fd, struct rs_error *error);
     /* Frees what the source itself holds. */
     void (*close)(struct rs_record_source *source);
+    /* For one that is followed, and points to strings that its origins do not. See base/intern.h. */
+    void (*keep_strings)(const struct rs_record_source *source);
 
     /* The rest are for a source that leaves operations unread. */
 
@@ -92,6 +94,7 @@ struct rs_record_source {
 
 /* Takes NULL. */
 void rs_source_close(struct rs_record_source *source);
+void rs_source_keep_strings(const struct rs_record_source *source);
 struct rs_origin *rs_source_add_origin(struct rs_record_source *source, const char *path);
 /* The same in two steps, of which any thread may take the first. */
 struct rs_origin *rs_origin_new(const char *path);

@@ -31,9 +31,9 @@ void rs_fuzz_run(const struct rs_fuzz_target *target, const void *data, size_t s
     if (size > 0) {
         memcpy(copy, data, size);
     }
-    size_t strings = rs_intern_mark();
+    size_t strings = rs_intern_count();
     target->run(copy, size);
-    rs_intern_forget(strings);
+    rs_intern_sweep(strings);
     free(copy);
 }
 

@@ -1,8 +1,8 @@
 /* The small general pieces. */
 #include "unit.h"
 
+#include "base/intern.h"
 #include "base/json_writer.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/control.h"
@@ -54,20 +54,20 @@ UNIT_TEST(decimals_round_and_drop_trailing_zeros)
     rs_out_free(&out);
 }
 
-UNIT_TEST(a_map_keeps_the_rest_when_keys_are_removed)
+UNIT_TEST(a_sweep_leaves_the_spared_and_the_kept_strings_where_they_are)
 {
-    struct rs_map map = {0};
-    for (uint64_t i = 0; i < 1000; i++) {
-        rs_map_put(&map, (struct rs_key){i % 7, i}, (int64_t)i);
-    }
-    for (uint64_t i = 0; i < 1000; i += 2) {
-        rs_map_remove(&map, (struct rs_key){i % 7, i});
-    }
-    for (uint64_t i = 0; i < 1000; i++) {
-        const int64_t *value = rs_map_find(&map, (struct rs_key){i % 7, i});
-        assert_int_equal(value == NULL ? -1 : *value, i % 2 == 0 ? -1 : (int64_t)i);
-    }
-    rs_map_free(&map);
+    const char *spared = rs_intern("spared");
+    size_t count = rs_intern_count();
+    rs_intern("forgotten");
+    const char *kept = rs_intern("kept");
+    rs_intern_keep(kept);
+    rs_intern_sweep(count);
+    assert_false(rs_intern_sweep_is_due());
+    assert_ptr_equal(rs_intern("spared"), spared);
+    assert_ptr_equal(rs_intern("kept"), kept);
+    assert_int_equal(rs_intern_count(), count + 1);
+    rs_intern_sweep(count);
+    assert_int_equal(rs_intern_count(), count);
 }
 
 UNIT_TEST(names_are_one_however_they_are_spelt)
@@ -96,7 +96,7 @@ int main(void)
         cmocka_unit_test(quantities_show_three_digits),
         cmocka_unit_test(text_cannot_steer_a_terminal_or_close_a_script),
         cmocka_unit_test(decimals_round_and_drop_trailing_zeros),
-        cmocka_unit_test(a_map_keeps_the_rest_when_keys_are_removed),
+        cmocka_unit_test(a_sweep_leaves_the_spared_and_the_kept_strings_where_they_are),
         cmocka_unit_test(names_are_one_however_they_are_spelt),
         cmocka_unit_test(rank_lists_are_ranges_with_commas),
     };

@@ -2,8 +2,6 @@
 #include "sim/sim.h"
 #include "unit.h"
 
-#include <ctype.h>
-
 #define MIN_LOSS 0.2
 #define SETTLE_S 10
 
@@ -51,7 +49,7 @@ static int free_jobs(void **state RS_UNUSED)
 static void write_down(void *context, const struct rs_incident *incident RS_UNUSED, struct rs_incident_event event)
 {
     struct log *log = context;
-    log->text[log->second] = (char)toupper(event.name[0]);
+    log->text[log->second] = "OUR"[event.change];
 }
 
 static void diagnose(const void *job, double min_loss, struct rs_diagnosis *diagnosis)

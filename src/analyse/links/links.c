@@ -128,6 +128,26 @@ const int64_t *rs_links_add(struct rs_links *links, const struct rs_match *windo
     return any ? links->excess_ns.items : NULL;
 }
 
+static void halve(struct rs_link_traffic *traffic)
+{
+    *traffic =
+        (struct rs_link_traffic){(traffic->ops + 1) / 2, traffic->bytes / 2, traffic->ns / 2, traffic->like_ns / 2};
+}
+
+void rs_links_age(struct rs_links *links)
+{
+    RS_VEC_FOR (link, &links->list) {
+        if (SLOW_SHARE * (double)link->compared.ops >= 2 * SLOW_STREAK) {
+            halve(&link->all);
+            halve(&link->compared);
+            halve(&link->slow);
+            link->streak /= 2;
+            link->longest_streak /= 2;
+            link->excess_ns /= 2;
+        }
+    }
+}
+
 static int worst_first(const void *a, const void *b)
 {
     const struct rs_link *left = a;

@@ -66,6 +66,8 @@ struct rs_links {
  * links; or NULL if there are none. That holds until the next call.
  */
 const int64_t *rs_links_add(struct rs_links *links, const struct rs_match *window);
+/* Halves the sums, where that leaves enough to judge by. */
+void rs_links_age(struct rs_links *links);
 /* Slow ones first, then by rate against their like. No window may follow. */
 void rs_links_sort(struct rs_links *links);
 void rs_links_free(struct rs_links *links);

@@ -91,6 +91,7 @@ static bool follow(struct rs_operands paths, struct rs_ch_shipper *shipper, stru
         is_last = rs_is_told_to_stop;
         fine = rs_ch_ship_segments(segments, error);
         rs_ch_shipper_tidy(shipper);
+        rs_ch_segments_sweep_strings(segments);
     }
     rs_ch_segments_close(segments);
     return fine;

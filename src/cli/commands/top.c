@@ -1,5 +1,4 @@
 /* rankscope top: a terminal view of a running job. */
-#include "base/intern.h"
 #include "cli/diagnosis.h"
 #include "cli/following.h"
 #include "cli/screen.h"
@@ -39,7 +38,6 @@ static void show(const struct rs_follower *follower, struct rs_dashboard *dashbo
     dashboard->run %= RS_MAX(count, 1);
     const struct rs_live_run *live = count > 0 ? follower->runs.items[count - 1 - dashboard->run] : NULL;
     const struct rs_job *job = live != NULL ? &live->recent : &follower->notes;
-    size_t strings = rs_intern_mark();
     struct rs_diagnosis diagnosis = {0};
     struct rs_pulse *pulses = NULL;
     if (live != NULL) {
@@ -58,7 +56,6 @@ static void show(const struct rs_follower *follower, struct rs_dashboard *dashbo
     RS_VEC_FREE(&lines.all);
     free(pulses);
     rs_diagnosis_free(&diagnosis);
-    rs_intern_forget(strings);
 }
 
 static int print_once(struct rs_following *following, struct rs_dashboard *dashboard)
@@ -109,8 +106,7 @@ const struct rs_command rs_command_top = {
         "Follows a job's folder, socket or URL, like 'watch'. Each rank has its bus bandwidth, its share of time "
         "spent waiting for others, and its oldest operation in flight. A star marks a culprit.\n\n"
         "Keys: q quits; arrows, Page Up and Page Down select a rank, and Enter shows it; the first letter "
-        "of an order sorts by it; "
-        "Tab shows the next job, if the folder has several.",
+        "of an order sorts by it; Tab shows the next job, if the folder has several.",
     .operands = "PATH",
     .min_operands = 1,
     .max_operands = 1,

@@ -1,6 +1,5 @@
 /* rankscope watch: findings of a running job, as they open and resolve. */
 #include "base/clock.h"
-#include "base/intern.h"
 #include "cli/diagnosis.h"
 #include "cli/following.h"
 #include "cli/hook.h"
@@ -53,7 +52,7 @@ struct watch {
 static void announce(void *context, const struct rs_incident *incident, struct rs_incident_event event)
 {
     struct watch *watch = context;
-    if (!watch->settings->updates && strcmp(event.name, "update") == 0) {
+    if (!watch->settings->updates && event.change == RS_INCIDENT_UPDATES) {
         return;
     }
     struct rs_out line = {0};
@@ -78,13 +77,11 @@ static void look(struct watch *watch, struct watched_run *run, const struct rs_l
     if (had_ended && run->has_ended) {
         return;
     }
-    size_t strings = rs_intern_mark();
     run->looked_ns = rs_monotonic_ns();
     run->incidents.last_id = watch->last_incident;
     run->verdict = rs_incidents_look(&run->incidents,
                                      &(struct rs_look){diagnose, live, live->job_id, run->looked_ns, run->has_ended});
     watch->last_incident = run->incidents.last_id;
-    rs_intern_forget(strings);
     /* A hang that ended in an abort stays open until the job restarts: its cause is still there. */
     if (run->has_ended) {
         rs_incidents_resolve(&run->incidents, RS_VERDICT_SLOW, "ended");
@@ -165,8 +162,8 @@ const struct rs_command rs_command_watch = {
     .topic = RS_TOPIC_FOLLOW,
     .summary = "follow a running job, and print a line when a finding opens or resolves",
     .description = "Follows a job's folder or its ClickHouse URL, or listens on a Unix socket for its live records, "
-                   "and judges the recent "
-                   "past as 'why' would. Each line of output is one JSON object; a healthy job prints nothing. It "
+                   "and judges the recent past as 'why' would. Each line of output is one JSON object; a healthy job "
+                   "prints nothing. It "
                    "follows every job in the folder, and carries on through restarts, until it is stopped.",
     .operands = "PATH",
     .min_operands = 1,

@@ -1,10 +1,10 @@
 #include "clickhouse/fetch/source.h"
 
 #include "base/clock.h"
-#include "base/intern.h"
 #include "clickhouse/fetch/lag.h"
 #include "clickhouse/fetch/reading.h"
 #include "clickhouse/schema.h"
+#include "model/strings.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -172,6 +172,17 @@ static bool poll_growing(struct rs_record_source *source, int64_t wait_ns, int w
     return true;
 }
 
+static void keep_strings(const struct rs_record_source *source)
+{
+    const struct rs_ch_source *self = (const struct rs_ch_source *)source;
+    RS_VEC_FOR (stored, &self->all) {
+        rs_intern_keep((*stored)->job);
+        rs_rank_keep_strings((*stored)->fetched);
+        rs_rank_keep_strings((*stored)->unfinished);
+    }
+    rs_map_keep_strings(&self->server.columns);
+}
+
 static void close_source(struct rs_record_source *source)
 {
     struct rs_ch_source *self = (struct rs_ch_source *)source;
@@ -187,10 +198,10 @@ static void close_source(struct rs_record_source *source)
 struct rs_record_source *rs_ch_source_open(const struct rs_ch_url *url, const struct rs_ch_source_options *options,
                                            struct rs_error *error)
 {
-    static const struct rs_source_methods finished = {poll_finished, close_source, rs_ch_select_time, NULL,
-                                                      rs_ch_read_piece};
-    static const struct rs_source_methods growing = {poll_growing, close_source, rs_ch_select_time, NULL,
-                                                     rs_ch_read_piece};
+    static const struct rs_source_methods finished = {poll_finished,     close_source, NULL,
+                                                      rs_ch_select_time, NULL,         rs_ch_read_piece};
+    static const struct rs_source_methods growing = {poll_growing,      close_source, keep_strings,
+                                                     rs_ch_select_time, NULL,         rs_ch_read_piece};
     struct rs_ch_source *self = rs_alloc(1, sizeof *self);
     *self =
         (struct rs_ch_source){{options->follows ? &growing : &finished}, *options, .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -24,15 +24,17 @@ struct rs_ch_segments {
     struct rs_file_options options;
     struct rs_record_source *files;
     RS_VEC(struct segment) all; /* in the order of the origins */
+    size_t earlier_strings;
 };
 
 struct rs_ch_segments *rs_ch_segments_open(char *const *paths, size_t count, struct rs_ch_shipper *shipper)
 {
     struct rs_ch_segments *segments = rs_alloc(1, sizeof *segments);
     segments->shipper = shipper;
-    segments->options =
-        (struct rs_file_options){paths, count, .only = rs_format_named("rsc"), .follows = true, .skims = true};
+    segments->options = (struct rs_file_options){paths,           count,         .only = rs_format_named("rsc"),
+                                                 .follows = true, .skims = true, .idle_ns = RS_USUAL_IDLE_NS};
     segments->files = rs_file_source(&segments->options);
+    segments->earlier_strings = rs_intern_count();
     return segments;
 }
 
@@ -280,6 +282,21 @@ static void confirm_silences(const struct segment *segment, struct rs_ch_shipper
             rs_ch_shipper_take(shipper, piece, segment->folder);
         }
     }
+}
+
+void rs_ch_segments_sweep_strings(const struct rs_ch_segments *segments)
+{
+    if (!rs_intern_sweep_is_due()) {
+        return;
+    }
+    rs_source_keep_strings(segments->files);
+    RS_VEC_FOR (segment, &segments->all) {
+        rs_intern_keep(segment->folder);
+        RS_VEC_FOR (piece, &segment->pieces) {
+            rs_intern_keep((*piece)->job);
+        }
+    }
+    rs_intern_sweep(segments->earlier_strings);
 }
 
 bool rs_ch_ship_segments(struct rs_ch_segments *segments, struct rs_error *error)

@@ -39,4 +39,5 @@ int64_t rs_rsc_frame_table_began(const struct rs_block_head *head, const char *p
  */
 bool rs_rsc_get_coded_samples(struct rs_frame_table *table, const struct rs_block_head *head, const char *payload,
                               struct rs_sample samples[RS_MAX_CODED_SAMPLES]);
+void rs_frame_table_keep_strings(const struct rs_frame_table *table);
 void rs_frame_table_free(struct rs_frame_table *table);

@@ -130,6 +130,13 @@ bool rs_rsc_get_coded_samples(struct rs_frame_table *table, const struct rs_bloc
     return !wire.broken;
 }
 
+void rs_frame_table_keep_strings(const struct rs_frame_table *table)
+{
+    RS_VEC_FOR (entry, &table->entries) {
+        rs_intern_keep(entry->text);
+    }
+}
+
 void rs_frame_table_free(struct rs_frame_table *table)
 {
     RS_VEC_FREE(&table->entries);

@@ -173,6 +173,7 @@ int64_t rs_ndjson_feed_lines(struct rs_ndjson_feed *feed, const char *text, size
 
 void rs_ndjson_feed_settle(struct rs_ndjson_feed *feed)
 {
+    memset(feed->parser->texts, 0, sizeof feed->parser->texts);
     RS_VEC_FOR (owner, &feed->owners.all) {
         struct rs_rank *rank = owner->rank;
         rs_rank_drop_superseded(rank);

@@ -14,6 +14,6 @@ struct rs_ndjson_feed *rs_ndjson_feed_new(struct rs_job *job);
 int64_t rs_ndjson_feed_lines(struct rs_ndjson_feed *feed, const char *text, size_t length);
 /* Takes up to `most` records, and gives whether there may be more. */
 bool rs_ndjson_feed_records(struct rs_ndjson_feed *feed, struct rs_json *json, size_t most);
-/* Drops the unfinished operations that other records have superseded. Call it before sealing the job. */
+/* Drops superseded operations, and the strings that it has cached. Call it before sealing the job or a sweep. */
 void rs_ndjson_feed_settle(struct rs_ndjson_feed *feed);
 void rs_ndjson_feed_free(struct rs_ndjson_feed *feed);

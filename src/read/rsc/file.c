@@ -210,8 +210,39 @@ static bool take_blocks(struct pass *pass, struct rs_error *error)
     return true;
 }
 
+void rs_rsc_forget_frames(struct rs_rsc_file *file)
+{
+    RS_VEC_FOR (stream, &file->streams) {
+        file->has_forgotten_frames |= stream->frames.entries.count > 0;
+        rs_frame_table_free(&stream->frames);
+    }
+}
+
+void rs_rsc_keep_strings(const struct rs_rsc_file *file)
+{
+    RS_VEC_FOR (stream, &file->streams) {
+        rs_frame_table_keep_strings(&stream->frames);
+    }
+}
+
+static void recall_frames(struct rs_rsc_file *file)
+{
+    struct rs_blocks blocks = rs_blocks_of_file(file->path, 0, SCANNING_BYTES);
+    blocks.end = file->offset;
+    while (rs_blocks_next_intact(&blocks)) {
+        struct rs_rsc_stream *stream = find_stream(file, blocks.head.stream);
+        if (blocks.head.type == RS_BLOCK_CODED_SAMPLES && stream != NULL) {
+            rs_rsc_get_coded_samples(&stream->frames, &blocks.head, blocks.payload, NULL);
+        }
+    }
+    file->has_forgotten_frames = !rs_blocks_close(&blocks, &(struct rs_error){0});
+}
+
 static bool run_pass(struct pass pass, struct rs_error *error)
 {
+    if (pass.file->has_forgotten_frames) {
+        recall_frames(pass.file);
+    }
     bool is_taken = take_blocks(&pass, error);
     return rs_blocks_close(&pass.blocks, error) && is_taken;
 }

@@ -20,6 +20,7 @@ struct rs_rsc_file {
     int64_t offset;   /* of the first byte not yet dealt with */
     size_t left_over; /* bytes seen past `offset` */
     bool has_more;
+    bool has_forgotten_frames;
     int64_t until_ns;     /* blocks of operations that begin after this are passed over */
     int64_t skipped_from; /* these two bound the bytes that were jumped over */
     int64_t skipped_to;
