@@ -75,8 +75,13 @@ static void describe(struct rs_incident *incident, const struct rs_finding *find
     incident->job = job_id != NULL ? rs_format("%s", job_id) : NULL;
 }
 
-static int64_t time_to_open(const struct rs_incident *incident)
+/* Over weeks, chance puts a few pauses into one window, so a pattern of them must outlast the windows that hold those.
+ */
+static int64_t time_to_open(const struct rs_incidents *incidents, const struct rs_incident *incident)
 {
+    if (incident->kind == RS_FINDING_ROTATING) {
+        return RS_MAX(2 * RS_MIN(incidents->window_ns, RS_MAX_TIME / 2), SLOW_OPENS_NS);
+    }
     return is_slow(incident->kind) ? SLOW_OPENS_NS : HANG_OPENS_NS;
 }
 
@@ -103,7 +108,7 @@ static void update_cause(const struct rs_incidents *incidents, struct rs_inciden
         incident->next_cause = cause;
         incident->next_cause_ns = look->now_ns;
     }
-    int64_t wait_ns = incident->cause == RS_CAUSE_UNKNOWN ? time_to_open(incident) : incidents->settle_ns;
+    int64_t wait_ns = incident->cause == RS_CAUSE_UNKNOWN ? time_to_open(incidents, incident) : incidents->settle_ns;
     if (cause != RS_CAUSE_UNKNOWN && (look->is_final || look->now_ns - incident->next_cause_ns >= wait_ns)) {
         incident->cause = cause;
         incident->next_cause = RS_CAUSE_UNKNOWN;
@@ -141,7 +146,7 @@ static void take_finding(struct rs_incidents *incidents, const struct rs_finding
         own = RS_VEC_PUSH(&incidents->list, added);
     }
     describe(own, finding, look->job_id);
-    if (look->is_final || look->now_ns - own->first_seen_ns >= time_to_open(own)) {
+    if (look->is_final || look->now_ns - own->first_seen_ns >= time_to_open(incidents, own)) {
         own->id = ++incidents->last_id;
         own->opened_ns = look->now_ns;
         own->cause = finding->cause.kind;

@@ -42,6 +42,7 @@ struct rs_incidents {
     int64_t settle_ns; /* how long a slow finding must be gone to resolve */
     rs_incident_visitor *visit;
     void *context;
+    int64_t window_ns; /* how much of the past a diagnosis covers */
 
     RS_VEC(struct rs_incident) list;
     int64_t last_id;

@@ -4,12 +4,14 @@
 
 #define MIN_LOSS 0.2
 #define SETTLE_S 10
+#define WINDOW_S 3
 
 /* What the late rank costs. */
 enum state {
     SOUND,
     FAINT, /* too little to open an incident, and enough to hold one */
     LATE,
+    TURNS, /* the same, and a different rank each time */
     STATES
 };
 
@@ -22,13 +24,13 @@ struct log {
 
 static int make_jobs(void **state RS_UNUSED)
 {
-    const double costs[STATES] = {0, 0.66 * MIN_LOSS, 2 * MIN_LOSS};
+    const double costs[STATES] = {0, 0.66 * MIN_LOSS, 2 * MIN_LOSS, 2 * MIN_LOSS};
     for (int i = 0; i < STATES; i++) {
         struct rs_sim_spec spec = rs_sim_default_spec();
-        spec.data = 2;
+        spec.data = i == TURNS ? 8 : 2;
         spec.layers = 2;
         spec.steps = 20;
-        spec.fault = i == SOUND ? RS_SIM_NONE : RS_SIM_LATE_ENQUEUE;
+        spec.fault = i == SOUND ? RS_SIM_NONE : i == TURNS ? RS_SIM_UNEVEN_DATA : RS_SIM_LATE_ENQUEUE;
         spec.cost = costs[i];
         struct rs_sim_truth truth;
         struct rs_error error;
@@ -57,15 +59,16 @@ static void diagnose(const void *job, double min_loss, struct rs_diagnosis *diag
     rs_diagnose(job, &(struct rs_diagnose_options){RS_SECOND, min_loss}, diagnosis);
 }
 
-/* One look a second: '.' is sound, 'f' faint and 'L' late. Expects 'O' where it opens and 'R' where it resolves. */
+/* One look a second, with a letter for each state. Expects 'O' where it opens and 'R' where it resolves. */
 static void expect(const char *seconds, const char *expected)
 {
+    static const char letters[] = ".fLT";
     struct log log = {0};
-    struct rs_incidents incidents = {MIN_LOSS, SETTLE_S * RS_SECOND, write_down, &log};
+    struct rs_incidents incidents = {MIN_LOSS, SETTLE_S * RS_SECOND, write_down, &log, WINDOW_S * RS_SECOND};
     for (; seconds[log.second] != '\0'; log.second++) {
         char letter = seconds[log.second];
         log.text[log.second] = ' ';
-        const struct rs_job *job = &jobs[letter == 'L' ? LATE : letter == 'f'];
+        const struct rs_job *job = &jobs[strchr(letters, letter) - letters];
         rs_incidents_look(&incidents, &(struct rs_look){diagnose, job, .now_ns = log.second * RS_SECOND});
     }
     rs_incidents_free(&incidents);
@@ -90,12 +93,19 @@ UNIT_TEST(a_faint_one_holds_but_does_not_open)
            "      O                     R");
 }
 
+UNIT_TEST(ranks_must_take_turns_for_longer_than_one_burst_stays_in_the_window)
+{
+    expect("TTTT..TTTTTTTT", /**/
+           "            O ");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_finding_must_last_to_open),
         cmocka_unit_test(one_that_comes_and_goes_opens_once),
         cmocka_unit_test(a_faint_one_holds_but_does_not_open),
+        cmocka_unit_test(ranks_must_take_turns_for_longer_than_one_burst_stays_in_the_window),
     };
     return cmocka_run_group_tests(tests, make_jobs, free_jobs);
 }

@@ -101,7 +101,8 @@ static void keep_up_with_runs(struct watch *watch)
             rs_incidents_free(&run->incidents);
         }
     }
-    struct rs_incidents none = {watch->settings->diagnose.min_loss, watch->settings->settle_ns, announce, watch};
+    struct rs_incidents none = {watch->settings->diagnose.min_loss, watch->settings->settle_ns, announce, watch,
+                                watch->settings->following.window_ns};
     for (watch->runs.count = kept; kept < follower->runs.count; kept++) {
         RS_VEC_PUSH(&watch->runs, (struct watched_run){follower->runs.items[kept]->id, none});
     }
