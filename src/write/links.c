@@ -1,5 +1,6 @@
 #include "write/links.h"
 
+#include "analyse/links/faults.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "base/units.h"

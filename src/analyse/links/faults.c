@@ -1,4 +1,5 @@
 #include "analyse/links/faults.h"
+#include "format/records.h"
 
 #define MOST_SUSPECTS 4
 /* Of the links that a suspect touches, the share that must be slow. */

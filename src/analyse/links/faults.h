@@ -1,7 +1,10 @@
 /* Explains the slow links by what they have in common. */
 #pragma once
 
-#include "analyse/links/links.h"
+#include "analyse/links/link.h"
+
+/* NULL for RS_LINK_FAULT_NONE. */
+const char *rs_link_fault_name(enum rs_link_fault fault);
 
 /* A host, a rank or one link. */
 struct rs_link_suspect {

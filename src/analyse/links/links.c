@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* An operation is slow below this share of its like's rate. */
+/* An operation is slow below this share of the usual rate. */
 #define SLOW_RATE 0.6
 /*
  * Sound links scatter widely on a busy host, so a slow one must be slow steadily. A streak gains one for a slow
@@ -18,7 +18,7 @@
 
 static bool is_slow_sample(const struct rs_link_sample *sample)
 {
-    return sample->rate < SLOW_RATE * sample->like_rate;
+    return sample->rate < SLOW_RATE * sample->usual_rate;
 }
 
 static void add_traffic(struct rs_link_traffic *traffic, const struct rs_link_sample *sample)
@@ -26,7 +26,7 @@ static void add_traffic(struct rs_link_traffic *traffic, const struct rs_link_sa
     traffic->ops++;
     traffic->bytes += sample->bytes;
     traffic->ns += sample->bytes / sample->rate;
-    traffic->like_ns += sample->like_rate > 0 ? sample->bytes / sample->like_rate : 0;
+    traffic->usual_ns += sample->usual_rate > 0 ? sample->bytes / sample->usual_rate : 0;
 }
 
 static void extend_streak(struct rs_link *link, const struct rs_link_sample *sample)
@@ -45,7 +45,7 @@ static void extend_streak(struct rs_link *link, const struct rs_link_sample *sam
 static void take_in(struct rs_link *link, const struct rs_link_sample *sample)
 {
     add_traffic(&link->all, sample);
-    if (sample->like_rate == 0) {
+    if (sample->usual_rate == 0) {
         return;
     }
     add_traffic(&link->compared, sample);
@@ -79,7 +79,7 @@ static int64_t charge_instance(struct rs_links *links, const struct rs_match *wi
         return 0;
     }
     double busy_ns = fmin(sample->bytes / sample->rate, (double)window->instances.items[place].shortest_ns);
-    int64_t excess_ns = (int64_t)(busy_ns * (1 - sample->rate / sample->like_rate));
+    int64_t excess_ns = (int64_t)(busy_ns * (1 - sample->rate / sample->usual_rate));
     links->excess_ns.items[place] = RS_MAX(links->excess_ns.items[place], excess_ns);
     return excess_ns;
 }
@@ -131,7 +131,7 @@ const int64_t *rs_links_add(struct rs_links *links, const struct rs_match *windo
 static void halve(struct rs_link_traffic *traffic)
 {
     *traffic =
-        (struct rs_link_traffic){(traffic->ops + 1) / 2, traffic->bytes / 2, traffic->ns / 2, traffic->like_ns / 2};
+        (struct rs_link_traffic){(traffic->ops + 1) / 2, traffic->bytes / 2, traffic->ns / 2, traffic->usual_ns / 2};
 }
 
 void rs_links_age(struct rs_links *links)

@@ -1,5 +1,6 @@
 /* Puts slow links into words. */
 #include "analyse/links/faults.h"
+#include "analyse/links/links.h"
 #include "base/intern.h"
 
 #define LINKS_SHOWN 2
@@ -62,7 +63,7 @@ static void add_facts(struct rs_finding *finding, const struct rs_link_suspect *
         rs_finding_add_int(finding, "receiver", example->to.rank);
     }
     rs_finding_add_decimal(finding, "rate_gbs", rs_link_rate(slow));
-    rs_finding_add_decimal(finding, "like_gbs", slow->bytes / slow->like_ns);
+    rs_finding_add_decimal(finding, "like_gbs", slow->bytes / slow->usual_ns);
 }
 
 /* Gives the suspect's part of the links' excess. */
@@ -79,21 +80,21 @@ static double describe(struct rs_finding *finding, const struct rs_links *links,
         example = example != NULL ? example : link;
         slow.bytes += link->slow.bytes;
         slow.ns += link->slow.ns;
-        slow.like_ns += link->slow.like_ns;
+        slow.usual_ns += link->slow.usual_ns;
         excess_ns += link->excess_ns;
         add_guilty_ends(finding, suspect, link);
         if (count++ < LINKS_SHOWN) {
             rs_finding_add_reason(finding, "rank %d to rank %d: %.3g GB/s against %.3g, in %lld of %lld operations",
                                   link->from.rank, link->to.rank, rs_link_rate(&link->slow),
-                                  link->slow.bytes / link->slow.like_ns, (long long)link->slow.ops,
+                                  link->slow.bytes / link->slow.usual_ns, (long long)link->slow.ops,
                                   (long long)link->compared.ops);
         }
     }
     rs_finding_add_reason(finding, "only time on the wire is counted, not waiting for the GPU or the peer");
     finding->ranks_are_culprits = true;
     finding->onset_ns = example->slow_since_ns;
-    finding->summary = rs_intern_format("%s runs at %.0f%% of the rate of like links.", show_subject(suspect, example),
-                                        RS_PERCENT * slow.like_ns / slow.ns);
+    finding->summary = rs_intern_format("%s runs at %.0f%% of the rate of comparable links.",
+                                        show_subject(suspect, example), RS_PERCENT * slow.usual_ns / slow.ns);
     finding->advice = advise(suspect, example);
     add_facts(finding, suspect, example, &slow);
     rs_finding_add_int(finding, "slow_links", count);

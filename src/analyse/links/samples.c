@@ -6,7 +6,7 @@
 /* Smaller steps measure latency. */
 #define LEAST_STEP_BYTES (16 * RS_KIB)
 /* Above the middle, so that of two links the sound one is the standard. */
-#define LIKE_QUANTILE 0.6
+#define USUAL_QUANTILE 0.6
 
 struct step {
     int32_t peer;
@@ -55,7 +55,7 @@ static uint32_t place_of(struct rs_links *links, struct rs_link link)
 }
 
 /* 0 for steps that are too small to compare. */
-static uint64_t like_of(const struct rs_link *link, const struct rs_op *op, int32_t comm_size, int64_t step_bytes)
+static uint64_t class_of(const struct rs_link *link, const struct rs_op *op, int32_t comm_size, int64_t step_bytes)
 {
     bool is_pair = op->kind == RS_OP_SEND || op->kind == RS_OP_SENDRECV;
     const uint64_t traits[] = {
@@ -107,7 +107,7 @@ static void take_sample(struct sampler *sampler, int32_t slot, const struct rs_o
     }
     /* Negated, so that of the middle two it is the faster. */
     sample.rate = -rs_median(sampler->rates.items, sampler->rates.count);
-    sample.like = like_of(&link, op, comm->size, largest);
+    sample.class_key = class_of(&link, op, comm->size, largest);
     RS_VEC_PUSH(&sampler->samples, sample);
 }
 
@@ -129,33 +129,33 @@ static void sample_op(struct sampler *sampler, int32_t slot, const struct rs_op 
     }
 }
 
-struct like {
+struct rate_class {
     RS_VEC(double) rates;
     uint32_t first_link;
     bool has_others;
     double rate;
 };
 
-static void compare_with_likes(rs_link_samples *samples)
+static void compare_with_classes(rs_link_samples *samples)
 {
-    RS_VEC(struct like) likes = {0};
+    RS_VEC(struct rate_class) classes = {0};
     struct rs_map places = {0};
     RS_VEC_FOR (sample, samples) {
-        size_t place = *rs_map_put(&places, (struct rs_key){sample->like, 0}, (int64_t)likes.count);
-        if (place == likes.count) {
-            RS_VEC_PUSH(&likes, (struct like){.first_link = sample->link});
+        size_t place = *rs_map_put(&places, (struct rs_key){sample->class_key, 0}, (int64_t)classes.count);
+        if (place == classes.count) {
+            RS_VEC_PUSH(&classes, (struct rate_class){.first_link = sample->link});
         }
-        RS_VEC_PUSH(&likes.items[place].rates, sample->rate);
-        likes.items[place].has_others |= sample->like != 0 && sample->link != likes.items[place].first_link;
+        RS_VEC_PUSH(&classes.items[place].rates, sample->rate);
+        classes.items[place].has_others |= sample->class_key != 0 && sample->link != classes.items[place].first_link;
     }
-    RS_VEC_FOR (like, &likes) {
-        like->rate = like->has_others ? rs_quantile(like->rates.items, like->rates.count, LIKE_QUANTILE) : 0;
-        RS_VEC_FREE(&like->rates);
+    RS_VEC_FOR (each, &classes) {
+        each->rate = each->has_others ? rs_quantile(each->rates.items, each->rates.count, USUAL_QUANTILE) : 0;
+        RS_VEC_FREE(&each->rates);
     }
     RS_VEC_FOR (sample, samples) {
-        sample->like_rate = likes.items[*rs_map_find(&places, (struct rs_key){sample->like, 0})].rate;
+        sample->usual_rate = classes.items[*rs_map_find(&places, (struct rs_key){sample->class_key, 0})].rate;
     }
-    RS_VEC_FREE(&likes);
+    RS_VEC_FREE(&classes);
     rs_map_free(&places);
 }
 
@@ -186,6 +186,6 @@ rs_link_samples rs_link_samples_take(struct rs_links *links, const struct rs_job
     }
     RS_VEC_FREE(&sampler.steps);
     RS_VEC_FREE(&sampler.rates);
-    compare_with_likes(&sampler.samples);
+    compare_with_classes(&sampler.samples);
     return sampler.samples;
 }

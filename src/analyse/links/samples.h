@@ -1,17 +1,19 @@
 /* One measurement of a link for each operation that sends over it. */
 #pragma once
 
-#include "analyse/links/links.h"
+#include "analyse/links/link.h"
+#include "model/job.h"
 
 struct rs_link_sample {
     uint32_t link; /* a place in the list of links */
     int32_t slot;
     const struct rs_op *op;
     const char *comm;
-    uint64_t like; /* equal where rates should be: the path, the operation, its algorithm and the size of its steps */
+    uint64_t
+        class_key; /* equal where rates should be: the path, the operation, its algorithm and the size of its steps */
     double bytes;
-    double rate;      /* of its middling step, so that a few which waited for the peer do not count */
-    double like_rate; /* 0 if no other link is like it, or its steps are too small to tell */
+    double rate;       /* of its middling step, so that a few which waited for the peer do not count */
+    double usual_rate; /* 0 if no other link is comparable, or its steps are too small to tell */
 };
 
 typedef RS_VEC(struct rs_link_sample) rs_link_samples;
