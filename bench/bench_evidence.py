@@ -119,6 +119,8 @@ def as_our_frame(frame: dict[str, str]) -> str:
 
 
 def compare_with_py_spy(rank: Rank, costs_s: list[float]) -> None:
+    if not costs_s:
+        raise Unavailable(f"no dump was seen in the first {STALL_S} s of the stall, so none can be set beside py-spy's")
     command = [str(PY_SPY), "dump", "--pid", str(rank.process.pid)]
     theirs = {
         thread["os_thread_id"]: "\n".join(map(as_our_frame, thread["frames"]))

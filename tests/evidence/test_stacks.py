@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.builds import RELEASE, environment
+from support.records import MS
 from support.script import Script
 from support.servers import wait_for
 
@@ -35,6 +36,15 @@ def test_a_quiet_rank_leaves_every_thread_s_exact_stack_after_sigkill(start_pyth
     assert {thread: sample["role"] for thread, sample in found.items()} == roles
     assert rank.process.communicate()[1] == ""
     assert not any(b"hunter2" in path.read_bytes() for path in rank.trace.glob("*.rsc"))
+
+
+def test_a_rank_that_steps_without_communicating_is_not_taken_for_stalled(start_python):
+    rank = start_python("steps_without_operations")
+    wait_for_stacks(rank, announced(rank, 1))
+    rank.finish()
+    steps = [step["end_ns"] for step in rank.records("step")]
+    dumps = [sample["ns"] for sample in rank.records("sample") if sample["reason"] == "dump"]
+    assert len(steps) == 100 and not any(0 < dump - step < 100 * MS for dump in dumps for step in steps)
 
 
 def test_a_thread_that_keeps_the_gil_in_a_c_call_is_sampled(start_python, python):

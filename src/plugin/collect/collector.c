@@ -210,6 +210,7 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     struct rs_round_moment moment = {.now_ns = rs_monotonic_ns(), .is_last = is_exiting};
     uint32_t adopted_before = rs_tables.ops.adopted;
     int64_t progress_before_ns = collector->facts.progress_ns;
+    uint64_t steps_before = collector->facts.steps;
     rs_output_begin_round(&collector->output);
     rs_providers_poll();
     rs_details_follow_guest();
@@ -232,9 +233,10 @@ static void run_round(struct collector *collector, bool is_flush, bool is_exitin
     struct rs_round_end end = {moment.now_ns, saw_facts || rs_tables.ops.adopted != adopted_before, is_flush,
                                is_exiting};
     rs_output_end_round(&collector->output, &end);
-    update_samplers(collector,
-                    rs_tables.ops.adopted != adopted_before || collector->facts.progress_ns != progress_before_ns,
-                    is_exiting);
+    /* A job may take many steps between two collectives, and is not stalled meanwhile. */
+    bool made_progress = rs_tables.ops.adopted != adopted_before ||
+                         collector->facts.progress_ns != progress_before_ns || collector->facts.steps != steps_before;
+    update_samplers(collector, made_progress, is_exiting);
     collector->last_round_ns = moment.now_ns;
 }
 

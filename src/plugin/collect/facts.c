@@ -51,6 +51,8 @@ static void adopt(struct round *round, struct rs_program_fact *fact)
         adopt_group(round, &fact->group);
     } else if (fact->type == RS_FACT_OP) {
         adopt_op(&fact->op);
+    } else if (fact->kind == &rs_kinds[RS_KIND_step]) {
+        round->facts->steps++;
     }
 }
 

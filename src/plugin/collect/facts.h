@@ -19,6 +19,7 @@ struct rs_fact_collector {
     uint16_t finished[RS_POOL_SLOTS];
     bool is_setting_up;
     int64_t progress_ns; /* when an operation last ended */
+    uint64_t steps;
     uint32_t drops_counted;
     struct rs_out rows[RS_KIND_COUNT]; /* this round's records, so that those of a kind share a block */
 };

@@ -11,7 +11,7 @@
 struct rs_rank_status {
     _Atomic bool is_recorded;
     struct rs_wakeup resumed;
-    _Atomic int64_t progress_ns; /* when an operation last began or ended, on the monotonic clock */
+    _Atomic int64_t progress_ns; /* when an operation or a step was last seen, on the monotonic clock */
     void (*flush_soon)(void);    /* for evidence that the process may not outlive by much */
 };
 

@@ -78,6 +78,14 @@ def one_thread():
     stall()
 
 
+def steps_without_operations():
+    become_rank()
+    for _ in range(100):
+        ctypes.CDLL(sys.argv[1]).rankscope_step()
+        select.select([], [], [], 0.02)
+    stall()
+
+
 def hold_gil():
     ctypes.PyDLL(None).read(0, ctypes.create_string_buffer(1), announce(1))
 
