@@ -98,6 +98,29 @@ def test_all_that_was_recorded_is_drawn(rankscope, busy_job):
     assert all(found.arguments["comm"] in found.track for found in of_category(slices, "op"))
 
 
+def test_what_the_host_did_is_drawn_beside_its_operations(rankscope, tmp_path):
+    def record(kind, /, **keys):
+        return {"type": kind, "rank": 0, **keys}
+
+    records = [
+        record("activity", kind="setup", name="init_process_group", start_ns=EPOCH - SECOND, end_ns=EPOCH - 5 * MS),
+        record("activity", kind="data_loading", start_ns=EPOCH - 4 * MS, end_ns=EPOCH - MS),
+        op(0, 0),
+        record("step", number=7, start_ns=EPOCH - 5 * MS, end_ns=EPOCH + 2 * MS),
+        record("failure", ns=EPOCH + 3 * MS, exception="ValueError", message="bad shard"),
+    ]
+    path = write(tmp_path / "a", records)
+    slices = [found for found in perfetto(rankscope, path) if found.category != "op"]
+    assert {(s.track, s.name, (s.start - EPOCH) // MS, (s.end - EPOCH) // MS) for s in slices} == {
+        ("host: setup", "init_process_group", -1000, -5),
+        ("host: data_loading", "data_loading", -4, -1),
+        ("training steps", "step 7", -5, 2),
+        ("failures", "ValueError", 3, 3),
+    }
+    assert of_category(slices, "failure")[0].arguments["message"] == "bad shard"
+    assert "message" not in of_category(perfetto(rankscope, "--no-text", path), "failure")[0].arguments
+
+
 def test_bare_durations_end_together(rankscope, tmp_path):
     bare = {"start_ns": None, "end_ns": None, "state": "done"}
     records = [op(rank, seq, **bare, dur_ns=(1 + rank) * MS) for seq in range(2) for rank in range(2)]

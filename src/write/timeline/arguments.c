@@ -52,9 +52,16 @@ void rs_arguments_of_child(struct rs_arguments *arguments, const struct rs_op *p
     add_text(arguments, "waits_on", child->waits_on != RS_WAIT_NONE ? rs_wait_names[child->waits_on] : NULL);
 }
 
-void rs_arguments_of_gap(struct rs_arguments *arguments, const struct rs_gap *gap)
+void rs_arguments_of_record(struct rs_arguments *arguments, const struct rs_kind *kind, const void *record)
 {
     arguments->count = 0;
-    add_text(arguments, "cause", rs_gap_cause_names[gap->cause]);
-    add_number(arguments, "count", gap->count);
+    RS_FOR_FIELDS (field, kind) {
+        if (rs_field_is_text(field)) {
+            add_text(arguments, field->key, rs_field_text(field, record));
+        } else if (field->type == RS_TYPE_WORD) {
+            add_text(arguments, field->key, field->words[rs_field_number(field, record)]);
+        } else if (field->type == RS_TYPE_NUMBER) {
+            add_number(arguments, field->key, rs_field_number(field, record));
+        }
+    }
 }

@@ -12,4 +12,4 @@ struct rs_arguments {
 void rs_arguments_of_op(struct rs_arguments *arguments, const struct rs_rank *rank, const struct rs_op *op,
                         int64_t wait_ns);
 void rs_arguments_of_child(struct rs_arguments *arguments, const struct rs_op *parent, const struct rs_child *child);
-void rs_arguments_of_gap(struct rs_arguments *arguments, const struct rs_gap *gap);
+void rs_arguments_of_record(struct rs_arguments *arguments, const struct rs_kind *kind, const void *record);

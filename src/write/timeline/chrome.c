@@ -18,6 +18,7 @@ static const struct {
     {"waiting", "thread_state_iowait"},
     {"transfer", "thread_state_running"},
     {"unfinished", "terrible"},
+    {"failure", "terrible"},
     {"gap", "grey"},
 };
 

@@ -4,6 +4,7 @@
 #include "base/out.h"
 #include "write/timeline/arguments.h"
 #include "write/timeline/arrows.h"
+#include "write/timeline/labels.h"
 #include "write/timeline/placing.h"
 #include "write/timeline/rows.h"
 #include "write/timeline/timeline.h"
@@ -30,6 +31,11 @@ struct rs_timeline {
 struct placed_child {
     const struct rs_op *parent;
     const struct rs_child *child;
+    struct rs_span span;
+};
+
+struct placed_record {
+    const char *record;
     struct rs_span span;
 };
 
@@ -184,37 +190,33 @@ static void draw_children(struct rs_timeline *timeline)
     RS_VEC_FREE(&children);
 }
 
-static void draw_gaps(struct rs_timeline *timeline)
-{
-    RS_VEC_FOR (gap, &timeline->rank->gaps) {
-        struct rs_span span = rs_place(&timeline->placing, timeline->slot, gap->from_ns, gap->to_ns);
-        rs_arguments_of_gap(&timeline->arguments, gap);
-        draw_slice(timeline->canvas, slice_on(timeline, rs_intern("gaps"), span, "not recorded", "gap"));
-    }
-}
-
 static int by_start(const void *left, const void *right)
 {
-    const struct rs_compute *a = *(const struct rs_compute *const *)left;
-    const struct rs_compute *b = *(const struct rs_compute *const *)right;
-    return a->start_ns != b->start_ns ? RS_COMPARE(a->start_ns, b->start_ns) : RS_COMPARE(a, b);
+    const struct placed_record *a = left;
+    const struct placed_record *b = right;
+    const int orders[] = {RS_COMPARE(a->span.first_ns, b->span.first_ns), RS_COMPARE(a->record, b->record)};
+    return RS_FIRST_ORDER(orders);
 }
 
-static void draw_compute(struct rs_timeline *timeline)
+static void draw_records(struct rs_timeline *timeline, const struct rs_kind *kind)
 {
-    RS_VEC(const struct rs_compute *) ordered = {0};
-    RS_VEC_FOR (compute, &timeline->rank->compute) {
-        RS_VEC_PUSH(&ordered, compute);
+    const struct rs_records *records = &timeline->rank->records;
+    RS_VEC(struct placed_record) ordered = {0};
+    for (size_t i = 0; i < rs_records_count(records, kind); i++) {
+        const char *record = rs_records_at(records, kind, i);
+        struct rs_span span =
+            rs_place(&timeline->placing, timeline->slot, rs_record_time(kind, record), rs_record_end(kind, record));
+        RS_VEC_PUSH(&ordered, (struct placed_record){record, span});
     }
     RS_VEC_SORT(&ordered, by_start);
     timeline->arguments.count = 0;
-    RS_VEC_FOR (next, &ordered) {
-        const struct rs_compute *compute = *next;
-        const char *track =
-            compute->stream != NULL ? rs_intern_format("compute: %s", compute->stream) : rs_intern("compute");
-        struct rs_span span = rs_place(&timeline->placing, timeline->slot, compute->start_ns, compute->end_ns);
-        draw_slice(timeline->canvas,
-                   slice_on(timeline, track, span, compute->name != NULL ? compute->name : "compute", "compute"));
+    RS_VEC_FOR (placed, &ordered) {
+        struct rs_slice_labels labels = rs_labels_of(kind, placed->record);
+        /* Compute events come in millions, and their labels say all that is known of them. */
+        if (kind->id != RS_KIND_compute) {
+            rs_arguments_of_record(&timeline->arguments, kind, placed->record);
+        }
+        draw_slice(timeline->canvas, slice_on(timeline, labels.track, placed->span, labels.name, labels.category));
     }
     RS_VEC_FREE(&ordered);
 }
@@ -263,9 +265,10 @@ static void draw_rank(struct rs_timeline *timeline)
         draw_op(timeline, i);
     }
     draw_children(timeline);
-    if (!timeline->match.job->more_windows) {
-        draw_gaps(timeline);
-        draw_compute(timeline);
+    RS_FOR_KINDS (kind) {
+        if (rs_kind_is_drawn(kind) && !timeline->match.job->more_windows) {
+            draw_records(timeline, kind);
+        }
     }
     free(timeline->comm_tracks);
 }

@@ -1,4 +1,5 @@
 #include "write/timeline/placing.h"
+#include "write/timeline/labels.h"
 
 /* So that what never finished can be seen even if it was the last thing to happen. */
 #define LEAST_UNFINISHED_LENGTH RS_MS
@@ -31,8 +32,13 @@ static void cover_rank(struct rs_placing *placing, int32_t slot)
     RS_VEC_FOR (child, &rank->children) {
         cover(placing, slot, child->start_ns, child->end_ns);
     }
-    RS_VEC_FOR (compute, &rank->compute) {
-        cover(placing, slot, compute->start_ns, compute->end_ns);
+    RS_FOR_KINDS (kind) {
+        /* A gap may reach back to the start of a long job, of which nothing else is left. */
+        bool widens = rs_kind_is_drawn(kind) && kind->id != RS_KIND_gap;
+        for (size_t i = 0; widens && i < rs_records_count(&rank->records, kind); i++) {
+            const void *record = rs_records_at(&rank->records, kind, i);
+            cover(placing, slot, rs_record_time(kind, record), rs_record_end(kind, record));
+        }
     }
     /* An operation that ends in a later window may have begun before all of this one. */
     cover(placing, slot, placing->match->job->more_windows ? rank->who.began_ns : RS_NO_TIME, rank->alive_ns);
