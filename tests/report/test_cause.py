@@ -1,5 +1,6 @@
 """The report's cause, flame graphs and counters, in a real browser."""
 
+from support.builds import DATA
 from support.evidence import LOADING, ON_GPU, SlowJob, late, python
 from support.records import MS
 from support.report_page import data_of
@@ -38,3 +39,16 @@ def test_counters_round_the_onset(show, tmp_path):
 
 def test_no_section_without_evidence(visit, late_report):
     assert "cause" not in visit(late_report).each("section", "e.id")
+
+
+def test_a_log_s_lines_are_quoted_and_its_crash_has_no_onset(rankscope, show):
+    case = DATA / "cases/logs/torchrun-exception"
+    quotes = rankscope.why(case)["findings"][0]["quotes"]
+    page = show(case)
+    assert quotes and all(quote["text"] in page.text(".quotes pre") for quote in quotes)
+    assert "The start" not in page.text(".figures")
+
+
+def test_a_suspect_is_shown_and_not_blamed(show):
+    page = show(DATA / "cases/pytorch/no-new-group-a")
+    assert page.texts(".figures .chip") == ["rank 2"] and page.texts(".chip.culprit") == []

@@ -40,6 +40,7 @@ interface Job {
 interface Diagnosis {
     verdict: string;
     culprits: number[];
+    suspects: number[];
     slowdown: number | null;
     steps: { source: "marks" | "inferred" } | null;
     summary: string;
@@ -61,8 +62,17 @@ interface Finding {
     gpus: { rank: number; host: string | null; device: number | null; pci: string | null; uuid: string | null }[];
     chain: ChainLink[];
     reasons: string[];
+    quotes: Quote[];
     stack: string | null;
     advice: string | null;
+}
+
+/** A line of a log. */
+interface Quote {
+    file: string;
+    line: number | null;
+    rank: number | null;
+    text: string | null;
 }
 
 interface ChainLink {

@@ -24,7 +24,11 @@ function verdictSection(view) {
         el(
             "div",
             "panel",
-            figures([...(first === undefined ? paceFigures(view) : findingFigures(view, first)), coverageFigure(view)]),
+            figures([
+                ...(first === undefined ? paceFigures(view) : findingFigures(view, first)),
+                ...suspectFigures(view),
+                coverageFigure(view),
+            ]),
             first !== undefined && findingBody(view, first),
             adviceLine(diagnosis.advice)
         ),
@@ -54,6 +58,24 @@ function coverageFigure(view) {
 
 /**
  * @param {View} view
+ * @param {number[]} ranks
+ */
+function firstChips(view, ranks) {
+    const more = ranks.length > MAX_PLACES && el("span", "detail", `+${showCount(ranks.length - MAX_PLACES)}`);
+    return el("span", "chips", ...ranks.slice(0, MAX_PLACES).map((rank) => view.chip(rank)), more);
+}
+
+/**
+ * @param {View} view
+ * @returns {Figure[]}
+ */
+function suspectFigures(view) {
+    const { suspects } = view.report.diagnosis;
+    return suspects.length > 0 ? [["Suspect", firstChips(view, suspects), "Short of proof"]] : [];
+}
+
+/**
+ * @param {View} view
  * @returns {Figure[]}
  */
 function paceFigures(view) {
@@ -78,11 +100,14 @@ function paceFigures(view) {
  */
 function causeFigure(view, finding) {
     const { ranks, hosts, gpus } = finding;
-    if (!finding.ranks_are_culprits || ranks.length === 0) {
-        return [showName(finding.kind), "No rank at fault", ranks.length > 0 ? `Involves ${showRanks(ranks)}` : ""];
+    if (ranks.length === 0 && hosts.length > 0) {
+        return [showName(finding.kind), hosts[0], hosts.length > 1 ? `and ${showCount(hosts.length - 1)} more` : ""];
     }
-    const chips = ranks.slice(0, MAX_PLACES).map((rank) => view.chip(rank));
-    const more = ranks.length > MAX_PLACES && el("span", "detail", `+${showCount(ranks.length - MAX_PLACES)}`);
+    if (!finding.ranks_are_culprits || ranks.length === 0) {
+        // A job that has stopped may have a culprit that its records do not show.
+        const nobody = view.report.diagnosis.verdict === "slow" ? "No rank at fault" : "No culprit shown";
+        return [showName(finding.kind), nobody, ranks.length > 0 ? `Involves ${showRanks(ranks)}` : ""];
+    }
     const place = hosts.slice(0, MAX_PLACES);
     if (hosts.length > MAX_PLACES) {
         place.push(`${showCount(hosts.length - MAX_PLACES)} more`);
@@ -91,7 +116,7 @@ function causeFigure(view, finding) {
         const [{ device, pci, uuid }] = gpus;
         place.push(...[device === null ? null : `GPU ${device}`, pci ?? uuid].flatMap((part) => part ?? []));
     }
-    return [showName(finding.kind), el("span", "chips", ...chips, more), place.join(", ")];
+    return [showName(finding.kind), firstChips(view, ranks), place.join(", ")];
 }
 
 /**
@@ -115,7 +140,7 @@ function findingFigures(view, finding) {
         list.push(["Since", showTimeOfDay(finding.onset_ns), showDate(finding.onset_ns).split(" ")[0]]);
     } else if (finding.onset_ns !== null) {
         list.push(["Since", showDuration(finding.onset_ns - (job.origin_ns ?? 0)), "into the records"]);
-    } else if (stuck === undefined) {
+    } else if (stuck === undefined && diagnosis.verdict === "slow") {
         list.push(["Since", "The start", "of the records"]);
     }
     return list;
@@ -161,18 +186,28 @@ function stackView(stack, fromUserCode) {
     );
 }
 
+/** @param {Quote[]} quotes */
+function quotesView(quotes) {
+    const lines = quotes.map(({ file, line, rank, text }) => {
+        const place = `${file.slice(file.lastIndexOf("/") + 1)}:${line}${rank === null ? "" : ` (rank ${rank})`}`;
+        return text === null ? place : `${place}: ${text}`;
+    });
+    return el("div", "stack quotes", el("h3", "", "From the log"), el("pre", { tabindex: "0" }, lines.join("\n")));
+}
+
 /**
  * @param {View} view
  * @param {Finding} finding
  */
 function findingBody(view, finding) {
-    const { chain, reasons, stack } = finding;
+    const { chain, reasons, quotes, stack } = finding;
     const fromUserCode = view.report.user_stacks[view.report.diagnosis.findings.indexOf(finding)];
     const links = el("ol", "chain", ...chain.map((link) => chainLink(view, link)));
     const evidence = el("ul", "prose", ...reasons.map((reason) => el("li", "", showSentence(reason))));
     const parts = [
         chain.length > 0 && el("div", "", el("h3", "", "Chain of waiting"), links),
         reasons.length > 0 && el("div", "", el("h3", "", "Evidence"), evidence),
+        quotes.length > 0 && quotesView(quotes),
         stack !== null && stackView(stack, fromUserCode ?? stack),
     ];
     return parts.some(Boolean) && el("div", "finding", ...parts);
