@@ -12,7 +12,7 @@ struct rs_fuzz_target {
 /* clang-format off */
 #define RS_FUZZ_TARGETS(X)                                                                       \
     X(json) X(kineto) X(pickle) X(rsc) X(ndjson) X(inspector) X(comma) X(log) X(nsight) X(rocprof) \
-    X(archive) X(bundle) X(control) X(settings) X(callbacks)
+    X(archive) X(bundle) X(control) X(settings) X(secrets) X(callbacks)
 /* clang-format on */
 #define RS_DECLARE_FUZZ_TARGET(name) void rs_fuzz_##name(char *data, size_t size);
 RS_FUZZ_TARGETS(RS_DECLARE_FUZZ_TARGET)

@@ -6,7 +6,7 @@ import pytest
 from support import builds
 from support.fuzz_seeds import TARGETS, write_seeds
 
-CHANGED_INPUTS = {"json": 2000, "control": 5000, "settings": 5000, "callbacks": 20}
+CHANGED_INPUTS = {"json": 2000, "control": 5000, "settings": 5000, "secrets": 5000, "callbacks": 20}
 USUAL_CHANGED_INPUTS = 120
 
 

@@ -166,6 +166,15 @@ def settings(_):
     ]
 
 
+def secrets(_):
+    return [
+        b"401 for https://ann:made-up@hub.invalid/m?sig=1&access_token=abc",
+        b"{'Authorization': 'Bearer a.b.c', \\\"api_key\\\": \\\"x y\\\", 'cookie': b'k=v'}",
+        b"['train.py', '--hf-token', 'x', '--password', 'y'] --secret z PWD=/job passwd: Basic eA==",
+        b"hf_" + b"a1" * 16 + b" eyJ" + b"b" * 16 + b".c/d+e= \xc3\xa9 layer_norm_key",
+    ]
+
+
 def logs(_):
     """Each case, with only the first two lines of each shape, so that it is small enough to change usefully."""
     for case in sorted((builds.DATA / "cases" / "logs").iterdir()):
@@ -206,6 +215,7 @@ TARGETS = {
     "bundle": (bundle, []),
     "control": (control, []),
     "settings": (settings, []),
+    "secrets": (secrets, []),
     "callbacks": (callbacks, []),
 }
 
