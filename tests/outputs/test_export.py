@@ -46,7 +46,7 @@ def test_nothing_is_overwritten_by_mistake(rankscope, tmp_path):
     ("arguments", "status", "message"),
     [
         (["--format", "rsc"], 2, "-o must name"),
-        (["--compute"], 2, "--compute needs"),
+        (["--compute", "--format", "csv"], 2, "cannot take --compute"),
         (["-o", "/dev/full"], 1, "No space"),
         (["--format", "perfetto", "-o", "/dev/null/x"], 1, "cannot write"),
     ],

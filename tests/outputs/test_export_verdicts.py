@@ -1,6 +1,8 @@
 """An export gives the verdict that its input gives, however it was cut."""
 
 import pytest
+from support.kineto import save_all
+from support.profiles import training
 from support.simulator import simulate
 from support.stuck_jobs import Job, outcome
 
@@ -63,3 +65,10 @@ def test_exports_of_different_ranks_add_up(rankscope, export, hung, output_forma
     parts = [export(ranks, output_format, "--ranks", ranks, hung) for ranks in ("0,2", "3", "1")]
     assert rankscope.why(*parts[:2]) == rankscope.why("--ranks", "0,2-3", hung)
     assert rankscope.why(*parts) == rankscope.why(hung)
+
+
+@pytest.mark.parametrize("output_format", FORMATS)
+def test_compute_is_kept_on_request(rankscope, export, tmp_path, output_format):
+    traces = save_all(training(), tmp_path)
+    copy = export("copy", output_format, "--compute", traces)
+    assert rankscope.why(copy)["gpu"]["compute_ns"] == rankscope.why(traces)["gpu"]["compute_ns"] > 0

@@ -7,6 +7,9 @@ import subprocess
 import tarfile
 
 import pytest
+from support.evidence import late, python
+from support.kineto import save_all
+from support.profiles import training
 from support.simulator import simulate
 from support.stuck_jobs import Job, outcome
 
@@ -95,6 +98,20 @@ def test_a_margin_too_small_grows_until_the_verdict_holds(rankscope, pack, tmp_p
 )
 def test_real_traces_keep_their_verdict(rankscope, pack, traces, name):
     assert outcome(rankscope.why(pack(traces / name))) == outcome(rankscope.why(traces / name))
+
+
+def test_a_profile_keeps_its_kernels_and_so_its_whole_verdict(rankscope, pack, tmp_path):
+    traces = save_all(training(), tmp_path)
+    whole, packed = rankscope.why(traces), pack(traces)
+    with tarfile.open(packed) as archive:
+        assert json.load(archive.extractfile(f"{FOLDER}/verdict.json")) == whole
+    assert rankscope.why(packed)["gpu"]["compute_ns"] == whole["gpu"]["compute_ns"] > 0
+
+
+def test_a_margin_too_small_grows_until_the_cause_holds(rankscope, pack, tmp_path):
+    path = late(python("/job/data.py:9 in decode")).write(tmp_path / "job")
+    [whole], [part] = (rankscope.why(each)["findings"] for each in (path, pack("--margin", "20ms", path)))
+    assert part["cause"]["kind"] == whole["cause"]["kind"] == "user_code"
 
 
 def test_an_inconclusive_job_keeps_its_reason(rankscope, pack, traces):

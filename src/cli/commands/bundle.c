@@ -44,10 +44,12 @@ static int64_t find_incident(const struct rs_analysis *analysis)
 /* Of two equal verdicts. The advice of an inconclusive one tells its reasons apart, without their figures. */
 static bool has_same_cause(const struct rs_diagnosis *a, const struct rs_diagnosis *b)
 {
-    if (a->findings.count > 0 || b->findings.count > 0) {
-        return a->findings.count > 0 && b->findings.count > 0 && a->findings.items[0].kind == b->findings.items[0].kind;
+    if (a->findings.count == 0 || b->findings.count == 0) {
+        return a->findings.count == b->findings.count &&
+               (a->verdict == RS_VERDICT_HEALTHY || strcmp(a->advice, b->advice) == 0);
     }
-    return a->verdict == RS_VERDICT_HEALTHY || strcmp(a->advice, b->advice) == 0;
+    return a->findings.items[0].kind == b->findings.items[0].kind &&
+           a->findings.items[0].cause.kind == b->findings.items[0].cause.kind;
 }
 
 static bool agrees(const struct rs_analysis *analysis, const struct rs_job *stretch)
@@ -128,7 +130,9 @@ static int run(const void *given, struct rs_operands paths)
         return rs_usage_error("bundle", "%s", problem);
     }
     struct rs_analysis analysis = {&settings->diagnose};
-    int status = rs_analyse_paths(&settings->input, "bundle", paths, &analysis);
+    struct rs_job_input input = settings->input;
+    input.keep_compute = RS_KEEP_GPU_COMPUTE;
+    int status = rs_analyse_paths(&input, "bundle", paths, &analysis);
     if (status != RS_EXIT_OK) {
         return status;
     }
@@ -149,7 +153,7 @@ const struct rs_command rs_command_bundle = {
     .summary = "pack the verdict and the minutes round an incident into one archive",
     .description = "Writes a .tar.gz that every command reads as it is. It holds the verdict on the whole job, and the "
                    "records round the incident: more than the options ask for, if it takes more to give the same "
-                   "verdict and culprits.\n"
+                   "verdict, culprits and cause.\n"
                    "It names hosts and communicators, and holds no environment variables and no command lines. It "
                    "holds stacks and exceptions' messages, unless --no-text is given.",
     .operands = "PATH...",

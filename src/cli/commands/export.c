@@ -31,8 +31,7 @@ static const struct rs_option options[] = {
      'f'},
     {"output", RS_OPTION_PATH, offsetof(struct settings, output),
      "the file to write, or for rsc the folder; else standard output", "OUT", .letter = 'o'},
-    {"compute", RS_OPTION_FLAG, offsetof(struct settings, compute),
-     "in a timeline, keep the compute events of PyTorch traces"},
+    {"compute", RS_OPTION_FLAG, offsetof(struct settings, compute), "keep a profile's compute events too; not for csv"},
     RS_NO_TEXT_OPTION(offsetof(struct settings, input)),
     {0},
 };
@@ -65,11 +64,6 @@ static void write_window(void *context, const struct rs_job *job)
     }
 }
 
-static bool is_timeline(const struct settings *settings)
-{
-    return settings->format == CHROME || settings->format == PERFETTO;
-}
-
 static int export_stream(const struct settings *settings, struct rs_operands paths, struct rs_job *job)
 {
     struct conversion conversion = {.settings = settings};
@@ -99,8 +93,8 @@ static const char *misuse(const struct settings *settings, struct rs_operands pa
     if (settings->format == PERFETTO && to_stdout && isatty(STDOUT_FILENO)) {
         return "--format perfetto is binary; name a file with -o";
     }
-    if (settings->compute && !is_timeline(settings)) {
-        return "--compute needs --format chrome or perfetto";
+    if (settings->compute && settings->format == CSV) {
+        return "--format csv holds only operations, so it cannot take --compute";
     }
     return !to_stdout && rs_is_among_inputs(settings->output, paths) ? "the output is also an input" : NULL;
 }
@@ -128,8 +122,7 @@ const struct rs_command rs_command_export = {
     .description =
         "Reads any input and writes all of its ranks in one output. Every command reads ndjson and rsc back.\n\n"
         "chrome and perfetto are timelines for ui.perfetto.dev or chrome://tracing: clocks aligned, a track for each "
-        "rank and "
-        "communicator, waiting apart from transfer, and arrows from the last to arrive to those who waited.",
+        "rank and communicator, waiting apart from transfer, and arrows from the last to arrive to those who waited.",
     .operands = "PATH...",
     .min_operands = 1,
     .max_operands = RS_ANY_NUMBER,
