@@ -3,24 +3,38 @@
 #include "base/intern.h"
 #include "format/rank_list.h"
 
+/* Ranks that are listed one by one, as by a script, take a single range where they follow each other. */
+static bool add_range(struct rs_selection *selection, struct rs_rank_range range)
+{
+    if (selection->range_count > 0 && selection->ranges[selection->range_count - 1].last + 1 == range.first) {
+        selection->ranges[selection->range_count - 1].last = range.last;
+    } else if (selection->range_count < RS_MAX_RANK_RANGES) {
+        selection->ranges[selection->range_count++] = range;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 bool rs_selection_parse_ranks(struct rs_selection *selection, const char *text, struct rs_error *error)
 {
+    struct rs_selection parsed = *selection;
+    parsed.range_count = 0;
     selection->range_count = 0;
     const char *rest = text;
-    for (size_t count = 0; count < RS_MAX_RANK_RANGES;) {
+    do {
         int64_t first = 0;
         int64_t last = 0;
         rest = rs_rank_list_next(rest, &first, &last);
         if (rest == NULL || last >= RS_MAX_RANKS) {
             return rs_fail(error, "expected ranks such as 0,4-7, not '%s'", text);
         }
-        selection->ranges[count++] = (struct rs_rank_range){(int32_t)first, (int32_t)last};
-        if (*rest == '\0') {
-            selection->range_count = count;
-            return true;
+        if (!add_range(&parsed, (struct rs_rank_range){(int32_t)first, (int32_t)last})) {
+            return rs_fail(error, "expected at most %d ranks or ranges", RS_MAX_RANK_RANGES);
         }
-    }
-    return rs_fail(error, "expected at most %d ranks or ranges", RS_MAX_RANK_RANGES);
+    } while (*rest != '\0');
+    *selection = parsed;
+    return true;
 }
 
 const char *rs_selection_show_ranks(const struct rs_selection *selection)

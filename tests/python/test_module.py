@@ -69,6 +69,12 @@ def test_the_verdict_is_the_commands(module):
     assert (verdict.findings[0].ranks, verdict.steps.count) == (verdict.culprits, 5)
 
 
+def test_a_long_range_of_ranks_is_one_range(module):
+    assert module.why(CASE, ranks=range(1, 1000)).json == RELEASE.why("--ranks", "1-999", CASE)
+    with pytest.raises(module.Error, match="at most 128"):
+        module.why(CASE, ranks=range(0, 1000, 2))
+
+
 def test_statistics_are_the_commands(module):
     stats = module.stats([str(CASE)], by=["comm", "op"], ranks=[0, 1])
     assert stats.json == RELEASE.stats("--by", "comm,op", "--ranks", "0,1", CASE) and is_part_of(stats, stats.json)
