@@ -118,6 +118,7 @@ def test_every_command_has_help_with_an_example(rankscope):
 
 def test_usage_errors_suggest_what_was_meant(rankscope):
     assert "did you mean 'stats'" in rankscope("stat", status=2).stderr
+    assert "did you mean 'rankscope why VERSION'" in rankscope("VERSION", status=2, cwd=ROOT).stderr
     assert "did you mean --json" in rankscope("why", "--jsn", ".", status=2).stderr
     assert "not a duration" in rankscope("why", "--hang-after=soon", ".", status=2).stderr
     assert "needs a value" in rankscope("why", ".", "--hang-after", status=2).stderr

@@ -49,7 +49,7 @@ static void put_topic(struct rs_out *out, enum rs_topic topic)
 
 void rs_put_overview(struct rs_out *out)
 {
-    rs_put(out, "rankscope says which rank made a GPU job slow or hang, or that none did.\n\n"
+    rs_put(out, "rankscope says which rank made a GPU job slow, hang or die, or that none did.\n\n"
                 "Usage: rankscope COMMAND [OPTION]... [PATH]...\n"
                 "       rankscope --version\n");
     for (int topic = 0; topic < RS_TOPICS; topic++) {
@@ -58,6 +58,7 @@ void rs_put_overview(struct rs_out *out)
     rs_put(out, "\nExamples:\n"
                 "  rankscope run -o trace -- torchrun --nproc-per-node 8 train.py\n"
                 "  rankscope why trace\n"
+                "  rankscope why slurm-4711.out\n"
                 "  rankscope demo\n\n"
                 "'rankscope COMMAND --help' describes a command.\n");
 }

@@ -37,12 +37,15 @@ static void name_plugin(rs_job_variables *variables, const char *plugin_path)
     }
 }
 
+/*
+ * Otherwise NCCL 2.29 to 2.31 hide broadcasts, and can crash or block in ncclCommDestroy. It means nothing to a job on
+ * any other release or backend, which is not known yet, so the user is not told.
+ */
 static void keep_broadcasts_visible(rs_job_variables *variables)
 {
-    const char *why = "without it NCCL 2.29 to 2.31 hide broadcasts, and can crash or block in ncclCommDestroy";
     const char *present = rs_variable("NCCL_ALLGATHERV_ENABLE");
     if (present == NULL || strcmp(present, "0") == 0) {
-        RS_VEC_PUSH(variables, (struct rs_job_variable){"NCCL_ALLGATHERV_ENABLE", "0", present == NULL ? why : NULL});
+        RS_VEC_PUSH(variables, (struct rs_job_variable){"NCCL_ALLGATHERV_ENABLE", "0"});
     }
 }
 
@@ -50,7 +53,7 @@ static void keep_broadcasts_visible(rs_job_variables *variables)
 static void attach_to_python(rs_job_variables *variables, const char *plugin_path)
 {
     const char *setting = rs_variable("RANKSCOPE_TORCH");
-    const char *folder = rs_intern_format("%.*s/python", (int)(strrchr(plugin_path, '/') - plugin_path), plugin_path);
+    const char *folder = rs_python_folder(plugin_path);
     RS_VEC_PUSH(variables, (struct rs_job_variable){"RANKSCOPE_TORCH", setting != NULL ? rs_intern(setting) : "on"});
     if ((setting == NULL || strcasecmp(setting, "on") == 0) && strchr(folder, ':') == NULL) {
         RS_VEC_PUSH(variables, (struct rs_job_variable){"PYTHONPATH", folder, .is_search_path = true});

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
+#include "cli/shell_word.h"
 #include "cli/terminal.h"
 #include "library/library.h"
 
@@ -34,6 +35,10 @@ static const struct rs_command *find_command(const char *name)
 
 static int unknown_command(const char *typed)
 {
+    if (access(typed, F_OK) == 0) {
+        return rs_usage_error(NULL, "there is no command '%s'; did you mean 'rankscope why %s'?", typed,
+                              rs_shell_word(typed));
+    }
     for (const struct rs_command *const *command = rs_commands; *command != NULL; command++) {
         if (rs_looks_like(typed, (*command)->name)) {
             return rs_usage_error(NULL, "there is no command '%s'; did you mean '%s'?", typed, (*command)->name);

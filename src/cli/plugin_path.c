@@ -30,6 +30,11 @@ const char *rs_find_plugin(struct rs_error *error)
     return NULL;
 }
 
+const char *rs_python_folder(const char *plugin_path)
+{
+    return rs_intern_format("%.*s/python", (int)(strrchr(plugin_path, '/') - plugin_path), plugin_path);
+}
+
 bool rs_names_our_plugin(const char *value)
 {
     return strstr(basename(value), "rankscope") != NULL;

@@ -181,8 +181,26 @@ def test_pytorch_with_nccl_linked_in_or_rccl_beside_it(doctor, torch):
 
 def test_pytorch_for_cpus_and_a_python_that_is_not_there(doctor, torch):
     assert "no NCCL or RCCL for the PyTorch" in doctor().faults("library")
-    assert "No such file" in doctor("--python", "/no/python").said("library", "problem")
-    assert "cannot ask" not in doctor(PATH="/nowhere").faults("library")
+    assert "No such file" in doctor("--python", "/no/python").said("python", "problem")
+    assert not doctor(PATH="/nowhere").faults("python")
+
+
+def test_it_says_whether_the_recorder_would_run(doctor, torch, tmp_path):
+    assert "can run the recorder" in doctor().said("python", "ok")
+    assert "gloo's operations are not recorded" in doctor(RANKSCOPE_TORCH="off").said("python", "note")
+    assert "has no PyTorch" in doctor(PYTHONPATH="").said("python", "note")
+    old = tmp_path / "old-python"
+    old.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S -c "import sys; sys.version_info = (3, 8); $2"\n')
+    old.chmod(0o755)
+    assert "use Python 3.9 or later" in doctor("--python", old).faults("python")
+
+
+def test_an_installation_without_its_recorder(torch, tmp_path):
+    for file in RELEASE.command, RELEASE.plugin:
+        shutil.copy(file, tmp_path)
+    command = [tmp_path / "rankscope", "doctor", "--json", "--python", sys.executable]
+    checkup = Checkup(run(*command, cwd=tmp_path, status=1, PYTHONPATH=torch.parent))
+    assert "the PyTorch recorder is not in" in checkup.said("python", "problem")
 
 
 def test_a_file_that_is_no_nccl_is_named(doctor, tmp_path):

@@ -18,7 +18,12 @@ def load_job(*options):
 def test_run_traces_the_job_and_keeps_its_output_apart(tmp_path):
     result = RELEASE("run", "-o", "a trace", "--", *load_job("ops=50"), cwd=tmp_path)
     assert json.loads(result.stdout)["issued"] == 50 == len(RELEASE.records(tmp_path / "a trace"))
-    assert "setting NCCL_ALLGATHERV_ENABLE=0" in result.stderr and "INCONCLUSIVE" in result.stderr
+    assert "INCONCLUSIVE" in result.stderr
+
+
+def test_run_says_nothing_before_the_job_does(rankscope, tmp_path):
+    result = rankscope("run", "sh", "-c", "echo $NCCL_ALLGATHERV_ENABLE >&2", cwd=tmp_path)
+    assert result.stderr.startswith("0\n")
 
 
 @pytest.mark.parametrize(("script", "status"), [("exit 7", 7), ("kill -9 $$", 137)])

@@ -27,7 +27,10 @@ static const struct rs_option options[] = {
 
 static void examine(const struct settings *settings, struct rs_checkup *checkup)
 {
-    struct rs_inspected library = rs_check_library(checkup, settings->library, settings->python);
+    bool may_be_python = settings->library == NULL || settings->python != NULL;
+    struct rs_job_python python =
+        may_be_python ? rs_check_python(checkup, settings->python) : (struct rs_job_python){0};
+    struct rs_inspected library = rs_check_library(checkup, settings->library, &python);
     rs_check_gpu(checkup);
     struct rs_settings plugin_settings = rs_check_settings(checkup);
     plugin_settings.dir = settings->folder != NULL ? settings->folder : plugin_settings.dir;
@@ -64,12 +67,12 @@ const struct rs_command rs_command_doctor = {
     .name = "doctor",
     .topic = RS_TOPIC_SET_UP,
     .summary = "check that a job started from here would be traced",
-    .description =
-        "Finds the NCCL or RCCL that a job would load, PyTorch's own included, and says what that release "
-        "can show. Checks the GPU, the settings, other profiler plugins, the folder and /dev/shm, then traces a few "
-        "simulated operations with the plugin. Needs no GPU. Run it in the job's own environment.\n\n"
-        "Each problem comes with its fix. The exit status is 1 if there is a problem, and 0 if there are "
-        "only warnings.",
+    .description = "Finds the NCCL or RCCL that a job would load, PyTorch's own included, and says what that release "
+                   "can show. Checks Python, the GPU, the settings, other profiler plugins, the folder and /dev/shm, "
+                   "then traces a few "
+                   "simulated operations with the plugin. Needs no GPU. Run it in the job's own environment.\n\n"
+                   "Each problem comes with its fix. The exit status is 1 if there is a problem, and 0 if there are "
+                   "only warnings.",
     .groups = {{options, 0}},
     .examples = {{"rankscope doctor", "this shell's environment"},
                  {"srun -N1 rankscope doctor -o /scratch/traces", "a compute node, and the folder to be used"},

@@ -68,9 +68,9 @@ static int run(const void *given, struct rs_operands paths)
 const struct rs_command rs_command_why = {
     .name = "why",
     .topic = RS_TOPIC_DIAGNOSE,
-    .summary = "say which rank made the job slow or hang, or that none did",
+    .summary = "say which rank made the job slow, hang or die, or that none did",
     .description =
-        "Reads rankscope's traces, PyTorch's traces and Flight Recorder dumps, or any other input, and "
+        "Reads rankscope's traces, a job's log, PyTorch's traces and Flight Recorder dumps, or any other input, and "
         "follows the waiting back to its cause. It needs no description of the job and no common clock.\n\n"
         "Exit status: 0 healthy, 3 inconclusive, 10 slow, 11 hung, 12 mismatch, 13 dead; 1 and 2 are errors.",
     .operands = "PATH...",
@@ -80,9 +80,10 @@ const struct rs_command rs_command_why = {
                {rs_diagnose_option_table, offsetof(struct settings, diagnose)},
                {rs_job_input_options, offsetof(struct settings, input)}},
     .examples = {{"rankscope why rankscope-4711", "the verdict on a traced job"},
+                 {"rankscope why slurm-4711.out", "the same from the log of a job that was not traced"},
                  {"rankscope why ~/.cache/torch", "the same from PyTorch's dumps of a hang"},
                  {"rankscope why --hang-after 10s DIR", "judge a job that stopped only a moment ago"},
-                 {"rankscope why --format hostlist DIR", "only the hosts to drain"}},
+                 {"rankscope why --format drain DIR", "only the hosts to drain"}},
     .settings_size = sizeof(struct settings),
     .run = run,
 };

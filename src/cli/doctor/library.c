@@ -1,27 +1,14 @@
 /* Which NCCL or RCCL a job would load. */
 #include "base/environment.h"
 #include "base/intern.h"
-#include "cli/doctor/capture.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/loader.h"
 #include "cli/doctor/releases.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define MOST_CANDIDATES 4
-
-/* It finds the packages without importing them, which would take seconds and run their code. */
-static const char python_probe[] = "import os, sys\n"
-                                   "sys.path[:] = filter(None, sys.path)\n"
-                                   "import importlib.util\n"
-                                   "spec = importlib.util.find_spec('torch')\n"
-                                   "if spec and spec.origin: print('torch=' + os.path.dirname(spec.origin))\n"
-                                   "for folder in sys.path:\n"
-                                   "    path = os.path.join(folder, 'nvidia', 'nccl', 'lib', 'libnccl.so.2')\n"
-                                   "    if os.path.exists(path): print('nccl=' + path)\n";
 
 /* The likeliest first. */
 struct candidates {
@@ -50,52 +37,31 @@ static bool add(struct candidates *candidates, const char *path, const char *use
     return true;
 }
 
-static int run_python(const void *python)
-{
-    const char *const names[] = {python != NULL ? python : "python3", python != NULL ? NULL : "python", NULL};
-    for (const char *const *name = names; *name != NULL; name++) {
-        execlp(*name, *name, "-c", python_probe, (char *)NULL);
-    }
-    dprintf(STDERR_FILENO, "%s\n", strerror(errno));
-    /* A machine need not have Python. */
-    return python == NULL ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
 /* Where the loader finds no NCCL for it, PyTorch loads the package's by its path; older builds have it linked in. */
-static void add_pytorch(struct rs_checkup *checkup, struct candidates *candidates, const char *torch,
-                        const char *package)
+static bool add_pytorch(struct candidates *candidates, const struct rs_job_python *python)
 {
     static const char *const backends[] = {"libtorch_cuda.so", "libtorch_hip.so"};
     for (size_t i = 0; i < RS_COUNT_OF(backends); i++) {
-        const char *backend = rs_intern_format("%s/lib/%s", torch, backends[i]);
+        const char *backend = rs_intern_format("%s/lib/%s", python->torch_folder, backends[i]);
         if (access(backend, F_OK) == 0 &&
             (add(candidates, rs_loader_nccl_of(backend), "PyTorch") || add(candidates, backend, "PyTorch, linked in") ||
-             add(candidates, package, "PyTorch"))) {
-            return;
+             add(candidates, python->nccl_package, "PyTorch"))) {
+            return true;
         }
     }
-    rs_check_fix(rs_check(checkup, RS_CHECK_WARNING,
-                          "found no NCCL or RCCL for the PyTorch in %s; without one its jobs have no GPU times", torch),
-                 "name the job's own Python with --python; a job on gloo needs none");
+    return false;
 }
 
-static void add_from_python(struct rs_checkup *checkup, struct candidates *candidates, const char *python)
+static void add_from_python(struct rs_checkup *checkup, struct candidates *candidates,
+                            const struct rs_job_python *python)
 {
-    struct rs_out output = {0};
-    struct rs_error error;
-    if (!rs_capture(run_python, python, &output, &error)) {
-        rs_check_fix(rs_check(checkup, python != NULL ? RS_CHECK_PROBLEM : RS_CHECK_WARNING,
-                              "cannot ask %s for PyTorch's NCCL: %s", python != NULL ? python : "Python",
-                              error.message),
-                     "name the job's own Python with --python");
-    }
-    const char *torch = rs_captured_line(&output, "torch=");
-    const char *package = rs_captured_line(&output, "nccl=");
-    rs_out_free(&output);
-    if (torch != NULL) {
-        add_pytorch(checkup, candidates, torch, package);
-    } else {
-        add(candidates, package, "Python packages");
+    if (python->torch_folder == NULL) {
+        add(candidates, python->nccl_package, "Python packages");
+    } else if (!add_pytorch(candidates, python)) {
+        rs_check_fix(rs_check(checkup, RS_CHECK_WARNING,
+                              "found no NCCL or RCCL for the PyTorch in %s; without one its jobs have no GPU times",
+                              python->torch_folder),
+                     "name the job's own Python with --python; a job on gloo needs none");
     }
 }
 
@@ -124,7 +90,7 @@ static void add_named_file(struct rs_checkup *checkup, struct candidates *candid
     }
 }
 
-struct rs_inspected rs_check_library(struct rs_checkup *checkup, const char *file, const char *python)
+struct rs_inspected rs_check_library(struct rs_checkup *checkup, const char *file, const struct rs_job_python *python)
 {
     checkup->topic = "library";
     struct candidates candidates = {0};
@@ -134,7 +100,7 @@ struct rs_inspected rs_check_library(struct rs_checkup *checkup, const char *fil
         add_from_python(checkup, &candidates, python);
         add_from_system(&candidates);
     }
-    if (candidates.count == 0 && file == NULL) {
+    if (candidates.count == 0 && file == NULL && python->torch_folder == NULL) {
         rs_check_fix(rs_check(checkup, RS_CHECK_WARNING, "found no NCCL or RCCL, in Python or on the library path"),
                      "run this where the job runs (its node, container and environment), or use --python or --library");
     }

@@ -75,7 +75,7 @@ static void put_summary(struct rs_out *out, const struct rs_command *command)
 void rs_put_man_page(struct rs_out *out)
 {
     rs_put(out, ".TH RANKSCOPE 1 \"\" \"rankscope " RS_VERSION "\" \"User Commands\"\n.nh\n.ad l\n"
-                ".SH NAME\nrankscope \\- say which rank made a GPU job slow or hang, or that none did\n"
+                ".SH NAME\nrankscope \\- say which rank made a GPU job slow, hang or die, or that none did\n"
                 ".SH SYNOPSIS\n\\fBrankscope\\fR \\fICOMMAND\\fR [\\fIOPTION\\fR]... [\\fIPATH\\fR]...\n"
                 ".SH DESCRIPTION\n"
                 "A plugin inside every rank records each NCCL or RCCL collective, and the commands read the traces.\n"
