@@ -187,6 +187,18 @@ void rs_overlap_learn(struct rs_overlap *overlap, const struct rs_job *window)
     }
 }
 
+bool *rs_overlap_calls(const struct rs_overlap *overlap)
+{
+    bool *may_overlap = rs_alloc(UINT16_MAX + 1, sizeof *may_overlap);
+    for (size_t i = 0; i < overlap->side_stream_count; i++) {
+        may_overlap[overlap->side_stream_calls[i]] = true;
+    }
+    for (size_t i = 0; i < RS_OVERLAP_SITES; i++) {
+        may_overlap[overlap->sites[i].site >> 16] |= overlap->sites[i].longest_pause_ns > 0;
+    }
+    return may_overlap;
+}
+
 void rs_overlap_free(struct rs_overlap *overlap)
 {
     for (size_t i = 0; i < RS_OVERLAP_RANKS; i++) {

@@ -41,6 +41,8 @@ struct rs_overlap {
 };
 
 void rs_overlap_learn(struct rs_overlap *overlap, const struct rs_job *window);
+/* By call: whether it is hidden anywhere, or runs on a side stream. The caller frees it. */
+bool *rs_overlap_calls(const struct rs_overlap *overlap);
 void rs_overlap_free(struct rs_overlap *overlap);
 
 #define RS_CALL_SCALAR 2

@@ -207,7 +207,7 @@ static void add_instances(const struct rs_window *window, const int64_t *link_ex
     for (size_t i = 0; i < match->instances.count; i++) {
         const struct rs_instance *instance = &match->instances.items[i];
         graph->instances.items[graph->instances.count++] = (struct rs_graph_instance){
-            .ns = RS_NO_TIME,
+            .ns = window->transfers[i].ns != 0 ? window->transfers[i].ns : RS_NO_TIME,
             .track = window->tracks[instance->track],
             .seq = (uint32_t)instance->seq,
             .last_slot = rs_instance_last(match, instance),
@@ -372,7 +372,6 @@ void rs_summary_add(struct rs_summary *summary, const struct rs_match *match, co
     note_marks(summary, job->ranks.items[summary->step_slot]);
     note_step_samples(&window);
     cover_time(&window);
-    add_instances(&window, link_excess_ns);
     rs_overlap_learn(&summary->overlap, job);
     rs_window_find_last_starts(&window);
     /* Clocks that have drifted since they were fitted also make sends seem to end before their receives start. */
@@ -382,6 +381,7 @@ void rs_summary_add(struct rs_summary *summary, const struct rs_match *match, co
         rs_window_find_last_starts(&window);
     }
     rs_window_account(&window);
+    add_instances(&window, link_excess_ns);
     rs_window_note_activities(&window);
     rs_window_charge(&window);
     rs_window_tally_transfers(&window);

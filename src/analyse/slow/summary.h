@@ -42,6 +42,13 @@ struct rs_member_summary {
     bool has_synced;
 };
 
+/* A member that missed a sync has not made the same calls, so the number counts too. */
+static inline void rs_member_syncs(struct rs_member_summary *member, const struct rs_running_sums *now, int64_t seq)
+{
+    member->synced_at = (struct rs_running_sums){now->own_ns, now->calls - (uint32_t)seq, now->pair_wait_ns};
+    member->has_synced = true;
+}
+
 struct rs_rank_summary {
     int32_t rank; /* global */
     const char *host;

@@ -23,10 +23,18 @@ struct rs_arrival {
 
 /* What the last member to arrive recorded of an instance. */
 struct rs_transfer_sample {
+    int64_t ns; /* on the common clock; 0 if no member is timed */
     uint16_t size_class;
     uint16_t method;
     uint16_t call; /* 0 if its time is not that of a transfer */
     bool is_on_host;
+};
+
+/* What the account asks of an instance for each member, worked out once. */
+struct rs_instance_traits {
+    uint32_t call_hash; /* of a collective's kind and size */
+    bool is_first_use;  /* of its track */
+    bool is_plain_sync; /* and not a first use or an all-to-all, with times from every member that joined */
 };
 
 struct rs_window {
@@ -41,6 +49,8 @@ struct rs_window {
     bool sends_buffer;    /* a send can end before its receive starts */
     bool *lacks_pairs;    /* by slot: some of its sends or receives are missing, and no gap says when */
 
+    struct rs_instance_traits *traits; /* these two are for the account: by instance, */
+    bool *may_overlap;                 /* and by call */
     struct rs_arrival *arrivals;
     size_t *first_arrival; /* by slot */
     size_t *arrival_counts;
