@@ -159,8 +159,14 @@ def the_wrong_call_is_lost_when_its_rank_is_stopped(job):
     return stuck.reap([0, 2, 3], 100 * MS, stopped=True).end(0)
 
 
+@case("dead", "dead_rank", [1], cause="signal")
+def an_abort_is_its_own_if_the_absent_member_is_seen_idle_after_it(job):
+    stuck = job(4).train().stick(OTHERS).reap([1], signal=SIGABRT)
+    return stuck.reap([0, 2, 3], SECOND, stopped=True).end(SECOND, early={1: 0})
+
+
 @case("mismatch", "mismatch", [2])
-def the_same_with_no_launcher_to_report_it(job):
+def a_wrong_size_aborts_a_rank_with_no_launcher_to_report_it(job):
     stuck = job(4).train().stick([1]).abort([0, 3]).abort([2], bytes=8)
     return stuck.fail([0, 2, 3], *CLOSED).end(100 * MS, early={1: -50 * MS})
 
@@ -280,6 +286,31 @@ def one_call_too_many(job):
 
 
 @case("mismatch", "mismatch", [0])
+def one_call_too_many_for_a_rank_that_exits_after_its_neighbour(job):
+    stuck = job(6, pair=[0, 3]).train().stick([0], comm="pair")
+    exits = {1: SECOND, 2: SECOND, 3: 4 * SECOND, 4: SECOND, 5: SECOND}
+    for rank, after in exits.items():
+        stuck.exit([rank], after)
+    return stuck.end(early=exits)
+
+
+def wait_long_in_every_step(job):
+    for _ in range(8):
+        job.call(ALL, took=10 * SECOND).wait(10 * SECOND)
+    return job
+
+
+@case("dead", "dead_rank", [2])
+def it_dies_alone_in_a_usual_wait(job):
+    return wait_long_in_every_step(job(4)).stick(OTHERS).end(SECOND, early={2: -2 * SECOND + 100 * MS})
+
+
+@case("inconclusive")
+def a_whole_host_ends_early_in_a_usual_wait(job):
+    return wait_long_in_every_step(job(4)).stick([0, 1]).end(4 * SECOND, early={2: 0, 3: 0})
+
+
+@case("mismatch", "mismatch", [0])
 def one_of_two_makes_a_call_that_is_new(job):
     return job(2).train().stick([0], "barrier").exit([1], SECOND).end(early={1: SECOND})
 
@@ -322,7 +353,7 @@ def the_culprit_s_own_host_has_late_files(job):
     return job(6).train().stick([0, 1, 3, 4, 5]).end(early={2: 20 * SECOND, 3: 20 * SECOND})
 
 
-@case("hung", "stalled_transfer")
+@case("hung", "stalled_transfer", suspects=[2, 3])
 def one_node_s_own_disk(job):
     return job(4).train().stick([0, 1]).end().lose_file(2, 3)
 
@@ -364,6 +395,30 @@ def test_a_dead_host_is_to_be_drained(rankscope, tmp_path):
 def test_a_wait_that_is_usual_at_that_point_is_no_hang(rankscope, tmp_path, waited, is_hung):
     answer = rankscope.why(checkpoint_twice(Job(4)).end(waited * SECOND).write(tmp_path))
     assert (answer["verdict"] == "hung") == is_hung
+
+
+def test_an_idle_replica_is_not_blamed_beside_one_that_hangs(rankscope, tmp_path):
+    job = Job(4, idle=[0, 1], hung=[2, 3])
+    for lull in (0, 0, 0, 2 * STALL, 0):
+        job.call([1], "broadcast", "idle", took=lull + 11 * MS, root=0).wait(lull)
+        job.call([0], "broadcast", "idle", root=0).call([0, 1], comm="idle").call([2, 3], comm="hung")
+    job.stick([1], "broadcast", "idle", root=0).stick([3], comm="hung")
+    answer = rankscope.why(job.end().write(tmp_path))
+    assert (*outcome(answer), answer["suspects"]) == ("hung", "never_enqueued", [2], [])
+
+
+@pytest.mark.parametrize("skew", [0, -200 * SECOND])
+@pytest.mark.parametrize("has_file", [True, False])
+def test_a_trainer_that_awaits_its_rollouts_is_not_blamed(rankscope, tmp_path, has_file, skew):
+    job = Job(6, skew, train=[0, 1], weights=[0, 2, 3, 4, 5], first=[2, 3], second=[4, 5])
+    for _ in range(4):
+        for _ in range(5):
+            job.call([2, 3], comm="first").call([4, 5], comm="second")
+        job.call([0, 1], comm="train").call([0, 2, 3, 4, 5], "broadcast", "weights", root=0)
+    for _ in range(5):
+        job.call([2, 3], comm="first")
+    job.stick([2, 3], "broadcast", "weights", root=0).stick([4], comm="second").end()
+    assert rankscope.why(job.lose_file(*([] if has_file else [5])).write(tmp_path))["culprits"] == [5]
 
 
 def test_a_long_wait_elsewhere_in_the_step_excuses_nothing(rankscope, tmp_path):

@@ -8,7 +8,7 @@
 #define RS_DOINGS(X)                                                  \
     X(UNKNOWN, UNKNOWN, "outside Python")                             \
     X(COMMUNICATION, UNKNOWN, "waiting for other ranks")              \
-    X(NATIVE, UNKNOWN, "in native code, perhaps waiting for the GPU") \
+    X(NATIVE, UNKNOWN, "in native code") \
     X(LOADING, DATA_LOADING, "loading data")                          \
     X(CHECKPOINT, CHECKPOINT, "saving a checkpoint")                  \
     X(COLLECTING, GARBAGE_COLLECTION, "collecting garbage")           \
@@ -41,4 +41,4 @@ enum rs_doing rs_doing_named(const char *name);
 bool rs_rank_has_gpu(const struct rs_rank *rank);
 
 enum rs_cause_kind rs_doing_cause(enum rs_doing doing);
-const char *rs_doing_words(enum rs_doing doing);
+const char *rs_doing_words(enum rs_doing doing, bool has_gpu);

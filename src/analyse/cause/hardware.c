@@ -40,7 +40,7 @@ static const struct sign {
     {RS_METRIC_port_link_downs, IS_SET, RS_SYMPTOM_TRANSFER_STOPPED | RS_SYMPTOM_TRANSFER_SLOW, RS_CAUSE_NETWORK_ERROR,
      "lost its link"},
     {RS_METRIC_port_rate_mbps, IS_BELOW_PEERS, RS_SYMPTOM_TRANSFER_SLOW, RS_CAUSE_NETWORK_ERROR, "runs at ",
-     " Mb/s, below its like on other hosts"},
+     " Mb/s, below that of other hosts"},
     {RS_METRIC_port_link_errors, IS_FAR_ABOVE_PEERS, RS_SYMPTOM_TRANSFER_SLOW, RS_CAUSE_NETWORK_ERROR, "had ",
      " link errors"},
     {RS_METRIC_gpu_pcie_lanes, IS_BELOW_PEERS, RS_SYMPTOM_TRANSFER_SLOW, RS_CAUSE_GPU_ERROR, "has only ",

@@ -267,6 +267,16 @@ bool rs_blocked_op_predates_records(const struct rs_snapshot *snapshot, const st
     return false;
 }
 
+const struct rs_participant *rs_blocked_op_participant(const struct rs_blocked_op *blocked, int32_t slot)
+{
+    RS_VEC_FOR (participant, &blocked->participants) {
+        if (participant->who.slot == slot) {
+            return participant;
+        }
+    }
+    return NULL;
+}
+
 const struct rs_participant *rs_blocked_op_waiter(const struct rs_blocked_op *blocked)
 {
     const struct rs_participant *unfinished = NULL;

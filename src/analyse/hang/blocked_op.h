@@ -54,6 +54,8 @@ int32_t rs_blocked_op_count_if(const struct rs_blocked_op *blocked,
                                bool (*test)(const struct rs_participant *participant));
 /* Whether the records begin too late, as after --since, to show that its absent members did not simply finish it. */
 bool rs_blocked_op_predates_records(const struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked);
+/* NULL if the rank is not one. */
+const struct rs_participant *rs_blocked_op_participant(const struct rs_blocked_op *blocked, int32_t slot);
 /* A member that waits there: the first that has arrived, else the first that has not finished. */
 const struct rs_participant *rs_blocked_op_waiter(const struct rs_blocked_op *blocked);
 /* The kind of a member's call, which for one of a group of sends and receives is not its operation's. */

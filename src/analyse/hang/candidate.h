@@ -9,6 +9,7 @@ enum rs_grade {
     RS_GRADE_LIKELY,   /* the rank may be held up by something that is not on record */
     RS_GRADE_POSSIBLE, /* lost records would look the same */
     RS_GRADE_UNSEEN,   /* the job is hung, and the records do not show why */
+    RS_GRADE_AS_USUAL, /* the rank is idle where it always is, perhaps waiting by some means that is not on record */
     RS_GRADE_EFFECT,   /* another candidate explains it, so it is never reported */
 };
 

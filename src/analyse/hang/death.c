@@ -60,36 +60,47 @@ static void describe_aftermath(struct rs_finding *finding, const struct rs_snaps
     }
 }
 
-/*
- * gloo aborts a rank that receives something other than it expects. A member that has no record of the call may have
- * made another, and been killed before it could write that down.
- */
-static void doubt_abort_in_a_call(struct rs_candidate *candidate, const struct rs_waits *waits)
+/* Whether the member has no record of the call, and its record ends too early to show that it made none. */
+static bool may_have_called_unseen(const struct rs_snapshot *snapshot, const struct rs_participant *participant,
+                                   const struct rs_rank_state *crashed)
+{
+    if (participant->progress != RS_PROGRESS_ABSENT) {
+        return false;
+    }
+    const struct rs_rank_state *state = &snapshot->states[participant->who.slot];
+    return rs_common_time(&state->clock, state->seen_ns) <=
+           rs_common_time(&crashed->clock, crashed->seen_ns) + RS_HEARTBEAT_NS;
+}
+
+/* gloo aborts a rank that receives what it does not expect, so an abort in a call needs every member's call on record. */
+static void suspect_unseen_calls(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
     struct rs_finding *finding = &candidate->finding;
     if (state->ending.failure != NULL || state->ending.termination->signal != SIGABRT || candidate->blocked == NULL ||
-        !rs_rank_is_waiting(state) || rs_blocked_op_count(candidate->blocked, RS_PROGRESS_ABSENT) == 0) {
+        !rs_rank_is_waiting(state)) {
         return;
     }
-    finding->summary = rs_intern_format("%s aborted in %s, perhaps because another member made a different call.",
-                                        rs_subject(finding), rs_show_blocked_op(waits, candidate->blocked));
-    finding->advice = "Add the job's log, which says why it aborted: 'rankscope why DIR LOG'.";
-    finding->ranks_are_culprits = false;
-    candidate->ranks_are_suspects = true;
+    const char *subject = rs_subject(finding);
     RS_VEC_FOR (participant, &candidate->blocked->participants) {
-        if (participant->progress == RS_PROGRESS_ABSENT && participant->who.rank != RS_UNKNOWN) {
-            RS_VEC_PUSH(&finding->ranks, participant->who.rank);
+        if (may_have_called_unseen(&waits->snapshot, participant, state)) {
+            rs_finding_add_rank(finding, participant->who.rank);
+            candidate->ranks_are_suspects = true;
         }
     }
-    rs_rank_set_sort(&finding->ranks);
+    if (candidate->ranks_are_suspects) {
+        finding->ranks_are_culprits = false;
+        finding->summary = rs_intern_format("%s aborted in %s, perhaps because another member made a different call.",
+                                            subject, rs_show_blocked_op(waits, candidate->blocked));
+        finding->advice = "Add the job's log, which says why it aborted: 'rankscope why DIR LOG'.";
+    }
 }
 
 void rs_describe_failure(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
     rs_describe_ending(&candidate->finding, &state->ending, (size_t)waits->snapshot.rank_count);
-    doubt_abort_in_a_call(candidate, waits);
+    suspect_unseen_calls(candidate, waits);
     describe_aftermath(&candidate->finding, &waits->snapshot);
     rs_add_last_call(candidate, waits);
     rs_finding_add_int(&candidate->finding, "silent_ns", RS_MAX(state->silent_ns, 0));

@@ -1,6 +1,7 @@
 #include "analyse/hang/proof.h"
 
 #include "analyse/hang/history.h"
+#include "analyse/hang/idle.h"
 #include "analyse/hang/thresholds.h"
 
 /* NULL unless the candidate is of ranks that wait for nobody. */
@@ -8,6 +9,20 @@ static const struct rs_rank_state *awaited_rank(const struct rs_candidate *candi
 {
     bool is_rank = candidate->nodes.count > 0 && candidate->nodes.items[0] < (uint32_t)waits->snapshot.rank_count;
     return is_rank ? rs_candidate_example(candidate, waits) : NULL;
+}
+
+int64_t rs_present_wait(const struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    const struct rs_snapshot *snapshot = &waits->snapshot;
+    int64_t wait_ns = RS_UNKNOWN;
+    for (size_t i = 0; candidate->blocked != NULL && i < candidate->blocked->participants.count; i++) {
+        const struct rs_participant *participant = &candidate->blocked->participants.items[i];
+        if (rs_participant_is_unfinished(participant) &&
+            snapshot->states[participant->who.slot].stop_reason == RS_STOP_NONE) {
+            wait_ns = RS_MAX(wait_ns, rs_rank_stall(snapshot, &snapshot->states[participant->who.slot]));
+        }
+    }
+    return wait_ns != RS_UNKNOWN ? wait_ns : snapshot->standstill.wait_ns;
 }
 
 int64_t rs_usual_wait(const struct rs_candidate *candidate, const struct rs_waits *waits)
@@ -18,17 +33,13 @@ int64_t rs_usual_wait(const struct rs_candidate *candidate, const struct rs_wait
     const struct rs_participant *waiter = rs_blocked_op_waiter(candidate->blocked);
     const struct rs_rank_state *awaited = awaited_rank(candidate, waits);
     int64_t usual_ns = rs_usual_duration(&waits->snapshot.states[waiter->who.slot], waiter->call->position);
-    if (awaited == NULL || awaited->unfinished.count > 0) {
-        return usual_ns;
-    }
-    uint8_t kind = rs_participant_kind(candidate->blocked, waiter);
-    uint8_t owed = kind == RS_OP_SEND ? RS_OP_RECV : kind == RS_OP_RECV ? RS_OP_SEND : kind;
-    return RS_MAX(usual_ns, rs_usual_pause(awaited, candidate->blocked->queue->comm, owed));
+    bool is_idle = awaited != NULL && awaited->unfinished.count == 0;
+    return is_idle ? RS_MAX(usual_ns, rs_usual_pause_before(awaited, candidate->blocked)) : usual_ns;
 }
 
 static bool is_unusual(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
-    return waits->snapshot.standstill.wait_ns / RS_UNUSUAL_WAIT_FACTOR > rs_usual_wait(candidate, waits);
+    return rs_present_wait(candidate, waits) / RS_UNUSUAL_WAIT_FACTOR > rs_usual_wait(candidate, waits);
 }
 
 /* Whether a rank left the operation that it waited in, in a job that is not known to have ended well. */
@@ -67,19 +78,40 @@ static bool victims_timed_out(const struct rs_candidate *candidate, const struct
            snapshot->standstill.wait_ns >= RS_MIN_TIMEOUT_NS && is_unusual(candidate, waits);
 }
 
-/* Short of --hang-after, files that are a little late look like a death, unless the others plainly wait for it. */
+static bool are_on_one_host(const struct rs_candidate *candidate, const struct rs_waits *waits)
+{
+    const char *host = rs_candidate_example(candidate, waits)->rank->who.host;
+    RS_VEC_FOR (node, &candidate->nodes) {
+        if (waits->snapshot.states[rs_node_slot(waits, *node)].rank->who.host != host) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/*
+ * Short of --hang-after, a record that ends early may only be late, or have rare heartbeats. A death is on one host, and
+ * stands out from the others' ends. They must also have waited unusually long, unless a rank of that host went on.
+ */
 static bool peers_outlived_it(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_snapshot *snapshot = &waits->snapshot;
-    int64_t wait_ns = snapshot->standstill.wait_ns;
+    const struct rs_rank_state *gone = rs_candidate_example(candidate, waits);
     if (snapshot->endings.was_cancelled || candidate->grade > RS_GRADE_LIKELY) {
         return false;
     }
     if (snapshot->first_error == RS_ENDING_LOST_PEER || one_gave_up(snapshot)) {
         return true;
     }
-    return !snapshot->job->is_running && candidate->blocked != NULL && wait_ns >= RS_MIN_WAIT_NS &&
-           (wait_ns >= RS_HEARTBEAT_SPREAD_NS || is_unusual(candidate, waits));
+    if (snapshot->job->is_running || candidate->blocked == NULL || !are_on_one_host(candidate, waits) ||
+        gone->silent_ns <= snapshot->standstill.end_scatter_ns) {
+        return false;
+    }
+    if (gone->host_ends_early) {
+        return snapshot->standstill.wait_ns >= RS_HEARTBEAT_SPREAD_NS && is_unusual(candidate, waits);
+    }
+    return snapshot->standstill.wait_ns >= RS_MIN_WAIT_NS &&
+           (gone->silent_ns >= RS_HEARTBEAT_SPREAD_NS || is_unusual(candidate, waits));
 }
 
 static bool has_ended(const struct rs_snapshot *snapshot)

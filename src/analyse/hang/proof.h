@@ -12,5 +12,7 @@ enum rs_proof {
 /* Lowers the grade of the candidates that are likely to be effects of the others. */
 void rs_demote_effects(rs_candidates *candidates, const struct rs_waits *waits);
 enum rs_proof rs_prove(const struct rs_candidate *candidate, const struct rs_waits *waits);
+/* For how long the job has waited at the candidate. Other parts of it may have waited for another time. */
+int64_t rs_present_wait(const struct rs_candidate *candidate, const struct rs_waits *waits);
 /* The longest that the job waited at the candidate's point of the program before; 0 if that is not known. */
 int64_t rs_usual_wait(const struct rs_candidate *candidate, const struct rs_waits *waits);

@@ -1,26 +1,17 @@
 #include "analyse/hang/roots.h"
 
 #include "analyse/hang/death.h"
-#include "analyse/hang/history.h"
+#include "analyse/hang/idle.h"
 #include "analyse/hang/skip.h"
 #include "base/intern.h"
 #include "base/units.h"
-
-static const struct rs_participant *participant_of(const struct rs_blocked_op *blocked, uint32_t slot)
-{
-    for (size_t i = 0; blocked != NULL && i < blocked->participants.count; i++) {
-        if (blocked->participants.items[i].who.slot == (int32_t)slot) {
-            return &blocked->participants.items[i];
-        }
-    }
-    return NULL;
-}
 
 /* The call that the first of them owes, which for a transfer is the other end of the one that waits. */
 static const char *show_owed(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_blocked_op *blocked = candidate->blocked;
-    const struct rs_participant *participant = participant_of(blocked, candidate->nodes.items[0]);
+    const struct rs_participant *participant = 
+        blocked != NULL ? rs_blocked_op_participant(blocked, (int32_t)candidate->nodes.items[0]) : NULL;
     if (participant == NULL || participant->progress != RS_PROGRESS_ABSENT) {
         return "the next operation";
     }
@@ -142,6 +133,7 @@ enum root_type {
     LEFT_BEHIND,
     UNSURE_ENQUEUED,
     UNSURE_STARTED,
+    IDLE_AS_USUAL,
     BLIND,
     UNRECORDED,
     ROOT_TYPES
@@ -163,6 +155,7 @@ static const struct {
     [LEFT_BEHIND] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_PLAIN, RS_BASIS_WAIT, describe_left_behind},
     [UNSURE_ENQUEUED] = {RS_FINDING_NEVER_ENQUEUED, RS_GRADE_LIKELY, RS_BASIS_WAIT, describe_never_enqueued},
     [UNSURE_STARTED] = {RS_FINDING_NEVER_STARTED, RS_GRADE_LIKELY, RS_BASIS_WAIT, describe_never_started},
+    [IDLE_AS_USUAL] = {RS_FINDING_NEVER_ENQUEUED, RS_GRADE_AS_USUAL, RS_BASIS_WAIT, describe_never_enqueued},
     [BLIND] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, RS_BASIS_WAIT, describe_blind},
     [UNRECORDED] = {RS_FINDING_STALLED_TRANSFER, RS_GRADE_UNSEEN, RS_BASIS_WAIT, describe_unrecorded},
 };
@@ -174,40 +167,10 @@ static bool follows_untimed(const struct rs_rank_state *state)
     return before != NULL && rs_op_passes_for_done(before) && before->end_ns == RS_NO_TIME;
 }
 
-/*
- * Whether it stopped where it always sits out a phase in which the others work. It may then be waiting for them by
- * some means that is not on record, as a trainer does for its rollouts.
- */
-static bool sits_out_a_phase(const struct rs_rank_state *state, int64_t last_finish_ns)
-{
-    uint32_t count = (uint32_t)state->program.count;
-    uint32_t period = rs_call_period_at(state, count, RS_LIKE_IN_SHAPE).period;
-    if (period == 0 || !rs_op_is_placed(state->program.items[count - 1 - period]) ||
-        !rs_op_is_dated(state->program.items[count - period])) {
-        return false;
-    }
-    int64_t paused_at_ns = state->program.items[count - 1 - period]->end_ns;
-    int64_t pause_ns = rs_op_time(state->program.items[count - period]) - paused_at_ns;
-    return pause_ns > 0 && pause_ns >= (state->moved_ns - paused_at_ns) / RS_PHASE_DIVISOR &&
-           last_finish_ns >= rs_common_time(&state->clock, state->moved_ns) + pause_ns / RS_PHASE_DIVISOR;
-}
-
-/* When a stuck rank last finished an operation, on the common clock. */
-static int64_t find_last_finish(const struct rs_snapshot *snapshot)
-{
-    int64_t last_ns = RS_NO_TIME;
-    RS_FOR_EACH_STATE (state, snapshot) {
-        uint32_t position = state->unfinished.count > 0 ? state->unfinished.items[0].position : 0;
-        if (position > 0 && state->clock.aligned) {
-            last_ns = RS_MAX(last_ns, rs_common_time(&state->clock, state->program.items[position - 1]->end_ns));
-        }
-    }
-    return last_ns;
-}
-
 /* ROOT_TYPES for a rank that has not stopped, or that waits in a set-up. */
-static enum root_type type_of(const struct rs_rank_state *state, int64_t last_finish_ns)
+static enum root_type type_of(const struct rs_waits *waits, int32_t slot)
 {
+    const struct rs_rank_state *state = &waits->snapshot.states[slot];
     static const enum root_type by_reason[] = {
         [RS_STOP_BUSY] = ROOT_TYPES,     [RS_STOP_FAILED] = FAILED,           [RS_STOP_CRASHED] = CRASHED,
         [RS_STOP_GONE] = GONE,           [RS_STOP_GONE_BEFORE] = GONE_BEFORE, [RS_STOP_UNRECORDED] = UNRECORDED,
@@ -225,7 +188,10 @@ static enum root_type type_of(const struct rs_rank_state *state, int64_t last_fi
     if (first_queued(state) != NULL) {
         return follows_untimed(state) ? UNSURE_STARTED : NEVER_STARTED;
     }
-    return follows_untimed(state) || sits_out_a_phase(state, last_finish_ns) ? UNSURE_ENQUEUED : NEVER_ENQUEUED;
+    if (rs_is_idle_as_usual(waits, slot)) {
+        return IDLE_AS_USUAL;
+    }
+    return follows_untimed(state) ? UNSURE_ENQUEUED : NEVER_ENQUEUED;
 }
 
 /* Puts first the lowest of the ranks that the candidate's blocked operation waits for. */
@@ -347,10 +313,9 @@ static bool never_joined(const rs_candidates *candidates, int32_t rank)
 void rs_explain_roots(rs_candidates *candidates, const struct rs_waits *waits, const rs_nodes *roots)
 {
     rs_nodes slots[ROOT_TYPES + 1] = {0};
-    int64_t last_finish_ns = find_last_finish(&waits->snapshot);
     RS_VEC_FOR (root, roots) {
-        enum root_type type = type_of(&waits->snapshot.states[*root], last_finish_ns);
-        bool is_idle = type == NEVER_ENQUEUED || type == UNSURE_ENQUEUED;
+        enum root_type type = type_of(waits, (int32_t)*root);
+        bool is_idle = type != ROOT_TYPES && types[type].kind == RS_FINDING_NEVER_ENQUEUED;
         if (!is_idle || !never_joined(candidates, rs_slot_rank(waits, (int32_t)*root))) {
             RS_VEC_PUSH(&slots[type], *root);
         }

@@ -112,7 +112,7 @@ static void add_suspects(struct rs_search_result *result, const struct rs_candid
 static void excuse_usual_wait(struct rs_search_result *result, const struct rs_candidate *candidate,
                               const struct rs_waits *waits)
 {
-    int64_t wait_ns = waits->snapshot.standstill.wait_ns;
+    int64_t wait_ns = rs_present_wait(candidate, waits);
     int64_t usual_ns = rs_usual_wait(candidate, waits);
     const char *text =
         rs_intern_format("ranks have waited %s in %s, where they have waited %s before", rs_show_duration(wait_ns).text,
@@ -128,7 +128,7 @@ static void excuse_usual_wait(struct rs_search_result *result, const struct rs_c
 /* Gives the candidates of the best grade, with those of one kind merged. */
 static void merge_best(struct search *search, rs_candidates *best, struct rs_search_result *result)
 {
-    enum rs_grade grade = RS_GRADE_UNSEEN;
+    enum rs_grade grade = RS_GRADE_AS_USUAL;
     RS_VEC_FOR (candidate, &search->candidates) {
         grade = RS_MIN(grade, candidate->grade);
     }
@@ -141,7 +141,8 @@ static void merge_best(struct search *search, rs_candidates *best, struct rs_sea
             RS_VEC_PUSH(best, *candidate);
             *candidate = (struct rs_candidate){0};
             *first = best->count;
-        } else if (candidate->grade == RS_GRADE_LIKELY && candidate->basis == RS_BASIS_WAIT) {
+        } else if ((candidate->grade == RS_GRADE_LIKELY && candidate->basis == RS_BASIS_WAIT) ||
+                   (candidate->grade == RS_GRADE_AS_USUAL && grade == RS_GRADE_UNSEEN)) {
             add_suspects(result, candidate);
         }
     }
@@ -155,6 +156,11 @@ static void report(struct search *search, rs_findings *findings, struct rs_searc
     RS_VEC_FOR (candidate, &best) {
         rs_rank_set_sort(&candidate->finding.ranks);
         enum rs_proof proof = rs_prove(candidate, waits);
+        if (proof != RS_PROOF_MET && candidate->basis == RS_BASIS_HEARTBEAT) {
+            result->unjudged =
+                rs_intern_format("the record of %s ends before the others', as after a death or when files are late",
+                                 rs_show_ranks(candidate->finding.ranks.items, candidate->finding.ranks.count));
+        }
         if (proof == RS_PROOF_USUAL_WAIT && candidate->blocked != NULL) {
             excuse_usual_wait(result, candidate, waits);
         } else if (proof != RS_PROOF_MET || candidate->ranks_are_suspects) {

@@ -70,6 +70,7 @@ struct rs_rank_state {
     int64_t silent_ns;   /* for how long the stuck ranks outlived it; negative if it outlived them */
     bool blind;          /* a gap may hide what it is doing */
     bool has_aborted;    /* one of its unfinished operations ended in an error */
+    bool host_ends_early; /* the records of all its host's ranks do, so they may only be late */
     bool host_is_down;   /* every rank of its host is gone, with no ending */
     uint8_t stop_reason; /* enum rs_stop_reason */
 };
@@ -82,6 +83,7 @@ struct rs_standstill {
     int64_t complete_ns;   /* for how long none of them has moved */
     int64_t ended_ns;      /* the median end of their records, on the common clock; RS_NO_TIME if none is stuck */
     int64_t end_spread_ns; /* from there to the upper quartile */
+    int64_t end_scatter_ns; /* the range of those ends, leaving out steps between hosts that were stopped in turn */
 };
 
 /* A member of a communicator that left a record. */

@@ -2,6 +2,8 @@
 
 #include "base/order.h"
 
+#define QUARTERS 4
+
 typedef RS_VEC(int64_t) time_list;
 
 static int64_t first_unfinished_position(const struct rs_rank_state *state, bool only_aborted)
@@ -80,7 +82,7 @@ static void choose_timer(struct rs_snapshot *snapshot)
 static int64_t quartile(time_list *times, size_t which)
 {
     RS_VEC_SORT(times, rs_ascending_int64);
-    return times->count == 0 ? RS_NO_TIME : times->items[times->count * which / 4];
+    return times->count == 0 ? RS_NO_TIME : times->items[times->count * which / QUARTERS];
 }
 
 static void measure_stuck_ranks(struct rs_snapshot *snapshot)
@@ -102,6 +104,8 @@ static void measure_stuck_ranks(struct rs_snapshot *snapshot)
         standstill->wait_ns = quartile(&stalls, 2);
         standstill->ended_ns = quartile(&ends, 2);
         standstill->end_spread_ns = quartile(&ends, 3) - standstill->ended_ns;
+        standstill->end_scatter_ns =
+            QUARTERS * RS_MIN(standstill->end_spread_ns, standstill->ended_ns - quartile(&ends, 1));
         standstill->complete_ns = last_move_ns == RS_NO_TIME
                                       ? standstill->wait_ns
                                       : RS_MIN(standstill->wait_ns, standstill->ended_ns - last_move_ns);

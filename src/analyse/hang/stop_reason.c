@@ -133,7 +133,7 @@ static bool went_before_standstill(const struct rs_snapshot *snapshot, const str
 static bool went_while_idle(const struct rs_snapshot *snapshot, const struct rs_rank_state *state,
                             const struct host *host)
 {
-    bool is_alone = host->ranks == 1 || host->silent < host->ranks || state->ending.kind == RS_ENDING_ORDERLY;
+    bool is_alone = host->ranks == 1 || !state->host_ends_early || state->ending.kind == RS_ENDING_ORDERLY;
     bool is_soon =
         idle_time(snapshot, state) < snapshot->hang_after_ns / 2 || state->silent_ns > snapshot->standstill.wait_ns / 2;
     return !rs_rank_is_waiting(state) && is_alone && is_soon;
@@ -165,6 +165,7 @@ static void judge_heartbeats(struct rs_snapshot *snapshot, struct hosts *hosts)
     int64_t *alive_ns = find_proofs_of_life(snapshot);
     RS_FOR_EACH_STATE (state, snapshot) {
         struct host *host = host_of(hosts, snapshot, state);
+        state->host_ends_early = host->silent == host->ranks;
         state->stop_reason = reason_from_heartbeats(snapshot, state, host);
         if (state->stop_reason != RS_STOP_GONE && state->stop_reason != RS_STOP_GONE_BEFORE) {
             continue;
@@ -198,7 +199,9 @@ static bool followed(const struct rs_snapshot *snapshot, const struct hosts *hos
 {
     int64_t later_ns = first->silent_ns - state->silent_ns;
     if (!rs_rank_is_waiting(state)) {
-        return later_ns > RS_HEARTBEAT_SPREAD_NS && host_of(hosts, snapshot, state) == host_of(hosts, snapshot, first);
+        /* Ranks that finish their work exit in their own time, as a pipeline's stages do. */
+        bool both_exited = state->ending.kind == RS_ENDING_ORDERLY && first->ending.kind == RS_ENDING_ORDERLY;
+        return !both_exited && later_ns > RS_HEARTBEAT_SPREAD_NS && host_of(hosts, snapshot, state) == host_of(hosts, snapshot, first);
     }
     bool has_waited = RS_MIN(later_ns, rs_rank_stall(snapshot, state)) > RS_MISSED_HEARTBEATS_NS;
     return has_waited || later_ns > RS_HEARTBEAT_SPREAD_NS;

@@ -6,14 +6,16 @@
 
 /* Times, in nanoseconds. */
 
-/* A writer records a heartbeat every 200 ms. Two can be missed by a busy host, so three prove that a rank is gone. */
-#define RS_MISSED_HEARTBEATS_NS (600 * RS_MS)
+/* A writer records a heartbeat, and what is in flight, this often. */
+#define RS_HEARTBEAT_NS (200 * RS_MS)
+/* Two can be missed by a busy host, so three prove that a rank is gone. */
+#define RS_MISSED_HEARTBEATS_NS (3 * RS_HEARTBEAT_NS)
 /* After this long without progress, a writer records a heartbeat only once a second. */
 #define RS_SLOW_HEARTBEATS_AFTER_NS (5 * RS_SECOND)
 /* How far apart the last heartbeats of ranks that end together can lie: one slow heartbeat, and half as much again. */
 #define RS_HEARTBEAT_SPREAD_NS (1500 * RS_MS)
 /* A wait shorter than one heartbeat may only be the moment at which a running job's files were read. */
-#define RS_MIN_WAIT_NS (200 * RS_MS)
+#define RS_MIN_WAIT_NS RS_HEARTBEAT_NS
 /* Nobody sets a shorter timeout, so a rank that failed sooner after its last progress did not time out. */
 #define RS_MIN_TIMEOUT_NS RS_SECOND
 /* A wait this long that is also unusual is no hang yet, but it rules out `healthy`. */

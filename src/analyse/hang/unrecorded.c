@@ -156,17 +156,17 @@ void rs_explain_unrecorded(rs_candidates *candidates, const struct rs_waits *wai
     struct rs_candidate *candidate = rs_candidates_add(candidates, RS_FINDING_DEAD_RANK, best);
     RS_VEC_PUSH(&candidate->nodes, waits->no_record);
     find_suspects(candidate, &excused, waits, true);
-    if (candidate->blocked == NULL) {
-        candidate->grade = RS_GRADE_POSSIBLE;
+    bool are_awaited_alone = candidate->blocked != NULL;
+    if (!are_awaited_alone) {
         find_suspects(candidate, &excused, waits, false);
     }
     rs_rank_set_sort(&candidate->finding.ranks);
     size_t named = candidate->finding.ranks.count;
-    if (named > 0 && !rs_records_lie_elsewhere(waits, named)) {
+    if (are_awaited_alone && named > 0 && !rs_records_lie_elsewhere(waits, named)) {
         describe_dead(candidate, waits);
     } else {
         describe_unseen(candidate, waits, "left no record");
-        candidate->ranks_are_suspects = named < (size_t)waits->snapshot.rank_count;
+        candidate->ranks_are_suspects = named <= (size_t)waits->snapshot.rank_count;
     }
     rs_map_free(&excused.ranks);
 }

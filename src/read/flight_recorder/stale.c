@@ -3,18 +3,23 @@
 #include "base/order.h"
 #include "base/units.h"
 
-/* The median time of the first entry, among dumps that list finished calls too; RS_NO_TIME if none does. */
+/*
+ * When the latest launch was under way; RS_NO_TIME if no dump lists finished calls. A ring that has not wrapped begins
+ * with its launch. One that has may begin after another rank of its launch has stopped, so of those the median is taken.
+ */
 static int64_t find_launch(const struct rs_job *job)
 {
     RS_VEC(int64_t) firsts = {0};
+    int64_t launch_ns = RS_NO_TIME;
     RS_VEC_FOR (rank, &job->ranks) {
         const struct rs_op *first = (*rank)->ops.items;
         if ((*rank)->ops.count > 0 && first->state == RS_STATE_DONE && first->enqueue_ns != RS_NO_TIME) {
             RS_VEC_PUSH(&firsts, first->enqueue_ns);
+            launch_ns = (*rank)->gaps.count == 0 ? RS_MAX(launch_ns, first->enqueue_ns) : launch_ns;
         }
     }
     RS_VEC_SORT(&firsts, rs_ascending_int64);
-    int64_t launch_ns = firsts.count > 0 ? firsts.items[firsts.count / 2] : RS_NO_TIME;
+    launch_ns = firsts.count > 0 ? RS_MAX(launch_ns, firsts.items[firsts.count / 2]) : launch_ns;
     RS_VEC_FREE(&firsts);
     return launch_ns;
 }
