@@ -48,20 +48,8 @@ struct rs_cause {
     const char *stack;   /* the culprit's, as in rs_detail, or NULL */
 };
 
-/* One line of a stack, "FILE:LINE in FUNCTION". A line of any other form is all `function`. */
-struct rs_stack_frame {
-    const char *text;
-    const char *file; /* or NULL */
-    int64_t line;     /* or RS_UNKNOWN */
-    const char *function;
-};
-
-/* Takes the innermost frame off `*stack`, which may be NULL. False if none is left. */
-bool rs_stack_pop(const char **stack, struct rs_stack_frame *frame);
-bool rs_frame_is_in_library(const struct rs_stack_frame *frame);
-/* The stack from its innermost frame outside PyTorch and other libraries; all of it if there is no such frame. */
-const char *rs_stack_from_user_code(const char *stack);
-
 const char *rs_cause_kind_name(enum rs_cause_kind kind);
 enum rs_next_action rs_cause_action(enum rs_cause_kind kind);
 const char *rs_next_action_name(enum rs_next_action action);
+/* Whether NVIDIA puts it down to the GPU, its memory, its firmware or NVLink. */
+bool rs_xid_is_hardware(int64_t xid);

@@ -1,6 +1,7 @@
 #include "analyse/diagnose.h"
 
 #include "analyse/cause/explain.h"
+#include "analyse/cause/shared_loading.h"
 #include "analyse/hang/hang.h"
 #include "analyse/links/links.h"
 #include "analyse/slow/summary.h"
@@ -154,6 +155,22 @@ static void judge_without_findings(struct rs_diagnosis *diagnosis, const struct 
     }
 }
 
+static void note_shared_loading(struct rs_diagnosis *diagnosis, const struct rs_job *job)
+{
+    struct rs_shared_loading loading = diagnosis->verdict > RS_VERDICT_SLOW
+                                           ? (struct rs_shared_loading){NAN}
+                                           : rs_find_shared_loading(job, &diagnosis->gpu);
+    diagnosis->loading_share = loading.share;
+    if (loading.phrase != NULL) {
+        rs_coverage_note(&diagnosis->coverage, RS_NOTE_INFO, loading.phrase);
+    }
+    if (loading.phrase != NULL && diagnosis->verdict == RS_VERDICT_HEALTHY) {
+        diagnosis->summary =
+            rs_intern_format("Nothing is stuck and no rank holds the others up, but %s.", loading.phrase);
+        diagnosis->advice = "Give the DataLoader more workers, or make each sample cheaper to read and decode.";
+    }
+}
+
 static void list_suspects(struct rs_diagnosis *diagnosis, const struct rs_hang_result *hang)
 {
     bool stopped = diagnosis->verdict > RS_VERDICT_SLOW;
@@ -191,7 +208,7 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
         rs_coverage_note(&diagnosis->coverage, note->kind, note->text);
     }
     if (diagnosis->findings.count > 0) {
-        rs_explain_findings(recent, diagnosis);
+        rs_explain_findings(recent, &diagnosis->pace, &diagnosis->gpu, &diagnosis->findings);
         judge_by_findings(diagnosis, recent->job);
         /* A slowness must not hide that the job then failed. */
         if (hang.unjudged != NULL && diagnosis->verdict == RS_VERDICT_SLOW) {
@@ -200,7 +217,7 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
     } else {
         judge_without_findings(diagnosis, &hang, shortfall);
     }
-    rs_explain_shared_loading(recent->job, diagnosis);
+    note_shared_loading(diagnosis, recent->job);
     list_suspects(diagnosis, &hang);
     RS_VEC_FREE(&hang.suspects);
 }

@@ -210,3 +210,8 @@ const char *rs_show_comm(const char *label)
 {
     return label[strspn(label, "0123456789")] == '\0' ? rs_intern_format("group %s", label) : label;
 }
+
+const char *rs_subject(const struct rs_finding *finding)
+{
+    return rs_intern_format("R%s", rs_show_ranks(finding->ranks.items, finding->ranks.count) + 1);
+}

@@ -147,3 +147,15 @@ int rs_verdict_exit_status(enum rs_verdict verdict);
 const char *rs_show_ranks(const int32_t *ranks, size_t count);
 /* A communicator's label, as it should stand in a sentence. */
 const char *rs_show_comm(const char *label);
+/* "Rank 2" or "Ranks 2, 5", to begin a sentence about the finding's ranks. Interned. */
+const char *rs_subject(const struct rs_finding *finding);
+
+static inline const char *rs_show_rank_set(const rs_rank_set *ranks)
+{
+    return rs_show_ranks(ranks->items, ranks->count);
+}
+
+static inline const char *rs_one_or_many(const struct rs_finding *finding, const char *one, const char *many)
+{
+    return finding->ranks.count == 1 ? one : many;
+}

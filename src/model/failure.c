@@ -30,6 +30,22 @@ bool rs_failure_says(const struct rs_failure *failure, enum rs_failure_topic top
     return has_word(failure->exception, topic) || has_word(failure->message, topic);
 }
 
+enum rs_failure_topic rs_failure_main_topic(const struct rs_failure *failure, bool is_in_communication)
+{
+    static const enum rs_failure_topic own[] = {RS_SAYS_INTERRUPT, RS_SAYS_MEMORY, RS_SAYS_DEVICE};
+    for (size_t i = 0; i < RS_COUNT_OF(own); i++) {
+        if (rs_failure_says(failure, own[i])) {
+            return own[i];
+        }
+    }
+    if (!is_in_communication && !rs_failure_says(failure, RS_SAYS_COMMUNICATION)) {
+        return RS_FAILURE_TOPICS;
+    }
+    return rs_failure_says(failure, RS_SAYS_TIMEOUT)      ? RS_SAYS_TIMEOUT
+           : rs_failure_says(failure, RS_SAYS_CONNECTION) ? RS_SAYS_CONNECTION
+                                                          : RS_SAYS_COMMUNICATION;
+}
+
 const char *rs_failure_gist(const struct rs_failure *failure)
 {
     const char *gist = NULL;

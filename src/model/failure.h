@@ -14,5 +14,10 @@ enum rs_failure_topic {
 };
 
 bool rs_failure_says(const struct rs_failure *failure, enum rs_failure_topic topic);
+/*
+ * The one topic that says whose fault it is, or RS_FAILURE_TOPICS for any other exception of the program's. A timeout
+ * or a lost connection counts only in communication, which the words show or else `is_in_communication`.
+ */
+enum rs_failure_topic rs_failure_main_topic(const struct rs_failure *failure, bool is_in_communication);
 /* A message that says the same and holds nothing of the program's, interned; NULL if it says nothing. */
 const char *rs_failure_gist(const struct rs_failure *failure);

@@ -16,7 +16,7 @@
 #define MAX_NOTES (2 * MAX_DOUBTS)
 #define OCTAL 8
 
-struct member {
+struct bundle_member {
     char name[sizeof((struct rs_tar_head *)NULL)->name + 1];
     RS_VEC(char) content;
 };
@@ -50,7 +50,7 @@ static bool recognises(const char *head, size_t length)
            strncmp(first->name, RS_BUNDLE_MANIFEST, sizeof first->name) == 0;
 }
 
-static enum outcome read_member(struct rs_input *input, struct member *member)
+static enum outcome read_member(struct rs_input *input, struct bundle_member *member)
 {
     struct rs_tar_head head;
     if (rs_input_read(input, &head, sizeof head) < sizeof head) {
@@ -84,7 +84,7 @@ static void take_doubts(struct rs_json *json, struct rs_job *job)
     }
 }
 
-static bool take_manifest(struct rs_source *source, const struct member *member, struct rs_error *error)
+static bool take_manifest(struct rs_source *source, const struct bundle_member *member, struct rs_error *error)
 {
     struct rs_json json;
     struct rs_json_text key;
@@ -114,7 +114,7 @@ static bool take_manifest(struct rs_source *source, const struct member *member,
     return true;
 }
 
-static void take_records(struct rs_source *source, const struct member *member)
+static void take_records(struct rs_source *source, const struct bundle_member *member)
 {
     struct rs_input *input = rs_input_from_part(source->input, member->content.items, member->content.count);
     struct rs_source inner = {rs_intern_format("%s(%s)", source->path, member->name), input, source->options,
@@ -128,7 +128,7 @@ static void take_records(struct rs_source *source, const struct member *member)
 }
 
 /* Half a rank's records would look like a rank that died, so a member is taken whole or not at all. */
-static bool take_members(struct rs_source *source, struct member *member, struct rs_error *error)
+static bool take_members(struct rs_source *source, struct bundle_member *member, struct rs_error *error)
 {
     enum outcome outcome = READ;
     while (source->job->ranks.count <= RS_MAX_RANKS && (outcome = read_member(source->input, member)) == READ) {
@@ -152,7 +152,7 @@ static bool take_members(struct rs_source *source, struct member *member, struct
 
 static bool read_bundle(struct rs_source *source, struct rs_error *error)
 {
-    struct member member = {0};
+    struct bundle_member member = {0};
     bool read = read_member(source->input, &member) == READ ||
                 rs_fail(error, "%s: the archive is cut off or damaged", source->path);
     read = read && take_manifest(source, &member, error) && take_members(source, &member, error);

@@ -8,7 +8,7 @@
 /* A kernel cannot outlast the time from its enqueue to its end by more than this, unless its stamps are stale. */
 #define STAMP_SLACK (2 * RS_MS)
 
-struct entry {
+struct inspector_entry {
     struct rs_identity process;
     struct rs_membership comm;
     struct rs_op op;
@@ -20,9 +20,9 @@ struct entry {
 
 struct log {
     struct rs_json json;
-    struct entry entry;
-    struct entry marker;    /* from version 4.3, the last dump_stats says whose the operations after it are */
-    struct rs_map dumps_ns; /* a rank and a communicator to its last dump */
+    struct inspector_entry entry;
+    struct inspector_entry marker; /* from version 4.3, the last dump_stats says whose the operations after it are */
+    struct rs_map dumps_ns;        /* a rank and a communicator to its last dump */
     RS_VEC(struct rs_child) channels;
     struct rs_rank_inference inference;
 };
@@ -43,7 +43,7 @@ static void read_header(struct rs_json *json, struct rs_membership *comm)
     }
 }
 
-static void read_metadata(struct rs_json *json, struct entry *entry)
+static void read_metadata(struct rs_json *json, struct inspector_entry *entry)
 {
     RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "hostname")) {
@@ -163,7 +163,7 @@ static void read_performance(struct log *log)
     }
 }
 
-static void read_drops(struct rs_json *json, struct entry *entry)
+static void read_drops(struct rs_json *json, struct inspector_entry *entry)
 {
     RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "coll_dropped_since_last_dump") || RS_JSON_IS(key, "p2p_dropped_since_last_dump")) {
@@ -196,7 +196,7 @@ static void place_in_time(struct log *log)
 
 static void add_op(struct log *log, struct rs_rank *rank)
 {
-    struct entry *entry = &log->entry;
+    struct inspector_entry *entry = &log->entry;
     place_in_time(log);
     entry->op.flags |= rs_kind_counts_per_rank(entry->op.kind) ? RS_FLAG_BYTES_PER_RANK : 0;
     entry->op.comm = rs_rank_join(rank, &entry->comm);
@@ -209,7 +209,7 @@ static void add_op(struct log *log, struct rs_rank *rank)
 /* A full ring loses its oldest operations, at some time between two dumps. */
 static void add_entry(struct log *log, struct rs_job *job)
 {
-    const struct entry *entry = &log->entry;
+    const struct inspector_entry *entry = &log->entry;
     struct rs_rank *rank = rs_infer_rank(&log->inference, job, &entry->process, &entry->comm);
     struct rs_key key = {(uintptr_t)rank, rs_rank_join(rank, &entry->comm)};
     int64_t *last_ns = rs_map_put(&log->dumps_ns, key, entry->dumped_ns);
@@ -223,9 +223,9 @@ static void add_entry(struct log *log, struct rs_job *job)
     }
 }
 
-static struct entry blank_entry(void)
+static struct inspector_entry blank_entry(void)
 {
-    struct entry entry = {
+    struct inspector_entry entry = {
         rs_blank_identity(), {.rank = RS_UNKNOWN, .size = RS_UNKNOWN}, RS_BLANK_OP, RS_NO_TIME, RS_UNKNOWN};
     entry.op.timing = RS_TIMING_UNSTATED;
     return entry;
@@ -235,7 +235,7 @@ static struct entry blank_entry(void)
 static bool read_entry(struct log *log)
 {
     struct rs_json *json = &log->json;
-    struct entry *entry = &log->entry;
+    struct inspector_entry *entry = &log->entry;
     bool has_header = false;
     bool is_marker = false;
     *entry = blank_entry();

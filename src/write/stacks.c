@@ -1,5 +1,6 @@
 #include "write/stacks.h"
 
+#include "analyse/stack.h"
 #include "base/colour.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -16,7 +17,8 @@ static const char *words_for(const struct rs_stack_group *group)
     if (group->role != RS_THREAD_MAIN) {
         return group->role == RS_THREAD_CHILD ? "a child process" : "another thread";
     }
-    return group->source == RS_STACK_FROM_SAMPLES ? rs_doing_words(group->doing) : by_source[group->source];
+    return group->source == RS_STACK_FROM_SAMPLES ? rs_doing_words(group->doing, group->has_gpu)
+                                                  : by_source[group->source];
 }
 
 static void put_heading(struct rs_out *out, const struct rs_stack_group *group, bool colour)

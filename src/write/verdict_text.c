@@ -1,4 +1,5 @@
 /* The verdict for people: what to say, in which order, and what to give up first when the screen is full. */
+#include "analyse/stack.h"
 #include "base/colour.h"
 #include "base/intern.h"
 #include "base/text.h"

@@ -2,8 +2,9 @@
 
 import json
 
+import pytest
 from support import builds, records
-from support.evidence import BARRIER, LOADING, LOCKED, TORCH, python, stay
+from support.evidence import BARRIER, LOADING, LOCKED, TORCH, asleep, python, stay
 from support.stuck_jobs import Job
 
 
@@ -42,6 +43,13 @@ def test_other_threads_and_the_frames_of_libraries_are_shown_on_request(rankscop
     assert listed[2]["frames"][0] == {"file": "/job/shards.py", "line": 106, "function": "decode"}
     assert "    (2 frames in libraries)\n" in rankscope("stacks", "--all-threads", job).stdout
     assert "fetch.py:52 in fetch" in rankscope("stacks", "--all-threads", "--full", job).stdout
+
+
+@pytest.mark.parametrize(("timing", "words"), [("host", ""), ("gpu", ", perhaps waiting for the GPU")])
+def test_a_gpu_is_mentioned_only_if_the_job_has_one(rankscope, tmp_path, timing, words):
+    backward = asleep("futex_wait", f"{TORCH}/autograd/graph.py:825 in _engine_run_backward")
+    job = stay(Job(2).call([0, 1], timing=timing).end(), [0, 1], backward)
+    assert rankscope("stacks", job.write(tmp_path)).stdout.splitlines()[0].endswith(f": in native code{words}")
 
 
 def test_a_rank_that_failed_is_shown_where_it_raised(rankscope, tmp_path):

@@ -302,7 +302,13 @@ def wait_long_in_every_step(job):
 
 @case("dead", "dead_rank", [2])
 def it_dies_alone_in_a_usual_wait(job):
-    return wait_long_in_every_step(job(4)).stick(OTHERS).end(SECOND, early={2: -2 * SECOND + 100 * MS})
+    return wait_long_in_every_step(job(4)).wait(3 * SECOND).stick(OTHERS).end(SECOND, early={2: -3 * SECOND})
+
+
+@case("inconclusive")
+def rare_heartbeats_end_at_scattered_times(job):
+    stuck = job(8).train(40).stick([0, 1, 3, 4, 6, 7])
+    return stuck.end(3 * SECOND, early={2: 0, 5: 200 * MS})
 
 
 @case("inconclusive")
@@ -401,15 +407,18 @@ def test_an_idle_replica_is_not_blamed_beside_one_that_hangs(rankscope, tmp_path
     job = Job(4, idle=[0, 1], hung=[2, 3])
     for lull in (0, 0, 0, 2 * STALL, 0):
         job.call([1], "broadcast", "idle", took=lull + 11 * MS, root=0).wait(lull)
-        job.call([0], "broadcast", "idle", root=0).call([0, 1], comm="idle").call([2, 3], comm="hung")
+        job.call([0], "broadcast", "idle", root=0).call([0, 1], comm="idle")
+    for _ in range(5):
+        job.call([2, 3], comm="hung")
     job.stick([1], "broadcast", "idle", root=0).stick([3], comm="hung")
     answer = rankscope.why(job.end().write(tmp_path))
     assert (*outcome(answer), answer["suspects"]) == ("hung", "never_enqueued", [2], [])
 
 
 @pytest.mark.parametrize("skew", [0, -200 * SECOND])
-@pytest.mark.parametrize("has_file", [True, False])
-def test_a_trainer_that_awaits_its_rollouts_is_not_blamed(rankscope, tmp_path, has_file, skew):
+@pytest.mark.parametrize(("culprit", "lost", "named"), [(4, [], [4]), (4, [4], [4]), (5, [5], [])])
+def test_a_trainer_that_awaits_its_rollouts_is_not_blamed(rankscope, tmp_path, culprit, lost, named, skew):
+    """Nothing gives the job's size, so with no file the last rank has no known number."""
     job = Job(6, skew, train=[0, 1], weights=[0, 2, 3, 4, 5], first=[2, 3], second=[4, 5])
     for _ in range(4):
         for _ in range(5):
@@ -417,8 +426,9 @@ def test_a_trainer_that_awaits_its_rollouts_is_not_blamed(rankscope, tmp_path, h
         job.call([0, 1], comm="train").call([0, 2, 3, 4, 5], "broadcast", "weights", root=0)
     for _ in range(5):
         job.call([2, 3], comm="first")
-    job.stick([2, 3], "broadcast", "weights", root=0).stick([4], comm="second").end()
-    assert rankscope.why(job.lose_file(*([] if has_file else [5])).write(tmp_path))["culprits"] == [5]
+    job.stick([2, 3], "broadcast", "weights", root=0).stick([9 - culprit], comm="second").end()
+    answer = rankscope.why(job.lose_file(*lost).write(tmp_path))
+    assert answer["culprits"] == named and answer["verdict"] in ("hung", "dead")
 
 
 def test_a_long_wait_elsewhere_in_the_step_excuses_nothing(rankscope, tmp_path):

@@ -249,6 +249,15 @@ def test_a_dump_from_an_earlier_launch_is_left_out(rankscope, tmp_path, steps_be
     assert any("rank_2: left out as from an earlier launch" in note for note in answer["coverage"]["notes"])
 
 
+def test_earlier_dumps_are_left_out_though_they_are_the_most(rankscope, tmp_path):
+    dumps = Dumps(4).train(3).call([0, 1, 3])
+    for rank in (0, 1, 2):
+        set_back(dumps, rank)
+    dumps.entries[3] = Dumps(4).train(9).call([3]).entries[3]
+    answer = rankscope.why(dumps.write(tmp_path))
+    assert (answer["verdict"], answer["culprits"], answer["coverage"]["ranks_seen"]) == ("hung", [], 1)
+
+
 def test_a_dump_whose_clock_is_behind_is_kept(rankscope, tmp_path):
     answer = rankscope.why(set_back(Dumps(4).train().call([0, 1, 3]), 1).write(tmp_path))
     assert (*outcome(answer), answer["coverage"]["ranks_seen"]) == ("hung", "never_enqueued", [2], 4)

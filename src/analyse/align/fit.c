@@ -15,7 +15,7 @@
 /* Takes any shift out of the range that is searched. Longer leads count as this, so that sums cannot overflow. */
 #define HOPELESS_LEAD_NS (3 * RS_MAX_SHIFT_NS)
 
-struct limits {
+struct tolerances {
     int64_t error_ns; /* between the ends of a pair that barely overlaps */
     int64_t apart_ns; /* between a pair that does not overlap at all */
     int64_t firm_ns;  /* an overlap that is good however long the two are */
@@ -36,7 +36,7 @@ struct pairing {
     const struct rs_list *first;
     const struct rs_list *second;
     struct rs_shift shift;
-    struct limits limits;
+    struct tolerances limits;
     RS_VEC(struct link) links;
 };
 
@@ -162,7 +162,7 @@ static struct rs_fit pair_up(struct pairing *pairing)
 
 struct rs_fit rs_fit_overlapping(const struct rs_list *first, const struct rs_list *second, int64_t shift_ns)
 {
-    const struct limits limits = {2 * RS_STAMP_ERROR_NS, RS_STAMP_ERROR_NS, RS_STAMP_ERROR_NS};
+    const struct tolerances limits = {2 * RS_STAMP_ERROR_NS, RS_STAMP_ERROR_NS, RS_STAMP_ERROR_NS};
     return pair_up(&(struct pairing){first, second, {shift_ns}, limits});
 }
 
@@ -196,7 +196,7 @@ struct rs_fit rs_fit_from(const struct rs_list *first, const struct rs_list *sec
         improve_shift(&pairing, &fit.pairs);
         int64_t error_ns = median_of(&pairing, fit.pairs.items, fit.pairs.count, ERROR);
         error_ns = RS_MIN(error_ns, RS_MAX_SHIFT_NS) * USUAL_ERRORS + RS_US;
-        pairing.limits = (struct limits){error_ns, RS_MIN(error_ns, near_ns), INT64_MAX};
+        pairing.limits = (struct tolerances){error_ns, RS_MIN(error_ns, near_ns), INT64_MAX};
         struct rs_fit better = pair_up(&pairing);
         bool settled = better.pairs.count <= fit.pairs.count;
         rs_fit_free(&fit);

@@ -1,6 +1,6 @@
 #include "analyse/align/number.h"
 
-#include "analyse/align/gaps.h"
+#include "analyse/align/between.h"
 #include "analyse/align/order.h"
 #include "analyse/align/search.h"
 
@@ -11,7 +11,7 @@
 #define NO_ENTRY UINT32_MAX
 
 /* One operation, across the members. */
-struct entry {
+struct joint_op {
     int64_t seq;
     int32_t members;
     uint8_t kind;
@@ -22,7 +22,7 @@ struct numbering {
     struct rs_list *lists;
     size_t count;
     uint32_t **entry_of; /* [list][item]; NULL until the list is lined up */
-    RS_VEC(struct entry) entries;
+    RS_VEC(struct joint_op) entries;
     RS_VEC(uint32_t) order; /* the entries, in the order in which they ran */
 };
 
@@ -35,12 +35,12 @@ struct consensus {
 
 static uint32_t add_entry(struct numbering *numbering)
 {
-    RS_VEC_PUSH(&numbering->entries, (struct entry){.seq = RS_UNKNOWN});
+    RS_VEC_PUSH(&numbering->entries, (struct joint_op){.seq = RS_UNKNOWN});
     return (uint32_t)numbering->entries.count - 1;
 }
 
 /* `common` stands for the entry when later members are compared, so it learns too. */
-static void join_entry(struct entry *entry, struct rs_item *common, const struct rs_item *item)
+static void join_entry(struct joint_op *entry, struct rs_item *common, const struct rs_item *item)
 {
     entry->members++;
     if (item->seq != RS_UNKNOWN) {
@@ -134,7 +134,7 @@ static struct rs_fit pair_by_time(struct rs_aligner *aligner, const struct rs_li
     if (fit.pairs.count > 0 && rs_item_is_anchor(&second->anchors.items[0])) {
         rs_aligner_learn_lead(aligner, first->slot, second->slot, fit.shift.ns);
     }
-    rs_pair_gaps(first, second, &fit);
+    rs_pair_between_anchors(first, second, &fit);
     return fit;
 }
 
@@ -182,7 +182,7 @@ static bool run_round(struct numbering *numbering)
 struct counter {
     int64_t highest; /* of all */
     int64_t last;    /* in the order of running */
-    RS_VEC(struct entry *) waiting;
+    RS_VEC(struct joint_op *) waiting;
 };
 
 /* Those between two stated numbers count back from the later if there is room. Others get unused numbers. */
@@ -191,7 +191,7 @@ static void number_waiting(struct counter *counter, int64_t next_stated)
     int64_t count = (int64_t)counter->waiting.count;
     bool room = next_stated != RS_UNKNOWN && next_stated - count > counter->last;
     for (int64_t i = 0; i < count; i++) {
-        struct entry *entry = counter->waiting.items[i];
+        struct joint_op *entry = counter->waiting.items[i];
         if (entry->members > 1 && (room || counter->highest < INT64_MAX)) {
             entry->seq = room ? next_stated - count + i : ++counter->highest;
         }
@@ -218,7 +218,7 @@ static bool choose_numbers(struct numbering *numbering)
         counters[kind].last = RS_UNKNOWN;
     }
     RS_VEC_FOR (place, &numbering->order) {
-        struct entry *entry = &numbering->entries.items[*place];
+        struct joint_op *entry = &numbering->entries.items[*place];
         struct counter *counter = &counters[shared ? 0 : entry->kind];
         if (entry->seq == RS_UNKNOWN) {
             RS_VEC_PUSH(&counter->waiting, entry);
@@ -234,7 +234,7 @@ static bool choose_numbers(struct numbering *numbering)
     return shared;
 }
 
-static void give_number(const struct rs_item *item, const struct entry *entry, bool shared)
+static void give_number(const struct rs_item *item, const struct joint_op *entry, bool shared)
 {
     item->op->flags |= RS_FLAG_SEQ_INFERRED | (shared ? RS_FLAG_SEQ_SHARED : 0);
     if (item->child != NULL) {
@@ -254,7 +254,7 @@ static void give_numbers(struct numbering *numbering, size_t member, bool shared
     int64_t left_out = 0;
     RS_VEC_FOR (item, &numbering->lists[member].items) {
         bool has_entry = entry_of != NULL && entry_of[item->place] != NO_ENTRY;
-        const struct entry *entry = has_entry ? &numbering->entries.items[entry_of[item->place]] : NULL;
+        const struct joint_op *entry = has_entry ? &numbering->entries.items[entry_of[item->place]] : NULL;
         if (item->seq == RS_UNKNOWN && (entry == NULL || entry->seq == RS_UNKNOWN)) {
             left_out++;
             continue;

@@ -1,6 +1,6 @@
 #include "analyse/align/pairs.h"
 
-struct pairing {
+struct pair_grouping {
     struct rs_aligner *aligner;
     struct rs_map ends; /* has each slot, kind and peer that occur together */
 };
@@ -17,7 +17,7 @@ static struct rs_key end_key(int32_t slot, uint8_t kind, int32_t peer)
 }
 
 /* Whether the member that the operation names has the opposite for this rank's place. */
-static bool is_answered(const struct pairing *pairing, struct rs_group_member member, const struct rs_op *op)
+static bool is_answered(const struct pair_grouping *pairing, struct rs_group_member member, const struct rs_op *op)
 {
     uint8_t answer = op->kind == RS_OP_SEND ? RS_OP_RECV : RS_OP_SEND;
     int32_t other = (size_t)op->peer < member.group->slots.count ? member.group->slots.items[op->peer] : RS_UNKNOWN;
@@ -25,7 +25,7 @@ static bool is_answered(const struct pairing *pairing, struct rs_group_member me
 }
 
 /* Gives how many of the members' operations are not answered within the group. If `take`, it takes the others. */
-static size_t try_group(const struct pairing *pairing, struct rs_process_group *group, bool take)
+static size_t try_group(const struct pair_grouping *pairing, struct rs_process_group *group, bool take)
 {
     size_t unanswered = 0;
     RS_VEC_FOR (slot, &group->slots) {
@@ -50,7 +50,7 @@ static size_t try_group(const struct pairing *pairing, struct rs_process_group *
 /* The largest groups go first, and those that account for all their members' operations before any that do not. */
 void rs_infer_groups_of_pairs(struct rs_aligner *aligner, const struct rs_process_groups *groups)
 {
-    struct pairing pairing = {aligner};
+    struct pair_grouping pairing = {aligner};
     for (int32_t slot = 0; (size_t)slot < aligner->job->ranks.count; slot++) {
         const struct rs_rank *rank = aligner->job->ranks.items[slot];
         RS_VEC_FOR (op, &rank->ops) {

@@ -16,7 +16,7 @@
 /* Comparisons of two lists, after which the rest is left unmatched. */
 #define MAX_TRIALS (1024 * 1024)
 
-struct search {
+struct peer_search {
     struct rs_aligner *aligner;
     struct rs_list (*open)[RS_DIRECTIONS]; /* by slot: those that still lack a peer */
     int64_t trials_left;
@@ -27,7 +27,7 @@ static int32_t *peer_of(const struct rs_item *item)
     return item->child != NULL ? &item->child->peer : &item->op->peer;
 }
 
-static void add_end(struct search *search, int32_t slot, struct rs_item item, enum rs_direction direction)
+static void add_end(struct peer_search *search, int32_t slot, struct rs_item item, enum rs_direction direction)
 {
     const struct rs_membership *membership = rs_op_membership(search->aligner->job->ranks.items[slot], item.op);
     if (*peer_of(&item) != RS_UNKNOWN) {
@@ -41,7 +41,7 @@ static void add_end(struct search *search, int32_t slot, struct rs_item item, en
     }
 }
 
-static void list_ends(struct search *search, int32_t slot)
+static void list_ends(struct peer_search *search, int32_t slot)
 {
     struct rs_rank *rank = search->aligner->job->ranks.items[slot];
     RS_VEC_FOR (op, &rank->ops) {
@@ -63,7 +63,7 @@ static void list_ends(struct search *search, int32_t slot)
     }
 }
 
-static bool may_be_in(const struct search *search, int32_t slot, const struct rs_item *item,
+static bool may_be_in(const struct peer_search *search, int32_t slot, const struct rs_item *item,
                       const struct rs_process_group *group)
 {
     const char *id = rs_op_membership(search->aligner->job->ranks.items[slot], item->op)->id;
@@ -71,7 +71,7 @@ static bool may_be_in(const struct search *search, int32_t slot, const struct rs
 }
 
 /* Those of a rank's open ends that may belong to the group. The caller frees the list. */
-static struct rs_list ends_in(struct search *search, const struct rs_process_group *group, int32_t slot,
+static struct rs_list ends_in(struct peer_search *search, const struct rs_process_group *group, int32_t slot,
                               enum rs_direction direction)
 {
     struct rs_list list = {.slot = slot};
@@ -85,14 +85,14 @@ static struct rs_list ends_in(struct search *search, const struct rs_process_gro
     return list;
 }
 
-static void set_peer(struct search *search, const struct rs_item *item, struct rs_group_member own, int32_t peer)
+static void set_peer(struct peer_search *search, const struct rs_item *item, struct rs_group_member own, int32_t peer)
 {
     item->op->comm = rs_process_group_join(search->aligner->job, own);
     *peer_of(item) = peer;
     search->aligner->given_peers++;
 }
 
-static bool sends_to_next(struct search *search, const struct rs_process_group *group, size_t place)
+static bool sends_to_next(struct peer_search *search, const struct rs_process_group *group, size_t place)
 {
     int32_t sender = group->slots.items[place];
     int32_t receiver = group->slots.items[(place + 1) % group->slots.count];
@@ -108,7 +108,7 @@ static bool sends_to_next(struct search *search, const struct rs_process_group *
 }
 
 /* Members wait for both neighbours, so times cannot tell which way a ring turns, and it makes no difference. */
-static void try_ring(struct search *search, struct rs_process_group *group)
+static void try_ring(struct peer_search *search, struct rs_process_group *group)
 {
     int32_t size = (int32_t)group->slots.count;
     bool is_ring = size > 1;
@@ -134,10 +134,10 @@ struct counterpart {
     struct rs_fit fit;
 };
 
-static void free_counterpart(struct counterpart *group)
+static void free_counterpart(struct counterpart *counterpart)
 {
-    rs_list_free(&group->ends);
-    rs_fit_free(&group->fit);
+    rs_list_free(&counterpart->ends);
+    rs_fit_free(&counterpart->fit);
 }
 
 static bool coincides(const struct rs_fit *fit)
@@ -152,7 +152,8 @@ static size_t count_rival(const struct rs_fit *rival, const struct rs_fit *best)
 }
 
 /* gloo's events last until the program asks for the result. They tell only if there is no choice among them. */
-static bool is_sure(struct search *search, const struct rs_list *own, const struct counterpart *best, size_t rivalled)
+static bool is_sure(struct peer_search *search, const struct rs_list *own, const struct counterpart *best,
+                    size_t rivalled)
 {
     double count = (double)own->anchors.count;
     double paired = (double)best->fit.pairs.count;
@@ -161,7 +162,7 @@ static bool is_sure(struct search *search, const struct rs_list *own, const stru
     return singled_out && ((on_gpu && coincides(&best->fit)) || rs_line_up_in_order(search->aligner, own, &best->ends));
 }
 
-static void connect(struct search *search, struct rs_group_member member, const struct rs_list *own,
+static void connect(struct peer_search *search, struct rs_group_member member, const struct rs_list *own,
                     const struct counterpart *best)
 {
     bool in_order = rs_line_up_in_order(search->aligner, own, &best->ends);
@@ -173,7 +174,7 @@ static void connect(struct search *search, struct rs_group_member member, const 
     }
 }
 
-static bool find_only_peer(struct search *search, struct rs_group_member member, enum rs_direction direction)
+static bool find_only_peer(struct peer_search *search, struct rs_group_member member, enum rs_direction direction)
 {
     enum rs_direction opposite = direction == RS_DIRECTION_SEND ? RS_DIRECTION_RECV : RS_DIRECTION_SEND;
     struct rs_list own = ends_in(search, member.group, member.group->slots.items[member.place], direction);
@@ -204,7 +205,7 @@ static bool find_only_peer(struct search *search, struct rs_group_member member,
     return found;
 }
 
-static void settle_inwards(struct search *search, struct rs_process_group *group)
+static void settle_inwards(struct peer_search *search, struct rs_process_group *group)
 {
     for (bool found = true; found;) {
         found = false;
@@ -220,7 +221,7 @@ static void settle_inwards(struct search *search, struct rs_process_group *group
 void rs_infer_peers(struct rs_aligner *aligner, const struct rs_process_groups *groups)
 {
     size_t count = aligner->job->ranks.count;
-    struct search search = {aligner, rs_alloc(count, sizeof *search.open), MAX_TRIALS};
+    struct peer_search search = {aligner, rs_alloc(count, sizeof *search.open), MAX_TRIALS};
     for (int32_t slot = 0; (size_t)slot < count; slot++) {
         list_ends(&search, slot);
     }

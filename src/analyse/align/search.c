@@ -22,12 +22,12 @@
 #define CLEAR_GAIN_EACH 0.5
 #define CLEAR_GAIN 9.0
 
-struct proposal {
+struct scored_shift {
     double score;
     int64_t shift_ns;
 };
 
-struct search {
+struct shift_search {
     const struct rs_list *first;
     const struct rs_list *second;
     struct rs_fit fits[MAX_FITS];
@@ -35,7 +35,7 @@ struct search {
 };
 
 /* The closeness of a run of the second list's anchors to the nearest of the first's, from `place` on. */
-static double score_run(const struct search *search, size_t run, size_t place, int64_t shift_ns)
+static double score_run(const struct shift_search *search, size_t run, size_t place, int64_t shift_ns)
 {
     const rs_items *first = &search->first->anchors;
     const rs_items *second = &search->second->anchors;
@@ -54,12 +54,12 @@ static double score_run(const struct search *search, size_t run, size_t place, i
     return score;
 }
 
-static bool same_solution(const struct search *search, const struct rs_fit *fit, int64_t shift_ns)
+static bool same_solution(const struct shift_search *search, const struct rs_fit *fit, int64_t shift_ns)
 {
     return llabs(fit->shift.ns - shift_ns) / 2 <= RS_MAX(search->second->pace_ns / 8, fit->error_ns);
 }
 
-static void try_shift(struct search *search, int64_t shift_ns)
+static void try_shift(struct shift_search *search, int64_t shift_ns)
 {
     for (size_t i = 0; i < search->count; i++) {
         if (search->fits[i].pairs.count > 0 && llabs(search->fits[i].shift.ns - shift_ns) <= search->fits[i].error_ns) {
@@ -69,14 +69,14 @@ static void try_shift(struct search *search, int64_t shift_ns)
     search->fits[search->count++] = rs_fit_from(search->first, search->second, shift_ns);
 }
 
-static void try_run(struct search *search, size_t run, int64_t expected_ns)
+static void try_run(struct shift_search *search, size_t run, int64_t expected_ns)
 {
     const struct rs_item *anchor = &search->second->anchors.items[run];
-    struct proposal best[PROPOSALS_PER_RUN] = {0};
+    struct scored_shift best[PROPOSALS_PER_RUN] = {0};
     size_t middle = rs_list_seek(search->first, anchor->end_ns + expected_ns);
     size_t end = RS_MIN(middle + MAX_PLACES / 2, search->first->anchors.count);
     for (size_t place = middle - RS_MIN(middle, MAX_PLACES / 2); place < end; place++) {
-        struct proposal proposal = {.shift_ns = search->first->anchors.items[place].end_ns - anchor->end_ns};
+        struct scored_shift proposal = {.shift_ns = search->first->anchors.items[place].end_ns - anchor->end_ns};
         if (llabs(proposal.shift_ns) > RS_MAX_SHIFT_NS ||
             !rs_items_agree(&search->first->anchors.items[place], anchor)) {
             continue;
@@ -84,7 +84,7 @@ static void try_run(struct search *search, size_t run, int64_t expected_ns)
         proposal.score = score_run(search, run, place, proposal.shift_ns);
         for (size_t i = 0; i < PROPOSALS_PER_RUN; i++) {
             if (proposal.score > best[i].score) {
-                struct proposal displaced = best[i];
+                struct scored_shift displaced = best[i];
                 best[i] = proposal;
                 proposal = displaced;
             }
@@ -96,7 +96,7 @@ static void try_run(struct search *search, size_t run, int64_t expected_ns)
 }
 
 /* Ranks that profile the same steps hold the same operations, place for place. */
-static void try_same_places(struct search *search)
+static void try_same_places(struct shift_search *search)
 {
     size_t count = search->first->anchors.count;
     double *leads = rs_alloc(count, sizeof *leads);
@@ -125,7 +125,7 @@ static bool clearly_tighter(const struct rs_fit *fit, const struct rs_fit *other
     return tighter(fit, other) && gain > CLEAR_GAIN;
 }
 
-static bool is_whole(const struct search *search, const struct rs_fit *fit)
+static bool is_whole(const struct shift_search *search, const struct rs_fit *fit)
 {
     return fit->pairs.count == search->first->anchors.count && fit->pairs.count == search->second->anchors.count;
 }
@@ -136,7 +136,7 @@ static bool is_credible(const struct rs_fit *fit)
 }
 
 /* Whether `fit` stands against a rival that lines the lists up differently. */
-static bool beats(const struct search *search, const struct rs_fit *fit, const struct rs_fit *rival)
+static bool beats(const struct shift_search *search, const struct rs_fit *fit, const struct rs_fit *rival)
 {
     if (!is_credible(rival) || same_solution(search, fit, rival->shift.ns)) {
         return true;
@@ -152,7 +152,7 @@ static bool beats(const struct search *search, const struct rs_fit *fit, const s
            2 * rival->pairs.count < fit->pairs.count;
 }
 
-static struct rs_fit *find_undisputed(struct search *search)
+static struct rs_fit *find_undisputed(struct shift_search *search)
 {
     struct rs_fit *found = NULL;
     for (struct rs_fit *fit = search->fits; fit < search->fits + search->count; fit++) {
@@ -166,7 +166,7 @@ static struct rs_fit *find_undisputed(struct search *search)
     return found;
 }
 
-static bool is_overruled(const struct search *search, const struct rs_fit *expected, int64_t expected_ns)
+static bool is_overruled(const struct shift_search *search, const struct rs_fit *expected, int64_t expected_ns)
 {
     /* Any two operations can be made to end together, so a pair or two count only if they did so unaided. */
     bool thin = expected->pairs.count < MIN_PAIRS &&
@@ -181,7 +181,7 @@ static bool is_overruled(const struct search *search, const struct rs_fit *expec
 }
 
 /* Improving a shift may carry it to whichever step is nearest, so only a small move still counts as expected. */
-static struct rs_fit fit_as_expected(const struct search *search, int64_t expected_ns)
+static struct rs_fit fit_as_expected(const struct shift_search *search, int64_t expected_ns)
 {
     struct rs_fit moved = rs_fit_from(search->first, search->second, expected_ns);
     struct rs_fit unmoved = rs_fit_overlapping(search->first, search->second, expected_ns);
@@ -193,7 +193,7 @@ static struct rs_fit fit_as_expected(const struct search *search, int64_t expect
 
 struct rs_fit rs_fit_search(const struct rs_list *first, const struct rs_list *second, int64_t expected_ns)
 {
-    struct search search = {first, second};
+    struct shift_search search = {first, second};
     struct rs_fit chosen = fit_as_expected(&search, expected_ns);
     size_t count = second->anchors.count;
     size_t fewest = RS_MIN(first->anchors.count, count);

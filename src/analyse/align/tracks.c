@@ -12,14 +12,14 @@ struct track {
     size_t item_count;
 };
 
-struct sorter {
+struct track_sorter {
     struct rs_aligner *aligner;
     bool *wanted; /* by communicator: it has operations without a number */
     struct rs_map places;
     RS_VEC(struct track) tracks;
 };
 
-static void add_item(struct sorter *sorter, struct rs_key key, int32_t slot, struct rs_item item)
+static void add_item(struct track_sorter *sorter, struct rs_key key, int32_t slot, struct rs_item item)
 {
     size_t place = (size_t)*rs_map_put(&sorter->places, key, (int64_t)sorter->tracks.count);
     if (place == sorter->tracks.count) {
@@ -33,7 +33,7 @@ static void add_item(struct sorter *sorter, struct rs_key key, int32_t slot, str
     track->item_count++;
 }
 
-static void add_end(struct sorter *sorter, int32_t slot, struct rs_op *op, struct rs_child *child)
+static void add_end(struct track_sorter *sorter, int32_t slot, struct rs_op *op, struct rs_child *child)
 {
     const struct rs_job *job = sorter->aligner->job;
     uint32_t comm = rs_op_comm(job->ranks.items[slot], op);
@@ -50,7 +50,7 @@ static void add_end(struct sorter *sorter, int32_t slot, struct rs_op *op, struc
 }
 
 /* A batch joins other ranks through its children, and its own number only counts batches. */
-static void add_batch(struct sorter *sorter, int32_t slot, struct rs_op *op, int64_t *batches)
+static void add_batch(struct track_sorter *sorter, int32_t slot, struct rs_op *op, int64_t *batches)
 {
     struct rs_rank *rank = sorter->aligner->job->ranks.items[slot];
     const struct rs_stored_detail *detail = &rank->details.items[op->detail - 1];
@@ -66,7 +66,7 @@ static void add_batch(struct sorter *sorter, int32_t slot, struct rs_op *op, int
     }
 }
 
-static void add_rank(struct sorter *sorter, int32_t slot)
+static void add_rank(struct track_sorter *sorter, int32_t slot)
 {
     struct rs_rank *rank = sorter->aligner->job->ranks.items[slot];
     int64_t *batches = rs_alloc(rank->comms.count, sizeof *batches);
@@ -126,7 +126,7 @@ static void number_and_free(struct rs_aligner *aligner, struct track *track)
 void rs_number_tracks(struct rs_aligner *aligner)
 {
     struct rs_job *job = aligner->job;
-    struct sorter sorter = {aligner, rs_alloc(job->comms.count, sizeof *sorter.wanted)};
+    struct track_sorter sorter = {aligner, rs_alloc(job->comms.count, sizeof *sorter.wanted)};
     RS_VEC_FOR (rank, &job->ranks) {
         RS_VEC_FOR (op, &(*rank)->ops) {
             if (rs_op_wants_number(op) && rs_op_comm(*rank, op) != RS_NO_COMM) {

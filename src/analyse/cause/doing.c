@@ -1,5 +1,6 @@
 #include "analyse/cause/doing.h"
 
+#include "analyse/stack.h"
 #include "base/intern.h"
 #include "base/text.h"
 
@@ -248,7 +249,7 @@ enum rs_doing rs_doing_named(const char *name)
     return has_any(name, pytorch_names) || has_any(name, collective_names) ? RS_DOING_NATIVE : RS_DOING_USER_CODE;
 }
 
-/* Only gloo's operations are timed on the host. A rank with none is taken to have a GPU, which claims less. */
+/* Only gloo's operations are timed on the host. */
 bool rs_rank_has_gpu(const struct rs_rank *rank)
 {
     RS_VEC_FOR (op, &rank->ops) {
@@ -256,7 +257,7 @@ bool rs_rank_has_gpu(const struct rs_rank *rank)
             return true;
         }
     }
-    return rank->ops.count == 0 || rank->who.device != RS_UNKNOWN;
+    return rank->who.device != RS_UNKNOWN;
 }
 
 enum rs_cause_kind rs_doing_cause(enum rs_doing doing)
@@ -264,7 +265,7 @@ enum rs_cause_kind rs_doing_cause(enum rs_doing doing)
     return doings[doing].cause;
 }
 
-const char *rs_doing_words(enum rs_doing doing)
+const char *rs_doing_words(enum rs_doing doing, bool has_gpu)
 {
-    return doings[doing].words;
+    return doing == RS_DOING_NATIVE && has_gpu ? "in native code, perhaps waiting for the GPU" : doings[doing].words;
 }

@@ -5,15 +5,15 @@
 #include "model/rank.h"
 
 /* Symbol, the cause that it stands for, and words that follow "is" or "spends time". */
-#define RS_DOINGS(X)                                                  \
-    X(UNKNOWN, UNKNOWN, "outside Python")                             \
-    X(COMMUNICATION, UNKNOWN, "waiting for other ranks")              \
-    X(NATIVE, UNKNOWN, "in native code") \
-    X(LOADING, DATA_LOADING, "loading data")                          \
-    X(CHECKPOINT, CHECKPOINT, "saving a checkpoint")                  \
-    X(COLLECTING, GARBAGE_COLLECTION, "collecting garbage")           \
-    X(LOCK, LOCK, "waiting for a lock or another thread")             \
-    X(IO, IO, "waiting for a file, a pipe or a socket")               \
+#define RS_DOINGS(X)                                        \
+    X(UNKNOWN, UNKNOWN, "outside Python")                   \
+    X(COMMUNICATION, UNKNOWN, "waiting for other ranks")    \
+    X(NATIVE, UNKNOWN, "in native code")                    \
+    X(LOADING, DATA_LOADING, "loading data")                \
+    X(CHECKPOINT, CHECKPOINT, "saving a checkpoint")        \
+    X(COLLECTING, GARBAGE_COLLECTION, "collecting garbage") \
+    X(LOCK, LOCK, "waiting for a lock or another thread")   \
+    X(IO, IO, "waiting for a file, a pipe or a socket")     \
     X(USER_CODE, USER_CODE, "in its own code")
 
 #define RS_DECLARE_DOING(symbol, cause, words) RS_DOING_##symbol,
@@ -38,6 +38,7 @@ bool rs_may_await_gil(const struct rs_sample *sample);
 bool rs_is_blocked(const struct rs_sample *sample);
 /* What an annotation's name says: LOADING, CHECKPOINT, COLLECTING, NATIVE for PyTorch's own, or USER_CODE. */
 enum rs_doing rs_doing_named(const char *name);
+/* Whether its record shows one. */
 bool rs_rank_has_gpu(const struct rs_rank *rank);
 
 enum rs_cause_kind rs_doing_cause(enum rs_doing doing);

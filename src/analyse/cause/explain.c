@@ -49,13 +49,14 @@ static bool has_evidence(const struct rs_job *job)
     return false;
 }
 
-void rs_explain_findings(const struct rs_match *recent, struct rs_diagnosis *diagnosis)
+void rs_explain_findings(const struct rs_match *recent, const struct rs_slow_result *pace,
+                         const struct rs_gpu_time *gpu, rs_findings *findings)
 {
     if (!has_evidence(recent->job)) {
         return;
     }
-    struct rs_cause_search search = {recent, recent->job, diagnosis};
-    RS_VEC_FOR (finding, &diagnosis->findings) {
+    struct rs_cause_search search = {recent, recent->job, pace, gpu};
+    RS_VEC_FOR (finding, findings) {
         const char *known = finding->cause.summary;
         if (finding->kind == RS_FINDING_SILENT) {
             rs_explain_silence(&search, finding);

@@ -6,13 +6,13 @@
 #define NAME_SOURCE(symbol, name) name,
 static const char *const source_names[] = {RS_STACK_SOURCES(NAME_SOURCE)};
 
-struct grouping {
+struct stack_grouping {
     struct rs_stack_groups groups;
     struct rs_map places;
     struct rs_map logged; /* a rank to the last line of a log that has its stack */
 };
 
-static void add(struct grouping *grouping, int32_t rank, const char *host, struct rs_stack_group like)
+static void add(struct stack_grouping *grouping, int32_t rank, const char *host, struct rs_stack_group like)
 {
     struct rs_key key = {(uint64_t)like.role << 16 | like.source << 8 | like.doing, (uintptr_t)like.stack};
     size_t place = (size_t)*rs_map_put(&grouping->places, key, (int64_t)grouping->groups.list.count);
@@ -30,7 +30,7 @@ static struct rs_stack_group sampled_stack(const struct rs_rank *rank)
     struct rs_view view = rs_stuck_view(rank, RS_UNKNOWN);
     view.span.first_ns = RS_MIN(view.span.first_ns, view.span.last_ns);
     struct rs_sample_tally tally = rs_tally_samples(&(struct rs_comparison){.subjects = {&view, 1}});
-    struct rs_stack_group group = {.source = RS_STACK_FROM_SAMPLES};
+    struct rs_stack_group group = {.source = RS_STACK_FROM_SAMPLES, .has_gpu = rs_rank_has_gpu(rank)};
     double most = 0;
     RS_VEC_FOR (row, &tally.rows) {
         if (row->stack != NULL && row->counts.own >= most) {
@@ -43,7 +43,7 @@ static struct rs_stack_group sampled_stack(const struct rs_rank *rank)
     return group;
 }
 
-static struct rs_stack_group main_stack(const struct grouping *grouping, const struct rs_job *job,
+static struct rs_stack_group main_stack(const struct stack_grouping *grouping, const struct rs_job *job,
                                         const struct rs_rank *rank)
 {
     if (rank->failures.count > 0 && rank->failures.items->stack != NULL) {
@@ -65,7 +65,7 @@ static struct rs_stack_group main_stack(const struct grouping *grouping, const s
     return (struct rs_stack_group){0};
 }
 
-static void add_last_dump(struct grouping *grouping, const struct rs_rank *rank)
+static void add_last_dump(struct stack_grouping *grouping, const struct rs_rank *rank)
 {
     int64_t dumped_ns = RS_NO_TIME;
     RS_VEC_FOR (sample, &rank->samples) {
@@ -96,7 +96,7 @@ static int odd_first(const void *a, const void *b)
 
 struct rs_stack_groups rs_group_stacks(const struct rs_job *job, bool all_threads)
 {
-    struct grouping grouping = {0};
+    struct stack_grouping grouping = {0};
     RS_VEC_FOR (line, &job->log_lines) {
         if (line->stack != NULL && line->rank != RS_UNKNOWN) {
             *rs_map_put(&grouping.logged, (struct rs_key){.low = (uint64_t)line->rank}, 0) =

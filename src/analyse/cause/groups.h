@@ -21,6 +21,7 @@ struct rs_stack_group {
     enum rs_thread_role role;
     enum rs_stack_source source;
     enum rs_doing doing; /* of samples */
+    bool has_gpu;
     rs_rank_set ranks;
     const char *host; /* if all its ranks have the same one */
 };

@@ -12,9 +12,6 @@
      RS_THROTTLE_POWER_BRAKE)
 #define STOPS (RS_SYMPTOM_GPU_STOPPED | RS_SYMPTOM_TRANSFER_STOPPED)
 
-/* The others are the program's fault (13, 31, 43), follow a kill (45) or are contained (63, 94). */
-static const int64_t hardware_xids[] = {48, 62, 64, 74, 79, 95, 119, 120};
-
 enum test {
     IS_SET,
     IS_HARDWARE_XID,
@@ -52,7 +49,7 @@ static const struct sign {
 };
 
 /* One part's counters in a view. */
-struct reading {
+struct part_counters {
     const char *part;
     int64_t value; /* the sum of an amount; the last of a level, which may be from before the view */
     bool is_in_view;
@@ -60,19 +57,9 @@ struct reading {
     int64_t hardware_xid; /* or 0 */
 };
 
-typedef RS_VEC(struct reading) readings;
+typedef RS_VEC(struct part_counters) readings;
 
-static bool is_hardware_xid(int64_t xid)
-{
-    for (size_t i = 0; i < RS_COUNT_OF(hardware_xids); i++) {
-        if (hardware_xids[i] == xid) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void take_counter(struct reading *reading, const struct rs_counter *counter, bool is_in_view)
+static void take_counter(struct part_counters *reading, const struct rs_counter *counter, bool is_in_view)
 {
     reading->is_in_view |= is_in_view;
     if (rs_metric_is_amount(counter->metric)) {
@@ -80,7 +67,7 @@ static void take_counter(struct reading *reading, const struct rs_counter *count
         return;
     }
     reading->has_fallen |= is_in_view && counter->value < reading->value;
-    reading->hardware_xid = is_in_view && is_hardware_xid(counter->value) ? counter->value : reading->hardware_xid;
+    reading->hardware_xid = is_in_view && rs_xid_is_hardware(counter->value) ? counter->value : reading->hardware_xid;
     reading->value = counter->value;
 }
 
@@ -92,7 +79,8 @@ static readings read_parts(const struct rs_view *view, enum rs_metric metric)
         if (counter->metric == metric && counter->value >= 0 && counter->end_ns <= view->span.last_ns) {
             size_t place =
                 (size_t)*rs_map_put(&places, (struct rs_key){.low = (uintptr_t)counter->part}, (int64_t)all.count);
-            take_counter(place < all.count ? &all.items[place] : RS_VEC_PUSH(&all, (struct reading){counter->part}),
+            take_counter(place < all.count ? &all.items[place]
+                                           : RS_VEC_PUSH(&all, (struct part_counters){counter->part}),
                          counter, rs_view_has(view, counter->end_ns));
         }
     }
@@ -118,7 +106,7 @@ static double usual_value(const struct rs_comparison *comparison, const struct s
     return usual;
 }
 
-static bool shows(const struct rs_comparison *comparison, const struct sign *sign, const struct reading *reading)
+static bool shows(const struct rs_comparison *comparison, const struct sign *sign, const struct part_counters *reading)
 {
     switch (sign->test) {
     case IS_SET:
@@ -137,7 +125,7 @@ static bool shows(const struct rs_comparison *comparison, const struct sign *sig
 }
 
 static struct rs_cause describe(const struct rs_comparison *comparison, const struct sign *sign,
-                                const struct reading *reading)
+                                const struct part_counters *reading)
 {
     const char *host = comparison->subjects.items->rank->who.host;
     struct rs_out out = {0};

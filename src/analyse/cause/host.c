@@ -7,6 +7,16 @@
 
 #include <math.h>
 
+static bool has_gpu(const struct rs_comparison *comparison)
+{
+    return rs_rank_has_gpu(comparison->subjects.items->rank);
+}
+
+static const char *words_for(const struct rs_comparison *comparison, enum rs_doing doing)
+{
+    return rs_doing_words(doing, has_gpu(comparison));
+}
+
 static double lost_samples(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
     return comparison->lost_share * tally->totals.own;
@@ -74,7 +84,8 @@ struct rs_cause rs_cause_from_measures(const struct rs_comparison *comparison, c
         return spends_more(comparison, RS_CAUSE_MEMORY_PRESSURE, reclaiming, "waiting for memory", NULL);
     }
     if (collecting >= RS_NESTED_SHARE * most) {
-        return spends_more(comparison, RS_CAUSE_GARBAGE_COLLECTION, collecting, rs_doing_words(RS_DOING_COLLECTING),
+        return spends_more(comparison, RS_CAUSE_GARBAGE_COLLECTION, collecting,
+                           words_for(comparison, RS_DOING_COLLECTING),
                            rs_proven_line(tally, RS_DOING_COLLECTING, lost_samples(comparison, tally)));
     }
     return spends_more(comparison, RS_CAUSE_DATA_LOADING, loading, "waiting for its DataLoader",
@@ -137,8 +148,8 @@ static enum rs_doing only_doing_left(const struct rs_comparison *comparison, con
 static struct rs_cause hint_of_native_code(const struct rs_comparison *comparison, const struct rs_sample_tally *tally)
 {
     const char *stack = rs_differing_line(tally, RS_DOING_NATIVE, lost_samples(comparison, tally));
-    const char *summary = rs_intern_format("%s loses its time %s%s", comparison->who, rs_doing_words(RS_DOING_NATIVE),
-                                           rs_show_line(stack));
+    const char *summary = rs_intern_format("%s loses its time %s%s", comparison->who,
+                                           words_for(comparison, RS_DOING_NATIVE), rs_show_line(stack));
     return (struct rs_cause){RS_CAUSE_UNKNOWN, stack != NULL ? summary : NULL, stack};
 }
 
@@ -159,11 +170,11 @@ static struct rs_cause cause_from_samples(const struct rs_comparison *comparison
     }
     if (differs) {
         double excess = rs_tally_excess(tally, tally->by_doing[doing]) / tally->totals.own;
-        return spends_more(comparison, rs_doing_cause(doing), excess, rs_doing_words(doing), stack);
+        return spends_more(comparison, rs_doing_cause(doing), excess, words_for(comparison, doing), stack);
     }
     return (struct rs_cause){rs_doing_cause(doing),
                              rs_intern_format("%s loses its time %s%s; its samples leave room for nothing else",
-                                              comparison->who, rs_doing_words(doing), rs_show_line(stack)),
+                                              comparison->who, words_for(comparison, doing), rs_show_line(stack)),
                              stack};
 }
 
@@ -172,7 +183,7 @@ static bool is_lost_asleep(const struct rs_comparison *comparison)
 {
     struct rs_contrast running = rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_cpu_ns);
     struct rs_contrast queued = rs_comparison_measure(comparison, rs_counter_share, RS_METRIC_run_queue_ns);
-    if (rs_rank_has_gpu(comparison->subjects.items->rank) || running.usual <= 0 || running.subject <= 0) {
+    if (has_gpu(comparison) || running.usual <= 0 || running.subject <= 0) {
         return false;
     }
     /* On a busy host, more work also takes its share of the queueing. */
@@ -184,8 +195,7 @@ static bool is_lost_asleep(const struct rs_comparison *comparison)
 static enum rs_cause_kind cause_of_annotation(const struct rs_comparison *comparison, struct rs_annotation annotation)
 {
     enum rs_doing doing = rs_doing_named(annotation.name);
-    bool may_await_gpu =
-        doing == RS_DOING_USER_CODE && !comparison->gpu_is_idle && rs_rank_has_gpu(comparison->subjects.items->rank);
+    bool may_await_gpu = doing == RS_DOING_USER_CODE && !comparison->gpu_is_idle && has_gpu(comparison);
     double least_ratio = may_await_gpu ? RS_RARE_CODE_RATIO : RS_OWN_CODE_RATIO;
     return annotation.own >= least_ratio * annotation.peers ? rs_doing_cause(doing) : RS_CAUSE_UNKNOWN;
 }

@@ -1,6 +1,7 @@
 #include "analyse/cause/lines.h"
 
 #include "analyse/cause/thresholds.h"
+#include "analyse/stack.h"
 #include "base/intern.h"
 
 #include <inttypes.h>

@@ -44,7 +44,7 @@ struct rs_comparison rs_compare_with_peers(struct rs_cause_search *search, int32
     /* A pipeline's stage may have one rank, and the other stages are better than no peer. */
     for (int is_any_role = 0; is_any_role < 2 && peers.count == 0; is_any_role++) {
         for (int32_t other = 0; (size_t)other < job->ranks.count; other++) {
-            if (other != slot && (is_any_role || have_one_role(&search->diagnosis->pace, slot, other)) &&
+            if (other != slot && (is_any_role || have_one_role(search->pace, slot, other)) &&
                 !rs_rank_set_has(excluded, job->ranks.items[other]->who.rank)) {
                 RS_VEC_PUSH(&peers, other);
             }

@@ -3,13 +3,14 @@
 
 #include "analyse/cause/tally.h"
 #include "analyse/clocks.h"
-#include "analyse/diagnose.h"
 #include "analyse/gpu/peers.h"
+#include "analyse/slow/result.h"
 
 struct rs_cause_search {
     const struct rs_match *match;
     const struct rs_job *job;
-    const struct rs_diagnosis *diagnosis;
+    const struct rs_slow_result *pace;
+    const struct rs_gpu_time *gpu;
     struct rs_clock *clocks; /* these two are by slot, and are found when first needed */
     struct rs_gpu_comparison *gpus;
 };

@@ -1,6 +1,6 @@
-/* Loading that holds all ranks up alike. No rank is late for it, so there is no finding to explain. */
+#include "analyse/cause/shared_loading.h"
+
 #include "analyse/cause/comparison.h"
-#include "analyse/cause/explain.h"
 #include "analyse/cause/thresholds.h"
 #include "analyse/robust.h"
 #include "base/intern.h"
@@ -27,26 +27,8 @@ static bool is_hidden(const struct rs_gpu_time *gpu, double share)
     return gpu->ranks.count > 0 && rs_gpu_share(&gpu->total, RS_GPU_IDLE_LOADING) < RS_EXPLAINED_SHARE * share;
 }
 
-static void report(struct rs_diagnosis *diagnosis, double share, bool is_on_every_rank)
+struct rs_shared_loading rs_find_shared_loading(const struct rs_job *job, const struct rs_gpu_time *gpu)
 {
-    const char *phrase =
-        rs_intern_format(is_on_every_rank ? "every rank spends about %.0f%% of its time waiting for its DataLoader"
-                                          : "most ranks spend about %.0f%% of their time waiting for their DataLoader",
-                         RS_PERCENT * share);
-    diagnosis->loading_share = share;
-    rs_coverage_note(&diagnosis->coverage, RS_NOTE_INFO, phrase);
-    if (diagnosis->verdict == RS_VERDICT_HEALTHY) {
-        diagnosis->summary = rs_intern_format("Nothing is stuck and no rank holds the others up, but %s.", phrase);
-        diagnosis->advice = "Give the DataLoader more workers, or make each sample cheaper to read and decode.";
-    }
-}
-
-void rs_explain_shared_loading(const struct rs_job *job, struct rs_diagnosis *diagnosis)
-{
-    diagnosis->loading_share = NAN;
-    if (diagnosis->verdict > RS_VERDICT_SLOW) {
-        return;
-    }
     double shares[MOST_RANKS_MEASURED];
     size_t count = RS_MIN(job->ranks.count, MOST_RANKS_MEASURED);
     double least = 1;
@@ -55,7 +37,13 @@ void rs_explain_shared_loading(const struct rs_job *job, struct rs_diagnosis *di
         least = RS_MIN(least, shares[i]);
     }
     double usual = rs_median(shares, count);
-    if (usual >= RS_SHARED_LOADING_SHARE && !is_hidden(&diagnosis->gpu, usual)) {
-        report(diagnosis, usual, least >= RS_EXPLAINED_SHARE * usual);
+    if (!(usual >= RS_SHARED_LOADING_SHARE) || is_hidden(gpu, usual)) {
+        return (struct rs_shared_loading){NAN};
     }
+    bool is_on_every_rank = least >= RS_EXPLAINED_SHARE * usual;
+    const char *phrase =
+        rs_intern_format(is_on_every_rank ? "every rank spends about %.0f%% of its time waiting for its DataLoader"
+                                          : "most ranks spend about %.0f%% of their time waiting for their DataLoader",
+                         RS_PERCENT * usual);
+    return (struct rs_shared_loading){usual, phrase};
 }

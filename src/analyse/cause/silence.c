@@ -85,8 +85,7 @@ static void name_odd_ranks(struct rs_cause_search *search, struct rs_finding *fi
     RS_VEC_APPEND(&finding->ranks, counts->others.items, counts->others.count);
     finding->ranks_are_culprits = true;
     finding->summary = rs_intern_format("The job has stood still outside NCCL for %s, waiting for %s.",
-                                        rs_show_duration(finding->lost_ns).text,
-                                        rs_show_ranks(finding->ranks.items, finding->ranks.count));
+                                        rs_show_duration(finding->lost_ns).text, rs_show_rank_set(&finding->ranks));
     if (waiter != NULL) {
         rs_finding_add_reason(finding, "%s", rs_stuck_cause(rs_stuck_view(waiter, finding->lost_ns)).summary);
     }

@@ -75,7 +75,7 @@ static void begin_with_evidence(struct rs_comparison *comparison)
 static struct rs_gpu_comparison compare_gpu(struct rs_cause_search *search, int32_t slot)
 {
     if (search->gpus == NULL) {
-        search->gpus = rs_gpu_compare_ranks(&search->diagnosis->gpu, search->job);
+        search->gpus = rs_gpu_compare_ranks(search->gpu, search->job);
     }
     return search->gpus[slot];
 }
@@ -174,7 +174,7 @@ static struct rs_cause cause_in_pauses(struct rs_cause_search *search, int32_t s
 static struct rs_cause cause_of_late_rank(struct rs_cause_search *search, struct rs_finding *finding,
                                           const struct rs_awaited_rank *awaited, double lost_ns, bool is_worst)
 {
-    const struct rs_slow_result *pace = &search->diagnosis->pace;
+    const struct rs_slow_result *pace = search->pace;
     int32_t slot = rs_job_slot(search->job, awaited->rank);
     struct rs_view stretch = {.span = reach_back(search, slot, awaited, stretch_of(pace, finding))};
     struct rs_comparison comparison = rs_compare_with_peers(search, slot, stretch.span, &finding->ranks);
@@ -229,7 +229,7 @@ static void explain_late_ranks(struct rs_cause_search *search, struct rs_finding
     double most_charge_ns = 0;
     size_t examined = 0;
     const char *first_host = NULL;
-    RS_VEC_FOR (awaited, &search->diagnosis->pace.awaited) {
+    RS_VEC_FOR (awaited, &search->pace->awaited) {
         int32_t slot = rs_job_slot(search->job, awaited->rank);
         if (slot == RS_UNKNOWN || !rs_rank_set_has(&finding->ranks, awaited->rank) || awaited->charge_ns <= 0 ||
             examined++ >= MOST_RANKS_EXAMINED) {
@@ -251,7 +251,7 @@ static void explain_late_ranks(struct rs_cause_search *search, struct rs_finding
 static void explain_pauses(struct rs_cause_search *search, struct rs_finding *finding)
 {
     RS_VEC(struct pause) pauses = {0};
-    RS_VEC_FOR (awaited, &search->diagnosis->pace.awaited) {
+    RS_VEC_FOR (awaited, &search->pace->awaited) {
         int32_t slot = rs_job_slot(search->job, awaited->rank);
         for (size_t i = 0; slot != RS_UNKNOWN && awaited->standing != RS_STANDING_CULPRIT && i < RS_MAX_DELAYS; i++) {
             if (awaited->delays[i].charge_ns > 0 && awaited->delays[i].arrived_ns > 0) {
@@ -290,7 +290,7 @@ void rs_explain_slow(struct rs_cause_search *search, struct rs_finding *finding)
     } else if (finding->kind == RS_FINDING_ROTATING) {
         explain_pauses(search, finding);
     } else if (finding->kind == RS_FINDING_SLOW_LINK || finding->kind == RS_FINDING_SLOW_TRANSFER) {
-        struct rs_span stretch = stretch_of(&search->diagnosis->pace, finding);
+        struct rs_span stretch = stretch_of(search->pace, finding);
         stretch.first_ns = RS_MAX(stretch.first_ns, 0) - RS_NEAR_ONSET_NS;
         rs_blame_hardware(search, finding, &finding->ranks, stretch, RS_SYMPTOM_TRANSFER_SLOW);
     }

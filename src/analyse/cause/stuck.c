@@ -77,7 +77,8 @@ struct rs_cause rs_stuck_cause(struct rs_view view)
     if (doing == RS_DOING_UNKNOWN) {
         return (struct rs_cause){0};
     }
-    return (struct rs_cause){rs_doing_cause(doing),
-                             rs_intern_format("rank %d is %s%s", rank->who.rank, rs_doing_words(doing), line),
-                             stuck.stack};
+    return (struct rs_cause){
+        rs_doing_cause(doing),
+        rs_intern_format("rank %d is %s%s", rank->who.rank, rs_doing_words(doing, rs_rank_has_gpu(rank)), line),
+        stuck.stack};
 }

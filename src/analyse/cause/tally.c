@@ -1,5 +1,6 @@
 #include "analyse/cause/tally.h"
 
+#include "analyse/stack.h"
 #include "base/intern.h"
 
 #include <math.h>
@@ -85,7 +86,8 @@ static void add(struct counting *counting, struct rs_tally_row news)
 static void count_view(struct counting *counting, const struct rs_view *view, struct rs_counts one)
 {
     spans collections = find_collections(view);
-    bool has_gpu = rs_rank_has_gpu(view->rank);
+    /* Before its first operation a rank is taken to have one, which claims less of what it does. */
+    bool has_gpu = view->rank->ops.count == 0 || rs_rank_has_gpu(view->rank);
     RS_VEC_FOR (sample, &view->rank->samples) {
         if (sample->role != RS_THREAD_MAIN || !rs_view_has(view, sample->ns)) {
             continue;

@@ -9,7 +9,7 @@
 #define COUNT_TOLERANCE 1.25
 
 /* One kernel on one rank. */
-struct tally {
+struct kernel_total {
     const char *name;
     int32_t slot;
     int64_t count;
@@ -17,7 +17,7 @@ struct tally {
     double ratio; /* of its mean time to its peers' median; NaN without peers */
 };
 
-typedef RS_VEC(struct tally) tallies;
+typedef RS_VEC(struct kernel_total) tallies;
 
 static void tally_rank(tallies *all, const struct rs_rank *rank, int32_t slot)
 {
@@ -27,7 +27,7 @@ static void tally_rank(tallies *all, const struct rs_rank *rank, int32_t slot)
             size_t place =
                 (size_t)*rs_map_put(&places, (struct rs_key){.low = (uintptr_t)work->name}, (int64_t)all->count);
             if (place == all->count) {
-                RS_VEC_PUSH(all, (struct tally){work->name, slot, .ratio = NAN});
+                RS_VEC_PUSH(all, (struct kernel_total){work->name, slot, .ratio = NAN});
             }
             all->items[place].count++;
             all->items[place].time_ns += (double)(work->end_ns - work->start_ns);
@@ -38,8 +38,8 @@ static void tally_rank(tallies *all, const struct rs_rank *rank, int32_t slot)
 
 static int by_name_and_count(const void *a, const void *b)
 {
-    const struct tally *left = a;
-    const struct tally *right = b;
+    const struct kernel_total *left = a;
+    const struct kernel_total *right = b;
     const int orders[] = {RS_COMPARE((uintptr_t)left->name, (uintptr_t)right->name),
                           RS_COMPARE(left->count, right->count)};
     return RS_FIRST_ORDER(orders);
@@ -47,8 +47,8 @@ static int by_name_and_count(const void *a, const void *b)
 
 static int by_slot_and_ratio(const void *a, const void *b)
 {
-    const struct tally *left = a;
-    const struct tally *right = b;
+    const struct kernel_total *left = a;
+    const struct kernel_total *right = b;
     const int orders[] = {
         RS_COMPARE(left->slot, right->slot),
         RS_COMPARE(isnan(left->ratio) != 0, isnan(right->ratio) != 0),
@@ -71,7 +71,7 @@ static void take_medians_of_others(double *values, size_t count)
     free(sorted);
 }
 
-static void compare_peers(struct tally *peers, size_t count)
+static void compare_peers(struct kernel_total *peers, size_t count)
 {
     double *means = rs_alloc(count, sizeof *means);
     for (size_t i = 0; i < count; i++) {
@@ -100,12 +100,13 @@ static void compare_kernels(tallies *all)
 }
 
 /* Takes a rank's kernels in order of ratio. In the median each weighs as much as its time on the peers. */
-static void sum_up_rank(struct rs_gpu_comparison *comparison, const struct tally *first, const struct tally *end)
+static void sum_up_rank(struct rs_gpu_comparison *comparison, const struct kernel_total *first,
+                        const struct kernel_total *end)
 {
     double all_ns = 0;
     double compared_ns = 0;
     double expected_ns = 0;
-    for (const struct tally *tally = first; tally < end; tally++) {
+    for (const struct kernel_total *tally = first; tally < end; tally++) {
         all_ns += tally->time_ns;
         compared_ns += isnan(tally->ratio) ? 0 : tally->time_ns;
         expected_ns += isnan(tally->ratio) ? 0 : tally->time_ns / tally->ratio;

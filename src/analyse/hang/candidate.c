@@ -41,11 +41,6 @@ const char *rs_show_stack_advice(const struct rs_rank *rank, const char *often)
     return rs_intern_format("See where rank %d is with 'py-spy dump%s': %s.", rank->who.rank, pid, often);
 }
 
-const char *rs_subject(const struct rs_finding *finding)
-{
-    return rs_intern_format("R%s", rs_show_ranks(finding->ranks.items, finding->ranks.count) + 1);
-}
-
 static const char *label_of(const struct rs_waits *waits, uint32_t comm)
 {
     return rs_comm_label(&waits->snapshot.job->comms.items[comm]);
@@ -162,7 +157,7 @@ static void trace_chain(struct rs_candidate *candidate, const struct rs_waits *w
 {
     struct rs_finding *finding = &candidate->finding;
     uint32_t goal = rs_blocked_op_node(waits, candidate->blocked);
-    struct rs_approach approach = rs_graph_approach(&waits->graph, &goal, 1);
+    struct rs_approach approach = rs_digraph_approach(&waits->graph, &goal, 1);
     size_t furthest = approach.nodes.count - 1;
     while (furthest > 0 && !is_waited_in(rs_node_blocked_op(waits, approach.nodes.items[furthest]))) {
         furthest--;
@@ -191,7 +186,7 @@ static void count_the_stuck(struct rs_candidate *candidate, const struct rs_wait
 {
     const struct rs_snapshot *snapshot = &waits->snapshot;
     struct rs_finding *finding = &candidate->finding;
-    struct rs_approach approach = rs_graph_approach(&waits->graph, candidate->nodes.items, candidate->nodes.count);
+    struct rs_approach approach = rs_digraph_approach(&waits->graph, candidate->nodes.items, candidate->nodes.count);
     for (int32_t slot = 0; slot < snapshot->rank_count; slot++) {
         const struct rs_rank_state *state = &snapshot->states[slot];
         size_t count = rs_rank_died_first(state) ? 0 : state->unfinished.count;

@@ -56,8 +56,6 @@ struct rs_chain_link rs_link_at(const struct rs_waits *waits, const struct rs_bl
 
 /* These are interned. */
 
-/* "Rank 2" or "Ranks 2, 5", to begin a sentence. */
-const char *rs_subject(const struct rs_finding *finding);
 /* "all_reduce #5 on tp" */
 const char *rs_show_call(const struct rs_waits *waits, uint32_t comm, uint8_t kind, int64_t seq);
 const char *rs_show_blocked_op(const struct rs_waits *waits, const struct rs_blocked_op *blocked);
@@ -65,8 +63,3 @@ const char *rs_show_op(const struct rs_waits *waits, int32_t slot, const struct 
 
 /* Advice to take the rank's stack, with what it often shows. */
 const char *rs_show_stack_advice(const struct rs_rank *rank, const char *often);
-
-static inline const char *rs_one_or_many(const struct rs_finding *finding, const char *one, const char *many)
-{
-    return finding->ranks.count == 1 ? one : many;
-}

@@ -176,7 +176,7 @@ static void blame_all_or_none(struct rs_candidate *candidate, const struct cycle
 void rs_trace_cycle(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     uint32_t first = rs_blocked_op_node(waits, candidate->blocked);
-    struct rs_approach approach = rs_graph_approach(&waits->graph, &first, 1);
+    struct rs_approach approach = rs_digraph_approach(&waits->graph, &first, 1);
     struct rs_map exits = {0};
     for (uint32_t edge = waits->graph.forward.first[first]; edge < waits->graph.forward.first[first + 1]; edge++) {
         rs_map_put(&exits, (struct rs_key){.low = waits->graph.forward.nodes[edge]}, 0);

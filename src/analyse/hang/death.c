@@ -8,41 +8,6 @@
 
 #include <signal.h>
 
-/* What most ranks did is the fault of none of them. */
-static bool are_most_ranks(size_t count, size_t of)
-{
-    return count > 1 && 2 * count > of;
-}
-
-static const char *advice_for(const struct rs_ending *ending, enum rs_cause_kind cause)
-{
-    if (cause == RS_CAUSE_OUT_OF_MEMORY) {
-        return "Use a smaller batch or model, or look for memory that is held from step to step.";
-    }
-    if (cause == RS_CAUSE_EXCEPTION) {
-        return "Start from that exception; any other errors in the logs follow from it.";
-    }
-    if (cause == RS_CAUSE_SIGNAL && ending->termination->signal == SIGKILL) {
-        return "Look in that host's kernel log for an out-of-memory kill, and else for who sent the signal.";
-    }
-    return "Read the end of that rank's log.";
-}
-
-void rs_describe_ending(struct rs_finding *finding, const struct rs_ending *ending, size_t of_ranks)
-{
-    const char *name = rs_show_ending(ending);
-    finding->cause = rs_ending_cause(ending);
-    finding->ranks_are_culprits = !are_most_ranks(finding->ranks.count, of_ranks);
-    finding->summary = rs_intern_format("%s died first, with %s.", rs_subject(finding), name);
-    finding->advice = advice_for(ending, finding->cause.kind);
-    if (!finding->ranks_are_culprits) {
-        finding->summary = rs_intern_format("%s of %s ranks failed together, with %s; no particular rank is at fault.",
-                                            rs_show_count((int64_t)finding->ranks.count).text,
-                                            rs_show_count((int64_t)of_ranks).text, name);
-    }
-    rs_finding_add_text(finding, "ending", name);
-}
-
 static void describe_aftermath(struct rs_finding *finding, const struct rs_snapshot *snapshot)
 {
     int64_t failed = 0;
@@ -72,7 +37,8 @@ static bool may_have_called_unseen(const struct rs_snapshot *snapshot, const str
            rs_common_time(&crashed->clock, crashed->seen_ns) + RS_HEARTBEAT_NS;
 }
 
-/* gloo aborts a rank that receives what it does not expect, so an abort in a call needs every member's call on record. */
+/* gloo aborts a rank that receives what it does not expect, so an abort in a call needs every member's call on record.
+ */
 static void suspect_unseen_calls(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_rank_state *state = rs_candidate_example(candidate, waits);
@@ -163,8 +129,7 @@ static bool is_one_call_too_many(const struct rs_candidate *candidate, const str
 static void describe_extra_call(struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     struct rs_finding *finding = &candidate->finding;
-    rs_finding_add_reason(finding, "%s ended in good order without it",
-                          rs_show_ranks(finding->ranks.items, finding->ranks.count));
+    rs_finding_add_reason(finding, "%s ended in good order without it", rs_show_rank_set(&finding->ranks));
     finding->ranks.count = 0;
     RS_VEC_FOR (participant, &candidate->blocked->participants) {
         if (rs_participant_is_unfinished(participant)) {
@@ -241,7 +206,7 @@ void rs_describe_death(struct rs_candidate *candidate, const struct rs_waits *wa
     if (skipped != NULL) {
         finding->kind = RS_FINDING_MISMATCH;
         rs_describe_skip(candidate, waits, slot, skipped);
-    } else if (are_most_ranks(finding->ranks.count, (size_t)waits->snapshot.rank_count)) {
+    } else if (rs_are_most_ranks(finding->ranks.count, (size_t)waits->snapshot.rank_count)) {
         finding->ranks_are_culprits = false;
         finding->advice = "Most ranks went at once, so look for what ended the job: a cancellation or a time limit.";
     } else if (are_all(candidate, waits, is_on_dead_host)) {

@@ -8,8 +8,5 @@ void rs_describe_failure(struct rs_candidate *candidate, const struct rs_waits *
 /* For ranks that fell silent or exited while the others needed them. It may blame the others for one call too many. */
 void rs_describe_death(struct rs_candidate *candidate, const struct rs_waits *waits);
 
-/* Says that the finding's ranks ended so. They are its culprits unless they are most of `of_ranks`. */
-void rs_describe_ending(struct rs_finding *finding, const struct rs_ending *ending, size_t of_ranks);
-
 /* Adds a candidate for workers that failed before they left a trace, if their launcher saw any. */
 void rs_explain_unrecorded_failures(rs_candidates *candidates, const struct rs_waits *waits);

@@ -1,6 +1,7 @@
 #include "analyse/hang/ending.h"
 
 #include "base/intern.h"
+#include "base/units.h"
 #include "model/failure.h"
 
 #include <inttypes.h>
@@ -34,16 +35,18 @@ static bool was_interrupted(const struct rs_rank *rank)
 
 static enum rs_ending_kind kind_of_failure(const struct rs_failure *failure, const struct rs_rank *rank)
 {
-    if (rs_failure_says(failure, RS_SAYS_MEMORY) || rs_failure_says(failure, RS_SAYS_DEVICE)) {
-        return RS_ENDING_OWN;
-    }
-    if (!rs_failure_says(failure, RS_SAYS_COMMUNICATION) && !was_interrupted(rank)) {
-        return RS_ENDING_OWN;
-    }
-    if (rs_failure_says(failure, RS_SAYS_TIMEOUT)) {
-        return RS_ENDING_TIMED_OUT;
-    }
-    return rs_failure_says(failure, RS_SAYS_CONNECTION) ? RS_ENDING_LOST_PEER : RS_ENDING_UNCLEAR;
+    static const enum rs_ending_kind kinds[] = {
+        [RS_SAYS_INTERRUPT] = RS_ENDING_STOPPED,    [RS_SAYS_MEMORY] = RS_ENDING_OWN,
+        [RS_SAYS_DEVICE] = RS_ENDING_OWN,           [RS_SAYS_TIMEOUT] = RS_ENDING_TIMED_OUT,
+        [RS_SAYS_CONNECTION] = RS_ENDING_LOST_PEER, [RS_SAYS_COMMUNICATION] = RS_ENDING_UNCLEAR,
+        [RS_FAILURE_TOPICS] = RS_ENDING_OWN,
+    };
+    return kinds[rs_failure_main_topic(failure, was_interrupted(rank))];
+}
+
+bool rs_signal_is_request(int64_t signal)
+{
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 
 static bool has_ended_badly(const struct rs_termination *termination)
@@ -61,8 +64,7 @@ static enum rs_ending_kind kind_of_termination(const struct rs_termination *term
     if (!has_ended_badly(termination)) {
         return RS_ENDING_ORDERLY;
     }
-    bool is_request = signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
-    if (termination->parent_signal > 0 || (was_cancelled && is_request)) {
+    if (termination->parent_signal > 0 || (was_cancelled && rs_signal_is_request(signal))) {
         return RS_ENDING_STOPPED;
     }
     if (termination->stopped_ns != RS_NO_TIME) {
@@ -85,8 +87,8 @@ static struct rs_ending read_ending(const struct rs_rank *rank, const struct rs_
         const struct rs_failure *failure = &rank->failures.items[0];
         int64_t stopped_ns = termination != NULL ? termination->stopped_ns : RS_NO_TIME;
         bool was_signalled = termination != NULL ? termination->parent_signal > 0 : was_cancelled;
-        bool was_stopped = (stopped_ns != RS_NO_TIME && failure->ns >= stopped_ns) ||
-                           rs_failure_says(failure, RS_SAYS_INTERRUPT) || (was_signalled && failure->exception == NULL);
+        bool was_stopped =
+            (stopped_ns != RS_NO_TIME && failure->ns >= stopped_ns) || (was_signalled && failure->exception == NULL);
         return (struct rs_ending){was_stopped ? RS_ENDING_STOPPED : kind_of_failure(failure, rank), failure->ns,
                                   failure, termination};
     }
@@ -194,4 +196,33 @@ struct rs_cause rs_ending_cause(const struct rs_ending *ending)
         return (struct rs_cause){RS_CAUSE_SIGNAL, rs_intern_format("killed by %s", name)};
     }
     return (struct rs_cause){RS_CAUSE_UNKNOWN, name, failure != NULL ? failure->stack : NULL};
+}
+
+static const char *advice_for(const struct rs_ending *ending, enum rs_cause_kind cause)
+{
+    if (cause == RS_CAUSE_OUT_OF_MEMORY) {
+        return "Use a smaller batch or model, or look for memory that is held from step to step.";
+    }
+    if (cause == RS_CAUSE_EXCEPTION) {
+        return "Start from that exception; any other errors in the logs follow from it.";
+    }
+    if (cause == RS_CAUSE_SIGNAL && ending->termination->signal == SIGKILL) {
+        return "Look in that host's kernel log for an out-of-memory kill, and else for who sent the signal.";
+    }
+    return "Read the end of that rank's log.";
+}
+
+void rs_describe_ending(struct rs_finding *finding, const struct rs_ending *ending, size_t of_ranks)
+{
+    const char *name = rs_show_ending(ending);
+    finding->cause = rs_ending_cause(ending);
+    finding->ranks_are_culprits = !rs_are_most_ranks(finding->ranks.count, of_ranks);
+    finding->summary = rs_intern_format("%s died first, with %s.", rs_subject(finding), name);
+    finding->advice = advice_for(ending, finding->cause.kind);
+    if (!finding->ranks_are_culprits) {
+        finding->summary = rs_intern_format("%s of %s ranks failed together, with %s; no particular rank is at fault.",
+                                            rs_show_count((int64_t)finding->ranks.count).text,
+                                            rs_show_count((int64_t)of_ranks).text, name);
+    }
+    rs_finding_add_text(finding, "ending", name);
 }

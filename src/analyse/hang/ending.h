@@ -1,8 +1,7 @@
 /* How each process ended, by its own account and by its parent's. Heartbeats and other ranks play no part here. */
 #pragma once
 
-#include "analyse/cause.h"
-#include "model/job.h"
+#include "analyse/finding.h"
 
 enum rs_ending_kind {
     RS_ENDING_UNKNOWN,   /* it is still running, or was killed with nobody to say so */
@@ -38,8 +37,18 @@ static inline bool rs_ending_is_comm_error(const struct rs_ending *ending)
     return ending->kind == RS_ENDING_TIMED_OUT || ending->kind == RS_ENDING_LOST_PEER;
 }
 
+/* What most ranks did is the fault of none of them. */
+static inline bool rs_are_most_ranks(size_t count, size_t of)
+{
+    return count > 1 && 2 * count > of;
+}
+
+/* Whether it asks a process to stop, as launchers, schedulers and terminals do. */
+bool rs_signal_is_request(int64_t signal);
 /* Whether both are the same exception, signal or exit status. */
 bool rs_endings_are_alike(const struct rs_ending *a, const struct rs_ending *b);
 /* "ValueError", "SIGKILL" or "exit status 3", interned; NULL if the process is not known to have failed. */
 const char *rs_show_ending(const struct rs_ending *ending);
 struct rs_cause rs_ending_cause(const struct rs_ending *ending);
+/* Says that the finding's ranks ended so. They are its culprits unless they are most of `of_ranks`. */
+void rs_describe_ending(struct rs_finding *finding, const struct rs_ending *ending, size_t of_ranks);

@@ -27,7 +27,8 @@ static int64_t last_phase(const struct rs_rank_state *state)
  * For how long a waiter went on finishing operations after the idle rank had stopped; 0 if that is not known. Each
  * counts from the last call that they shared, since nothing else may tie their clocks.
  */
-static int64_t time_worked_without(const struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked, int32_t slot)
+static int64_t time_worked_without(const struct rs_snapshot *snapshot, const struct rs_blocked_op *blocked,
+                                   int32_t slot)
 {
     const struct rs_call_queue *own = rs_blocked_op_is_transfer(blocked)
                                           ? rs_blocked_op_participant(blocked, slot)->queue

@@ -82,26 +82,25 @@ static const char *show_choice(const struct rs_blocked_op *blocked, const struct
     return calls->difference == RS_DIFFERENCE_ROOT ? rs_intern_format("%s with root %d", kind, call->op->root) : kind;
 }
 
-static void add_variant(struct rs_finding *finding, const struct rs_waits *waits, const struct rs_call_variant *variant)
+static void add_callers(rs_rank_set *ranks, const struct rs_waits *waits, const struct rs_call_variant *variant)
 {
     RS_VEC_FOR (caller, &variant->callers) {
-        RS_VEC_PUSH(&finding->ranks, rs_slot_rank(waits, caller->slot));
+        RS_VEC_PUSH(ranks, rs_slot_rank(waits, caller->slot));
     }
-    rs_rank_set_sort(&finding->ranks);
+    rs_rank_set_sort(ranks);
 }
 
 static void describe_variants(struct rs_candidate *candidate, const struct rs_waits *waits,
                               const struct rs_variants *calls)
 {
     RS_VEC_FOR (variant, &calls->variants) {
-        struct rs_finding members = {0};
-        add_variant(&members, waits, variant);
+        rs_rank_set members = {0};
+        add_callers(&members, waits, variant);
         const struct rs_call *call = variant->callers.items[0].call;
         bool finished = call->progress == RS_PROGRESS_FINISHED;
-        rs_finding_add_reason(&candidate->finding, "%s called %s%s",
-                              rs_show_ranks(members.ranks.items, members.ranks.count),
+        rs_finding_add_reason(&candidate->finding, "%s called %s%s", rs_show_rank_set(&members),
                               show_choice(candidate->blocked, calls, variant), finished ? ", and finished it" : "");
-        rs_finding_free(&members);
+        RS_VEC_FREE(&members);
     }
 }
 
@@ -142,7 +141,7 @@ static void explain_variants(struct rs_candidate *candidate, const struct rs_wai
     right = right != NULL ? right : usual_variant(&waits->snapshot, calls);
     RS_VEC_FOR (variant, &calls->variants) {
         if (variant != right) {
-            add_variant(finding, waits, variant);
+            add_callers(&finding->ranks, waits, variant);
         }
     }
     rs_finding_add_text(finding, "differs_in", difference_names[calls->difference]);
@@ -157,7 +156,7 @@ static void explain_variants(struct rs_candidate *candidate, const struct rs_wai
     blame_variants(candidate, waits, calls, right);
     if (majority == NULL) {
         rs_finding_add_reason(finding, "there is no majority, but only %s departed from what it called before",
-                              rs_show_ranks(finding->ranks.items, finding->ranks.count));
+                              rs_show_rank_set(&finding->ranks));
     }
 }
 

@@ -78,20 +78,20 @@ static bool victims_timed_out(const struct rs_candidate *candidate, const struct
            snapshot->standstill.wait_ns >= RS_MIN_TIMEOUT_NS && is_unusual(candidate, waits);
 }
 
-static bool are_on_one_host(const struct rs_candidate *candidate, const struct rs_waits *waits)
+/* One death can take a whole host with it, but not some ranks of several. */
+static bool could_be_one_death(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const char *host = rs_candidate_example(candidate, waits)->rank->who.host;
+    bool is_one_host = true;
     RS_VEC_FOR (node, &candidate->nodes) {
-        if (waits->snapshot.states[rs_node_slot(waits, *node)].rank->who.host != host) {
-            return false;
-        }
+        is_one_host &= waits->snapshot.states[rs_node_slot(waits, *node)].rank->who.host == host;
     }
-    return true;
+    return is_one_host || !candidate->finding.ranks_are_culprits;
 }
 
 /*
- * Short of --hang-after, a record that ends early may only be late, or have rare heartbeats. A death is on one host, and
- * stands out from the others' ends. They must also have waited unusually long, unless a rank of that host went on.
+ * Short of --hang-after, a record that ends early may only be late, or have rare heartbeats. A death stands out from
+ * the others' ends. They must also have waited unusually long for it, unless a rank of its own host went on.
  */
 static bool peers_outlived_it(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
@@ -103,7 +103,7 @@ static bool peers_outlived_it(const struct rs_candidate *candidate, const struct
     if (snapshot->first_error == RS_ENDING_LOST_PEER || one_gave_up(snapshot)) {
         return true;
     }
-    if (snapshot->job->is_running || candidate->blocked == NULL || !are_on_one_host(candidate, waits) ||
+    if (snapshot->job->is_running || candidate->blocked == NULL || !could_be_one_death(candidate, waits) ||
         gone->silent_ns <= snapshot->standstill.end_scatter_ns) {
         return false;
     }

@@ -10,7 +10,7 @@
 static const char *show_owed(const struct rs_candidate *candidate, const struct rs_waits *waits)
 {
     const struct rs_blocked_op *blocked = candidate->blocked;
-    const struct rs_participant *participant = 
+    const struct rs_participant *participant =
         blocked != NULL ? rs_blocked_op_participant(blocked, (int32_t)candidate->nodes.items[0]) : NULL;
     if (participant == NULL || participant->progress != RS_PROGRESS_ABSENT) {
         return "the next operation";
@@ -103,7 +103,7 @@ static void describe_blind(struct rs_candidate *candidate, RS_UNUSED const struc
     finding->ranks_are_culprits = false;
     candidate->ranks_are_suspects = true;
     finding->summary = rs_intern_format("The job is hung, but a gap in the record of %s hides the cause.",
-                                        rs_show_ranks(finding->ranks.items, finding->ranks.count));
+                                        rs_show_rank_set(&finding->ranks));
     rs_finding_add_reason(finding, "the waiting leads there, and a call made in the gap would not show");
     finding->advice = "Take a stack from there with 'py-spy dump' before blaming anyone.";
 }
@@ -114,7 +114,7 @@ static void describe_unrecorded(struct rs_candidate *candidate, const struct rs_
     finding->ranks_are_culprits = false;
     candidate->ranks_are_suspects = true;
     finding->summary = rs_intern_format("The job is hung, but the record of %s ends too early to show the cause.",
-                                        rs_show_ranks(finding->ranks.items, finding->ranks.count));
+                                        rs_show_rank_set(&finding->ranks));
     rs_finding_add_reason(finding, "the others went on finishing collectives with rank %d after its record ends",
                           rs_candidate_example(candidate, waits)->rank->who.rank);
     finding->advice =

@@ -15,7 +15,7 @@
 
 #define MAX_REASONS 8
 
-struct search {
+struct wait_search {
     const struct rs_waits *waits;
     rs_candidates candidates;
     rs_nodes roots;
@@ -25,7 +25,7 @@ struct search {
 
 static void look_at_end(void *context, const uint32_t *nodes, size_t count)
 {
-    struct search *search = context;
+    struct wait_search *search = context;
     const struct rs_waits *waits = search->waits;
     const struct rs_blocked_op *blocked = rs_node_blocked_op(waits, nodes[0]);
     if (count > 1) {
@@ -71,12 +71,12 @@ static rs_nodes find_starts(const struct rs_waits *waits)
     return starts;
 }
 
-static void find_candidates(struct search *search)
+static void find_candidates(struct wait_search *search)
 {
     const struct rs_waits *waits = search->waits;
     rs_explain_setup(&search->candidates, waits);
     rs_nodes starts = find_starts(waits);
-    rs_graph_find_ends(&waits->graph, &starts, look_at_end, search);
+    rs_digraph_find_ends(&waits->graph, &starts, look_at_end, search);
     RS_VEC_FREE(&starts);
     RS_VEC_SORT(&search->roots, rs_ascending_uint32);
     rs_explain_roots(&search->candidates, waits, &search->roots);
@@ -126,7 +126,7 @@ static void excuse_usual_wait(struct rs_search_result *result, const struct rs_c
 }
 
 /* Gives the candidates of the best grade, with those of one kind merged. */
-static void merge_best(struct search *search, rs_candidates *best, struct rs_search_result *result)
+static void merge_best(struct wait_search *search, rs_candidates *best, struct rs_search_result *result)
 {
     enum rs_grade grade = RS_GRADE_AS_USUAL;
     RS_VEC_FOR (candidate, &search->candidates) {
@@ -148,7 +148,7 @@ static void merge_best(struct search *search, rs_candidates *best, struct rs_sea
     }
 }
 
-static void report(struct search *search, rs_findings *findings, struct rs_search_result *result)
+static void report(struct wait_search *search, rs_findings *findings, struct rs_search_result *result)
 {
     const struct rs_waits *waits = search->waits;
     rs_candidates best = {0};
@@ -159,7 +159,7 @@ static void report(struct search *search, rs_findings *findings, struct rs_searc
         if (proof != RS_PROOF_MET && candidate->basis == RS_BASIS_HEARTBEAT) {
             result->unjudged =
                 rs_intern_format("the record of %s ends before the others', as after a death or when files are late",
-                                 rs_show_ranks(candidate->finding.ranks.items, candidate->finding.ranks.count));
+                                 rs_show_rank_set(&candidate->finding.ranks));
         }
         if (proof == RS_PROOF_USUAL_WAIT && candidate->blocked != NULL) {
             excuse_usual_wait(result, candidate, waits);
@@ -185,7 +185,7 @@ struct rs_search_result rs_search_waits(const struct rs_waits *waits, rs_finding
         return (struct rs_search_result){"the dumps were taken at different moments while the job was still running"};
     }
     struct rs_search_result result = {0};
-    struct search search = {.waits = waits};
+    struct wait_search search = {.waits = waits};
     find_candidates(&search);
     if (search.candidates.count == 0 && search.roots.count > 0 && waits->snapshot.standstill.is_overdue) {
         result.unjudged = rs_intern_format("some ranks have waited for %s or more, but rank %d, for which they wait, "

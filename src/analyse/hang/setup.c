@@ -142,7 +142,7 @@ static struct rs_candidate *add_candidate(rs_candidates *candidates, const struc
 static void name_absent(struct rs_candidate *candidate, const struct rs_waits *waits, const char *call, bool is_sure)
 {
     struct rs_finding *finding = &candidate->finding;
-    const char *ranks = rs_show_ranks(finding->ranks.items, finding->ranks.count);
+    const char *ranks = rs_show_rank_set(&finding->ranks);
     finding->ranks_are_culprits = is_sure;
     candidate->ranks_are_suspects = !is_sure;
     finding->summary = is_sure ? rs_intern_format("%s never reached %s.", rs_subject(finding), call)

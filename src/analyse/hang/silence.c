@@ -56,7 +56,7 @@ static void describe(struct rs_finding *finding, const struct rs_rank *example, 
     finding->summary = rs_intern_format("No rank has called anything for %s, and none waits for another.",
                                         rs_show_duration(finding->lost_ns).text);
     if (gone->count > 0) {
-        rs_finding_add_reason(finding, "the record of %s ends early", rs_show_ranks(gone->items, gone->count));
+        rs_finding_add_reason(finding, "the record of %s ends early", rs_show_rank_set(gone));
     }
     rs_finding_add_reason(finding, "the longest pause before this one was %s", rs_show_duration(pause_ns).text);
     rs_finding_add_int(finding, "longest_pause_ns", pause_ns);

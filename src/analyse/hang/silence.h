@@ -1,5 +1,4 @@
-/* A job in which nobody waits and nobody calls anything. It may be hung outside communication, or have nothing to do.
- */
+/* A job in which nobody waits or calls anything. It may be hung outside communication, or have nothing to do. */
 #pragma once
 
 #include "analyse/finding.h"

@@ -65,24 +65,24 @@ struct rs_rank_state {
     const struct rs_op *connecting;          /* its first send or receive, while that is blocked; or NULL */
     struct rs_ending ending;
     struct rs_clock clock;
-    int64_t seen_ns;     /* its last sign of life, on its own clock */
-    int64_t moved_ns;    /* its last progress, on its own clock */
-    int64_t silent_ns;   /* for how long the stuck ranks outlived it; negative if it outlived them */
-    bool blind;          /* a gap may hide what it is doing */
-    bool has_aborted;    /* one of its unfinished operations ended in an error */
+    int64_t seen_ns;      /* its last sign of life, on its own clock */
+    int64_t moved_ns;     /* its last progress, on its own clock */
+    int64_t silent_ns;    /* for how long the stuck ranks outlived it; negative if it outlived them */
+    bool blind;           /* a gap may hide what it is doing */
+    bool has_aborted;     /* one of its unfinished operations ended in an error */
     bool host_ends_early; /* the records of all its host's ranks do, so they may only be late */
-    bool host_is_down;   /* every rank of its host is gone, with no ending */
-    uint8_t stop_reason; /* enum rs_stop_reason */
+    bool host_is_down;    /* every rank of its host is gone, with no ending */
+    uint8_t stop_reason;  /* enum rs_stop_reason */
 };
 
 /* How the stuck ranks stand, taken together. */
 struct rs_standstill {
-    bool is_overdue;       /* some rank has waited for --hang-after */
-    int64_t timer_ns;      /* a rank is stuck after this long: --hang-after, or else half of the longest wait */
-    int64_t wait_ns;       /* their median wait */
-    int64_t complete_ns;   /* for how long none of them has moved */
-    int64_t ended_ns;      /* the median end of their records, on the common clock; RS_NO_TIME if none is stuck */
-    int64_t end_spread_ns; /* from there to the upper quartile */
+    bool is_overdue;        /* some rank has waited for --hang-after */
+    int64_t timer_ns;       /* a rank is stuck after this long: --hang-after, or else half of the longest wait */
+    int64_t wait_ns;        /* their median wait */
+    int64_t complete_ns;    /* for how long none of them has moved */
+    int64_t ended_ns;       /* the median end of their records, on the common clock; RS_NO_TIME if none is stuck */
+    int64_t end_spread_ns;  /* from there to the upper quartile */
     int64_t end_scatter_ns; /* the range of those ends, leaving out steps between hosts that were stopped in turn */
 };
 

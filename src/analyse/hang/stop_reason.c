@@ -4,7 +4,7 @@
 #include "analyse/hang/thresholds.h"
 
 /* What the ranks of one host have in common. */
-struct host {
+struct host_counts {
     int32_t ranks;
     int32_t silent;   /* their records end early */
     int32_t vanished; /* the same, with no ending, before they had waited for anyone */
@@ -13,7 +13,7 @@ struct host {
 };
 
 struct hosts {
-    RS_VEC(struct host) all;
+    RS_VEC(struct host_counts) all;
     uint32_t *indexes; /* by slot. A rank whose host is not named has one to itself. */
 };
 
@@ -26,7 +26,7 @@ static struct hosts list_hosts(const struct rs_snapshot *snapshot)
         struct rs_key key = {(uintptr_t)name, name == NULL ? (uint64_t)slot : 0};
         hosts.indexes[slot] = (uint32_t)*rs_map_put(&known, key, (int64_t)hosts.all.count);
         if (hosts.indexes[slot] == hosts.all.count) {
-            RS_VEC_PUSH(&hosts.all, (struct host){0});
+            RS_VEC_PUSH(&hosts.all, (struct host_counts){0});
         }
         hosts.all.items[hosts.indexes[slot]].ranks++;
     }
@@ -34,8 +34,8 @@ static struct hosts list_hosts(const struct rs_snapshot *snapshot)
     return hosts;
 }
 
-static struct host *host_of(const struct hosts *hosts, const struct rs_snapshot *snapshot,
-                            const struct rs_rank_state *state)
+static struct host_counts *host_of(const struct hosts *hosts, const struct rs_snapshot *snapshot,
+                                   const struct rs_rank_state *state)
 {
     return &hosts->all.items[hosts->indexes[state - snapshot->states]];
 }
@@ -131,7 +131,7 @@ static bool went_before_standstill(const struct rs_snapshot *snapshot, const str
  * whole host falls silent together, though, its files may only be late.
  */
 static bool went_while_idle(const struct rs_snapshot *snapshot, const struct rs_rank_state *state,
-                            const struct host *host)
+                            const struct host_counts *host)
 {
     bool is_alone = host->ranks == 1 || !state->host_ends_early || state->ending.kind == RS_ENDING_ORDERLY;
     bool is_soon =
@@ -140,7 +140,7 @@ static bool went_while_idle(const struct rs_snapshot *snapshot, const struct rs_
 }
 
 static enum rs_stop_reason reason_from_heartbeats(const struct rs_snapshot *snapshot, const struct rs_rank_state *state,
-                                                  const struct host *host)
+                                                  const struct host_counts *host)
 {
     const struct rs_standstill *standstill = &snapshot->standstill;
     bool is_early = ends_early(snapshot, state);
@@ -164,7 +164,7 @@ static void judge_heartbeats(struct rs_snapshot *snapshot, struct hosts *hosts)
     }
     int64_t *alive_ns = find_proofs_of_life(snapshot);
     RS_FOR_EACH_STATE (state, snapshot) {
-        struct host *host = host_of(hosts, snapshot, state);
+        struct host_counts *host = host_of(hosts, snapshot, state);
         state->host_ends_early = host->silent == host->ranks;
         state->stop_reason = reason_from_heartbeats(snapshot, state, host);
         if (state->stop_reason != RS_STOP_GONE && state->stop_reason != RS_STOP_GONE_BEFORE) {
@@ -185,7 +185,7 @@ static void judge_heartbeats(struct rs_snapshot *snapshot, struct hosts *hosts)
 static void find_crashed_hosts(struct rs_snapshot *snapshot, const struct hosts *hosts)
 {
     RS_FOR_EACH_STATE (state, snapshot) {
-        const struct host *host = host_of(hosts, snapshot, state);
+        const struct host_counts *host = host_of(hosts, snapshot, state);
         if (state->rank->who.host != NULL && host->cut_short > 0 && host->vanished == host->ranks &&
             host->dead + host->cut_short == host->ranks) {
             state->stop_reason = host->dead > 0 ? RS_STOP_GONE : RS_STOP_HOST_LOST;
@@ -201,7 +201,8 @@ static bool followed(const struct rs_snapshot *snapshot, const struct hosts *hos
     if (!rs_rank_is_waiting(state)) {
         /* Ranks that finish their work exit in their own time, as a pipeline's stages do. */
         bool both_exited = state->ending.kind == RS_ENDING_ORDERLY && first->ending.kind == RS_ENDING_ORDERLY;
-        return !both_exited && later_ns > RS_HEARTBEAT_SPREAD_NS && host_of(hosts, snapshot, state) == host_of(hosts, snapshot, first);
+        return !both_exited && later_ns > RS_HEARTBEAT_SPREAD_NS &&
+               host_of(hosts, snapshot, state) == host_of(hosts, snapshot, first);
     }
     bool has_waited = RS_MIN(later_ns, rs_rank_stall(snapshot, state)) > RS_MISSED_HEARTBEATS_NS;
     return has_waited || later_ns > RS_HEARTBEAT_SPREAD_NS;
@@ -365,7 +366,7 @@ static void mark_hosts_down(struct rs_snapshot *snapshot, struct hosts *hosts)
     }
     bool lacks_ending = launchers_record_endings(snapshot->job);
     RS_FOR_EACH_STATE (state, snapshot) {
-        const struct host *host = host_of(hosts, snapshot, state);
+        const struct host_counts *host = host_of(hosts, snapshot, state);
         state->host_is_down = host->ranks > 1 && host->dead == host->ranks && (host->cut_short > 0 || lacks_ending);
     }
 }

@@ -1,5 +1,4 @@
-/* Every number that decides a verdict on a stopped job, with its unit and its reason. Capacities stay in their files.
- */
+/* Every number that decides a verdict on a stopped job, with its unit and reason. Capacities stay in their files. */
 #pragma once
 
 #include "base/common.h"
@@ -46,3 +45,16 @@
 #define RS_MAX_ROOT_LEAD_CALLS 8
 /* A host that is further ahead of its GPU may have been stopped by the driver's queue, at no particular call. */
 #define RS_MAX_COMPARABLE_LEAD_CALLS 64
+
+/* In logs, whose clocks count seconds. */
+
+/* Waiters time out within moments of each other, so a rank that is silent for this long after them was not waiting. */
+#define RS_LONG_SILENCE_S 10
+/* This many ranks in a row with no line at all are taken for a host whose log is missing. */
+#define RS_MIN_RANKS_OF_A_HOST 4
+/* Without every host's log, this many must have waited for the silence of one more to stand out. */
+#define RS_MIN_WAITERS_OF_A_PART 3
+/* The errors of fewer do not show that a log takes everyone's. */
+#define RS_MIN_RANKS_AROUND_A_HOLE 3
+/* How far an Xid may lie outside the time from the start of the first wait to the first error. */
+#define RS_XID_SLACK_S 120

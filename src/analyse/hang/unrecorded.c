@@ -32,7 +32,7 @@ static struct excused find_excused(const rs_candidates *candidates, const struct
             RS_VEC_PUSH(&goals, candidate->nodes.items[i]);
         }
     }
-    struct rs_approach approach = rs_graph_approach(&waits->graph, goals.items, goals.count);
+    struct rs_approach approach = rs_digraph_approach(&waits->graph, goals.items, goals.count);
     bool *is_held = rs_alloc(waits->snapshot.job->comms.count, sizeof *is_held);
     RS_VEC_FOR (blocked, &waits->blocked_ops) {
         is_held[blocked->queue->comm] |= approach.next[rs_blocked_op_node(waits, blocked)] != RS_NO_NODE;

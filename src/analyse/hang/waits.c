@@ -108,13 +108,16 @@ static bool is_unknown_member(const struct rs_participant *participant)
     return participant->progress == RS_PROGRESS_NO_RECORD && participant->who.rank == RS_UNKNOWN;
 }
 
-/* When every rank left a file, an unknown member belongs to one that has yet to use the communicator. */
+/* When every rank left a file, an unknown member is one that has yet to use the communicator, or whose uses are lost.
+ */
 static void identify_members(const struct rs_waits *waits, struct rs_blocked_op *blocked, const slot_list *idle)
 {
     slot_list newcomers = {0};
+    bool is_first_call = blocked->call == blocked->queue->calls.items;
     int32_t empty = rs_blocked_op_count_if(blocked, is_unknown_member);
     for (size_t i = 0; empty > 0 && i < idle->count; i++) {
-        if (!has_used_comm(waits, blocked, idle->items[i])) {
+        bool may_be_member = is_first_call || waits->snapshot.states[idle->items[i]].rank->gaps.count > 0;
+        if (may_be_member && !has_used_comm(waits, blocked, idle->items[i])) {
             RS_VEC_PUSH(&newcomers, idle->items[i]);
         }
     }
@@ -190,12 +193,12 @@ void rs_waits_build(struct rs_waits *waits, const struct rs_match *match, int64_
     RS_VEC_FOR (blocked, &waits->blocked_ops) {
         connect_blocked_op(waits, blocked);
     }
-    rs_graph_index(&waits->graph);
+    rs_digraph_index(&waits->graph);
 }
 
 void rs_waits_free(struct rs_waits *waits)
 {
-    rs_graph_free(&waits->graph);
+    rs_digraph_free(&waits->graph);
     rs_blocked_ops_free(&waits->blocked_ops);
     rs_snapshot_free(&waits->snapshot);
     RS_VEC_FREE(&waits->owners);

@@ -6,13 +6,13 @@
 #pragma once
 
 #include "analyse/hang/blocked_op.h"
-#include "analyse/hang/graph.h"
+#include "analyse/hang/digraph.h"
 
 /* The nodes are, in order: the ranks, their unfinished operations, the blocked operations, no_record and left_out. */
 struct rs_waits {
     struct rs_snapshot snapshot;
     rs_blocked_ops blocked_ops;
-    struct rs_graph graph;
+    struct rs_digraph graph;
     RS_VEC(int32_t) owners;  /* the slot of each node that is a rank or an operation */
     uint32_t *first_op;      /* by slot */
     uint32_t no_record;      /* stands for every member that left no file */

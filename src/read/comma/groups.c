@@ -5,7 +5,7 @@
 /* Marks a member until it is removed. */
 #define FOLDED RS_STATES
 
-struct group {
+struct comma_group {
     struct rs_op op;
     RS_VEC(struct rs_child) children;
     int64_t bytes[RS_DIRECTIONS];
@@ -35,7 +35,7 @@ static int64_t earlier(int64_t a, int64_t b)
     return a == RS_NO_TIME || (b != RS_NO_TIME && b < a) ? b : a;
 }
 
-static void add_member(struct group *group, const struct rs_rank *rank, const struct rs_op *op)
+static void add_member(struct comma_group *group, const struct rs_rank *rank, const struct rs_op *op)
 {
     struct rs_child *peer = RS_VEC_PUSH(&group->children, rs_blank_child(RS_CHILD_PEER));
     peer->direction = op->kind == RS_OP_SEND ? RS_DIRECTION_SEND : RS_DIRECTION_RECV;
@@ -61,7 +61,7 @@ static void fold(const struct rs_comma_member *members, size_t count)
 {
     struct rs_rank *rank = members[0].rank;
     int32_t own = rank->comms.items[members[0].comm].membership.rank;
-    struct group group = {.op = RS_BLANK_OP, .highest_rank = own};
+    struct comma_group group = {.op = RS_BLANK_OP, .highest_rank = own};
     for (size_t i = 0; i < count; i++) {
         struct rs_op *op = &rank->ops.items[members[i].op];
         if (op->peer != own) {

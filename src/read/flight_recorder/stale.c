@@ -5,7 +5,8 @@
 
 /*
  * When the latest launch was under way; RS_NO_TIME if no dump lists finished calls. A ring that has not wrapped begins
- * with its launch. One that has may begin after another rank of its launch has stopped, so of those the median is taken.
+ * with its launch. One that has may begin after another rank of its launch has stopped, so of those the median is
+ * taken.
  */
 static int64_t find_launch(const struct rs_job *job)
 {

@@ -160,14 +160,14 @@ const char *rs_stage_next_member(struct rs_stage *stage)
     }
 }
 
-struct member {
+struct archive_member {
     struct rs_stage stage;
     struct unpacker *unpacker;
 };
 
 static size_t read_member(struct rs_stage *stage, char *buffer, size_t length)
 {
-    struct unpacker *unpacker = ((struct member *)stage)->unpacker;
+    struct unpacker *unpacker = ((struct archive_member *)stage)->unpacker;
     bool was_reading = unpacker->has_member;
     size_t got = unpack(&unpacker->stage, buffer, length);
     const char *problem = unpacker->stage.ended ? unpacker->stage.chain->problem : unpacker->member_problem;
@@ -179,7 +179,7 @@ static size_t read_member(struct rs_stage *stage, char *buffer, size_t length)
 
 struct rs_stage *rs_stage_member(struct rs_chain *chain, struct rs_stage *archive)
 {
-    struct member *member = rs_stage_new(sizeof *member, NULL, read_member);
+    struct archive_member *member = rs_stage_new(sizeof *member, NULL, read_member);
     member->stage.chain = chain;
     member->stage.unpacking.layer = archive->unpacking.layer;
     member->unpacker = (struct unpacker *)archive;

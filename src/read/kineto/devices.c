@@ -8,7 +8,7 @@
 #define MAX_PROPERTIES_BYTES (64 * RS_KIB)
 
 /* The ranks of one host. Those that name no host are taken to be on hosts of one design. */
-struct host {
+struct amd_host {
     struct rs_rank **ranks;
     size_t count;
     int32_t lowest; /* of the raw ids */
@@ -16,7 +16,7 @@ struct host {
     int32_t listed; /* GPUs in the device list; 0 if it is absent or shows only some */
 };
 
-struct finding {
+struct offset_choice {
     int32_t offset; /* RS_UNKNOWN if the evidence leaves it open */
     const char *reason;
 };
@@ -45,7 +45,7 @@ static int32_t count_cpu_nodes(const char *topology, struct rs_error *error)
 }
 
 /* The offset if each rank used the GPU of its local rank, with `per_host` ranks on a host. */
-static int32_t offset_by_local_rank(const struct host *host, int32_t per_host)
+static int32_t offset_by_local_rank(const struct amd_host *host, int32_t per_host)
 {
     int32_t offset = RS_UNKNOWN;
     for (size_t i = 0; i < host->count; i++) {
@@ -62,32 +62,32 @@ static int32_t offset_by_local_rank(const struct host *host, int32_t per_host)
     return offset;
 }
 
-static struct finding weigh_evidence(const struct host *host)
+static struct offset_choice weigh_evidence(const struct amd_host *host)
 {
     int32_t span = host->highest - host->lowest + 1;
     /* Node 0 is always a CPU, so these are GPU numbers already, as rocprofiler-sdk writes them. */
     if (host->lowest == 0) {
-        return (struct finding){0};
+        return (struct offset_choice){0};
     }
     if (span == host->listed) {
-        return (struct finding){host->lowest, "the ranks use every GPU that is listed"};
+        return (struct offset_choice){host->lowest, "the ranks use every GPU that is listed"};
     }
     /* One id that is on the list may as well be true. */
     if (span == 1 && (host->listed == 0 || host->highest < host->listed)) {
-        return (struct finding){RS_UNKNOWN};
+        return (struct offset_choice){RS_UNKNOWN};
     }
     const int32_t host_sizes[] = {host->listed, RS_MAX_RANKS, span};
     for (size_t i = 0; i < RS_COUNT_OF(host_sizes); i++) {
         int32_t offset = host_sizes[i] > 1 ? offset_by_local_rank(host, host_sizes[i]) : RS_UNKNOWN;
         if (offset != RS_UNKNOWN && (host->listed == 0 || host->highest - offset < host->listed)) {
-            return (struct finding){offset, "this assumes that each rank used the GPU of its local rank, and "
-                                            "--device-offset overrides it"};
+            return (struct offset_choice){offset, "this assumes that each rank used the GPU of its local rank, and "
+                                                  "--device-offset overrides it"};
         }
     }
-    return (struct finding){RS_UNKNOWN};
+    return (struct offset_choice){RS_UNKNOWN};
 }
 
-static void apply(struct rs_job *job, const struct host *host, struct finding finding)
+static void apply(struct rs_job *job, const struct amd_host *host, struct offset_choice finding)
 {
     if (finding.offset == RS_UNKNOWN) {
         rs_job_note(job, RS_NOTE_INFO,
@@ -111,9 +111,9 @@ static void apply(struct rs_job *job, const struct host *host, struct finding fi
 }
 
 /* Takes the leading ranks that share a host. */
-static struct host take_host(struct rs_rank **ranks, size_t count)
+static struct amd_host take_host(struct rs_rank **ranks, size_t count)
 {
-    struct host host = {.ranks = ranks, .lowest = INT32_MAX};
+    struct amd_host host = {.ranks = ranks, .lowest = INT32_MAX};
     for (; host.count < count && ranks[host.count]->who.host == ranks[0]->who.host; host.count++) {
         host.lowest = RS_MIN(host.lowest, ranks[host.count]->who.raw_device);
         host.highest = RS_MAX(host.highest, ranks[host.count]->who.raw_device);
@@ -126,17 +126,17 @@ static struct host take_host(struct rs_rank **ranks, size_t count)
     return host;
 }
 
-static struct finding take_options(struct rs_job *job, const struct rs_read_options *options)
+static struct offset_choice take_options(struct rs_job *job, const struct rs_read_options *options)
 {
     struct rs_error error;
     if (options->device_offset != RS_UNKNOWN || options->kfd_topology == NULL) {
-        return (struct finding){options->device_offset, "--device-offset says so"};
+        return (struct offset_choice){options->device_offset, "--device-offset says so"};
     }
     int32_t offset = count_cpu_nodes(options->kfd_topology, &error);
     if (offset == RS_UNKNOWN) {
         rs_job_note(job, RS_NOTE_INFO, "the KFD topology is not used: %s", error.message);
     }
-    return (struct finding){offset, "the KFD topology has that many"};
+    return (struct offset_choice){offset, "the KFD topology has that many"};
 }
 
 static int by_host(const void *a, const void *b)
@@ -158,9 +158,9 @@ void rs_kineto_settle_devices(struct rs_job *job, const struct rs_read_options *
         return;
     }
     RS_VEC_SORT(&open, by_host);
-    struct finding given = take_options(job, options);
+    struct offset_choice given = take_options(job, options);
     for (size_t done = 0; done < open.count;) {
-        struct host host = take_host(open.items + done, open.count - done);
+        struct amd_host host = take_host(open.items + done, open.count - done);
         apply(job, &host, given.offset != RS_UNKNOWN && host.lowest > 0 ? given : weigh_evidence(&host));
         done += host.count;
     }

@@ -7,7 +7,7 @@
 #include "read/kineto/trace.h"
 
 /* A call, or a collective on a worker thread. */
-struct entry {
+struct gloo_event {
     int64_t process[2];
     int64_t kind;
     int64_t elements;
@@ -15,14 +15,14 @@ struct entry {
     bool has_partner;
 };
 
-typedef RS_VEC(struct entry) entries;
+typedef RS_VEC(struct gloo_event) entries;
 
-static bool is_call(const struct entry *entry)
+static bool is_call(const struct gloo_event *entry)
 {
     return entry->event->role == RS_KINETO_CALL;
 }
 
-static int by_class(const struct entry *left, const struct entry *right)
+static int by_class(const struct gloo_event *left, const struct gloo_event *right)
 {
     const int orders[] = {
         RS_COMPARE(left->process[0], right->process[0]),
@@ -35,8 +35,8 @@ static int by_class(const struct entry *left, const struct entry *right)
 
 static int by_class_and_time(const void *a, const void *b)
 {
-    const struct entry *left = a;
-    const struct entry *right = b;
+    const struct gloo_event *left = a;
+    const struct gloo_event *right = b;
     const int orders[] = {
         by_class(left, right),
         RS_COMPARE(left->event->start_ns, right->event->start_ns),
@@ -59,15 +59,15 @@ static void add_entry(entries *list, const struct rs_kineto_trace *trace, struct
     /* gloo carries out a reduce-scatter as an all-reduce. */
     uint8_t kind = event->named.kind == RS_OP_REDUCE_SCATTER ? RS_OP_ALL_REDUCE : event->named.kind;
     if (!event->linked && !rs_kind_has_peer(kind)) {
-        RS_VEC_PUSH(list,
-                    (struct entry){{thread->merged_rank, thread->pid}, kind, by_size ? input_of(event) : 0, event});
+        RS_VEC_PUSH(
+            list, (struct gloo_event){{thread->merged_rank, thread->pid}, kind, by_size ? input_of(event) : 0, event});
     }
 }
 
-static void match_brackets(struct entry *first, const struct entry *end)
+static void match_brackets(struct gloo_event *first, const struct gloo_event *end)
 {
-    RS_VEC(struct entry *) open = {0};
-    for (struct entry *entry = first; entry < end; entry++) {
+    RS_VEC(struct gloo_event *) open = {0};
+    for (struct gloo_event *entry = first; entry < end; entry++) {
         if (is_call(entry)) {
             RS_VEC_PUSH(&open, entry);
         } else if (open.count > 0) {
@@ -77,11 +77,11 @@ static void match_brackets(struct entry *first, const struct entry *end)
     RS_VEC_FREE(&open);
 }
 
-static void link_class(struct entry *first, const struct entry *end)
+static void link_class(struct gloo_event *first, const struct gloo_event *end)
 {
     match_brackets(first, end);
-    const struct entry *call = first;
-    for (const struct entry *work = first; work < end; work++) {
+    const struct gloo_event *call = first;
+    for (const struct gloo_event *work = first; work < end; work++) {
         if (!is_call(work) && work->has_partner) {
             while (!is_call(call) || !call->has_partner) {
                 call++;

@@ -13,7 +13,7 @@
 #define MAX_MESSAGES UINT8_MAX
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
-struct entry {
+struct gram_entry {
     uint64_t gram;
     uint16_t next; /* 1 plus an index, or 0 */
     uint8_t message;
@@ -21,7 +21,7 @@ struct entry {
 };
 
 static struct rs_pattern patterns[MAX_MESSAGES];
-static struct entry entries[MAX_MESSAGES * STRIDE];
+static struct gram_entry entries[MAX_MESSAGES * STRIDE];
 static uint16_t buckets[1 << BUCKET_BITS];
 
 static uint64_t gram_at(const char *at)
@@ -47,7 +47,7 @@ static void build(void)
         assert(anchor->length >= RS_LOG_MIN_ANCHOR);
         for (size_t offset = anchor->length - RS_LOG_MIN_ANCHOR; offset + GRAM <= anchor->length; offset++) {
             uint64_t gram = gram_at(anchor->literal + offset);
-            entries[count++] = (struct entry){gram, *bucket_of(gram), (uint8_t)message, (uint8_t)offset};
+            entries[count++] = (struct gram_entry){gram, *bucket_of(gram), (uint8_t)message, (uint8_t)offset};
             *bucket_of(gram) = count;
         }
     }
@@ -74,7 +74,7 @@ static RS_OUT_OF_LINE size_t add_hits(struct rs_slice line, const char *at, cons
 {
     uint64_t gram = gram_at(at);
     for (uint16_t next = *bucket_of(gram); next != 0 && count < RS_LOG_MAX_HITS; next = entries[next - 1].next) {
-        const struct entry *entry = &entries[next - 1];
+        const struct gram_entry *entry = &entries[next - 1];
         if (entry->gram != gram || skipped[entry->message]) {
             continue;
         }

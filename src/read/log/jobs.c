@@ -21,7 +21,7 @@ enum claim {
 };
 
 /* A job, or a part of a file, with what another must agree with to be of the same job. */
-struct group {
+struct job_part {
     struct rs_logged_job job;
     struct rs_map claims;
     int64_t size; /* of its largest communicator, or 0 */
@@ -30,7 +30,7 @@ struct group {
     size_t number;
 };
 
-typedef RS_VEC(struct group) groups;
+typedef RS_VEC(struct job_part) groups;
 
 /* As in "slurm-4711.out" or "train_4711.err". */
 static const char *job_id_in(const char *path)
@@ -48,7 +48,7 @@ static const char *job_id_in(const char *path)
     return NULL;
 }
 
-static void add_claims(struct group *part, const struct rs_log_line *line)
+static void add_claims(struct job_part *part, const struct rs_log_line *line)
 {
     if (line->event == RS_LOG_JOINED && line->count == part->size && line->pid != RS_UNKNOWN) {
         rs_map_put(&part->claims, (struct rs_key){PID_OF_RANK, line->comm_rank}, line->pid);
@@ -60,7 +60,7 @@ static void add_claims(struct group *part, const struct rs_log_line *line)
     }
 }
 
-static void describe(struct group *part)
+static void describe(struct job_part *part)
 {
     RS_VEC_FOR (line, &part->job.lines) {
         bool gives_size = line->event == RS_LOG_JOINED || line->event == RS_LOG_RAS_REPORT;
@@ -76,12 +76,12 @@ static void describe(struct group *part)
     }
 }
 
-static bool exceeds(const struct group *a, const struct group *b)
+static bool exceeds(const struct job_part *a, const struct job_part *b)
 {
     return b->size > 0 && (a->size > b->size || a->highest_rank >= b->size);
 }
 
-static bool agrees(const struct group *job, const struct group *part)
+static bool agrees(const struct job_part *job, const struct job_part *part)
 {
     bool are_dated = job->has_failure_clock && part->has_failure_clock;
     bool has_one_id = job->job.id != NULL && job->job.id == part->job.id;
@@ -103,7 +103,7 @@ static bool agrees(const struct group *job, const struct group *part)
     return !exceeds(job, part) && !exceeds(part, job);
 }
 
-static void merge(struct group *job, struct group *part)
+static void merge(struct job_part *job, struct job_part *part)
 {
     RS_VEC_APPEND(&job->job.lines, part->job.lines.items, part->job.lines.count);
     for (size_t i = 0; i < part->claims.capacity; i++) {
@@ -123,7 +123,7 @@ static void merge(struct group *job, struct group *part)
 }
 
 /* Leaves the part empty, for the lines that follow. */
-static void place(groups *jobs, struct group *part)
+static void place(groups *jobs, struct job_part *part)
 {
     if (part->job.lines.count == 0) {
         return;
@@ -140,13 +140,13 @@ static void place(groups *jobs, struct group *part)
         part->number = jobs->count;
         RS_VEC_PUSH(jobs, *part);
     }
-    *part = (struct group){.job = {.attempt = part->job.attempt, .id = part->job.id, .trouble_s = RS_UNKNOWN}};
+    *part = (struct job_part){.job = {.attempt = part->job.attempt, .id = part->job.id, .trouble_s = RS_UNKNOWN}};
 }
 
 static int by_age(const void *left, const void *right)
 {
-    const struct group *a = left;
-    const struct group *b = right;
+    const struct job_part *a = left;
+    const struct job_part *b = right;
     const int orders[] = {RS_COMPARE(a->job.trouble_s, b->job.trouble_s), RS_COMPARE(a->number, b->number)};
     return RS_FIRST_ORDER(orders);
 }
@@ -171,7 +171,7 @@ static bool begins_a_launch(const struct rs_log_line *line)
 
 static void cut_files(const rs_log_lines *lines, groups *jobs, rs_log_lines *kernel)
 {
-    struct group part = {0};
+    struct job_part part = {0};
     const char *file = NULL;
     bool has_ended = false;
     bool is_restarting = false;
@@ -180,7 +180,7 @@ static void cut_files(const rs_log_lines *lines, groups *jobs, rs_log_lines *ker
         if (line->file != file) {
             place(jobs, &part);
             file = line->file;
-            part = (struct group){.job = {.id = job_id_in(file), .trouble_s = RS_UNKNOWN}};
+            part = (struct job_part){.job = {.id = job_id_in(file), .trouble_s = RS_UNKNOWN}};
             has_ended = is_restarting = false;
         }
         /* Each host's launcher says that it restarts, and may stop its workers after another has said so. */
@@ -206,7 +206,7 @@ rs_logged_jobs rs_log_sort_into_jobs(const rs_log_lines *lines)
     cut_files(lines, &found, &kernel);
     sort_by_age(&found);
     if (found.count == 0 && kernel.count > 0) {
-        RS_VEC_PUSH(&found, (struct group){.job.trouble_s = RS_UNKNOWN});
+        RS_VEC_PUSH(&found, (struct job_part){.job.trouble_s = RS_UNKNOWN});
     }
     rs_logged_jobs jobs = {0};
     RS_VEC_FOR (group, &found) {

@@ -16,7 +16,7 @@
 #define STEPS_OF_A_JOB 8
 
 /* An entry of torchrun's summary that has yet to give its exit code. */
-struct entry {
+struct summary_entry {
     char host[MAX_HOST_BYTES];
     int64_t rank;
     int64_t local_rank;
@@ -28,7 +28,7 @@ struct rs_log_scanner {
     struct rs_tracebacks tracebacks;
     struct rs_py_spy py_spy;
     struct rs_log_capture capture;
-    struct entry *entries;                 /* by the launcher's task, since their summaries interleave */
+    struct summary_entry *entries;         /* by the launcher's task, since their summaries interleave */
     struct rs_traceback_owner last_worker; /* that a launcher named */
     bool has_once[UINT8_MAX];
     enum rs_log_event heading; /* of the table that the next line begins, or 0 */
@@ -137,7 +137,7 @@ static void read_entry(struct rs_log_scanner *scanner, bool is_end)
 {
     struct rs_log_line *record = &scanner->capture.record;
     scanner->entries = scanner->entries != NULL ? scanner->entries : rs_alloc(MAX_ENTRIES, sizeof *scanner->entries);
-    struct entry *entry = &scanner->entries[(record->task + 1) % MAX_ENTRIES];
+    struct summary_entry *entry = &scanner->entries[(record->task + 1) % MAX_ENTRIES];
     if (is_end) {
         record->host = entry->host[0] != '\0' ? entry->host : record->host;
         record->rank = entry->rank - 1;
@@ -223,19 +223,13 @@ static struct rs_slice match_hit(const struct rs_log_hit *hit, struct rs_slice l
 /* An exception with no known message is read as a traced rank's is. */
 static enum rs_log_event event_by_topic(struct rs_log_capture *capture, struct rs_slice text)
 {
-    const struct rs_failure failure = {.message = rs_log_capture_text(capture, text)};
-    if (rs_failure_says(&failure, RS_SAYS_INTERRUPT)) {
-        return RS_LOG_CANCELLED;
-    }
-    if (rs_failure_says(&failure, RS_SAYS_MEMORY)) {
-        return RS_LOG_OUT_OF_MEMORY;
-    }
-    if (rs_failure_says(&failure, RS_SAYS_DEVICE) || !rs_failure_says(&failure, RS_SAYS_COMMUNICATION)) {
-        return RS_LOG_EXCEPTION;
-    }
-    return rs_failure_says(&failure, RS_SAYS_TIMEOUT)      ? RS_LOG_TIMEOUT
-           : rs_failure_says(&failure, RS_SAYS_CONNECTION) ? RS_LOG_LOST_PEER
-                                                           : RS_LOG_COMM_ERROR;
+    static const enum rs_log_event events[] = {
+        [RS_SAYS_INTERRUPT] = RS_LOG_CANCELLED,  [RS_SAYS_MEMORY] = RS_LOG_OUT_OF_MEMORY,
+        [RS_SAYS_DEVICE] = RS_LOG_EXCEPTION,     [RS_SAYS_TIMEOUT] = RS_LOG_TIMEOUT,
+        [RS_SAYS_CONNECTION] = RS_LOG_LOST_PEER, [RS_SAYS_COMMUNICATION] = RS_LOG_COMM_ERROR,
+        [RS_FAILURE_TOPICS] = RS_LOG_EXCEPTION,
+    };
+    return events[rs_failure_main_topic(&(struct rs_failure){.message = rs_log_capture_text(capture, text)}, false)];
 }
 
 /* The first message in an exception's text says what kind it is. */

@@ -36,7 +36,7 @@ enum range_column {
 };
 static const char *const range_columns[] = {"start", "end", "globalTid", "textId", "text", "domainId", NULL};
 
-struct reading {
+struct nsight_reading {
     struct rs_database *database;
     struct rs_gpu_profile profile;
     struct rs_query *string_query;
@@ -45,7 +45,7 @@ struct reading {
 };
 
 /* Columns come and go between releases, so one that the table lacks is null. */
-static const char *select_from(const struct reading *reading, const char *table, const char *const *columns)
+static const char *select_from(const struct nsight_reading *reading, const char *table, const char *const *columns)
 {
     struct rs_out sql = {0};
     for (const char *const *column = columns; *column != NULL; column++) {
@@ -57,7 +57,7 @@ static const char *select_from(const struct reading *reading, const char *table,
     return rs_intern_out(&sql);
 }
 
-static const char *string_of(struct reading *reading, int64_t id)
+static const char *string_of(struct nsight_reading *reading, int64_t id)
 {
     int64_t *known = rs_map_put(&reading->strings, (struct rs_key){.low = id}, 0);
     if (*known == 0) {
@@ -69,7 +69,7 @@ static const char *string_of(struct reading *reading, int64_t id)
 }
 
 /* Times count from the start of the session, unless the export was made with --ts-normalize. */
-static int64_t time_of(const struct reading *reading, struct rs_query *row, int column)
+static int64_t time_of(const struct nsight_reading *reading, struct rs_query *row, int column)
 {
     int64_t ns = rs_query_int(row, column, RS_NO_TIME);
     return ns == RS_NO_TIME || ns >= RS_EARLIEST_UNIX_NS ? ns : ns + reading->began_ns;
@@ -81,7 +81,7 @@ static int64_t process_of(struct rs_query *row)
 }
 
 /* Gives the number of rows. Kernels have names of their own. */
-static int64_t read_work(struct reading *reading, const char *table, const char *name, bool is_copy)
+static int64_t read_work(struct nsight_reading *reading, const char *table, const char *name, bool is_copy)
 {
     int64_t count = 0;
     name = rs_intern(name);
@@ -103,7 +103,7 @@ static int64_t read_work(struct reading *reading, const char *table, const char 
     return count;
 }
 
-static struct rs_host_range host_range(const struct reading *reading, struct rs_query *row, const char *name)
+static struct rs_host_range host_range(const struct nsight_reading *reading, struct rs_query *row, const char *name)
 {
     return (struct rs_host_range){.process = process_of(row),
                                   .thread = rs_query_int(row, OWNER, 0) & RS_NSIGHT_ID_MASK,
@@ -112,7 +112,7 @@ static struct rs_host_range host_range(const struct reading *reading, struct rs_
                                   .name = name};
 }
 
-static void read_launches(struct reading *reading)
+static void read_launches(struct nsight_reading *reading)
 {
     RS_FOR_ROWS (row, reading->database, select_from(reading, "CUPTI_ACTIVITY_KIND_RUNTIME", call_columns)) {
         int64_t correlation = rs_query_int(row, CALL_CORRELATION, RS_UNKNOWN);
@@ -133,7 +133,7 @@ static const char *operator_name_end(const char *text)
 }
 
 /* A library marks its own calls in a domain of its own. */
-static void take_range(struct reading *reading, struct rs_query *row, const char *text)
+static void take_range(struct nsight_reading *reading, struct rs_query *row, const char *text)
 {
     const char *end = operator_name_end(text);
     bool is_call = rs_starts_with(text, "nccl");
@@ -144,7 +144,7 @@ static void take_range(struct reading *reading, struct rs_query *row, const char
     }
 }
 
-static void read_ranges(struct reading *reading)
+static void read_ranges(struct nsight_reading *reading)
 {
     RS_FOR_ROWS (row, reading->database, select_from(reading, "NVTX_EVENTS", range_columns)) {
         const char *text = rs_query_text(row, RANGE_TEXT);
@@ -155,7 +155,7 @@ static void read_ranges(struct reading *reading)
     }
 }
 
-static void read_tables(struct reading *reading)
+static void read_tables(struct nsight_reading *reading)
 {
     RS_FOR_ROWS (row, reading->database, "SELECT utcEpochNs FROM TARGET_INFO_SESSION_START_TIME") {
         int64_t ns = rs_query_int(row, 0, 0);
@@ -174,7 +174,7 @@ static void read_tables(struct reading *reading)
     rs_nsight_identify(reading->database, &reading->profile);
 }
 
-static bool read_profile(struct reading *reading, struct rs_error *error)
+static bool read_profile(struct nsight_reading *reading, struct rs_error *error)
 {
     struct rs_source *source = reading->profile.source;
     read_tables(reading);
@@ -194,7 +194,7 @@ static bool read_profile(struct reading *reading, struct rs_error *error)
 
 static bool read_database(struct rs_source *source, struct rs_error *error)
 {
-    struct reading reading = {rs_database_open(source, error), {source}};
+    struct nsight_reading reading = {rs_database_open(source, error), {source}};
     if (reading.database == NULL) {
         return false;
     }

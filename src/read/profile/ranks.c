@@ -7,19 +7,19 @@
 #include "read/pytorch.h"
 
 /* The ranks that lack a number, and the numbers that others have. */
-struct numbering {
+struct rank_numbering {
     RS_VEC(struct rs_rank *) unnumbered;
     struct rs_map taken;
 };
 
-static bool take_number(struct numbering *numbering, int32_t number)
+static bool take_number(struct rank_numbering *numbering, int32_t number)
 {
     return ++*rs_map_put(&numbering->taken, (struct rs_key){.low = (uint64_t)number}, 0) == 1;
 }
 
-static struct numbering read_numbering(struct rs_job *job)
+static struct rank_numbering read_numbering(struct rs_job *job)
 {
-    struct numbering numbering = {0};
+    struct rank_numbering numbering = {0};
     RS_VEC_FOR (rank, &job->ranks) {
         if ((*rank)->who.rank != RS_UNKNOWN) {
             take_number(&numbering, (*rank)->who.rank);
@@ -30,7 +30,7 @@ static struct numbering read_numbering(struct rs_job *job)
     return numbering;
 }
 
-static void free_numbering(struct numbering *numbering)
+static void free_numbering(struct rank_numbering *numbering)
 {
     RS_VEC_FREE(&numbering->unnumbered);
     rs_map_free(&numbering->taken);
@@ -50,7 +50,7 @@ static int32_t rank_in_path(const struct rs_job *job, const char *path)
 
 static void number_by_path(struct rs_job *job)
 {
-    struct numbering numbering = read_numbering(job);
+    struct rank_numbering numbering = read_numbering(job);
     bool distinct = numbering.unnumbered.count > 0;
     RS_VEC_FOR (rank, &numbering.unnumbered) {
         int32_t number = rank_in_path(job, (*rank)->path);
@@ -80,7 +80,7 @@ static int by_place(const void *a, const void *b)
 
 static void number_by_order(struct rs_job *job)
 {
-    struct numbering numbering = read_numbering(job);
+    struct rank_numbering numbering = read_numbering(job);
     size_t given = 0;
     int32_t number = 0;
     RS_VEC_SORT(&numbering.unnumbered, by_place);

@@ -1,6 +1,6 @@
 #include "write/dashboard/rank_page.h"
 
-#include "analyse/cause.h"
+#include "analyse/stack.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -1,4 +1,5 @@
 /* The sampled stacks of the first finding's culprit and of its peers. */
+#include "analyse/stack.h"
 #include "write/report/sections.h"
 
 #define MAX_STACKS 150

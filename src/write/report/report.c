@@ -1,6 +1,7 @@
 /* Puts the data together, and into the page. */
 #include "write/report/report.h"
 
+#include "analyse/stack.h"
 #include "base/units.h"
 #include "write/report/sections.h"
 #include "write/verdict.h"

@@ -2,20 +2,14 @@
  * A rank that times out was waiting, so the cause of a hang is among those that did not. Silence counts only where the
  * log would have shown the rank's timeout.
  */
-#include "analyse/hang/candidate.h"
+#include "analyse/hang/ending.h"
 #include "analyse/hang/log/rules.h"
+#include "analyse/hang/thresholds.h"
 #include "base/intern.h"
 #include "base/units.h"
 
 #include <inttypes.h>
 #include <signal.h>
-
-/* Waiters time out within moments of each other, so a rank that is silent for this long after them was not waiting. */
-#define LONG_SILENCE_S 10
-/* This many ranks in a row with no line at all are taken for a host whose log is missing. */
-#define MIN_RANKS_OF_A_HOST 4
-/* Without every host's log, this many must have waited for the silence of one more to stand out. */
-#define MIN_WAITERS_OF_A_PART 3
 
 static const char *show_wait(const struct rs_log_line *timeout)
 {
@@ -75,7 +69,7 @@ static struct rs_finding *begin_hang(const struct rs_log_evidence *evidence, str
 bool rs_log_find_named_absence(const struct rs_log_evidence *evidence, struct rs_log_verdict *verdict)
 {
     rs_rank_set absent = rs_log_ranks_where(evidence, is_named_absent);
-    if (absent.count == 0 || (absent.count > 1 && 2 * absent.count > (size_t)evidence->size)) {
+    if (absent.count == 0 || rs_are_most_ranks(absent.count, (size_t)evidence->size)) {
         RS_VEC_FREE(&absent);
         return false;
     }
@@ -104,7 +98,7 @@ static bool was_long_silent(const struct rs_log_evidence *evidence, const struct
 {
     const struct rs_log_line *timeout = evidence->first_timeout;
     return rank->stop != NULL && rank->stop->clock_s != RS_UNKNOWN && timeout->clock_s != RS_UNKNOWN &&
-           rs_log_seconds_between(timeout->clock_s, rank->stop->clock_s) >= LONG_SILENCE_S;
+           rs_log_seconds_between(timeout->clock_s, rank->stop->clock_s) >= RS_LONG_SILENCE_S;
 }
 
 /* The silent ranks, without those of hosts that the log does not cover. */
@@ -115,7 +109,7 @@ static rs_rank_set silent_in_log(const struct rs_log_evidence *evidence)
     for (int32_t number = 0; number <= evidence->size; number++) {
         const struct rs_logged_rank *rank = &evidence->ranks[number];
         bool is_seen = number == evidence->size || rank->any != NULL;
-        ranks.count -= is_seen && unseen >= MIN_RANKS_OF_A_HOST ? unseen : 0;
+        ranks.count -= is_seen && unseen >= RS_MIN_RANKS_OF_A_HOST ? unseen : 0;
         unseen = is_seen ? 0 : unseen + 1;
         if (number < evidence->size && is_silent(evidence, rank)) {
             RS_VEC_PUSH(&ranks, number);
@@ -128,7 +122,7 @@ static bool is_shown_silent(const struct rs_log_evidence *evidence, int32_t numb
 {
     const struct rs_logged_rank *rank = &evidence->ranks[number];
     if (waiting + 1 < (size_t)evidence->size) {
-        return sign_of_life(rank) != NULL && waiting >= MIN_WAITERS_OF_A_PART;
+        return sign_of_life(rank) != NULL && waiting >= RS_MIN_WAITERS_OF_A_PART;
     }
     return (sign_of_life(rank) != NULL && waiting > 0) || (rank->any != NULL && waiting > 1) ||
            rs_log_has_neighbours_errors(evidence, number);

@@ -1,5 +1,4 @@
 /* Ranks whose programs disagree, where the log does not give the operations that the wait graph would need. */
-#include "analyse/hang/candidate.h"
 #include "analyse/hang/log/rules.h"
 #include "base/hash.h"
 #include "base/intern.h"

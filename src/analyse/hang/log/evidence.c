@@ -1,8 +1,8 @@
 #include "analyse/hang/log/evidence.h"
 
+#include "analyse/hang/thresholds.h"
+
 #define MAX_QUOTES 8
-/* The errors of fewer do not show that a log takes everyone's. */
-#define MIN_RANKS_AROUND_A_HOLE 3
 
 static void keep_first(const struct rs_log_line **first, const struct rs_log_line *line)
 {
@@ -253,7 +253,7 @@ const struct rs_log_line *rs_log_first_exit(const struct rs_log_evidence *eviden
 
 bool rs_log_has_neighbours_errors(const struct rs_log_evidence *evidence, int32_t rank)
 {
-    if (evidence->size <= MIN_RANKS_AROUND_A_HOLE) {
+    if (evidence->size <= RS_MIN_RANKS_AROUND_A_HOLE) {
         return false;
     }
     int32_t first = rank == 0 ? 1 : rank == evidence->size - 1 ? rank - 2 : rank - 1;

@@ -79,8 +79,3 @@ static inline int32_t rs_log_rank_number(const struct rs_log_evidence *evidence,
 {
     return (int32_t)(rank - evidence->ranks);
 }
-
-static inline const char *rs_show_rank_set(const rs_rank_set *ranks)
-{
-    return rs_show_ranks(ranks->items, ranks->count);
-}

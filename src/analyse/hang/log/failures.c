@@ -1,5 +1,5 @@
 /* Ranks that failed by themselves. They are described as the endings of traced ranks are. */
-#include "analyse/hang/death.h"
+#include "analyse/hang/ending.h"
 #include "analyse/hang/log/rules.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -143,7 +143,7 @@ bool rs_log_find_exception(const struct rs_log_evidence *evidence, struct rs_log
     bool has_twins = evidence->unnamed_failure != NULL && are_alike(evidence->unnamed_failure, first);
     size_t alike = finding->ranks.count + RS_MAX(hidden, has_twins ? (size_t)evidence->unnamed_failures : 0);
     size_t seen = count_where(evidence, is_in_log);
-    if (finding->ranks_are_culprits && alike > 1 && 2 * alike > seen && evidence->first_victim == NULL) {
+    if (finding->ranks_are_culprits && rs_are_most_ranks(alike, seen) && evidence->first_victim == NULL) {
         describe_as_common(finding, first);
     } else if (finding->ranks_are_culprits &&
                (evidence->first[RS_LOG_FOLDED] != NULL || (seen == 1 && first->rank == 0)) &&
@@ -172,9 +172,9 @@ static bool was_killed(const struct rs_log_evidence *evidence, const struct rs_l
                evidence->first[RS_LOG_WRONG_SIZE] == NULL && evidence->first[RS_LOG_DUMP_SIGNAL] == NULL &&
                (evidence->first_victim == NULL || evidence->first_victim->rank != RS_UNKNOWN);
     }
-    bool is_request = exit->signal == SIGTERM || exit->signal == SIGINT || exit->signal == SIGHUP;
-    return !is_request || (exit->event == RS_LOG_FIRST_EXIT && evidence->first[RS_LOG_STOPPING] != NULL &&
-                           evidence->first[RS_LOG_CANCELLED] == NULL);
+    return !rs_signal_is_request(exit->signal) ||
+           (exit->event == RS_LOG_FIRST_EXIT && evidence->first[RS_LOG_STOPPING] != NULL &&
+            evidence->first[RS_LOG_CANCELLED] == NULL);
 }
 
 /* The kernel's line for a rank that it killed, or NULL. */
@@ -270,7 +270,7 @@ bool rs_log_find_unnamed_exception(const struct rs_log_evidence *evidence, struc
     }
     struct rs_finding *finding = rs_log_begin_finding(verdict, RS_FINDING_DEAD_RANK, ranks, true);
     describe_exception(finding, failure, (size_t)evidence->size);
-    if (count > 1 && 2 * count > (size_t)evidence->size && evidence->first_victim == NULL) {
+    if (rs_are_most_ranks(count, (size_t)evidence->size) && evidence->first_victim == NULL) {
         describe_as_common(finding, failure);
     } else if (!is_tied || evidence->size == 1) {
         finding->cause.kind = failure->event == RS_LOG_GPU_ERROR ? RS_CAUSE_EXCEPTION : finding->cause.kind;

@@ -1,15 +1,12 @@
 /* Faults of a host, a GPU or a network port. Only these have a host drained. */
 #include "analyse/hang/log/rules.h"
+#include "analyse/hang/thresholds.h"
 #include "base/intern.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
-/* Xids that NVIDIA puts down to the GPU, its memory, its firmware or NVLink. The rest can be a program's doing. */
-static const int64_t hardware_xids[] = {48, 62, 64, 74, 79, 94, 95, 119, 120, 140, 149};
 #define XID_FALLEN_OFF_BUS 79
-/* How far an Xid may lie outside the time from the start of the first wait to the first error. */
-#define XID_SLACK_S 120
 #define HEXADECIMAL 16
 #define MAX_XIDS_TRIED 1024
 
@@ -35,16 +32,6 @@ bool rs_log_find_failed_host(const struct rs_log_evidence *evidence, struct rs_l
     return true;
 }
 
-static bool is_hardware_xid(int64_t code)
-{
-    for (size_t i = 0; i < RS_COUNT_OF(hardware_xids); i++) {
-        if (hardware_xids[i] == code) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* An Xid needs no date if it names a rank's process, or if the GPU fell off the bus and could not have joined later. */
 static bool fits_in_time(const struct rs_log_evidence *evidence, const struct rs_log_line *xid)
 {
@@ -52,7 +39,7 @@ static bool fits_in_time(const struct rs_log_evidence *evidence, const struct rs
     RS_VEC_FOR (line, &evidence->job->log_lines) {
         if (rs_log_shows_trouble(line) && line->clock_s != RS_UNKNOWN && xid->clock_s != RS_UNKNOWN) {
             int64_t before_s = rs_log_seconds_between(xid->clock_s, line->clock_s);
-            return before_s >= -XID_SLACK_S && before_s <= wait_s + XID_SLACK_S;
+            return before_s >= -RS_XID_SLACK_S && before_s <= wait_s + RS_XID_SLACK_S;
         }
     }
     RS_VEC_FOR (rank, &evidence->job->ranks) {
@@ -124,7 +111,7 @@ bool rs_log_find_failed_gpu(const struct rs_log_evidence *evidence, struct rs_lo
     bool is_only_host = has_one_host(evidence->job);
     size_t tried = 0;
     RS_VEC_FOR (line, &evidence->job->log_lines) {
-        if (line->event != RS_LOG_XID || !is_hardware_xid(line->code) || ++tried > MAX_XIDS_TRIED ||
+        if (line->event != RS_LOG_XID || !rs_xid_is_hardware(line->code) || ++tried > MAX_XIDS_TRIED ||
             !fits_in_time(evidence, line)) {
             continue;
         }

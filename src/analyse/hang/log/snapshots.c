@@ -1,5 +1,4 @@
 /* What someone saw of a job while it ran: NCCL's RAS reports, and py-spy's stacks. */
-#include "analyse/hang/candidate.h"
 #include "analyse/hang/log/rules.h"
 #include "base/hash.h"
 #include "base/intern.h"

@@ -3,7 +3,7 @@
 
 #include "model/job.h"
 
-struct rs_overview {
+struct rs_precheck {
     int64_t unfinished;
     int64_t oldest_ns; /* the age of the oldest unfinished operation */
     int64_t wait_ns;   /* the longest that a rank has had something unfinished and finished nothing */
@@ -15,6 +15,6 @@ struct rs_overview {
     bool is_in_setup;
 };
 
-struct rs_overview rs_overview_of(const struct rs_job *job, int64_t hang_after_ns);
+struct rs_precheck rs_precheck_job(const struct rs_job *job, int64_t hang_after_ns);
 /* Whether the records end in a wait that is too long to be healthy, though it may be short of --hang-after. */
-bool rs_overview_has_odd_wait(const struct rs_overview *overview);
+bool rs_precheck_has_odd_wait(const struct rs_precheck *precheck);

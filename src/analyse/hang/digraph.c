@@ -1,8 +1,8 @@
-#include "analyse/hang/graph.h"
+#include "analyse/hang/digraph.h"
 
 #include <string.h>
 
-static struct rs_adjacency index_edges(const struct rs_graph *graph, bool backward)
+static struct rs_adjacency index_edges(const struct rs_digraph *graph, bool backward)
 {
     struct rs_adjacency index = {rs_alloc(graph->node_count + 2, sizeof *index.first),
                                  rs_alloc(graph->edges.count, sizeof *index.nodes)};
@@ -18,13 +18,13 @@ static struct rs_adjacency index_edges(const struct rs_graph *graph, bool backwa
     return index;
 }
 
-void rs_graph_index(struct rs_graph *graph)
+void rs_digraph_index(struct rs_digraph *graph)
 {
     graph->forward = index_edges(graph, false);
     graph->backward = index_edges(graph, true);
 }
 
-void rs_graph_free(struct rs_graph *graph)
+void rs_digraph_free(struct rs_digraph *graph)
 {
     RS_VEC_FREE(&graph->edges);
     free(graph->forward.first);
@@ -42,7 +42,7 @@ struct mark {
     bool leads_out;  /* it has an edge to another component */
 };
 
-struct search {
+struct tarjan {
     const struct rs_adjacency *edges;
     struct mark *marks;
     uint32_t reached;
@@ -52,45 +52,45 @@ struct search {
     void *context;
 };
 
-static void enter(struct search *search, uint32_t node)
+static void enter(struct tarjan *tarjan, uint32_t node)
 {
-    uint32_t order = ++search->reached;
-    search->marks[node] = (struct mark){.order = order, .lowest = order, .next_edge = search->edges->first[node]};
-    RS_VEC_PUSH(&search->path, node);
-    RS_VEC_PUSH(&search->unsettled, node);
+    uint32_t order = ++tarjan->reached;
+    tarjan->marks[node] = (struct mark){.order = order, .lowest = order, .next_edge = tarjan->edges->first[node]};
+    RS_VEC_PUSH(&tarjan->path, node);
+    RS_VEC_PUSH(&tarjan->unsettled, node);
 }
 
-static void settle(struct search *search, uint32_t head)
+static void settle(struct tarjan *tarjan, uint32_t head)
 {
-    size_t first = search->unsettled.count;
+    size_t first = tarjan->unsettled.count;
     bool leads_out = false;
     do {
-        struct mark *mark = &search->marks[search->unsettled.items[--first]];
+        struct mark *mark = &tarjan->marks[tarjan->unsettled.items[--first]];
         mark->is_settled = true;
         leads_out |= mark->leads_out;
-    } while (search->unsettled.items[first] != head);
+    } while (tarjan->unsettled.items[first] != head);
     if (!leads_out) {
-        search->visit(search->context, &search->unsettled.items[first], search->unsettled.count - first);
+        tarjan->visit(tarjan->context, &tarjan->unsettled.items[first], tarjan->unsettled.count - first);
     }
-    search->unsettled.count = first;
+    tarjan->unsettled.count = first;
 }
 
 /* An edge is looked at again once the search returns from its far end. */
-static void step(struct search *search)
+static void step(struct tarjan *tarjan)
 {
-    uint32_t node = *RS_VEC_LAST(&search->path);
-    struct mark *mark = &search->marks[node];
-    if (mark->next_edge == search->edges->first[node + 1]) {
-        search->path.count--;
+    uint32_t node = *RS_VEC_LAST(&tarjan->path);
+    struct mark *mark = &tarjan->marks[node];
+    if (mark->next_edge == tarjan->edges->first[node + 1]) {
+        tarjan->path.count--;
         if (mark->lowest == mark->order) {
-            settle(search, node);
+            settle(tarjan, node);
         }
         return;
     }
-    uint32_t target = search->edges->nodes[mark->next_edge];
-    const struct mark *far = &search->marks[target];
+    uint32_t target = tarjan->edges->nodes[mark->next_edge];
+    const struct mark *far = &tarjan->marks[target];
     if (far->order == 0) {
-        enter(search, target);
+        enter(tarjan, target);
         return;
     }
     mark->next_edge++;
@@ -98,22 +98,22 @@ static void step(struct search *search)
     mark->lowest = far->is_settled ? mark->lowest : RS_MIN(mark->lowest, far->lowest);
 }
 
-void rs_graph_find_ends(const struct rs_graph *graph, const rs_nodes *starts,
-                        void (*visit)(void *context, const uint32_t *nodes, size_t count), void *context)
+void rs_digraph_find_ends(const struct rs_digraph *graph, const rs_nodes *starts,
+                          void (*visit)(void *context, const uint32_t *nodes, size_t count), void *context)
 {
-    struct search search = {.edges = &graph->forward, .visit = visit, .context = context};
-    search.marks = rs_alloc(graph->node_count, sizeof *search.marks);
+    struct tarjan tarjan = {.edges = &graph->forward, .visit = visit, .context = context};
+    tarjan.marks = rs_alloc(graph->node_count, sizeof *tarjan.marks);
     RS_VEC_FOR (start, starts) {
-        if (search.marks[*start].order == 0) {
-            enter(&search, *start);
+        if (tarjan.marks[*start].order == 0) {
+            enter(&tarjan, *start);
         }
-        while (search.path.count > 0) {
-            step(&search);
+        while (tarjan.path.count > 0) {
+            step(&tarjan);
         }
     }
-    free(search.marks);
-    RS_VEC_FREE(&search.path);
-    RS_VEC_FREE(&search.unsettled);
+    free(tarjan.marks);
+    RS_VEC_FREE(&tarjan.path);
+    RS_VEC_FREE(&tarjan.unsettled);
 }
 
 static void reach(struct rs_approach *approach, uint32_t node, uint32_t next)
@@ -124,7 +124,7 @@ static void reach(struct rs_approach *approach, uint32_t node, uint32_t next)
     }
 }
 
-struct rs_approach rs_graph_approach(const struct rs_graph *graph, const uint32_t *goals, size_t count)
+struct rs_approach rs_digraph_approach(const struct rs_digraph *graph, const uint32_t *goals, size_t count)
 {
     struct rs_approach approach = {.next = rs_alloc(graph->node_count, sizeof *approach.next)};
     memset(approach.next, UINT8_MAX, graph->node_count * sizeof *approach.next);

@@ -1,4 +1,4 @@
-#include "analyse/align/gaps.h"
+#include "analyse/align/between.h"
 
 #define LEAST_FITTED_SHARE 0.7
 #define MAX_COMPARED 64
@@ -68,7 +68,7 @@ static int64_t find_only(const loose_items *loose, const struct rs_item *item)
     return found;
 }
 
-/* With a hole on one side, only those that their kind and size single out can be told. */
+/* With some missing on one side, only those that their kind and size single out can be told. */
 static void pair_distinct(struct filler *filler)
 {
     int64_t last = RS_UNKNOWN;
@@ -80,7 +80,7 @@ static void pair_distinct(struct filler *filler)
     }
 }
 
-/* `before` and `after` are the pairs around the gap, or NULL at either end of the lists. */
+/* `before` and `after` are the pairs around the items, or NULL at either end of the lists. */
 static void fill(struct filler *filler, const struct rs_pair *before, const struct rs_pair *after)
 {
     struct rs_pair from =
@@ -111,7 +111,7 @@ static void fill(struct filler *filler, const struct rs_pair *before, const stru
     }
 }
 
-void rs_pair_gaps(const struct rs_list *first, const struct rs_list *second, struct rs_fit *fit)
+void rs_pair_between_anchors(const struct rs_list *first, const struct rs_list *second, struct rs_fit *fit)
 {
     struct filler filler = {first, second};
     bool same_length = first->items.count == second->items.count;
