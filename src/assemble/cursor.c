@@ -84,17 +84,12 @@ void rs_cursor_describe(struct rs_cursor *cursor, bool is_live)
     take_heartbeats(cursor->rank, process);
 }
 
-static bool has_ended(const struct rs_op *op, const void *context RS_UNUSED)
-{
-    return rs_op_has_ended(op);
-}
-
 static void take_ops(struct rs_rank *rank, struct rs_piece *piece, bool is_live)
 {
     enum rs_splitting splitting = piece->origin->format->splitting;
     /* What was in flight at the end of a segment turns up again in the next. */
     if (splitting == RS_SPLIT_IN_SEGMENTS && !piece->is_last) {
-        rs_rank_filter_ops(piece->rank, has_ended, NULL);
+        rs_rank_drop_in_flight(piece->rank);
     } else if (splitting == RS_SPLIT_ANYWHERE && is_live) {
         rs_piece_remember_seqs(piece);
     }

@@ -1,6 +1,9 @@
 #include "assemble/follow.h"
 
+#include "base/clock.h"
 #include "base/intern.h"
+
+#include <poll.h>
 
 /* A run that has written nothing for this long has made way for one that began since. */
 #define SILENCE_BEFORE_REPLACING (5 * RS_SECOND)
@@ -183,16 +186,23 @@ static void sweep_strings(const struct rs_follower *follower)
     rs_intern_sweep(follower->earlier_strings);
 }
 
-void rs_follow_poll(struct rs_follower *follower, int64_t wait_ns, int wake_fd)
+static void wait_for_news(struct rs_record_source *source, int64_t wait_ns, int wake_fd)
+{
+    if (source->methods->wait != NULL) {
+        source->methods->wait(source, wait_ns, wake_fd);
+    } else {
+        struct timespec wait = rs_timespec(wait_ns);
+        ppoll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, &wait, NULL);
+    }
+}
+
+/* Gives whether the assembler's lists are new. */
+static bool assemble_news(struct rs_follower *follower)
 {
     struct rs_record_source *source = follower->assembler.source;
     struct rs_error error;
     bool has_changed = false;
-    follower->notes.notes.count = 0;
-    if (rs_intern_sweep_is_due()) {
-        sweep_strings(follower);
-    }
-    if (!source->methods->poll(source, wait_ns, wake_fd, &error)) {
+    if (!source->methods->poll(source, &error)) {
         rs_job_note(&follower->notes, RS_NOTE_DOUBT, "%s", error.message);
     }
     if (!rs_assembler_update(&follower->assembler, &has_changed, &error)) {
@@ -200,7 +210,18 @@ void rs_follow_poll(struct rs_follower *follower, int64_t wait_ns, int wake_fd)
     }
     rs_time_last_records(&follower->assembler.processes, follower->options.find_last_record,
                          follower->options.live.context);
-    follower->runs_seen = follower->assembler.runs.count;
+    return has_changed;
+}
+
+void rs_follow_poll(struct rs_follower *follower, int64_t wait_ns, int wake_fd)
+{
+    struct rs_record_source *source = follower->assembler.source;
+    follower->notes.notes.count = 0;
+    if (rs_intern_sweep_is_due()) {
+        sweep_strings(follower);
+    }
+    wait_for_news(source, wait_ns, wake_fd);
+    bool has_changed = assemble_news(follower);
     RS_VEC_FOR (live, &follower->runs) {
         (*live)->has_news = false;
     }

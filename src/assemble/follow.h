@@ -27,7 +27,6 @@ struct rs_follow_options {
 struct rs_follower {
     RS_VEC(struct rs_live_run *) runs; /* in order of id */
     struct rs_job notes;               /* those that are about no run */
-    size_t runs_seen;                  /* wanted or not */
 
     struct rs_follow_options options;
     struct rs_assembler assembler;

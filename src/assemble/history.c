@@ -1,6 +1,7 @@
 #include "assemble/history.h"
 
 #include "base/parallel.h"
+#include "model/supersede.h"
 
 /* Kept whatever their age, so that a job with long steps still shows several. */
 #define LEAST_OPS 500
@@ -31,11 +32,6 @@ static void trim(struct rs_rank *history, struct rs_history_limits limits)
     rs_rank_drop_first_ops(history, count - kept);
 }
 
-static bool has_ended(const struct rs_op *op, const void *context RS_UNUSED)
-{
-    return rs_op_has_ended(op);
-}
-
 /* The history, without what was in flight when it was last shown. */
 static struct rs_rank *ended_history(struct rs_cursor *cursor)
 {
@@ -43,7 +39,7 @@ static struct rs_rank *ended_history(struct rs_cursor *cursor)
         cursor->history = rs_rank_new();
     }
     if (cursor->shows_in_flight) {
-        rs_rank_filter_ops(cursor->history, has_ended, NULL);
+        rs_rank_drop_in_flight(cursor->history);
         cursor->shows_in_flight = false;
     }
     return cursor->history;

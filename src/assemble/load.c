@@ -22,7 +22,7 @@ bool rs_find_runs(struct rs_assembler *assembler, struct rs_record_source *sourc
 {
     *assembler = (struct rs_assembler){source};
     bool has_changed = false;
-    return source->methods->poll(source, 0, -1, error) && rs_assembler_update(assembler, &has_changed, error);
+    return source->methods->poll(source, error) && rs_assembler_update(assembler, &has_changed, error);
 }
 
 static struct rs_selection resolve_selection(const struct rs_load_request *request, struct rs_span span)
@@ -200,17 +200,5 @@ bool rs_load_run(struct rs_assembler *assembler, const struct rs_load_request *r
         reader.job = (struct rs_job){0};
     }
     rs_reader_free(&reader);
-    return is_loaded;
-}
-
-bool rs_load(const struct rs_load_request *request, struct rs_job *job, struct rs_error *error)
-{
-    struct rs_assembler assembler;
-    bool is_loaded =
-        rs_find_runs(&assembler, rs_request_files(request), error) && rs_load_run(&assembler, request, job, error);
-    rs_assembler_free(&assembler);
-    if (!is_loaded) {
-        rs_job_free(job);
-    }
     return is_loaded;
 }

@@ -34,5 +34,3 @@ bool rs_find_runs(struct rs_assembler *assembler, struct rs_record_source *sourc
  */
 bool rs_load_run(struct rs_assembler *assembler, const struct rs_load_request *request, struct rs_job *job,
                  struct rs_error *error);
-/* All three, for one run of files. */
-bool rs_load(const struct rs_load_request *request, struct rs_job *job, struct rs_error *error);

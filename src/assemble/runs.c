@@ -105,7 +105,8 @@ void rs_runs_free(rs_runs *runs)
     RS_VEC_FREE(runs);
 }
 
-const char *rs_run_describe(const struct rs_run *run)
+/* "8 ranks, 637 operations, 2.1 s from ..., in PyTorch traces" */
+static const char *describe(const struct rs_run *run)
 {
     const struct rs_recording *shown = run->recordings.items[0];
     struct rs_out text = {0};
@@ -155,7 +156,7 @@ const struct rs_run *rs_runs_choose(const rs_runs *runs, const char *wanted, str
                 rs_plural(runs->count));
     } else if (runs->count > 1 && !by_number) {
         rs_job_note(notes, RS_NOTE_INFO, "the input holds %zu runs; this is run %td, the newest (%s); see --run list",
-                    runs->count, run - runs->items + 1, rs_run_describe(run));
+                    runs->count, run - runs->items + 1, describe(run));
     }
     return run;
 }
@@ -197,7 +198,7 @@ void rs_put_runs(struct rs_out *out, const rs_runs *runs)
 {
     RS_VEC_FOR (run, runs) {
         rs_printf(out, "%td  ", run - runs->items + 1);
-        rs_put_printable(out, rs_run_describe(run));
+        rs_put_printable(out, describe(run));
         rs_put(out, ", such as ");
         rs_put_printable(out, run->recordings.items[0]->processes.items[0]->origin->path);
         rs_put_char(out, '\n');

@@ -26,5 +26,3 @@ void rs_run_choose_processes(const struct rs_run *run, rs_process_list *chosen, 
                              struct rs_job *notes);
 /* Writes a numbered line for each. */
 void rs_put_runs(struct rs_out *out, const rs_runs *runs);
-/* One line, interned: "8 ranks, 637 operations, PyTorch traces, from ... for 2.1 s". */
-const char *rs_run_describe(const struct rs_run *run);

@@ -5,15 +5,9 @@
 
 #include <sys/stat.h>
 
-struct first_pass {
-    struct rs_diagnoser *diagnoser;
-    struct rs_overview *overview;
-};
-
-static void add_window(void *context, const struct rs_job *window)
+static void add_window(void *overview, const struct rs_match *window)
 {
-    struct first_pass *pass = context;
-    rs_overview_add(pass->overview, rs_diagnoser_add(pass->diagnoser, window));
+    rs_overview_add(overview, window);
 }
 
 static bool is_stream(const char *path)
@@ -37,24 +31,13 @@ bool rs_analysis_open(struct rs_analysis *analysis, struct rs_assembler *runs, c
                       struct rs_error *error)
 {
     analysis->overview = rs_blank_overview();
-    struct rs_diagnose_options sized = *analysis->options;
-    sized.window_ops = request->window_ops;
-    struct first_pass pass = {rs_diagnoser_new(&sized), &analysis->overview};
-    bool in_windows = can_be_read_twice(request);
     analysis->request = *request;
     analysis->request.progress = NULL;
-    struct rs_load_request windowed = *request;
-    windowed.visit = in_windows ? add_window : NULL;
-    windowed.context = &pass;
-    bool is_loaded = rs_load_run(runs, &windowed, &analysis->last_window, error);
-    if (is_loaded) {
-        if (!in_windows) {
-            add_window(&pass, &analysis->last_window);
-        }
-        rs_diagnoser_finish(pass.diagnoser, &analysis->last_window, &analysis->diagnosis);
-    }
-    rs_diagnoser_free(pass.diagnoser);
-    return is_loaded;
+    struct rs_load_request load = *request;
+    load.window_ops = can_be_read_twice(request) ? request->window_ops : SIZE_MAX;
+    return rs_load_diagnosed(runs, load,
+                             (struct rs_diagnose_request){analysis->options, add_window, &analysis->overview},
+                             &analysis->last_window, &analysis->diagnosis, error);
 }
 
 void rs_analysis_close(struct rs_analysis *analysis)

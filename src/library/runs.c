@@ -40,26 +40,13 @@ bool rs_runs_open(struct rs_assembler *runs, struct rs_load_request *request, st
     return source != NULL && rs_find_runs(runs, source, error);
 }
 
-static void add_window(void *diagnoser, const struct rs_job *window)
-{
-    rs_diagnoser_add(diagnoser, window);
-}
-
 bool rs_diagnose_run(struct rs_assembler *runs, const struct rs_load_request *request,
                      const struct rs_diagnose_options *options, struct rs_diagnosis *diagnosis, struct rs_error *error)
 {
     struct rs_job job = {0};
-    struct rs_load_request windowed = *request;
-    windowed.takes_no_rank = true;
-    windowed.visit = add_window;
-    struct rs_diagnose_options sized = *options;
-    sized.window_ops = request->window_ops;
-    windowed.context = rs_diagnoser_new(&sized);
-    bool is_loaded = rs_load_run(runs, &windowed, &job, error);
-    if (is_loaded) {
-        rs_diagnoser_finish(windowed.context, &job, diagnosis);
-    }
-    rs_diagnoser_free(windowed.context);
+    struct rs_load_request load = *request;
+    load.takes_no_rank = true;
+    bool is_loaded = rs_load_diagnosed(runs, load, (struct rs_diagnose_request){options}, &job, diagnosis, error);
     rs_job_free(&job);
     return is_loaded;
 }

@@ -1,8 +1,7 @@
 /* The runs in whatever a user may name: files, folders, standard input or a ClickHouse URL. */
 #pragma once
 
-#include "analyse/diagnose.h"
-#include "assemble/load.h"
+#include "assemble/diagnosed.h"
 
 /* Its `runs` are the list, oldest first. A URL may add times to the request. Free it even after a failure. */
 bool rs_runs_open(struct rs_assembler *runs, struct rs_load_request *request, struct rs_error *error);

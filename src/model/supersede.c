@@ -81,3 +81,13 @@ void rs_rank_drop_overtaken(struct rs_rank *rank)
     rs_rank_filter_ops(rank, is_not_overtaken, &highest_finished);
     rs_map_free(&highest_finished);
 }
+
+static bool has_ended(const struct rs_op *op, const void *context RS_UNUSED)
+{
+    return rs_op_has_ended(op);
+}
+
+void rs_rank_drop_in_flight(struct rs_rank *rank)
+{
+    rs_rank_filter_ops(rank, has_ended, NULL);
+}

@@ -7,3 +7,5 @@
 void rs_rank_drop_superseded(struct rs_rank *rank);
 /* A stream may lose the line that ends an operation. This removes each that a later one of its series has passed. */
 void rs_rank_drop_overtaken(struct rs_rank *rank);
+/* For when a later list of them stands. */
+void rs_rank_drop_in_flight(struct rs_rank *rank);

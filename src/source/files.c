@@ -8,8 +8,6 @@
 #include "source/samples.h"
 #include "source/time_bases.h"
 
-#include <poll.h>
-
 struct file_source {
     struct rs_record_source source;
     struct rs_file_options options;
@@ -123,8 +121,7 @@ static void take_members(struct file_source *self)
     }
 }
 
-static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UNUSED, int wake_fd RS_UNUSED,
-                          struct rs_error *error)
+static bool poll_finished(struct rs_record_source *source, struct rs_error *error)
 {
     struct file_source *self = (struct file_source *)source;
     rs_files listing = {0};
@@ -142,8 +139,7 @@ static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UN
     rs_restore_time_bases(&self->files);
     rs_join_boot_clocks(&self->files, &source->notes);
     rs_drop_copies(&self->files);
-    rs_note_unread_files(&self->files, &source->notes);
-    return rs_check_files(&self->files, self->options.only, error);
+    return rs_account_for_files(&self->files, self->options.only, &source->notes, error);
 }
 
 static void shrink_idle_files(const struct file_source *self)
@@ -160,11 +156,9 @@ static void shrink_idle_files(const struct file_source *self)
 }
 
 /* The folder is listed again each time, because inotify does not see what other hosts write to a shared file system. */
-static bool poll_growing(struct rs_record_source *source, int64_t wait_ns, int wake_fd, struct rs_error *error)
+static bool poll_growing(struct rs_record_source *source, struct rs_error *error)
 {
     struct file_source *self = (struct file_source *)source;
-    struct timespec wait = rs_timespec(wait_ns);
-    ppoll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, &wait, NULL);
     /* The folder need not exist yet, and files vanish as they are listed. */
     rs_files listing = {0};
     struct rs_job unheard = {0};
@@ -250,10 +244,10 @@ static void close_source(struct rs_record_source *source)
 
 struct rs_record_source *rs_file_source(const struct rs_file_options *options)
 {
-    static const struct rs_source_methods finished = {poll_finished, close_source, NULL,
-                                                      select_time,   look_earlier, read_piece};
-    static const struct rs_source_methods growing = {poll_growing, close_source, keep_strings,
-                                                     select_time,  NULL,         read_piece};
+    static const struct rs_source_methods finished = {poll_finished, close_source, .select = select_time,
+                                                      .look_earlier = look_earlier, .read = read_piece};
+    static const struct rs_source_methods growing = {poll_growing, close_source, .keep_strings = keep_strings,
+                                                     .select = select_time, .read = read_piece};
     struct file_source *self = rs_alloc(1, sizeof *self);
     self->source.methods = options->follows ? &growing : &finished;
     self->options = *options;

@@ -24,7 +24,7 @@ struct connection {
     bool has_news;
 };
 
-struct listener {
+struct socket_source {
     struct rs_record_source source;
     struct sockaddr_un address;
     RS_VEC(struct pollfd) polled;
@@ -60,89 +60,93 @@ static void pass_on(struct connection *connection)
     }
 }
 
-static void disconnect(struct listener *listener, size_t place)
+static void disconnect(struct socket_source *self, size_t place)
 {
-    struct pollfd *polled = &listener->polled.items[FIRST_CONNECTION + place];
-    struct connection *connection = &listener->connections.items[place];
+    struct pollfd *polled = &self->polled.items[FIRST_CONNECTION + place];
+    struct connection *connection = &self->connections.items[place];
     close(polled->fd);
     pass_on(connection);
     rs_lines_free(connection->lines);
     connection->origin->is_closed = true;
-    *polled = listener->polled.items[--listener->polled.count];
-    *connection = listener->connections.items[--listener->connections.count];
+    *polled = self->polled.items[--self->polled.count];
+    *connection = self->connections.items[--self->connections.count];
 }
 
-static void accept_all(struct listener *listener)
+static void accept_all(struct socket_source *self)
 {
-    for (int fd; (fd = accept4(listener->polled.items[LISTENING].fd, NULL, NULL, SOCKET_FLAGS)) >= 0;) {
-        struct rs_origin *origin = rs_source_add_origin(&listener->source, listener->address.sun_path);
-        RS_VEC_PUSH(&listener->polled, (struct pollfd){.fd = fd, .events = POLLIN});
-        RS_VEC_PUSH(&listener->connections, (struct connection){origin, rs_lines_new(origin)});
+    for (int fd; (fd = accept4(self->polled.items[LISTENING].fd, NULL, NULL, SOCKET_FLAGS)) >= 0;) {
+        struct rs_origin *origin = rs_source_add_origin(&self->source, self->address.sun_path);
+        RS_VEC_PUSH(&self->polled, (struct pollfd){.fd = fd, .events = POLLIN});
+        RS_VEC_PUSH(&self->connections, (struct connection){origin, rs_lines_new(origin)});
     }
     if (errno == EMFILE || errno == ENFILE) {
-        rs_job_note(&listener->source.notes, RS_NOTE_DOUBT, "too few file descriptors for every rank; raise ulimit -n");
-        listener->polled.items[LISTENING].events = 0;
+        rs_job_note(&self->source.notes, RS_NOTE_DOUBT, "too few file descriptors for every rank; raise ulimit -n");
+        self->polled.items[LISTENING].events = 0;
     }
 }
 
-static void receive(struct listener *listener, size_t place)
+static void receive(struct socket_source *self, size_t place)
 {
-    ssize_t got = read(listener->polled.items[FIRST_CONNECTION + place].fd, listener->buffer, sizeof listener->buffer);
+    ssize_t got = read(self->polled.items[FIRST_CONNECTION + place].fd, self->buffer, sizeof self->buffer);
     if (got > 0) {
-        rs_lines_take(listener->connections.items[place].lines, listener->buffer, (size_t)got);
-        listener->connections.items[place].has_news = true;
+        rs_lines_take(self->connections.items[place].lines, self->buffer, (size_t)got);
+        self->connections.items[place].has_news = true;
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
-        disconnect(listener, place);
+        disconnect(self, place);
     }
 }
 
 /* Gives whether to go on. */
-static bool serve_once(struct listener *listener, int64_t wait_ns)
+static bool serve_once(struct socket_source *self, int64_t wait_ns)
 {
     struct timespec wait = rs_timespec(RS_MAX(wait_ns, 0));
-    if (ppoll(listener->polled.items, listener->polled.count, &wait, NULL) <= 0) {
+    if (ppoll(self->polled.items, self->polled.count, &wait, NULL) <= 0) {
         return false;
     }
-    for (size_t place = listener->connections.count; place-- > 0;) {
-        if (listener->polled.items[FIRST_CONNECTION + place].revents != 0) {
-            receive(listener, place);
+    for (size_t place = self->connections.count; place-- > 0;) {
+        if (self->polled.items[FIRST_CONNECTION + place].revents != 0) {
+            receive(self, place);
         }
     }
-    if (listener->polled.items[LISTENING].revents != 0) {
-        accept_all(listener);
+    if (self->polled.items[LISTENING].revents != 0) {
+        accept_all(self);
     }
-    return wait_ns > 0 && listener->polled.items[WAKER].revents == 0;
+    return wait_ns > 0 && self->polled.items[WAKER].revents == 0;
 }
 
-static bool serve(struct rs_record_source *source, int64_t wait_ns, int wake_fd, struct rs_error *error RS_UNUSED)
+static void serve(struct rs_record_source *source, int64_t wait_ns, int wake_fd)
 {
-    struct listener *listener = (struct listener *)source;
+    struct socket_source *self = (struct socket_source *)source;
     int64_t until_ns = rs_monotonic_ns() + wait_ns;
-    listener->polled.items[WAKER].fd = wake_fd;
-    listener->polled.items[LISTENING].events = POLLIN;
-    while (serve_once(listener, until_ns - rs_monotonic_ns())) {
+    self->polled.items[WAKER].fd = wake_fd;
+    self->polled.items[LISTENING].events = POLLIN;
+    while (serve_once(self, until_ns - rs_monotonic_ns())) {
     }
-    RS_VEC_FOR (connection, &listener->connections) {
+}
+
+static bool pass_all_on(struct rs_record_source *source, struct rs_error *error RS_UNUSED)
+{
+    RS_VEC_FOR (connection, &((struct socket_source *)source)->connections) {
         pass_on(connection);
     }
     return true;
 }
 
-static void close_listener(struct rs_record_source *source)
+static void close_source(struct rs_record_source *source)
 {
-    struct listener *listener = (struct listener *)source;
-    while (listener->connections.count > 0) {
-        disconnect(listener, 0);
+    struct socket_source *self = (struct socket_source *)source;
+    while (self->connections.count > 0) {
+        disconnect(self, 0);
     }
-    close(listener->polled.items[LISTENING].fd);
-    unlink(listener->address.sun_path);
-    RS_VEC_FREE(&listener->polled);
-    RS_VEC_FREE(&listener->connections);
+    close(self->polled.items[LISTENING].fd);
+    unlink(self->address.sun_path);
+    RS_VEC_FREE(&self->polled);
+    RS_VEC_FREE(&self->connections);
 }
 
 struct rs_record_source *rs_socket_source(const char *path, struct rs_error *error)
 {
-    static const struct rs_source_methods methods = {serve, close_listener};
+    static const struct rs_source_methods methods = {pass_all_on, close_source, serve};
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (path[0] == '\0' || strlen(path) >= sizeof address.sun_path) {
         rs_fail(error, "cannot listen on '%s': a socket's path has 1 to %zu bytes", path, sizeof address.sun_path - 1);
@@ -158,10 +162,10 @@ struct rs_record_source *rs_socket_source(const char *path, struct rs_error *err
         close(fd);
         return NULL;
     }
-    struct listener *listener = rs_alloc(1, sizeof *listener);
-    listener->source.methods = &methods;
-    listener->address = address;
-    RS_VEC_PUSH(&listener->polled, (struct pollfd){.fd = -1, .events = POLLIN});
-    RS_VEC_PUSH(&listener->polled, (struct pollfd){.fd = fd, .events = POLLIN});
-    return &listener->source;
+    struct socket_source *self = rs_alloc(1, sizeof *self);
+    self->source.methods = &methods;
+    self->address = address;
+    RS_VEC_PUSH(&self->polled, (struct pollfd){.fd = -1, .events = POLLIN});
+    RS_VEC_PUSH(&self->polled, (struct pollfd){.fd = fd, .events = POLLIN});
+    return &self->source;
 }

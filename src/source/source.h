@@ -66,10 +66,12 @@ typedef RS_VEC(struct rs_origin *) rs_origins;
 struct rs_record_source;
 
 struct rs_source_methods {
-    /* Waits that long, or until a signal comes or `wake_fd` (-1 for none) can be read, and finds what is new. */
-    bool (*poll)(struct rs_record_source *source, int64_t wait_ns, int wake_fd, struct rs_error *error);
+    /* Finds what is new. */
+    bool (*poll)(struct rs_record_source *source, struct rs_error *error);
     /* Frees what the source itself holds. */
     void (*close)(struct rs_record_source *source);
+    /* For one that must take in records between polls, in place of sleeping. See rs_follow_poll(). */
+    void (*wait)(struct rs_record_source *source, int64_t wait_ns, int wake_fd);
     /* For one that is followed, and points to strings that its origins do not. See base/intern.h. */
     void (*keep_strings)(const struct rs_record_source *source);
 

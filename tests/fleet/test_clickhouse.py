@@ -7,7 +7,7 @@ import subprocess
 import urllib.parse
 
 import pytest
-from support import builds, clickhouse
+from support import builds, clickhouse, rsc
 from support.clickhouse import CLUSTER, PASSWORD, USER, forward_to
 from support.fleets import HOSTILE, assert_same_rows, check_fleet_of_twenty, job_url
 from support.servers import Background, free_ports, wait_for
@@ -395,3 +395,9 @@ def test_retrying_for_no_time_is_not_retrying(rankscope, tmp_path):
     with clickhouse.Site(lambda *_: (503, b"")) as site:
         said = rankscope("ship", "--follow", "--retry-for", "0", site.url, tmp_path, status=1, timeout=10).stderr
     assert "503" in said and "trying again" not in said
+
+
+def test_ship_says_which_trace_it_cannot_read(rankscope, urls, tmp_path):
+    simulate(tmp_path, format="rsc", job="unreadable", data=2, steps=4)
+    (tmp_path / "newer.rsc").write_bytes(rsc.block(rsc.GAP, b"", version=99))
+    assert "newer.rsc: this is trace format 99" in rankscope("ship", urls[0], tmp_path).stderr

@@ -5,8 +5,9 @@ import re
 import time
 
 import pytest
-from support import clickhouse
+from support import builds, clickhouse
 from support.hosts import HOSTS, Hosts
+from support.records import write
 from support.servers import Background, free_ports, wait_for
 from support.simulator import simulate
 
@@ -196,3 +197,34 @@ def test_one_look_fails_where_a_follower_waits(rankscope, server):
         assert said in rankscope("watch", "--for", "10ms", url).stderr
     assert "password is wrong" in rankscope("watch", server.url.replace("//", "//loader:wrong@"), status=1).stderr
     assert "--window" in rankscope("watch", f"{server.url}?job=7&since=-5m", status=2).stderr
+
+
+def test_a_look_lists_only_what_was_shipped_lately_and_an_old_last_word_stands(rankscope, server, tmp_path):
+    launches, url = 40, f"{server.url}/aged"
+    for attempt in range(launches):
+        rank = {"type": "rank", "rank": 0, "job": "simulated", "attempt": attempt, "pid": attempt}
+        write(tmp_path / f"launch{attempt}", [rank, {"type": "exit", "rank": 0, "ns": (attempt + 1) * 10**12}])
+    rankscope("ship", url, tmp_path)
+    simulate(tmp_path / "job", format="rsc", fault="dead_host", data=8, tensor=2, layers=2, steps=8, culprit=9)
+    rankscope("ship", url, "--host", "gpu-001", tmp_path / "job")
+    (tmp_path / "step").write_bytes(bytes(2 * 3600))
+    later = {"LD_PRELOAD": builds.RELEASE.driver("wall_clock.so"), "WALL_CLOCK_STEP": tmp_path / "step"}
+    builds.RELEASE("ship", url, "--host", "gpu-000", tmp_path / "job", env=later)
+    forward, listed = clickhouse.forward_to(server), []
+
+    def count_listed(parameters, body):
+        status, reply = forward(parameters, body)
+        if b"GROUP BY job, source" in body:
+            listed.append(reply.count(b"simulated"))
+        return status, reply
+
+    page = tmp_path / "page.prom"
+    command = (builds.RELEASE.command, "metrics", "--follow", "-o", page, "--interval", "20ms", *FOR_EVER)
+    with (
+        clickhouse.Site(count_listed) as site,
+        Background(tmp_path / "log", *command, f"{site.url}/aged?job=simulated", env=later),
+    ):
+        wait_for(lambda: len(listed) > 4, "several looks")
+    assert listed[:4] == [launches + 16, 8, 8, 8]
+    assert re.findall(r"^rankscope_ranks_seen\S* (\d+)", page.read_text(), re.M) == ["16"]
+    assert counters(page.read_text()) == counters(rankscope("metrics", *FOR_EVER, tmp_path / "job").stdout) != []

@@ -26,8 +26,8 @@ def blocks(data):
         yield Block(start, start := start + HEAD.size + length, kind, count)
 
 
-def block(kind, payload, count=0, ns=NO_TIME):
-    head = HEAD.pack(b"\x89RSC", 1, kind, 0, len(payload), count, ns, ns, crc32c(payload), 0)[:-4]
+def block(kind, payload, count=0, ns=NO_TIME, version=1):
+    head = HEAD.pack(b"\x89RSC", version, kind, 0, len(payload), count, ns, ns, crc32c(payload), 0)[:-4]
     return head + struct.pack("<I", crc32c(head)) + payload
 
 

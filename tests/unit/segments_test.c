@@ -78,7 +78,10 @@ static void load_and_check(char *folder, size_t window_ops, size_t windows)
                                       .window_ops = window_ops};
     struct rs_job job = {0};
     struct rs_error error;
-    assert_true(rs_load(&request, &job, &error));
+    struct rs_assembler assembler;
+    assert_true(rs_find_runs(&assembler, rs_request_files(&request), &error));
+    assert_true(rs_load_run(&assembler, &request, &job, &error));
+    rs_assembler_free(&assembler);
     assert_int_equal(op_count, LOCAL_RANKS * (SEGMENTS * OPS_PER_SEGMENT + 1));
     assert_int_equal(job.window + 1, windows);
     assert_int_equal(job.run_count, 1);

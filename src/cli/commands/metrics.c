@@ -87,7 +87,7 @@ static bool publish(struct publisher *publisher, struct rs_error *error)
 
 static void explain_if_empty(const struct rs_follower *follower, const char *path)
 {
-    if (follower->runs.count == 0 && follower->runs_seen > 0) {
+    if (follower->runs.count == 0 && follower->assembler.runs.count > 0) {
         rs_say("no job in %s is running; --keep shows those that have finished for longer", path);
     } else if (follower->runs.count == 0) {
         rs_say("%s holds no .rsc trace and no NDJSON records", path);

@@ -127,7 +127,7 @@ static void follow(struct watch *watch)
 {
     for (bool is_first = true, is_done = false;
          !is_done && watch->out.error == 0 && rs_following_next(&watch->following, INTERVAL_NS, -1); is_first = false) {
-        if (is_first && watch->following.follower->runs_seen == 0 && !watch->following.listens) {
+        if (is_first && watch->following.follower->assembler.runs.count == 0 && !watch->following.listens) {
             rs_say("no records yet in %s; waiting for .rsc or NDJSON files", watch->following.name);
         }
         is_done = look_at_runs(watch) && watch->settings->until_end;

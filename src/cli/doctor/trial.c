@@ -1,11 +1,11 @@
 /* The plugin itself, loaded in a child process and called as NCCL would call it. */
-#include "assemble/load.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "cli/doctor/capture.h"
 #include "cli/doctor/checks.h"
 #include "cli/scratch.h"
+#include "library/runs.h"
 #include "sim/nccl/library.h"
 
 #include <stdio.h>
@@ -61,7 +61,7 @@ static bool read_back(const char *folder, struct rs_error *error)
 {
     struct rs_job job = {0};
     struct rs_load_request request = {.paths = (char *[]){(char *)folder}, .path_count = 1};
-    if (!rs_load(&request, &job, error)) {
+    if (!rs_load_input(request, NULL, NULL, &job, error)) {
         return false;
     }
     int timed = 0;

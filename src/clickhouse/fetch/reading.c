@@ -155,7 +155,7 @@ static uint64_t choose_short(struct rs_ch_source *self, struct rs_ch_stored *fir
     return RS_MAX(enough, OPS_AHEAD / being_read);
 }
 
-struct reading {
+struct piece_read {
     struct rs_ch_source *self;
     struct rs_ch_stored *stored;
     size_t enough;
@@ -164,7 +164,7 @@ struct reading {
 
 static void read_locked(void *argument)
 {
-    const struct reading *reading = argument;
+    const struct piece_read *reading = argument;
     struct rs_ch_source *self = reading->self;
     struct rs_ch_stored *stored = reading->stored;
     struct rs_error error;
@@ -183,6 +183,7 @@ static void read_locked(void *argument)
         rs_rank_free(piece->in_flight);
         piece->in_flight = NULL;
         piece->rank->exit_ns = piece->rank->alive_ns = RS_NO_TIME;
+        self->listed_since_ns = 0;
         stored->shipped_ns = stored->alive_ns = RS_NO_TIME;
     }
 }
@@ -192,7 +193,7 @@ void rs_ch_read_piece(struct rs_piece *piece, size_t enough, struct rs_rank *int
     struct rs_ch_stored *stored = piece->origin->state;
     struct rs_ch_source *self = (struct rs_ch_source *)stored->owner;
     pthread_mutex_lock(&self->lock);
-    bool had_memory = rs_try(read_locked, &(struct reading){self, stored, enough, into});
+    bool had_memory = rs_try(read_locked, &(struct piece_read){self, stored, enough, into});
     self->source.failure = had_memory ? self->source.failure : "out of memory";
     pthread_mutex_unlock(&self->lock);
     if (!had_memory) {

@@ -1,7 +1,7 @@
 /* Decides which rows of the listed pieces are fetched, and when. */
 #pragma once
 
-#include "clickhouse/fetch/source.h"
+#include "clickhouse/fetch/options.h"
 #include "clickhouse/fetch/stored.h"
 
 #include <pthread.h>
@@ -16,6 +16,7 @@ struct rs_ch_source {
     rs_ch_stored_list all;
     struct rs_map by_id;
     rs_ch_stored_list chosen; /* those that the present call works on */
+    int64_t listed_since_ns;  /* pieces that were last shipped before this are known already */
     bool has_schema;
     int64_t answers_since_ns; /* on the monotonic clock */
     pthread_mutex_t lock;     /* read() holds it, since it fetches for other pieces too */

@@ -7,7 +7,6 @@
 #include "model/strings.h"
 
 #include <inttypes.h>
-#include <poll.h>
 
 #define JOBS_SUGGESTED 8
 
@@ -34,9 +33,10 @@ static bool fail_with_jobs(struct rs_ch_server *server, struct rs_error *error)
     return false;
 }
 
-static void put_listing_query(struct rs_out *sql, const struct rs_ch_url *url)
+static void put_listing_query(struct rs_out *sql, const struct rs_ch_url *url, int64_t since_ns)
 {
-    rs_printf(sql, "SELECT job, source, max(shipped_ns) FROM `%s`.ranks WHERE job ", url->database);
+    rs_printf(sql, "SELECT job, source, max(shipped_ns) FROM `%s`.ranks WHERE shipped_ns >= %" PRId64 " AND job ",
+              url->database, since_ns);
     if (url->job != NULL) {
         rs_put(sql, "= ");
         rs_ch_put_literal(sql, url->job);
@@ -47,40 +47,36 @@ static void put_listing_query(struct rs_out *sql, const struct rs_ch_url *url)
     rs_put(sql, " GROUP BY job, source ORDER BY source");
 }
 
-/* Chooses the pieces that have a newer row than was last read. */
-static bool list_pieces(struct rs_ch_source *self, struct rs_error *error)
+static struct rs_ch_stored *stored_with(struct rs_ch_source *self, const char *job, uint64_t id)
+{
+    size_t place = *rs_map_put(&self->by_id, (struct rs_key){(uintptr_t)job, id}, (int64_t)self->all.count);
+    if (place == self->all.count) {
+        struct rs_ch_stored *added = *RS_VEC_PUSH(&self->all, rs_alloc(1, sizeof *added));
+        *added = (struct rs_ch_stored){
+            job, id, &self->source, .shipped_ns = RS_NO_TIME, .alive_ns = RS_NO_TIME, .held_ns = RS_NO_TIME};
+    }
+    return self->all.items[place];
+}
+
+/* Chooses the pieces that have a newer row than was last read. `jobs` becomes the set of those listed. */
+static bool list_pieces(struct rs_ch_source *self, struct rs_map *jobs, struct rs_error *error)
 {
     struct rs_out sql = {0};
     struct rs_ch_rows rows;
-    put_listing_query(&sql, &self->server.url);
+    put_listing_query(&sql, &self->server.url, self->listed_since_ns);
     bool answered = rs_ch_select(&self->server, &sql, &rows, error);
-    RS_VEC_FOR (stored, &self->all) {
-        (*stored)->is_listed = false;
-    }
     self->chosen.count = 0;
     while (rs_ch_has_row(&rows)) {
         const char *job = rs_ch_get_text(&rows);
-        uint64_t id = rs_ch_get_number(&rows);
+        struct rs_ch_stored *stored = stored_with(self, job, rs_ch_get_number(&rows));
         int64_t shipped_ns = (int64_t)rs_ch_get_number(&rows);
         rows.broken |= job == NULL || shipped_ns < 0 || shipped_ns >= RS_MAX_TIME;
-        int64_t *place = rs_map_put(&self->by_id, (struct rs_key){(uintptr_t)job, id}, (int64_t)self->all.count);
-        if (*place == (int64_t)self->all.count) {
-            struct rs_ch_stored *added = *RS_VEC_PUSH(&self->all, rs_alloc(1, sizeof *added));
-            *added = (struct rs_ch_stored){
-                job, id, &self->source, .shipped_ns = RS_NO_TIME, .alive_ns = RS_NO_TIME, .held_ns = RS_NO_TIME};
-        }
-        struct rs_ch_stored *stored = self->all.items[*place];
-        stored->is_listed = true;
+        rs_map_put(jobs, (struct rs_key){.low = (uintptr_t)job}, 0);
         if (shipped_ns > stored->shipped_ns) {
             RS_VEC_PUSH(&self->chosen, stored);
         }
     }
-    /* Only a whole answer shows that a piece has gone. */
-    bool is_whole = answered && rs_ch_rows_were_whole(&self->server, &rows, error);
-    RS_VEC_FOR (stored, &self->all) {
-        (*stored)->is_listed |= !is_whole;
-    }
-    return is_whole;
+    return answered && rs_ch_rows_were_whole(&self->server, &rows, error);
 }
 
 /* A `ship` of a later release may have added to the schema since it was checked. */
@@ -97,13 +93,24 @@ static bool update_chosen(struct rs_ch_source *self, struct rs_error *error)
     return fine;
 }
 
-/* Forgets the pieces that have gone from the server, and puts the new ones in their places. */
-static void tidy_list(struct rs_ch_source *self)
+/* A rank's last piece says how it ended, however long ago. */
+static bool is_needed(const struct rs_ch_source *self, const struct rs_ch_stored *stored, const struct rs_map *jobs)
+{
+    const struct rs_piece *piece = stored->piece;
+    if (rs_map_find(jobs, (struct rs_key){.low = (uintptr_t)stored->job}) == NULL) {
+        return false;
+    }
+    return stored->shipped_ns >= self->listed_since_ns || stored->shipped_ns == RS_NO_TIME ||
+           (piece != NULL && piece->is_wanted && (!stored->has_later || piece->has_unread));
+}
+
+/* Puts the new pieces in their places. With the `jobs` of a whole listing, it forgets the pieces that are done with. */
+static void tidy_list(struct rs_ch_source *self, const struct rs_map *jobs)
 {
     bool has_changed = false;
     size_t kept = 0;
     RS_VEC_FOR (stored, &self->all) {
-        bool stays = (*stored)->is_listed && (*stored)->origin != NULL;
+        bool stays = (*stored)->origin != NULL && (jobs == NULL || is_needed(self, *stored, jobs));
         has_changed |= !stays || ((*stored)->piece != NULL && !(*stored)->is_linked);
         if (stays) {
             self->all.items[kept++] = *stored;
@@ -122,20 +129,36 @@ static void tidy_list(struct rs_ch_source *self)
     }
 }
 
+/* Rows are dated by their own hosts' clocks, so the next listing overlaps this one by more than clocks differ. */
+static void narrow_listing(struct rs_ch_source *self)
+{
+    int64_t newest_ns = 0;
+    RS_VEC_FOR (stored, &self->all) {
+        newest_ns = RS_MAX(newest_ns, (*stored)->shipped_ns);
+    }
+    self->listed_since_ns = RS_MAX(self->listed_since_ns, RS_MIN(newest_ns, rs_unix_ns()) - RS_CH_RECENT_NS);
+}
+
 static bool find_news(struct rs_ch_source *self, struct rs_error *error)
 {
     self->has_schema = self->has_schema || rs_ch_check_schema(&self->server, error);
     if (!self->has_schema) {
         return false;
     }
-    bool fine = list_pieces(self, error) && update_chosen(self, error);
+    struct rs_map jobs = {0};
+    bool fine = list_pieces(self, &jobs, error) && update_chosen(self, error);
     int64_t now_ns = rs_monotonic_ns();
     RS_VEC_FOR (stored, &self->chosen) {
         rs_ch_hear_heartbeat(*stored, now_ns);
     }
-    tidy_list(self);
+    tidy_list(self, fine ? &jobs : NULL);
+    rs_map_free(&jobs);
     fine = fine && rs_ch_fetch_due_lists(self, error);
-    self->answers_since_ns = fine ? self->answers_since_ns : now_ns;
+    if (fine) {
+        narrow_listing(self);
+    } else {
+        self->answers_since_ns = now_ns;
+    }
     if (self->options.waits) {
         rs_ch_hold_heartbeats(&self->all, now_ns, self->answers_since_ns);
     }
@@ -143,8 +166,7 @@ static bool find_news(struct rs_ch_source *self, struct rs_error *error)
     return fine;
 }
 
-static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UNUSED, int wake_fd RS_UNUSED,
-                          struct rs_error *error)
+static bool poll_finished(struct rs_record_source *source, struct rs_error *error)
 {
     struct rs_ch_source *self = (struct rs_ch_source *)source;
     if (self->server.url.job != NULL && !find_news(self, error)) {
@@ -159,12 +181,9 @@ static bool poll_finished(struct rs_record_source *source, int64_t wait_ns RS_UN
                                 : rs_fail(error, "--source: the job is not stored as %s", self->options.only->title);
 }
 
-static bool poll_growing(struct rs_record_source *source, int64_t wait_ns, int wake_fd, struct rs_error *error)
+static bool poll_growing(struct rs_record_source *source, struct rs_error *error)
 {
-    struct rs_ch_source *self = (struct rs_ch_source *)source;
-    struct timespec wait = rs_timespec(wait_ns);
-    ppoll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, &wait, NULL);
-    if (find_news(self, error)) {
+    if (find_news((struct rs_ch_source *)source, error)) {
         source->failure = NULL;
     } else {
         rs_ch_keep_failure(source, error);
@@ -198,10 +217,10 @@ static void close_source(struct rs_record_source *source)
 struct rs_record_source *rs_ch_source_open(const struct rs_ch_url *url, const struct rs_ch_source_options *options,
                                            struct rs_error *error)
 {
-    static const struct rs_source_methods finished = {poll_finished,     close_source, NULL,
-                                                      rs_ch_select_time, NULL,         rs_ch_read_piece};
-    static const struct rs_source_methods growing = {poll_growing,      close_source, keep_strings,
-                                                     rs_ch_select_time, NULL,         rs_ch_read_piece};
+    static const struct rs_source_methods finished = {poll_finished, close_source, .select = rs_ch_select_time,
+                                                      .read = rs_ch_read_piece};
+    static const struct rs_source_methods growing = {poll_growing, close_source, .keep_strings = keep_strings,
+                                                     .select = rs_ch_select_time, .read = rs_ch_read_piece};
     struct rs_ch_source *self = rs_alloc(1, sizeof *self);
     *self =
         (struct rs_ch_source){{options->follows ? &growing : &finished}, *options, .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -21,7 +21,6 @@ struct rs_ch_stored {
     struct rs_span span;
     bool is_whole;    /* its file had been read to the end */
     bool is_segment;  /* of a .rsc file, whose operations wait to be read. Others must all be there to be aligned. */
-    bool is_listed;   /* by the last poll */
     bool is_linked;   /* to the segment before it, if there is one */
     bool has_earlier; /* the one before it in the list is an earlier segment of its rank */
     bool has_later;

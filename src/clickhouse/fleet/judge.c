@@ -1,6 +1,6 @@
 #include "clickhouse/fleet/judge.h"
 
-#include "assemble/load.h"
+#include "assemble/diagnosed.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "clickhouse/block.h"
@@ -138,38 +138,30 @@ static void put_verdict(struct rs_ch_block *block, const struct stored_job *job,
     rs_ch_put_text(block, rs_next_action_name(diagnosis->action));
 }
 
-struct run_diagnosis {
-    struct rs_diagnoser *diagnoser;
-    struct rs_span span;
-};
-
-static void add_window(void *context, const struct rs_job *window)
+static void cover_window(void *span, const struct rs_match *window)
 {
-    struct run_diagnosis *run = context;
-    rs_diagnoser_add(run->diagnoser, window);
-    rs_span_join(&run->span, (struct rs_span){window->first_ns, window->last_ns});
-    RS_VEC_FOR (rank, &window->ranks) {
-        rs_span_cover(&run->span, (*rank)->alive_ns);
+    rs_span_join(span, (struct rs_span){window->job->first_ns, window->job->last_ns});
+    RS_VEC_FOR (rank, &window->job->ranks) {
+        rs_span_cover(span, (*rank)->alive_ns);
     }
 }
 
 static bool diagnose_run(struct rs_assembler *assembler, size_t number, const struct rs_ch_judging *judging,
                          struct results *results, struct rs_error *error)
 {
-    struct run_diagnosis run = {rs_diagnoser_new(&judging->diagnose), RS_NO_SPAN};
-    struct rs_load_request request = {.read.device_offset = RS_UNKNOWN, .visit = add_window, .context = &run};
-    request.run = rs_intern_format("%zu", number);
+    struct rs_span span = RS_NO_SPAN;
+    struct rs_load_request load = {.read.device_offset = RS_UNKNOWN, .run = rs_intern_format("%zu", number)};
+    struct rs_diagnose_request request = {&judging->diagnose, cover_window, &span};
     struct rs_job job = {0};
-    bool is_loaded = rs_load_run(assembler, &request, &job, error);
+    struct rs_diagnosis diagnosis;
+    bool is_loaded = rs_load_diagnosed(assembler, load, request, &job, &diagnosis, error);
     if (is_loaded) {
-        struct rs_diagnosis diagnosis;
-        rs_diagnoser_finish(run.diagnoser, &job, &diagnosis);
         for (size_t i = 0; i < diagnosis.findings.count; i++) {
-            begin_row(&results->findings, results, run.span, number);
+            begin_row(&results->findings, results, span, number);
             put_finding(&results->findings, &diagnosis, i);
         }
-        begin_row(&results->verdicts, results, run.span, number);
-        put_verdict(&results->verdicts, results->job, &diagnosis, run.span);
+        begin_row(&results->verdicts, results, span, number);
+        put_verdict(&results->verdicts, results->job, &diagnosis, span);
         rs_diagnosis_free(&diagnosis);
     }
     /* A rank that is only late in arriving here looks dead, and the stored verdict has no place to say so. */
@@ -178,7 +170,6 @@ static bool diagnose_run(struct rs_assembler *assembler, size_t number, const st
             judging->warn(rs_intern_format("job %s: %s", results->job->id, note->text));
         }
     }
-    rs_diagnoser_free(run.diagnoser);
     rs_job_free(&job);
     return is_loaded;
 }

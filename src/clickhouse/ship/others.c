@@ -54,17 +54,14 @@ static void free_shipment(struct shipment *shipment)
 
 /* Parsing takes about as long as the server does, so the next batch is parsed while the last is sent. */
 struct parsing {
+    struct shipment *shipment;
+    struct rs_error *error;
+    bool is_shipped;
     struct rs_job job;
     struct rs_ndjson_feed *feed;
     struct rs_json json;
-    size_t batch_rows;
     bool has_more;
 };
-
-static void parse_batch(struct parsing *parsing)
-{
-    parsing->has_more = rs_ndjson_feed_records(parsing->feed, &parsing->json, parsing->batch_rows);
-}
 
 static void move_news(struct rs_rank *into, struct rs_rank *from)
 {
@@ -85,38 +82,29 @@ static void take_parsed(struct shipment *shipment, struct parsing *parsing)
     }
 }
 
-struct overlap {
-    struct shipment *shipment;
-    struct parsing *parsing;
-    struct rs_error *error;
-    bool is_shipped;
-};
-
 static void ship_or_parse(void *context, size_t task)
 {
-    struct overlap *overlap = context;
+    struct parsing *parsing = context;
     if (task == 0) {
-        overlap->is_shipped = ship_ranks(overlap->shipment, NULL, 0, overlap->error);
+        parsing->is_shipped = ship_ranks(parsing->shipment, NULL, 0, parsing->error);
     } else {
-        parse_batch(overlap->parsing);
+        size_t most = parsing->shipment->shipper->options.batch_rows;
+        parsing->has_more = rs_ndjson_feed_records(parsing->feed, &parsing->json, most);
     }
 }
 
 static bool stream_records(struct shipment *shipment, const struct rs_file *file, struct rs_input *input,
                            struct rs_error *error)
 {
-    struct parsing parsing = {.batch_rows = shipment->shipper->options.batch_rows};
+    struct parsing parsing = {shipment, error};
     parsing.feed = rs_ndjson_feed_new(&parsing.job);
     rs_json_open(&parsing.json, input);
-    parse_batch(&parsing);
-    take_parsed(shipment, &parsing);
-    struct overlap overlap = {shipment, &parsing, error, .is_shipped = true};
-    while (overlap.is_shipped && parsing.has_more) {
-        rs_parallel_for(2, ship_or_parse, &overlap);
+    do {
+        rs_parallel_for(2, ship_or_parse, &parsing);
         take_parsed(shipment, &parsing);
-    }
+    } while (parsing.is_shipped && parsing.has_more);
     rs_json_note_damage(&parsing.json, &parsing.job, rs_file_name(file), "record");
-    bool fine = overlap.is_shipped && ship_ranks(shipment, &parsing.job, rs_input_offset(input), error);
+    bool fine = parsing.is_shipped && ship_ranks(shipment, &parsing.job, rs_input_offset(input), error);
     rs_json_close(&parsing.json);
     rs_ndjson_feed_free(parsing.feed);
     rs_ch_shipper_warn_of(shipment->shipper, &parsing.job);
@@ -150,14 +138,16 @@ static bool ship_if_ndjson(const char *origin, const struct rs_file *file, struc
 static bool ship_runs(char *path, struct rs_ch_shipper *shipper, struct rs_error *error)
 {
     struct rs_load_request request = {.paths = &path, .path_count = 1, .read = {RS_KEEP_GPU_COMPUTE, RS_UNKNOWN}};
-    bool fine = true;
-    for (size_t run = 1, run_count = 1; fine && run <= run_count; run++) {
+    struct rs_assembler assembler;
+    bool fine = rs_find_runs(&assembler, rs_request_files(&request), error);
+    for (size_t run = 1; fine && run <= RS_MAX(assembler.runs.count, 1); run++) {
         struct shipment shipment = {shipper, path};
         request.run = rs_intern_format("%zu", run);
-        fine = rs_load(&request, &shipment.job, error) && ship_ranks(&shipment, &shipment.job, 1, error);
-        run_count = shipment.job.run_count;
+        fine =
+            rs_load_run(&assembler, &request, &shipment.job, error) && ship_ranks(&shipment, &shipment.job, 1, error);
         free_shipment(&shipment);
     }
+    rs_assembler_free(&assembler);
     return fine;
 }
 

@@ -210,15 +210,11 @@ static void pass_over_copies(struct rs_ch_segments *segments)
     rs_map_free(&places);
 }
 
-static void say_troubles(struct segment *segment, const struct rs_ch_shipper *shipper)
+static void say_notes(struct segment *segment, const struct rs_ch_shipper *shipper)
 {
     const struct rs_job *job = &segment->origin->job;
     for (; segment->notes_said < job->notes.count; segment->notes_said++) {
         shipper->options.warn(job->notes.items[segment->notes_said].text);
-    }
-    if (file_of(segment)->failure != NULL) {
-        shipper->options.warn(file_of(segment)->failure);
-        file_of(segment)->failure = NULL;
     }
 }
 
@@ -233,6 +229,10 @@ static size_t read_some(const struct rs_ch_segments *segments, struct segment *s
         size_t before = unread->rank->ops.count;
         if (unread->has_unread && count < room) {
             segments->files->methods->read(unread, before + room - count, unread->rank);
+        }
+        if (unread->trouble != NULL) {
+            segments->shipper->options.warn(unread->trouble);
+            unread->trouble = NULL;
         }
         count += unread->rank->ops.count - before;
         *has_more |= unread->has_unread;
@@ -256,7 +256,7 @@ static bool ship_news(struct rs_ch_segments *segments, struct segment *segment, 
     if (!segments->shipper->options.follows) {
         rs_rsc_finish(file->rsc, &origin->job);
     }
-    say_troubles(segment, segments->shipper);
+    say_notes(segment, segments->shipper);
     bool fine = true;
     for (bool has_more = true; fine && has_more;) {
         size_t count = read_some(segments, segment, &has_more);
@@ -301,9 +301,12 @@ void rs_ch_segments_sweep_strings(const struct rs_ch_segments *segments)
 
 bool rs_ch_ship_segments(struct rs_ch_segments *segments, struct rs_error *error)
 {
-    segments->files->methods->poll(segments->files, 0, -1, error);
-    segments->files->notes.notes.count = 0;
+    segments->files->methods->poll(segments->files, error);
     keep_up_with_files(segments);
+    /* Files that lie beside no trace are shipped in another way, unless they are followed. */
+    if (segments->shipper->options.follows || rs_ch_segments_are_any(segments)) {
+        rs_ch_shipper_warn_of(segments->shipper, &segments->files->notes);
+    }
     bool fine = check_new_files(segments, error);
     pass_over_copies(segments);
     RS_VEC_FOR (segment, &segments->all) {
