@@ -1,6 +1,7 @@
 /*
  * Spreads outwards from one rank. Each rank that is on the common clock stamps a sample of its instances with their
- * common end, and each neighbour fits a line to how far its own ends lie from those stamps.
+ * common end, and each neighbour fits a line to how far its own ends lie from those stamps. Pairs are used only to get
+ * to ranks that no collective reaches.
  */
 #include "analyse/clocks.h"
 
@@ -37,11 +38,14 @@ struct queue {
 struct fitter {
     const struct rs_match *match;
     struct rs_clock *clocks;
-    uint32_t *stamp_of;     /* by instance: 1 plus a place in `stamps`, or 0 if it is not sampled */
+    uint8_t *sampled_as;    /* by instance: 1 plus its tie, or 0 if it is not sampled */
+    uint32_t *stamp_of;     /* by sampled instance: a place in `stamps` */
     RS_VEC(int64_t) stamps; /* common ends, RS_NO_TIME until known */
     bool *visited;          /* by slot */
     bool *spread;           /* by track: its members have been queued */
     struct queue queues[TIES];
+    RS_VEC(int32_t) unpaired; /* visited ranks that have yet to stamp their pairs */
+    size_t unvisited;
     RS_VEC(struct ending) endings; /* the sampled ones of the rank in hand */
 };
 
@@ -60,8 +64,9 @@ static void choose_samples(struct fitter *fitter)
         uint32_t end = track->first_instance + track->instance_count;
         for (uint32_t instance = track->first_instance; instance < end; instance++) {
             if (ends_together(match, &match->instances.items[instance])) {
-                RS_VEC_PUSH(&fitter->stamps, RS_NO_TIME);
+                fitter->sampled_as[instance] = 1 + (track->synchronises ? TIE_COLLECTIVE : TIE_PAIR);
                 fitter->stamp_of[instance] = (uint32_t)fitter->stamps.count;
+                RS_VEC_PUSH(&fitter->stamps, RS_NO_TIME);
                 instance += stride - 1;
             }
         }
@@ -74,14 +79,14 @@ static void gather_child_endings(struct fitter *fitter, int32_t slot, const stru
     const struct rs_stored_detail *detail = &rank->details.items[op->detail - 1];
     for (uint32_t i = detail->first_child; i < detail->first_child + detail->child_count; i++) {
         uint32_t instance = fitter->match->child_instances[slot][i];
-        if (instance != RS_NO_INSTANCE && fitter->stamp_of[instance] != 0) {
+        if (instance != RS_NO_INSTANCE && fitter->sampled_as[instance] != 0) {
             int64_t end_ns = rank->children.items[i].end_ns;
             RS_VEC_PUSH(&fitter->endings, (struct ending){instance, end_ns != RS_NO_TIME ? end_ns : op->end_ns});
         }
     }
 }
 
-static void gather_endings(struct fitter *fitter, int32_t slot)
+static void gather_endings(struct fitter *fitter, int32_t slot, enum tie tie)
 {
     const struct rs_rank *rank = fitter->match->job->ranks.items[slot];
     const uint32_t *instances = fitter->match->op_instances[slot];
@@ -89,10 +94,10 @@ static void gather_endings(struct fitter *fitter, int32_t slot)
     for (size_t i = 0; i < rank->ops.count; i++) {
         const struct rs_op *op = &rank->ops.items[i];
         if (instances[i] == RS_NO_INSTANCE) {
-            if (op->detail != 0 && rs_op_is_placed(op)) {
+            if (tie == TIE_PAIR && op->detail != 0 && rs_op_is_placed(op)) {
                 gather_child_endings(fitter, slot, op);
             }
-        } else if (fitter->stamp_of[instances[i]] != 0 && rs_op_is_placed(op)) {
+        } else if (fitter->sampled_as[instances[i]] == 1 + tie && rs_op_is_placed(op)) {
             RS_VEC_PUSH(&fitter->endings, (struct ending){instances[i], op->end_ns});
         }
     }
@@ -106,16 +111,13 @@ struct samples {
     int64_t first_ns;
 };
 
-static void take_samples(const struct fitter *fitter, enum tie tie, struct samples *samples)
+static void take_samples(const struct fitter *fitter, struct samples *samples)
 {
     size_t stride = fitter->endings.count / MAX_SAMPLES + 1;
     for (size_t i = 0; i < fitter->endings.count && samples->count < MAX_SAMPLES; i++) {
         const struct ending *ending = &fitter->endings.items[i];
-        int64_t stamp = fitter->stamps.items[fitter->stamp_of[ending->instance] - 1];
-        const struct rs_track *track =
-            rs_instance_track(fitter->match, &fitter->match->instances.items[ending->instance]);
-        if (stamp == RS_NO_TIME || track->synchronises != (tie == TIE_COLLECTIVE) ||
-            fabs((double)ending->ns - (double)stamp) > MAX_OFFSET_NS) {
+        int64_t stamp = fitter->stamps.items[fitter->stamp_of[ending->instance]];
+        if (stamp == RS_NO_TIME || fabs((double)ending->ns - (double)stamp) > MAX_OFFSET_NS) {
             continue;
         }
         samples->first_ns = samples->count == 0 ? ending->ns : samples->first_ns;
@@ -142,20 +144,35 @@ static double fit_drift(const struct samples *samples)
     return clear && fabs(drift) <= MAX_DRIFT ? drift : 0;
 }
 
-static struct rs_clock fit_line(struct samples *samples)
+/* The median line with that slope, fixed at the middle sample. */
+static struct rs_clock fit_offset(const struct samples *samples, double drift)
 {
-    double drift = fit_drift(samples);
+    double middle = samples->times[(samples->count - 1) / 2];
+    double offsets[MAX_SAMPLES];
     for (size_t i = 0; i < samples->count; i++) {
-        samples->offsets[i] -= drift * samples->times[i];
+        offsets[i] = samples->offsets[i] - drift * (samples->times[i] - middle);
     }
-    double offset = rs_median(samples->offsets, samples->count);
-    double error = rs_spread(samples->offsets, samples->count, offset);
+    double offset = rs_median(offsets, samples->count);
+    double error = rs_spread(offsets, samples->count, offset);
     bool clear = drift != 0 || fabs(offset) * sqrt((double)samples->count) > SIGNIFICANT * error;
-    return (struct rs_clock){.at_ns = samples->first_ns,
+    return (struct rs_clock){.at_ns = samples->first_ns + (int64_t)middle,
                              .offset_ns = clear ? (int64_t)offset : 0,
                              .drift = drift,
                              .error_ns = (int64_t)fmin(error, MAX_OFFSET_NS),
                              .aligned = true};
+}
+
+/* Too few samples show no drift by themselves, but may bear out the one that leads here from an earlier fit. */
+static struct rs_clock fit_line(const struct samples *samples, const struct rs_clock *earlier)
+{
+    struct rs_clock clock = fit_offset(samples, fit_drift(samples));
+    double drift =
+        ((double)clock.offset_ns - (double)earlier->offset_ns) / ((double)clock.at_ns - (double)earlier->at_ns);
+    if (clock.drift != 0 || !earlier->aligned || !(fabs(drift) <= MAX_DRIFT)) {
+        return clock;
+    }
+    struct rs_clock drifting = fit_offset(samples, drift);
+    return SIGNIFICANT * (double)drifting.error_ns < (double)clock.error_ns ? drifting : clock;
 }
 
 static void enqueue(struct fitter *fitter, enum tie tie, int32_t slot)
@@ -180,9 +197,9 @@ static void enqueue_members(struct fitter *fitter, const struct rs_track *track)
 
 static void stamp_endings(struct fitter *fitter, int32_t slot)
 {
-    fitter->visited[slot] = true;
+    fitter->clocks[slot].aligned |= fitter->endings.count > 0;
     RS_VEC_FOR (ending, &fitter->endings) {
-        int64_t *stamp = &fitter->stamps.items[fitter->stamp_of[ending->instance] - 1];
+        int64_t *stamp = &fitter->stamps.items[fitter->stamp_of[ending->instance]];
         if (*stamp != RS_NO_TIME) {
             continue;
         }
@@ -195,31 +212,63 @@ static void stamp_endings(struct fitter *fitter, int32_t slot)
     }
 }
 
-static void align(struct fitter *fitter, int32_t slot)
+/* The endings in hand must be those of its collectives. */
+static void visit(struct fitter *fitter, int32_t slot)
+{
+    fitter->visited[slot] = true;
+    fitter->unvisited--;
+    RS_VEC_PUSH(&fitter->unpaired, slot);
+    stamp_endings(fitter, slot);
+}
+
+static void align(struct fitter *fitter, int32_t slot, enum tie tie)
 {
     struct samples samples;
     samples.count = 0;
-    gather_endings(fitter, slot);
-    for (enum tie tie = 0; tie < TIES && samples.count == 0; tie++) {
-        take_samples(fitter, tie, &samples);
+    gather_endings(fitter, slot, tie);
+    take_samples(fitter, &samples);
+    if (samples.count == 0) {
+        return;
     }
-    if (samples.count > 0) {
-        fitter->clocks[slot] = fit_line(&samples);
-        stamp_endings(fitter, slot);
+    fitter->clocks[slot] = fit_line(&samples, &fitter->clocks[slot]);
+    if (tie == TIE_PAIR) {
+        gather_endings(fitter, slot, TIE_COLLECTIVE);
     }
+    visit(fitter, slot);
 }
 
-static int32_t next_in_queue(struct fitter *fitter)
+/* False if the queue has no rank left to visit. */
+static bool align_next(struct fitter *fitter, enum tie tie)
 {
-    for (struct queue *queue = fitter->queues; queue < fitter->queues + TIES; queue++) {
-        while (queue->next < queue->slots.count) {
-            int32_t slot = queue->slots.items[queue->next++];
-            if (!fitter->visited[slot]) {
-                return slot;
-            }
+    for (struct queue *queue = &fitter->queues[tie]; queue->next < queue->slots.count;) {
+        int32_t slot = queue->slots.items[queue->next++];
+        if (!fitter->visited[slot]) {
+            align(fitter, slot, tie);
+            return true;
         }
     }
-    return RS_UNKNOWN;
+    return false;
+}
+
+/* The latest rank goes first, since its pairs are the likeliest to lead somewhere new. */
+static bool stamp_next_pairs(struct fitter *fitter)
+{
+    if (fitter->unpaired.count == 0) {
+        return false;
+    }
+    int32_t slot = fitter->unpaired.items[--fitter->unpaired.count];
+    gather_endings(fitter, slot, TIE_PAIR);
+    stamp_endings(fitter, slot);
+    return true;
+}
+
+static void spread_from(struct fitter *fitter, int32_t root)
+{
+    gather_endings(fitter, root, TIE_COLLECTIVE);
+    visit(fitter, root);
+    while (fitter->unvisited > 0 &&
+           (align_next(fitter, TIE_COLLECTIVE) || align_next(fitter, TIE_PAIR) || stamp_next_pairs(fitter))) {
+    }
 }
 
 void rs_clocks_refit(struct rs_clock *clocks, const struct rs_match *match)
@@ -228,20 +277,16 @@ void rs_clocks_refit(struct rs_clock *clocks, const struct rs_match *match)
     struct fitter fitter = {
         .match = match,
         .clocks = clocks,
-        .stamp_of = rs_alloc(match->instances.count, sizeof *fitter.stamp_of),
+        .sampled_as = rs_alloc(match->instances.count, sizeof *fitter.sampled_as),
+        .stamp_of = rs_realloc(NULL, match->instances.count, sizeof *fitter.stamp_of),
+        .unvisited = slots,
         .visited = rs_alloc(slots, sizeof *fitter.visited),
         .spread = rs_alloc(match->tracks.count, sizeof *fitter.spread),
     };
     choose_samples(&fitter);
     for (int32_t root = 0; (size_t)root < slots; root++) {
-        if (fitter.visited[root]) {
-            continue;
-        }
-        gather_endings(&fitter, root);
-        fitter.clocks[root].aligned |= fitter.endings.count > 0;
-        stamp_endings(&fitter, root);
-        for (int32_t slot = next_in_queue(&fitter); slot != RS_UNKNOWN; slot = next_in_queue(&fitter)) {
-            align(&fitter, slot);
+        if (!fitter.visited[root]) {
+            spread_from(&fitter, root);
         }
     }
     for (enum tie tie = 0; tie < TIES; tie++) {
@@ -249,6 +294,8 @@ void rs_clocks_refit(struct rs_clock *clocks, const struct rs_match *match)
     }
     RS_VEC_FREE(&fitter.stamps);
     RS_VEC_FREE(&fitter.endings);
+    RS_VEC_FREE(&fitter.unpaired);
+    free(fitter.sampled_as);
     free(fitter.stamp_of);
     free(fitter.visited);
     free(fitter.spread);
