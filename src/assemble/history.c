@@ -120,7 +120,8 @@ static void show_rank(void *context, size_t slot)
     shown.children = history->children;
     shown.earlier_ops = history->earlier_ops;
     *history = shown;
-    cursor->span = rs_rank_seal_ops(history, 0, history->ops.count);
+    rs_rank_seal_ops(history);
+    cursor->span = rs_rank_op_span(history);
     rs_span_cover(&cursor->span, RS_MAX(history->alive_ns, history->exit_ns));
 }
 

@@ -40,19 +40,6 @@ static size_t share_of(const struct filling *filling, const struct rs_cursor *cu
     return (size_t)RS_MIN(share, (double)(SIZE_MAX / 4));
 }
 
-/* Found while they are in the cache, it spares the cutting a pass over them all. */
-static int64_t longest_op(const struct rs_rank *rank)
-{
-    int64_t longest_ns = 0;
-    RS_VEC_FOR (op, &rank->ops) {
-        if (op->state != RS_STATE_DONE) {
-            return NEVER;
-        }
-        longest_ns = op->end_ns != RS_NO_TIME ? RS_MAX(longest_ns, op->end_ns - rs_op_time(op)) : longest_ns;
-    }
-    return RS_MIN(longest_ns, NEVER);
-}
-
 static void fill_one(void *context, size_t slot)
 {
     const struct filling *filling = context;
@@ -63,8 +50,7 @@ static void fill_one(void *context, size_t slot)
     rs_cursor_fill(cursor, share + cursor->ahead, &reader->filling);
     if (cursor->has_news) {
         rs_selection_cut(&reader->job.selection, cursor->rank);
-        rs_rank_seal_ops(cursor->rank, 0, cursor->rank->ops.count);
-        cursor->longest_ns = longest_op(cursor->rank);
+        cursor->longest_ns = rs_rank_seal_ops(cursor->rank);
     }
 }
 

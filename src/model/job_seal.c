@@ -229,7 +229,8 @@ void rs_job_reseal_ops(struct rs_job *job)
         struct rs_rank *rank = *place;
         rs_records_drop_superseded(&rank->records);
         job->op_count += rank->ops.count;
-        rs_span_join(&span, rs_rank_seal_ops(rank, 0, rank->ops.count));
+        rs_rank_seal_ops(rank);
+        rs_span_join(&span, rs_rank_op_span(rank));
         rs_span_cover(&span, RS_MAX(rank->alive_ns, rank->exit_ns));
     }
     job->first_ns = span.first_ns;

@@ -67,11 +67,8 @@ void rs_rank_join_gaps(struct rs_rank *rank, size_t first);
 
 /* Stable, and one pass when they are in order already. */
 void rs_rank_sort_ops(struct rs_rank *rank);
-/*
- * Completes the sizes of the operations from `from` up to `to`, sorts them in among the earlier ones, which must be in
- * order, and gives their span.
- */
-struct rs_span rs_rank_seal_ops(struct rs_rank *rank, size_t from, size_t to);
+/* Completes their sizes and sorts them. Gives the longest that one took, which is RS_MAX_TIME if one is not done. */
+int64_t rs_rank_seal_ops(struct rs_rank *rank);
 /* From its first dated operation to the end of its last. */
 struct rs_span rs_rank_op_span(const struct rs_rank *rank);
 

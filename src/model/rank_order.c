@@ -81,22 +81,32 @@ static struct rs_span covered(struct rs_span span)
     return span.last_ns == RS_NO_TIME ? RS_NO_SPAN : span;
 }
 
-struct rs_span rs_rank_seal_ops(struct rs_rank *rank, size_t from, size_t to)
+/* They are nearly always in order and complete, which one quick pass shows. */
+int64_t rs_rank_seal_ops(struct rs_rank *rank)
 {
-    if (from == to) {
-        return RS_NO_SPAN;
-    }
-    struct rs_op *ops = rank->ops.items;
-    struct rs_span span = UNCOVERED;
-    sort_runs(ops + from, to - from, UINT32_MAX);
-    for (struct rs_op *op = ops + from; op < ops + to; op++) {
-        cover_op(&span, op);
+    int64_t latest_ns = RS_NO_TIME;
+    int64_t longest_ns = 0;
+    bool is_ordered = true;
+    for (size_t i = 0, count = rank->ops.count; i < count; i++) {
+        struct rs_op *op = &rank->ops.items[i];
+        int64_t ns = rs_op_time(op);
+        if (RS_UNLIKELY(ns < latest_ns)) {
+            is_ordered = false;
+        }
         if (RS_UNLIKELY(op->flags & RS_FLAG_BYTES_PER_RANK)) {
             complete_size(rank, op);
         }
+        if (RS_UNLIKELY(op->state != RS_STATE_DONE)) {
+            longest_ns = RS_MAX_TIME;
+        } else if (op->end_ns != RS_NO_TIME) {
+            longest_ns = RS_MAX(longest_ns, op->end_ns - ns);
+        }
+        latest_ns = ns;
     }
-    merge(ops, from, to);
-    return covered(span);
+    if (!is_ordered) {
+        rs_rank_sort_ops(rank);
+    }
+    return RS_MIN(longest_ns, RS_MAX_TIME);
 }
 
 struct rs_span rs_rank_op_span(const struct rs_rank *rank)

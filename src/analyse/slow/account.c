@@ -220,15 +220,16 @@ static RS_INLINE void arrive(struct rs_pass *pass, size_t place, uint32_t instan
     if (RS_UNLIKELY(evidence == RS_EVIDENCE_ENQUEUE)) {
         /* Only ranks that share a host are known to share a clock. */
         arrival->calls = hash_of(evidence, (uintptr_t)state->host);
-        arrival->own_ns = (float)((double)op->enqueue_ns - (double)state->enqueue_ns);
+        arrival->values[RS_OWN] = (float)((double)op->enqueue_ns - (double)state->enqueue_ns);
         pass->arrival += state->host != NULL && op->enqueue_ns != RS_NO_TIME && state->enqueue_ns != RS_NO_TIME &&
                          !rs_pass_connects(pass, instance);
     } else {
         arrival->calls = state->progress.calls - member->synced_at.calls;
-        arrival->own_ns = (float)(state->progress.own_ns - member->synced_at.own_ns);
-        arrival->waited_ns = (float)(state->progress.pair_wait_ns - member->synced_at.pair_wait_ns +
-                                     (double)(op->end_ns - op->start_ns));
-        arrival->received_bytes = op->kind == RS_OP_ALL_TO_ALL ? swap_received_bytes(pass, op) : 0;
+        arrival->values[RS_OWN] = (float)(state->progress.own_ns - member->synced_at.own_ns);
+        arrival->values[RS_WAITED] = (float)(state->progress.pair_wait_ns - member->synced_at.pair_wait_ns +
+                                             (double)(op->end_ns - op->start_ns));
+        arrival->is_all_to_all = op->kind == RS_OP_ALL_TO_ALL;
+        arrival->values[RS_RECEIVED] = arrival->is_all_to_all ? swap_received_bytes(pass, op) : 0;
         pass->arrival += (member->has_synced || state->is_warm) && !pass->window->lacks_pairs[pass->slot];
     }
     rs_member_syncs(member, &state->progress, op->seq);
@@ -313,29 +314,9 @@ static void account_for_rank(void *context, size_t slot)
     window->arrival_counts[slot] = (size_t)(pass.arrival - &window->arrivals[window->first_arrival[slot]]);
 }
 
-static void find_traits(const struct rs_window *window, size_t place)
-{
-    const struct rs_track *track = &window->match->tracks.items[place];
-    const struct rs_instance *instances = &window->match->instances.items[track->first_instance];
-    struct rs_instance_traits *traits = &window->traits[track->first_instance];
-    bool is_collective = track->kind != RS_OP_SEND && track->kind != RS_OP_SENDRECV;
-    bool is_plain = rs_kind_synchronises(track->kind) && track->kind != RS_OP_ALL_TO_ALL;
-    uint32_t call_hash = is_collective ? hash_of(track->kind, (uint64_t)track->size) : 0;
-    for (uint32_t i = 0; i < track->instance_count; i++) {
-        bool is_first_use = i == 0 && window->is_new[place];
-        bool is_timed = instances[i].timed >= 2 && instances[i].timed == instances[i].joined;
-        traits[i] = (struct rs_instance_traits){call_hash, is_first_use, is_plain && is_timed && !is_first_use};
-    }
-}
-
 void rs_window_account(struct rs_window *window)
 {
-    window->traits = rs_realloc(NULL, window->match->instances.count, sizeof *window->traits);
     window->may_overlap = rs_overlap_calls(&window->summary->overlap);
-    for (size_t place = 0; place < window->match->tracks.count; place++) {
-        find_traits(window, place);
-    }
     rs_parallel_for(window->summary->slots, account_for_rank, window);
-    free(window->traits);
     free(window->may_overlap);
 }

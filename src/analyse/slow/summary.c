@@ -147,6 +147,21 @@ static void learn_comms(struct rs_summary *summary, const struct rs_job *job)
     rs_map_free(&last_seen_in);
 }
 
+static void find_traits(const struct rs_window *window, size_t place)
+{
+    const struct rs_track *track = &window->match->tracks.items[place];
+    const struct rs_instance *instances = &window->match->instances.items[track->first_instance];
+    struct rs_instance_traits *traits = &window->traits[track->first_instance];
+    bool is_collective = track->kind != RS_OP_SEND && track->kind != RS_OP_SENDRECV;
+    bool is_plain = rs_kind_synchronises(track->kind) && track->kind != RS_OP_ALL_TO_ALL;
+    uint32_t call_hash = is_collective ? (uint32_t)rs_hash_mix((uint64_t)track->kind << 32, (uint64_t)track->size) : 0;
+    for (uint32_t i = 0; i < track->instance_count; i++) {
+        bool is_first_use = i == 0 && window->is_new[place];
+        bool is_timed = instances[i].timed >= 2 && instances[i].timed == instances[i].joined;
+        traits[i] = (struct rs_instance_traits){call_hash, is_first_use, is_plain && is_timed && !is_first_use};
+    }
+}
+
 static void learn_tracks(struct rs_window *window)
 {
     struct rs_summary *summary = window->summary;
@@ -164,6 +179,7 @@ static void learn_tracks(struct rs_window *window)
             window->is_new[i] = true;
         }
         summary->tracks.items[window->tracks[i]].instances += track->instance_count;
+        find_traits(window, i);
     }
 }
 
@@ -326,6 +342,7 @@ static struct rs_window open_window(struct rs_summary *summary, const struct rs_
         window.first_arrival[slot + 1] = window.first_arrival[slot] + match->job->ranks.items[slot]->ops.count;
     }
     window.arrivals = rs_realloc(NULL, window.first_arrival[summary->slots] + 1, sizeof *window.arrivals);
+    window.traits = rs_realloc(NULL, match->instances.count, sizeof *window.traits);
     window.transfers = rs_alloc(match->instances.count, sizeof *window.transfers);
     return window;
 }
@@ -340,6 +357,7 @@ static void close_window(struct rs_window *window)
     summary->current.ops += window->match->job->op_count;
     free(window->tracks);
     free(window->is_new);
+    free(window->traits);
     free(window->last_starts);
     free(window->lacks_pairs);
     free(window->arrival_counts);

@@ -9,6 +9,14 @@ enum rs_evidence {
     RS_EVIDENCE_ENQUEUE,
 };
 
+/* What the members of a sync are compared by. Each is since the communicator last met. */
+enum rs_quantity {
+    RS_OWN,      /* in nanoseconds */
+    RS_WAITED,   /* likewise */
+    RS_RECEIVED, /* in bytes, for an all-to-all; 0 if unknown */
+    RS_QUANTITIES
+};
+
 /* A rank's arrival at a sync: a collective that no member can finish before all have started it. */
 struct rs_arrival {
     uint32_t cohort; /* at first, its instance in the match */
@@ -16,10 +24,15 @@ struct rs_arrival {
     uint32_t op;
     uint16_t comm; /* as in rs_op */
     uint8_t evidence;
-    float own_ns; /* these three are since the communicator last met */
-    float waited_ns;
-    float received_bytes; /* in an all-to-all; 0 if unknown */
+    bool is_all_to_all;
+    float values[RS_QUANTITIES];
 };
+
+static inline void rs_arrival_fetch_ahead(const struct rs_arrival *arrival)
+{
+    const size_t arrivals_ahead = 64;
+    rs_fetch_ahead(arrival, arrivals_ahead * sizeof *arrival);
+}
 
 /* What the last member to arrive recorded of an instance. */
 struct rs_transfer_sample {
@@ -30,7 +43,7 @@ struct rs_transfer_sample {
     bool is_on_host;
 };
 
-/* What the account asks of an instance for each member, worked out once. */
+/* What the passes ask of an instance for each member, worked out once. */
 struct rs_instance_traits {
     uint32_t call_hash; /* of a collective's kind and size */
     bool is_first_use;  /* of its track */
@@ -40,17 +53,17 @@ struct rs_instance_traits {
 struct rs_window {
     struct rs_summary *summary;
     const struct rs_match *match;
-    uint32_t first_instance; /* of the window, in the current graph */
-    uint32_t *tracks;        /* by track of the match: its place in the summary */
-    bool *is_new;            /* likewise: no earlier window had it */
+    uint32_t first_instance;           /* of the window, in the current graph */
+    uint32_t *tracks;                  /* by track of the match: its place in the summary */
+    bool *is_new;                      /* likewise: no earlier window had it */
+    struct rs_instance_traits *traits; /* by instance */
 
     /* For instances that do not synchronise. */
-    int64_t *last_starts; /* by instance, on the common clock; NULL if there are no such instances */
-    bool sends_buffer;    /* a send can end before its receive starts */
-    bool *lacks_pairs;    /* by slot: some of its sends or receives are missing, and no gap says when */
+    _Atomic int64_t *last_starts; /* by instance, on the common clock; NULL if there are no such instances */
+    bool sends_buffer;            /* a send can end before its receive starts */
+    _Atomic bool *lacks_pairs;    /* by slot: some of its sends or receives are missing, and no gap says when */
 
-    struct rs_instance_traits *traits; /* these two are for the account: by instance, */
-    bool *may_overlap;                 /* and by call */
+    bool *may_overlap; /* by call, during the account */
     struct rs_arrival *arrivals;
     size_t *first_arrival; /* by slot */
     size_t *arrival_counts;
