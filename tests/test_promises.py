@@ -2,6 +2,7 @@
 
 import graphlib
 import json
+import lzma
 import re
 
 import pytest
@@ -31,10 +32,21 @@ LAYERS = {
 @pytest.mark.parametrize("sample", sorted(path.name for path in DATA.glob("format-*/")))
 def test_every_released_format_opens_whole(rankscope, sample):
     """Later releases may add keys, and must keep every one that is there."""
-    expected = [json.loads(line) for line in (DATA / f"{sample}.ndjson").read_text().splitlines()]
+    [listing] = DATA.glob(f"{sample}.ndjson*")
+    with (lzma.open if listing.suffix == ".xz" else open)(listing) as lines:
+        expected = [json.loads(line) for line in lines]
     read = rankscope.records(DATA / sample, kind=None)
     assert [{key: record.get(key) for key in known} for record, known in zip(read, expected)] == expected
     assert len(read) == len(expected)
+
+
+@pytest.mark.parametrize("sample", ["format-1-recorder", "format-1-recorder-bundle"])
+def test_a_released_recording_of_a_crash_keeps_its_verdict(rankscope, sample):
+    """The tutorial's crash on two ranks, with stacks, counters, steps and endings."""
+    answer = rankscope.why(DATA / sample)
+    cause = answer["findings"][0]["cause"]
+    assert (answer["verdict"], answer["culprits"], cause["kind"]) == ("dead", [1], "exception")
+    assert cause["frames"][0] == {"file": "/tmp/job/train.py", "line": 32, "function": "__getitem__"}
 
 
 def test_every_released_option_key_column_and_metric_is_still_there(rankscope, tmp_path):
@@ -110,7 +122,7 @@ def commands(rankscope):
 
 
 def test_every_command_has_help_with_an_example(rankscope):
-    assert {"why", "run", "demo", "stats"} <= set(commands(rankscope))
+    assert {"why", "run", "demo", "stats"} <= set(commands(rankscope)) and commands(rankscope)[0] == "why"
     for command in commands(rankscope):
         assert f"rankscope {command}" in rankscope(command, "--help").stdout.split("Examples:")[1]
     assert rankscope("--version").stdout == f"rankscope {(ROOT / 'VERSION').read_text()}"

@@ -134,9 +134,10 @@ def test_stalled_scrapers_share_one_page_and_keep_nobody_out(tmp_path):
                 assert (gzip.decompress if encoding else bytes)(response.read()).decode() == page
 
 
-def test_the_first_release_s_state_file_opens_whole(rankscope, tmp_path):
-    """That release counted nine segments of each rank of `demo`, and only the last is left."""
-    sample = builds.DATA / "metrics-state-1"
+@pytest.mark.parametrize("name", ["metrics-state-1", "metrics-state-2"])
+def test_every_released_state_file_opens_whole(rankscope, tmp_path, name):
+    """Each counted several segments of each rank of `demo`, and only the last is left."""
+    sample = builds.DATA / name
     counters = set((sample / "counters.prom").read_text().splitlines())
     state = shutil.copy(sample / "state", tmp_path)
     metrics = ("metrics", "--keep", "20000d", sample / "trace")
