@@ -20,7 +20,7 @@ static void put_time(struct rs_json_writer *json, struct rs_time_split time, boo
 static void put_figures(struct rs_json_writer *json, const struct rs_diff_row *row, bool with_outside)
 {
     for (int side = 0; side < RS_SIDES; side++) {
-        const struct rs_profile_row *figures = &row->sides[side];
+        const struct rs_run_time_row *figures = &row->sides[side];
         if (figures->ops == 0) {
             rs_json_put_null(json, side_keys[side]);
             continue;

@@ -126,8 +126,8 @@ static const char *show_name_change(enum rs_name_set set, uint8_t before, uint8_
 /* The likeliest reason for a change in transfer time, if the records show one. */
 static const char *show_remark(const struct rs_diff_row *row)
 {
-    const struct rs_profile_row *before = &row->sides[RS_BEFORE];
-    const struct rs_profile_row *after = &row->sides[RS_AFTER];
+    const struct rs_run_time_row *before = &row->sides[RS_BEFORE];
+    const struct rs_run_time_row *after = &row->sides[RS_AFTER];
     if (before->ops == 0 || after->ops == 0) {
         return before->ops == 0 ? "new" : "gone";
     }

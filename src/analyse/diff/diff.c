@@ -18,42 +18,42 @@ static bool is_near(double a, double b, double tolerance)
     return fabs(a - b) <= tolerance * fmax(a, b);
 }
 
-static double per_rank(const struct rs_profile *profile, double sum)
+static double per_rank(const struct rs_run_time *run_time, double sum)
 {
-    return sum / profile->ranks;
+    return sum / run_time->ranks;
 }
 
-static bool has_long_gaps(const struct rs_profile *profile)
+static bool has_long_gaps(const struct rs_run_time *run_time)
 {
-    return profile->unrecorded_ns > LONG_GAPS_SHARE * rs_time_split_sum(profile->total.time);
+    return run_time->unrecorded_ns > LONG_GAPS_SHARE * rs_time_split_sum(run_time->total.time);
 }
 
 /* 0 if the run shows no steps that can be trusted. */
 static double steps_of(const struct rs_diff_run *run)
 {
     const struct rs_slow_result *pace = &run->diagnosis.pace;
-    if (pace->steps.starts.count < 2 || run->profile.durations_only || has_long_gaps(&run->profile)) {
+    if (pace->steps.starts.count < 2 || run->run_time.durations_only || has_long_gaps(&run->run_time)) {
         return 0;
     }
-    /* The first step holds the start-up, which the profile leaves out. */
+    /* The first step holds the start-up, which is left out of the run's time. */
     size_t first = pace->steps.starts.count > 2 ? 1 : 0;
     double span_ns = (double)(*RS_VEC_LAST(&pace->steps.starts) - pace->steps.starts.items[first]);
     double step_ns = span_ns / (double)(pace->steps.starts.count - 1 - first);
-    return step_ns > 0 ? per_rank(&run->profile, rs_time_split_sum(run->profile.total.time)) / step_ns : 0;
+    return step_ns > 0 ? per_rank(&run->run_time, rs_time_split_sum(run->run_time.total.time)) / step_ns : 0;
 }
 
-static struct rs_profile_row op_row(const struct rs_profile *profile, size_t kind)
+static struct rs_run_time_row op_row(const struct rs_run_time *run_time, size_t kind)
 {
-    const rs_profile_rows *rows = &profile->rows[RS_BREAKDOWN_OP];
-    return kind < rows->count ? rows->items[kind] : (struct rs_profile_row){0};
+    const rs_run_time_rows *rows = &run_time->rows[RS_BREAKDOWN_OP];
+    return kind < rows->count ? rows->items[kind] : (struct rs_run_time_row){0};
 }
 
 /* Whether both have the same operations, of the same sizes, in the same proportions. */
-static bool run_same_program(const struct rs_profile *a, const struct rs_profile *b)
+static bool run_same_program(const struct rs_run_time *a, const struct rs_run_time *b)
 {
     for (size_t kind = 0; kind < RS_NAMES_PER_SET; kind++) {
-        struct rs_profile_row left = op_row(a, kind);
-        struct rs_profile_row right = op_row(b, kind);
+        struct rs_run_time_row left = op_row(a, kind);
+        struct rs_run_time_row right = op_row(b, kind);
         double left_share = left.ops / a->total.ops;
         double right_share = right.ops / b->total.ops;
         if (fmax(left_share, right_share) > RARE_SHARE &&
@@ -68,8 +68,8 @@ static bool run_same_program(const struct rs_profile *a, const struct rs_profile
 /* Steps measure work best, unless counting the same program's operations shows that the two runs' steps are unlike. */
 static void measure_work(struct rs_diff *diff)
 {
-    const struct rs_profile *before = &diff->runs[RS_BEFORE].profile;
-    const struct rs_profile *after = &diff->runs[RS_AFTER].profile;
+    const struct rs_run_time *before = &diff->runs[RS_BEFORE].run_time;
+    const struct rs_run_time *after = &diff->runs[RS_AFTER].run_time;
     double steps_before = steps_of(&diff->runs[RS_BEFORE]);
     double steps_after = steps_of(&diff->runs[RS_AFTER]);
     double count_ratio = per_rank(after, after->total.ops) / per_rank(before, before->total.ops);
@@ -86,7 +86,7 @@ static void measure_work(struct rs_diff *diff)
     }
 }
 
-static void set_side(struct rs_diff_row *row, enum rs_side side, struct rs_profile_row source, double divisor,
+static void set_side(struct rs_diff_row *row, enum rs_side side, struct rs_run_time_row source, double divisor,
                      bool has_outside)
 {
     source.time.outside_ns = has_outside ? source.time.outside_ns / divisor : 0;
@@ -137,9 +137,9 @@ static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outsi
     rs_diff_rows *rows = &diff->rows[by];
     struct rs_map places = {0};
     for (int side = 0; side < RS_SIDES; side++) {
-        const struct rs_profile *profile = &diff->runs[side].profile;
-        double divisor = diff->units[side] * (by == RS_BREAKDOWN_RANK ? 1 : profile->ranks);
-        RS_VEC_FOR (source, &profile->rows[by]) {
+        const struct rs_run_time *run_time = &diff->runs[side].run_time;
+        double divisor = diff->units[side] * (by == RS_BREAKDOWN_RANK ? 1 : run_time->ranks);
+        RS_VEC_FOR (source, &run_time->rows[by]) {
             if (source->ops == 0) {
                 continue;
             }
@@ -157,8 +157,8 @@ static void pair_rows(struct rs_diff *diff, enum rs_breakdown by, bool has_outsi
 
 static void add_notes(struct rs_diff *diff, bool has_outside)
 {
-    const struct rs_profile *before = &diff->runs[RS_BEFORE].profile;
-    const struct rs_profile *after = &diff->runs[RS_AFTER].profile;
+    const struct rs_run_time *before = &diff->runs[RS_BEFORE].run_time;
+    const struct rs_run_time *after = &diff->runs[RS_AFTER].run_time;
     if (has_long_gaps(before) || has_long_gaps(after)) {
         RS_VEC_PUSH(&diff->notes, "the time in which the records have gaps is left out");
     }
@@ -180,13 +180,13 @@ static void add_notes(struct rs_diff *diff, bool has_outside)
 static void compare_operations(struct rs_diff *diff)
 {
     const struct rs_diff_run *runs = diff->runs;
-    const struct rs_profile *before = &runs[RS_BEFORE].profile;
-    const struct rs_profile *after = &runs[RS_AFTER].profile;
+    const struct rs_run_time *before = &runs[RS_BEFORE].run_time;
+    const struct rs_run_time *after = &runs[RS_AFTER].run_time;
     bool has_outside = !before->durations_only && !after->durations_only;
     measure_work(diff);
     for (int side = 0; side < RS_SIDES; side++) {
-        const struct rs_profile *profile = &runs[side].profile;
-        set_side(&diff->total, side, profile->total, diff->units[side] * profile->ranks, has_outside);
+        const struct rs_run_time *run_time = &runs[side].run_time;
+        set_side(&diff->total, side, run_time->total, diff->units[side] * run_time->ranks, has_outside);
     }
     for (int by = 0; by < RS_BREAKDOWNS; by++) {
         pair_rows(diff, by, has_outside);
@@ -221,7 +221,7 @@ static void take_total_from_gpus(struct rs_diff *diff)
     for (int side = 0; side < RS_SIDES; side++) {
         const double *ns = diff->gpu.ns[side];
         struct rs_time_split time = {ns[RS_GPU_COMPUTE] + ns[RS_GPU_IDLE], .transfer_ns = ns[RS_GPU_EXPOSED]};
-        set_side(&diff->total, side, (struct rs_profile_row){.time = time}, 1, true);
+        set_side(&diff->total, side, (struct rs_run_time_row){.time = time}, 1, true);
         diff->units[side] = diff->is_per_step ? (double)diff->runs[side].diagnosis.gpu.steps.count : 1;
     }
     if (!diff->is_per_step) {

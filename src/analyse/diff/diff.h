@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyse/diagnose.h"
-#include "analyse/diff/profile.h"
+#include "analyse/diff/run_time.h"
 
 enum rs_side {
     RS_BEFORE,
@@ -12,7 +12,7 @@ enum rs_side {
 
 struct rs_diff_run {
     const char *path;
-    struct rs_profile profile;
+    struct rs_run_time run_time;
     struct rs_diagnosis diagnosis;
 };
 
@@ -21,7 +21,7 @@ struct rs_diff_run {
  * up to the total; a rank's are its own. A side on which the row does not occur has no operations.
  */
 struct rs_diff_row {
-    struct rs_profile_row sides[RS_SIDES];
+    struct rs_run_time_row sides[RS_SIDES];
     const char *label;
     int32_t rank;
     struct rs_time_split change;
@@ -49,7 +49,7 @@ struct rs_diff {
 
 static inline int32_t rs_diff_ranks(const struct rs_diff_run *run)
 {
-    return run->profile.ranks > 0 ? run->profile.ranks : (int32_t)run->diagnosis.gpu.ranks.count;
+    return run->run_time.ranks > 0 ? run->run_time.ranks : (int32_t)run->diagnosis.gpu.ranks.count;
 }
 
 static inline bool rs_diff_has_gpu(const struct rs_diff_run runs[RS_SIDES])
@@ -60,7 +60,7 @@ static inline bool rs_diff_has_gpu(const struct rs_diff_run runs[RS_SIDES])
 
 static inline bool rs_diff_has_ops(const struct rs_diff_run runs[RS_SIDES])
 {
-    return runs[RS_BEFORE].profile.ranks > 0 && runs[RS_AFTER].profile.ranks > 0;
+    return runs[RS_BEFORE].run_time.ranks > 0 && runs[RS_AFTER].run_time.ranks > 0;
 }
 
 /* Both runs must have a timed operation, or both kernels. They must outlive the diff. */

@@ -3,15 +3,15 @@
 
 #include "model/job.h"
 
-struct rs_hole {
+struct rs_merged_gap {
     struct rs_span span;
-    int64_t earlier_ns; /* the length of all the holes before it */
+    int64_t earlier_ns; /* the length of all the gaps before it */
 };
 
 /* In order of time, and apart. */
-typedef RS_VEC(struct rs_hole) rs_holes;
+typedef RS_VEC(struct rs_merged_gap) rs_merged_gaps;
 
-rs_holes rs_holes_find(const struct rs_job *job);
-bool rs_holes_cover(const rs_holes *holes, int64_t ns);
-/* How much of the time between the two lies in holes. */
-int64_t rs_holes_between(const rs_holes *holes, int64_t from_ns, int64_t to_ns);
+rs_merged_gaps rs_merged_gaps_find(const struct rs_job *job);
+bool rs_merged_gaps_cover(const rs_merged_gaps *gaps, int64_t ns);
+/* How much of the time between the two lies in gaps. */
+int64_t rs_merged_gaps_between(const rs_merged_gaps *gaps, int64_t from_ns, int64_t to_ns);

@@ -1,6 +1,6 @@
-#include "analyse/diff/profile.h"
+#include "analyse/diff/run_time.h"
 
-#include "analyse/diff/holes.h"
+#include "analyse/diff/gaps.h"
 #include "analyse/finding.h"
 #include "base/hash.h"
 #include "base/intern.h"
@@ -8,10 +8,10 @@
 /* A communicator first used later than this share of a rank's operations is no part of starting up. */
 #define START_UP_SHARE 4
 
-static struct rs_profile_row *row_at(rs_profile_rows *rows, size_t place)
+static struct rs_run_time_row *row_at(rs_run_time_rows *rows, size_t place)
 {
     while (rows->count <= place) {
-        RS_VEC_PUSH(rows, (struct rs_profile_row){.rank = RS_UNKNOWN});
+        RS_VEC_PUSH(rows, (struct rs_run_time_row){.rank = RS_UNKNOWN});
     }
     return &rows->items[place];
 }
@@ -43,7 +43,7 @@ static struct rs_time_split split_op(const struct rs_op *op, int64_t wait_ns, in
                                   (double)(*covered_ns - moving_ns)};
 }
 
-static void add_to_row(struct rs_profile_row *row, const struct rs_op *op, struct rs_time_split time)
+static void add_to_row(struct rs_run_time_row *row, const struct rs_op *op, struct rs_time_split time)
 {
     row->time.outside_ns += time.outside_ns;
     row->time.wait_ns += time.wait_ns;
@@ -57,115 +57,116 @@ static void add_to_row(struct rs_profile_row *row, const struct rs_op *op, struc
     }
 }
 
-static void add_op(struct rs_profile *profile, const struct rs_match *window, int32_t slot, const struct rs_op *op)
+static void add_op(struct rs_run_time *run_time, const struct rs_match *window, int32_t slot, const struct rs_op *op)
 {
     const struct rs_rank *rank = window->job->ranks.items[slot];
     int64_t wait_ns = rs_match_wait(window, slot, op - rank->ops.items);
     wait_ns = RS_MIN(RS_MAX(wait_ns, 0), rs_op_duration(op));
-    struct rs_time_split time = split_op(op, wait_ns, &profile->covered_ns.items[slot]);
-    profile->durations_only |= !rs_op_is_placed(op);
-    add_to_row(&profile->total, op, time);
-    add_to_row(row_at(&profile->rows[RS_BREAKDOWN_RANK], slot), op, time);
+    struct rs_time_split time = split_op(op, wait_ns, &run_time->covered_ns.items[slot]);
+    run_time->durations_only |= !rs_op_is_placed(op);
+    add_to_row(&run_time->total, op, time);
+    add_to_row(row_at(&run_time->rows[RS_BREAKDOWN_RANK], slot), op, time);
     time.outside_ns = 0;
-    add_to_row(row_at(&profile->rows[RS_BREAKDOWN_OP], op->kind), op, time);
+    add_to_row(row_at(&run_time->rows[RS_BREAKDOWN_OP], op->kind), op, time);
     /* Row 0 is for operations whose communicator is not known. */
     uint32_t comm = rs_op_comm(rank, op);
-    struct rs_profile_row *row = row_at(&profile->rows[RS_BREAKDOWN_COMM], comm == RS_NO_COMM ? 0 : comm + 1);
+    struct rs_run_time_row *row = row_at(&run_time->rows[RS_BREAKDOWN_COMM], comm == RS_NO_COMM ? 0 : comm + 1);
     if (row->ops == 0 && comm != RS_NO_COMM) {
-        RS_VEC_PUSH(&profile->comms_by_first_use, comm);
+        RS_VEC_PUSH(&run_time->comms_by_first_use, comm);
     }
     add_to_row(row, op, time);
 }
 
-/* Passes over the holes before the operation, which would count as time outside. False if it begins in one. */
-static bool skip_holes(struct rs_profile *profile, const rs_holes *holes, int32_t slot, const struct rs_op *op)
+/* Passes over the gaps before the operation, which would count as time outside. False if it begins in one. */
+static bool skip_gaps(struct rs_run_time *run_time, const rs_merged_gaps *gaps, int32_t slot, const struct rs_op *op)
 {
-    if (holes->count == 0 || !rs_op_is_placed(op)) {
+    if (gaps->count == 0 || !rs_op_is_placed(op)) {
         return true;
     }
-    if (rs_holes_cover(holes, op->start_ns)) {
+    if (rs_merged_gaps_cover(gaps, op->start_ns)) {
         return false;
     }
-    int64_t *covered_ns = &profile->covered_ns.items[slot];
-    int64_t skipped_ns = *covered_ns == RS_NO_TIME ? 0 : rs_holes_between(holes, *covered_ns, op->start_ns);
+    int64_t *covered_ns = &run_time->covered_ns.items[slot];
+    int64_t skipped_ns = *covered_ns == RS_NO_TIME ? 0 : rs_merged_gaps_between(gaps, *covered_ns, op->start_ns);
     *covered_ns += skipped_ns;
-    profile->unrecorded_ns += (double)skipped_ns;
+    run_time->unrecorded_ns += (double)skipped_ns;
     return true;
 }
 
-static void add_rank(struct rs_profile *profile, const struct rs_match *window, const rs_holes *holes, int32_t slot)
+static void add_rank(struct rs_run_time *run_time, const struct rs_match *window, const rs_merged_gaps *gaps,
+                     int32_t slot)
 {
     const struct rs_rank *rank = window->job->ranks.items[slot];
     size_t skipped = start_up_ops(rank);
     for (size_t i = 0; i < rank->ops.count; i++) {
         const struct rs_op *op = &rank->ops.items[i];
-        if (i >= skipped && rs_op_is_timed(op) && skip_holes(profile, holes, slot, op)) {
-            add_op(profile, window, slot, op);
+        if (i >= skipped && rs_op_is_timed(op) && skip_gaps(run_time, gaps, slot, op)) {
+            add_op(run_time, window, slot, op);
         } else if (i < skipped && rs_op_is_placed(op)) {
-            profile->covered_ns.items[slot] = RS_MAX(profile->covered_ns.items[slot], op->end_ns);
+            run_time->covered_ns.items[slot] = RS_MAX(run_time->covered_ns.items[slot], op->end_ns);
         }
     }
 }
 
-void rs_profile_add(struct rs_profile *profile, const struct rs_match *window)
+void rs_run_time_add(struct rs_run_time *run_time, const struct rs_match *window)
 {
-    rs_holes holes = rs_holes_find(window->job);
+    rs_merged_gaps gaps = rs_merged_gaps_find(window->job);
     for (size_t slot = 0; slot < window->job->ranks.count; slot++) {
-        if (slot == profile->covered_ns.count) {
-            RS_VEC_PUSH(&profile->covered_ns, RS_NO_TIME);
+        if (slot == run_time->covered_ns.count) {
+            RS_VEC_PUSH(&run_time->covered_ns, RS_NO_TIME);
         }
-        add_rank(profile, window, &holes, (int32_t)slot);
+        add_rank(run_time, window, &gaps, (int32_t)slot);
     }
-    RS_VEC_FREE(&holes);
+    RS_VEC_FREE(&gaps);
 }
 
 /* A communicator is known by its members, and among those with the same members by the order of first use. */
-static void name_comm(struct rs_profile_row *row, const struct rs_comm *comm, struct rs_map *namesakes)
+static void name_comm(struct rs_run_time_row *row, const struct rs_comm *comm, struct rs_map *namesakes)
 {
-    struct rs_finding members = {0};
+    rs_rank_set members = {0};
     for (int32_t place = 0; place < comm->size; place++) {
         if (comm->members[place].rank != RS_UNKNOWN) {
-            rs_finding_add_rank(&members, comm->members[place].rank);
+            rs_rank_set_add(&members, comm->members[place].rank);
         }
     }
-    uint64_t hash = rs_hash_bytes(members.ranks.items, members.ranks.count * sizeof *members.ranks.items);
+    uint64_t hash = rs_hash_bytes(members.items, members.count * sizeof *members.items);
     int64_t number = ++*rs_map_put(namesakes, (struct rs_key){hash, 0}, 0);
     row->key = rs_hash_mix(hash, number);
-    row->label = rs_show_ranks(members.ranks.items, members.ranks.count);
+    row->label = rs_show_ranks(members.items, members.count);
     if (comm->name != NULL) {
         row->label = rs_intern_format("%s, %s", comm->name, row->label);
     } else if (number > 1) {
         row->label = rs_intern_format("%s (%lld)", row->label, (long long)number);
     }
-    rs_finding_free(&members);
+    RS_VEC_FREE(&members);
 }
 
-void rs_profile_finish(struct rs_profile *profile, const struct rs_job *job)
+void rs_run_time_finish(struct rs_run_time *run_time, const struct rs_job *job)
 {
-    RS_VEC_FOR (row, &profile->rows[RS_BREAKDOWN_OP]) {
-        row->key = row - profile->rows[RS_BREAKDOWN_OP].items;
+    RS_VEC_FOR (row, &run_time->rows[RS_BREAKDOWN_OP]) {
+        row->key = row - run_time->rows[RS_BREAKDOWN_OP].items;
         row->label = rs_op_kind_name((uint8_t)row->key);
     }
-    RS_VEC_FOR (row, &profile->rows[RS_BREAKDOWN_RANK]) {
-        size_t slot = row - profile->rows[RS_BREAKDOWN_RANK].items;
+    RS_VEC_FOR (row, &run_time->rows[RS_BREAKDOWN_RANK]) {
+        size_t slot = row - run_time->rows[RS_BREAKDOWN_RANK].items;
         row->rank = job->ranks.items[slot]->who.rank;
         row->key = row->rank != RS_UNKNOWN ? (uint64_t)row->rank : RS_MAX_RANKS + slot;
         row->label = job->ranks.items[slot]->who.host;
-        profile->ranks += row->ops > 0;
+        run_time->ranks += row->ops > 0;
     }
     struct rs_map namesakes = {0};
-    row_at(&profile->rows[RS_BREAKDOWN_COMM], 0)->label = "unknown";
-    RS_VEC_FOR (comm, &profile->comms_by_first_use) {
-        name_comm(row_at(&profile->rows[RS_BREAKDOWN_COMM], *comm + 1), &job->comms.items[*comm], &namesakes);
+    row_at(&run_time->rows[RS_BREAKDOWN_COMM], 0)->label = "unknown";
+    RS_VEC_FOR (comm, &run_time->comms_by_first_use) {
+        name_comm(row_at(&run_time->rows[RS_BREAKDOWN_COMM], *comm + 1), &job->comms.items[*comm], &namesakes);
     }
     rs_map_free(&namesakes);
 }
 
-void rs_profile_free(struct rs_profile *profile)
+void rs_run_time_free(struct rs_run_time *run_time)
 {
     for (int by = 0; by < RS_BREAKDOWNS; by++) {
-        RS_VEC_FREE(&profile->rows[by]);
+        RS_VEC_FREE(&run_time->rows[by]);
     }
-    RS_VEC_FREE(&profile->covered_ns);
-    RS_VEC_FREE(&profile->comms_by_first_use);
+    RS_VEC_FREE(&run_time->covered_ns);
+    RS_VEC_FREE(&run_time->comms_by_first_use);
 }

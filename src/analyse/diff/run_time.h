@@ -10,7 +10,7 @@ struct rs_time_split {
 };
 
 /* A kind of operation, a communicator or a rank. */
-struct rs_profile_row {
+struct rs_run_time_row {
     uint64_t key; /* equal in every run of the same job, which a communicator's id is not */
     const char *label;
     int32_t rank; /* for a rank's row */
@@ -29,12 +29,12 @@ enum rs_breakdown {
     RS_BREAKDOWNS
 };
 
-typedef RS_VEC(struct rs_profile_row) rs_profile_rows;
+typedef RS_VEC(struct rs_run_time_row) rs_run_time_rows;
 
 /* A zeroed one is empty. */
-struct rs_profile {
-    rs_profile_rows rows[RS_BREAKDOWNS]; /* sums over the ranks; a row without operations means nothing */
-    struct rs_profile_row total;
+struct rs_run_time {
+    rs_run_time_rows rows[RS_BREAKDOWNS]; /* sums over the ranks; a row without operations means nothing */
+    struct rs_run_time_row total;
     int32_t ranks;        /* that had a timed operation */
     bool durations_only;  /* so the time outside operations is not known */
     double unrecorded_ns; /* left out for gaps in mid-run; a sum over the ranks */
@@ -44,10 +44,10 @@ struct rs_profile {
 };
 
 /* Windows come in order of time. Left out are each rank's start-up, and all times at which any rank has a gap. */
-void rs_profile_add(struct rs_profile *profile, const struct rs_match *window);
+void rs_run_time_add(struct rs_run_time *run_time, const struct rs_match *window);
 /* Names the rows. Takes the last window's job. */
-void rs_profile_finish(struct rs_profile *profile, const struct rs_job *job);
-void rs_profile_free(struct rs_profile *profile);
+void rs_run_time_finish(struct rs_run_time *run_time, const struct rs_job *job);
+void rs_run_time_free(struct rs_run_time *run_time);
 
 static inline double rs_time_split_sum(struct rs_time_split time)
 {

@@ -1,5 +1,6 @@
 /* rankscope diff: what changed between two runs. */
 #include "write/diff.h"
+#include "assemble/diagnosed.h"
 #include "base/credentials.h"
 #include "base/intern.h"
 #include "base/units.h"
@@ -28,39 +29,37 @@ static const struct rs_option options[] = {
     {0},
 };
 
+static void add_window(void *run_time, const struct rs_match *window)
+{
+    rs_run_time_add(run_time, window);
+}
+
 struct reading {
-    struct rs_profile *profile;
-    struct rs_diagnoser *diagnoser;
+    struct rs_diff_run *run;
+    struct rs_job last_window;
 };
 
-static void add_window(void *context, const struct rs_job *job)
+static bool load(void *context, struct rs_assembler *runs, struct rs_load_request *request, struct rs_error *error)
 {
     struct reading *reading = context;
-    struct rs_match match;
-    rs_match_build(&match, job);
-    rs_profile_add(reading->profile, &match);
-    rs_match_free(&match);
-    rs_diagnoser_add(reading->diagnoser, job);
+    struct rs_diagnose_request diagnose = {&RS_DEFAULT_DIAGNOSE_OPTIONS, add_window, &reading->run->run_time};
+    return rs_load_diagnosed(runs, *request, diagnose, &reading->last_window, &reading->run->diagnosis, error);
 }
 
 static int read_run(const struct settings *settings, enum rs_side side, char *path, struct rs_diff_run *run)
 {
     struct rs_job_input input = rs_for_analysis(settings->input);
     input.run = settings->runs[side] != NULL ? settings->runs[side] : input.run;
-    struct reading reading = {&run->profile, rs_diagnoser_new(&RS_DEFAULT_DIAGNOSE_OPTIONS)};
-    struct rs_job job = {0};
+    struct reading reading = {run};
     char *shown = rs_without_credentials(path);
     run->path = rs_intern(shown);
     free(shown);
-    int status =
-        rs_load_windows(&input, "diff", (struct rs_operands){(char *[]){path, NULL}, 1}, &job, add_window, &reading);
+    int status = rs_use_input(&input, "diff", (struct rs_operands){(char *[]){path, NULL}, 1}, load, &reading);
     if (status == RS_EXIT_OK) {
-        rs_profile_finish(&run->profile, &job);
-        rs_diagnoser_finish(reading.diagnoser, &job, &run->diagnosis);
-        rs_say_notes(&job);
+        rs_run_time_finish(&run->run_time, &reading.last_window);
+        rs_say_notes(&reading.last_window);
     }
-    rs_diagnoser_free(reading.diagnoser);
-    rs_job_free(&job);
+    rs_job_free(&reading.last_window);
     return status;
 }
 
@@ -81,7 +80,7 @@ static int check_limit(const struct rs_diff *diff, double limit)
 static int compare(const struct settings *settings, const struct rs_diff_run runs[RS_SIDES], double limit)
 {
     for (int side = 0; side < RS_SIDES; side++) {
-        if (runs[side].profile.ranks == 0 && !rs_diff_has_gpu(runs)) {
+        if (runs[side].run_time.ranks == 0 && !rs_diff_has_gpu(runs)) {
             rs_say("%s has no finished operation with a start and an end, so there is nothing to compare",
                    runs[side].path);
             return RS_EXIT_FAILURE;
@@ -115,7 +114,7 @@ static int run(const void *given, struct rs_operands paths)
     }
     status = status == RS_EXIT_OK ? compare(settings, runs, limit) : status;
     for (int side = 0; side < RS_SIDES; side++) {
-        rs_profile_free(&runs[side].profile);
+        rs_run_time_free(&runs[side].run_time);
         rs_diagnosis_free(&runs[side].diagnosis);
     }
     return status;
