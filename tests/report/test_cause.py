@@ -49,6 +49,24 @@ def test_a_log_s_lines_are_quoted_and_its_crash_has_no_onset(rankscope, show):
     assert "The start" not in page.text(".figures")
 
 
+def test_a_log_s_operations_get_no_made_up_timeline(show):
+    assert show(DATA / "cases/logs/xid-79-in-dmesg").each("section", "e.id") == [
+        "verdict",
+        "cause",
+        "waits",
+        "tables",
+        "coverage",
+    ]
+
+
+def test_a_stall_s_timeline_opens_on_a_call_that_is_stuck(show):
+    """The last step ends well before the next collective is called."""
+    page = show(DATA / "format-1-recorder")
+    page.tab_to("#timeline canvas")
+    page.press("ArrowDown", "ArrowDown", *["ArrowRight"] * 3)
+    assert page.texts(".tooltip div")[:2] == ["all_reduce #12 on rank 0", "Aborted before it finished"]
+
+
 def test_a_suspect_is_shown_and_not_blamed(show):
     page = show(DATA / "cases/pytorch/no-new-group-a")
     assert page.texts(".figures .chip") == ["rank 2"] and page.texts(".chip.culprit") == []

@@ -217,7 +217,9 @@ void rs_report_add_excerpt(struct rs_report *report, const struct rs_highlight *
     rs_match_build(&excerpt.match, job);
     rs_placing_add(&excerpt.placing, &excerpt.match);
     struct rs_span active = active_span(&excerpt);
-    if (!rs_span_is_empty(active)) {
+    /* Operations with neither a time nor a duration, such as a log's, all lie at one made-up instant. */
+    bool has_times = !rs_span_is_empty(report->overview->span) || active.last_ns > active.first_ns;
+    if (!rs_span_is_empty(active) && has_times) {
         choose_span(&excerpt, highlight, active);
         put_excerpt(&excerpt, highlight);
     }

@@ -2,6 +2,8 @@
 
 const COUNTER_HEIGHT = 64;
 const COUNTER_AXIS_WIDTH = 52;
+/** Of a second. On a smaller scale, noise would look like a spike. */
+const LEAST_TIME_SCALE_NS = 1e8;
 
 /** @type {Record<string, string | undefined>} */
 const COUNTER_TITLES = {
@@ -31,7 +33,8 @@ function counterTitle({ metric, part, is_amount }) {
 function drawCounter(view, pen, { rank, from_ns, bin_ns }, { metric, own, peers }) {
     const plot = { left: COUNTER_AXIS_WIDTH, top: LINE_HEIGHT + 2, width: pen.width - COUNTER_AXIS_WIDTH - 8, height: COUNTER_HEIGHT };
     const toNs = from_ns + bin_ns * own.length;
-    const most = largest([...own, ...peers].map((value) => value ?? 0)) || 1;
+    const leastScale = metric.endsWith("_ns") ? LEAST_TIME_SCALE_NS : 0;
+    const most = largest([leastScale, ...[...own, ...peers].map((value) => value ?? 0)]) || 1;
     /** @param {number | null} value */
     const show = (value) => (value !== null && metric.endsWith("_ns") ? showPercent(value / 1e9) : showNumber(value));
     /** @param {number} ns */

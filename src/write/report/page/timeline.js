@@ -49,8 +49,12 @@ class Timeline {
     reset() {
         const { kind, step_ns } = this.excerpt;
         const width = kind === "onset" ? Infinity : (kind === "stall" ? 1.5 : 1.25) * step_ns;
-        const shown = Math.min(width, this.bounds.to - this.bounds.from);
-        this.look(-shown / 2, shown);
+        // A stall dates from the last progress, and the first call that is stuck may come up to a step later.
+        const stuck = this.tracks.flatMap(({ ops }) => ops.filter(({ shape }) => isUnfinished(shape)));
+        const firstStuck = kind === "stall" && stuck.length > 0 ? -largest(stuck.map(({ start }) => -start)) : 0;
+        const longest = this.bounds.to - this.bounds.from;
+        const shown = Math.min(width, longest);
+        this.look(-shown / 2, Math.min(shown + Math.max(firstStuck, 0), longest));
     }
 
     /**
