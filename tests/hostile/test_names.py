@@ -37,6 +37,7 @@ JOBS = {
     "mismatch": SMALL | {"fault": "wrong_type"},
     "links": SMALL | {"tensor": 8, "steps": 8, "fault": "slow_link", "links": True, "cost": 30},
 }
+USAGE_ERROR = 2
 COMMANDS = [
     "why",
     "why --json",
@@ -85,7 +86,9 @@ def folder(rankscope, tmp_path_factory, request):
 def test_names_in_a_trace_reach_no_terminal(rankscope, folder, command):
     if "--until-end" in command and not rankscope.records(folder, kind="exit"):
         command = "top --sort rank"
-    shown(rankscope(*command.split(), folder, status=None, text=False, cwd=folder.parent))
+    result = rankscope(*command.split(), folder, status=None, text=False, cwd=folder.parent)
+    assert result.returncode != USAGE_ERROR
+    shown(result)
 
 
 def test_they_are_shown_all_the_same(rankscope, folder):

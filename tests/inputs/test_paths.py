@@ -4,13 +4,14 @@ import fcntl
 import gzip
 import os
 import pty
+import select
 import subprocess
 import termios
-import time
 
 import pytest
 from support.builds import environment
 from support.records import as_lines, job, ops_by_rank, write
+from support.servers import wait_for
 
 FOUND = {0: 3, 1: 3}
 
@@ -82,7 +83,8 @@ def test_standard_input(rankscope):
     assert result.stdout.startswith(b"6 operations on 2 ranks")
 
 
-def read_slowly(rankscope, stderr):
+def start_reading(rankscope, stderr):
+    """It goes on loading until its input is closed."""
     process = subprocess.Popen(
         [rankscope.command, "stats", "-"],
         stdin=subprocess.PIPE,
@@ -93,19 +95,20 @@ def read_slowly(rankscope, stderr):
     process.stdin.write(as_lines(job()).encode())
     process.stdin.flush()
     # Once it has taken the input it is surely loading, and the bar's delay has begun.
-    while any(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4))):
-        time.sleep(0.01)
-    time.sleep(1)
-    output, errors = process.communicate()
-    assert output.startswith(b"6 operations")
-    return errors
+    wait_for(lambda: not any(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4))), "the input to be taken")
+    return process
 
 
 def test_progress_shows_on_a_terminal_only(rankscope):
-    assert read_slowly(rankscope, subprocess.PIPE) == b""
     screen, terminal = pty.openpty()
-    read_slowly(rankscope, terminal)
+    to_a_pipe = start_reading(rankscope, subprocess.PIPE)
+    to_a_terminal = start_reading(rankscope, terminal)
+    wait_for(lambda: select.select([screen], [], [], 0)[0], "the bar")
+    results = [process.communicate() for process in (to_a_pipe, to_a_terminal)]
+    assert all(output.startswith(b"6 operations") for output, _ in results) and results[0][1] == b""
+    shown = b""
+    while not shown.endswith(b"  \r") and select.select([screen], [], [], 60)[0]:
+        shown += os.read(screen, 1 << 16)
     os.close(terminal)
-    shown = os.read(screen, 1 << 16)
     os.close(screen)
     assert shown.startswith(b"\rreading") and shown.endswith(b"  \r")

@@ -54,6 +54,10 @@ def test_what_is_stuck_belongs_to_later_times(rankscope, tmp_path):
 def test_ranks_that_are_left_out_are_not_dead(rankscope, tmp_path):
     simulate(tmp_path / "job", format="rsc", data=4, steps=20)
     rankscope("export", "--ranks", "0-3", "-o", tmp_path / "some", tmp_path / "job")
-    for arguments in ["--ranks", "0-3", tmp_path / "job"], [tmp_path / "some"], ["--until", "+1s", tmp_path / "job"]:
+    for verdict, *arguments in [
+        ("inconclusive", "--ranks", "0-3", tmp_path / "job"),
+        ("inconclusive", tmp_path / "some"),
+        ("healthy", "--until", "+1s", tmp_path / "job"),
+    ]:
         answer = rankscope.why(*arguments)
-        assert answer["verdict"] in ("healthy", "inconclusive") and answer["culprits"] == []
+        assert (answer["verdict"], answer["culprits"]) == (verdict, [])
