@@ -43,6 +43,7 @@ struct rs_operands {
 struct rs_command {
     const char *name;
     enum rs_topic topic;
+    bool leads_topic;        /* the one to try first, which is listed first */
     const char *summary;     /* one lower-case phrase */
     const char *description; /* paragraphs, which the help wraps */
     const char *operands;    /* "PATH..." */

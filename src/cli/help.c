@@ -5,7 +5,7 @@
 #define HELP_COLUMNS 80
 #define OPTION_COLUMNS 26
 
-const char *const rs_topic_titles[RS_TOPICS] = {
+static const char *const topic_titles[RS_TOPICS] = {
     [RS_TOPIC_DIAGNOSE] = "Find the cause",   [RS_TOPIC_TRACE] = "Trace a job",
     [RS_TOPIC_CONVERT] = "Convert and share", [RS_TOPIC_FOLLOW] = "Follow a running job",
     [RS_TOPIC_FLEET] = "Watch a fleet",       [RS_TOPIC_SET_UP] = "Set up",
@@ -32,18 +32,12 @@ static void put_wrapped(struct rs_out *out, const char *text, int indent)
     rs_put_char(out, '\n');
 }
 
-static void put_topic(struct rs_out *out, enum rs_topic topic)
+static void put_summaries(struct rs_out *out, enum rs_topic topic, bool leading)
 {
-    bool titled = false;
     for (const struct rs_command *const *command = rs_commands; *command != NULL; command++) {
-        if ((*command)->topic != topic) {
-            continue;
+        if ((*command)->topic == topic && (*command)->leads_topic == leading) {
+            rs_printf(out, "  %-11s %s\n", (*command)->name, (*command)->summary);
         }
-        if (!titled) {
-            rs_printf(out, "\n%s:\n", rs_topic_titles[topic]);
-            titled = true;
-        }
-        rs_printf(out, "  %-11s %s\n", (*command)->name, (*command)->summary);
     }
 }
 
@@ -53,7 +47,9 @@ void rs_put_overview(struct rs_out *out)
                 "Usage: rankscope COMMAND [OPTION]... [PATH]...\n"
                 "       rankscope --version\n");
     for (int topic = 0; topic < RS_TOPICS; topic++) {
-        put_topic(out, topic);
+        rs_printf(out, "\n%s:\n", topic_titles[topic]);
+        put_summaries(out, topic, true);
+        put_summaries(out, topic, false);
     }
     rs_put(out, "\nExamples:\n"
                 "  rankscope run -o trace -- torchrun --nproc-per-node 8 train.py\n"

@@ -4,8 +4,6 @@
 #include "base/out.h"
 #include "cli/command.h"
 
-extern const char *const rs_topic_titles[RS_TOPICS];
-
 void rs_put_overview(struct rs_out *out);
 /* Returns the exit status. */
 int rs_print_command_help(const struct rs_command *command);

@@ -8,6 +8,7 @@
 #include <math.h>
 
 #define COLUMN_GAP 2
+#define LEAST_SHOWN_GBS 0.001
 
 void rs_table_column(struct rs_table *table, const char *title, enum rs_table_side side)
 {
@@ -68,6 +69,8 @@ void rs_table_rate(struct rs_table *table, double gbs)
 {
     if (isnan(gbs)) {
         rs_table_cell(table, NULL);
+    } else if (gbs > 0 && gbs < LEAST_SHOWN_GBS) {
+        rs_table_cellf(table, "<%g", LEAST_SHOWN_GBS);
     } else {
         rs_table_cellf(table, "%.*f", gbs >= 1 ? 1 : 3, gbs);
     }

@@ -66,7 +66,15 @@ static void put_awaited(struct rs_out *out, const struct rs_slow_result *pace)
 
 void rs_put_verdict_explanation(struct rs_out *out, const struct rs_diagnosis *diagnosis)
 {
-    put_budget(out, &diagnosis->pace.budget);
-    put_steps(out, &diagnosis->pace);
-    put_awaited(out, &diagnosis->pace);
+    const struct rs_slow_result *pace = &diagnosis->pace;
+    if (rs_budget_unknown(&pace->budget) == pace->budget.total_ns) {
+        rs_put(out, "\nThere is no account of the time, since no operation has times and a match on other ranks.\n");
+        return;
+    }
+    if (diagnosis->verdict > RS_VERDICT_SLOW) {
+        rs_put(out, "\nWhat follows is about the job's speed before it stopped.\n");
+    }
+    put_budget(out, &pace->budget);
+    put_steps(out, pace);
+    put_awaited(out, pace);
 }

@@ -64,3 +64,7 @@ def test_a_large_job_shows_its_extreme_ranks(rankscope, tmp_path):
     path = write(tmp_path / "a", [op(rank, 0, 50, start_ns=EPOCH - (rank * 7 % 50) * MS) for rank in range(50)])
     lines = rankscope("stats", "--top", 2, path).stdout.splitlines()
     assert [line.split()[0] for line in lines[-3:]] == ["0", "7", "and"] and "48 more" in lines[-1]
+
+
+def test_a_tiny_rate_is_not_shown_as_none(rankscope, tmp_path):
+    assert rankscope("stats", write(tmp_path / "a", job(bytes=4))).stdout.count("<0.001") == 2

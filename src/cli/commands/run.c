@@ -201,6 +201,7 @@ static int run(const void *given, struct rs_operands command)
 const struct rs_command rs_command_run = {
     .name = "run",
     .topic = RS_TOPIC_TRACE,
+    .leads_topic = true,
     .summary = "trace a job, then print its verdict",
     .description =
         "Runs the command with the plugin and the PyTorch recorder switched on, prints the verdict to standard error, "

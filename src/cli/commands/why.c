@@ -68,6 +68,7 @@ static int run(const void *given, struct rs_operands paths)
 const struct rs_command rs_command_why = {
     .name = "why",
     .topic = RS_TOPIC_DIAGNOSE,
+    .leads_topic = true,
     .summary = "say which rank made the job slow, hang or die, or that none did",
     .description =
         "Reads rankscope's traces, a job's log, PyTorch's traces and Flight Recorder dumps, or any other input, and "
