@@ -75,8 +75,7 @@ static enum outcome read_member(struct rs_input *input, struct bundle_member *me
 
 static void take_doubts(struct rs_json *json, struct rs_job *job)
 {
-    bool is_list = rs_json_enter_array(json);
-    while (is_list && rs_json_next_item(json)) {
+    RS_JSON_FOR_ITEMS (json) {
         const char *text = rs_json_c_string(json);
         if (text != NULL && job->notes.count < MAX_DOUBTS) {
             rs_job_note(job, RS_NOTE_DOUBT, "%s", text);
@@ -87,12 +86,10 @@ static void take_doubts(struct rs_json *json, struct rs_job *job)
 static bool take_manifest(struct rs_source *source, const struct bundle_member *member, struct rs_error *error)
 {
     struct rs_json json;
-    struct rs_json_text key;
     int64_t version = 0;
     const char *holds = NULL;
     rs_json_open_text(&json, member->content.count > 0 ? member->content.items : "", member->content.count);
-    bool is_object = rs_json_enter_object(&json);
-    while (is_object && rs_json_next_key(&json, &key)) {
+    RS_JSON_FOR_KEYS (key, &json) {
         if (RS_JSON_IS(key, "bundle")) {
             rs_json_int(&json, &version);
         } else if (RS_JSON_IS(key, "holds")) {

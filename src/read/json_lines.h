@@ -4,13 +4,6 @@
 #include "read/json/json.h"
 #include "read/reader.h"
 
-/* Each runs its body for every member of the next value, which is skipped if it is of another type. */
-#define RS_JSON_FOR_KEYS(key, json)                                                         \
-    for (struct rs_json_text key, *rs_entered = rs_json_enter_object(json) ? &(key) : NULL; \
-         rs_entered != NULL && rs_json_next_key(json, &(key));)
-#define RS_JSON_FOR_ITEMS(json) \
-    for (bool rs_in_array = rs_json_enter_array(json); rs_in_array && rs_json_next_item(json);)
-
 /* The decimal places that turn each into nanoseconds. */
 enum rs_time_unit {
     RS_NANOSECONDS = 0,

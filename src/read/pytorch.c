@@ -47,17 +47,15 @@ static int32_t take_rank(const char **text)
 
 static void parse_ends(const char *text, struct rs_torch_name *parsed)
 {
-    int32_t own = take_rank(&text);
-    if (own != RS_UNKNOWN && (rs_starts_with(text, "->") || rs_starts_with(text, "<-"))) {
+    if (take_rank(&text) != RS_UNKNOWN && (rs_starts_with(text, "->") || rs_starts_with(text, "<-"))) {
         text += strlen("->");
-        parsed->group_rank = own;
         parsed->peer = take_rank(&text);
     }
 }
 
 struct rs_torch_name rs_torch_parse_name(const char *name)
 {
-    struct rs_torch_name parsed = {.peer = RS_UNKNOWN, .group_rank = RS_UNKNOWN};
+    struct rs_torch_name parsed = {.peer = RS_UNKNOWN};
     const char *backend_end = strrchr(name, ':');
     char plain[RS_NAME_BYTES] = {0};
     name = backend_end != NULL ? backend_end + 1 : name;
@@ -134,6 +132,30 @@ rs_torch_counts rs_torch_parse_counts(const char *text)
     return counts;
 }
 
+int32_t rs_torch_place_of(const int32_t *ranks, size_t count, int64_t rank)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (ranks[i] == rank) {
+            return (int32_t)i;
+        }
+    }
+    return RS_UNKNOWN;
+}
+
+/* Whether "rank" at `word` follows one that makes it another number, as in "local_rank". */
+static bool is_of_another_count(const char *name, const char *word)
+{
+    static const char *const qualifiers[] = {"local", "node", "group"};
+    const char *end = word - (word > name && (word[-1] == '_' || word[-1] == '-'));
+    for (size_t i = 0; i < RS_COUNT_OF(qualifiers); i++) {
+        size_t length = strlen(qualifiers[i]);
+        if ((size_t)(end - name) >= length && strncasecmp(end - length, qualifiers[i], length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int32_t rs_torch_rank_in_name(const char *name)
 {
     int32_t rank = RS_UNKNOWN;
@@ -141,7 +163,7 @@ int32_t rs_torch_rank_in_name(const char *name)
         const char *digits = word + strlen("rank");
         digits += strspn(digits, " _-:=.");
         int32_t number = take_rank(&digits);
-        rank = number != RS_UNKNOWN ? number : rank;
+        rank = number != RS_UNKNOWN && (rank == RS_UNKNOWN || !is_of_another_count(name, word)) ? number : rank;
     }
     return rank;
 }

@@ -5,10 +5,9 @@
 #include "format/records.h"
 
 struct rs_torch_name {
-    uint8_t kind;       /* RS_OP_UNKNOWN if the name does not say, as in "nccl:coalesced" */
-    bool communicates;  /* false for "wait", "init" and other bookkeeping */
-    int32_t peer;       /* within the group, from "send 0->1" or "recv 1<-0"; else RS_UNKNOWN */
-    int32_t group_rank; /* the caller's own, likewise */
+    uint8_t kind;      /* RS_OP_UNKNOWN if the name does not say, as in "nccl:coalesced" */
+    bool communicates; /* false for "wait", "init" and other bookkeeping */
+    int32_t peer;      /* within the group, from "send 0->1" or "recv 1<-0"; else RS_UNKNOWN */
 };
 
 struct rs_torch_ranks {
@@ -30,5 +29,10 @@ struct rs_torch_ranks rs_torch_parse_ranks(const char *text);
 bool rs_torch_complete_ranks(struct rs_torch_ranks *list, int32_t size, int64_t *filled);
 /* Takes "[4, 20, 4]". Gives no counts for NULL, a list that was cut short or anything else. The caller frees it. */
 rs_torch_counts rs_torch_parse_counts(const char *text);
-/* The number after the last "rank" that has one, as in "run/rank-3.json" or "RANK 3 - GPU"; else RS_UNKNOWN. */
+/* The index of a global rank among a group's, or RS_UNKNOWN. */
+int32_t rs_torch_place_of(const int32_t *ranks, size_t count, int64_t rank);
+/*
+ * The number after the last "rank" that has one, as in "run/rank-3.json" or "RANK 3 - GPU"; else RS_UNKNOWN. A local
+ * rank or a node's does not override one before it.
+ */
 int32_t rs_torch_rank_in_name(const char *name);

@@ -306,7 +306,9 @@ def test_a_wrong_checksum_is_noted(rankscope, tmp_path, save):
     assert "the gzip checksum is wrong" in rankscope("stats", tmp_path).stderr
 
 
-@pytest.mark.parametrize("name", ["rank_3.pkl", "job77_rank3_attempt1", "rank-3/dump", "trace_31337"])
+@pytest.mark.parametrize(
+    "name", ["rank_3.pkl", "rank3_local_rank1", "job77_rank3_attempt1", "rank-3/dump", "trace_31337"]
+)
 def test_the_rank_comes_from_the_name_or_else_from_the_groups(rankscope, tmp_path, name):
     path = tmp_path / name
     path.parent.mkdir(exist_ok=True)

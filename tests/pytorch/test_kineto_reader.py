@@ -195,6 +195,10 @@ def test_a_missing_rank_is_inferred_and_that_is_said(rankscope, tmp_path, names,
 
 def test_a_trace_that_lost_its_base_takes_that_of_the_others(rankscope, tmp_path):
     two_collectives(0).save(tmp_path / "whole.json")
-    (tmp_path / "cut.json").write_text(two_collectives(1, baseTimeNanoseconds=None).text()[:-20])
+    cut = two_collectives(1, baseTimeNanoseconds=None)
+    cut.add("python_function", "train.py(80): main", 0, 7000)
+    cut.kernel("sgemm", 400, 10, launched=390)
+    (tmp_path / "cut.json").write_text(cut.text()[:-20])
+    assert [sample["ns"] - BASE_NS for sample in rankscope.records("--compute", tmp_path, kind="sample")] == [5_000_000]
     assert rankscope.stats(tmp_path)["matched"] == 2
     assert {record["start_ns"] - BASE_NS for record in rankscope.records(tmp_path)} == {100_125, 300_000}

@@ -27,11 +27,6 @@ static struct rs_clock_link find_root(struct rs_aligner *aligner, int32_t slot)
     return link;
 }
 
-bool rs_aligner_has_compared(struct rs_aligner *aligner, int32_t first, int32_t second)
-{
-    return find_root(aligner, first).parent == find_root(aligner, second).parent;
-}
-
 int64_t rs_aligner_lead(struct rs_aligner *aligner, int32_t first, int32_t second)
 {
     struct rs_clock_link a = find_root(aligner, first);

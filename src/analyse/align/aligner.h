@@ -23,7 +23,6 @@ struct rs_aligner {
 
 struct rs_aligner rs_aligner_new(struct rs_job *job);
 void rs_aligner_free(struct rs_aligner *aligner);
-bool rs_aligner_has_compared(struct rs_aligner *aligner, int32_t first, int32_t second);
 /* How far the first's clock is ahead of the second's; 0 if they have not been compared. */
 int64_t rs_aligner_lead(struct rs_aligner *aligner, int32_t first, int32_t second);
 /* What was learnt first stands. */

@@ -1,6 +1,5 @@
 #include "analyse/align/between.h"
 
-#define LEAST_FITTED_SHARE 0.7
 #define MAX_COMPARED 64
 
 typedef RS_VEC(const struct rs_item *) loose_items;
@@ -116,7 +115,7 @@ void rs_pair_between_anchors(const struct rs_list *first, const struct rs_list *
     struct filler filler = {first, second};
     bool same_length = first->items.count == second->items.count;
     filler.by_time_alone =
-        !same_length && rs_fit_share(fit) >= LEAST_FITTED_SHARE && !rs_item_is_anchor(&second->anchors.items[0]);
+        !same_length && rs_fit_share(fit) >= RS_TIME_ALONE_SHARE && !rs_item_is_anchor(&second->anchors.items[0]);
     const struct rs_pair *before = NULL;
     RS_VEC_FOR (pair, &fit->pairs) {
         fill(&filler, before, pair);

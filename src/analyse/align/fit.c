@@ -8,10 +8,6 @@
 #define BAND 3
 #define NO_LINK UINT32_MAX
 #define REFINEMENTS 4
-#define USUAL_ERRORS 8
-#define PACE_SHARE 4
-#define MAX_DRIFT 5e-4
-#define MIN_PAIRS_FOR_DRIFT 24
 /* Takes any shift out of the range that is searched. Longer leads count as this, so that sums cannot overflow. */
 #define HOPELESS_LEAD_NS (3 * RS_MAX_SHIFT_NS)
 
@@ -62,7 +58,8 @@ static double weigh(const struct pairing *pairing, const struct rs_item *a, cons
     int64_t overlap_ns = RS_MIN(a->end_ns, end_ns) - RS_MAX(a->start_ns, start_ns);
     int64_t error_ns = llabs(a->end_ns - end_ns);
     bool close = overlap_ns >= -pairing->limits.apart_ns && error_ns <= pairing->limits.error_ns;
-    if ((close || overlap_ns > RS_MIN(shorter(a, b) / PACE_SHARE, pairing->limits.firm_ns)) && rs_items_agree(a, b)) {
+    if ((close || overlap_ns > RS_MIN(shorter(a, b) / RS_NEAR_DIVISOR, pairing->limits.firm_ns)) &&
+        rs_items_agree(a, b)) {
         return rs_closeness(error_ns, pairing->second->pace_ns);
     }
     return 0;
@@ -177,25 +174,25 @@ static void improve_shift(struct pairing *pairing, const rs_pairs *pairs)
     size_t third = pairs->count / 3;
     const struct rs_pair *late = pairs->items + pairs->count - third;
     int64_t span_ns = third > 0 ? middle_end(pairing, late, third) - middle_end(pairing, pairs->items, third) : 0;
-    if (pairs->count >= MIN_PAIRS_FOR_DRIFT && span_ns > 0) {
+    if (pairs->count >= RS_MIN_PAIRS_FOR_DRIFT && span_ns > 0) {
         int64_t gained_ns = median_of(pairing, late, third, LEAD) - median_of(pairing, pairs->items, third, LEAD);
         double drift = pairing->shift.drift + (double)gained_ns / (double)span_ns;
         int64_t origin_ns = middle_end(pairing, pairs->items, pairs->count);
         pairing->shift = (struct rs_shift){shifted(&pairing->shift, origin_ns) - origin_ns,
-                                           fmax(-MAX_DRIFT, fmin(drift, MAX_DRIFT)), origin_ns};
+                                           fmax(-RS_MAX_CLOCK_DRIFT, fmin(drift, RS_MAX_CLOCK_DRIFT)), origin_ns};
     }
     pairing->shift.ns += median_of(pairing, pairs->items, pairs->count, LEAD);
 }
 
 struct rs_fit rs_fit_from(const struct rs_list *first, const struct rs_list *second, int64_t shift_ns)
 {
-    int64_t near_ns = second->pace_ns / PACE_SHARE;
+    int64_t near_ns = second->pace_ns / RS_NEAR_DIVISOR;
     struct pairing pairing = {first, second, {shift_ns}, {near_ns, near_ns, INT64_MAX}};
     struct rs_fit fit = pair_up(&pairing);
     for (int i = 0; i < REFINEMENTS && fit.pairs.count > 0; i++) {
         improve_shift(&pairing, &fit.pairs);
         int64_t error_ns = median_of(&pairing, fit.pairs.items, fit.pairs.count, ERROR);
-        error_ns = RS_MIN(error_ns, RS_MAX_SHIFT_NS) * USUAL_ERRORS + RS_US;
+        error_ns = RS_MIN(error_ns, RS_MAX_SHIFT_NS) * RS_MAX_ERROR_FACTOR + RS_US;
         pairing.limits = (struct tolerances){error_ns, RS_MIN(error_ns, near_ns), INT64_MAX};
         struct rs_fit better = pair_up(&pairing);
         bool settled = better.pairs.count <= fit.pairs.count;

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "analyse/align/items.h"
-
-/* Clocks that differ by more are not searched for. */
-#define RS_MAX_SHIFT_NS (3600 * RS_SECOND)
-/* Profilers stamp the same instant this differently. */
-#define RS_STAMP_ERROR_NS (20 * RS_US)
+#include "analyse/align/thresholds.h"
 
 /* What to add to a time of the second list to get the first's. */
 struct rs_shift {

@@ -4,22 +4,13 @@
 #include "analyse/align/search.h"
 
 #define SAMPLE_LENGTH 96
-/* Shares of a sample that find a partner on another rank. Holes in the recordings lower them. */
-#define MIN_SHARE 0.4
-#define GOOD_SHARE 0.8
-#define GROUP_SHARE_SLACK 0.1
-#define RANK_SHARE_SLACK 0.25
-/* Groups that run side by side overlap too, but their ends are this many times further apart. */
-#define LOOSER 10
-/* Closeness for each pair, below which two ranks' clocks are not taken to be known. */
-#define MIN_CLOCK_CLOSENESS 1.5
 /* Comparisons of a sample with a rank, for each rank and in all, after which the rest is left unmatched. */
 #define TRIALS_PER_RANK 1024
 #define TRIALS (256 * 1024)
 #define TRIALS_PER_SEARCH 64
 
 /* How well a sample goes with one rank, or on average with a group. */
-struct vote {
+struct agreement {
     double share; /* negative if they were not recording at the same time */
     double error_ns;
     double transfer_ns;
@@ -46,7 +37,7 @@ static void compare_clocks(struct grouping *grouping)
     for (size_t slot = 0; slot < grouping->rank_count; slot++) {
         struct rs_fit fit = rs_fit_search(longest, &grouping->ranks[slot].all, 0);
         bool beyond_error = llabs(fit.shift.ns) / 2 > fit.error_ns;
-        if (fit.pairs.count > 1 && fit.score >= MIN_CLOCK_CLOSENESS * (double)fit.pairs.count) {
+        if (fit.pairs.count > 1 && fit.score >= RS_MIN_CLOCK_CLOSENESS * (double)fit.pairs.count) {
             rs_aligner_learn_lead(grouping->aligner, longest->slot, (int32_t)slot, beyond_error ? fit.shift.ns : 0);
         }
         rs_fit_free(&fit);
@@ -61,89 +52,91 @@ static struct rs_fit fit_sample(struct grouping *grouping, int32_t slot)
     return (grouping->searching ? rs_fit_search : rs_fit_overlapping)(list, &grouping->sample, lead_ns);
 }
 
-static struct vote ask_rank(struct grouping *grouping, int32_t slot)
+static struct agreement compare_with_rank(struct grouping *grouping, int32_t slot)
 {
     if (slot < 0 || slot == grouping->sample.slot) {
-        return (struct vote){.share = -1};
+        return (struct agreement){.share = -1};
     }
     struct rs_fit fit = fit_sample(grouping, slot);
-    struct vote vote = {rs_fit_share(&fit), (double)fit.error_ns, (double)fit.transfer_ns};
+    struct agreement agreement = {rs_fit_share(&fit), (double)fit.error_ns, (double)fit.transfer_ns};
     rs_fit_free(&fit);
-    return vote;
+    return agreement;
 }
 
-static struct vote ask_group(struct grouping *grouping, const struct rs_process_group *group)
+static struct agreement compare_with_group(struct grouping *grouping, const struct rs_process_group *group)
 {
-    const size_t max_asked = 32;
+    const size_t max_compared = 32;
     /* An odd stride does not fall in with groups whose sizes are powers of two. */
-    size_t stride = group->slots.count / max_asked | 1;
-    struct vote sum = {0};
-    int asked = 0;
-    for (size_t i = 0; i < group->slots.count && grouping->trials_left > 0; i += asked > 0 ? stride : 1) {
-        struct vote vote = ask_rank(grouping, group->slots.items[i]);
-        if (vote.share >= 0) {
-            sum =
-                (struct vote){sum.share + vote.share, sum.error_ns + vote.error_ns, sum.transfer_ns + vote.transfer_ns};
-            asked++;
+    size_t stride = group->slots.count / max_compared | 1;
+    struct agreement sum = {0};
+    int compared = 0;
+    for (size_t i = 0; i < group->slots.count && grouping->trials_left > 0; i += compared > 0 ? stride : 1) {
+        struct agreement agreement = compare_with_rank(grouping, group->slots.items[i]);
+        if (agreement.share >= 0) {
+            sum = (struct agreement){sum.share + agreement.share, sum.error_ns + agreement.error_ns,
+                                     sum.transfer_ns + agreement.transfer_ns};
+            compared++;
         }
     }
-    return asked > 0 ? (struct vote){sum.share / asked, sum.error_ns / asked, sum.transfer_ns / asked} : sum;
+    return compared > 0 ? (struct agreement){sum.share / compared, sum.error_ns / compared, sum.transfer_ns / compared}
+                        : sum;
 }
 
 /* The highest share, with the least error among those that come near it. */
-static struct vote find_standard(const struct vote *votes, size_t count, double slack)
+static struct agreement find_cutoff(const struct agreement *agreements, size_t count, double slack)
 {
-    struct vote standard = {.error_ns = (double)INT64_MAX};
+    struct agreement cutoff = {.error_ns = (double)INT64_MAX};
     for (size_t i = 0; i < count; i++) {
-        standard.share = RS_MAX(standard.share, votes[i].share);
+        cutoff.share = RS_MAX(cutoff.share, agreements[i].share);
     }
-    standard.share = RS_MAX(standard.share - slack, MIN_SHARE);
+    cutoff.share = RS_MAX(cutoff.share - slack, RS_MIN_PAIRED_SHARE);
     for (size_t i = 0; i < count; i++) {
-        standard.error_ns =
-            votes[i].share >= standard.share ? RS_MIN(standard.error_ns, votes[i].error_ns) : standard.error_ns;
+        cutoff.error_ns =
+            agreements[i].share >= cutoff.share ? RS_MIN(cutoff.error_ns, agreements[i].error_ns) : cutoff.error_ns;
     }
-    return standard;
+    return cutoff;
 }
 
-static bool ends_together(struct vote vote)
+static bool ends_together(struct agreement agreement)
 {
-    return vote.error_ns * LOOSER <= vote.transfer_ns;
+    return agreement.error_ns * RS_OTHER_GROUP_FACTOR <= agreement.transfer_ns;
 }
 
-static bool meets(struct vote vote, struct vote standard)
+static bool meets(struct agreement agreement, struct agreement cutoff)
 {
-    bool tight = vote.error_ns <= LOOSER * standard.error_ns + RS_STAMP_ERROR_NS ||
-                 vote.error_ns * LOOSER * 2 <= vote.transfer_ns;
-    return vote.share >= standard.share && tight;
+    bool tight = agreement.error_ns <= RS_OTHER_GROUP_FACTOR * cutoff.error_ns + RS_STAMP_ERROR_NS ||
+                 agreement.error_ns * RS_OTHER_GROUP_FACTOR * 2 <= agreement.transfer_ns;
+    return agreement.share >= cutoff.share && tight;
 }
 
 /* A collective of a large group looks like one of each smaller group inside it, so the largest that fits is right. */
 static struct rs_process_group *choose_listed(struct grouping *grouping, const rs_group_members *members)
 {
-    struct vote *votes = rs_alloc(members->count, sizeof *votes);
+    struct agreement *agreements = rs_alloc(members->count, sizeof *agreements);
     struct rs_process_group *chosen = NULL;
     for (size_t i = 0; i < members->count; i++) {
-        votes[i] = ask_group(grouping, members->items[i].group);
+        agreements[i] = compare_with_group(grouping, members->items[i].group);
     }
-    struct vote standard = find_standard(votes, members->count, GROUP_SHARE_SLACK);
+    struct agreement cutoff = find_cutoff(agreements, members->count, RS_GROUP_SHARE_SLACK);
     for (size_t i = 0; i < members->count && chosen == NULL; i++) {
-        chosen = meets(votes[i], standard) ? members->items[i].group : NULL;
+        chosen = meets(agreements[i], cutoff) ? members->items[i].group : NULL;
     }
-    free(votes);
+    free(agreements);
     return chosen;
 }
 
 static struct rs_process_group *discover(struct grouping *grouping)
 {
-    struct vote *votes = rs_alloc(grouping->rank_count, sizeof *votes);
+    struct agreement *agreements = rs_alloc(grouping->rank_count, sizeof *agreements);
     RS_VEC(int32_t) slots = {0};
     for (size_t slot = 0; slot < grouping->rank_count; slot++) {
-        votes[slot] = ask_rank(grouping, (int32_t)slot);
-        votes[slot].share = votes[slot].share >= GOOD_SHARE || ends_together(votes[slot]) ? votes[slot].share : 0;
+        agreements[slot] = compare_with_rank(grouping, (int32_t)slot);
+        agreements[slot].share =
+            agreements[slot].share >= RS_MEMBER_SHARE || ends_together(agreements[slot]) ? agreements[slot].share : 0;
     }
-    struct vote standard = find_standard(votes, grouping->rank_count, RANK_SHARE_SLACK);
+    struct agreement cutoff = find_cutoff(agreements, grouping->rank_count, RS_RANK_SHARE_SLACK);
     for (int32_t slot = 0; (size_t)slot < grouping->rank_count; slot++) {
-        if (slot == grouping->sample.slot || meets(votes[slot], standard)) {
+        if (slot == grouping->sample.slot || meets(agreements[slot], cutoff)) {
             RS_VEC_PUSH(&slots, slot);
         }
     }
@@ -151,7 +144,7 @@ static struct rs_process_group *discover(struct grouping *grouping)
         slots.count > 1 ? rs_process_groups_infer(grouping->groups, slots.items, slots.count) : NULL;
     grouping->aligner->guessed_members |= group != NULL && slots.count < grouping->rank_count;
     RS_VEC_FREE(&slots);
-    free(votes);
+    free(agreements);
     return group;
 }
 

@@ -8,11 +8,6 @@
 #include "analyse/align/fit.h"
 #include "analyse/align/order.h"
 
-/* A peer is singled out when this share of a list overlaps its own, and clearly less does any other's. */
-#define SURE_SHARE 0.8
-#define CLEAR_MARGIN 0.3
-/* Ends coincide when they lie within this part of the transfer. */
-#define TIGHT_SHARE 10
 /* Comparisons of two lists, after which the rest is left unmatched. */
 #define MAX_TRIALS (1024 * 1024)
 
@@ -142,7 +137,7 @@ static void free_counterpart(struct counterpart *counterpart)
 
 static bool coincides(const struct rs_fit *fit)
 {
-    return fit->pairs.count > 0 && fit->error_ns <= fit->transfer_ns / TIGHT_SHARE;
+    return fit->pairs.count > 0 && fit->error_ns <= fit->transfer_ns / RS_COINCIDING_DIVISOR;
 }
 
 /* A rank that waits long overlaps everything, so beside one whose ends coincide it does not count. */
@@ -158,7 +153,7 @@ static bool is_sure(struct peer_search *search, const struct rs_list *own, const
     double count = (double)own->anchors.count;
     double paired = (double)best->fit.pairs.count;
     bool on_gpu = own->items.items[0].op->timing != RS_TIMING_HOST;
-    bool singled_out = paired >= SURE_SHARE * count && paired - (double)rivalled >= CLEAR_MARGIN * count;
+    bool singled_out = paired >= RS_PEER_SHARE * count && paired - (double)rivalled >= RS_PEER_MARGIN * count;
     return singled_out && ((on_gpu && coincides(&best->fit)) || rs_line_up_in_order(search->aligner, own, &best->ends));
 }
 

@@ -9,19 +9,6 @@
 #define MAX_PLACES 8192
 #define MAX_FITS (RUNS * PROPOSALS_PER_RUN + 1)
 
-/* Synchronised clocks differ by less. */
-#define NEAR_SHIFT_NS (5 * RS_MS)
-/* Ends this close, nearly everywhere, need no search. */
-#define EXACT_ERROR_NS (25 * RS_US)
-#define EXACT_SHARE 0.9
-#define MIN_SHARE 0.4
-#define MIN_PAIRS 3
-/* Ends that scatter by more than this part of the pace could be laid against anything. */
-#define SHARP_PACE_SHARE 8
-/* In closeness: what each pair, and all together, must gain for one fit to be clearly tighter than another. */
-#define CLEAR_GAIN_EACH 0.5
-#define CLEAR_GAIN 9.0
-
 struct scored_shift {
     double score;
     int64_t shift_ns;
@@ -56,7 +43,7 @@ static double score_run(const struct shift_search *search, size_t run, size_t pl
 
 static bool same_solution(const struct shift_search *search, const struct rs_fit *fit, int64_t shift_ns)
 {
-    return llabs(fit->shift.ns - shift_ns) / 2 <= RS_MAX(search->second->pace_ns / 8, fit->error_ns);
+    return llabs(fit->shift.ns - shift_ns) / 2 <= RS_MAX(search->second->pace_ns / RS_SHARP_DIVISOR, fit->error_ns);
 }
 
 static void try_shift(struct shift_search *search, int64_t shift_ns)
@@ -114,15 +101,15 @@ static double mean_closeness(const struct rs_fit *fit)
 
 static bool tighter(const struct rs_fit *fit, const struct rs_fit *other)
 {
-    return fit->pairs.count >= MIN_PAIRS && 2 * fit->pairs.count >= other->pairs.count &&
-           mean_closeness(fit) - mean_closeness(other) > CLEAR_GAIN_EACH && 2 * fit->error_ns < other->error_ns;
+    return fit->pairs.count >= RS_MIN_PAIRS && 2 * fit->pairs.count >= other->pairs.count &&
+           mean_closeness(fit) - mean_closeness(other) > RS_CLEAR_GAIN_EACH && 2 * fit->error_ns < other->error_ns;
 }
 
 /* One pair of each fit is close only because the shift was chosen to make it so. */
 static bool clearly_tighter(const struct rs_fit *fit, const struct rs_fit *other)
 {
     double gain = (mean_closeness(fit) - mean_closeness(other)) * ((double)fit->pairs.count - 1);
-    return tighter(fit, other) && gain > CLEAR_GAIN;
+    return tighter(fit, other) && gain > RS_CLEAR_GAIN;
 }
 
 static bool is_whole(const struct shift_search *search, const struct rs_fit *fit)
@@ -132,7 +119,7 @@ static bool is_whole(const struct shift_search *search, const struct rs_fit *fit
 
 static bool is_credible(const struct rs_fit *fit)
 {
-    return fit->pairs.count >= MIN_PAIRS && rs_fit_share(fit) >= MIN_SHARE;
+    return fit->pairs.count >= RS_MIN_PAIRS && rs_fit_share(fit) >= RS_MIN_PAIRED_SHARE;
 }
 
 /* Whether `fit` stands against a rival that lines the lists up differently. */
@@ -142,7 +129,7 @@ static bool beats(const struct shift_search *search, const struct rs_fit *fit, c
         return true;
     }
     bool as_long = 4 * rival->pairs.count >= 3 * fit->pairs.count;
-    if (clearly_tighter(rival, fit) || (as_long && mean_closeness(rival) - mean_closeness(fit) > CLEAR_GAIN_EACH)) {
+    if (clearly_tighter(rival, fit) || (as_long && mean_closeness(rival) - mean_closeness(fit) > RS_CLEAR_GAIN_EACH)) {
         return false;
     }
     /* A rival that is as tight and as dense, and only covers less, is another step of the same loop. */
@@ -156,7 +143,7 @@ static struct rs_fit *find_undisputed(struct shift_search *search)
 {
     struct rs_fit *found = NULL;
     for (struct rs_fit *fit = search->fits; fit < search->fits + search->count; fit++) {
-        bool sharp = fit->error_ns <= search->second->pace_ns / SHARP_PACE_SHARE;
+        bool sharp = fit->error_ns <= search->second->pace_ns / RS_SHARP_DIVISOR;
         bool stands = is_credible(fit) && (sharp || is_whole(search, fit));
         for (size_t i = 0; i < search->count && stands; i++) {
             stands = beats(search, fit, &search->fits[i]);
@@ -169,9 +156,9 @@ static struct rs_fit *find_undisputed(struct shift_search *search)
 static bool is_overruled(const struct shift_search *search, const struct rs_fit *expected, int64_t expected_ns)
 {
     /* Any two operations can be made to end together, so a pair or two count only if they did so unaided. */
-    bool thin = expected->pairs.count < MIN_PAIRS &&
-                llabs(expected->shift.ns - expected_ns) + expected->error_ns > EXACT_ERROR_NS;
-    bool overruled = expected->pairs.count < MIN_PAIRS && rs_fit_share(expected) < MIN_SHARE;
+    bool thin = expected->pairs.count < RS_MIN_PAIRS &&
+                llabs(expected->shift.ns - expected_ns) + expected->error_ns > RS_EXACT_ERROR_NS;
+    bool overruled = expected->pairs.count < RS_MIN_PAIRS && rs_fit_share(expected) < RS_MIN_PAIRED_SHARE;
     for (const struct rs_fit *fit = search->fits; fit < search->fits + search->count; fit++) {
         bool fuller = fit->pairs.count > expected->pairs.count && rs_fit_share(expected) < rs_fit_share(fit) * 3 / 4;
         overruled |=
@@ -185,7 +172,7 @@ static struct rs_fit fit_as_expected(const struct shift_search *search, int64_t 
 {
     struct rs_fit moved = rs_fit_from(search->first, search->second, expected_ns);
     struct rs_fit unmoved = rs_fit_overlapping(search->first, search->second, expected_ns);
-    bool near = llabs(moved.shift.ns - expected_ns) <= NEAR_SHIFT_NS;
+    bool near = llabs(moved.shift.ns - expected_ns) <= RS_SYNCHRONISED_CLOCKS_NS;
     bool noisy = unmoved.error_ns / 2 <= moved.error_ns && unmoved.pairs.count > moved.pairs.count;
     rs_fit_free(near && !noisy ? &unmoved : &moved);
     return near && !noisy ? moved : unmoved;
@@ -197,7 +184,8 @@ struct rs_fit rs_fit_search(const struct rs_list *first, const struct rs_list *s
     struct rs_fit chosen = fit_as_expected(&search, expected_ns);
     size_t count = second->anchors.count;
     size_t fewest = RS_MIN(first->anchors.count, count);
-    bool exact = chosen.error_ns <= EXACT_ERROR_NS && (double)chosen.pairs.count >= EXACT_SHARE * (double)fewest;
+    bool exact =
+        chosen.error_ns <= RS_EXACT_ERROR_NS && (double)chosen.pairs.count >= RS_EXACT_FIT_SHARE * (double)fewest;
     if (fewest == 0 || exact || is_whole(&search, &chosen)) {
         return chosen;
     }

@@ -128,12 +128,7 @@ static int32_t rank_in_path(const char *path)
 
 static int32_t rank_in(const struct rs_dump_group *group, int32_t rank)
 {
-    for (size_t comm_rank = 0; comm_rank < group->ranks.count; comm_rank++) {
-        if (group->ranks.items[comm_rank] == rank) {
-            return (int32_t)comm_rank;
-        }
-    }
-    return RS_UNKNOWN;
+    return rs_torch_place_of(group->ranks.items, group->ranks.count, rank);
 }
 
 /* A dump lists only groups that its rank is in. */

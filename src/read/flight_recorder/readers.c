@@ -89,8 +89,7 @@ static void append(struct rs_tree *tree, uint32_t container, uint32_t item)
 static uint32_t parse_object(struct rs_json *json, struct rs_tree *tree)
 {
     uint32_t object = rs_tree_add(tree, (struct rs_value){.type = RS_VALUE_DICT});
-    struct rs_json_text key;
-    for (rs_json_enter_object(json); rs_json_next_key(json, &key);) {
+    RS_JSON_FOR_KEYS (key, json) {
         append(tree, object, rs_tree_add_text(tree, key.data, key.length));
         append(tree, object, parse_value(json, tree));
     }
@@ -100,7 +99,7 @@ static uint32_t parse_object(struct rs_json *json, struct rs_tree *tree)
 static uint32_t parse_array(struct rs_json *json, struct rs_tree *tree)
 {
     uint32_t array = rs_tree_add(tree, (struct rs_value){.type = RS_VALUE_LIST});
-    for (rs_json_enter_array(json); rs_json_next_item(json);) {
+    RS_JSON_FOR_ITEMS (json) {
         append(tree, array, parse_value(json, tree));
     }
     return array;

@@ -2,9 +2,7 @@
  * The JSON scanner: streaming, and pulled by its caller.
  *
  *     while (rs_json_next_record(&json)) {           // at a '{'; recovers from a record that failed
- *         struct rs_json_text key;
- *         rs_json_enter_object(&json);
- *         while (rs_json_next_key(&json, &key)) {    // a value that is not read is skipped
+ *         RS_JSON_FOR_KEYS (key, &json) {            // a value that is not read is skipped
  *             if (RS_JSON_IS(key, "rank")) {
  *                 rs_json_int(&json, &rank);
  *             }
@@ -44,6 +42,13 @@ struct rs_json_text {
 
 #define RS_JSON_IS(text, literal) \
     ((text).length == sizeof(literal) - 1 && memcmp((text).data, "" literal, sizeof(literal) - 1) == 0)
+
+/* Each runs its body for every member of the next value, which is skipped if it is of another type. */
+#define RS_JSON_FOR_KEYS(key, json)                                                         \
+    for (struct rs_json_text key, *rs_entered = rs_json_enter_object(json) ? &(key) : NULL; \
+         rs_entered != NULL && rs_json_next_key(json, &(key));)
+#define RS_JSON_FOR_ITEMS(json) \
+    for (bool rs_in_array = rs_json_enter_array(json); rs_in_array && rs_json_next_item(json);)
 
 /* What was passed over to recover from failures. */
 struct rs_json_damage {

@@ -135,7 +135,7 @@ static int64_t read_elements(struct rs_json *json)
 {
     int64_t product = 1;
     int64_t sum = RS_UNKNOWN;
-    for (bool entered = rs_json_enter_array(json); entered && rs_json_next_item(json);) {
+    RS_JSON_FOR_ITEMS (json) {
         if (rs_json_peek(json) == RS_JSON_ARRAY) {
             sum = RS_MAX(sum, 0) + read_elements(json);
             sum = RS_MIN(sum, RS_MAX_BYTES);
@@ -244,8 +244,7 @@ static void read_argument(struct rs_json *json, struct rs_json_text key, struct 
 
 static void read_arguments(struct rs_json *json, struct rs_kineto_texts *texts, struct rs_kineto_event *event)
 {
-    struct rs_json_text key;
-    for (bool entered = rs_json_enter_object(json); entered && rs_json_next_key(json, &key);) {
+    RS_JSON_FOR_KEYS (key, json) {
         read_argument(json, key, texts, event);
         event->last_argument_end = rs_json_offset(json);
     }

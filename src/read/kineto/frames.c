@@ -34,14 +34,6 @@ const char *rs_kineto_frame_text(const char *name)
     return address != NULL ? rs_intern_format("%.*s>", (int)(address - name), name) : rs_intern_bytes(name, length);
 }
 
-static int outer_first(const void *a, const void *b)
-{
-    const struct rs_kineto_work *left = a;
-    const struct rs_kineto_work *right = b;
-    return left->start_ns != right->start_ns ? RS_COMPARE(left->start_ns, right->start_ns)
-                                             : RS_COMPARE(right->end_ns, left->end_ns);
-}
-
 typedef RS_VEC(const struct rs_kineto_work *) open_calls;
 
 static void close_ended(open_calls *open, int64_t ns)
@@ -63,7 +55,7 @@ static const char *stack_of(const open_calls *open)
 
 void rs_kineto_sample_frames(struct rs_kineto_trace *trace, struct rs_rank *rank)
 {
-    RS_VEC_SORT(&trace->frames, outer_first);
+    RS_VEC_SORT(&trace->frames, rs_kineto_work_order);
     int64_t last_ns = 0;
     RS_VEC_FOR (call, &trace->frames) {
         last_ns = RS_MAX(last_ns, call->end_ns);

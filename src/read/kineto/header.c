@@ -16,7 +16,7 @@ static struct rs_torch_ranks read_members(struct rs_json *json)
         const char *text = rs_json_c_string(json);
         return text != NULL ? rs_torch_parse_ranks(text) : members;
     }
-    for (bool entered = rs_json_enter_array(json); entered && rs_json_next_item(json);) {
+    RS_JSON_FOR_ITEMS (json) {
         int32_t rank = read_below(json, RS_MAX_RANKS);
         members.truncated |= rank == RS_UNKNOWN || members.ranks.count == RS_MAX_RANKS;
         if (!members.truncated) {
@@ -29,8 +29,7 @@ static struct rs_torch_ranks read_members(struct rs_json *json)
 static void read_group(struct rs_json *json, struct rs_kineto_header *header)
 {
     struct rs_kineto_group group = {.size = RS_UNKNOWN};
-    struct rs_json_text key;
-    for (bool entered = rs_json_enter_object(json); entered && rs_json_next_key(json, &key);) {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "pg_name")) {
             group.name = rs_json_interned(json);
         } else if (RS_JSON_IS(key, "pg_desc")) {
@@ -54,8 +53,7 @@ static void read_group(struct rs_json *json, struct rs_kineto_header *header)
 
 static void read_distributed(struct rs_json *json, struct rs_kineto_header *header)
 {
-    struct rs_json_text key;
-    for (bool entered = rs_json_enter_object(json); entered && rs_json_next_key(json, &key);) {
+    RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "rank")) {
             header->rank = read_below(json, RS_MAX_RANKS);
         } else if (RS_JSON_IS(key, "world_size")) {
@@ -76,10 +74,9 @@ static void read_distributed(struct rs_json *json, struct rs_kineto_header *head
 
 static void read_devices(struct rs_json *json, struct rs_kineto_header *header)
 {
-    struct rs_json_text key;
-    for (bool listed = rs_json_enter_array(json); listed && rs_json_next_item(json);) {
+    RS_JSON_FOR_ITEMS (json) {
         header->listed_devices += header->listed_devices < RS_MAX_RANKS;
-        for (bool entered = rs_json_enter_object(json); entered && rs_json_next_key(json, &key);) {
+        RS_JSON_FOR_KEYS (key, json) {
             if (RS_JSON_IS(key, "name")) {
                 header->gpu_name = rs_json_interned(json);
             }

@@ -78,12 +78,7 @@ static const struct rs_roster *find_roster(const struct rs_kineto_ops *ops, cons
 
 static int32_t place_in(const struct rs_roster *roster, int64_t rank)
 {
-    for (size_t i = 0; roster != NULL && i < roster->ranks.count; i++) {
-        if (roster->ranks.items[i] == rank) {
-            return (int32_t)i;
-        }
-    }
-    return RS_UNKNOWN;
+    return roster != NULL ? rs_torch_place_of(roster->ranks.items, roster->ranks.count, rank) : RS_UNKNOWN;
 }
 
 static struct rs_membership describe_group(struct rs_kineto_ops *ops, const struct rs_rank *rank, const char *name,

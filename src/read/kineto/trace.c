@@ -9,8 +9,6 @@
 
 #include <inttypes.h>
 
-#define BEGINS(name, literal) (*(name) == *(literal) && strncmp(name, literal, sizeof(literal) - 1) == 0)
-
 /* Unlike rs_hash_bytes(), the words do not wait for each other, and this runs for every kernel. */
 static uint64_t hash_name(const char *name, size_t length)
 {
@@ -37,13 +35,13 @@ static const struct rs_kineto_name *know_name(struct rs_kineto_trace *trace, con
 
 static bool find_host_role(const char *name, enum rs_kineto_role *role)
 {
-    if (BEGINS(name, "record_param_comms")) {
+    if (RS_NAME_BEGINS(name, "record_param_comms")) {
         *role = RS_KINETO_PARAMETERS;
-    } else if (BEGINS(name, "nccl:")) {
+    } else if (RS_NAME_BEGINS(name, "nccl:")) {
         *role = RS_KINETO_ANNOTATION;
-    } else if (BEGINS(name, "gloo:")) {
+    } else if (RS_NAME_BEGINS(name, "gloo:")) {
         *role = RS_KINETO_GLOO_WORK;
-    } else if (BEGINS(name, "c10d::")) {
+    } else if (RS_NAME_BEGINS(name, "c10d::")) {
         *role = RS_KINETO_CALL;
     } else {
         return false;
@@ -134,7 +132,7 @@ static void describe_call(const struct rs_kineto_event *event, struct rs_kineto_
 {
     if (rs_kind_has_peer(call->named.kind) && strstr(event->name, "any_source") == NULL) {
         call->collective.subject = event->inputs.peer;
-    } else if (BEGINS(event->name, "c10d::alltoall_base")) {
+    } else if (RS_NAME_BEGINS(event->name, "c10d::alltoall_base")) {
         call->collective.out_elements = event->inputs.elements[0];
         call->collective.in_elements = event->inputs.elements[1];
         call->collective.out_splits = event->inputs.out_splits;
@@ -208,7 +206,7 @@ static void keep_kernel(struct rs_kineto_trace *trace, const struct rs_kineto_ev
 
 static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
-    trace->from_rocm |= BEGINS(event->name, "hip");
+    trace->from_rocm |= RS_NAME_BEGINS(event->name, "hip");
     if (event->correlation != RS_UNKNOWN && is_launch(event->name, strlen(event->name))) {
         RS_VEC_PUSH(&trace->launches,
                     (struct rs_kineto_launch){event->correlation, event->start_ns, find_thread(trace, event),
@@ -219,14 +217,15 @@ static void keep_launch(struct rs_kineto_trace *trace, const struct rs_kineto_ev
 int32_t rs_kineto_gpu_of_label(const char *label)
 {
     int64_t gpu;
-    return BEGINS(label, "GPU ") && rs_parse_int(label + strlen("GPU "), &gpu) ? rs_kineto_as_rank(gpu) : RS_UNKNOWN;
+    return RS_NAME_BEGINS(label, "GPU ") && rs_parse_int(label + strlen("GPU "), &gpu) ? rs_kineto_as_rank(gpu)
+                                                                                       : RS_UNKNOWN;
 }
 
 /* Tools that merge traces name each process after its rank: "RANK 3 - GPU", "[rank3] python". */
 static void keep_process_name(struct rs_kineto_trace *trace, const struct rs_kineto_event *event)
 {
     int32_t rank = rs_torch_rank_in_name(event->label);
-    if (rank != RS_UNKNOWN && BEGINS(event->name, "process_")) {
+    if (rank != RS_UNKNOWN && RS_NAME_BEGINS(event->name, "process_")) {
         rs_map_put(&trace->named_ranks, (struct rs_key){.low = (uint64_t)event->pid.value}, rank);
     }
 }
@@ -249,7 +248,8 @@ static void keep_host_range(struct rs_kineto_trace *trace, const struct rs_kinet
                     work_of(trace, event, know_name(trace, event->name, strlen(event->name))->interned));
     }
     /* Operators stand in for compute only in a trace without a GPU. A step's annotation would hide them all. */
-    if (trace->keep_compute == RS_KEEP_ALL_COMPUTE && !trace->saw_kernel && !BEGINS(event->name, "ProfilerStep")) {
+    if (trace->keep_compute == RS_KEEP_ALL_COMPUTE && !trace->saw_kernel &&
+        !RS_NAME_BEGINS(event->name, "ProfilerStep")) {
         RS_VEC_PUSH(&trace->operators, work_of(trace, event, rs_intern(event->name)));
     }
 }
@@ -290,7 +290,7 @@ static const char *visit(void *context, const struct rs_kineto_event *event)
         int32_t gpu = rs_kineto_gpu_of_label(event->label);
         trace->gpu_rows = RS_MAX(trace->gpu_rows, gpu + 1);
         keep_process_name(trace, event);
-    } else if (event->phase == 'i' && placed && BEGINS(event->name, "Iteration Start")) {
+    } else if (event->phase == 'i' && placed && RS_NAME_BEGINS(event->name, "Iteration Start")) {
         keep_earliest(&trace->began_ns, event->start_ns);
     } else if (event->phase == 'X' && timed) {
         keep_timed(trace, event);
@@ -330,6 +330,17 @@ void rs_kineto_read_trace(struct rs_json *json, enum rs_kept_compute keep_comput
     trace->from_rocm |= trace->header.gpu_name != NULL && strstr(trace->header.gpu_name, "AMD") != NULL;
     settle_thread_ranks(trace);
     rs_kineto_link(trace);
+}
+
+int rs_kineto_work_order(const void *a, const void *b)
+{
+    const struct rs_kineto_work *left = a;
+    const struct rs_kineto_work *right = b;
+    if (left->thread != right->thread) {
+        return RS_COMPARE(left->thread, right->thread);
+    }
+    return left->start_ns != right->start_ns ? RS_COMPARE(left->start_ns, right->start_ns)
+                                             : RS_COMPARE(right->end_ns, left->end_ns);
 }
 
 void rs_kineto_free_trace(struct rs_kineto_trace *trace)

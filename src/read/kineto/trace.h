@@ -104,6 +104,8 @@ void rs_kineto_link(struct rs_kineto_trace *trace);
 /* Part of linking, once the calls are in order. */
 void rs_kineto_link_gloo(struct rs_kineto_trace *trace);
 void rs_kineto_free_trace(struct rs_kineto_trace *trace);
+/* For sorting rs_kineto_work: by thread and time, outer ranges before those inside them. */
+int rs_kineto_work_order(const void *a, const void *b);
 /* The number in "GPU 3", or RS_UNKNOWN. */
 int32_t rs_kineto_gpu_of_label(const char *label);
 /* A time of the file as Unix time, or RS_NO_TIME. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "read/profile/kernel_names.h"
 
 #define STEP_PREFIX "ProfilerStep#"
 #define OPTIMIZER_PREFIX "Optimizer.step#"
@@ -13,9 +14,8 @@
 
 bool rs_profile_names_an_annotation(const char *name)
 {
-    return (*name == 'P' && rs_starts_with(name, STEP_PREFIX)) ||
-           (*name == 'O' && rs_starts_with(name, OPTIMIZER_PREFIX)) ||
-           (*name == 'e' && rs_starts_with(name, LOADER_PREFIX));
+    return RS_NAME_BEGINS(name, STEP_PREFIX) || RS_NAME_BEGINS(name, OPTIMIZER_PREFIX) ||
+           RS_NAME_BEGINS(name, LOADER_PREFIX);
 }
 
 void rs_profile_add_range(struct rs_rank *rank, const char *name, int64_t start_ns, int64_t end_ns)

@@ -4,13 +4,14 @@
 #include "model/job.h"
 #include "read/pytorch.h"
 
-/* Whether it is NCCL's or RCCL's. This runs for every kernel. */
+/* rs_starts_with(), for what runs on every event. */
+#define RS_NAME_BEGINS(name, literal) (*(name) == *(literal) && strncmp(name, literal, sizeof(literal) - 1) == 0)
+
+/* Whether it is NCCL's or RCCL's. */
 static inline bool rs_is_nccl_kernel(const char *name)
 {
-#define RS_NAME_BEGINS(literal) (*name == *(literal) && strncmp(name, literal, sizeof(literal) - 1) == 0)
-    name += RS_NAME_BEGINS("void ") ? strlen("void ") : 0;
-    return RS_NAME_BEGINS("nccl") || RS_NAME_BEGINS("rccl") || RS_NAME_BEGINS("mscclKernel");
-#undef RS_NAME_BEGINS
+    name += RS_NAME_BEGINS(name, "void ") ? strlen("void ") : 0;
+    return RS_NAME_BEGINS(name, "nccl") || RS_NAME_BEGINS(name, "rccl") || RS_NAME_BEGINS(name, "mscclKernel");
 }
 
 /* For one of those. */

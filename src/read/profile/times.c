@@ -12,6 +12,9 @@ void rs_profile_shift_times(struct rs_rank *rank, int64_t base_ns)
     RS_VEC_FOR (op, &rank->ops) {
         op->enqueue_ns = rs_add_base(op->enqueue_ns, base_ns);
     }
+    RS_VEC_FOR (sample, &rank->samples) {
+        sample->ns = rs_add_base(sample->ns, base_ns);
+    }
     ADD_BASE(&rank->ops, base_ns)
     ADD_BASE(&rank->compute, base_ns)
     ADD_BASE(&rank->steps, base_ns)
