@@ -1,5 +1,6 @@
 #include "plugin/torch_api.h"
 
+#include "base/hash.h"
 #include "base/secrets.h"
 #include "plugin/collect/collector.h"
 #include "plugin/facts/table.h"
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <wchar.h>
 
+#define KNOWN_CALLS 4096
 #define LONGEST_NAME 256
 #define LONGEST_MESSAGE 500
 #define LONGEST_LIST (16 * RS_KIB)
@@ -110,6 +112,15 @@ int rankscope_dtype(const char *name)
     return rs_name_id(RS_NAMES_DTYPE, name);
 }
 
+/* Calls are told apart by a hash, so a process has no more than KNOWN_CALLS new ones however its sizes vary. */
+static bool is_new_call(const struct rs_op_fact *op)
+{
+    static _Atomic bool known[KNOWN_CALLS];
+    uint64_t hash = rs_hash_mix(rs_hash_mix(rs_hash_mix(0, op->group), op->kind), op->dtype);
+    _Atomic bool *is_known = &known[rs_hash_mix(hash, op->kind == RS_OP_ALL_TO_ALL ? 0 : op->bytes) % KNOWN_CALLS];
+    return !RS_LOAD(*is_known) && !atomic_exchange(is_known, true);
+}
+
 uint64_t rankscope_op(const struct rankscope_op *call)
 {
     struct rs_op_fact op = {
@@ -121,7 +132,13 @@ uint64_t rankscope_op(const struct rankscope_op *call)
         .kind = (uint8_t)call->kind,
         .dtype = (uint8_t)call->dtype,
     };
-    return is_on() ? rs_fact_begin(&(struct rs_program_fact){RS_FACT_OP, .op = op}, RS_FACT_LASTS) : RS_NO_FACT;
+    uint64_t handle =
+        is_on() ? rs_fact_begin(&(struct rs_program_fact){RS_FACT_OP, .op = op}, RS_FACT_LASTS) : RS_NO_FACT;
+    /* A wrong call can abort a peer, and the launcher then kills this process before the next timed write. */
+    if (handle != RS_NO_FACT && is_new_call(&op) && rs_plugin_is_running()) {
+        rs_collector_flush_soon();
+    }
+    return handle;
 }
 
 void rankscope_step(void)
