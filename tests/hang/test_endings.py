@@ -393,6 +393,13 @@ def test_the_exception_is_shown_from_the_user_s_own_frame(rankscope, tmp_path):
     assert answer["findings"][0]["cause"]["frames"][1] == {"file": "train.py", "line": 42, "function": "step"}
 
 
+def test_a_process_with_no_rank_is_never_a_culprit(rankscope, tmp_path):
+    job = Job(4).train().stick(OTHERS).end()
+    job.records.append({"type": "rank", "host": "gpu-09"})
+    answer = rankscope.why(job.write(tmp_path))
+    assert (answer["verdict"], answer["culprits"]) == ("hung", [2])
+
+
 def test_a_dead_host_is_to_be_drained(rankscope, tmp_path):
     assert rankscope.why(only_one_host_s_launcher_says_nothing(Job).write(tmp_path))["action"] == "drain"
 

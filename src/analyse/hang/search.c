@@ -44,6 +44,9 @@ static void look_at_end(void *context, const uint32_t *nodes, size_t count)
 /* A rank that failed after the job had long been stuck counts only if the waiting leads to it. */
 static bool counts_unawaited(const struct rs_snapshot *snapshot, const struct rs_rank_state *state)
 {
+    if (state->rank->who.rank == RS_UNKNOWN) {
+        return false;
+    }
     if (state->stop_reason == RS_STOP_FAILED || state->stop_reason == RS_STOP_CRASHED) {
         return !snapshot->standstill.is_overdue || state->silent_ns > snapshot->standstill.wait_ns / 2;
     }
@@ -155,6 +158,10 @@ static void report(struct wait_search *search, rs_findings *findings, struct rs_
     merge_best(search, &best, result);
     RS_VEC_FOR (candidate, &best) {
         rs_rank_set_sort(&candidate->finding.ranks);
+        if (candidate->finding.ranks_are_culprits && rs_rank_set_has(&candidate->finding.ranks, RS_UNKNOWN)) {
+            result->unjudged = "the job stopped at a process whose records do not give its rank";
+            continue;
+        }
         enum rs_proof proof = rs_prove(candidate, waits);
         if (proof != RS_PROOF_MET && candidate->basis == RS_BASIS_HEARTBEAT) {
             result->unjudged =
