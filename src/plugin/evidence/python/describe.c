@@ -4,7 +4,6 @@
 
 /* Of a longer name or path, the end is kept. */
 #define LONGEST_TEXT 300
-#define CODE_UNIT_BYTES 2
 #define MOST_CODE_UNITS (1 << 28)
 #define RECORDER_FOLDER "/rankscope/_recorder/"
 
@@ -115,7 +114,7 @@ static int64_t instruction_of(const struct rs_python *python, struct rs_memory *
                               const struct code *code)
 {
     if (python->minor < 11) {
-        return (int64_t)frame->instruction / (python->minor == 9 ? CODE_UNIT_BYTES : 1);
+        return (int64_t)frame->instruction / (python->minor == 9 ? RS_CODE_UNIT_BYTES : 1);
     }
     uint64_t bytecode = frame->code + python->at.bytecode;
     if (frame->copy_index > 0) {
@@ -123,7 +122,7 @@ static int64_t instruction_of(const struct rs_python *python, struct rs_memory *
         uint64_t place = rs_u64_at(code->head, python->at.copies) + (1 + (uint64_t)frame->copy_index) * sizeof place;
         bytecode = rs_u64_at(rs_memory_read(memory, place, sizeof place), 0);
     }
-    return (int64_t)(frame->instruction - bytecode) / CODE_UNIT_BYTES;
+    return (int64_t)(frame->instruction - bytecode) / RS_CODE_UNIT_BYTES;
 }
 
 static int64_t line_of(const struct rs_python *python, const struct code *code, int64_t instruction)

@@ -81,12 +81,15 @@ static bool fill_offsets(struct rs_python *python, const uint64_t *runtime)
     return true;
 }
 
-/* Python knows a thread by its pthread_t. This thread shows where that keeps the kernel's id. */
+/*
+ * Python knows a thread by its pthread_t. This thread shows where that keeps the kernel's id, which follows a pointer.
+ * The upper half of a pointer is passed over, since it is a number of the same size as an id and may equal it.
+ */
 static bool find_tid_in_pthread(struct rs_python *python)
 {
     const pid_t *words = (const pid_t *)pthread_self(); /* NOLINT(performance-no-int-to-ptr) */
     pid_t tid = (pid_t)syscall(SYS_gettid);
-    for (size_t i = 0; i < PTHREAD_BYTES / sizeof tid; i++) {
+    for (size_t i = 0; i < PTHREAD_BYTES / sizeof tid; i += sizeof(void *) / sizeof tid) {
         if (words[i] == tid) {
             python->tid_in_pthread = i * sizeof tid;
             return true;

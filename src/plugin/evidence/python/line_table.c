@@ -1,6 +1,5 @@
 #include "plugin/evidence/python/line_table.h"
 
-#define CODE_UNIT_BYTES 2
 #define NO_LINE_IN_3_10 (-128)
 
 /* The forms of an entry since 3.11. Those below the first stay on the line. */
@@ -77,9 +76,9 @@ int64_t rs_line_of(int python_minor, struct rs_line_table table, int64_t instruc
 {
     switch (python_minor) {
     case 9:
-        return line_in_3_9(table, instruction * CODE_UNIT_BYTES);
+        return line_in_3_9(table, instruction * RS_CODE_UNIT_BYTES);
     case 10:
-        return line_in_3_10(table, instruction * CODE_UNIT_BYTES);
+        return line_in_3_10(table, instruction * RS_CODE_UNIT_BYTES);
     default:
         return line_since_3_11(table, instruction);
     }

@@ -3,6 +3,8 @@
 
 #include "base/common.h"
 
+#define RS_CODE_UNIT_BYTES 2
+
 struct rs_line_table {
     const uint8_t *at;
     const uint8_t *end;
@@ -10,7 +12,7 @@ struct rs_line_table {
 };
 
 /*
- * The line of an instruction, which is counted in code units of two bytes. One that has no line of its own gets the
+ * The line of an instruction, which is counted in code units. One that has no line of its own gets the
  * last before it. RS_NO_LINE if it lies beyond the table. Any bytes are safe to pass.
  */
 #define RS_NO_LINE (-1)
