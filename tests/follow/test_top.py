@@ -5,6 +5,7 @@ import time
 
 import pytest
 from support import builds
+from support.records import write
 from support.simulator import simulate
 
 HUNG = dict(format="rsc", tensor=4, data=10, layers=1, steps=10, fault="never_enqueued", culprit=33)
@@ -61,3 +62,8 @@ def test_in_a_terminal_of_80_by_24(rankscope, tmp_path):
         screen_with("status 0")
     finally:
         tmux("kill-server")
+
+
+def test_a_job_that_has_just_ended_is_not_called_live(rankscope, tmp_path):
+    write(tmp_path / "job", [{"type": "rank", "rank": 0}, {"type": "exit", "rank": 0, "ns": time.time_ns()}])
+    assert ", ended " in rankscope("top", tmp_path).stdout.splitlines()[0]

@@ -180,3 +180,12 @@ def test_a_cause_that_shows_late_updates_its_finding_once(watch, tmp_path):
     update = watching.next()
     assert (update["event"], update["id"], update["cause"]["kind"]) == ("update", opened["id"], "lock")
     assert update["action"] == "fix_program" and watching.stop() == []
+
+
+def test_until_end_stops_after_a_command_whose_ranks_were_killed(rankscope, tmp_path):
+    simulate(tmp_path / "job", fault="dead_rank", culprit=2, tensor=2, data=2, layers=2, steps=8)
+    times = [record["ns"] for record in read_records(tmp_path / "job") if record["type"] == "alive"]
+    command = {"type": "termination", "role": "command", "start_ns": 1, "end_ns": max(times), "status": 1}
+    with (tmp_path / "job").open("a") as records:
+        records.write(json.dumps(command) + "\n")
+    assert json.loads(rankscope("watch", "--until-end", tmp_path / "job", status=13).stdout)["culprits"] == [2]

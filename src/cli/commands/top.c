@@ -45,6 +45,7 @@ static void show(const struct rs_follower *follower, struct rs_dashboard *dashbo
         pulses = rs_live_run_pulses(live);
     }
     dashboard->silent_ns = live != NULL ? live->silent_ns : RS_UNKNOWN;
+    dashboard->has_ended = live != NULL && live->has_ended;
     struct rs_screen_lines lines = rs_dashboard_draw(dashboard, job, &diagnosis, pulses);
     if (out == NULL) {
         rs_screen_paint(&lines);

@@ -26,7 +26,7 @@ static const struct rs_option options[] = {
     {"settle", RS_OPTION_DURATION, offsetof(struct settings, settle_ns),
      "how long a slow finding must stay away to resolve", "T", "10s"},
     {"until-end", RS_OPTION_FLAG, offsetof(struct settings, until_end),
-     "stop when every rank has exited, with the status of 'why'"},
+     "stop when every rank has exited or 'run' has ended, with the status of 'why'"},
     {"updates", RS_OPTION_FLAG, offsetof(struct settings, updates),
      "also print a line when an open finding's cause shows late or changes"},
     {0},
@@ -108,6 +108,17 @@ static void keep_up_with_runs(struct watch *watch)
     }
 }
 
+/* A killed rank writes no exit. The command may be only one host's, so the others are given time to show a hang. */
+static bool was_cut_short(const struct rs_live_run *live)
+{
+    RS_VEC_FOR (ended, &live->recent.terminations) {
+        if (ended->role == RS_PROCESS_COMMAND) {
+            return live->silent_ns > live->options->diagnose.hang_after_ns;
+        }
+    }
+    return false;
+}
+
 /* Gives whether all have ended. */
 static bool look_at_runs(struct watch *watch)
 {
@@ -118,7 +129,8 @@ static bool look_at_runs(struct watch *watch)
         if (live->has_news || rs_incidents_are_pending(&run->incidents, run->looked_ns)) {
             look(watch, run, live);
         }
-        have_ended &= run->has_ended;
+        have_ended &=
+            run->has_ended || (was_cut_short(live) && !rs_incidents_are_pending(&run->incidents, run->looked_ns));
     }
     return have_ended;
 }
@@ -128,7 +140,8 @@ static void follow(struct watch *watch)
     for (bool is_first = true, is_done = false;
          !is_done && watch->out.error == 0 && rs_following_next(&watch->following, INTERVAL_NS, -1); is_first = false) {
         if (is_first && watch->following.follower->assembler.runs.count == 0 && !watch->following.listens) {
-            rs_say("no records yet in %s; waiting for .rsc or NDJSON files", watch->following.name);
+            rs_say("no records yet in %s; waiting for .rsc or NDJSON files (for the rest use 'rankscope why')",
+                   watch->following.name);
         }
         is_done = look_at_runs(watch) && watch->settings->until_end;
         rs_following_say_notes(&watch->following);

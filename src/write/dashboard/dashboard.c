@@ -136,9 +136,10 @@ static void add_title(struct rs_screen_lines *lines, const struct rs_dashboard *
     }
     int64_t age_ns = dashboard->silent_ns;
     if (age_ns != RS_UNKNOWN) {
-        rs_put(&title, age_ns < NOTABLE_AGE_NS
+        rs_put(&title, age_ns < NOTABLE_AGE_NS && !dashboard->has_ended
                            ? ", live"
-                           : rs_intern_format(", last record %s ago", rs_show_duration(age_ns).text));
+                           : rs_intern_format(", %s %s ago", dashboard->has_ended ? "ended" : "last record",
+                                              rs_show_duration(age_ns).text));
     }
     const char *id = job->ranks.items[0]->who.job;
     rs_printf(&title, ", %s%s", id != NULL ? "job " : "", id != NULL ? id : dashboard->path);
@@ -247,9 +248,15 @@ struct rs_screen_lines rs_dashboard_draw(struct rs_dashboard *dashboard, const s
     if (job->ranks.count > 0) {
         keys = add_job(&lines, dashboard, job, diagnosis, pulses);
     } else {
-        rs_add_paragraph(&lines, RS_TONE_DOUBT,
-                         rs_intern_format("No records yet in %s (.rsc and NDJSON can be followed)", dashboard->path),
-                         SUMMARY_LINES);
+        rs_add_paragraph(
+            &lines, RS_TONE_DOUBT,
+            rs_intern_format("No records yet in %s (.rsc and NDJSON can be followed; for the rest use 'rankscope why')",
+                             dashboard->path),
+            SUMMARY_LINES);
+        /* The screen hides standard error, and a note may say why there are none. */
+        for (size_t i = 0; dashboard->lines > 0 && i < job->notes.count; i++) {
+            rs_add_paragraph(&lines, RS_TONE_PLAIN, job->notes.items[i].text, SUMMARY_LINES);
+        }
     }
     if (dashboard->lines > 0) {
         while (lines.all.count < (size_t)dashboard->lines) {

@@ -24,7 +24,8 @@ extern const char *const rs_dashboard_order_names[];
 struct rs_dashboard {
     const char *path;
     int64_t silent_ns; /* since the job's last record, or RS_UNKNOWN */
-    int order;         /* enum rs_dashboard_order */
+    bool has_ended;
+    int order; /* enum rs_dashboard_order */
     int columns;
     int lines;            /* 0 for every rank, and no line of keys */
     int64_t first_row;    /* how far it is scrolled; it follows the selected row */
