@@ -19,8 +19,7 @@ static uint64_t hash_description(uint64_t hash, const struct rs_rank *rank)
     return rs_hash_mix(hash, rank->who.rank_source);
 }
 
-/* Operations and heartbeats change nothing in who ran with whom, so most of a follower's looks leave the lists alone.
- */
+/* Operations and heartbeats do not change who ran with whom, so most looks leave the lists alone. */
 static uint64_t hash_descriptions(const rs_origins *origins)
 {
     uint64_t sum = 0;

@@ -14,7 +14,7 @@ enum trait {
     ORIGIN
 };
 
-struct index {
+struct run_index {
     rs_runs *runs;
     struct rs_records *strays;
     struct rs_map began; /* a run and a trait of one of its processes, to when that began */
@@ -26,7 +26,7 @@ static struct rs_key key_of(const struct rs_run *run, enum trait trait, const vo
     return (struct rs_key){rs_hash_mix((uintptr_t)run, 0) ^ (uintptr_t)owner, (uint64_t)value << 2 | trait};
 }
 
-static void index_process(struct index *index, const struct rs_run *run, const struct rs_process *process)
+static void index_process(struct run_index *index, const struct rs_run *run, const struct rs_process *process)
 {
     const struct rs_identity *who = &process->who;
     int64_t began_ns = who->began_ns != RS_NO_TIME ? who->began_ns : process->span.first_ns;
@@ -37,7 +37,7 @@ static void index_process(struct index *index, const struct rs_run *run, const s
     }
 }
 
-static void index_runs(struct index *index)
+static void index_runs(struct run_index *index)
 {
     RS_VEC_FOR (run, index->runs) {
         RS_VEC_FOR (recording, &run->recordings) {
@@ -55,7 +55,7 @@ static bool is_during(struct rs_span life, int64_t ns)
 }
 
 /* How well a worker fits a run: 0 for not at all. One that left no record ended about when its peers began. */
-static int fit_of_worker(const struct index *index, const struct rs_run *run, const struct rs_termination *worker)
+static int fit_of_worker(const struct run_index *index, const struct rs_run *run, const struct rs_termination *worker)
 {
     struct rs_span life = {worker->start_ns, worker->end_ns};
     struct rs_span span = run->recordings.items[0]->span;
@@ -71,7 +71,7 @@ static int fit_of_worker(const struct index *index, const struct rs_run *run, co
 }
 
 /* Of runs that fit equally, a worker goes to the first. */
-static struct rs_run *run_of_worker(const struct index *index, const struct rs_termination *worker)
+static struct rs_run *run_of_worker(const struct run_index *index, const struct rs_termination *worker)
 {
     struct rs_run *best = NULL;
     int best_fit = 0;
@@ -84,7 +84,7 @@ static struct rs_run *run_of_worker(const struct index *index, const struct rs_t
 }
 
 /* The last that it overlaps. So a command that made several attempts ended with the last of them. */
-static struct rs_run *run_at(const struct index *index, struct rs_span time)
+static struct rs_run *run_at(const struct run_index *index, struct rs_span time)
 {
     struct rs_run *last = NULL;
     RS_VEC_FOR (run, index->runs) {
@@ -96,7 +96,7 @@ static struct rs_run *run_at(const struct index *index, struct rs_span time)
     return last;
 }
 
-static struct rs_run *run_of_record(const struct index *index, const struct rs_kind *kind, const void *record)
+static struct rs_run *run_of_record(const struct run_index *index, const struct rs_kind *kind, const void *record)
 {
     if (kind->id != RS_KIND_termination) {
         return run_at(index, (struct rs_span){rs_record_time(kind, record), rs_record_end(kind, record)});
@@ -107,7 +107,7 @@ static struct rs_run *run_of_record(const struct index *index, const struct rs_k
 }
 
 /* NULL unless the origin's ranks are all of one run. */
-static struct rs_run *run_of_origin(const struct index *index, const struct rs_origin *origin)
+static struct rs_run *run_of_origin(const struct run_index *index, const struct rs_origin *origin)
 {
     struct rs_run *found = NULL;
     size_t count = 0;
@@ -131,7 +131,7 @@ static uint64_t hash_record(const struct rs_kind *kind, const void *record)
     return hash;
 }
 
-static void share_out(struct index *index, const struct rs_origin *origin, const struct rs_kind *kind)
+static void share_out(struct run_index *index, const struct rs_origin *origin, const struct rs_kind *kind)
 {
     struct rs_run *own = run_of_origin(index, origin);
     for (size_t i = 0; i < rs_records_count(&origin->job.records, kind); i++) {
@@ -144,7 +144,7 @@ static void share_out(struct index *index, const struct rs_origin *origin, const
 }
 
 /* A log's lines stay together. One that names no rank has no run of its own, and the newest such is kept. */
-static void share_out_log(const struct index *index, const struct rs_origin *origin)
+static void share_out_log(const struct run_index *index, const struct rs_origin *origin)
 {
     struct rs_run *run = run_of_origin(index, origin);
     for (size_t i = 0; origin->pieces.count == 0 && i < index->runs->count; i++) {
@@ -158,7 +158,7 @@ static void share_out_log(const struct index *index, const struct rs_origin *ori
 
 void rs_share_out_job_records(const rs_origins *origins, rs_runs *runs, struct rs_records *strays)
 {
-    struct index index = {runs, strays};
+    struct run_index index = {runs, strays};
     RS_VEC_FOR (origin, origins) {
         if (rs_records_are_empty(&(*origin)->job.records)) {
             continue;

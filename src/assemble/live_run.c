@@ -6,8 +6,7 @@
 #include "base/hash.h"
 #include "model/strings.h"
 
-/* The history of all ranks together. Operations without numbers are judged from it alone, so there are more of those.
- */
+/* Of all ranks together. Operations without numbers are judged from the history alone, so more are kept. */
 #define HISTORY_OPS ((size_t)1 << 19)
 #define UNNUMBERED_HISTORY_OPS ((size_t)1 << 21)
 #define MOST_HISTORY_OF_A_RANK ((size_t)4096)

@@ -1,5 +1,4 @@
-/* One run that is being followed. Its speed is judged from summaries of the recent windows, and a hang from its
- * history. */
+/* One followed run. Its speed is judged from summaries of the recent windows, and a hang from its history. */
 #pragma once
 
 #include "analyse/diagnose.h"

@@ -5,6 +5,5 @@
 
 /* Moves the lines of the source's log files to a new origin for each job that they show. */
 void rs_join_logs(struct rs_record_source *source);
-/* Whether the log of a job shows the run that another format recorded. It takes evidence, not just a lack of conflict.
- */
+/* Whether there is evidence that a job's log shows the run that another format recorded. */
 bool rs_log_shows_run(const struct rs_job *log, const struct rs_recording *recording);

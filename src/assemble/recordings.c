@@ -17,7 +17,7 @@ struct candidate {
     int64_t appearances; /* how many processes have that one's rank */
 };
 
-struct sorter {
+struct recording_sorter {
     rs_recordings *recordings;
     rs_processes *processes;
     struct rs_map holders;    /* a recording and a rank to the process that has it */
@@ -59,7 +59,7 @@ static bool may_share_number(const struct rs_process *a, const struct rs_process
            (other_host || a->who.pid != b->who.pid || a->who.pid == RS_UNKNOWN);
 }
 
-static bool repeats_a_rank(const struct sorter *sorter, size_t recording, const struct rs_connected_set *set)
+static bool repeats_a_rank(const struct recording_sorter *sorter, size_t recording, const struct rs_connected_set *set)
 {
     RS_VEC_FOR (process, &set->processes) {
         const int64_t *holder = rs_map_find(&sorter->holders, (struct rs_key){recording, name_of(*process)});
@@ -103,7 +103,7 @@ static int distance_on_disk(const struct rs_origin *a, const struct rs_origin *b
  * A rank that appears in every run takes them in order, which holds even when the runs are closer together than the
  * clocks are. Any other goes to the run that began nearest to it.
  */
-static struct fit fit_of(const struct sorter *sorter, const struct rs_recording *recording,
+static struct fit fit_of(const struct recording_sorter *sorter, const struct rs_recording *recording,
                          const struct candidate *candidate)
 {
     const struct rs_process *seed = recording->processes.items[0];
@@ -122,7 +122,7 @@ static bool fits_better(struct fit a, struct fit b)
 }
 
 /* The number of recordings if it fits none. */
-static size_t best_recording(const struct sorter *sorter, const struct candidate *candidate)
+static size_t best_recording(const struct recording_sorter *sorter, const struct candidate *candidate)
 {
     size_t best = sorter->recordings->count;
     struct fit best_fit = {INT32_MAX, INT64_MAX};
@@ -139,7 +139,7 @@ static size_t best_recording(const struct sorter *sorter, const struct candidate
     return best;
 }
 
-static void place(struct sorter *sorter, const struct candidate *candidate)
+static void place(struct recording_sorter *sorter, const struct candidate *candidate)
 {
     size_t chosen = best_recording(sorter, candidate);
     if (chosen == sorter->recordings->count) {
@@ -165,7 +165,7 @@ static void place(struct sorter *sorter, const struct candidate *candidate)
 }
 
 /* The rank that appears most often goes first, and so founds the recordings in order of time. */
-static int by_turn(const void *left, const void *right)
+static int by_order_of_placing(const void *left, const void *right)
 {
     const struct candidate *a = left;
     const struct candidate *b = right;
@@ -185,7 +185,7 @@ static int64_t *appearances_of(struct rs_map *counts, const struct rs_process *p
     return rs_map_put(counts, (struct rs_key){(uintptr_t)process->origin->format, name_of(process)}, 0);
 }
 
-static struct candidate *line_up(const rs_processes *processes, const rs_connected_sets *sets)
+static struct candidate *sorted_candidates(const rs_processes *processes, const rs_connected_sets *sets)
 {
     struct rs_map counts = {0};
     RS_VEC_FOR (process, processes) {
@@ -197,7 +197,7 @@ static struct candidate *line_up(const rs_processes *processes, const rs_connect
         candidates[i] = (struct candidate){&sets->items[i], first, *appearances_of(&counts, first)};
     }
     rs_map_free(&counts);
-    qsort(candidates, sets->count, sizeof *candidates, by_turn);
+    qsort(candidates, sets->count, sizeof *candidates, by_order_of_placing);
     return candidates;
 }
 
@@ -205,8 +205,8 @@ bool rs_recordings_find(rs_processes *processes, rs_recordings *recordings, stru
 {
     rs_connected_sets sets = {0};
     rs_find_connected(processes, &sets);
-    struct candidate *candidates = line_up(processes, &sets);
-    struct sorter sorter = {.recordings = recordings, .processes = processes};
+    struct candidate *candidates = sorted_candidates(processes, &sets);
+    struct recording_sorter sorter = {.recordings = recordings, .processes = processes};
     for (size_t i = 0; i < sets.count && recordings->count <= MAX_RECORDINGS; i++) {
         if (i == 0 || candidates[i].first->origin->format != candidates[i - 1].first->origin->format) {
             sorter.format_begins = recordings->count;

@@ -66,18 +66,18 @@ bool rs_ch_batch_look_up(struct rs_ch_batch *batch, struct rs_error *error)
 }
 
 /* What the server turns out to have of one list, past the checkpoints. */
-struct doubts {
+struct doubted_rows {
     size_t list;
     struct rs_map stored;
 };
 
 static void take_highest_ordinal(void *context, void *owner, struct rs_ch_rows *rows)
 {
-    const struct doubts *doubts = context;
+    const struct doubted_rows *doubts = context;
     ((struct rs_ch_piece *)owner)->positions[doubts->list].doubted = rs_ch_get_number(rows) + 1;
 }
 
-static bool ask_highest_ordinals(struct rs_ch_batch *batch, struct doubts *doubts, struct rs_error *error)
+static bool ask_highest_ordinals(struct rs_ch_batch *batch, struct doubted_rows *doubts, struct rs_error *error)
 {
     rs_ch_ranges ranges = {0};
     RS_VEC_FOR (piece, &batch->pieces) {
@@ -96,11 +96,11 @@ static bool ask_highest_ordinals(struct rs_ch_batch *batch, struct doubts *doubt
 
 static void take_stored_row(void *context, void *owner, struct rs_ch_rows *rows)
 {
-    struct doubts *doubts = context;
+    struct doubted_rows *doubts = context;
     rs_map_put(&doubts->stored, rs_ch_row_key(((struct rs_ch_piece *)owner)->id, rs_ch_get_number(rows)), 0);
 }
 
-static bool ask_stored_rows(struct rs_ch_batch *batch, struct doubts *doubts, struct rs_error *error)
+static bool ask_stored_rows(struct rs_ch_batch *batch, struct doubted_rows *doubts, struct rs_error *error)
 {
     rs_ch_ranges ranges = {0};
     RS_VEC_FOR (piece, &batch->pieces) {
@@ -126,7 +126,7 @@ static int by_table_key(const void *left, const void *right)
 
 static bool send_list(struct rs_ch_batch *batch, size_t list, struct rs_error *error)
 {
-    struct doubts doubts = {list};
+    struct doubted_rows doubts = {list};
     bool fine = ask_highest_ordinals(batch, &doubts, error) && ask_stored_rows(batch, &doubts, error);
     size_t count = 0;
     for (size_t i = 0; fine && i < batch->pieces.count; i++) {

@@ -34,8 +34,7 @@ bool rs_ch_shipper_open(struct rs_ch_shipper *shipper, const struct rs_ch_url *u
                         const struct rs_ch_ship_options *options, struct rs_error *error);
 void rs_ch_shipper_close(struct rs_ch_shipper *shipper);
 
-/* Adds a piece to the batch, unless it is another host's. `origin` is the path that names a nameless job, if `job`
- * is not set already. */
+/* Adds a piece to the batch, unless it is another host's. A job with no id is named after the path `origin`. */
 void rs_ch_shipper_take(struct rs_ch_shipper *shipper, struct rs_ch_piece *piece, const char *origin);
 /* These retry, with ever longer waits. The first learns the checkpoints of the batch, and empties it unsent. */
 bool rs_ch_shipper_look_up(struct rs_ch_shipper *shipper, struct rs_error *error);
