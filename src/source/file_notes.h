@@ -3,8 +3,7 @@
 
 #include "source/file.h"
 
-/* Notes the stray files, the copies and those that could not be read. Fails, naming the cause, if none gave a record.
- */
+/* Notes those that were passed over. Fails, naming the cause, if none gave a record. */
 bool rs_account_for_files(const rs_open_files *files, const struct rs_format *only, struct rs_job *job,
                           struct rs_error *error);
 /* Notes which of the `changed` files cannot be followed, once. */

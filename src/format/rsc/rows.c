@@ -5,19 +5,19 @@
 /* Bounds the search for a text that the block already has. */
 #define ROWS_PER_BLOCK 256
 
-struct block {
+struct row_block {
     const struct rs_kind *kind;
     const char *records;
     int64_t base_ns;
 };
 
-static const void *row_of(const struct block *block, size_t row)
+static const void *row_of(const struct row_block *block, size_t row)
 {
     return block->records + row * block->kind->size;
 }
 
 /* How many rows back the field has the same text, or 0. */
-static size_t rows_back(const struct block *block, size_t row, const struct rs_kind_field *field)
+static size_t rows_back(const struct row_block *block, size_t row, const struct rs_kind_field *field)
 {
     const char *text = rs_field_text(field, row_of(block, row));
     for (size_t back = 1; text != NULL && back <= row; back++) {
@@ -28,7 +28,7 @@ static size_t rows_back(const struct block *block, size_t row, const struct rs_k
     return 0;
 }
 
-static void put_field(struct rs_out *out, const struct block *block, size_t row, const struct rs_kind_field *field)
+static void put_field(struct rs_out *out, const struct row_block *block, size_t row, const struct rs_kind_field *field)
 {
     if (rs_field_is_text(field)) {
         size_t back = rows_back(block, row, field);
@@ -42,7 +42,7 @@ static void put_field(struct rs_out *out, const struct block *block, size_t row,
     rs_wire_put_signed(out, field->type == RS_TYPE_TIME ? rs_wrapping_sub(value, block->base_ns) : value);
 }
 
-static struct rs_block_head head_of(const struct block *block, uint16_t stream, size_t count)
+static struct rs_block_head head_of(const struct row_block *block, uint16_t stream, size_t count)
 {
     struct rs_block_head head = {.type = block->kind->block_type,
                                  .stream = stream,
@@ -60,7 +60,7 @@ static struct rs_block_head head_of(const struct block *block, uint16_t stream, 
     return head;
 }
 
-static void put_block(struct rs_out *out, uint16_t stream, struct block block, size_t count)
+static void put_block(struct rs_out *out, uint16_t stream, struct row_block block, size_t count)
 {
     struct rs_block_head head = head_of(&block, stream, count);
     block.base_ns = head.last_ns;
@@ -84,12 +84,12 @@ void rs_rsc_put_records(struct rs_out *out, uint16_t stream, const struct rs_kin
 {
     /* Gaps keep the block that the first release reads, which holds one. */
     size_t per_block = kind->id == RS_KIND_gap ? 1 : ROWS_PER_BLOCK;
-    struct block all = {kind, records};
+    struct row_block all = {kind, records};
     for (size_t first = 0; first < count; first += per_block) {
         if (kind->id == RS_KIND_gap) {
             rs_rsc_put_gap(out, stream, row_of(&all, first));
         } else {
-            put_block(out, stream, (struct block){kind, row_of(&all, first)}, RS_MIN(per_block, count - first));
+            put_block(out, stream, (struct row_block){kind, row_of(&all, first)}, RS_MIN(per_block, count - first));
         }
     }
 }

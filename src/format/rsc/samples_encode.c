@@ -8,7 +8,7 @@
 #define MOST_ENTRIES_OF_A_SAMPLE (3 * MOST_FRAMES * 2)
 #define MOST_FIELDS 64
 
-struct block {
+struct sample_block {
     struct rs_sample_coder *coder;
     struct rs_out entries;
     struct rs_out rows;
@@ -32,7 +32,7 @@ static uint32_t add_entry(struct rs_sample_coder *coder, uint64_t hash)
     return ++coder->count;
 }
 
-static uint32_t text_entry(struct block *block, const char *text, size_t length)
+static uint32_t text_entry(struct sample_block *block, const char *text, size_t length)
 {
     uint64_t hash = rs_hash_bytes(text, length);
     uint32_t known = *slot_of(block->coder, hash);
@@ -45,7 +45,7 @@ static uint32_t text_entry(struct block *block, const char *text, size_t length)
 }
 
 /* A line is cut at its last colon, so that the frames of a file share its path. */
-static uint32_t frame_entry(struct block *block, uint32_t caller, const char *line, size_t length)
+static uint32_t frame_entry(struct sample_block *block, uint32_t caller, const char *line, size_t length)
 {
     uint64_t hash = rs_hash_mix(rs_hash_bytes(line, length), caller);
     uint32_t known = *slot_of(block->coder, hash);
@@ -63,7 +63,7 @@ static uint32_t frame_entry(struct block *block, uint32_t caller, const char *li
     return number;
 }
 
-static uint32_t stack_entry(struct block *block, const char *stack)
+static uint32_t stack_entry(struct sample_block *block, const char *stack)
 {
     const char *ends[MOST_FRAMES];
     size_t count = 0;
@@ -83,7 +83,7 @@ static uint32_t stack_entry(struct block *block, const char *stack)
     return entry;
 }
 
-static void put_row(struct block *block, const struct rs_sample *sample)
+static void put_row(struct sample_block *block, const struct rs_sample *sample)
 {
     const struct rs_kind *kind = &rs_kinds[RS_KIND_sample];
     int64_t changes[MOST_FIELDS];
@@ -120,7 +120,7 @@ static void begin_table(struct rs_sample_coder *coder, uint16_t stream, int64_t 
 static size_t put_block(struct rs_out *out, struct rs_sample_coder *coder, const struct rs_sample *samples,
                         size_t count)
 {
-    struct block block = {coder, .last_row = {samples->ns}};
+    struct sample_block block = {coder, .last_row = {samples->ns}};
     struct rs_block_head head = {
         .type = RS_BLOCK_CODED_SAMPLES, .stream = coder->stream, .first_ns = samples->ns, .last_ns = samples->ns};
     uint32_t entries_before = coder->count;
