@@ -62,14 +62,12 @@ void rs_census_add(struct rs_census *census, const struct rs_match *window)
     while (census->attendance.count < job->comms.count) {
         RS_VEC_PUSH(&census->attendance, (struct rs_attendance){0});
     }
-    RS_VEC_FOR (instance, &window->instances) {
-        const struct rs_track *track = rs_instance_track(window, instance);
-        bool counts = instance->joined > 0 && track->synchronises;
-        census->attendance.items[track->comm].collectives += counts;
-        census->attendance.items[track->comm].incomplete +=
-            counts && instance->joined < rs_track_selected(window, track);
-        census->attendance.items[track->comm].instances += instance->joined > 0;
-        census->attendance.items[track->comm].untimed += instance->timed < instance->joined;
+    RS_VEC_FOR (track, &window->tracks) {
+        struct rs_attendance *comm = &census->attendance.items[track->comm];
+        comm->collectives += track->synchronises ? track->joined_count : 0;
+        comm->incomplete += track->synchronises ? track->incomplete_count : 0;
+        comm->instances += track->joined_count;
+        comm->untimed += track->untimed_count;
     }
     bool is_any_blind = false;
     RS_VEC_FOR (comm, &census->attendance) {

@@ -20,6 +20,9 @@ struct rs_track {
     int32_t receiver;
     uint32_t first_instance; /* its instances are consecutive, in order of seq */
     uint32_t instance_count;
+    uint32_t joined_count;     /* of those, the ones with a member; */
+    uint32_t incomplete_count; /* of these, the ones that lack a selected member, */
+    uint32_t untimed_count;    /* and the ones with a member that is not timed */
 };
 
 /* One operation, across its members. Where sequence numbers were skipped an instance may have none. */
@@ -40,10 +43,22 @@ struct rs_part {
     uint32_t child; /* a place in the rank's children, or RS_NO_CHILD if the operation itself is the member */
 };
 
+/* The times of a member that may end before others start: a send, a receive or a part of a rooted collective. */
+struct rs_unsynced_member {
+    uint32_t instance; /* RS_NO_INSTANCE if it repeats a number */
+    int32_t slot;
+    int64_t posted_ns;
+    int64_t start_ns;
+    int64_t end_ns;
+};
+
+typedef RS_VEC(struct rs_unsynced_member) rs_unsynced_members;
+
 struct rs_match {
     const struct rs_job *job;
     RS_VEC(struct rs_track) tracks;
     RS_VEC(struct rs_instance) instances;
+    rs_unsynced_members unsynced; /* those that are placed, in order of slot */
     uint32_t **op_instances;    /* [slot][place in the rank's operations]: a place in `instances`, or RS_NO_INSTANCE */
     uint32_t **child_instances; /* [slot][place in the rank's children], likewise; only RS_CHILD_PEER joins */
     int64_t matched;            /* collectives joined across all their members */

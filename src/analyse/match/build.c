@@ -1,19 +1,15 @@
 /*
- * Two passes. The first finds each member's track and each track's range of sequence numbers. The second finds its
- * instance: by subtraction where the numbers are dense, and by binary search where they are not. Each pass runs on
- * several slices of the ranks at once, whose results are merged in order, so the match is the same with any number of
- * threads.
+ * Two passes. The first finds the members' tracks, which gives each track's range of sequence numbers. The second finds
+ * their instances: by subtraction where the numbers are dense, and by binary search where they are not. Each pass runs
+ * on several slices of the ranks at once, whose results are merged in order, so the match is the same with any number
+ * of threads.
  */
-#include "analyse/match/members.h"
-
-#include "base/map.h"
+#include "analyse/match/runs.h"
 #include "base/order.h"
 #include "base/parallel.h"
 
-#include <string.h>
-
-#define RECENT_TRACKS 256
 #define LEAST_OPS_PER_SLICE 16384
+#define DURATIONS_AHEAD 256
 
 /* What the passes need to know of a track. */
 struct numbering {
@@ -29,130 +25,37 @@ typedef RS_VEC(struct numbering) numberings;
 
 /* A track as one slice sees it. */
 struct slice_track {
-    struct rs_track track;
-    struct numbering numbering; /* of its own members; after the merge, a copy of the whole track's */
-    uint32_t place;             /* in the match's tracks */
-    bool is_shared;             /* with an earlier slice, so that it needs instances of its own */
+    int64_t lowest; /* these three are of its own members */
+    int64_t highest;
+    size_t members;
+    uint32_t place; /* in the match's tracks */
+    bool is_shared; /* with an earlier slice, so that it needs instances of its own */
     struct rs_instance *instances;
     int32_t *latest_slots; /* by instance: 1 plus the slot that joined it last */
-};
-
-/* What a rank's own terms for a track came to. */
-struct recent_track {
-    uint64_t comm_and_peer;
-    uint32_t slot_and_kind; /* never 0 */
-    uint32_t track;         /* RS_NO_INSTANCE if they name none */
 };
 
 struct slice {
     struct rs_match *match;
     int32_t first_slot;
     int32_t end_slot;
-    struct rs_map places;                      /* a track's key to its place in `tracks` */
-    struct recent_track recent[RECENT_TRACKS]; /* spares most operations the map */
-    RS_VEC(struct slice_track) tracks;
     numberings *numberings; /* the match's */
-    int64_t unjoined;
+    int64_t *durations;     /* by link, for the whole match */
+    struct rs_member_runs found;
+    struct slice_track *tracks; /* one for each that was found */
     struct rs_instance *shared_instances;
     int32_t *latest_slots;
 };
 
-static RS_INLINE void visit_members(struct slice *slice, rs_member_visitor *visit)
-{
-    for (int32_t slot = slice->first_slot; slot < slice->end_slot; slot++) {
-        rs_visit_members_of(slice->match, slot, visit, slice);
-    }
-}
-
-static struct rs_track describe_track(const struct rs_job *job, int32_t slot, uint32_t place, uint8_t kind,
-                                      int32_t peer)
-{
-    const struct rs_comm *comm = &job->comms.items[place];
-    if (!rs_kind_has_peer(kind)) {
-        bool exchange = kind == RS_OP_SENDRECV && comm->size == 2;
-        return (struct rs_track){.comm = place,
-                                 .kind = kind,
-                                 .synchronises = exchange || rs_kind_synchronises(kind),
-                                 .size = comm->size,
-                                 .sender = RS_UNKNOWN,
-                                 .receiver = RS_UNKNOWN};
-    }
-    int32_t other = rs_comm_member(comm, peer).slot;
-    other = other != RS_UNKNOWN ? other : -1 - peer;
-    return (struct rs_track){.comm = place,
-                             .kind = RS_OP_SEND,
-                             .size = 2,
-                             .sender = kind == RS_OP_SEND ? slot : other,
-                             .receiver = kind == RS_OP_SEND ? other : slot};
-}
-
-static RS_OUT_OF_LINE uint32_t find_track(struct slice *slice, int32_t slot, uint32_t own_comm, uint8_t kind,
-                                          int32_t peer)
-{
-    struct rs_match *match = slice->match;
-    uint32_t comm = match->job->ranks.items[slot]->comms.items[own_comm].comm;
-    if (comm == RS_NO_COMM || (rs_kind_has_peer(kind) && peer < 0)) {
-        return RS_NO_INSTANCE;
-    }
-    struct rs_track track = describe_track(match->job, slot, comm, kind, peer);
-    uint32_t place = (uint32_t)*rs_map_put(&slice->places, rs_track_key(&track), (int64_t)slice->tracks.count);
-    if (place == slice->tracks.count) {
-        RS_VEC_PUSH(&slice->tracks, (struct slice_track){track, {.lowest = INT64_MAX}});
-    }
-    return place;
-}
-
-static RS_INLINE uint32_t track_of(struct slice *slice, struct rs_match_member member)
-{
-    uint64_t comm_and_peer = (uint64_t)(uint32_t)member.peer << 32 | member.comm;
-    uint32_t slot_and_kind = (uint32_t)(member.part.slot + 1) << 8 | member.kind;
-    struct recent_track *recent =
-        &slice->recent[(member.comm * 29 + member.kind + (uint32_t)member.peer * 2) % RECENT_TRACKS];
-    if (RS_UNLIKELY(recent->comm_and_peer != comm_and_peer || recent->slot_and_kind != slot_and_kind)) {
-        uint32_t track = find_track(slice, member.part.slot, member.comm, member.kind, member.peer);
-        *recent = (struct recent_track){comm_and_peer, slot_and_kind, track};
-    }
-    return recent->track;
-}
-
-/* Until the second pass, a member's link holds its slice's track. */
-static RS_INLINE void join_track(void *context, struct rs_match_member member)
-{
-    struct slice *slice = context;
-    uint32_t track = RS_LIKELY(member.seq >= 0) ? track_of(slice, member) : RS_NO_INSTANCE;
-    if (RS_UNLIKELY(track == RS_NO_INSTANCE)) {
-        slice->unjoined++;
-        return;
-    }
-    *member.link = track;
-    struct numbering *numbering = &slice->tracks.items[track].numbering;
-    if (RS_UNLIKELY(member.seq < numbering->lowest)) {
-        numbering->lowest = member.seq;
-    }
-    numbering->highest = RS_MAX(numbering->highest, member.seq);
-    numbering->members++;
-}
-
-static RS_INLINE void collect_sparse_seq(void *context, struct rs_match_member member)
-{
-    struct slice *slice = context;
-    if (*member.link != RS_NO_INSTANCE) {
-        struct numbering *numbering = &slice->numberings->items[slice->tracks.items[*member.link].place];
-        if (numbering->sparse) {
-            RS_VEC_PUSH(&numbering->seqs, member.seq);
-        }
-    }
-}
-
 static void find_tracks(void *slices, size_t index)
 {
     struct slice *slice = (struct slice *)slices + index;
-    const struct rs_job *job = slice->match->job;
-    for (int32_t slot = slice->first_slot; slot < slice->end_slot; slot++) {
-        const struct rs_rank *rank = job->ranks.items[slot];
-        memset(slice->match->op_instances[slot], UINT8_MAX,
-               (rank->ops.count + rank->children.count) * sizeof(uint32_t));
-        rs_visit_members_of(slice->match, slot, join_track, slice);
+    slice->found = rs_find_member_runs(slice->match, slice->first_slot, slice->end_slot, slice->durations);
+    slice->tracks = rs_alloc(slice->found.tracks.count, sizeof *slice->tracks);
+    RS_VEC_FOR (run, &slice->found.runs) {
+        struct slice_track *own = &slice->tracks[run->track];
+        own->lowest = own->members == 0 ? run->first_seq : RS_MIN(own->lowest, run->first_seq);
+        own->highest = RS_MAX(own->highest, run->first_seq + (run->count - 1));
+        own->members += run->count;
     }
 }
 
@@ -160,17 +63,29 @@ static void find_tracks(void *slices, size_t index)
 static void merge_tracks(struct slice *slice, struct rs_map *places)
 {
     struct rs_match *match = slice->match;
-    RS_VEC_FOR (own, &slice->tracks) {
-        own->place = (uint32_t)*rs_map_put(places, rs_track_key(&own->track), (int64_t)match->tracks.count);
+    for (size_t i = 0; i < slice->found.tracks.count; i++) {
+        const struct rs_track *track = &slice->found.tracks.items[i];
+        struct slice_track *own = &slice->tracks[i];
+        own->place = (uint32_t)*rs_map_put(places, rs_track_key(track), (int64_t)match->tracks.count);
         own->is_shared = own->place < match->tracks.count;
         if (!own->is_shared) {
-            RS_VEC_PUSH(&match->tracks, own->track);
+            RS_VEC_PUSH(&match->tracks, *track);
             RS_VEC_PUSH(slice->numberings, (struct numbering){.lowest = INT64_MAX});
         }
         struct numbering *whole = &slice->numberings->items[own->place];
-        whole->lowest = RS_MIN(whole->lowest, own->numbering.lowest);
-        whole->highest = RS_MAX(whole->highest, own->numbering.highest);
-        whole->members += own->numbering.members;
+        whole->lowest = RS_MIN(whole->lowest, own->lowest);
+        whole->highest = RS_MAX(whole->highest, own->highest);
+        whole->members += own->members;
+    }
+}
+
+static void collect_sparse_seqs(const struct slice *slice)
+{
+    RS_VEC_FOR (run, &slice->found.runs) {
+        struct numbering *numbering = &slice->numberings->items[slice->tracks[run->track].place];
+        for (uint32_t i = 0; numbering->sparse && i < run->count; i++) {
+            RS_VEC_PUSH(&numbering->seqs, run->first_seq + i);
+        }
     }
 }
 
@@ -201,7 +116,7 @@ static void number_instances(struct slice *slices, size_t slice_count)
         any_sparse |= numbering->sparse;
     }
     for (size_t i = 0; any_sparse && i < slice_count; i++) {
-        visit_members(&slices[i], collect_sparse_seq);
+        collect_sparse_seqs(&slices[i]);
     }
     size_t total = 0;
     for (size_t i = 0; i < match->tracks.count; i++) {
@@ -217,75 +132,90 @@ static void number_instances(struct slice *slices, size_t slice_count)
 static void make_instances(struct slice *slice)
 {
     const struct rs_track *tracks = slice->match->tracks.items;
+    struct slice_track *end = slice->tracks + slice->found.tracks.count;
     size_t total = 0;
     size_t shared = 0;
-    RS_VEC_FOR (own, &slice->tracks) {
+    for (const struct slice_track *own = slice->tracks; own < end; own++) {
         total += tracks[own->place].instance_count;
         shared += own->is_shared ? tracks[own->place].instance_count : 0;
     }
     int32_t *latest_slots = slice->latest_slots = rs_alloc(total, sizeof *latest_slots);
     struct rs_instance *shared_instances = slice->shared_instances = rs_realloc(NULL, shared, sizeof *shared_instances);
-    RS_VEC_FOR (own, &slice->tracks) {
+    for (struct slice_track *own = slice->tracks; own < end; own++) {
         const struct rs_track *track = &tracks[own->place];
-        own->numbering = slice->numberings->items[own->place];
+        const struct numbering *numbering = &slice->numberings->items[own->place];
         own->instances = own->is_shared ? shared_instances : &slice->match->instances.items[track->first_instance];
         own->latest_slots = latest_slots;
         shared_instances += own->is_shared ? track->instance_count : 0;
         latest_slots += track->instance_count;
         for (uint32_t i = 0; i < track->instance_count; i++) {
-            int64_t seq = own->numbering.sparse ? own->numbering.seqs.items[i] : own->numbering.lowest + i;
+            int64_t seq = numbering->sparse ? numbering->seqs.items[i] : numbering->lowest + i;
             own->instances[i] = (struct rs_instance){.seq = seq, .track = own->place, .shortest_slot = RS_UNKNOWN};
         }
     }
 }
 
-static RS_OUT_OF_LINE uint32_t search_track(const struct numbering *numbering, int64_t seq)
-{
-    const int64_t *found = bsearch(&seq, numbering->seqs.items, numbering->seqs.count, sizeof seq, rs_ascending_int64);
-    return (uint32_t)(found - numbering->seqs.items);
-}
-
-static inline uint32_t place_in_track(const struct numbering *numbering, int64_t seq)
+static uint32_t place_in_track(const struct numbering *numbering, int64_t seq)
 {
     if (RS_LIKELY(!numbering->sparse)) {
         return (uint32_t)(seq - numbering->lowest);
     }
-    return search_track(numbering, seq);
+    const int64_t *found = bsearch(&seq, numbering->seqs.items, numbering->seqs.count, sizeof seq, rs_ascending_int64);
+    return (uint32_t)(found - numbering->seqs.items);
 }
 
-static RS_INLINE void join_instance(void *context, struct rs_match_member member)
+static RS_INLINE void join_instance(struct rs_instance *instance, int32_t slot, int64_t duration_ns)
 {
-    struct slice *slice = context;
-    if (RS_UNLIKELY(*member.link == RS_NO_INSTANCE)) {
-        return;
-    }
-    const struct slice_track *own = &slice->tracks.items[*member.link];
-    uint32_t place = place_in_track(&own->numbering, member.seq);
-    if (RS_UNLIKELY(own->latest_slots[place] == member.part.slot + 1)) {
-        *member.link = RS_NO_INSTANCE;
-        slice->unjoined++;
-        return;
-    }
-    own->latest_slots[place] = member.part.slot + 1;
-    *member.link = own->numbering.first_instance + place;
-    struct rs_instance *instance = &own->instances[place];
     rs_instance_fetch_ahead(instance);
     instance->joined++;
-    if (RS_UNLIKELY(member.duration_ns == RS_UNKNOWN)) {
-        return;
+    if (RS_LIKELY(duration_ns != RS_UNKNOWN)) {
+        /* By masks, because the processor cannot guess which member is the shortest. */
+        int64_t is_shortest = -(int64_t)((instance->timed++ == 0) | (duration_ns < instance->shortest_ns));
+        instance->shortest_ns ^= (instance->shortest_ns ^ duration_ns) & is_shortest;
+        instance->shortest_slot ^= (instance->shortest_slot ^ slot) & (int32_t)is_shortest;
+        instance->longest_ns = RS_MAX(instance->longest_ns, duration_ns);
     }
-    /* By masks, because the processor cannot guess which member is the shortest. */
-    int64_t is_shortest = -(int64_t)((instance->timed++ == 0) | (member.duration_ns < instance->shortest_ns));
-    instance->shortest_ns ^= (instance->shortest_ns ^ member.duration_ns) & is_shortest;
-    instance->shortest_slot ^= (instance->shortest_slot ^ member.part.slot) & (int32_t)is_shortest;
-    instance->longest_ns = RS_MAX(instance->longest_ns, member.duration_ns);
+}
+
+/* A member whose number its rank has used before joins nothing. */
+static void join_run(struct slice *slice, struct rs_member_run run)
+{
+    const struct slice_track *own = &slice->tracks[run.track];
+    const struct numbering *numbering = &slice->numberings->items[own->place];
+    uint32_t place = place_in_track(numbering, run.first_seq);
+    uint32_t first_instance = numbering->first_instance + place;
+    struct rs_instance *instances = &own->instances[place];
+    int32_t *latest_slots = &own->latest_slots[place];
+    uint32_t *links = &slice->match->storage[run.first_link];
+    const int64_t *durations = &slice->durations[run.first_link];
+    rs_fetch_ahead(durations, DURATIONS_AHEAD * sizeof *durations);
+    for (size_t i = 0; i < run.count; i++) {
+        if (RS_UNLIKELY(latest_slots[i] == run.slot + 1)) {
+            slice->found.unjoined++;
+            continue;
+        }
+        latest_slots[i] = run.slot + 1;
+        links[i] = first_instance + (uint32_t)i;
+        join_instance(&instances[i], run.slot, durations[i]);
+    }
 }
 
 static void fill_instances(void *slices, size_t index)
 {
     struct slice *slice = (struct slice *)slices + index;
+    uint32_t **links = slice->match->op_instances;
     make_instances(slice);
-    visit_members(slice, join_instance);
+    const struct rs_member_run *run = slice->found.runs.items;
+    size_t left = slice->found.runs.count;
+    for (int32_t slot = slice->first_slot; slot < slice->end_slot; slot++) {
+        memset(links[slot], UINT8_MAX, (size_t)(links[slot + 1] - links[slot]) * sizeof **links);
+        for (; left > 0 && run->slot == slot; left--) {
+            join_run(slice, *run++);
+        }
+    }
+    RS_VEC_FOR (member, &slice->found.unsynced) {
+        member->instance = slice->match->storage[member->instance];
+    }
 }
 
 static void merge_instance(struct rs_instance *whole, const struct rs_instance *part)
@@ -302,15 +232,18 @@ static void merge_instance(struct rs_instance *whole, const struct rs_instance *
 static void finish_slice(struct slice *slice)
 {
     struct rs_match *match = slice->match;
-    RS_VEC_FOR (own, &slice->tracks) {
+    for (const struct slice_track *own = slice->tracks; own < slice->tracks + slice->found.tracks.count; own++) {
         const struct rs_track *track = &match->tracks.items[own->place];
         for (uint32_t i = 0; own->is_shared && i < track->instance_count; i++) {
             merge_instance(&match->instances.items[track->first_instance + i], &own->instances[i]);
         }
     }
-    match->unjoined += slice->unjoined;
-    rs_map_free(&slice->places);
-    RS_VEC_FREE(&slice->tracks);
+    match->unjoined += slice->found.unjoined;
+    RS_VEC_APPEND(&match->unsynced, slice->found.unsynced.items, slice->found.unsynced.count);
+    RS_VEC_FREE(&slice->found.unsynced);
+    RS_VEC_FREE(&slice->found.tracks);
+    RS_VEC_FREE(&slice->found.runs);
+    free(slice->tracks);
     free(slice->shared_instances);
     free(slice->latest_slots);
 }
@@ -324,7 +257,7 @@ static size_t make_links(struct rs_match *match)
         total += (*rank)->ops.count + (*rank)->children.count;
     }
     match->storage = rs_realloc(NULL, total + 1, sizeof *match->storage);
-    match->op_instances = rs_alloc(job->ranks.count, sizeof *match->op_instances);
+    match->op_instances = rs_alloc(job->ranks.count + 1, sizeof *match->op_instances);
     match->child_instances = rs_alloc(job->ranks.count, sizeof *match->child_instances);
     uint32_t *next = match->storage;
     for (size_t slot = 0; slot < job->ranks.count; slot++) {
@@ -332,30 +265,45 @@ static size_t make_links(struct rs_match *match)
         match->child_instances[slot] = next + job->ranks.items[slot]->ops.count;
         next = match->child_instances[slot] + job->ranks.items[slot]->children.count;
     }
+    match->op_instances[job->ranks.count] = next;
     return total;
+}
+
+static void count_attendance(void *context, size_t place)
+{
+    struct rs_match *match = context;
+    struct rs_track track = match->tracks.items[place];
+    int32_t selected = rs_track_selected(match, &track);
+    for (uint32_t i = 0; i < track.instance_count; i++) {
+        const struct rs_instance *instance = &match->instances.items[track.first_instance + i];
+        track.joined_count += instance->joined > 0;
+        track.incomplete_count += instance->joined > 0 && instance->joined < selected;
+        track.untimed_count += instance->timed < instance->joined;
+    }
+    match->tracks.items[place] = track;
 }
 
 static void count_matched(struct rs_match *match)
 {
     RS_VEC_FOR (track, &match->tracks) {
-        int32_t selected = rs_track_selected(match, track);
-        bool knowable = selected > 1 || match->job->comms.items[track->comm].size_is_stated;
-        for (uint32_t i = 0; knowable && track->kind != RS_OP_SEND && i < track->instance_count; i++) {
-            match->matched += match->instances.items[track->first_instance + i].joined == selected;
-        }
+        bool knowable = rs_track_selected(match, track) > 1 || match->job->comms.items[track->comm].size_is_stated;
+        match->matched += knowable && track->kind != RS_OP_SEND ? track->joined_count - track->incomplete_count : 0;
     }
 }
 
 void rs_match_build(struct rs_match *match, const struct rs_job *job)
 {
     *match = (struct rs_match){.job = job};
-    size_t slice_count = make_links(match) / LEAST_OPS_PER_SLICE + 1;
+    size_t links = make_links(match);
+    int64_t *durations = rs_realloc(NULL, links, sizeof *durations);
+    size_t slice_count = links / LEAST_OPS_PER_SLICE + 1;
     slice_count = slice_count > 1 ? RS_MIN(slice_count, rs_parallel_width()) : 1;
     struct slice *slices = rs_alloc(slice_count, sizeof *slices);
     numberings all = {0};
     for (size_t i = 0; i < slice_count; i++) {
         slices[i] = (struct slice){match, (int32_t)(job->ranks.count * i / slice_count),
-                                   (int32_t)(job->ranks.count * (i + 1) / slice_count), .numberings = &all};
+                                   (int32_t)(job->ranks.count * (i + 1) / slice_count), .numberings = &all,
+                                   .durations = durations};
     }
     rs_parallel_for(slice_count, find_tracks, slices);
     struct rs_map places = {0};
@@ -367,6 +315,7 @@ void rs_match_build(struct rs_match *match, const struct rs_job *job)
     for (size_t i = 0; i < slice_count; i++) {
         finish_slice(&slices[i]);
     }
+    rs_parallel_for(match->tracks.count, count_attendance, match);
     count_matched(match);
     RS_VEC_FOR (numbering, &all) {
         RS_VEC_FREE(&numbering->seqs);
@@ -374,12 +323,14 @@ void rs_match_build(struct rs_match *match, const struct rs_job *job)
     RS_VEC_FREE(&all);
     rs_map_free(&places);
     free(slices);
+    free(durations);
 }
 
 void rs_match_free(struct rs_match *match)
 {
     RS_VEC_FREE(&match->tracks);
     RS_VEC_FREE(&match->instances);
+    RS_VEC_FREE(&match->unsynced);
     free(match->op_instances);
     free(match->child_instances);
     free(match->storage);

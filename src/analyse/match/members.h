@@ -8,6 +8,7 @@
 /* An operation or a peer child. `link` is where the match keeps its instance. */
 struct rs_match_member {
     struct rs_part part;
+    const struct rs_op *op;
     uint32_t comm; /* a place in its rank's list */
     int32_t peer;
     uint8_t kind;
@@ -16,7 +17,13 @@ struct rs_match_member {
     uint32_t *link;
 };
 
-typedef void rs_member_visitor(void *context, struct rs_match_member member);
+/* Gives how many of the operations after it it has taken as well, which for a child is none. */
+typedef uint32_t rs_member_visitor(void *context, struct rs_match_member member);
+
+static inline int64_t rs_timed_duration(const struct rs_op *op)
+{
+    return RS_LIKELY(rs_op_is_timed(op)) ? op->end_ns - op->start_ns : RS_UNKNOWN;
+}
 
 /* Gives whether the operation has any peer children. */
 static RS_INLINE bool rs_visit_children(struct rs_match *match, int32_t slot, uint32_t place, rs_member_visitor *visit,
@@ -34,6 +41,7 @@ static RS_INLINE bool rs_visit_children(struct rs_match *match, int32_t slot, ui
         }
         any = true;
         visit(context, (struct rs_match_member){.part = {slot, place, i},
+                                                .op = op,
                                                 .comm = op->comm,
                                                 .peer = child->peer,
                                                 .kind = child->direction == RS_DIRECTION_SEND ? RS_OP_SEND : RS_OP_RECV,
@@ -47,21 +55,21 @@ static RS_INLINE bool rs_visit_children(struct rs_match *match, int32_t slot, ui
 static RS_INLINE void rs_visit_members_of(struct rs_match *match, int32_t slot, rs_member_visitor *visit, void *context)
 {
     const struct rs_rank *rank = match->job->ranks.items[slot];
-    const struct rs_op *op = rank->ops.items;
     uint32_t *links = match->op_instances[slot];
-    for (size_t i = 0, count = rank->ops.count; i < count; i++, op++) {
+    for (size_t i = 0, count = rank->ops.count; i < count; i++) {
+        const struct rs_op *op = &rank->ops.items[i];
         rs_op_fetch_ahead(op);
         if (RS_UNLIKELY(op->detail != 0) && !rs_kind_has_peer(op->kind) &&
             rs_visit_children(match, slot, (uint32_t)i, visit, context) && op->kind != RS_OP_ALL_TO_ALL) {
             continue;
         }
-        visit(context,
-              (struct rs_match_member){.part = {slot, (uint32_t)i, RS_NO_CHILD},
-                                       .comm = op->comm,
-                                       .peer = op->peer,
-                                       .kind = op->kind,
-                                       .seq = op->seq,
-                                       .duration_ns = rs_op_is_timed(op) ? op->end_ns - op->start_ns : RS_UNKNOWN,
-                                       .link = &links[i]});
+        i += visit(context, (struct rs_match_member){.part = {slot, (uint32_t)i, RS_NO_CHILD},
+                                                     .op = op,
+                                                     .comm = op->comm,
+                                                     .peer = op->peer,
+                                                     .kind = op->kind,
+                                                     .seq = op->seq,
+                                                     .duration_ns = rs_timed_duration(op),
+                                                     .link = &links[i]});
     }
 }

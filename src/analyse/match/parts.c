@@ -2,12 +2,13 @@
 #include "analyse/match/members.h"
 
 /* While the list is filled, first_part[instance + 1] is where the instance's next member goes. */
-static RS_INLINE void list_part(void *context, struct rs_match_member member)
+static RS_INLINE uint32_t list_part(void *context, struct rs_match_member member)
 {
     struct rs_match *match = context;
     if (*member.link != RS_NO_INSTANCE) {
         match->parts[match->first_part[*member.link + 1]++] = member.part;
     }
+    return 0;
 }
 
 void rs_match_list_parts(struct rs_match *match)

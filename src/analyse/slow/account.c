@@ -216,7 +216,8 @@ static RS_INLINE void arrive(struct rs_pass *pass, size_t place, uint32_t instan
     struct rs_rank_summary *state = pass->state;
     struct rs_member_summary *member = &state->comms.items[op->comm];
     struct rs_arrival *arrival = pass->arrival;
-    *arrival = (struct rs_arrival){instance, .op = (uint32_t)place, .comm = (uint16_t)op->comm, .evidence = evidence};
+    *arrival = (struct rs_arrival){pass->window->traits[instance].sync, .op = (uint32_t)place,
+                                   .comm = (uint16_t)op->comm, .evidence = evidence};
     if (RS_UNLIKELY(evidence == RS_EVIDENCE_ENQUEUE)) {
         /* Only ranks that share a host are known to share a clock. */
         arrival->calls = hash_of(evidence, (uintptr_t)state->host);

@@ -102,8 +102,8 @@ static size_t take_run(struct rs_pass *pass, const struct run *run, size_t place
             *node++ = (struct rs_node){first_instance + link, (float)duration_ns, 0, call, RS_NODE_AWAITS};
         }
         rs_arrival_fetch_ahead(arrival);
-        *arrival++ = (struct rs_arrival){link, call_hash + (uint32_t)op[-1].seq, (uint32_t)place, (uint16_t)op->comm,
-                                         .values = {(float)own_ns, (float)duration_ns}};
+        *arrival++ = (struct rs_arrival){run->traits[link].sync, call_hash + (uint32_t)op[-1].seq, (uint32_t)place,
+                                         (uint16_t)op->comm, .values = {(float)own_ns, (float)duration_ns}};
         if (instance->shortest_slot == pass->slot) {
             rs_pass_describe_instance(pass, place, (struct rs_op_instances){&links[place], NULL, 1}, 0);
         }

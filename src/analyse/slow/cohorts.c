@@ -34,8 +34,9 @@ typedef RS_VEC(struct deferred) deferred_list;
 
 struct grouping {
     const struct rs_window *window;
-    RS_VEC(struct sums) cohorts; /* the first of each instance is at the instance's place */
-    int64_t *first_enqueues;     /* by instance; NULL until one is needed */
+    RS_VEC(struct sums) cohorts; /* the first of each sync is at the sync's number */
+    struct rs_cohort *finished;
+    int64_t *first_enqueues; /* by sync; NULL until one is needed */
     /* The ranks are cut into slices, each for one thread. */
     size_t slice_count;
     size_t *slice_of_comm;   /* 1 plus the slice that has all its members, or SEVERAL_SLICES */
@@ -70,7 +71,7 @@ static void time_by_enqueue(struct grouping *grouping, int32_t slot, struct rs_a
 {
     const struct rs_match *match = grouping->window->match;
     if (grouping->first_enqueues == NULL) {
-        grouping->first_enqueues = rs_alloc(match->instances.count, sizeof *grouping->first_enqueues);
+        grouping->first_enqueues = rs_alloc(grouping->window->sync_count, sizeof *grouping->first_enqueues);
     }
     int64_t enqueue_ns = match->job->ranks.items[slot]->ops.items[arrival->op].enqueue_ns;
     int64_t *first_ns = &grouping->first_enqueues[arrival->cohort];
@@ -189,22 +190,30 @@ static float usual_value(const struct spread *spread, uint32_t count)
     return spread->first + (spread->sum - extremes) / (float)(count > 2 ? count - 2 : 2);
 }
 
-struct rs_cohort *rs_window_find_cohorts(const struct rs_window *window)
+static void finish_slice(void *context, size_t slice)
 {
-    size_t instances = window->match->instances.count;
-    struct grouping grouping = {window, {rs_alloc(instances + 1, sizeof(struct sums)), instances, instances + 1}};
-    join_cohorts(&grouping);
-    struct rs_cohort *cohorts = rs_realloc(NULL, grouping.cohorts.count, sizeof *cohorts);
-    for (size_t i = 0; i < grouping.cohorts.count; i++) {
-        const struct sums *sums = &grouping.cohorts.items[i];
+    const struct grouping *grouping = context;
+    size_t end = grouping->cohorts.count * (slice + 1) / grouping->slice_count;
+    for (size_t i = grouping->cohorts.count * slice / grouping->slice_count; i < end; i++) {
+        const struct sums *sums = &grouping->cohorts.items[i];
         const struct spread *waited = &sums->spreads[RS_WAITED];
-        cohorts[i] = (struct rs_cohort){.least_waited_ns = waited->first + waited->least, .bin = sums->bin};
-        cohorts[i].scale = sums->count == 2 ? 2.0F : (float)(sums->count > 2);
-        for (size_t quantity = 0; quantity < RS_QUANTITIES; quantity++) {
-            cohorts[i].usual[quantity] = usual_value(&sums->spreads[quantity], sums->count);
+        struct rs_cohort *cohort = &grouping->finished[i];
+        *cohort = (struct rs_cohort){.least_waited_ns = waited->first + waited->least, .bin = sums->bin};
+        cohort->scale = sums->count == 2 ? 2.0F : (float)(sums->count > 2);
+        for (size_t quantity = 0; sums->count > 1 && quantity < RS_QUANTITIES; quantity++) {
+            cohort->usual[quantity] = usual_value(&sums->spreads[quantity], sums->count);
         }
     }
+}
+
+struct rs_cohort *rs_window_find_cohorts(const struct rs_window *window)
+{
+    size_t syncs = window->sync_count;
+    struct grouping grouping = {window, {rs_alloc(syncs + 1, sizeof(struct sums)), syncs, syncs + 1}};
+    join_cohorts(&grouping);
+    grouping.finished = rs_realloc(NULL, grouping.cohorts.count, sizeof *grouping.finished);
+    rs_parallel_for(grouping.slice_count, finish_slice, &grouping);
     RS_VEC_FREE(&grouping.cohorts);
     free(grouping.first_enqueues);
-    return cohorts;
+    return grouping.finished;
 }

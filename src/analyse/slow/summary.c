@@ -2,6 +2,7 @@
 #include "analyse/slow/slow.h"
 #include "analyse/slow/steps.h"
 #include "analyse/slow/window.h"
+#include "base/parallel.h"
 
 #include <math.h>
 
@@ -147,8 +148,9 @@ static void learn_comms(struct rs_summary *summary, const struct rs_job *job)
     rs_map_free(&last_seen_in);
 }
 
-static void find_traits(const struct rs_window *window, size_t place)
+static void find_traits(void *context, size_t place)
 {
+    const struct rs_window *window = context;
     const struct rs_track *track = &window->match->tracks.items[place];
     const struct rs_instance *instances = &window->match->instances.items[track->first_instance];
     struct rs_instance_traits *traits = &window->traits[track->first_instance];
@@ -158,7 +160,8 @@ static void find_traits(const struct rs_window *window, size_t place)
     for (uint32_t i = 0; i < track->instance_count; i++) {
         bool is_first_use = i == 0 && window->is_new[place];
         bool is_timed = instances[i].timed >= 2 && instances[i].timed == instances[i].joined;
-        traits[i] = (struct rs_instance_traits){call_hash, is_first_use, is_plain && is_timed && !is_first_use};
+        traits[i] = (struct rs_instance_traits){call_hash, window->first_syncs[place] + i, is_first_use,
+                                                is_plain && is_timed && !is_first_use};
     }
 }
 
@@ -179,8 +182,10 @@ static void learn_tracks(struct rs_window *window)
             window->is_new[i] = true;
         }
         summary->tracks.items[window->tracks[i]].instances += track->instance_count;
-        find_traits(window, i);
+        window->first_syncs[i] = window->sync_count;
+        window->sync_count += track->synchronises ? track->instance_count : 0;
     }
+    rs_parallel_for(window->match->tracks.count, find_traits, window);
 }
 
 static void fit_clocks(struct rs_summary *summary, const struct rs_match *match)
@@ -213,25 +218,6 @@ static void cover_time(struct rs_window *window)
     span = rs_span_is_empty(summary->span) ? (struct rs_span){0} : summary->span;
     rs_series_cover(&summary->by_rank, RS_RANK_ROWS * summary->slots, span.first_ns, span.last_ns);
     rs_series_cover(&summary->by_track, RS_TRACK_ROWS * summary->tracks.count, span.first_ns, span.last_ns);
-}
-
-static void add_instances(const struct rs_window *window, const int64_t *link_excess_ns)
-{
-    const struct rs_match *match = window->match;
-    struct rs_graph *graph = &window->summary->current;
-    RS_VEC_RESERVE(&graph->instances, match->instances.count);
-    for (size_t i = 0; i < match->instances.count; i++) {
-        const struct rs_instance *instance = &match->instances.items[i];
-        graph->instances.items[graph->instances.count++] = (struct rs_graph_instance){
-            .ns = window->transfers[i].ns != 0 ? window->transfers[i].ns : RS_NO_TIME,
-            .track = window->tracks[instance->track],
-            .seq = (uint32_t)instance->seq,
-            .last_slot = rs_instance_last(match, instance),
-            .wait_ns = (float)(instance->longest_ns - instance->shortest_ns),
-            .transfer_ns = (float)instance->shortest_ns,
-            .link_ns = link_excess_ns == NULL ? 0 : (float)RS_MIN(link_excess_ns[i], instance->shortest_ns),
-        };
-    }
 }
 
 /* Every window may show all the marks so far, and even those of later windows. */
@@ -334,6 +320,7 @@ static struct rs_window open_window(struct rs_summary *summary, const struct rs_
     struct rs_window window = {.summary = summary, .match = match};
     window.first_instance = (uint32_t)summary->current.instances.count;
     window.tracks = rs_alloc(match->tracks.count, sizeof *window.tracks);
+    window.first_syncs = rs_alloc(match->tracks.count, sizeof *window.first_syncs);
     window.is_new = rs_alloc(match->tracks.count, sizeof *window.is_new);
     window.lacks_pairs = rs_alloc(summary->slots, sizeof *window.lacks_pairs);
     window.arrival_counts = rs_alloc(summary->slots, sizeof *window.arrival_counts);
@@ -357,6 +344,7 @@ static void close_window(struct rs_window *window)
     summary->current.ops += window->match->job->op_count;
     free(window->tracks);
     free(window->is_new);
+    free(window->first_syncs);
     free(window->traits);
     free(window->last_starts);
     free(window->lacks_pairs);
@@ -382,6 +370,7 @@ void rs_summary_add(struct rs_summary *summary, const struct rs_match *match, co
         begin_graph(summary);
     }
     struct rs_window window = open_window(summary, match);
+    window.link_excess_ns = link_excess_ns;
     learn_tracks(&window);
     bool fits_clocks = summary->ops >= summary->next_clock_fit;
     if (fits_clocks) {
@@ -399,7 +388,6 @@ void rs_summary_add(struct rs_summary *summary, const struct rs_match *match, co
         rs_window_find_last_starts(&window);
     }
     rs_window_account(&window);
-    add_instances(&window, link_excess_ns);
     rs_window_note_activities(&window);
     rs_window_charge(&window);
     rs_window_tally_transfers(&window);

@@ -19,7 +19,7 @@ enum rs_quantity {
 
 /* A rank's arrival at a sync: a collective that no member can finish before all have started it. */
 struct rs_arrival {
-    uint32_t cohort; /* at first, its instance in the match */
+    uint32_t cohort; /* at first, the sync's number */
     uint32_t calls;  /* equal on members that made the same calls since the last one */
     uint32_t op;
     uint16_t comm; /* as in rs_op */
@@ -46,6 +46,7 @@ struct rs_transfer_sample {
 /* What the passes ask of an instance for each member, worked out once. */
 struct rs_instance_traits {
     uint32_t call_hash; /* of a collective's kind and size */
+    uint32_t sync;      /* its number among the window's syncs, if it is one */
     bool is_first_use;  /* of its track */
     bool is_plain_sync; /* and not a first use or an all-to-all, with times from every member that joined */
 };
@@ -53,15 +54,18 @@ struct rs_instance_traits {
 struct rs_window {
     struct rs_summary *summary;
     const struct rs_match *match;
-    uint32_t first_instance;           /* of the window, in the current graph */
-    uint32_t *tracks;                  /* by track of the match: its place in the summary */
-    bool *is_new;                      /* likewise: no earlier window had it */
+    const int64_t *link_excess_ns; /* as given to rs_summary_add() */
+    uint32_t first_instance;       /* of the window, in the current graph */
+    uint32_t *tracks;              /* by track of the match: its place in the summary */
+    bool *is_new;                  /* likewise: no earlier window had it */
+    uint32_t *first_syncs;         /* likewise: the number of its first instance, if they are syncs */
+    uint32_t sync_count;
     struct rs_instance_traits *traits; /* by instance */
 
     /* For instances that do not synchronise. */
-    _Atomic int64_t *last_starts; /* by instance, on the common clock; NULL if there are no such instances */
-    bool sends_buffer;            /* a send can end before its receive starts */
-    _Atomic bool *lacks_pairs;    /* by slot: some of its sends or receives are missing, and no gap says when */
+    int64_t *last_starts; /* by instance, on the common clock; NULL if there are no such instances */
+    bool sends_buffer;    /* a send can end before its receive starts */
+    bool *lacks_pairs;    /* by slot: some of its sends or receives are missing, and no gap says when */
 
     bool *may_overlap; /* by call, during the account */
     struct rs_arrival *arrivals;
@@ -96,13 +100,6 @@ static inline struct rs_op_instances rs_op_instances(const struct rs_match *matc
     const struct rs_stored_detail *stored = &rank->details.items[detail - 1];
     return (struct rs_op_instances){&match->child_instances[slot][stored->first_child],
                                     &rank->children.items[stored->first_child], stored->child_count};
-}
-
-/* A host posts a send or receive when it is called, which can be well before a worker thread takes it up. */
-static inline int64_t rs_op_posted(const struct rs_op *op)
-{
-    bool is_host_pair = op->timing == RS_TIMING_HOST && rs_kind_has_peer(op->kind) && op->enqueue_ns != RS_NO_TIME;
-    return is_host_pair ? RS_MIN(op->enqueue_ns, op->start_ns) : op->start_ns;
 }
 
 /* On the common clock: its end, which members agree on best. Undated operations are spaced evenly, in order. */
