@@ -14,3 +14,5 @@ struct rs_lead_in {
 struct rs_lead_in rs_pass_reach(struct rs_pass *pass, const struct rs_op *op);
 /* Moves on to the end of the first running operation, for which the rank is known to have waited before `next`. */
 void rs_pass_await_first(struct rs_pass *pass, const struct rs_op *next);
+/* With the operations that were still running when its record ended. */
+struct rs_budget rs_rank_budget(const struct rs_rank_summary *rank);

@@ -3,7 +3,9 @@
 
 #include "analyse/robust.h"
 #include "analyse/slow/judge.h"
+#include "analyse/slow/running.h"
 #include "analyse/slow/steps.h"
+#include "analyse/slow/stretch.h"
 
 #include <math.h>
 

@@ -172,7 +172,7 @@ struct rs_summary {
      */
     struct rs_map annotations;
 
-    size_t graph_ops;      /* the least that a complete graph has */
+    size_t window_ops;
     int64_t graph_step_ns; /* the usual step, when a graph was last tested for being complete */
     struct rs_graph current;
     struct rs_graph costliest; /* of the earlier ones; it has no operations if there is none */
@@ -230,7 +230,8 @@ static inline bool rs_rank_serves(const struct rs_rank_summary *rank)
     return !rank->has_marks && rank->batch_changes > 0 && rank->batch_changes >= rank->batches / one_in;
 }
 
-/* With the operations that were still running when its record ended. */
-struct rs_budget rs_rank_budget(const struct rs_rank_summary *rank);
-/* The one to price causes by. */
-const struct rs_graph *rs_summary_graph(const struct rs_summary *summary);
+/* `window_ops` is the size that the user chose for windows, or 0. A small one makes the kept graphs small too. */
+struct rs_summary *rs_summary_new(size_t window_ops);
+void rs_summary_free(struct rs_summary *summary);
+/* Takes in the ranks and communicators of a window. Other ranks than before begin a new summary. */
+void rs_summary_learn_job(struct rs_summary *summary, const struct rs_job *job);

@@ -74,7 +74,14 @@ struct rs_window {
     struct rs_transfer_sample *transfers; /* by instance */
 };
 
+struct rs_window rs_window_open(struct rs_summary *summary, const struct rs_match *match,
+                                const int64_t *link_excess_ns);
+/* Makes the summary's series reach its end. The clocks must have been fitted. */
+void rs_window_cover_time(const struct rs_window *window);
+void rs_window_close(struct rs_window *window);
+
 /* The passes, in order. Each has a file of its own. */
+void rs_window_note_steps(const struct rs_window *window);
 void rs_window_find_last_starts(struct rs_window *window);
 void rs_window_account(struct rs_window *window);
 void rs_window_note_activities(const struct rs_window *window);
