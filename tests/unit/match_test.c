@@ -1,4 +1,6 @@
 #include "analyse/clocks.h"
+#include "analyse/robust.h"
+#include "base/hash.h"
 #include "unit.h"
 
 #define EPOCH (INT64_C(1766630000) * RS_SECOND)
@@ -114,6 +116,55 @@ UNIT_TEST(offset_and_drift_are_recovered)
     release(&job, &match);
 }
 
+/* Fits the clocks to a window with four collectives, and gives how far off rank 1's is a minute later. */
+static int64_t error_after_fit(struct rs_clock *clocks, int64_t first_second)
+{
+    const int64_t drift_one_in = 20000;
+    struct rs_job job = {0};
+    struct rs_match match;
+    add_ranks(&job, 2);
+    for (int64_t second = first_second; second < first_second + 4; second++) {
+        int64_t end = second * RS_SECOND;
+        add_op(&job, 0, RS_OP_ALL_REDUCE, second, end - RS_MS, end);
+        add_op(&job, 1, RS_OP_ALL_REDUCE, second, end, end + RS_SECOND + end / drift_one_in);
+    }
+    join(&job, &match);
+    rs_clocks_refit(clocks, &match);
+    release(&job, &match);
+    int64_t later = first_second * RS_SECOND + RS_MINUTE;
+    return llabs(rs_common_time(&clocks[1], EPOCH + later + RS_SECOND + later / drift_one_in) - (EPOCH + later));
+}
+
+UNIT_TEST(a_drift_that_one_window_cannot_show_is_taken_from_two)
+{
+    struct rs_clock clocks[2] = {0};
+    assert_true(error_after_fit(clocks, 0) > RS_MS);
+    assert_true(error_after_fit(clocks, 10) < RS_US);
+}
+
+UNIT_TEST(quantiles_are_those_of_the_sorted_values)
+{
+    enum {
+        MOST = 40
+    };
+    for (size_t count = 1; count <= MOST; count++) {
+        for (uint64_t distinct = 1; distinct <= MOST; distinct += 3) {
+            double values[MOST];
+            for (size_t i = 0; i < count; i++) {
+                values[i] = (double)(rs_hash_mix(count << 8, i) % distinct);
+            }
+            double median = rs_median(values, count);
+            size_t below = 0;
+            size_t up_to = 0;
+            for (size_t i = 0; i < count; i++) {
+                below += values[i] < median;
+                up_to += values[i] <= median;
+            }
+            assert_in_range((count - 1) / 2, below, up_to - 1);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +172,8 @@ int main(void)
         cmocka_unit_test(sparse_numbers_join_and_repeated_ones_do_not),
         cmocka_unit_test(a_lone_send_joins_a_child_of_a_gather),
         cmocka_unit_test(offset_and_drift_are_recovered),
+        cmocka_unit_test(a_drift_that_one_window_cannot_show_is_taken_from_two),
+        cmocka_unit_test(quantiles_are_those_of_the_sorted_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
