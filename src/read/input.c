@@ -25,14 +25,14 @@ struct rs_input {
 
 static bool head_is(struct rs_stage *stage, const char *bytes, size_t length)
 {
-    rs_stage_peek(stage);
+    rs_stage_peek(stage, RS_INPUT_HEAD_BYTES);
     return stage->head_length >= length && memcmp(stage->head, bytes, length) == 0;
 }
 
 /* NULL unless the content is compressed. */
 static struct rs_stage *decompressor_for(struct rs_stage *stage, enum rs_compression *compression)
 {
-    rs_stage_peek(stage);
+    rs_stage_peek(stage, RS_INPUT_HEAD_BYTES);
     enum rs_packing packing = rs_packing_of(stage->head, stage->head_length);
     switch (packing) {
     case RS_PACKING_GZIP:

@@ -2,16 +2,7 @@
 #pragma once
 
 #include "sim/plan.h"
-
-#define RS_MAX_ROUTES 16
-#define RS_SIM_SMALL_BYTES (64 * RS_KIB)
-
-/* A member's traffic with one peer on another host. */
-struct rs_sim_route {
-    int32_t peer; /* a global rank */
-    int32_t channel;
-    int64_t bytes;
-};
+#include "sim/routes.h"
 
 /* One operation of a group, as the network sees it. */
 struct rs_transfer {
@@ -24,9 +15,6 @@ struct rs_transfer {
 
 typedef RS_VEC(struct rs_child) rs_sim_children;
 
-/* Rings run one way on channel 0 and the other way on channel 1. Small operations have no routes worth recording. */
-size_t rs_routes_of(struct rs_sim_group group, const struct rs_instruction *instruction, int32_t rank,
-                    enum rs_direction direction, struct rs_sim_route routes[RS_MAX_ROUTES]);
 int64_t rs_transfer_ns(const struct rs_plan *plan, const struct rs_transfer *transfer);
 /* How much later than `transfer_ns` one member may see the end. */
 int64_t rs_transfer_end_spread_ns(const struct rs_plan *plan, int64_t transfer_ns);

@@ -1,7 +1,7 @@
 #include "sim/plan.h"
 
-#include "sim/network.h"
 #include "sim/rng.h"
+#include "sim/routes.h"
 
 #define HEAVY_LAST_STAGE_PROBABILITY 0.6
 #define SIGNAL_SPREAD_NS (500 * RS_MS) /* between the hosts of a cancelled job */

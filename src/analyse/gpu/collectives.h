@@ -1,9 +1,10 @@
 /* Sums up communication kernels by what they carry out, and shares the exposed time among them. */
 #pragma once
 
-#include "analyse/gpu/gpu.h"
 #include "analyse/gpu/host.h"
 #include "analyse/gpu/intervals.h"
+#include "analyse/gpu/result.h"
+#include "analyse/match.h"
 
 void rs_gpu_add_op(struct rs_gpu_time *gpu, const struct rs_match *window, int32_t slot, const struct rs_op *op);
 void rs_gpu_add_other_kernel(struct rs_gpu_time *gpu, int32_t slot, const struct rs_compute *work);

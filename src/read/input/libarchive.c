@@ -1,4 +1,5 @@
 /* The stages that libarchive provides: xz and bzip2, and the members of zip and tar archives. */
+#include "read/input.h"
 #include "read/input/stage.h"
 
 #if RS_HAS_LIBARCHIVE

@@ -39,11 +39,11 @@ void rs_stage_free(struct rs_stage *stage)
     }
 }
 
-void rs_stage_peek(struct rs_stage *stage)
+void rs_stage_peek(struct rs_stage *stage, size_t most_bytes)
 {
     if (stage->head == NULL) {
-        char *head = rs_realloc(NULL, RS_INPUT_HEAD_BYTES + 1, 1);
-        size_t length = rs_stage_read(stage, head, RS_INPUT_HEAD_BYTES);
+        char *head = rs_realloc(NULL, most_bytes + 1, 1);
+        size_t length = rs_stage_read(stage, head, most_bytes);
         head[length] = '\0';
         stage->head = head;
         stage->head_length = length;

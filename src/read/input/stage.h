@@ -1,9 +1,10 @@
 /* An input is a chain of stages, each of which decodes the bytes of the one below it. */
 #pragma once
 
-#include "read/input.h"
 #include "read/input/cost.h"
 #include "read/input/packing.h"
+
+#include <stdatomic.h>
 
 /* What the stages of one input share. */
 struct rs_chain {
@@ -39,7 +40,7 @@ void *rs_stage_new_layer(size_t size, struct rs_stage *below, rs_produce *produc
 /* Frees those below it too. */
 void rs_stage_free(struct rs_stage *stage);
 /* Fills in the head, before the first read. */
-void rs_stage_peek(struct rs_stage *stage);
+void rs_stage_peek(struct rs_stage *stage, size_t most_bytes);
 /* Gives fewer than `length` only at the end. */
 size_t rs_stage_read(struct rs_stage *stage, void *buffer, size_t length);
 /* Moves forward, by seeking where it can. Gives fewer than `length` only at the end. */

@@ -1,8 +1,8 @@
 #include "read/kineto/ranks.h"
 
 #include "base/intern.h"
-#include "read/kineto/frames.h"
 #include "read/kineto/ops.h"
+#include "read/kineto/samples.h"
 #include "read/profile/annotations.h"
 #include "read/profile/kernel_names.h"
 
