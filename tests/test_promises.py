@@ -1,5 +1,6 @@
 """What must stay true of the project as a whole."""
 
+import collections
 import graphlib
 import json
 import lzma
@@ -62,16 +63,23 @@ def test_dependencies_point_one_way(layer):
             assert included.startswith(allowed), path
 
 
-@pytest.mark.parametrize(
-    "pattern", ["**/*.h", *(f"{folder}/**/*.[ch]" for folder in ("analyse/hang", "assemble", "cli", "model", "source"))]
-)
-def test_includes_form_no_circle(pattern):
+def test_includes_form_no_circle():
     """A source file and its header count as one."""
     includes = graphlib.TopologicalSorter()
-    for path in (ROOT / "src").glob(pattern):
+    for path in (ROOT / "src").rglob("*.[ch]"):
         name = str(path.relative_to(ROOT / "src").with_suffix(""))
         includes.add(name, *set(re.findall(r'#include "(.+)\.h"', path.read_text())) - {name})
     assert list(includes.static_order())
+
+
+def test_every_function_of_a_header_is_used():
+    """A name comes once where it is defined, and once more if it is declared apart from that."""
+    files = [path for folder in ("src", "tests", "bench") for path in (ROOT / folder).rglob("*.[ch]")]
+    texts = {path: re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL) for path in files}
+    mentions = collections.Counter(name for text in texts.values() for name in re.findall(r"\brs_\w+", text))
+    headers = "".join(text for path, text in texts.items() if path.suffix == ".h")
+    functions = re.findall(r"^(?!typedef)(static )?\w[\w *]*\b(rs_\w+)\(", headers, re.MULTILINE)
+    assert functions and [name for is_inline, name in functions if mentions[name] <= (1 if is_inline else 2)] == []
 
 
 def test_the_architecture_page_lists_every_folder():
