@@ -1,7 +1,7 @@
 /*
  * Spreads outwards from one rank. Each rank that is on the common clock stamps a sample of its instances with their
- * common end, and each neighbour fits a line to how far its own ends lie from those stamps. Pairs are used only to get
- * to ranks that no collective reaches.
+ * common end, and each neighbour fits a line to how far its own ends lie from those stamps. Pairs and rooted
+ * collectives are used only to get to ranks that no other collective reaches.
  */
 #include "analyse/clocks.h"
 
@@ -52,8 +52,8 @@ struct fitter {
 static bool ends_together(const struct rs_match *match, const struct rs_instance *instance)
 {
     /* If either end of a pair had to wait, the transfer released both. */
-    return rs_instance_splits(match, instance) &&
-           (rs_instance_track(match, instance)->synchronises || instance->longest_ns / 2 > instance->shortest_ns);
+    return instance->timed >= 2 &&
+           (rs_instance_track(match, instance)->kind != RS_OP_SEND || instance->longest_ns / 2 > instance->shortest_ns);
 }
 
 static void choose_samples(struct fitter *fitter)
@@ -184,14 +184,14 @@ static void enqueue(struct fitter *fitter, enum tie tie, int32_t slot)
 
 static void enqueue_members(struct fitter *fitter, const struct rs_track *track)
 {
-    if (!track->synchronises) {
+    if (track->kind == RS_OP_SEND) {
         enqueue(fitter, TIE_PAIR, track->sender);
         enqueue(fitter, TIE_PAIR, track->receiver);
         return;
     }
     const struct rs_comm *comm = &fitter->match->job->comms.items[track->comm];
     for (int32_t i = 0; i < comm->size; i++) {
-        enqueue(fitter, TIE_COLLECTIVE, comm->members[i].slot);
+        enqueue(fitter, track->synchronises ? TIE_COLLECTIVE : TIE_PAIR, comm->members[i].slot);
     }
 }
 

@@ -205,9 +205,6 @@ void rs_diagnoser_ask(const struct rs_diagnoser *diagnoser, struct rs_match *rec
         rs_coverage_note(&diagnosis->coverage, RS_NOTE_DOUBT, hang.note);
     }
     const char *shortfall = rs_coverage_measure(&diagnosis->coverage, &diagnoser->census, recent->job);
-    RS_VEC_FOR (note, &diagnosis->pace.notes) {
-        rs_coverage_note(&diagnosis->coverage, note->kind, note->text);
-    }
     if (diagnosis->findings.count > 0) {
         rs_explain_findings(recent, &diagnosis->pace, &diagnosis->gpu, &diagnosis->findings);
         judge_by_findings(diagnosis, recent->job);

@@ -45,9 +45,12 @@ def test_a_late_rank_is_named_and_priced(why, shape, ms):
     assert verdict["slowdown"] == pytest.approx(taken / shape()[1], rel=0.04)
 
 
-def test_the_work_before_the_first_call_counts_in_a_short_job_s_slowdown(why):
-    job, taken = jobs.tensor_and_data(steps=4, layers=2, delay=slow(5, ms=100))
-    assert why(job)["slowdown"] == pytest.approx(taken / jobs.tensor_and_data(steps=4, layers=2)[1], rel=0.06)
+def test_the_wait_in_the_first_call_counts_in_a_short_job_s_slowdown(why):
+    def recorded_ns(job):
+        return max(op["end_ns"] for op in job) - min(op["start_ns"] for op in job)
+
+    job, sound = (jobs.tensor_and_data(steps=4, layers=2, delay=slow(5, ms=ms))[0] for ms in (100, 0))
+    assert why(job)["slowdown"] == pytest.approx(recorded_ns(job) / recorded_ns(sound), rel=0.03)
 
 
 def test_several_late_ranks_and_a_whole_host(why):
@@ -150,6 +153,75 @@ def test_a_late_first_bucket_that_the_second_queues_behind_names_nobody(why):
     job, taken = jobs.overlapped(late_launch=slow(2, ms=19), buckets=4, jitter=0.0002)
     assert taken == pytest.approx(jobs.overlapped(buckets=4, jitter=0.0002)[1], rel=0.001)
     assert why(job)["culprits"] == []
+
+
+def test_a_late_first_bucket_that_costs_nothing_is_healthy_in_a_step_of_three(why):
+    job, taken = jobs.overlapped(late_launch=slow(2, ms=25), buckets=3, jitter=0.0002)
+    assert taken == pytest.approx(jobs.overlapped(buckets=3, jitter=0.0002)[1], rel=0.001)
+    assert outcome(why(job)) == HEALTHY
+
+
+def test_a_late_host_is_not_priced_as_a_slow_gpu(why):
+    """Its peers' buckets all queue, so only the gap before the first can be compared, and enqueue times decide."""
+    job, taken = jobs.overlapped(late_start=slow(2, ms=70))
+    first_ns = {}
+    for op in job:
+        op["enqueue_ns"] = first_ns.setdefault((op["rank"], op["seq"] // 6), op["start_ns"] - 35 * MS)
+    verdict = why(job)
+    assert outcome(verdict) == late(2) and verdict["findings"][0]["evidence"]["where"] == "host"
+    assert verdict["slowdown"] == pytest.approx(taken / jobs.overlapped()[1], rel=0.04)
+
+
+def test_a_gpu_that_slows_down_behind_overlap_is_priced(why):
+    job, taken = jobs.overlapped(ranks=2, delay=lambda rank, step: 2 * step * rank)
+    verdict = why(job)
+    assert outcome(verdict) == late(1)
+    assert verdict["slowdown"] == pytest.approx(taken / jobs.overlapped(ranks=2)[1], rel=0.06)
+
+
+def test_a_slow_gpu_that_only_ever_waits_for_a_slower_one(why):
+    job, _ = jobs.tensor_and_data(tensor=2, delay=lambda rank, step: {4: 80, 5: 40}.get(rank, 0))
+    assert outcome(why(job)) == late(4, 5)
+
+
+def test_an_early_episode_is_no_warm_up(why):
+    assert outcome(why(jobs.data_parallel(steps=14, delay=slow(3, ms=60, since=3, until=6))[0])) == late(3)
+
+
+def test_a_rank_that_is_always_behind_does_not_take_turns_with_others_stalls(why):
+    job, _ = jobs.data_parallel(
+        16, steps=24, jitter=0.005, delay=lambda rank, step: 7 * (rank == 15) + 18 * (step == 2 * rank + 1)
+    )
+    assert why(job)["culprits"] == [15]
+
+
+def test_a_slight_loss_in_a_few_noisy_steps_makes_a_suspect(why):
+    stalls = {(0, 2), (1, 1), (3, 3)}
+    job, _ = jobs.data_parallel(
+        4, steps=4, jitter=0.002, delay=lambda rank, step: 7 * (rank == 2) + 3.4 * ((rank, step) in stalls)
+    )
+    verdict = why(job)
+    assert outcome(verdict) == ("inconclusive", [], []) and verdict["suspects"] == [2]
+
+
+@pytest.mark.parametrize("sizes_vary", [False, True])
+def test_servers_that_wait_for_requests_are_healthy(why, sizes_vary):
+    assert outcome(why(jobs.serving(sizes_vary=sizes_vary))) == HEALTHY
+
+
+def test_a_wholly_slow_replica_is_suspected_and_a_busier_one_is_not(why):
+    verdict = why(jobs.serving(slower=lambda rank: 1.5 if rank in (2, 3) else 1))
+    assert outcome(verdict) == ("inconclusive", [], []) and verdict["suspects"] == [2, 3]
+    assert outcome(why(jobs.serving(load=lambda replica: 3 if replica == 1 else 1))) == HEALTHY
+
+
+@pytest.mark.parametrize(
+    ("size", "host_ranks", "verdict"), [(1 << 26, 4, "inconclusive"), (1 << 31, 4, "healthy"), (1 << 26, 8, "healthy")]
+)
+def test_a_network_that_always_crawled_is_not_healthy(why, size, host_ranks, verdict):
+    job, _ = jobs.data_parallel(transfer=lambda step: 80, host_ranks=host_ranks)
+    answer = why([op | {"bytes": size} for op in job])
+    assert answer["verdict"] == verdict and ("GB/s" in answer["summary"]) == (verdict != "healthy")
 
 
 def test_a_loss_that_a_scheduler_could_cause_makes_a_suspect(why):

@@ -56,3 +56,26 @@ def test_windows_give_the_same_answer(rankscope, tmp_path, fault):
     for answer in whole, windowed:
         assert (answer["verdict"], answer["culprits"]) == (truth["verdict"], truth["culprits"])
         assert answer["slowdown"] == pytest.approx(truth["slowdown"], rel=0.03)
+
+
+@pytest.mark.parametrize("fault", ["garbage", "uneven_data"])
+def test_windows_give_the_same_price_for_losses_that_come_at_random(rankscope, tmp_path, fault):
+    simulate(tmp_path, format="rsc", fault=fault, seed=3, cost=30, tensor=2, data=8, microbatches=4, layers=3, steps=40)
+    whole = rankscope.why(tmp_path)["slowdown"]
+    for window_ops in 3000, 8000, 20_000:
+        assert rankscope.why("--window-ops", window_ops, tmp_path)["slowdown"] == pytest.approx(whole, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", [10, 27, 35])
+def test_a_slow_rollout_engine_is_priced_beside_the_others(rankscope, tmp_path, seed):
+    """Only broadcasts join the engines to the trainers, and the first job's clocks are seconds apart."""
+    truth = simulate(tmp_path, format="rsc", kind="rl", seed=seed)
+    answer = rankscope.why(tmp_path)
+    assert answer["culprits"] == truth["culprits"]
+    assert answer["slowdown"] == pytest.approx(truth["slowdown"], rel=0.05)
+
+
+def test_a_rank_that_is_late_just_before_each_mark_is_behind_in_every_step(rankscope, tmp_path):
+    options = dict(tensor=1, data=4, layers=1, steps=30, jitter=0.002, marks=True)
+    simulate(tmp_path, format="rsc", fault="late_enqueue", cost=40, **options)
+    assert rankscope.why(tmp_path)["findings"][0]["evidence"]["share_of_steps"] > 0.95

@@ -70,12 +70,16 @@ def data_parallel(ranks=8, steps=50, delay=never, transfer=lambda step: 5, **opt
     return job.result()
 
 
-def overlapped(ranks=8, steps=50, delay=never, late_launch=never, buckets=6, **options):
-    """DDP: buckets are reduced behind the backward pass. `late_launch` holds back only the first one's start."""
+def overlapped(ranks=8, steps=50, delay=never, late_launch=never, late_start=never, buckets=6, **options):
+    """DDP: buckets are reduced behind the backward pass. `late_launch` holds back only the first one's start.
+
+    `delay` slows all the work of a step, and `late_start` comes before it.
+    """
     job = Job(ranks, **options)
     members = list(range(ranks))
     for step in range(steps):
         free = 0
+        job.now = [now + late_start(rank, step) for rank, now in enumerate(job.now)]
         for bucket in range(buckets):
             for rank in members:
                 job.work(rank, (STEP_MS + delay(rank, step)) * (0.4 if bucket == 0 else 0.6 / (buckets - 1)))
@@ -128,3 +132,19 @@ def pipeline(stages=4, data=3, steps=30, delay=never, microbatches=6, send_ms=la
         for stage in range(stages if data > 1 else 0):
             job.meet(f"data{stage}", list(range(stage * data, (stage + 1) * data)), 5)
     return job.result()
+
+
+def serving(replicas=3, batches=100, slower=lambda rank: 1, load=lambda replica: 1, sizes_vary=True):
+    """Pairs of ranks, of which the first waits for requests now and then. It gives only its records."""
+    job = Job(2 * replicas)
+    for replica in range(replicas):
+        members = [2 * replica, 2 * replica + 1]
+        for batch in range(batches):
+            tokens = load(replica) * (job.random.randint(8, 24) if sizes_vary else 16)
+            job.work(members[0], 3000 if batch % 9 == 8 else 0.2)
+            job.meet(f"tensor{replica}", members, 0.1, op="broadcast", root=0, bytes=4096)
+            for _ in range(3):
+                for rank in members:
+                    job.work(rank, (5 + tokens / 4) * slower(rank))
+                job.meet(f"tensor{replica}", members, 0.1, bytes=tokens * 8192)
+    return job.records

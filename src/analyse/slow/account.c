@@ -63,6 +63,12 @@ static uint16_t node_call(const struct rs_pass *pass, const struct rs_op *op, co
     return (uint16_t)hash_of(call, (uint64_t)distance << 2 | (child != NULL ? child->direction : 0));
 }
 
+static RS_INLINE uint8_t overlapped_share(struct rs_lead_in lead_in)
+{
+    bool is_overlapped = lead_in.bare_ns > 0 && lead_in.bare_ns < lead_in.own_ns;
+    return is_overlapped ? (uint8_t)(UINT8_MAX - UINT8_MAX * (float)lead_in.bare_ns / (float)lead_in.own_ns + 0.5F) : 0;
+}
+
 static RS_INLINE void launch(struct rs_pass *pass, size_t place, struct rs_op_instances joined,
                              struct rs_lead_in lead_in)
 {
@@ -91,11 +97,14 @@ static RS_INLINE void launch(struct rs_pass *pass, size_t place, struct rs_op_in
         rs_pass_add_node(pass,
                          (struct rs_node){in_graph, (float)lead_in.own_ns, (float)(running.ready_ns - op->start_ns),
                                           node_call(pass, op, joined.children != NULL ? &joined.children[i] : NULL),
-                                          lead_in.flags | RS_NODE_ARRIVES});
+                                          lead_in.flags | RS_NODE_ARRIVES, overlapped_share(lead_in)});
         running.instance = depends ? in_graph : RS_NO_INSTANCE;
         running.ready_ns = depends || running.ends_at_wait ? running.ready_ns : op->start_ns;
         if (RS_UNLIKELY(rs_kind_has_root(op->kind))) {
             running.ready_ns = RS_MIN(running.ready_ns, op->end_ns - instance->shortest_ns);
+            bool listens =
+                op->kind == RS_OP_BROADCAST && op->peer >= 0 && op->peer != rs_op_membership(pass->rank, op)->rank;
+            RS_VEC_LAST(&pass->graph->nodes)->flags |= listens ? RS_NODE_LISTENS : 0;
         }
         add_running(pass->state, running);
         lead_in.own_ns = 0;
@@ -143,6 +152,7 @@ static RS_INLINE void count_batches(struct rs_rank_summary *state, const struct 
     if (RS_UNLIKELY(state->awaits_batch) && op->kind == RS_OP_ALL_REDUCE) {
         state->batch_changes += state->batches++ > 0 && op->bytes != state->batch_bytes;
         state->batch_bytes = op->bytes;
+        state->batched_bytes += (double)op->bytes;
         state->awaits_batch = false;
     }
     state->awaits_batch |= op->kind == RS_OP_BROADCAST;
@@ -285,6 +295,7 @@ static void begin(struct rs_pass *pass)
     }
     state->batch_changes = rs_rank_serves(state);
     state->batches = 0;
+    state->batched_bytes = 0;
     state->awaits_batch = false;
 }
 

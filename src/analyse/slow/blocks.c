@@ -14,7 +14,8 @@
 /* For normal noise: the lower quartile of the distance between two samples. */
 #define QUARTILE_CHANGE_SIGMAS 0.45
 
-/* Gives when the warm-up ended. What precedes the first step counts as one. */
+/* Gives when the warm-up ended: at the first whole step of a usual length. What precedes the first step counts as one.
+ */
 static int64_t find_warm_up(const struct rs_summary *summary, const int64_t *starts, size_t count, double usual_ns)
 {
     int64_t end_ns = summary->span.first_ns;
@@ -22,19 +23,20 @@ static int64_t find_warm_up(const struct rs_summary *summary, const int64_t *sta
     most = summary->has_forgotten ? 0 : RS_MIN(most, count - RS_MIN(count, FEW_STEPS)) + 1;
     for (size_t i = 0; i < RS_MIN(most, count); i++) {
         double length_ns = (double)starts[i] - (double)(i > 0 ? starts[i - 1] : summary->span.first_ns);
-        bool continues = i > 0 && end_ns == starts[i - 1] && end_ns > summary->span.first_ns;
         /* An inferred bound can lie within the last long wait, of which the next step then has a part. */
-        double least = continues                       ? (1 + RS_WARM_UP_LENGTH) / 2
-                       : (double)i <= RS_WARM_UP_STEPS ? RS_WARM_UP_LENGTH
-                                                       : INFINITY;
-        end_ns = length_ns > least * usual_ns ? starts[i] : end_ns;
+        double least = end_ns > summary->span.first_ns ? (1 + RS_WARM_UP_LENGTH) / 2 : RS_WARM_UP_LENGTH;
+        if (length_ns > least * usual_ns) {
+            end_ns = starts[i];
+        } else if (i > 0) {
+            break;
+        }
     }
     return end_ns;
 }
 
-static void add_bound(struct rs_blocks *blocks, const struct rs_series *series, int64_t ns, size_t least_bins)
+static void add_bound(struct rs_step_blocks *blocks, const struct rs_series *series, int64_t ns, size_t least_bins)
 {
-    size_t bin = rs_series_bin(series, ns + series->bin_ns / 2);
+    size_t bin = rs_series_bin(series, ns);
     if (bin >= blocks->first_bins[blocks->count] + least_bins && bin + least_bins <= series->used &&
         blocks->count + 1 < RS_MAX_BLOCKS) {
         blocks->first_bins[++blocks->count] = bin;
@@ -50,7 +52,7 @@ static double real_time_scale(const struct rs_summary *summary)
     return longest_ns > 0 ? longest_ns / ((double)summary->span.last_ns - (double)summary->span.first_ns + 1) : 1;
 }
 
-void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_summary *summary, const struct rs_steps *steps)
+void rs_blocks_cut(struct rs_step_blocks *blocks, const struct rs_summary *summary, const struct rs_steps *steps)
 {
     const struct rs_series *series = &summary->by_rank;
     int64_t even[BLOCKS_WITHOUT_STEPS];
@@ -66,14 +68,15 @@ void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_summary *summary, c
         }
     }
     int64_t first_ns = find_warm_up(summary, starts, count, usual_ns);
-    *blocks =
-        (struct rs_blocks){.time_scale = real_time_scale(summary), .has_warm_up = first_ns > summary->span.first_ns};
+    *blocks = (struct rs_step_blocks){.time_scale = real_time_scale(summary),
+                                      .has_warm_up = first_ns > summary->span.first_ns};
     blocks->first_bins[0] = blocks->has_warm_up ? rs_series_bin(series, first_ns + series->bin_ns) : 0;
     /* Part of a step at either end joins its neighbour, unless there are too few to spare one. */
     double least_ns = steps->are_marked || count > FEW_STEPS ? usual_ns / 2 : 0;
     size_t least_bins = (size_t)fmax(LEAST_BINS_PER_BLOCK, least_ns / (double)series->bin_ns);
     for (size_t i = 0; i < count; i++) {
-        add_bound(blocks, series, starts[i], least_bins);
+        /* A mark follows the last collective of its step closely, so its bin goes with that step. */
+        add_bound(blocks, series, starts[i] + series->bin_ns / (steps->are_marked ? 1 : 2), least_bins);
     }
     blocks->first_bins[++blocks->count] = series->used;
     for (size_t i = 0; i <= blocks->count; i++) {
@@ -89,7 +92,7 @@ void rs_blocks_cut(struct rs_blocks *blocks, const struct rs_summary *summary, c
         (double)(count - judged_steps + (blocks->has_warm_up && !steps->are_marked)) / fmax((double)judged_steps, 1);
 }
 
-size_t rs_block_at(const struct rs_blocks *blocks, int64_t ns)
+size_t rs_block_at(const struct rs_step_blocks *blocks, int64_t ns)
 {
     size_t block = 0;
     while (block + 1 < blocks->count && blocks->starts[block + 1] <= ns) {
@@ -98,7 +101,7 @@ size_t rs_block_at(const struct rs_blocks *blocks, int64_t ns)
     return block;
 }
 
-void rs_blocks_fold(const struct rs_blocks *blocks, const float *row, float *sums)
+void rs_blocks_fold(const struct rs_step_blocks *blocks, const float *row, float *sums)
 {
     for (size_t block = 0; block < blocks->count; block++) {
         sums[block] =
@@ -106,7 +109,7 @@ void rs_blocks_fold(const struct rs_blocks *blocks, const float *row, float *sum
     }
 }
 
-double rs_blocks_ns(const struct rs_blocks *blocks, struct rs_stretch stretch)
+double rs_blocks_ns(const struct rs_step_blocks *blocks, struct rs_stretch stretch)
 {
     return fmax(1, blocks->time_scale * ((double)blocks->starts[stretch.end] - (double)blocks->starts[stretch.first]));
 }
@@ -126,7 +129,7 @@ struct rs_stretch rs_best_stretch(const float *values, size_t count, double floo
 }
 
 /* Pauses that go on throughout still begin and end some way from the ends, as far as they lie from one another. */
-static struct rs_stretch widen(const struct rs_blocks *blocks, const float *losses, struct rs_stretch stretch)
+static struct rs_stretch widen(const struct rs_step_blocks *blocks, const float *losses, struct rs_stretch stretch)
 {
     double half_mean = rs_stretch_sum(losses, stretch) / (double)rs_stretch_length(stretch) / 2;
     size_t longest = 0;
@@ -142,7 +145,7 @@ static struct rs_stretch widen(const struct rs_blocks *blocks, const float *loss
                                blocks->count - stretch.end <= reach ? blocks->count : stretch.end};
 }
 
-struct rs_stretch rs_stretch_of_loss(const struct rs_blocks *blocks, const float *losses, double least_share)
+struct rs_stretch rs_stretch_of_loss(const struct rs_step_blocks *blocks, const float *losses, double least_share)
 {
     struct rs_stretch wide = rs_best_stretch(losses, blocks->count, least_share * blocks->step_ns * blocks->steps_each);
     if (rs_stretch_length(wide) == 0) {

@@ -1,23 +1,8 @@
-/* What the files that find, price and word a late rank share. */
+/* What the files that test, measure, price and word a late rank share. */
 #pragma once
 
-#include "analyse/slow/judge.h"
-
-/* A rank that is charged enough to be looked at. */
-struct rs_candidate {
-    int32_t slot;
-    struct rs_stretch stretch;
-    double charge_ns;  /* in that stretch */
-    double loader_ns;  /* how much longer than its peers it waited for its data loader, if it did so every time */
-    double removed_ns; /* by its latest price */
-    double slower_by;  /* likewise: the share of its own time that is excess in three gaps of four */
-    double sigmas;
-    bool may_catch_up;       /* by its latest price: the replay found where it is late, and that is on a GPU's stream */
-    bool only_launches_late; /* likewise: its work is no slower, so what follows may have run behind those calls */
-    bool is_loaded;          /* it is to be priced for the work that it is given, and not for its speed */
-};
-
-typedef RS_VEC(struct rs_candidate) rs_candidates;
+#include "analyse/slow/price.h"
+#include "analyse/slow/usual.h"
 
 enum rs_place {
     RS_PLACE_UNKNOWN,
@@ -26,14 +11,44 @@ enum rs_place {
     RS_PLACES
 };
 
-/* Whether a rank's excess comes before or after its enqueues. */
-enum rs_place rs_place_of_excess(const struct rs_judge *judge, int32_t slot);
-/* Begins a trial in which the candidates have their peers' own time. `weights` is the first one's loss by block. */
-struct rs_price rs_price_candidates(struct rs_judge *judge, rs_candidates *candidates, const float *weights);
-/* The blocks of its stretch in which it has at least half of its mean charge. */
-size_t rs_blocks_behind(const struct rs_judge *judge, const struct rs_candidate *candidate);
-/* The worst comes first. */
-void rs_report_late_ranks(struct rs_judge *judge, const rs_candidates *candidates, struct rs_price price,
-                          bool are_culprits);
+/* How a rank's own time differs from its peers', gap by gap. */
+struct rs_excess {
+    double ns;               /* all that the replay cuts */
+    double sure_ns;          /* what is left if every wait that was taken to run behind its work held it up after all */
+    double slower_by;        /* the share that is excess in most of its gaps; 0 if it has few */
+    enum rs_place place;     /* before or after its enqueues */
+    bool may_catch_up;       /* it was found on a GPU's stream, where later work can run behind it */
+    bool only_launches_late; /* its work is no slower, and its calls start late */
+};
+
+/* A rank that is awaited enough to be looked at. */
+struct rs_late_rank {
+    int32_t slot;
+    struct rs_stretch stretch;
+    double charge_ns; /* in that stretch */
+    double loader_ns; /* how much longer than its peers it waited for its data loader, if it did so every time */
+    double sigmas;    /* its charge over what chance gives */
+    bool recurs;
+    bool takes_turns; /* with other ranks */
+    bool is_proven;
+    bool is_loaded; /* it is to be priced for the work that it is given, and not for its speed */
+    struct rs_excess excess;
+};
+
+typedef RS_VEC(struct rs_late_rank) rs_late_ranks;
+
 /* By slot. The caller frees them. */
-bool *rs_candidate_slots(const struct rs_judge *judge, const rs_candidates *candidates);
+bool *rs_late_slots(const struct rs_judge *judge, const rs_late_ranks *ranks);
+/* The blocks of its stretch in which it is awaited. */
+size_t rs_blocks_behind(const struct rs_judge *judge, const struct rs_late_rank *late);
+/* Sets `sigmas`, `recurs` and `takes_turns`. The most charged comes first, and the first `rivals` are no part of
+ * chance. */
+void rs_test_against_chance(const struct rs_judge *judge, rs_late_ranks *leaders, size_t rivals);
+/* Sets the rank's excess, and cuts that from its nodes in the replay's trial. */
+void rs_cut_excess(struct rs_judge *judge, struct rs_late_rank *late, const struct rs_peer_times *peers,
+                   struct rs_covered coverage);
+/* Begins a trial in which the ranks have their peers' own time, and sets their excess. */
+void rs_measure_late_ranks(struct rs_judge *judge, rs_late_ranks *ranks);
+/* Of the ranks that were measured last. For these two, the worst comes first. */
+struct rs_price rs_price_late_ranks(struct rs_judge *judge, const rs_late_ranks *ranks);
+void rs_report_late_ranks(struct rs_judge *judge, const rs_late_ranks *ranks, struct rs_price price, bool are_culprits);

@@ -30,19 +30,17 @@ static const char *whole_host(const struct rs_judge *judge, const bool *slots)
     return host;
 }
 
-static int64_t excess_per_step(const struct rs_judge *judge, const struct rs_candidate *candidate)
+static int64_t excess_per_step(const struct rs_judge *judge, const struct rs_late_rank *candidate)
 {
-    return rs_judge_per_step(judge, candidate->removed_ns, candidate->stretch);
+    return rs_judge_per_step(judge, candidate->excess.ns, candidate->stretch);
 }
 
-static void add_evidence(const struct rs_judge *judge, struct rs_finding *finding, const struct rs_candidate *worst)
+static void add_evidence(const struct rs_judge *judge, struct rs_finding *finding, const struct rs_late_rank *worst)
 {
     int32_t rank = judge->summary->ranks[worst->slot].rank;
-    int64_t peers = (int64_t)judge->roles.list.items[judge->roles.of_slot[worst->slot]].count - 1;
+    int64_t peers = (int64_t)rs_judge_peers(judge, worst->slot);
     size_t length = rs_stretch_length(worst->stretch);
-    float own[RS_MAX_BLOCKS];
-    rs_blocks_fold(&judge->blocks, rs_rank_row(judge->summary, (size_t)worst->slot, RS_ROW_OWN), own);
-    int64_t own_ns = rs_judge_per_step(judge, rs_stretch_sum(own, worst->stretch), worst->stretch);
+    int64_t own_ns = rs_judge_per_step(judge, rs_judge_own_ns(judge, worst->slot, worst->stretch), worst->stretch);
     int64_t usual_ns = own_ns - excess_per_step(judge, worst);
     if (usual_ns > 0) {
         const char *others = peers > 0
@@ -66,11 +64,11 @@ static void add_evidence(const struct rs_judge *judge, struct rs_finding *findin
     rs_finding_add_decimal(finding, "share_of_steps", (double)behind / (double)length);
 }
 
-static void report(struct rs_judge *judge, const rs_candidates *candidates, enum rs_place place, struct rs_price price,
+static void report(struct rs_judge *judge, const rs_late_ranks *candidates, enum rs_place place, struct rs_price price,
                    bool are_culprits)
 {
-    const struct rs_candidate *worst = candidates->items;
-    bool *slots = rs_candidate_slots(judge, candidates);
+    const struct rs_late_rank *worst = candidates->items;
+    bool *slots = rs_late_slots(judge, candidates);
     struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_LATE_RANK, price, slots);
     bool one = candidates->count == 1;
     const char *host = one ? NULL : whole_host(judge, slots);
@@ -81,7 +79,7 @@ static void report(struct rs_judge *judge, const rs_candidates *candidates, enum
             ? rs_intern_format("%s a step", rs_show_duration(excess_per_step(judge, worst)).text)
             : rs_intern_format(
                   "%s in all",
-                  rs_show_duration(rs_judge_per_step(judge, worst->removed_ns, (struct rs_stretch){0, 1})).text);
+                  rs_show_duration(rs_judge_per_step(judge, worst->excess.ns, (struct rs_stretch){0, 1})).text);
     finding->ranks_are_culprits = are_culprits;
     finding->summary = rs_intern_format(
         "%s %s the others up, losing %s%s%s%s.", who, one || host != NULL ? "holds" : "hold", one ? "" : "up to ", loss,
@@ -96,13 +94,13 @@ static void report(struct rs_judge *judge, const rs_candidates *candidates, enum
 }
 
 /* Late ranks hide one another, so they have one price, which the places share by their excess. */
-void rs_report_late_ranks(struct rs_judge *judge, const rs_candidates *candidates, struct rs_price price,
+void rs_report_late_ranks(struct rs_judge *judge, const rs_late_ranks *candidates, struct rs_price price,
                           bool are_culprits)
 {
-    rs_candidates by_place[RS_PLACES] = {0};
+    rs_late_ranks by_place[RS_PLACES] = {0};
     double weights[RS_PLACES] = {0};
     RS_VEC_FOR (candidate, candidates) {
-        enum rs_place place = rs_place_of_excess(judge, candidate->slot);
+        enum rs_place place = candidate->excess.place;
         RS_VEC_PUSH(&by_place[place], *candidate);
         weights[place] = fmax(weights[place], candidate->charge_ns);
     }

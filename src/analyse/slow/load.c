@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-static struct rs_candidate measure(const struct rs_judge *judge, int32_t slot, float *loads)
+static struct rs_late_rank measure(const struct rs_judge *judge, int32_t slot, float *loads)
 {
     rs_blocks_fold(&judge->blocks, rs_rank_row(judge->summary, (size_t)slot, RS_ROW_LOAD), loads);
-    struct rs_candidate candidate = {slot, rs_stretch_of_loss(&judge->blocks, loads, judge->min_loss / 2)};
+    struct rs_late_rank candidate = {slot, rs_stretch_of_loss(&judge->blocks, loads, judge->min_loss / 2)};
     candidate.charge_ns = rs_stretch_sum(loads, candidate.stretch);
     double chance_ns = rs_short_term_spread(loads, judge->blocks.count) * sqrt((double)judge->blocks.count);
     candidate.sigmas = candidate.charge_ns / fmax(chance_ns, 1);
@@ -17,15 +17,15 @@ static struct rs_candidate measure(const struct rs_judge *judge, int32_t slot, f
 }
 
 /* The worst comes first. */
-static rs_candidates list_loaded(const struct rs_judge *judge)
+static rs_late_ranks list_loaded(const struct rs_judge *judge)
 {
-    rs_candidates loaded = {0};
+    rs_late_ranks loaded = {0};
     for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
         float loads[RS_MAX_BLOCKS];
-        struct rs_candidate candidate = measure(judge, slot, loads);
+        struct rs_late_rank candidate = measure(judge, slot, loads);
         if (rs_rank_is_loaded(&judge->summary->ranks[slot]) && candidate.sigmas >= judge->result->needed_sigmas &&
-            rs_judge_weigh(judge, (struct rs_price){candidate.charge_ns, candidate.stretch}) >= 1) {
-            struct rs_candidate *last = RS_VEC_PUSH(&loaded, candidate);
+            rs_judge_weigh(judge, candidate.charge_ns, candidate.stretch) >= 1) {
+            struct rs_late_rank *last = RS_VEC_PUSH(&loaded, candidate);
             if (candidate.charge_ns > loaded.items->charge_ns) {
                 *last = *loaded.items;
                 *loaded.items = candidate;
@@ -42,11 +42,11 @@ static rs_candidates list_loaded(const struct rs_judge *judge)
     return loaded;
 }
 
-static void report(struct rs_judge *judge, const rs_candidates *loaded, struct rs_price price)
+static void report(struct rs_judge *judge, const rs_late_ranks *loaded, struct rs_price price)
 {
-    bool *slots = rs_candidate_slots(judge, loaded);
+    bool *slots = rs_late_slots(judge, loaded);
     struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_UNEVEN_LOAD, price, slots);
-    int64_t excess_ns = rs_judge_per_step(judge, loaded->items->removed_ns, loaded->items->stretch);
+    int64_t excess_ns = rs_judge_per_step(judge, loaded->items->excess.ns, loaded->items->stretch);
     finding->summary = rs_intern_format("%s %s given more to do than the others, up to %s a step; no rank is at fault.",
                                         rs_capitalised(rs_show_ranks(finding->ranks.items, finding->ranks.count)),
                                         loaded->count == 1 ? "is" : "are", rs_show_duration(excess_ns).text);
@@ -59,12 +59,11 @@ static void report(struct rs_judge *judge, const rs_candidates *loaded, struct r
 
 void rs_find_uneven_load(struct rs_judge *judge)
 {
-    rs_candidates loaded = list_loaded(judge);
+    rs_late_ranks loaded = list_loaded(judge);
     if (loaded.count > 0) {
-        float loads[RS_MAX_BLOCKS];
-        measure(judge, loaded.items->slot, loads);
-        struct rs_price price = rs_price_candidates(judge, &loaded, loads);
-        if (rs_judge_weigh(judge, price) >= 1) {
+        rs_measure_late_ranks(judge, &loaded);
+        struct rs_price price = rs_price_late_ranks(judge, &loaded);
+        if (rs_judge_weigh(judge, price.lost_ns, price.stretch) >= 1) {
             rs_judge_accept(judge, price);
             report(judge, &loaded, price);
             RS_VEC_FOR (candidate, &loaded) {

@@ -1,6 +1,5 @@
 #include "analyse/slow/pass.h"
 
-#define SIZE_CLASS_BITS 2 /* four classes to a doubling */
 /* Some operations have several nodes. The lists grow by this much, since a wide job's are too large to double. */
 #define OPS_PER_EXTRA_NODE 8
 
@@ -25,15 +24,6 @@ void rs_pass_find_own_cell(struct rs_pass *pass, int64_t ns)
     pass->bin_end_ns = ns + (int64_t)RS_MAX(0, RS_MIN(left_ns, (double)(RS_MAX_TIME - ns)));
 }
 
-static uint16_t size_class(int64_t bytes)
-{
-    if (bytes <= 0) {
-        return bytes == 0;
-    }
-    int top = 63 - __builtin_clzll((uint64_t)bytes << SIZE_CLASS_BITS);
-    return (uint16_t)((top << SIZE_CLASS_BITS) + (((uint64_t)bytes << SIZE_CLASS_BITS) >> (top - SIZE_CLASS_BITS)));
-}
-
 void rs_pass_describe_instance(const struct rs_pass *pass, size_t place, struct rs_op_instances joined, uint32_t link)
 {
     const struct rs_op *op = &pass->rank->ops.items[place];
@@ -46,6 +36,6 @@ void rs_pass_describe_instance(const struct rs_pass *pass, size_t place, struct 
     }
     pass->window->transfers[instance] = (struct rs_transfer_sample){
         rs_window_time(pass->window, pass->slot, place),
-        size_class(joined.children != NULL ? joined.children[link].bytes : op->bytes),
+        rs_size_class(joined.children != NULL ? joined.children[link].bytes : op->bytes),
         (uint16_t)(op->algo << 8 | op->proto), is_transfer ? rs_call_of(op) : 0, is_on_host};
 }

@@ -1,7 +1,7 @@
 #include "analyse/slow/reduce.h"
 
+#include "analyse/slow/graphs.h"
 #include "analyse/slow/steps.h"
-#include "analyse/slow/stretch.h"
 #include "analyse/slow/window.h"
 
 #define STEPS_NEVER_FORGOTTEN 12
@@ -23,7 +23,7 @@ void rs_summary_add(struct rs_summary *summary, const struct rs_match *match, co
     if (job->op_count == 0) {
         return;
     }
-    rs_stretch_advance(summary);
+    rs_graphs_advance(summary);
     struct rs_window window = rs_window_open(summary, match, link_excess_ns);
     bool fits_clocks = summary->ops >= summary->next_clock_fit;
     if (fits_clocks) {
@@ -76,5 +76,5 @@ void rs_summary_forget(struct rs_summary *summary, int64_t keep_ns)
     summary->span.first_ns = RS_MAX(summary->span.first_ns, summary->by_rank.first_ns);
     DROP_BEFORE(&summary->step_samples, summary->step_samples.items[i].ns, summary->span.first_ns);
     DROP_BEFORE(&summary->marks, summary->marks.items[i], summary->span.first_ns);
-    rs_stretch_forget(summary, before_ns);
+    rs_graphs_forget(summary, before_ns);
 }

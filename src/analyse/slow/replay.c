@@ -9,12 +9,13 @@
 struct runner {
     float gain_ns;
     float side_stream_gain_ns;
-    float counted_ns; /* the gain when it was last tapered */
-    float weight;     /* the taper's, at that time */
+    float listened_cut_ns; /* before the broadcast that it listens to */
+    float counted_ns;      /* the gain when it was last tapered */
     double tapered_ns;
     size_t node;
     int32_t next_waiter; /* 1 plus the slot of another that waits for the same instance, or 0 */
-    bool has_arrived;    /* at its node, whose end it has yet to see */
+    bool listens;
+    bool has_arrived; /* at its node, whose end it has yet to see */
 };
 
 struct instance_state {
@@ -23,10 +24,21 @@ struct instance_state {
     int32_t first_waiter; /* 1 plus a slot, or 0 */
 };
 
+/*
+ * A broadcast's root may itself be idle until its listeners are done, by means that leave no record. So they can gain
+ * as much as the last of them to be done does, whatever the root gains.
+ */
+struct listeners {
+    float gain_ns; /* the least, with the time for which that listener was idle */
+    float idle_ns; /* the least */
+    bool any;
+};
+
 struct run {
     const struct rs_replay *replay;
     struct runner *runners;
     struct instance_state *instances;
+    struct listeners *listeners; /* by instance */
     RS_VEC(int32_t) ready;
 };
 
@@ -39,9 +51,22 @@ static void release(struct run *run, struct instance_state *instance)
     instance->missing = 0;
 }
 
+static void listen(struct listeners *listeners, const struct runner *runner, const struct rs_node *node)
+{
+    float idle_ns = node->ns + node->slack_ns;
+    struct listeners so_far = listeners->any ? *listeners : (struct listeners){INFINITY, INFINITY};
+    *listeners =
+        (struct listeners){fminf(so_far.gain_ns, runner->gain_ns + idle_ns), fminf(so_far.idle_ns, idle_ns), true};
+}
+
 static void arrive(struct run *run, struct runner *runner, const struct rs_node *node, float cut_ns)
 {
     struct instance_state *instance = &run->instances[node->instance];
+    if (RS_UNLIKELY(node->flags & RS_NODE_LISTENS)) {
+        listen(&run->listeners[node->instance], runner, node);
+        runner->listened_cut_ns = cut_ns;
+        runner->listens = true;
+    }
     runner->gain_ns += cut_ns;
     float gain_ns = node->flags & RS_NODE_SIDE_STREAM ? runner->side_stream_gain_ns : runner->gain_ns;
     /* What queues behind an operation moves with it, even if the rank's work between them does not. */
@@ -70,15 +95,24 @@ static void see_end(const struct run *run, struct runner *runner, const struct r
     bool has_root =
         gain_ns < runner->gain_ns &&
         rs_kind_has_root(replay->summary->tracks.items[replay->graph->instances.items[node->instance].track].kind);
+    if (runner->listens && run->listeners[node->instance].any) {
+        const struct listeners *listeners = &run->listeners[node->instance];
+        runner->listens = false;
+        runner->gain_ns = fmaxf(gain_ns, listeners->gain_ns - listeners->idle_ns + runner->listened_cut_ns);
+        return;
+    }
     runner->gain_ns = has_root ? runner->gain_ns : gain_ns;
 }
 
+/* A gain is time that was spent before the node, so it has the weight of the middle of that time. */
 static void taper_gain(const struct rs_replay *replay, struct runner *runner, const struct rs_node *node)
 {
+    float more_ns = runner->gain_ns - runner->counted_ns;
     int64_t ns = rs_node_time(replay->graph, node);
-    runner->weight = ns != RS_NO_TIME ? (float)rs_taper_weight(replay->taper, ns) : runner->weight;
-    runner->tapered_ns += runner->weight * (runner->gain_ns - runner->counted_ns);
-    runner->counted_ns = runner->gain_ns;
+    if (ns != RS_NO_TIME) {
+        runner->tapered_ns += more_ns * rs_taper_weight(replay->taper, (double)ns - fabsf(more_ns) / 2);
+        runner->counted_ns = runner->gain_ns;
+    }
 }
 
 static void run_rank(struct run *run, int32_t slot)
@@ -106,7 +140,7 @@ static void run_rank(struct run *run, int32_t slot)
         if (awaits) {
             see_end(run, runner, node);
         }
-        if (run->replay->taper.step_ns > 0) {
+        if (run->replay->taper.step_ns > 0 && runner->gain_ns != runner->counted_ns) {
             taper_gain(run->replay, runner, node);
         }
     }
@@ -136,7 +170,8 @@ void rs_replay_run(struct rs_replay *replay)
     const struct rs_graph *graph = replay->graph;
     size_t slots = replay->summary->slots;
     struct run run = {replay, rs_alloc(slots, sizeof *run.runners),
-                      rs_alloc(graph->instances.count, sizeof *run.instances)};
+                      rs_alloc(graph->instances.count, sizeof *run.instances),
+                      rs_alloc(graph->instances.count, sizeof *run.listeners)};
     for (size_t instance = 0; instance < graph->instances.count; instance++) {
         run.instances[instance].gain_ns = INFINITY;
     }
@@ -155,6 +190,7 @@ void rs_replay_run(struct rs_replay *replay)
     }
     free(run.runners);
     free(run.instances);
+    free(run.listeners);
     RS_VEC_FREE(&run.ready);
 }
 

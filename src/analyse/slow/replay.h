@@ -32,3 +32,8 @@ static inline int64_t rs_node_time(const struct rs_graph *graph, const struct rs
 {
     return graph->instances.items[node->instance].ns;
 }
+
+static inline const struct rs_track_summary *rs_node_track(const struct rs_replay *replay, const struct rs_node *node)
+{
+    return &replay->summary->tracks.items[replay->graph->instances.items[node->instance].track];
+}

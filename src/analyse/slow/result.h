@@ -76,7 +76,6 @@ struct rs_slow_result {
     double slowdown;      /* the time taken over the time it would have taken without the findings; 1 if none */
     const char *unjudged; /* why the job cannot be called healthy, or NULL */
     const char *advice;   /* what would settle that */
-    RS_VEC(struct rs_note) notes;
     int64_t link_lost_ns; /* the price of the slow links, which `slowdown` counts; 0 if too small to matter */
     int64_t judged_ns;    /* the job's wall time, without warm-up */
     int64_t warm_up_ns;

@@ -3,15 +3,14 @@
  * outside the jitter, as garbage collection makes, or work that varies more than any hardware does.
  */
 #include "analyse/robust.h"
-#include "analyse/slow/judge.h"
+#include "analyse/slow/price.h"
+#include "analyse/slow/usual.h"
 #include "base/intern.h"
 #include "base/units.h"
 
 #include <math.h>
 
 #define RANKS_SAMPLED 256
-/* Blocks that it takes to tell how ranks vary together, or that they vary more than they did. */
-#define MANY_BLOCKS 12
 /* For normal noise: half the root of pi. */
 #define SIGMAS_PER_MEAN_CHANGE 0.886
 
@@ -58,7 +57,7 @@ static struct turns find_worst_by_block(const struct rs_judge *judge, float *wor
  */
 static double measure_variation(const struct rs_judge *judge, float *variation)
 {
-    const struct rs_blocks *blocks = &judge->blocks;
+    const struct rs_step_blocks *blocks = &judge->blocks;
     RS_VEC(double) spreads = {0};
     memset(variation, 0, blocks->count * sizeof *variation);
     for (size_t slot = 0; slot < judge->summary->slots; slot += (judge->summary->slots / RANKS_SAMPLED) | 1) {
@@ -105,11 +104,15 @@ static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, stru
     struct turns turns = {0};
     size_t *by_slot = rs_alloc(judge->summary->slots, sizeof *by_slot);
     rs_replay_try(replay);
-    struct rs_usual *usual = rs_usual_own_times(judge, NULL, peers);
+    struct rs_peer_times *times = rs_peer_times_new(judge, NULL, peers);
     for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
         for (size_t at = replay->first_node[slot]; at < replay->first_node[slot + 1]; at++) {
             const struct rs_node *node = &replay->graph->ranks[slot].nodes.items[at - replay->first_node[slot]];
-            float usual_ns = isnan(usual[at].ns) && peers == RS_PEERS_NEAREST ? usual[at].most_ns : usual[at].ns;
+            if (!rs_node_shows_own_time(node)) {
+                continue;
+            }
+            struct rs_usual usual = rs_usual_at(times, slot, node);
+            float usual_ns = isnan(usual.ns) && peers == RS_PEERS_NEAREST ? usual.most_ns : usual.ns;
             float excess_ns = node->ns - replay->trial.cuts[at] - usual_ns;
             if (excess_ns > least_ns && rs_stretch_holds(&judge->blocks, stretch, rs_node_time(replay->graph, node))) {
                 replay->trial.cuts[at] += excess_ns;
@@ -117,7 +120,7 @@ static struct turns cut_excess(struct rs_judge *judge, enum rs_peers peers, stru
             }
         }
     }
-    free(usual);
+    rs_peer_times_free(times);
     free(by_slot);
     return turns;
 }
@@ -140,10 +143,9 @@ static void doubt_pauses(struct rs_judge *judge, struct rs_price price, bool is_
     }
 }
 
-static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns by_block, double least_ns,
-                        double needed)
+static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns by_block, double least_ns)
 {
-    const struct rs_blocks *blocks = &judge->blocks;
+    const struct rs_step_blocks *blocks = &judge->blocks;
     float pauses[RS_MAX_BLOCKS] = {0};
     double paused_blocks = 0;
     for (size_t block = 0; block < blocks->count; block++) {
@@ -153,18 +155,19 @@ static bool find_pauses(struct rs_judge *judge, const float *worst, struct turns
     struct rs_stretch stretch = rs_stretch_of_loss(blocks, pauses, judge->min_loss / 2);
     double seen_ns = rs_stretch_sum(pauses, rs_all_blocks(blocks));
     /* A block of several steps shows only its worst rank. */
-    if (rs_stretch_length(stretch) == 0 ||
-        rs_judge_weigh(judge, (struct rs_price){seen_ns * blocks->steps_each, stretch}) < needed / RS_NAMING_MARGIN) {
+    if (rs_stretch_length(stretch) == 0 || rs_judge_weigh(judge, seen_ns * blocks->steps_each, stretch) < 1) {
         return false;
     }
     double rest_ns = seen_ns - rs_stretch_quantile(pauses, rs_all_blocks(blocks), 1);
     bool is_one = rest_ns < RS_RECURRING_SHARE * seen_ns &&
-                  rs_judge_weigh(judge, (struct rs_price){rest_ns * blocks->steps_each, rs_all_blocks(blocks)}) < 1;
+                  rs_judge_weigh(judge, rest_ns * blocks->steps_each, rs_all_blocks(blocks)) < 1;
     struct rs_covered coverage = rs_judge_coverage(judge, stretch, pauses);
     struct turns turns = coverage.share > 0 ? cut_excess(judge, RS_PEERS_NEAREST, stretch, least_ns) : by_block;
-    struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(pauses, stretch), NULL, 0.5);
-    double weight = rs_judge_weigh(judge, price);
-    if (is_one || fmin((double)turns.count, paused_blocks) < RS_LEAST_PAUSES || turns.ranks < 2 || weight < needed) {
+    struct rs_price price =
+        rs_judge_price(judge, (struct rs_trial){stretch, coverage, rs_stretch_sum(pauses, stretch), .is_random = true});
+    double weight = rs_judge_weigh(judge, price.lost_ns, price.stretch);
+    if (is_one || fmin((double)turns.count, paused_blocks) < RS_LEAST_PAUSES || turns.ranks < 2 ||
+        weight < RS_NAMING_MARGIN) {
         if (weight >= RS_DOUBT_MARGIN) {
             doubt_pauses(judge, price, is_one);
         }
@@ -209,40 +212,31 @@ static bool follows_the_data(const struct rs_judge *judge)
     return 2 * together >= judge->summary->slots;
 }
 
-/* The stretch in which work varies more than jitter explains. Empty if there is none. */
-static struct rs_stretch uneven_stretch(const struct rs_judge *judge, const float *variation)
+static bool varies_beyond_jitter(const struct rs_judge *judge, double variation)
 {
-    struct rs_stretch all = rs_all_blocks(&judge->blocks);
-    double overall = rs_stretch_quantile(variation, all, 0.5);
-    struct rs_stretch late = {
-        rs_best_stretch(variation, all.end, rs_stretch_sum(variation, all) / (double)all.end / 2).first, all.end};
-    if ((double)late.first > RS_LEAST_STEPS && rs_stretch_length(late) >= MANY_BLOCKS &&
-        rs_stretch_quantile(variation, late, 0.5) * (double)late.first >
-            RS_RISEN_VARIATION * rs_stretch_sum(variation, (struct rs_stretch){0, late.first})) {
-        return late;
+    if ((double)judge->blocks.count < RS_MANY_STEPS) {
+        /* A few blocks give only a rough measure. */
+        return variation > 2 * RS_MOST_JITTER;
     }
-    /* A few blocks give only a rough measure. */
-    double most = RS_MOST_JITTER * (all.end < MANY_BLOCKS ? 2 : 1);
-    bool is_uneven =
-        overall > most || (all.end >= MANY_BLOCKS && overall > judge->min_loss / 4 && follows_the_data(judge));
-    return is_uneven ? all : (struct rs_stretch){0};
+    return variation > RS_MOST_JITTER || (variation > RS_LEAST_VARIATION * judge->min_loss && follows_the_data(judge));
 }
 
-static bool find_uneven_work(struct rs_judge *judge, const float *worst, struct turns turns, const float *variations)
+static void find_uneven_work(struct rs_judge *judge, const float *worst, struct turns turns, const float *variations)
 {
-    struct rs_stretch stretch = uneven_stretch(judge, variations);
-    if (rs_stretch_length(stretch) == 0 || turns.ranks < 2 || (double)judge->blocks.count < RS_LEAST_STEPS) {
-        return false;
+    struct rs_stretch stretch = rs_all_blocks(&judge->blocks);
+    double variation = rs_stretch_quantile(variations, stretch, 0.5);
+    if (!varies_beyond_jitter(judge, variation) || turns.ranks < 2 || (double)judge->blocks.count < RS_LEAST_STEPS) {
+        return;
     }
     struct rs_covered coverage = rs_judge_coverage(judge, stretch, NULL);
     if (coverage.share > 0) {
         cut_excess(judge, RS_PEERS_MEAN, stretch, -INFINITY);
     }
-    struct rs_price price = rs_judge_price(judge, stretch, coverage, rs_stretch_sum(worst, stretch), NULL, 0.5);
-    if (rs_judge_weigh(judge, price) < RS_NAMING_MARGIN) {
-        return false;
+    struct rs_price price =
+        rs_judge_price(judge, (struct rs_trial){stretch, coverage, rs_stretch_sum(worst, stretch), .is_random = true});
+    if (rs_judge_weigh(judge, price.lost_ns, price.stretch) < RS_NAMING_MARGIN) {
+        return;
     }
-    double variation = rs_stretch_sum(variations, stretch) / (double)rs_stretch_length(stretch);
     struct rs_finding *finding = report(judge, price, &turns, rs_judge_block_name(judge), "uneven_work");
     finding->summary = rs_intern_format(
         "Work varies by %.0f%% of a step from rank to rank, and all wait for whichever has most; no rank is at fault.",
@@ -251,7 +245,6 @@ static bool find_uneven_work(struct rs_judge *judge, const float *worst, struct 
         "Balance the batches across ranks (sequence lengths, expert routing). Replacing hosts will not help.";
     finding->action = RS_NEXT_REBALANCE;
     rs_finding_add_decimal(finding, "variation", variation);
-    return true;
 }
 
 void rs_find_rotating(struct rs_judge *judge)
@@ -259,17 +252,11 @@ void rs_find_rotating(struct rs_judge *judge)
     float worst[RS_MAX_BLOCKS];
     float variation[RS_MAX_BLOCKS];
     struct turns turns = find_worst_by_block(judge, worst);
-    double least_ns = judge->min_loss * judge->blocks.step_ns;
-    double beyond_jitter_ns = fmax(RS_PAUSE_SIGMAS * measure_variation(judge, variation), least_ns);
+    double least_ns =
+        fmax(RS_PAUSE_SIGMAS * measure_variation(judge, variation), judge->min_loss * judge->blocks.step_ns);
     /* Enqueue times do not show whether anybody waited for a passing lead. */
-    const struct rs_rank_summary *sample = &judge->summary->ranks[judge->summary->step_slot];
-    if (turns.count == 0 || judge->blocks.count < 2 || !rs_rank_is_timed(sample) ||
-        find_pauses(judge, worst, turns, beyond_jitter_ns, RS_NAMING_MARGIN) ||
-        find_uneven_work(judge, worst, turns, variation)) {
-        return;
-    }
-    /* Frequent pauses pass for jitter, but a job that they cost this much is not healthy. */
-    if (judge->lost_ns == 0 && beyond_jitter_ns > RS_DOUBT_MARGIN * least_ns) {
-        find_pauses(judge, worst, turns, RS_DOUBT_MARGIN * least_ns, RS_DOUBT_MARGIN);
+    bool is_timed = rs_rank_is_timed(&judge->summary->ranks[judge->summary->step_slot]);
+    if (turns.count > 0 && judge->blocks.count > 1 && is_timed && !find_pauses(judge, worst, turns, least_ns)) {
+        find_uneven_work(judge, worst, turns, variation);
     }
 }

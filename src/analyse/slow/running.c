@@ -113,8 +113,9 @@ static RS_INLINE void pass_end(struct rs_pass *pass, size_t place, const struct 
         }
     } else if (!is_hidden(pass, running, op)) {
         await(pass, place, op->start_ns);
-        lead_in->hidden_ns = 0;
+        lead_in->hidden_ns = lead_in->bare_ns = 0;
     } else {
+        lead_in->bare_ns = RS_MAX(op->start_ns - running->end_ns, 1);
         lead_in->hidden_ns = RS_MAX(pass->state->free_ns - pass->state->burst_ns, 0);
     }
 }

@@ -6,7 +6,8 @@
 /* What lies before an operation's start. */
 struct rs_lead_in {
     int64_t own_ns;
-    uint16_t flags;    /* of its node */
+    uint8_t flags;     /* of its node */
+    int64_t bare_ns;   /* since the end of an operation that ran behind it; 0 if none did */
     int64_t hidden_ns; /* more own time, which has already been taken for being blocked */
 };
 

@@ -2,10 +2,10 @@
 #include "analyse/slow/slow.h"
 
 #include "analyse/robust.h"
+#include "analyse/slow/graphs.h"
 #include "analyse/slow/judge.h"
 #include "analyse/slow/running.h"
 #include "analyse/slow/steps.h"
-#include "analyse/slow/stretch.h"
 
 #include <math.h>
 
@@ -134,16 +134,33 @@ static double unjudged_share(const struct rs_judge *judge, double judged_ns)
                        : 0;
 }
 
+/* The others waited in their first operation until a culprit's record began, and nothing before it can be compared. */
+static double first_wait_ns(const struct rs_judge *judge)
+{
+    const struct rs_summary *summary = judge->summary;
+    struct rs_span starts = RS_NO_SPAN;
+    int64_t culprit_ns = INT64_MIN;
+    for (size_t slot = 0; slot < summary->slots && !judge->blocks.has_warm_up && !summary->has_forgotten; slot++) {
+        if (summary->ranks[slot].first_ns != RS_NO_TIME && !summary->ranks[slot].is_warm) {
+            int64_t ns = rs_common_time(&summary->clocks[slot], summary->ranks[slot].first_ns);
+            rs_span_cover(&starts, ns);
+            culprit_ns = judge->named[slot] ? RS_MAX(culprit_ns, ns) : culprit_ns;
+        }
+    }
+    double step_loss_ns = judge->lost_throughout_ns / fmax((double)judge->result->steps.count - 1, 1);
+    return fmin(fmax((double)culprit_ns - (double)starts.first_ns, 0), step_loss_ns);
+}
+
 /* Over the whole trace. What was there from the start is taken to have cost as much in the work that was not judged. */
 static double slowdown_of(const struct rs_judge *judge)
 {
     double judged_ns =
         fmax(rs_blocks_ns(&judge->blocks, rs_all_blocks(&judge->blocks)), (double)judge->result->judged_ns);
-    double warm_up_ns = (double)judge->result->warm_up_ns;
-    double lost_ns = judge->lost_ns + judge->lost_throughout_ns * unjudged_share(judge, judged_ns);
+    double unjudged_ns = judge->lost_throughout_ns * unjudged_share(judge, judged_ns);
+    double lost_ns = judge->lost_ns + fmax(unjudged_ns, first_wait_ns(judge));
     /* Bare durations can add up to more than the time between their stamps. */
-    double taken_ns =
-        fmax(judged_ns + warm_up_ns, (double)judge->result->budget.total_ns / (double)judge->summary->slots);
+    double taken_ns = fmax(judged_ns + (double)judge->result->warm_up_ns,
+                           (double)judge->result->budget.total_ns / (double)judge->summary->slots);
     return lost_ns + 1 < RS_MOST_LOSS * taken_ns ? taken_ns / (taken_ns - lost_ns) : NAN;
 }
 
@@ -163,12 +180,13 @@ static void find_causes(struct rs_judge *judge)
     }
     excuse_stages(judge);
     rs_charge_lone_ranks(judge);
-    rs_find_late_ranks(judge);
-    rs_find_uneven_load(judge);
     rs_find_slow_links(judge);
     rs_find_slow_transfers(judge);
+    rs_find_late_ranks(judge);
+    rs_find_uneven_load(judge);
     rs_find_slow_stages(judge);
     rs_find_rotating(judge);
+    rs_find_slow_replicas(judge);
     list_costs(judge);
     result->slowdown = slowdown_of(judge);
     result->unjudged = judge->lost_ns > 0 ? NULL : result->unjudged;
@@ -182,6 +200,7 @@ void rs_summary_judge(const struct rs_summary *summary, double min_loss, rs_find
     *result = (struct rs_slow_result){.slowdown = 1, .budget = sum_budgets(summary), .steps = rs_find_steps(summary)};
     struct rs_judge judge = {.summary = summary,
                              .replay = {summary, rs_summary_graph(summary)},
+                             .has_stopped = findings->count > 0,
                              .min_loss = min_loss,
                              .findings = findings,
                              .result = result};
@@ -196,6 +215,7 @@ void rs_summary_judge(const struct rs_summary *summary, double min_loss, rs_find
     }
     if (judge.lost_ns == 0) {
         doubt_thin_evidence(&judge);
+        rs_doubt_network(&judge);
     }
     if (summary->is_undated) {
         result->steps.median_ns = 0;
@@ -206,7 +226,6 @@ void rs_summary_judge(const struct rs_summary *summary, double min_loss, rs_find
 
 void rs_slow_result_free(struct rs_slow_result *result)
 {
-    RS_VEC_FREE(&result->notes);
     RS_VEC_FREE(&result->ranks);
     RS_VEC_FREE(&result->steps.starts);
     RS_VEC_FREE(&result->awaited);

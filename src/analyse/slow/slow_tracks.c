@@ -44,7 +44,7 @@ static double noise_of(const struct history *history)
 static bool describe(const struct rs_judge *judge, const struct history *history, struct rs_stretch slow,
                      double expected, struct rs_slow_track *track)
 {
-    const struct rs_blocks *blocks = &judge->blocks;
+    const struct rs_step_blocks *blocks = &judge->blocks;
     track->ratio = rs_stretch_sum(history->ratios, slow) / (double)rs_stretch_length(slow) / expected;
     track->excess_ns = rs_stretch_sum(history->taken_ns, slow) * (1 - 1 / track->ratio);
     track->stretch.first = slow.first == 0 ? 0 : rs_block_at(blocks, history->times[slow.first]);

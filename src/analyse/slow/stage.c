@@ -1,6 +1,6 @@
 /* slow_stage: a stage of the pipeline in which every rank has more to do than those of the other stages. */
 #include "analyse/robust.h"
-#include "analyse/slow/judge.h"
+#include "analyse/slow/price.h"
 #include "base/intern.h"
 #include "base/units.h"
 
@@ -48,19 +48,6 @@ static bool is_only_sending(const struct rs_judge *judge, const struct stage *st
            excess_ns < RS_ORDINARY_SENDS * stages[place].usual_ns;
 }
 
-/* Another cause can hide the work of the other stages behind its waits. This one then stands out, and has not changed.
- */
-static bool only_stands_out(const struct rs_judge *judge, const struct stage *stage, double excess_ns)
-{
-    if (judge->lost_ns == 0 || stage->stretch.first == 0) {
-        return false;
-    }
-    double before_ns = rs_stretch_quantile(stage->own, (struct rs_stretch){0, stage->stretch.first}, 0.5);
-    double risen_ns =
-        rs_stretch_sum(stage->own, stage->stretch) - before_ns * (double)rs_stretch_length(stage->stretch);
-    return risen_ns < RS_RECURRING_SHARE * excess_ns;
-}
-
 /* Stages work at different times within a step, so they are compared by their totals, and blocks only date it. */
 static void find_excess(const struct rs_judge *judge, struct stage *stages, size_t place, const float *usual,
                         double *column)
@@ -80,14 +67,7 @@ static void find_excess(const struct rs_judge *judge, struct stage *stages, size
     double length = (double)rs_stretch_length(stage->stretch);
     double excess_ns = rs_stretch_sum(stage->own, stage->stretch) - stage->usual_ns;
     bool recurs = length >= fmin(RS_LEAST_STEPS, (double)all.end) && stage->usual_ns > 0;
-    double first_half_ns = rs_stretch_sum(
-        excess, (struct rs_stretch){stage->stretch.first, (stage->stretch.first + stage->stretch.end) / 2});
-    bool is_clear = length <= RS_LEAST_STEPS + 1 ||
-                    fmin(first_half_ns, excess_ns - first_half_ns) > RS_RECURRING_SHARE / 2 * excess_ns;
-    stage->excess_ns = recurs && is_clear && !only_stands_out(judge, stage, excess_ns) &&
-                               !is_only_sending(judge, stages, place, excess_ns, column)
-                           ? excess_ns
-                           : 0;
+    stage->excess_ns = recurs && !is_only_sending(judge, stages, place, excess_ns, column) ? excess_ns : 0;
 }
 
 /* The blocks up to where the first record ends, since a stage whose files are behind would seem to do nothing. */
@@ -217,8 +197,7 @@ static void report(struct rs_judge *judge, struct rs_price price, const bool *sl
                 (float)(stage->excess_ns / (double)rs_stretch_length(stage->stretch));
         }
     }
-    bool has_changed =
-        one_host && is_alone && stage->stretch.first > 0 && rs_judge_weigh(judge, price) >= RS_NAMING_MARGIN;
+    bool has_changed = one_host && is_alone && stage->stretch.first > 0;
     struct rs_finding *finding = has_changed ? report_changed_stage(judge, price, slots, excess_ns)
                                              : report_heavy_stage(judge, price, slots, stage, number, one_host);
     rs_finding_add_int(finding, "excess_ns_per_step", excess_ns);
@@ -238,8 +217,9 @@ static void price_and_report(struct rs_judge *judge, const struct stage *stages,
         }
     }
     struct rs_covered coverage = rs_judge_coverage(judge, heaviest->stretch, NULL);
-    struct rs_price price = rs_judge_price(judge, heaviest->stretch, coverage, heaviest->excess_ns, slots, 0.5);
-    if (rs_judge_weigh(judge, price) >= 1) {
+    struct rs_price price =
+        rs_judge_price(judge, (struct rs_trial){heaviest->stretch, coverage, heaviest->excess_ns, slots});
+    if (rs_judge_weigh(judge, price.lost_ns, price.stretch) >= RS_NAMING_MARGIN) {
         rs_judge_accept(judge, price);
         report(judge, price, slots, heaviest, (size_t)(heaviest - stages));
     }
@@ -260,7 +240,10 @@ void rs_find_slow_stages(struct rs_judge *judge)
         heaviest = stages[place].excess_ns > heaviest->excess_ns ? &stages[place] : heaviest;
     }
     free(column);
-    if (rs_judge_weigh(judge, (struct rs_price){heaviest->excess_ns, heaviest->stretch}) >= 1) {
+    /* The waits that another cause makes can hide the other stages' work, or pass for this one's. */
+    bool is_distorted =
+        judge->lost_ns > 0 && (rs_overlap_is_seen(&judge->summary->overlap) || heaviest->sending_ns > 0);
+    if (!is_distorted && rs_judge_weigh(judge, heaviest->excess_ns, heaviest->stretch) >= 1) {
         price_and_report(judge, stages, heaviest);
     }
     free(stages);

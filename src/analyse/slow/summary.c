@@ -90,6 +90,7 @@ static bool learn_ranks(struct rs_summary *summary, const struct rs_job *job)
         const struct rs_rank *rank = job->ranks.items[slot];
         struct rs_rank_summary *known = &summary->ranks[slot];
         known->host = rank->who.host;
+        known->is_apart = rank->comms.count == 1 && (size_t)rank->comms.items->membership.size < summary->slots;
         while (known->comms.count < rank->comms.count) {
             RS_VEC_PUSH(&known->comms, (struct rs_member_summary){.comm = rank->comms.items[known->comms.count].comm});
             any_joined = true;

@@ -72,10 +72,12 @@ struct rs_rank_summary {
     double sending_ns;      /* own time within a host's brief sends, which may have been waited for after all */
     double idle_ns;         /* a server's wait for requests */
     int64_t batch_bytes;    /* of the first collective after its latest broadcast */
+    double batched_bytes;   /* the sum of those */
     uint32_t batches;
     uint32_t batch_changes;
     bool awaits_batch;
     bool has_marks;
+    bool is_apart; /* it has one communicator, which the job's other ranks are not in */
 
     double explained_ns;  /* the lateness that is charged to it, or otherwise explained */
     double unreplayed_ns; /* the charges that come from bare durations or enqueue times */
@@ -116,6 +118,7 @@ struct rs_track_summary {
     int32_t ends[2]; /* a pair's sender and receiver, as in the match */
     struct rs_first_use first_uses[2];
     int64_t instances;
+    float bandwidth;         /* in bytes a nanosecond, of its first large transfers between hosts; 0 if it has none */
     uint64_t likeness;       /* equal on tracks whose transfers should take the same time; 0 until one is measured */
     uint16_t usual_method;   /* if it runs with another algorithm or protocol than is usual for its like: that one, */
     uint16_t unusual_method; /* and its own */
@@ -223,11 +226,14 @@ static inline bool rs_rank_is_loaded(const struct rs_rank_summary *rank)
     return rank->more_bytes > RS_MORE_BYTES * rank->usual_bytes;
 }
 
-/* A server's driver broadcasts each batch, and the batches differ in size. Training repeats its sizes. */
+/*
+ * A server's driver broadcasts each batch. Training does too, but it repeats its sizes, and its replicas must meet.
+ */
 static inline bool rs_rank_serves(const struct rs_rank_summary *rank)
 {
     const uint32_t one_in = 8;
-    return !rank->has_marks && rank->batch_changes > 0 && rank->batch_changes >= rank->batches / one_in;
+    bool sizes_vary = rank->batch_changes > 0 && rank->batch_changes >= rank->batches / one_in;
+    return !rank->has_marks && (sizes_vary || (rank->is_apart && rank->batches > 0));
 }
 
 /* `window_ops` is the size that the user chose for windows, or 0. A small one makes the kept graphs small too. */

@@ -93,7 +93,7 @@ static void list_fresh(const struct tally *tally, size_t place, fresh_transfers 
     const struct rs_window *window = tally->window;
     const struct rs_summary *summary = window->summary;
     const struct rs_track *matched = &window->match->tracks.items[place];
-    const struct rs_track_summary *track = &summary->tracks.items[window->tracks[place]];
+    struct rs_track_summary *track = &summary->tracks.items[window->tracks[place]];
     bool crosses_hosts = !track->is_on_host && track->has_sizes && hosts_spanned(summary, track) > 1;
     struct rs_key key = {track->likeness, UINT64_MAX};
     size_t wanted = 0;
@@ -107,6 +107,9 @@ static void list_fresh(const struct tally *tally, size_t place, fresh_transfers 
         }
         if (wanted > 0) {
             const struct rs_graph_instance *instance = &tally->instances[i];
+            double bytes = crosses_hosts ? rs_size_class_bytes(window->transfers[i].size_class) : 0;
+            track->bandwidth =
+                fmaxf(track->bandwidth, bytes >= RS_LARGE_TRANSFER ? (float)bytes / instance->transfer_ns : 0);
             wanted--;
             RS_VEC_PUSH(fresh, (struct fresh){key, instance->transfer_ns - instance->link_ns, instance->track,
                                               window->transfers[i].method, crosses_hosts});

@@ -18,8 +18,8 @@ struct rs_taper rs_taper_of(const struct rs_summary *summary, const struct rs_gr
 /* The integral of the weight from one time to another. */
 double rs_taper_area(struct rs_taper taper, int64_t from_ns, int64_t to_ns);
 
-static inline double rs_taper_weight(struct rs_taper taper, int64_t ns)
+static inline double rs_taper_weight(struct rs_taper taper, double ns)
 {
-    double inside_ns = RS_MIN((double)ns - (double)taper.span.first_ns, (double)taper.span.last_ns - (double)ns);
+    double inside_ns = RS_MIN(ns - (double)taper.span.first_ns, (double)taper.span.last_ns - ns);
     return inside_ns <= 0 ? 0 : RS_MIN(inside_ns / taper.step_ns, 1);
 }

@@ -1,4 +1,5 @@
 /* slow_transfer: prices the slow tracks, and looks for what they have in common. */
+#include "analyse/slow/price.h"
 #include "analyse/slow/slow_tracks.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -131,7 +132,7 @@ static void report(struct rs_judge *judge, const rs_slow_tracks *tracks, struct 
     const char *host = new_method ? NULL : common_host(summary, tracks);
     host = host != NULL && !is_cleared(summary, tracks, host) ? host : NULL;
     const char *claim = rs_intern_format("%s takes %.1f times as long as %s", track_name(summary, track), worst->ratio,
-                                         worst->changed ? "it did" : "its like");
+                                         worst->changed ? "it did" : "comparable ones");
     bool *members = members_of(summary, tracks, host);
     struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_SLOW_TRANSFER, price, members);
     free(members);
@@ -184,14 +185,10 @@ static void price_and_report(struct rs_judge *judge, rs_slow_tracks *tracks)
     const struct rs_slow_track *worst = costliest(tracks);
     bool *members = members_of(judge->summary, tracks, NULL);
     struct rs_covered coverage = rs_judge_coverage(judge, worst->stretch, NULL);
-    struct rs_price price = rs_judge_price(judge, worst->stretch, coverage, worst->excess_ns, members, 0.5);
-    /* When every rank waits equally for a transfer that runs on a side stream, only the pace shows that they do. */
-    double grown_ns = 0;
-    double doubt_ns = 0;
-    if (judge->lost_ns == 0 && rs_judge_growth(judge, worst->stretch, &grown_ns, &doubt_ns)) {
-        price.lost_ns = fmax(price.lost_ns, fmin(grown_ns - doubt_ns, total_excess(tracks)));
-    }
-    if (rs_judge_weigh(judge, price) >= 1) {
+    struct rs_price price =
+        rs_judge_price(judge, (struct rs_trial){worst->stretch, coverage,
+                                                coverage.share > 0 ? total_excess(tracks) : worst->excess_ns, members});
+    if (rs_judge_weigh(judge, price.lost_ns, price.stretch) >= 1) {
         rs_judge_accept(judge, price);
         report(judge, tracks, price);
     }
@@ -202,11 +199,15 @@ static void price_and_report(struct rs_judge *judge, rs_slow_tracks *tracks)
 void rs_find_slow_transfers(struct rs_judge *judge)
 {
     rs_slow_tracks tracks = rs_find_slow_tracks(judge);
-    if (tracks.count > 0 &&
-        rs_judge_weigh(judge, (struct rs_price){total_excess(&tracks), costliest(&tracks)->stretch}) >= 1) {
+    if (tracks.count > 0 && rs_judge_weigh(judge, total_excess(&tracks), costliest(&tracks)->stretch) >= 1) {
         price_and_report(judge, &tracks);
     }
     RS_VEC_FREE(&tracks);
+}
+
+static double sum_row(const struct rs_summary *summary, size_t track, enum rs_track_row row)
+{
+    return rs_stretch_sum(rs_track_row(summary, track, row), (struct rs_stretch){0, summary->by_track.used});
 }
 
 /* Which links are slow is for analyse/links to say. This is what they cost. */
@@ -217,8 +218,7 @@ void rs_find_slow_links(struct rs_judge *judge)
     double all_ns = 0;
     double covered_ns = 0;
     for (size_t track = 0; track < summary->tracks.count; track++) {
-        all_ns +=
-            rs_stretch_sum(rs_track_row(summary, track, RS_ROW_LINK), (struct rs_stretch){0, summary->by_track.used});
+        all_ns += sum_row(summary, track, RS_ROW_LINK);
     }
     if (all_ns == 0) {
         return;
@@ -228,10 +228,37 @@ void rs_find_slow_links(struct rs_judge *judge)
         judge->replay.trial.savings[i] += graph->instances.items[i].link_ns;
         covered_ns += graph->instances.items[i].link_ns;
     }
-    struct rs_price price = rs_judge_price(judge, rs_all_blocks(&judge->blocks),
-                                           (struct rs_covered){fmin(covered_ns / all_ns, 1)}, all_ns, NULL, 0.5);
-    if (rs_judge_weigh(judge, price) >= 1) {
+    struct rs_trial trial = {rs_all_blocks(&judge->blocks), {fmin(covered_ns / all_ns, 1)}, all_ns};
+    struct rs_price price = rs_judge_price(judge, trial);
+    if (rs_judge_weigh(judge, price.lost_ns, price.stretch) >= 1) {
         rs_judge_accept(judge, price);
         judge->result->link_lost_ns = (int64_t)price.lost_ns;
+    }
+}
+
+/*
+ * A network that was always slow has nothing to stand out against, and no record says what it should carry. But one
+ * that takes much of the time at less than any cluster's rate has probably fallen back to sockets.
+ */
+void rs_doubt_network(struct rs_judge *judge)
+{
+    const struct rs_summary *summary = judge->summary;
+    const struct rs_budget *budget = &judge->result->budget;
+    double share = (double)budget->transfer_ns / fmax((double)budget->total_ns, 1);
+    double slow_ns = 0;
+    double bandwidth = 0;
+    for (size_t i = 0; share > RS_MOST_TRANSFER && i < summary->tracks.count; i++) {
+        const struct rs_track_summary *track = &summary->tracks.items[i];
+        if (track->bandwidth > 0 && track->bandwidth < RS_LEAST_BANDWIDTH) {
+            slow_ns += sum_row(summary, i, RS_ROW_TAKEN) * (double)rs_track_slots(summary, track).count;
+            bandwidth = fmax(bandwidth, track->bandwidth);
+        }
+    }
+    if (slow_ns > RS_MOST_TRANSFER * (double)budget->total_ns) {
+        rs_judge_doubt(
+            judge,
+            rs_intern_format("transfers take %.0f%% of the time, and between hosts they carry only %.2g GB/s",
+                             RS_PERCENT * share, bandwidth),
+            "Unless the network is no faster, see with NCCL_DEBUG=INFO whether NCCL has fallen back to sockets.");
     }
 }

@@ -3,6 +3,8 @@
 
 #include "analyse/slow/summary.h"
 
+#include <math.h>
+
 enum rs_evidence {
     RS_EVIDENCE_TIMES,
     RS_EVIDENCE_DURATION,
@@ -32,6 +34,25 @@ static inline void rs_arrival_fetch_ahead(const struct rs_arrival *arrival)
 {
     const size_t arrivals_ahead = 64;
     rs_fetch_ahead(arrival, arrivals_ahead * sizeof *arrival);
+}
+
+#define RS_SIZE_CLASS_BITS 2 /* four classes to a doubling */
+
+static inline uint16_t rs_size_class(int64_t bytes)
+{
+    if (bytes <= 0) {
+        return bytes == 0;
+    }
+    int top = 63 - __builtin_clzll((uint64_t)bytes << RS_SIZE_CLASS_BITS);
+    return (uint16_t)((top << RS_SIZE_CLASS_BITS) +
+                      (((uint64_t)bytes << RS_SIZE_CLASS_BITS) >> (top - RS_SIZE_CLASS_BITS)));
+}
+
+/* The least of a class of known sizes. */
+static inline double rs_size_class_bytes(uint16_t size_class)
+{
+    const int classes = 1 << RS_SIZE_CLASS_BITS;
+    return ldexp(classes + size_class % classes, size_class / classes - 1 - 2 * RS_SIZE_CLASS_BITS);
 }
 
 /* What the last member to arrive recorded of an instance. */

@@ -1,4 +1,4 @@
-#include "analyse/slow/stretch.h"
+#include "analyse/slow/graphs.h"
 
 #include "analyse/slow/steps.h"
 
@@ -10,6 +10,9 @@
 #define LEAST_GRAPH_OPS_PER_RANK 256
 #define MOST_GRAPH_OPS (1 << 25)
 #define GRAPH_STEPS 4
+#define UNEVEN 1.1 /* the longest step over the shortest */
+#define UNEVEN_GRAPH_STEPS 16
+#define SMALL_GRAPH_OPS (1 << 20)
 /* A later graph replaces the kept one if it loses this much more of its time, and is not far smaller. */
 #define COSTLIER 1.25
 #define COSTLIER_BY 0.02
@@ -45,6 +48,19 @@ const struct rs_graph *rs_summary_graph(const struct rs_summary *summary)
     return is_slower || later_share > COSTLIER * worst_share(summary, kept) + COSTLIER_BY ? later : kept;
 }
 
+/* Steps of unlike lengths are a poor sample of the rest, so a graph that is still small takes more of those. */
+static bool has_enough_steps(const struct rs_graph *graph, const rs_times *starts)
+{
+    double shortest_ns = INFINITY;
+    double longest_ns = 0;
+    for (size_t i = starts->count; i-- > 1 && starts->items[i - 1] >= graph->span.first_ns;) {
+        shortest_ns = fmin(shortest_ns, (double)starts->items[i] - (double)starts->items[i - 1]);
+        longest_ns = fmax(longest_ns, (double)starts->items[i] - (double)starts->items[i - 1]);
+    }
+    return longest_ns < UNEVEN * shortest_ns || graph->ops >= SMALL_GRAPH_OPS ||
+           span_ns(graph) >= UNEVEN_GRAPH_STEPS * shortest_ns;
+}
+
 static bool graph_is_complete(struct rs_summary *summary)
 {
     const struct rs_graph *graph = &summary->current;
@@ -54,9 +70,11 @@ static bool graph_is_complete(struct rs_summary *summary)
         return graph->ops >= MOST_GRAPH_OPS;
     }
     struct rs_steps steps = rs_find_steps(summary);
+    bool is_complete =
+        span_ns(graph) >= GRAPH_STEPS * (double)steps.median_ns && has_enough_steps(graph, &steps.starts);
     RS_VEC_FREE(&steps.starts);
     summary->graph_step_ns = steps.median_ns;
-    return graph->ops >= MOST_GRAPH_OPS || span_ns(graph) >= GRAPH_STEPS * (double)steps.median_ns;
+    return is_complete || graph->ops >= MOST_GRAPH_OPS;
 }
 
 static void begin_graph(struct rs_summary *summary)
@@ -77,14 +95,14 @@ static void begin_graph(struct rs_summary *summary)
     summary->current.span = RS_NO_SPAN;
 }
 
-void rs_stretch_advance(struct rs_summary *summary)
+void rs_graphs_advance(struct rs_summary *summary)
 {
     if (graph_is_complete(summary)) {
         begin_graph(summary);
     }
 }
 
-void rs_stretch_forget(struct rs_summary *summary, int64_t before_ns)
+void rs_graphs_forget(struct rs_summary *summary, int64_t before_ns)
 {
     if (summary->costliest.span.last_ns < before_ns) {
         summary->costliest.ops = 0;
