@@ -72,6 +72,14 @@ def test_includes_form_no_circle():
     assert list(includes.static_order())
 
 
+def test_a_shared_type_s_name_has_one_meaning():
+    homes = collections.defaultdict(set)
+    for path in (ROOT / "src").rglob("*.[ch]"):
+        for tag in re.findall(r"\b(?:struct|union|enum) (rs_\w+) \{", path.read_text()):
+            homes[tag].add(path)
+    assert homes and {tag: paths for tag, paths in homes.items() if len(paths) > 1} == {}
+
+
 def test_every_function_of_a_header_is_used():
     """A name comes once where it is defined, and once more if it is declared apart from that."""
     files = [path for folder in ("src", "tests", "bench") for path in (ROOT / folder).rglob("*.[ch]")]
