@@ -306,9 +306,12 @@ void rs_collector_flush(bool is_exit)
     rs_output_drain(&the_collector->output, deadline_ns);
 }
 
+/* Each chunk repeats every description, so many small ones would fill the queue behind a slow disk. */
 void rs_collector_flush_soon(void)
 {
-    ask_for_flush(the_collector, false);
+    if (rs_queue_is_short(&the_collector->output.queue)) {
+        ask_for_flush(the_collector, false);
+    }
 }
 
 void rs_collector_flush_in_handler(void)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define MAX_QUEUED_BYTES ((size_t)(6 * RS_MIB))
+#define SHORT_QUEUE_BYTES (MAX_QUEUED_BYTES / 16)
 #define LONGEST_WRITE_NS (2 * RS_SECOND)
 
 static size_t size_of(const struct rs_chunk *chunk)
@@ -66,6 +67,11 @@ bool rs_queue_start(struct rs_queue *queue, const char *thread_name, void (*writ
 bool rs_queue_has_room(const struct rs_queue *queue)
 {
     return RS_LOAD(queue->bytes) < MAX_QUEUED_BYTES;
+}
+
+bool rs_queue_is_short(const struct rs_queue *queue)
+{
+    return RS_LOAD(queue->bytes) < SHORT_QUEUE_BYTES;
 }
 
 static struct rs_out take(struct rs_out *out)

@@ -27,6 +27,8 @@ struct rs_queue {
 bool rs_queue_start(struct rs_queue *queue, const char *thread_name, void (*write)(void *, const struct rs_chunk *),
                     void *context, struct rs_error *error);
 bool rs_queue_has_room(const struct rs_queue *queue);
+/* Whether its thread keeps up, so that a chunk more would be written promptly. */
+bool rs_queue_is_short(const struct rs_queue *queue);
 /* Takes the buffers, and leaves them empty. `preamble` may be NULL. */
 void rs_queue_push(struct rs_queue *queue, struct rs_out *preamble, struct rs_out *news);
 /* Gives up at the deadline, or sooner if one write has already been going on too long. False if it did. */
