@@ -76,6 +76,17 @@ def test_the_last_word_on_an_operation_stands(rankscope, tmp_path, files):
     assert [(record["seq"], record["state"]) for record in rankscope.records(tmp_path)] == [(0, "done"), (1, "started")]
 
 
+@pytest.mark.parametrize("called, became", [("send", "send"), ("sendrecv", "sendrecv"), ("sendrecv", "all_to_all")])
+def test_a_call_that_was_connecting_gives_way_to_what_it_became(rankscope, tmp_path, called, became):
+    def connecting(enqueue_ns):
+        return op(0, 0, op=called, start_ns=None, end_ns=None, enqueue_ns=enqueue_ns) | {"seq": None}
+
+    connected = op(0, 0, op=became, peer=1 if became == "send" else None, enqueue_ns=EPOCH)
+    path = write(tmp_path / "a", [connecting(EPOCH), connected, connecting(EPOCH + 1)])
+    found = [(record["enqueue_ns"], record["state"]) for record in rankscope.records(path)]
+    assert found == [(EPOCH, "done"), (EPOCH + 1, "enqueued")]
+
+
 def test_sends_to_different_peers_do_not_supersede_each_other(rankscope, tmp_path):
     path = write(tmp_path / "a", [op(0, 0, 3, op="send", peer=1, end_ns=None), op(0, 0, 3, op="send", peer=2)])
     assert {record["peer"]: record["state"] for record in rankscope.records(path)} == {1: "started", 2: "done"}

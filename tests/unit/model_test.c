@@ -191,6 +191,23 @@ UNIT_TEST(the_furthest_record_stands_in_any_order)
     rs_rank_free(rank);
 }
 
+UNIT_TEST(an_operation_without_a_number_is_overtaken_only_by_a_later_one)
+{
+    const int64_t finished_seq = 2;
+    const int64_t seqs[] = {1, RS_UNKNOWN, finished_seq, RS_UNKNOWN};
+    struct rs_rank *rank = rs_rank_new();
+    for (size_t i = 0; i < RS_COUNT_OF(seqs); i++) {
+        struct rs_op *op = add_op(rank, join(rank, "a", 0, 1), seqs[i], (int64_t)i);
+        op->enqueue_ns = op->start_ns;
+        op->state = seqs[i] == finished_seq ? RS_STATE_DONE : RS_STATE_STARTED;
+    }
+    rs_rank_drop_overtaken(rank);
+    assert_int_equal(rank->ops.count, 2);
+    assert_int_equal(rank->ops.items[0].seq, finished_seq);
+    assert_int_equal(rank->ops.items[1].enqueue_ns, 3);
+    rs_rank_free(rank);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +220,7 @@ int main(void)
         cmocka_unit_test(a_cut_in_time_takes_the_ending_with_it),
         cmocka_unit_test(sizes_are_inferred_only_when_no_rank_is_absent),
         cmocka_unit_test(the_furthest_record_stands_in_any_order),
+        cmocka_unit_test(an_operation_without_a_number_is_overtaken_only_by_a_later_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
