@@ -40,11 +40,14 @@ void rs_rank_keep_strings(const struct rs_rank *rank)
     rs_records_keep_strings(&rank->records);
 }
 
-/* Its communicators have their strings from its ranks and rosters. */
 void rs_job_keep_strings(const struct rs_job *job)
 {
     RS_VEC_FOR (rank, &job->ranks) {
         rs_rank_keep_strings(*rank);
+    }
+    /* A communicator keeps its place after its last member has left the job. */
+    RS_VEC_FOR (comm, &job->comms) {
+        rs_intern_keep(comm->id);
     }
     RS_VEC_FOR (roster, &job->rosters) {
         rs_intern_keep(roster->id);
