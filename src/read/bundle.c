@@ -83,7 +83,9 @@ static void take_doubts(struct rs_json *json, struct rs_job *job)
     }
 }
 
-static bool take_manifest(struct rs_source *source, const struct bundle_member *member, struct rs_error *error)
+/* Sets `first_reader` to the name of the reader that the records came through, if the manifest has it. */
+static bool take_manifest(struct rs_source *source, const struct bundle_member *member, const char **first_reader,
+                          struct rs_error *error)
 {
     struct rs_json json;
     int64_t version = 0;
@@ -94,6 +96,8 @@ static bool take_manifest(struct rs_source *source, const struct bundle_member *
             rs_json_int(&json, &version);
         } else if (RS_JSON_IS(key, "holds")) {
             holds = rs_json_interned(&json);
+        } else if (RS_JSON_IS(key, "source")) {
+            *first_reader = rs_json_interned(&json);
         } else if (RS_JSON_IS(key, "doubts")) {
             take_doubts(&json, source->job);
         }
@@ -152,7 +156,12 @@ static bool read_bundle(struct rs_source *source, struct rs_error *error)
     struct bundle_member member = {0};
     bool read = read_member(source->input, &member) == READ ||
                 rs_fail(error, "%s: the archive is cut off or damaged", source->path);
-    read = read && take_manifest(source, &member, error) && take_members(source, &member, error);
+    const char *first_reader = NULL;
+    read = read && take_manifest(source, &member, &first_reader, error) && take_members(source, &member, error);
+    /* What a missing rank means depends on it. */
+    RS_VEC_FOR (rank, &source->job->ranks) {
+        (*rank)->source = first_reader;
+    }
     RS_VEC_FREE(&member.content);
     return read;
 }

@@ -24,7 +24,7 @@ static void add_piece(struct rs_origin *origin, struct rs_rank *rank)
 {
     struct rs_piece *piece = rs_alloc(1, sizeof *piece);
     *piece = (struct rs_piece){origin, origin->pieces.count, rank, .span = RS_NO_SPAN, .wanted = RS_NO_SPAN};
-    rank->source = origin->format->reader->name;
+    rank->source = rank->source != NULL ? rank->source : origin->format->reader->name;
     RS_VEC_PUSH(&origin->pieces, piece);
 }
 

@@ -73,6 +73,9 @@ static void put_manifest(struct rs_out *out, const struct rs_bundle *bundle)
     rs_json_put_int(&json, "bundle", RS_BUNDLE_VERSION);
     rs_json_put_string(&json, "written_by", "rankscope " RS_VERSION);
     rs_json_put_string(&json, "holds", rs_show_bundle(bundle));
+    if (bundle->stretch->ranks.count > 0) {
+        rs_json_put_string(&json, "source", bundle->stretch->ranks.items[0]->source);
+    }
     rs_json_put_int(&json, "hang_after_ns", bundle->options->hang_after_ns);
     rs_json_put_decimal(&json, "min_loss", bundle->options->min_loss, DECIMALS);
     rs_json_begin_array(&json, "doubts");

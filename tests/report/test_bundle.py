@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 
 import pytest
+from support.builds import DATA
 from support.evidence import late, python
 from support.kineto import save_all
 from support.profiles import training
@@ -48,6 +49,12 @@ def test_it_holds_the_incident_and_no_more(rankscope, late_job, late_bundle):
     assert any("this bundle holds" in note for note in part["coverage"]["notes"])
     starts = [record["start_ns"] for record in rankscope.records(late_bundle)]
     assert min(starts) < whole["findings"][0]["onset_ns"] < max(starts)
+
+
+def test_a_rank_that_wrote_no_dump_stays_a_suspect(rankscope, pack):
+    dumps = DATA / "cases" / "pytorch" / "no-new-group-a"
+    whole, packed = rankscope.why(dumps), rankscope.why(pack(dumps))
+    assert (packed["summary"], packed["suspects"]) == (whole["summary"], [2])
 
 
 def test_a_dense_job_is_cut_by_its_operations(rankscope, pack, late_job):
