@@ -6,15 +6,18 @@ import gc
 import html
 import io
 import json
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import duckdb
 import pandas
 import polars
 import pyarrow
 import pytest
-from support.builds import DATA, RELEASE
+from hang.test_flight_recorder import Dumps
+from support.builds import DATA, RELEASE, environment
 
 CASE = DATA / "cases" / "pytorch" / "five-steps-ddp"
 MANY = 40_000
@@ -163,3 +166,18 @@ def test_input_that_goes_bad_later_fails_the_consumer(module, tmp_path):
 def test_threads_do_not_disturb_each_other(module):
     with ThreadPoolExecutor(4) as pool:
         assert {verdict.text for verdict in pool.map(module.why, [CASE] * 8)} == {module.why(CASE).text}
+
+
+@pytest.mark.skipif(not Path("/usr/share/i18n/locales/de_DE").exists(), reason="needs the sources of locales")
+def test_a_locale_with_a_decimal_comma_changes_no_number(tmp_path):
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "comma"], check=True)
+    dump = Dumps(1, timing=True).call([0], state="completed", duration_ms=1.5).dump(0)
+    (tmp_path / "rank_0.json").write_text(json.dumps(dump))
+    program = """
+import locale, sys, pyarrow, rankscope
+locale.setlocale(locale.LC_NUMERIC, "comma")
+print(*pyarrow.table(rankscope.operations(sys.argv[1]))["dur_ns"])
+"""
+    variables = environment(LOCPATH=tmp_path, PYTHONPATH=RELEASE.plugin.parent / "python")
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "rank_0.json"], env=variables)
+    assert int(printed) == 1_500_000

@@ -1,6 +1,8 @@
 /* Numbers, read from their digits so that no integer passes through a double. */
+#include "base/alloc.h"
 #include "read/json/window.h"
 
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -190,13 +192,24 @@ bool rs_json_uint(struct rs_json *json, uint64_t *value)
     return true;
 }
 
-/* The command never sets a numeric locale, so strtod() expects a point. */
+/* A program that has loaded the library may have set a locale with a decimal comma. */
+static double parse_with_point(const char *text)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (plain == NULL) {
+        rs_out_of_memory();
+    }
+    double value = strtod_l(text, NULL, plain);
+    freelocale(plain);
+    return value;
+}
+
 bool rs_json_double(struct rs_json *json, double *value)
 {
     struct number number;
     if (!rs_json_expect(json, RS_JSON_NUMBER) || !scan(json, &number)) {
         return false;
     }
-    *value = number.text != NULL ? strtod(number.text, NULL) : number.special;
+    *value = number.text != NULL ? parse_with_point(number.text) : number.special;
     return true;
 }
