@@ -8,8 +8,8 @@
 
 #define BEFORE_FUNCTION " in "
 
-static const char *const library_paths[] = {"/torch/", "/site-packages/", "/dist-packages/", "/lib/python",
-                                            "/rankscope/_recorder/"};
+static const char *const library_paths[] = {"/torch/",     "/site-packages/",       "/dist-packages/",
+                                            "/lib/python", "/rankscope/_recorder/", "/rankscope/_startup.py"};
 /* A profile's paths begin at the package. */
 static const char *const library_starts[] = {"torch/", "<frozen ", "<built-in ", "threading.py", "queue.py"};
 

@@ -38,6 +38,14 @@ def test_a_quiet_rank_leaves_every_thread_s_exact_stack_after_sigkill(start_pyth
     assert not any(b"hunter2" in path.read_bytes() for path in rank.trace.glob("*.rsc"))
 
 
+def test_the_recorder_s_own_frames_are_left_out(start_python):
+    rank = start_python("under_the_recorder")
+    ((thread, stack),) = announced(rank, 1).items()
+    frames = [frame for frame in stack.splitlines() if not frame.startswith("/lib/rankscope/")]
+    assert len(frames) == len(stack.splitlines()) - 2
+    wait_for_stacks(rank, {thread: "\n".join(frames)})
+
+
 def test_a_rank_that_steps_without_communicating_is_not_taken_for_stalled(start_python):
     rank = start_python("steps_without_operations")
     wait_for_stacks(rank, announced(rank, 1))

@@ -66,6 +66,13 @@ def far_down():
     exec(compile(source, "/data/🚀/far.py", "exec"), {"stall": stall})
 
 
+def under_the_recorder():
+    become_rank()
+    names = {"stall": stall}
+    exec(compile("def wrapper():\n    stall()", "/lib/rankscope/_recorder/setup.py", "exec"), names)
+    exec(compile("wrapper()", "/lib/rankscope/_startup.py", "exec"), names)
+
+
 def threads():
     become_rank()
     for work in (lambda: nested(20), 读取_données, Shard, lambda: asyncio.run(fetch()), far_down):

@@ -5,7 +5,6 @@
 /* Of a longer name or path, the end is kept. */
 #define LONGEST_TEXT 300
 #define MOST_CODE_UNITS (1 << 28)
-#define RECORDER_FOLDER "/rankscope/_recorder/"
 
 /* A string's state, from its field `kind` on. */
 #define KIND_BITS 7U
@@ -137,11 +136,16 @@ static int64_t line_of(const struct rs_python *python, const struct code *code, 
     return line == RS_NO_LINE && code->line_table.count == RS_LONGEST_READ ? 0 : line;
 }
 
-/* The PyTorch recorder's wrappers, and the frame that 3.13 puts under an __init__, whose name is also its file. */
+static bool path_has(const struct code *code, const char *part)
+{
+    return memmem(code->file.items, code->file.count, part, strlen(part)) != NULL;
+}
+
+/* The PyTorch recorder's own frames, and the one that 3.13 puts under an __init__, whose name is also its file. */
 static bool is_hidden(const struct code *code)
 {
-    return code->name.address == code->file.address ||
-           memmem(code->file.items, code->file.count, RECORDER_FOLDER, strlen(RECORDER_FOLDER)) != NULL;
+    return code->name.address == code->file.address || path_has(code, "/rankscope/_recorder/") ||
+           path_has(code, "/rankscope/_startup.py");
 }
 
 /* False if the frame makes no sense. */
