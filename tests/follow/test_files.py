@@ -8,7 +8,7 @@ import time
 
 import pytest
 from support.records import as_lines, job, write
-from support.servers import Background, wait_for
+from support.servers import Background, wait_for, wait_for_look
 from support.simulator import simulate
 
 LAYOUTS = {
@@ -81,7 +81,7 @@ def test_a_file_that_is_renamed_or_replaced_counts_nothing_twice(rankscope, tmp_
         elif change == "renamed":
             # In two steps, so that no listing can fall between the names and find neither.
             (live / "b").hardlink_to(live / "a")
-            time.sleep(0.1)
+            wait_for_look(live)
             (live / "a").unlink()
         else:
             shutil.copy(live / "a", tmp_path / "copy").rename(live / "a")

@@ -6,6 +6,7 @@ import time
 import pytest
 from support import builds
 from support.records import write
+from support.servers import wait_for
 from support.simulator import simulate
 
 HUNG = dict(format="rsc", tensor=4, data=10, layers=1, steps=10, fault="never_enqueued", culprit=33)
@@ -40,11 +41,7 @@ def test_in_a_terminal_of_80_by_24(rankscope, tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=builds.environment()).stdout
 
     def screen_with(text):
-        for _ in range(600):
-            if text in (screen := tmux("capture-pane", "-p")):
-                return screen.splitlines()
-            time.sleep(0.05)
-        pytest.fail(f"no {text!r} in\n{screen}")
+        return wait_for(lambda: text in (screen := tmux("capture-pane", "-p")) and screen.splitlines(), repr(text))
 
     simulate(tmp_path / "job", **HUNG)
     script = f"{shlex.quote(str(rankscope.command))} top job; echo status $?; sleep 60"

@@ -1,12 +1,12 @@
 import json
 import os
 import socket
-import time
 
 import pytest
 from support import builds
 from support.evidence import LOCKED, stay
 from support.records import as_lines
+from support.servers import wait_for, wait_for_look
 from support.simulator import read_records, simulate
 from support.stuck_jobs import Job
 
@@ -28,13 +28,9 @@ def job_records(tmp_path, **options):
 
 
 def connect(path):
-    for _ in range(600):
-        client = socket.socket(socket.AF_UNIX)
-        if client.connect_ex(str(path)) == 0:
-            return client
-        client.close()
-        time.sleep(0.05)
-    pytest.fail("nothing listens")
+    client = socket.socket(socket.AF_UNIX)
+    wait_for(lambda: client.connect_ex(str(path)) == 0, "a listener")
+    return client
 
 
 @pytest.fixture
@@ -67,9 +63,9 @@ def test_files_that_appear_and_grow_by_any_bytes_give_one_line(watch, tmp_path):
             content = whole.read_bytes()
             with open(tmp_path / "live" / "host" / whole.name, "ab") as growing:
                 growing.write(content[len(content) * piece // 5 : len(content) * (piece + 1) // 5])
-        time.sleep(0.2)
+        wait_for_look(tmp_path / "live")
     assert brief(watching.next()) == ("open", "never_enqueued", [2])
-    time.sleep(1)
+    wait_for_look(tmp_path / "live")
     assert watching.stop() == []
 
 

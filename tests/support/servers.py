@@ -1,5 +1,8 @@
 """Processes that a test starts on loopback and stops again."""
 
+import ctypes
+import os
+import select
 import socket
 import subprocess
 import time
@@ -9,6 +12,7 @@ from support import builds
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 NO_PROXY = {"no_proxy": "127.0.0.1"}
+IN_OPEN = 0x20
 
 
 def free_ports(count):
@@ -35,6 +39,16 @@ def wait_for(condition, what, seconds=60, pause=0.05):
             pass
         time.sleep(pause)
     raise AssertionError(f"waited {seconds} s for {what}")
+
+
+def wait_for_look(folder):
+    """Waits until a follower has taken in what the folder now holds, which it has once it lists the folder again."""
+    libc, probe = ctypes.CDLL(None), folder / "listed"
+    probe.mkdir(exist_ok=True)
+    for _ in range(2):
+        with open(libc.inotify_init1(os.O_CLOEXEC), "rb") as events:
+            assert libc.inotify_add_watch(events.fileno(), bytes(probe), IN_OPEN) >= 0
+            assert select.select([events], [], [], 60)[0], f"nothing lists {folder}"
 
 
 class Background:
