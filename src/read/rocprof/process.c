@@ -72,9 +72,9 @@ static struct rs_rocprof_agent read_agent(struct rs_json *json)
         } else if (RS_JSON_IS(key, "gpu_index")) {
             agent.index = rs_read_rank(json);
         } else if (RS_JSON_IS(key, "domain")) {
-            agent.pci_domain = read_id(json);
+            agent.pci_domain = read_number(json);
         } else if (RS_JSON_IS(key, "location_id")) {
-            agent.pci_location = read_id(json);
+            agent.pci_location = read_number(json);
         } else if (RS_JSON_IS(key, "product_name")) {
             agent.name = rs_json_interned(json);
         }
@@ -176,11 +176,11 @@ static struct rs_rocprof_record read_record(struct rs_json *json)
                                        RS_UNKNOWN, RS_UNKNOWN, RS_UNKNOWN, RS_UNKNOWN, RS_UNKNOWN};
     RS_JSON_FOR_KEYS (key, json) {
         if (RS_JSON_IS(key, "start_timestamp")) {
-            record.start_ns = read_id(json);
+            record.start_ns = read_number(json);
         } else if (RS_JSON_IS(key, "end_timestamp")) {
-            record.end_ns = read_id(json);
+            record.end_ns = read_number(json);
         } else if (RS_JSON_IS(key, "thread_id")) {
-            record.thread = read_id(json);
+            record.thread = read_number(json);
         } else if (RS_JSON_IS(key, "correlation_id")) {
             record.correlation = read_id(json);
         } else if (RS_JSON_IS(key, "kind")) {

@@ -28,7 +28,7 @@ static const struct rs_rocprof_agent *find_gpu(const struct rs_rocprof_process *
 }
 
 /* Where the file does not number the GPUs, they count in the order of their nodes. */
-static int32_t true_number(const struct rs_rocprof_process *process, const struct rs_rocprof_agent *gpu)
+static int32_t device_number(const struct rs_rocprof_process *process, const struct rs_rocprof_agent *gpu)
 {
     int32_t earlier = 0;
     RS_VEC_FOR (agent, &process->agents) {
@@ -46,7 +46,7 @@ static void identify(const struct rs_rocprof_process *process, const struct rs_p
     if (gpu == NULL) {
         return;
     }
-    who->device = true_number(process, gpu);
+    who->device = device_number(process, gpu);
     who->raw_device = gpu->node != who->device ? (int32_t)gpu->node : RS_UNKNOWN;
     who->gpu_name = gpu->name;
     if (gpu->pci_location > 0) {
