@@ -41,7 +41,7 @@ static RS_INLINE bool depends_on_instance(const struct rs_pass *pass, const stru
         return true;
     }
     double lead_ns = (double)window->last_starts[place] - (double)rs_common_time(clock, op->start_ns);
-    *ready_ns = op->start_ns + (int64_t)RS_MAX(0, RS_MIN(lead_ns, (double)(RS_MAX_TIME - op->start_ns)));
+    *ready_ns = rs_time_after(op->start_ns, lead_ns);
     if (track->kind != RS_OP_SEND) {
         return true;
     }

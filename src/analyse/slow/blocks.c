@@ -64,7 +64,7 @@ void rs_blocks_cut(struct rs_step_blocks *blocks, const struct rs_summary *summa
         count = BLOCKS_WITHOUT_STEPS;
         usual_ns = ((double)summary->span.last_ns - (double)summary->span.first_ns) / (double)count;
         for (size_t i = 0; i < count; i++) {
-            even[i] = summary->span.first_ns + (int64_t)((double)i * usual_ns);
+            even[i] = i == 0 ? summary->span.first_ns : even[i - 1] + (int64_t)usual_ns;
         }
     }
     int64_t first_ns = find_warm_up(summary, starts, count, usual_ns);

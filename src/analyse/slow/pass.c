@@ -21,7 +21,7 @@ void rs_pass_find_own_cell(struct rs_pass *pass, int64_t ns)
     size_t bin = rs_series_bin(&summary->by_rank, common_ns);
     double left_ns = (double)rs_series_time(&summary->by_rank, bin + 1) - (double)common_ns;
     pass->own_cell = &rs_rank_row(summary, pass->slot, RS_ROW_OWN)[bin];
-    pass->bin_end_ns = ns + (int64_t)RS_MAX(0, RS_MIN(left_ns, (double)(RS_MAX_TIME - ns)));
+    pass->bin_end_ns = rs_time_after(ns, left_ns);
 }
 
 void rs_pass_describe_instance(const struct rs_pass *pass, size_t place, struct rs_op_instances joined, uint32_t link)

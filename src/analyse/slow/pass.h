@@ -26,6 +26,12 @@ void rs_pass_find_own_cell(struct rs_pass *pass, int64_t ns);
 /* For the member with the shortest duration, which speaks for the instance. `link` is a place in `joined`. */
 void rs_pass_describe_instance(const struct rs_pass *pass, size_t place, struct rs_op_instances joined, uint32_t link);
 
+/* It is neither earlier than `ns` nor later than RS_MAX_TIME, whatever the stamps. */
+static RS_INLINE int64_t rs_time_after(int64_t ns, double later_ns)
+{
+    return RS_MIN(ns + (int64_t)RS_MAX(0, RS_MIN(later_ns, (double)RS_MAX_TIME)), RS_MAX_TIME);
+}
+
 static RS_INLINE void rs_pass_add_node(struct rs_pass *pass, struct rs_node node)
 {
     if (RS_UNLIKELY(pass->graph->nodes.count == pass->graph->nodes.capacity)) {
