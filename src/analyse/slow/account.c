@@ -66,7 +66,7 @@ static uint16_t node_call(const struct rs_pass *pass, const struct rs_op *op, co
 static RS_INLINE uint8_t overlapped_share(struct rs_lead_in lead_in)
 {
     bool is_overlapped = lead_in.bare_ns > 0 && lead_in.bare_ns < lead_in.own_ns;
-    return is_overlapped ? (uint8_t)(UINT8_MAX - UINT8_MAX * (float)lead_in.bare_ns / (float)lead_in.own_ns + 0.5F) : 0;
+    return is_overlapped ? (uint8_t)lroundf(UINT8_MAX - UINT8_MAX * (float)lead_in.bare_ns / (float)lead_in.own_ns) : 0;
 }
 
 static RS_INLINE void launch(struct rs_pass *pass, size_t place, struct rs_op_instances joined,
