@@ -7,31 +7,27 @@
 
 #define LEAST_BINS_PER_BLOCK 2
 #define BLOCKS_WITHOUT_STEPS 32
-#define FEW_STEPS 4
-#define WARM_UP_ONE_IN 10
-/* A narrower stretch is preferred if it keeps this share of the loss. */
-#define NEARLY_ALL 0.85
+/* Bounds of steps that are never given up, to warm-up or to the ends. */
+#define STEPS_KEPT 4
 /* For normal noise: the lower quartile of the distance between two samples. */
 #define QUARTILE_CHANGE_SIGMAS 0.45
 
-/* Gives when the warm-up ended: at the first whole step of a usual length. What precedes the first step counts as one.
+/*
+ * Gives when the warm-up ended. It begins by the first whole step, may skip one of the first few, and lasts as long as
+ * the steps stay long. What precedes the first step counts as one.
  */
 static int64_t find_warm_up(const struct rs_summary *summary, const int64_t *starts, size_t count, double usual_ns)
 {
-    int64_t end_ns = summary->span.first_ns;
-    size_t most = (size_t)fmax(RS_WARM_UP_STEPS, (double)count / WARM_UP_ONE_IN) + 1;
-    most = summary->has_forgotten ? 0 : RS_MIN(most, count - RS_MIN(count, FEW_STEPS)) + 1;
-    for (size_t i = 0; i < RS_MIN(most, count); i++) {
+    size_t most = (size_t)fmax(RS_WARM_UP_STEPS, RS_WARM_UP_SHARE * (double)count) + 1;
+    most = summary->has_forgotten ? 0 : RS_MIN(most, count - RS_MIN(count, STEPS_KEPT)) + 1;
+    size_t steps = 0;
+    for (size_t i = 0; i < RS_MIN(most, count) && i <= steps + ((double)i <= RS_WARM_UP_STEPS); i++) {
         double length_ns = (double)starts[i] - (double)(i > 0 ? starts[i - 1] : summary->span.first_ns);
         /* An inferred bound can lie within the last long wait, of which the next step then has a part. */
-        double least = end_ns > summary->span.first_ns ? (1 + RS_WARM_UP_LENGTH) / 2 : RS_WARM_UP_LENGTH;
-        if (length_ns > least * usual_ns) {
-            end_ns = starts[i];
-        } else if (i > 0) {
-            break;
-        }
+        double least = i > 0 && i == steps ? (1 + RS_WARM_UP_LENGTH) / 2 : RS_WARM_UP_LENGTH;
+        steps = length_ns > least * usual_ns ? i + 1 : steps;
     }
-    return end_ns;
+    return steps > 0 ? starts[steps - 1] : summary->span.first_ns;
 }
 
 static void add_bound(struct rs_step_blocks *blocks, const struct rs_series *series, int64_t ns, size_t least_bins)
@@ -72,7 +68,7 @@ void rs_blocks_cut(struct rs_step_blocks *blocks, const struct rs_summary *summa
                                       .has_warm_up = first_ns > summary->span.first_ns};
     blocks->first_bins[0] = blocks->has_warm_up ? rs_series_bin(series, first_ns + series->bin_ns) : 0;
     /* Part of a step at either end joins its neighbour, unless there are too few to spare one. */
-    double least_ns = steps->are_marked || count > FEW_STEPS ? usual_ns / 2 : 0;
+    double least_ns = steps->are_marked || count > STEPS_KEPT ? usual_ns / 2 : 0;
     size_t least_bins = (size_t)fmax(LEAST_BINS_PER_BLOCK, least_ns / (double)series->bin_ns);
     for (size_t i = 0; i < count; i++) {
         /* A mark follows the last collective of its step closely, so its bin goes with that step. */
@@ -153,7 +149,7 @@ struct rs_stretch rs_stretch_of_loss(const struct rs_step_blocks *blocks, const 
     }
     double sum = rs_stretch_sum(losses, wide);
     struct rs_stretch narrow = rs_best_stretch(losses, blocks->count, sum / (double)rs_stretch_length(wide) / 2);
-    bool is_enough = rs_stretch_length(narrow) > 1 && rs_stretch_sum(losses, narrow) >= NEARLY_ALL * sum;
+    bool is_enough = rs_stretch_length(narrow) > 1 && rs_stretch_sum(losses, narrow) >= RS_NEARLY_ALL * sum;
     return widen(blocks, losses, is_enough ? narrow : wide);
 }
 

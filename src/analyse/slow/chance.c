@@ -13,9 +13,11 @@ struct chance {
 };
 
 /* Only rises above a rank's own median count, since the falls may mirror a culprit's pauses. */
-static struct chance measure_chance(const struct rs_judge *judge, const bool *judged, const bool *leading)
+static struct chance measure_chance(const struct rs_judge *judge, int32_t first, const bool *judged,
+                                    const bool *leading)
 {
     struct rs_stretch all = rs_all_blocks(&judge->blocks);
+    bool has_few_peers = (double)rs_judge_peers(judge, first) < RS_MANY_PEERS;
     RS_VEC(double) shares = {0};
     double squares = 0;
     double cells = 0;
@@ -28,7 +30,7 @@ static struct chance measure_chance(const struct rs_judge *judge, const bool *ju
         for (size_t block = 0; block < all.end; block++, cells++) {
             squares += 2 * pow(fmax(charges[block] - usual_ns, 0), 2);
         }
-        if (!leading[slot]) {
+        if (!leading[slot] && (has_few_peers || judge->roles.of_slot[slot] == judge->roles.of_slot[first])) {
             RS_VEC_PUSH(&shares, rs_stretch_sum(charges, all) / rs_blocks_ns(&judge->blocks, all));
         }
     }
@@ -62,6 +64,13 @@ static double own_sigma_ns(const struct rs_judge *judge, const struct rs_late_ra
     return sqrt(fmax(squares, 0) / (double)count);
 }
 
+/* The sign test, which no stall of any rank can sway. */
+static double sigmas_by_count(const struct rs_judge *judge, const struct rs_late_rank *late)
+{
+    double count = (double)judge->blocks.count;
+    return (2 * (double)rs_blocks_behind(judge, late) - count) / sqrt(count);
+}
+
 static double sigmas_of(const struct rs_judge *judge, const struct rs_late_rank *late, struct chance chance)
 {
     double length = (double)rs_stretch_length(late->stretch);
@@ -69,7 +78,8 @@ static double sigmas_of(const struct rs_judge *judge, const struct rs_late_rank 
     double tries = 1 + log((double)judge->blocks.count / length) / 2;
     double passing_ns = fmax(chance.block_sigma_ns, own_sigma_ns(judge, late)) * sqrt(length * tries);
     double lasting_ns = chance.lasting_share * rs_blocks_ns(&judge->blocks, late->stretch);
-    return late->charge_ns / fmax(fmax(passing_ns, lasting_ns), 1);
+    return fmin(fmax(late->charge_ns / fmax(passing_ns, 1), sigmas_by_count(judge, late)),
+                late->charge_ns / fmax(lasting_ns, 1));
 }
 
 /* Whether an annotation that no other rank has covers most of its charge, which the program will then repeat. */
@@ -161,16 +171,17 @@ static bool take_turns(const struct rs_judge *judge, const rs_late_ranks *leader
                  add_worst(rs_judge_charges(judge, slot), first->stretch, RS_RIVAL_SHARE * delay_ns, worst);
     }
     bool are_many = ranks > 2 || 2 * ranks > judge->summary->slots;
-    bool is_always = (double)rs_blocks_behind(judge, first) >= RS_NEARLY_ALWAYS * (double)judge->blocks.count;
-    return are_many && !is_always && late_ns < RS_TAKING_TURNS * rs_stretch_sum(worst, rs_all_blocks(&judge->blocks));
+    return are_many && late_ns < RS_TAKING_TURNS * rs_stretch_sum(worst, rs_all_blocks(&judge->blocks));
 }
 
 void rs_test_against_chance(const struct rs_judge *judge, rs_late_ranks *leaders, size_t rivals)
 {
     bool *judged = rs_late_slots(judge, &(rs_late_ranks){leaders->items, rivals});
     bool *leading = rs_late_slots(judge, leaders);
-    struct chance chance = measure_chance(judge, judged, leading);
-    bool takes_turns = leaders->items->loader_ns == 0 && take_turns(judge, leaders, leading);
+    struct chance chance = measure_chance(judge, leaders->items->slot, judged, leading);
+    bool takes_turns = leaders->items->loader_ns == 0 &&
+                       sigmas_by_count(judge, leaders->items) < judge->result->needed_sigmas &&
+                       take_turns(judge, leaders, leading);
     RS_VEC_FOR (leader, leaders) {
         leader->sigmas = sigmas_of(judge, leader, chance);
         leader->recurs = recurs(judge, leader);

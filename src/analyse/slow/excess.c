@@ -172,12 +172,14 @@ static float find_cut(const struct cutter *cutter, size_t place)
         return share > 0 && !cutter->host_is_slow ? 0 : fmaxf(seen_ns, 0);
     }
     /* Experts work between two all-to-alls. What a hot one has there beyond its usual share is its load. */
-    if (cutter->is_loaded && kind == RS_OP_ALL_TO_ALL && place > 0 &&
-        rs_node_track(cutter->replay, node - 1)->kind == kind) {
+    if (cutter->is_loaded && kind == RS_OP_ALL_TO_ALL &&
+        (!(node->flags & RS_NODE_HOST_BOUND) || (place > 0 && rs_node_track(cutter->replay, node - 1)->kind == kind))) {
         return share * node->ns;
     }
     float misread_ns = (float)RS_MISREAD_SHARE * node->ns;
     if (share == 0) {
+        /* Far less time than its peers have means that it worked behind a call that it was taken to wait for. */
+        seen_ns = seen_ns < -misread_ns && node->overlapped == 0 ? fminf(seen_ns + cutter->behind_ns, 0) : seen_ns;
         return fmaxf(seen_ns, -fmaxf(lead_before(cutter, place), misread_ns));
     }
     float cut_ns = steady_cut(cutter, place, share);

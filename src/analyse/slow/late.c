@@ -187,23 +187,7 @@ static bool is_slower(const struct rs_late_rank *late)
     return late->excess.slower_by >= (late->is_proven ? RS_SLOWER_GPU : RS_FAR_SLOWER_GPU);
 }
 
-/* Whether it shares a communicator on which the worst rank is awaited, and is itself awaited only apart from that rank.
- */
-static bool passes_delay_on(const struct rs_judge *judge, const struct rs_late_rank *late,
-                            const struct rs_late_rank *worst)
-{
-    bool is_tied = false;
-    double beside_ns = 0;
-    RS_VEC_FOR (member, &judge->summary->ranks[late->slot].comms) {
-        RS_VEC_FOR (theirs, &judge->summary->ranks[worst->slot].comms) {
-            is_tied |= theirs->comm == member->comm && theirs->charge_ns > RS_TIED_SHARE * worst->charge_ns;
-            beside_ns += theirs->comm == member->comm ? member->charge_ns : 0;
-        }
-    }
-    return is_tied && beside_ns < RS_BYSTANDER_SHARE * late->charge_ns;
-}
-
-/* Behind overlap a victim's waiting can pass for its own time, but a victim is not slower in most of its gaps. */
+/* Behind overlap a victim's waiting can pass for time on its GPU, but a slow GPU is slower in most of its gaps. */
 static enum rs_standing standing_beside(const struct rs_judge *judge, const struct rs_late_rank *late,
                                         const struct rs_late_rank *worst)
 {
@@ -218,7 +202,7 @@ static enum rs_standing standing_beside(const struct rs_judge *judge, const stru
     bool may_be_waiting =
         late->excess.sure_ns < RS_RIVAL_SHARE * sure_share * late->excess.ns ||
         (rs_overlap_is_seen(&judge->summary->overlap) &&
-         (late->charge_ns < RS_BYSTANDER_SHARE * worst->charge_ns || passes_delay_on(judge, late, worst)));
+         (late->charge_ns < RS_BYSTANDER_SHARE * worst->charge_ns || late->excess.place == RS_PLACE_DEVICE));
     bool is_minor = late->excess.ns < RS_BYSTANDER_SHARE * worst->excess.ns;
     return !late->is_proven || may_be_waiting || is_minor ? RS_STANDING_VICTIM : RS_STANDING_CULPRIT;
 }
@@ -249,7 +233,7 @@ static void put_worst_first(rs_late_ranks *ranks)
 }
 
 /* Keeps the worst, and those that are to blame beside it. Gives whether it dropped any. */
-static bool drop_bystanders(struct rs_judge *judge, rs_late_ranks *ranks)
+static bool drop_bystanders(struct rs_judge *judge, rs_late_ranks *ranks, rs_late_ranks *victims)
 {
     size_t count = ranks->count;
     put_worst_first(ranks);
@@ -260,6 +244,7 @@ static bool drop_bystanders(struct rs_judge *judge, rs_late_ranks *ranks)
             ranks->items[ranks->count++] = *late;
         } else if (late->is_proven) {
             record(judge, late, standing, NAN);
+            RS_VEC_APPEND(victims, late, standing == RS_STANDING_VICTIM);
         }
     }
     return ranks->count < count;
@@ -300,6 +285,11 @@ static enum rs_standing standing_of_proven(const struct rs_judge *judge, const s
     if (weight < (loses_enough ? RS_LEAST_PASSED_ON : 1)) {
         return standing_of_cheap(judge, worst);
     }
+    /* Slow transfers make their members late elsewhere, and behind overlap that can pass for own time. */
+    if (judge->lost_ns > price.lost_ns && rs_overlap_is_seen(&judge->summary->overlap) && !is_slower(worst) &&
+        worst->excess.place != RS_PLACE_HOST) {
+        return RS_STANDING_VICTIM;
+    }
     if (worst->excess.only_launches_late ||
         (sees_too_few(judge->summary) && (!is_large || judge->summary->overlap.any_hidden))) {
         return RS_STANDING_ABSORBED;
@@ -314,11 +304,18 @@ static enum rs_standing standing_of_proven(const struct rs_judge *judge, const s
 
 static void judge_proven(struct rs_judge *judge, rs_late_ranks *proven)
 {
+    rs_late_ranks victims = {0};
     add_overshadowed(judge, proven);
     /* A rank that is dropped becomes a peer of the rest, and may show that they are no slower. */
     do {
         rs_measure_late_ranks(judge, proven);
-    } while (drop_bystanders(judge, proven));
+    } while (drop_bystanders(judge, proven, &victims));
+    /* What passed for a victim's own time would go with the culprit, and would otherwise hold the replay back. */
+    if (victims.count > 0) {
+        RS_VEC_APPEND(&victims, proven->items, proven->count);
+        rs_measure_late_ranks(judge, &victims);
+    }
+    RS_VEC_FREE(&victims);
     struct rs_price price = rs_price_late_ranks(judge, proven);
     enum rs_standing standing = standing_of_proven(judge, proven->items, price);
     RS_VEC_FOR (late, proven) {

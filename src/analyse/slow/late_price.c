@@ -45,10 +45,12 @@ void rs_measure_late_ranks(struct rs_judge *judge, rs_late_ranks *ranks)
     free(slots);
 }
 
-/* A rank that is far slower, and never waits, sets the pace. A replay that denies it lacks some of the waits. */
+/* A rank that is far slower throughout, and never waits, sets the pace. A replay that denies it lacks some of the
+ * waits. */
 static bool sets_pace(const struct rs_judge *judge, const struct rs_late_rank *late, double excess_ns)
 {
-    return (double)judge->summary->ranks[late->slot].budget.waiting_ns < RS_SETS_PACE * excess_ns &&
+    return late->excess.slower_by >= RS_FAR_SLOWER_GPU &&
+           (double)judge->summary->ranks[late->slot].budget.waiting_ns < RS_SETS_PACE * excess_ns &&
            rs_judge_weigh(judge, excess_ns, late->stretch) >= RS_ABSORBED_MARGIN;
 }
 

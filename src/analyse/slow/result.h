@@ -33,7 +33,7 @@ struct rs_delay {
     X(CHANCE, "not named: other ranks vary as much")                                             \
     X(TURNS, "not named: other ranks take turns with it")                                        \
     X(TOGETHER, "not named: other ranks paused at the same time")                                \
-    X(VICTIM, "not named: it is late because it waits for a slower rank")                        \
+    X(VICTIM, "not named: it is late because it waits for a slower rank or transfer")            \
     X(THIN, "suspect: costly, but chance could explain it")                                      \
     X(ONCE, "suspect: costly, but it happened once")                                             \
     X(MARGINAL, "suspect: beyond chance, but sound GPUs can differ by nearly as much")           \

@@ -10,12 +10,14 @@
     X(OVERLAP_SIGMAS,     2.5,  "sigmas",            "the evidence that a call runs behind work; without it the call is taken to block") \
     X(LOAD_TOLERANCE,     1.25, "times",             "work is only roughly proportional to the bytes received") \
     X(MORE_BYTES,         0.05, "of the usual",      "routing that is even over time brings no rank this much more") \
-    X(WARM_UP_STEPS,      3,    "steps",             "compiling and allocating last this long, or a tenth of a longer trace") \
+    X(WARM_UP_STEPS,      3,    "steps",             "compiling and allocating last this long") \
+    X(WARM_UP_SHARE,      0.1,  "of the steps",      "or this much of a longer trace") \
     X(WARM_UP_LENGTH,     1.25, "median steps",      "an early step this long is warm-up") \
     X(LEAST_STEPS,        3,    "steps",             "with fewer, nothing can be seen to recur or to be absent") \
     X(LEAST_SYNCS,        10,   "for each rank",     "the same, for a job without steps") \
     X(FEW_STEPS,          6,    "steps",             "so few say little of how much the ranks vary") \
     X(MANY_STEPS,         12,   "steps",             "it takes so many to tell how the ranks vary together") \
+    X(MANY_PEERS,         12,   "ranks",             "so many show by themselves how much sound ranks differ") \
     X(MANY_BATCHES,       32,   "batches",           "fewer give too rough a measure of a server's speed") \
     X(LEAST_LOSS_NS,      50e6, "ns",                "a scheduler alone can lose this much, unless it is lost step after step") \
     X(LEAST_NAMING_NS,    1e7,  "ns",                "one turn of the scheduler can cost this much, however short the trace") \
@@ -34,11 +36,10 @@
     X(RIVAL_SHARE,        0.6,  "of the worst",      "ranks or stages this close hide one another, and are judged together") \
     X(BYSTANDER_SHARE,    0.25, "of the worst",      "ranks charged less than this show what chance does") \
     X(BEHIND_SHARE,       0.25, "of its mean charge", "a rank that is charged more in a step was behind in it") \
-    X(NEARLY_ALWAYS,      0.85, "of the steps",      "a rank that is behind so often is not taking turns") \
+    X(NEARLY_ALL,         0.85, "of a loss",         "a narrower stretch that keeps this much dates it better") \
     X(TAKING_TURNS,       0.6,  "of the loss",       "if the worst rank explains less, the ranks take turns") \
     X(EARLY_SHARE,        0.1,  "of its lateness",   "and so they do if it is early by this much at other times") \
     X(LEAST_EARLY,        0.2,  "of a usual delay",  "being early by less is jitter") \
-    X(TIED_SHARE,         0.1,  "of its charge",     "ranks are tied to a culprit on a communicator where it has this much") \
     X(STEADY_SHARE,       0.03, "of each gap",       "a rank with this excess in three gaps of four is slower throughout, as a GPU is") \
     X(SLOWER_GPU,         0.035, "of its gaps",       "sound GPUs do not differ by this much") \
     X(FAR_SLOWER_GPU,     0.1,  "of its gaps",       "and this much is evidence by itself, however little the rank is awaited") \
