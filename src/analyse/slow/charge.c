@@ -106,7 +106,6 @@ static const struct rs_arrival *charge_on_comm(const struct charging *charging, 
         rank->syncs++;
     }
     rank->explained_ns = member->explained_at_ns = explained_ns;
-    member->charge_ns += total_ns;
     summary->current.ranks[slot].charge_ns += total_ns;
     return arrival;
 }

@@ -9,13 +9,8 @@
 #define LEAST_GRAPH_OPS (1 << 13) /* however small the windows */
 #define LEAST_GRAPH_OPS_PER_RANK 256
 #define MOST_GRAPH_OPS (1 << 25)
-#define GRAPH_STEPS 4
-#define UNEVEN 1.1 /* the longest step over the shortest */
-#define UNEVEN_GRAPH_STEPS 16
 #define SMALL_GRAPH_OPS (1 << 20)
-/* A later graph replaces the kept one if it loses this much more of its time, and is not far smaller. */
-#define COSTLIER 1.25
-#define COSTLIER_BY 0.02
+/* A graph of less than this part of the kept one never replaces it. */
 #define SMALLEST_ONE_IN 8
 
 static double span_ns(const struct rs_graph *graph)
@@ -41,11 +36,11 @@ const struct rs_graph *rs_summary_graph(const struct rs_summary *summary)
     }
     /* A short graph's ends may take in a step's worth of charge too much, and it gives a rougher price. */
     double step_ns = (double)summary->graph_step_ns;
-    bool is_short = span_ns(later) < (GRAPH_STEPS - 1) * step_ns;
+    bool is_short = span_ns(later) < (RS_GRAPH_STEPS - 1) * step_ns;
     double later_share = worst_share(summary, later) / (is_short ? 1 + step_ns / span_ns(later) : 1);
     bool is_slower = !is_short && 2 * later->ops > kept->ops &&
-                     span_ns(later) / (double)later->ops > (1 + 2 * COSTLIER_BY) * span_ns(kept) / (double)kept->ops;
-    return is_slower || later_share > COSTLIER * worst_share(summary, kept) + COSTLIER_BY ? later : kept;
+                     span_ns(later) / (double)later->ops > (1 + 2 * RS_COSTLIER_BY) * span_ns(kept) / (double)kept->ops;
+    return is_slower || later_share > RS_COSTLIER * worst_share(summary, kept) + RS_COSTLIER_BY ? later : kept;
 }
 
 /* Steps of unlike lengths are a poor sample of the rest, so a graph that is still small takes more of those. */
@@ -57,8 +52,8 @@ static bool has_enough_steps(const struct rs_graph *graph, const rs_times *start
         shortest_ns = fmin(shortest_ns, (double)starts->items[i] - (double)starts->items[i - 1]);
         longest_ns = fmax(longest_ns, (double)starts->items[i] - (double)starts->items[i - 1]);
     }
-    return longest_ns < UNEVEN * shortest_ns || graph->ops >= SMALL_GRAPH_OPS ||
-           span_ns(graph) >= UNEVEN_GRAPH_STEPS * shortest_ns;
+    return longest_ns < RS_UNEVEN_STEPS * shortest_ns || graph->ops >= SMALL_GRAPH_OPS ||
+           span_ns(graph) >= RS_UNEVEN_GRAPH_STEPS * shortest_ns;
 }
 
 static bool graph_is_complete(struct rs_summary *summary)
@@ -71,7 +66,7 @@ static bool graph_is_complete(struct rs_summary *summary)
     }
     struct rs_steps steps = rs_find_steps(summary);
     bool is_complete =
-        span_ns(graph) >= GRAPH_STEPS * (double)steps.median_ns && has_enough_steps(graph, &steps.starts);
+        span_ns(graph) >= RS_GRAPH_STEPS * (double)steps.median_ns && has_enough_steps(graph, &steps.starts);
     RS_VEC_FREE(&steps.starts);
     summary->graph_step_ns = steps.median_ns;
     return is_complete || graph->ops >= MOST_GRAPH_OPS;

@@ -15,9 +15,8 @@ struct rs_judge {
     bool *named;      /* by slot: a finding explains its lateness */
     bool has_stopped; /* the job hung or failed */
     double min_loss;
-    double lost_ns;            /* by the causes found so far */
-    double lost_throughout_ns; /* by those that were there from the start */
-    float lost_by_block[RS_MAX_BLOCKS];
+    double lost_ns;                     /* by the causes found so far */
+    float lost_by_block[RS_MAX_BLOCKS]; /* each cause spread evenly over its stretch */
     rs_findings *findings;
     struct rs_slow_result *result;
 };
@@ -35,7 +34,6 @@ void rs_find_late_ranks(struct rs_judge *judge);
 void rs_find_uneven_load(struct rs_judge *judge);
 void rs_find_slow_links(struct rs_judge *judge);
 void rs_find_slow_transfers(struct rs_judge *judge);
-/* Rules out healthy for a job that spends most of its time in transfers between hosts. */
 void rs_doubt_network(struct rs_judge *judge);
 void rs_find_slow_stages(struct rs_judge *judge);
 void rs_find_slow_replicas(struct rs_judge *judge);
@@ -62,7 +60,7 @@ static inline float *rs_judge_charges(const struct rs_judge *judge, int32_t slot
 
 /* A rank's own time in a stretch. */
 double rs_judge_own_ns(const struct rs_judge *judge, int32_t slot, struct rs_stretch stretch);
-/* Where the first rank's record to end does, on the common clock. */
+/* The earliest end of any rank's record, on the common clock. */
 int64_t rs_judge_earliest_end(const struct rs_judge *judge);
 /* Adds a finding with its price, onset and end, and the ranks flagged in `slots`, which may be NULL. */
 struct rs_finding *rs_judge_report(struct rs_judge *judge, enum rs_finding_kind kind, struct rs_price price,

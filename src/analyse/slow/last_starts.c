@@ -1,8 +1,6 @@
 /* Members of a pair or a rooted collective need not end together, so their waiting is read off the common clock. */
 #include "analyse/slow/window.h"
 
-/* Sends are buffered if more than one in this many ends before its receive starts. */
-#define EARLY_ONE_IN 50
 #define CLOCK_ERRORS 4
 /* Records begin and end at different points, so the instances at the ends of a track may lack a member. */
 #define EDGE_INSTANCES 2
@@ -54,6 +52,6 @@ void rs_window_find_last_starts(struct rs_window *window)
         sends += sent_ns[instance] != 0;
         early += sent_ns[instance] != 0 && sent_ns[instance] < window->last_starts[instance];
     }
-    window->sends_buffer = early * EARLY_ONE_IN > sends;
+    window->sends_buffer = (double)early > RS_BUFFERED_SENDS * (double)sends;
     free(sent_ns);
 }

@@ -10,7 +10,7 @@
 #define MAX_ROUNDS 4
 #define MAX_OVERSHADOWED 8
 
-static int most_charged_first(const void *a, const void *b)
+int rs_most_charged_first(const void *a, const void *b)
 {
     const struct rs_late_rank *left = a;
     const struct rs_late_rank *right = b;
@@ -62,18 +62,17 @@ static rs_late_ranks list_candidates(const struct rs_judge *judge)
             RS_VEC_PUSH(&candidates, candidate);
         }
     }
-    RS_VEC_SORT(&candidates, most_charged_first);
+    RS_VEC_SORT(&candidates, rs_most_charged_first);
     return candidates;
 }
 
-/* How many, from the first on, have that share of its charge. */
-static size_t count_within(const struct rs_late_rank *first, const struct rs_late_rank *end, double share)
+size_t rs_count_within(const rs_late_ranks *sorted, double share)
 {
-    const struct rs_late_rank *candidate = first;
-    while (candidate < end && candidate->charge_ns >= share * first->charge_ns) {
-        candidate++;
+    size_t count = 0;
+    while (count < sorted->count && sorted->items[count].charge_ns >= share * sorted->items->charge_ns) {
+        count++;
     }
-    return (size_t)(candidate - first);
+    return count;
 }
 
 /* A rank without peers is charged by block. Each pause ended in the bin of that block with the most own time. */
@@ -136,11 +135,11 @@ static void judge_unproven(struct rs_judge *judge, struct rs_late_rank *worst, s
  * Slow ranks hide one another, so this tests the next rank with all that are charged a fair share as much, and adds
  * those that it proves. Gives how many it tested, or 0 if it proved none.
  */
-static size_t prove_next(struct rs_judge *judge, struct rs_late_rank *next, const struct rs_late_rank *end,
-                         rs_late_ranks *proven)
+static size_t prove_next(struct rs_judge *judge, rs_late_ranks rest, rs_late_ranks *proven)
 {
-    rs_late_ranks leaders = {next, count_within(next, end, RS_BYSTANDER_SHARE)};
-    size_t rivals = count_within(next, end, RS_RIVAL_SHARE);
+    struct rs_late_rank *next = rest.items;
+    rs_late_ranks leaders = {next, rs_count_within(&rest, RS_BYSTANDER_SHARE)};
+    size_t rivals = rs_count_within(&rest, RS_RIVAL_SHARE);
     size_t before = proven->count;
     rs_test_against_chance(judge, &leaders, rivals);
     for (size_t i = 0; i < leaders.count && (i < rivals || proven->count > 0); i++) {
@@ -176,7 +175,7 @@ static void add_overshadowed(const struct rs_judge *judge, rs_late_ranks *ranks)
         }
         RS_VEC_FREE(&totals);
     }
-    RS_VEC_SORT(&busiest, most_charged_first);
+    RS_VEC_SORT(&busiest, rs_most_charged_first);
     RS_VEC_APPEND(ranks, busiest.items, RS_MIN(busiest.count, RS_MIN(MAX_OVERSHADOWED, judge->summary->slots / 3)));
     RS_VEC_FREE(&busiest);
 }
@@ -364,7 +363,7 @@ void rs_find_late_ranks(struct rs_judge *judge)
     rs_late_ranks proven = {0};
     judge->result->needed_sigmas = sqrt(2 * log((double)judge->summary->slots)) + RS_NAMING_SIGMAS;
     for (size_t round = 0, next = 0, tested = 1; round < MAX_ROUNDS && tested > 0 && next < candidates.count; round++) {
-        tested = prove_next(judge, candidates.items + next, candidates.items + candidates.count, &proven);
+        tested = prove_next(judge, (rs_late_ranks){candidates.items + next, candidates.count - next}, &proven);
         next += tested;
     }
     if (proven.count > 0) {

@@ -37,6 +37,9 @@ struct rs_late_rank {
 
 typedef RS_VEC(struct rs_late_rank) rs_late_ranks;
 
+int rs_most_charged_first(const void *a, const void *b);
+/* How many have that share of the first one's charge. */
+size_t rs_count_within(const rs_late_ranks *sorted, double share);
 /* By slot. The caller frees them. */
 bool *rs_late_slots(const struct rs_judge *judge, const rs_late_ranks *ranks);
 /* The blocks of its stretch in which it is awaited. */
@@ -49,6 +52,6 @@ void rs_cut_excess(struct rs_judge *judge, struct rs_late_rank *late, const stru
                    struct rs_covered coverage);
 /* Begins a trial in which the ranks have their peers' own time, and sets their excess. */
 void rs_measure_late_ranks(struct rs_judge *judge, rs_late_ranks *ranks);
-/* Of the ranks that were measured last. For these two, the worst comes first. */
+/* Runs that trial. The worst rank comes first, here and in the report. */
 struct rs_price rs_price_late_ranks(struct rs_judge *judge, const rs_late_ranks *ranks);
 void rs_report_late_ranks(struct rs_judge *judge, const rs_late_ranks *ranks, struct rs_price price, bool are_culprits);

@@ -5,40 +5,25 @@
 
 #include <math.h>
 
-static struct rs_late_rank measure(const struct rs_judge *judge, int32_t slot, float *loads)
-{
-    rs_blocks_fold(&judge->blocks, rs_rank_row(judge->summary, (size_t)slot, RS_ROW_LOAD), loads);
-    struct rs_late_rank candidate = {slot, rs_stretch_of_loss(&judge->blocks, loads, judge->min_loss / 2)};
-    candidate.charge_ns = rs_stretch_sum(loads, candidate.stretch);
-    double chance_ns = rs_short_term_spread(loads, judge->blocks.count) * sqrt((double)judge->blocks.count);
-    candidate.sigmas = candidate.charge_ns / fmax(chance_ns, 1);
-    candidate.is_loaded = true;
-    return candidate;
-}
-
 /* The worst comes first. */
 static rs_late_ranks list_loaded(const struct rs_judge *judge)
 {
     rs_late_ranks loaded = {0};
     for (int32_t slot = 0; (size_t)slot < judge->summary->slots; slot++) {
+        if (!rs_rank_is_loaded(&judge->summary->ranks[slot])) {
+            continue;
+        }
         float loads[RS_MAX_BLOCKS];
-        struct rs_late_rank candidate = measure(judge, slot, loads);
-        if (rs_rank_is_loaded(&judge->summary->ranks[slot]) && candidate.sigmas >= judge->result->needed_sigmas &&
-            rs_judge_weigh(judge, candidate.charge_ns, candidate.stretch) >= 1) {
-            struct rs_late_rank *last = RS_VEC_PUSH(&loaded, candidate);
-            if (candidate.charge_ns > loaded.items->charge_ns) {
-                *last = *loaded.items;
-                *loaded.items = candidate;
-            }
+        rs_blocks_fold(&judge->blocks, rs_rank_row(judge->summary, (size_t)slot, RS_ROW_LOAD), loads);
+        struct rs_stretch stretch = rs_stretch_of_loss(&judge->blocks, loads, judge->min_loss / 2);
+        double load_ns = rs_stretch_sum(loads, stretch);
+        double chance_ns = rs_short_term_spread(loads, judge->blocks.count) * sqrt((double)judge->blocks.count);
+        if (load_ns >= judge->result->needed_sigmas * chance_ns && rs_judge_weigh(judge, load_ns, stretch) >= 1) {
+            RS_VEC_PUSH(&loaded, (struct rs_late_rank){slot, stretch, load_ns, .is_loaded = true});
         }
     }
-    size_t kept = 0;
-    RS_VEC_FOR (candidate, &loaded) {
-        if (candidate->charge_ns >= RS_BYSTANDER_SHARE * loaded.items->charge_ns) {
-            loaded.items[kept++] = *candidate;
-        }
-    }
-    loaded.count = kept;
+    RS_VEC_SORT(&loaded, rs_most_charged_first);
+    loaded.count = rs_count_within(&loaded, RS_BYSTANDER_SHARE);
     return loaded;
 }
 

@@ -13,8 +13,6 @@
 #define MAX_LAG 256
 #define PAIRS_PROBED 96
 #define CLASSES_PER_DOUBLING 4
-/* Calls of which neither distance is within this share of the other's are not the same call. */
-#define SAME_CALL 0.25F
 
 static float misfit(const struct rs_call_pair *now, const struct rs_call_pair *before)
 {
@@ -62,7 +60,7 @@ static void compare_calls(struct rs_overlap *overlap, const struct rs_call_pair 
     }
     float pause_change = fabsf(now->pause_ns - before->pause_ns);
     float stride_change = fabsf(now->stride_ns - before->stride_ns);
-    if (pause_change + stride_change > 0 && fminf(pause_change, stride_change) < SAME_CALL * now->stride_ns) {
+    if (pause_change + stride_change > 0 && fminf(pause_change, stride_change) < RS_SAME_CALL * now->stride_ns) {
         vote(overlap, now, now->pause_ns, (pause_change - stride_change) / (pause_change + stride_change));
     }
 }

@@ -201,5 +201,4 @@ void rs_judge_accept(struct rs_judge *judge, struct rs_price price)
         judge->lost_by_block[block] += (float)(price.lost_ns / (double)rs_stretch_length(price.stretch));
     }
     judge->lost_ns += price.lost_ns;
-    judge->lost_throughout_ns += price.stretch.first == 0 ? price.lost_ns : 0;
 }

@@ -1,8 +1,5 @@
 #include "analyse/slow/running.h"
 
-/* A host's send was waited for if it ended within this part of its duration after its receive was posted. */
-#define PROMPT_ONE_IN 3
-
 static bool compute_runs_through(struct rs_pass *pass, int64_t ns)
 {
     const struct rs_compute *spans = pass->rank->compute.items;
@@ -91,7 +88,8 @@ static RS_INLINE bool is_hidden(struct rs_pass *pass, const struct rs_running *r
         int64_t gap_ns = end_ns - pass->state->free_ns;
         /* Stages work in step, so a receive is often posted just as the sender's work ends. */
         bool is_ordinary = (double)gap_ns <= 2 * RS_ORDINARY_GAP * pass->state->recent_gap_ns;
-        return (running->was_overtaken && is_ordinary) || end_ns - running->ready_ns > gap_ns / PROMPT_ONE_IN;
+        return (running->was_overtaken && is_ordinary) ||
+               (double)(end_ns - running->ready_ns) > RS_PROMPT_SEND * (double)gap_ns;
     }
     if ((double)pause_ns <= RS_QUEUED_NS) {
         return false;

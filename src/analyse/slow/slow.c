@@ -134,6 +134,12 @@ static double unjudged_share(const struct rs_judge *judge, double judged_ns)
                        : 0;
 }
 
+/* What all the blocks would have lost at the rate of the first. */
+static double lost_at_first_rate(const struct rs_judge *judge)
+{
+    return judge->lost_by_block[0] * (double)judge->blocks.count;
+}
+
 /* The others waited in their first operation until a culprit's record began, and nothing before it can be compared. */
 static double first_wait_ns(const struct rs_judge *judge)
 {
@@ -147,7 +153,7 @@ static double first_wait_ns(const struct rs_judge *judge)
             culprit_ns = judge->named[slot] ? RS_MAX(culprit_ns, ns) : culprit_ns;
         }
     }
-    double step_loss_ns = judge->lost_throughout_ns / fmax((double)judge->result->steps.count - 1, 1);
+    double step_loss_ns = lost_at_first_rate(judge) / fmax((double)judge->result->steps.count - 1, 1);
     return fmin(fmax((double)culprit_ns - (double)starts.first_ns, 0), step_loss_ns);
 }
 
@@ -156,7 +162,7 @@ static double slowdown_of(const struct rs_judge *judge)
 {
     double judged_ns =
         fmax(rs_blocks_ns(&judge->blocks, rs_all_blocks(&judge->blocks)), (double)judge->result->judged_ns);
-    double unjudged_ns = judge->lost_throughout_ns * unjudged_share(judge, judged_ns);
+    double unjudged_ns = lost_at_first_rate(judge) * unjudged_share(judge, judged_ns);
     double lost_ns = judge->lost_ns + fmax(unjudged_ns, first_wait_ns(judge));
     /* Bare durations can add up to more than the time between their stamps. */
     double taken_ns = fmax(judged_ns + (double)judge->result->warm_up_ns,

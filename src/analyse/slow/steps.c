@@ -7,26 +7,14 @@
 
 #define MAX_SAMPLES 1536
 #define MAX_PERIOD 512
-/* The true period's multiples fit as well as it does, and one of them best by chance. */
-#define NEARLY_AS_GOOD 0.3
-#define NEGLIGIBLE_MISFIT 2e-3
-/* A period must explain this many times the variation that it leaves. */
-#define CLEAR_GAIN 2.5
-/* One wild step should not hide the pattern: a factor of e counts as much as any. */
-#define MAX_MISFIT 1.0
-/* An operation that comes less often than this is logging or a checkpoint, if anything comes more often. */
-#define USUAL_STEPS 8
 #define STEPS_SAMPLED 32
-#define RARE_ANCHOR_ONE_IN 4
-#define EVEN_RATIO 1.8
-#define RARE_SHARE 0.004
 
 static double misfit(const double *logs, size_t count, size_t period)
 {
     double sum = 0;
     for (size_t i = period; i < count; i++) {
         double difference = logs[i] - logs[i - period];
-        sum += RS_MIN(difference * difference, MAX_MISFIT);
+        sum += RS_MIN(difference * difference, RS_MOST_MISFIT);
     }
     return sum / (double)(count - period);
 }
@@ -53,10 +41,10 @@ static size_t find_period(const double *durations, size_t count)
         mean += misfits[period] / (double)longest;
     }
     size_t period = 1;
-    while (period < longest && misfits[period] > best + NEARLY_AS_GOOD * (mean - best) + NEGLIGIBLE_MISFIT) {
+    while (period < longest && misfits[period] > best + RS_NEARLY_AS_GOOD * (mean - best) + RS_NEGLIGIBLE_MISFIT) {
         period++;
     }
-    return misfits[1] > misfits[period] * CLEAR_GAIN ? period : 1;
+    return misfits[1] > misfits[period] * RS_CLEAR_PERIOD ? period : 1;
 }
 
 struct recurrence {
@@ -79,7 +67,7 @@ static uint32_t choose_anchor(const struct rs_summary *summary)
     for (uint32_t i = 0; i < summary->tracks.count; i++) {
         size_t count = tracks[i].count;
         bool throughout = count > 1 && (tracks[i].last - tracks[i].first + 1) * 2 >= summary->step_samples.count;
-        bool better = best < USUAL_STEPS ? count > best : count >= USUAL_STEPS && count < best;
+        bool better = best < (size_t)RS_USUAL_STEPS ? count > best : count >= (size_t)RS_USUAL_STEPS && count < best;
         if (throughout && better) {
             anchor = i;
             best = count;
@@ -95,7 +83,7 @@ static bool is_even(const double *spacings, size_t count)
     double sample[MAX_SAMPLES];
     count = RS_MIN(count, MAX_SAMPLES);
     memcpy(sample, spacings, count * sizeof *sample);
-    return rs_quantile(sample, count, 1 - RARE_SHARE) < EVEN_RATIO * rs_quantile(sample, count, RARE_SHARE);
+    return rs_quantile(sample, count, 1 - RS_ODD_STEPS) < RS_EVEN_STEPS * rs_quantile(sample, count, RS_ODD_STEPS);
 }
 
 typedef RS_VEC(size_t) sample_places;
@@ -117,7 +105,7 @@ static void find_step_bounds(const struct rs_summary *summary, sample_places *pl
         }
     }
     /* With as many other operations before each of the anchor's, each is a step, however their times vary. */
-    bool is_rare = places->count * RARE_ANCHOR_ONE_IN <= summary->step_samples.count;
+    bool is_rare = (double)places->count <= RS_RARE_OPERATION * (double)summary->step_samples.count;
     if (spacings.count > 0 && !is_even(spacings.items, spacings.count) &&
         !(is_rare && is_even(counts.items, counts.count))) {
         size_t period = find_period(spacings.items, spacings.count);

@@ -37,7 +37,6 @@ struct rs_running_sums {
 struct rs_member_summary {
     struct rs_running_sums synced_at;
     double explained_at_ns;
-    double charge_ns;
     uint32_t comm;
     bool has_synced;
 };
@@ -231,8 +230,7 @@ static inline bool rs_rank_is_loaded(const struct rs_rank_summary *rank)
  */
 static inline bool rs_rank_serves(const struct rs_rank_summary *rank)
 {
-    const uint32_t one_in = 8;
-    bool sizes_vary = rank->batch_changes > 0 && rank->batch_changes >= rank->batches / one_in;
+    bool sizes_vary = rank->batch_changes > 0 && rank->batch_changes + 1 > RS_VARYING_BATCHES * rank->batches;
     return !rank->has_marks && (sizes_vary || (rank->is_apart && rank->batches > 0));
 }
 

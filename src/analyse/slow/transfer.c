@@ -7,9 +7,6 @@
 
 #include <math.h>
 
-/* A track with less than this share of the worst one's rise is not part of the same fault. */
-#define LEAST_SHARE_OF_RISE 0.15
-
 static const struct rs_slow_track *costliest(const rs_slow_tracks *tracks)
 {
     const struct rs_slow_track *worst = tracks->items;
@@ -30,7 +27,7 @@ static double total_excess(const rs_slow_tracks *tracks)
 
 static void drop_minor_tracks(rs_slow_tracks *tracks)
 {
-    double least_ratio = 1 + LEAST_SHARE_OF_RISE * (costliest(tracks)->ratio - 1);
+    double least_ratio = 1 + RS_SHARE_OF_RISE * (costliest(tracks)->ratio - 1);
     size_t kept = 0;
     RS_VEC_FOR (track, tracks) {
         if (track->ratio >= least_ratio) {
