@@ -195,6 +195,21 @@ static float find_load_cut(const struct cutter *cutter, size_t place)
     return is_shown(cutter, place) ? excess_ns * (1 - 1 / fmaxf(members, 1)) : 0;
 }
 
+/* An all-to-all lasts as long as its busiest member receives. */
+static void shorten_transfers(struct rs_replay *replay, int32_t slot)
+{
+    const struct rs_rank_summary *rank = &replay->summary->ranks[slot];
+    RS_VEC_FOR (node, &replay->graph->ranks[slot].nodes) {
+        const struct rs_track_summary *track = node->flags & RS_NODE_ARRIVES ? rs_node_track(replay, node) : NULL;
+        if (track != NULL && track->kind == RS_OP_ALL_TO_ALL && !track->is_on_host) {
+            double members = (double)rs_track_slots(replay->summary, track).count;
+            double share = rank->more_bytes / (rank->usual_bytes + rank->more_bytes) * (1 - 1 / members);
+            float *saving_ns = &replay->trial.savings[node->instance];
+            *saving_ns = fmaxf(*saving_ns, (float)share * replay->graph->instances.items[node->instance].transfer_ns);
+        }
+    }
+}
+
 /* Its peers launched this call with no work before it, and its own work on either side is as fast as theirs. */
 static bool is_late_launch(const struct cutter *cutter, size_t place, float cut_ns)
 {
@@ -291,6 +306,9 @@ void rs_cut_excess(struct rs_judge *judge, struct rs_late_rank *late, const stru
         place_of(judge, late->slot, compare_gaps(judge, &cutter, late, peers) / coverage.untapered_share);
     cutter.host_is_slow = late->excess.place == RS_PLACE_HOST;
     cut_gaps(judge, &cutter, late, coverage.is_tapered);
+    if (late->is_loaded) {
+        shorten_transfers(&judge->replay, late->slot);
+    }
     if ((double)cutter.shown.count >= RS_MANY_GAPS) {
         /* A rank that is given more to do has that in many of its gaps, but not in all. */
         double quantile = late->is_proven && !cutter.is_loaded ? 0.5 : RS_LOWER_QUARTILE;

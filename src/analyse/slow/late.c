@@ -115,7 +115,7 @@ static void judge_unproven(struct rs_judge *judge, struct rs_late_rank *worst, s
         record(judge, worst, RS_STANDING_TOGETHER, NAN);
         return;
     }
-    bool is_nearly_proven = !worst->takes_turns && worst->recurs && worst->sigmas >= judge->result->needed_sigmas - 1;
+    bool is_nearly_proven = worst->recurs && worst->sigmas >= judge->result->needed_sigmas - !worst->takes_turns;
     double needed = is_nearly_proven ? RS_NAMING_MARGIN : RS_DOUBT_MARGIN;
     enum rs_standing standing = worst->takes_turns                             ? RS_STANDING_TURNS
                                 : worst->sigmas < judge->result->needed_sigmas ? RS_STANDING_CHANCE
@@ -199,10 +199,9 @@ static enum rs_standing standing_beside(const struct rs_judge *judge, const stru
     }
     double sure_share = fmin(worst->excess.sure_ns / worst->excess.ns, 1);
     bool may_be_waiting =
-        late->excess.sure_ns < RS_RIVAL_SHARE * sure_share * late->excess.ns ||
-        (rs_overlap_is_seen(&judge->summary->overlap) &&
-         (late->charge_ns < RS_BYSTANDER_SHARE * worst->charge_ns || late->excess.place == RS_PLACE_DEVICE));
-    bool is_minor = late->excess.ns < RS_BYSTANDER_SHARE * worst->excess.ns;
+        late->excess.place == RS_PLACE_DEVICE || late->excess.sure_ns < RS_RIVAL_SHARE * sure_share * late->excess.ns;
+    bool is_minor = late->excess.ns < RS_BYSTANDER_SHARE * worst->excess.ns ||
+                    late->charge_ns < RS_BYSTANDER_SHARE * worst->charge_ns;
     return !late->is_proven || may_be_waiting || is_minor ? RS_STANDING_VICTIM : RS_STANDING_CULPRIT;
 }
 

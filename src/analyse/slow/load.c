@@ -15,10 +15,12 @@ static rs_late_ranks list_loaded(const struct rs_judge *judge)
         }
         float loads[RS_MAX_BLOCKS];
         rs_blocks_fold(&judge->blocks, rs_rank_row(judge->summary, (size_t)slot, RS_ROW_LOAD), loads);
-        struct rs_stretch stretch = rs_stretch_of_loss(&judge->blocks, loads, judge->min_loss / 2);
+        struct rs_stretch stretch =
+            rs_stretch_of_loss(&judge->blocks, loads, judge->min_loss / RS_HIDDEN_FROM_CHARGE / 2);
         double load_ns = rs_stretch_sum(loads, stretch);
         double chance_ns = rs_short_term_spread(loads, judge->blocks.count) * sqrt((double)judge->blocks.count);
-        if (load_ns >= judge->result->needed_sigmas * chance_ns && rs_judge_weigh(judge, load_ns, stretch) >= 1) {
+        if (load_ns >= judge->result->needed_sigmas * chance_ns &&
+            rs_judge_weigh(judge, RS_HIDDEN_FROM_CHARGE * load_ns, stretch) >= 1) {
             RS_VEC_PUSH(&loaded, (struct rs_late_rank){slot, stretch, load_ns, .is_loaded = true});
         }
     }

@@ -92,8 +92,8 @@ static struct bounds compare_steps(const struct rs_judge *judge, struct rs_stret
     }
     double doubt_ns = RS_PACE_SIGMAS * spread_ns * sqrt(steps + steps * steps / (double)outside->count);
     double grown_ns = inside_ns - steps * usual_ns;
-    /* If the other steps are plainly the longer, something else slowed them, and they are no baseline. */
-    if (grown_ns < -2 * doubt_ns) {
+    /* The others are no baseline if they are the longer, or are few and no shorter: the cause may act there too. */
+    if (grown_ns < ((double)outside->count < RS_FEW_STEPS ? 2 : -2) * doubt_ns) {
         return (struct bounds){0, INFINITY};
     }
     double share = (double)rs_stretch_length(stretch) / (double)judge->blocks.count;

@@ -126,6 +126,15 @@ static RS_INLINE bool has_ended(const struct rs_rank_summary *state, const struc
                                            op->start_ns - running->ready_ns < (running->ready_ns - state->free_ns) / 2);
 }
 
+/* Another call can happen to start just as a side stream goes on to its next, which is the one that waited. */
+static RS_INLINE bool is_followed_by_own(const struct rs_pass *pass, const struct rs_running *running,
+                                         const struct rs_op *op)
+{
+    return RS_UNLIKELY(running->side_stream_reach > 0) && rs_call_of(op) != running->call &&
+           op + 1 < pass->rank->ops.items + pass->rank->ops.count && rs_call_of(op + 1) == running->call &&
+           rs_op_is_placed(op + 1) && (double)(op[1].start_ns - running->end_ns) <= RS_QUEUED_NS;
+}
+
 static RS_INLINE void drop_ended(struct rs_rank_summary *state, size_t ended, const struct rs_op *next)
 {
     state->running_count -= ended;
@@ -147,7 +156,9 @@ struct rs_lead_in rs_pass_reach(struct rs_pass *pass, const struct rs_op *op)
     struct rs_lead_in lead_in = {0};
     int64_t limit_ns = op->start_ns + RS_MAX(op->start_ns - state->free_ns, 0) / RS_STAMP_SLACK_ONE_IN;
     size_t ended = 0;
-    for (; ended < state->running_count && has_ended(state, &state->running[ended], op, limit_ns); ended++) {
+    for (; ended < state->running_count && has_ended(state, &state->running[ended], op, limit_ns) &&
+           !is_followed_by_own(pass, &state->running[ended], op);
+         ended++) {
         pass_end(pass, ended, op, &lead_in);
     }
     drop_ended(state, ended, op);

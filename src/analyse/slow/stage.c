@@ -37,17 +37,6 @@ static void measure_stage(const struct rs_judge *judge, const rs_slot_list *slot
     }
 }
 
-/* Sends to another host take longer, and a stage that waits for them would seem to have more to do. */
-static bool is_only_sending(const struct rs_judge *judge, const struct stage *stages, size_t place, double excess_ns,
-                            double *column)
-{
-    for (size_t other = 0; other < judge->roles.stages; other++) {
-        column[other] = stages[other].sending_ns;
-    }
-    return stages[place].sending_ns - rs_median(column, judge->roles.stages) > RS_MOSTLY_SENDING * excess_ns &&
-           excess_ns < RS_ORDINARY_SENDS * stages[place].usual_ns;
-}
-
 /* Stages work at different times within a step, so they are compared by their totals, and blocks only date it. */
 static void find_excess(const struct rs_judge *judge, struct stage *stages, size_t place, const float *usual,
                         double *column)
@@ -67,7 +56,10 @@ static void find_excess(const struct rs_judge *judge, struct stage *stages, size
     double length = (double)rs_stretch_length(stage->stretch);
     double excess_ns = rs_stretch_sum(stage->own, stage->stretch) - stage->usual_ns;
     bool recurs = length >= fmin(RS_LEAST_STEPS, (double)all.end) && stage->usual_ns > 0;
-    stage->excess_ns = recurs && !is_only_sending(judge, stages, place, excess_ns, column) ? excess_ns : 0;
+    /* Sends to another host take longer, and a stage that waits for them would seem to have more to do. */
+    bool is_only_sending =
+        stage->sending_ns > RS_MOSTLY_SENDING * excess_ns && excess_ns < RS_ORDINARY_SENDS * stage->usual_ns;
+    stage->excess_ns = recurs && !is_only_sending ? excess_ns : 0;
 }
 
 /* The blocks up to where the first record ends, since a stage whose files are behind would seem to do nothing. */

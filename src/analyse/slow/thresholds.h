@@ -14,7 +14,7 @@ RS_THRESHOLD(PROMPT_SEND,        0.33,  "of a gap",         "a host's send that 
 RS_THRESHOLD(BUFFERED_SENDS,     0.02,  "of the sends",     "if more end before their receives start, sends are buffered")
 RS_THRESHOLD(VARYING_BATCHES,    0.125, "of the batches",   "a server's differ in size from the one before more often than this")
 RS_THRESHOLD(LOAD_TOLERANCE,     1.25,  "times",            "work is only roughly proportional to the bytes received")
-RS_THRESHOLD(MORE_BYTES,         0.05,  "of the usual",     "routing that is even over time brings no rank this much more")
+RS_THRESHOLD(MORE_BYTES,         0.02,  "of the usual",     "routing that is even over time brings no rank this much more")
 
 /* Steps and warm-up. */
 RS_THRESHOLD(USUAL_STEPS,        8,     "times",            "an operation that comes less often is logging or a checkpoint, if any comes more often")

@@ -64,12 +64,15 @@ static void add_rank(struct rs_peer_times *times, int32_t slot, bool by_call)
     const float *cuts = &replay->kept.cuts[replay->first_node[slot]];
     const struct rs_graph_rank *rank = &times->graph->ranks[slot];
     float blocked_ns = 0; /* since its own time last showed */
+    float most_ns = 0;
     for (size_t i = 0; i < rank->nodes.count; i++) {
         const struct rs_node *node = &rank->nodes.items[i];
         if ((node->flags & (RS_NODE_COMPARABLE | RS_NODE_SIDE_STREAM)) == RS_NODE_COMPARABLE) {
             struct own_times *own = by_call ? times_of_call(times, slot, node) : &times->by_instance[node->instance];
             float so_far_ns = own->with_blocked_ns > 0 ? own->with_blocked_ns : INFINITY;
-            own->with_blocked_ns = RS_MIN(so_far_ns, blocked_ns + node->ns + 1);
+            /* Calls that are launched together can start in either order, so each has the time before both. */
+            most_ns = blocked_ns + node->ns > RS_QUEUED_NS ? blocked_ns + node->ns : most_ns;
+            own->with_blocked_ns = RS_MIN(so_far_ns, most_ns + 1);
             if (rs_node_shows_own_time(node)) {
                 add_time(own, node, cuts[i], (uint16_t)times->judge->roles.of_slot[slot]);
                 blocked_ns = 0;
