@@ -306,6 +306,24 @@ def test_transfers_against_their_like_and_their_past(why):
     assert verdict["findings"][0]["evidence"]["compared_with"] == "past"
 
 
+def test_a_link_of_a_ring_that_slows_down(why):
+    """Each call sends to one neighbour and receives from the other, and its two parts are timed apart."""
+    ring = []
+    for step in range(40):
+        start_ns = EPOCH + (step * 105 + max(step - 20, 0) * 40) * MS
+        ends = [start_ns + (45 if sender == 2 and step >= 20 else 5) * MS + sender * 1000 for sender in range(4)]
+        for rank in range(4):
+            parts = [
+                {"dir": way, "peer": peer % 4, "bytes": 1 << 26, "index": step, "start_ns": start_ns, "end_ns": end_ns}
+                for way, peer, end_ns in [("send", rank + 1, ends[rank]), ("recv", rank - 1, ends[rank - 1])]
+            ]
+            call = {"type": "op", "op": "sendrecv", "rank": rank, "comm": "ring", "comm_rank": rank, "comm_size": 4}
+            end_ns = max(ends[rank], ends[rank - 1])
+            ring.append(call | {"seq": step, "start_ns": start_ns, "end_ns": end_ns, "peers": parts})
+    verdict = why(ring)
+    assert ("slow_transfer", [2, 3]) in [(finding["kind"], finding["ranks"]) for finding in verdict["findings"]]
+
+
 def test_a_changed_algorithm_is_named(why):
     job, _ = jobs.data_parallel(transfer=lambda step: 25 if step >= 25 else 5)
     verdict = why([op | {"algo": "tree" if op["seq"] >= 25 else "ring"} for op in job])

@@ -79,3 +79,25 @@ def test_a_rank_that_is_late_just_before_each_mark_is_behind_in_every_step(ranks
     options = dict(tensor=1, data=4, layers=1, steps=30, jitter=0.002, marks=True)
     simulate(tmp_path, format="rsc", fault="late_enqueue", cost=40, **options)
     assert rankscope.why(tmp_path)["findings"][0]["evidence"]["share_of_steps"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [
+        pytest.param("hot_expert", 104, id="an expert that is only slightly hot"),
+        pytest.param("pipeline_ok", 75, id="a host's sends between hosts"),
+        pytest.param("late_host", 29, id="half of a stage is slow"),
+        pytest.param("ddp", 65, id="another rank's stall"),
+        pytest.param("ring", 70, id="a neighbour's waiting that passes for work"),
+        pytest.param("short_marked", 145, id="calls that start in either order"),
+        pytest.param("slow_comm", 55, id="the members of a slow transfer"),
+        pytest.param("warm_up", 106, id="a few steps that are no baseline"),
+        pytest.param("tensor_data", 19, id="a call that starts as a bucket ends"),
+        pytest.param("garbage", 46, id="one rank pauses most by chance"),
+    ],
+)
+def test_what_can_mislead(rankscope, tmp_path, kind, seed):
+    truth = simulate(tmp_path, format="rsc", kind=kind, seed=seed)
+    answer = rankscope.why(tmp_path)
+    assert (answer["verdict"], answer["culprits"]) == (truth["verdict"], truth["culprits"])
+    assert answer["slowdown"] == pytest.approx(truth["slowdown"], rel=0.1)

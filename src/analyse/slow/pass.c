@@ -30,9 +30,11 @@ void rs_pass_describe_instance(const struct rs_pass *pass, size_t place, struct 
     uint32_t instance = joined.instances[link];
     bool is_on_host = op->timing == RS_TIMING_HOST;
     bool is_transfer = !rs_pass_connects(pass, instance) && !(is_on_host && !rs_kind_synchronises(op->kind));
-    /* An operation with several peers lasts for the slowest. */
+    /* An operation with several peers lasts for the slowest, unless its parts were timed apart. */
     for (uint32_t i = 0; joined.children != NULL && i < joined.count; i++) {
-        is_transfer &= joined.instances[i] == RS_NO_INSTANCE || joined.children[i].peer == joined.children[link].peer;
+        const struct rs_child *own = &joined.children[link];
+        is_transfer &= joined.instances[i] == RS_NO_INSTANCE || joined.children[i].peer == own->peer ||
+                       (own->end_ns != RS_NO_TIME && joined.children[i].end_ns != own->end_ns);
     }
     pass->window->transfers[instance] = (struct rs_transfer_sample){
         rs_window_time(pass->window, pass->slot, place),
