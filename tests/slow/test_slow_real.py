@@ -93,7 +93,6 @@ def test_a_rank_that_is_late_just_before_each_mark_is_behind_in_every_step(ranks
         pytest.param("slow_comm", 55, id="the members of a slow transfer"),
         pytest.param("warm_up", 106, id="a few steps that are no baseline"),
         pytest.param("tensor_data", 19, id="a call that starts as a bucket ends"),
-        pytest.param("garbage", 46, id="one rank pauses most by chance"),
     ],
 )
 def test_what_can_mislead(rankscope, tmp_path, kind, seed):

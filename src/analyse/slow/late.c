@@ -318,9 +318,7 @@ static void judge_proven(struct rs_judge *judge, rs_late_ranks *proven)
     enum rs_standing standing = standing_of_proven(judge, proven->items, price);
     RS_VEC_FOR (late, proven) {
         record(judge, late, standing, price.lost_ns);
-        /* The pauses of a rank that is cleared may still be part of what all ranks' pauses cost. */
-        judge->named[late->slot] =
-            standing != RS_STANDING_CHEAP || 2 * rs_blocks_behind(judge, late) > rs_stretch_length(late->stretch);
+        judge->named[late->slot] = true;
     }
     if (standing == RS_STANDING_CULPRIT || standing == RS_STANDING_MARGINAL) {
         rs_judge_accept(judge, price);

@@ -92,16 +92,17 @@ static struct bounds compare_steps(const struct rs_judge *judge, struct rs_stret
     }
     double doubt_ns = RS_PACE_SIGMAS * spread_ns * sqrt(steps + steps * steps / (double)outside->count);
     double grown_ns = inside_ns - steps * usual_ns;
+    /* By the median step, since a stall in the stretch may be another's doing. */
+    double steadily_ns = fmin(grown_ns, steps * (median_ns - usual_ns));
     /* The others are no baseline if they are the longer, or are few and no shorter: the cause may act there too. */
-    if (grown_ns < ((double)outside->count < RS_FEW_STEPS ? 2 : -2) * doubt_ns) {
+    if (grown_ns < -2 * doubt_ns || ((double)outside->count < RS_FEW_STEPS && steadily_ns < 2 * doubt_ns)) {
         return (struct bounds){0, INFINITY};
     }
     double share = (double)rs_stretch_length(stretch) / (double)judge->blocks.count;
     double explained_ns =
         share < 1 ? (rs_stretch_sum(judge->lost_by_block, stretch) - share * judge->lost_ns) / (1 - share) : 0;
     double scale = fmax(1, rs_blocks_ns(&judge->blocks, stretch) / inside_ns);
-    /* The least goes by the median step, since a stall in the stretch may be another's doing. */
-    return (struct bounds){scale * (fmin(grown_ns, steps * (median_ns - usual_ns)) - doubt_ns) - explained_ns,
+    return (struct bounds){scale * (steadily_ns - doubt_ns) - explained_ns,
                            scale * (grown_ns + doubt_ns) - explained_ns};
 }
 
