@@ -15,7 +15,7 @@ enum rs_node_flag {
 
 /* The start of an operation, or its end, or both if the rank did nothing in between. */
 struct rs_node {
-    uint32_t instance; /* a place in the graph's instances, or RS_NO_INSTANCE */
+    uint32_t instance; /* a place in the graph's instances */
     float ns;          /* before a start, the rank's own time; before an end, the time for which it was blocked */
     float slack_ns;    /* until the last member arrived; for an end, until the last instance that ends with it did */
     uint16_t call;     /* equal on ranks that use the same kind of operation on corresponding communicators */

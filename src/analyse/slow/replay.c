@@ -122,9 +122,6 @@ static void run_rank(struct run *run, int32_t slot)
     struct runner *runner = &run->runners[slot];
     for (; runner->node < rank->nodes.count; runner->node++) {
         const struct rs_node *node = &rank->nodes.items[runner->node];
-        if (node->instance == RS_NO_INSTANCE) {
-            continue;
-        }
         if (!runner->has_arrived && (node->flags & RS_NODE_ARRIVES)) {
             arrive(run, runner, node, cuts[runner->node]);
         }

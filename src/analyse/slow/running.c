@@ -106,7 +106,10 @@ static RS_INLINE void pass_end(struct rs_pass *pass, size_t place, const struct 
     bool is_queued = (double)(op->start_ns - running->end_ns) <= RS_QUEUED_NS;
     if (RS_UNLIKELY(ran_on_side_stream(pass, running, op))) {
         if (is_queued && running->call == rs_call_of(op)) {
-            rs_pass_add_node(pass, (struct rs_node){running->instance, .flags = RS_NODE_AWAITS | RS_NODE_SIDE_STREAM});
+            if (running->instance != RS_NO_INSTANCE) {
+                rs_pass_add_node(pass,
+                                 (struct rs_node){running->instance, .flags = RS_NODE_AWAITS | RS_NODE_SIDE_STREAM});
+            }
             lead_in->flags |= RS_NODE_SIDE_STREAM | RS_NODE_QUEUED;
         }
     } else if (!is_hidden(pass, running, op)) {
