@@ -5,7 +5,7 @@
 
 /* Zeroed but for its source, it is empty. Each list points into those before it. */
 struct rs_assembler {
-    struct rs_record_source *source; /* its own */
+    struct rs_source *source; /* its own */
     rs_processes processes;
     rs_recordings recordings;
     rs_runs runs;

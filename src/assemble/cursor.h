@@ -29,7 +29,7 @@ typedef RS_VEC(struct rs_cursor) rs_cursors;
 typedef void rs_news_visitor(void *context, struct rs_cursor *cursor, const struct rs_rank *news);
 
 struct rs_filling {
-    struct rs_record_source *source;
+    struct rs_source *source;
     bool is_live;
     rs_news_visitor *visit; /* or NULL */
     void *context;

@@ -8,7 +8,7 @@
 /* A run that has written nothing for this long has made way for one that began since. */
 #define SILENCE_BEFORE_REPLACING (5 * RS_SECOND)
 
-struct rs_follower *rs_follow_open(struct rs_record_source *source, const struct rs_follow_options *options)
+struct rs_follower *rs_follow_open(struct rs_source *source, const struct rs_follow_options *options)
 {
     struct rs_follower *follower = rs_alloc(1, sizeof *follower);
     follower->options = *options;
@@ -186,7 +186,7 @@ static void sweep_strings(const struct rs_follower *follower)
     rs_intern_sweep(follower->earlier_strings);
 }
 
-static void wait_for_news(struct rs_record_source *source, int64_t wait_ns, int wake_fd)
+static void wait_for_news(struct rs_source *source, int64_t wait_ns, int wake_fd)
 {
     if (source->methods->wait != NULL) {
         source->methods->wait(source, wait_ns, wake_fd);
@@ -199,7 +199,7 @@ static void wait_for_news(struct rs_record_source *source, int64_t wait_ns, int 
 /* Gives whether the assembler's lists are new. */
 static bool assemble_news(struct rs_follower *follower)
 {
-    struct rs_record_source *source = follower->assembler.source;
+    struct rs_source *source = follower->assembler.source;
     struct rs_error error;
     bool has_changed = false;
     if (!source->methods->poll(source, &error)) {
@@ -215,7 +215,7 @@ static bool assemble_news(struct rs_follower *follower)
 
 void rs_follow_poll(struct rs_follower *follower, int64_t wait_ns, int wake_fd)
 {
-    struct rs_record_source *source = follower->assembler.source;
+    struct rs_source *source = follower->assembler.source;
     follower->notes.notes.count = 0;
     if (rs_intern_sweep_is_due()) {
         sweep_strings(follower);

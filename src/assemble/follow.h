@@ -36,7 +36,7 @@ struct rs_follower {
 };
 
 /* Takes over the source and the pool of strings: one that is interned from now on may be freed by the next poll. */
-struct rs_follower *rs_follow_open(struct rs_record_source *source, const struct rs_follow_options *options);
+struct rs_follower *rs_follow_open(struct rs_source *source, const struct rs_follow_options *options);
 /*
  * Waits for that long, or until a signal comes or `wake_fd` (-1 for none) can be read, and takes in all that is new.
  * Trouble with a file, a line or a server becomes a note.

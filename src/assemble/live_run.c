@@ -86,7 +86,7 @@ static void check_slots(struct rs_live_run *live)
     }
 }
 
-struct rs_live_run *rs_live_run_new(struct rs_record_source *source, const struct rs_live_options *options)
+struct rs_live_run *rs_live_run_new(struct rs_source *source, const struct rs_live_options *options)
 {
     struct rs_live_run *live = rs_alloc(1, sizeof *live);
     live->options = options;

@@ -39,7 +39,7 @@ struct rs_live_run {
     _Atomic size_t unnumbered_ops;
 };
 
-struct rs_live_run *rs_live_run_new(struct rs_record_source *source, const struct rs_live_options *options);
+struct rs_live_run *rs_live_run_new(struct rs_source *source, const struct rs_live_options *options);
 /* For a new one, and whenever the assembler's lists have changed. */
 void rs_live_run_set(struct rs_live_run *live, const struct rs_run *run);
 /* Takes in what is new. */

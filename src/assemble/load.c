@@ -12,13 +12,13 @@ static bool selects_a_time(const struct rs_load_request *request)
     return request->since.base != RS_MOMENT_UNSET || request->until.base != RS_MOMENT_UNSET;
 }
 
-struct rs_record_source *rs_request_files(const struct rs_load_request *request)
+struct rs_source *rs_request_files(const struct rs_load_request *request)
 {
     return rs_file_source(&(struct rs_file_options){request->paths, request->path_count, request->read, request->only,
                                                     .skims = selects_a_time(request), .progress = request->progress});
 }
 
-bool rs_find_runs(struct rs_assembler *assembler, struct rs_record_source *source, struct rs_error *error)
+bool rs_find_runs(struct rs_assembler *assembler, struct rs_source *source, struct rs_error *error)
 {
     *assembler = (struct rs_assembler){source};
     bool has_changed = false;

@@ -25,9 +25,9 @@ struct rs_load_request {
 };
 
 /* The source for the request's paths, taken as files and folders. */
-struct rs_record_source *rs_request_files(const struct rs_load_request *request);
+struct rs_source *rs_request_files(const struct rs_load_request *request);
 /* Takes over the source, and finds its runs. Free the assembler even after a failure. */
-bool rs_find_runs(struct rs_assembler *assembler, struct rs_record_source *source, struct rs_error *error);
+bool rs_find_runs(struct rs_assembler *assembler, struct rs_source *source, struct rs_error *error);
 /*
  * Leaves the run that the request names, or its last window, in `job`: sealed and aligned. The job starts empty but
  * for notes, and is empty after a failure. Each run can be loaded once.

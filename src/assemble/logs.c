@@ -13,7 +13,7 @@
 #define MAX_EARLINESS_S 10
 #define LEAP_YEAR 72 /* since 1900 */
 
-void rs_join_logs(struct rs_record_source *source)
+void rs_join_logs(struct rs_source *source)
 {
     rs_log_lines lines = {0};
     const struct rs_format *format = NULL;

@@ -189,7 +189,7 @@ static void give_ids(rs_processes *processes, int64_t *last_id)
     rs_map_free(&given);
 }
 
-void rs_processes_gather(const struct rs_record_source *source, rs_processes *processes, int64_t *last_id)
+void rs_processes_gather(const struct rs_source *source, rs_processes *processes, int64_t *last_id)
 {
     RS_VEC(struct rs_piece *) pieces = {0};
     RS_VEC_FOR (origin, &source->origins) {

@@ -16,7 +16,7 @@ struct rs_process {
 typedef RS_VEC(struct rs_process) rs_processes;
 
 /* New processes get the ids after `last_id`. */
-void rs_processes_gather(const struct rs_record_source *source, rs_processes *processes, int64_t *last_id);
+void rs_processes_gather(const struct rs_source *source, rs_processes *processes, int64_t *last_id);
 void rs_processes_free(rs_processes *processes);
 /* For a piece that is about to lose its operations, and that later ones may go on from. */
 void rs_piece_remember_seqs(struct rs_piece *piece);

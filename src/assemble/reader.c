@@ -177,7 +177,7 @@ static void take_comms(struct rs_run_reader *reader)
 
 void rs_reader_select_time(struct rs_run_reader *reader, struct rs_span wanted)
 {
-    struct rs_record_source *source = reader->filling.source;
+    struct rs_source *source = reader->filling.source;
     if (source->methods->select == NULL) {
         return;
     }

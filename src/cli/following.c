@@ -40,7 +40,7 @@ static void allow_many_descriptors(void)
 }
 
 /* NULL on failure. A folder or a file need not exist yet. */
-static struct rs_record_source *open_source(char *const *path, bool listens, struct rs_error *error)
+static struct rs_source *open_source(char *const *path, bool listens, struct rs_error *error)
 {
     if (listens) {
         allow_many_descriptors();
@@ -82,7 +82,7 @@ int rs_following_begin(struct rs_following *following, const struct rs_following
                                            .follows = true,
                                            .window_ns = input->window_ns,
                                            .waits = !options.live.is_one_look};
-    struct rs_record_source *source =
+    struct rs_source *source =
         url.server != NULL ? rs_ch_source_open(&url, &shipped, &error) : open_source(path, listens, &error);
     if (source == NULL) {
         return rs_failure(&error);

@@ -10,7 +10,7 @@ static bool take_moment(const char *name, const char *text, struct rs_moment *mo
 }
 
 /* NULL on failure. */
-static struct rs_record_source *open_source(struct rs_load_request *request, struct rs_error *error)
+static struct rs_source *open_source(struct rs_load_request *request, struct rs_error *error)
 {
     bool has_url = false;
     for (size_t i = 0; i < request->path_count; i++) {
@@ -36,7 +36,7 @@ static struct rs_record_source *open_source(struct rs_load_request *request, str
 bool rs_runs_open(struct rs_assembler *runs, struct rs_load_request *request, struct rs_error *error)
 {
     *runs = (struct rs_assembler){0};
-    struct rs_record_source *source = open_source(request, error);
+    struct rs_source *source = open_source(request, error);
     return source != NULL && rs_find_runs(runs, source, error);
 }
 

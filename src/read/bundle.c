@@ -84,7 +84,7 @@ static void take_doubts(struct rs_json *json, struct rs_job *job)
 }
 
 /* Sets `first_reader` to the name of the reader that the records came through, if the manifest has it. */
-static bool take_manifest(struct rs_source *source, const struct bundle_member *member, const char **first_reader,
+static bool take_manifest(struct rs_document *document, const struct bundle_member *member, const char **first_reader,
                           struct rs_error *error)
 {
     struct rs_json json;
@@ -99,67 +99,67 @@ static bool take_manifest(struct rs_source *source, const struct bundle_member *
         } else if (RS_JSON_IS(key, "source")) {
             *first_reader = rs_json_interned(&json);
         } else if (RS_JSON_IS(key, "doubts")) {
-            take_doubts(&json, source->job);
+            take_doubts(&json, document->job);
         }
     }
     bool is_valid = !rs_json_failed(&json) && version > 0 && holds != NULL;
     rs_json_close(&json);
     if (version > RS_BUNDLE_VERSION) {
         return rs_fail(error, "%s: this is bundle format %" PRId64 ", and this rankscope reads up to %d; upgrade it",
-                       source->path, version, RS_BUNDLE_VERSION);
+                       document->path, version, RS_BUNDLE_VERSION);
     }
     if (!is_valid) {
-        return rs_fail(error, "%s: the bundle's manifest is damaged", source->path);
+        return rs_fail(error, "%s: the bundle's manifest is damaged", document->path);
     }
-    rs_job_note(source->job, RS_NOTE_INFO, "this bundle holds %s", holds);
+    rs_job_note(document->job, RS_NOTE_INFO, "this bundle holds %s", holds);
     return true;
 }
 
-static void take_records(struct rs_source *source, const struct bundle_member *member)
+static void take_records(struct rs_document *document, const struct bundle_member *member)
 {
-    struct rs_input *input = rs_input_from_part(source->input, member->content.items, member->content.count);
-    struct rs_source inner = {rs_intern_format("%s(%s)", source->path, member->name), input, source->options,
-                              source->job};
+    struct rs_input *input = rs_input_from_part(document->input, member->content.items, member->content.count);
+    struct rs_document inner = {rs_intern_format("%s(%s)", document->path, member->name), input, document->options,
+                                document->job};
     struct rs_error error;
     if (!rs_reader_rsc.read(&inner, &error)) {
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s", error.message);
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s", error.message);
     }
-    source->job->notes.count = RS_MIN(source->job->notes.count, MAX_NOTES);
+    document->job->notes.count = RS_MIN(document->job->notes.count, MAX_NOTES);
     rs_input_close(input);
 }
 
 /* Half a rank's records would look like a rank that died, so a member is taken whole or not at all. */
-static bool take_members(struct rs_source *source, struct bundle_member *member, struct rs_error *error)
+static bool take_members(struct rs_document *document, struct bundle_member *member, struct rs_error *error)
 {
     enum outcome outcome = READ;
-    while (source->job->ranks.count <= RS_MAX_RANKS && (outcome = read_member(source->input, member)) == READ) {
+    while (document->job->ranks.count <= RS_MAX_RANKS && (outcome = read_member(document->input, member)) == READ) {
         if (rs_starts_with(member->name, RS_BUNDLE_RECORDS) && member->content.count > 0) {
-            take_records(source, member);
+            take_records(document, member);
         }
     }
     /* The checksum of the compression comes last. */
-    rs_input_skip(source->input, outcome == ENDED ? (int64_t)PIECE_BYTES : 0);
-    const char *problem = rs_input_problem(source->input);
+    rs_input_skip(document->input, outcome == ENDED ? (int64_t)PIECE_BYTES : 0);
+    const char *problem = rs_input_problem(document->input);
     if (problem == NULL && outcome == ENDED) {
         return true;
     }
     problem = problem != NULL ? problem : "the archive is cut off or damaged";
-    if (source->job->ranks.count == 0) {
-        return rs_fail(error, "%s: %s", source->path, problem);
+    if (document->job->ranks.count == 0) {
+        return rs_fail(error, "%s: %s", document->path, problem);
     }
-    rs_job_note(source->job, RS_NOTE_DOUBT, "%s: %s; kept the ranks that were read whole", source->path, problem);
+    rs_job_note(document->job, RS_NOTE_DOUBT, "%s: %s; kept the ranks that were read whole", document->path, problem);
     return true;
 }
 
-static bool read_bundle(struct rs_source *source, struct rs_error *error)
+static bool read_bundle(struct rs_document *document, struct rs_error *error)
 {
     struct bundle_member member = {0};
-    bool read = read_member(source->input, &member) == READ ||
-                rs_fail(error, "%s: the archive is cut off or damaged", source->path);
+    bool read = read_member(document->input, &member) == READ ||
+                rs_fail(error, "%s: the archive is cut off or damaged", document->path);
     const char *first_reader = NULL;
-    read = read && take_manifest(source, &member, &first_reader, error) && take_members(source, &member, error);
+    read = read && take_manifest(document, &member, &first_reader, error) && take_members(document, &member, error);
     /* What a missing rank means depends on it. */
-    RS_VEC_FOR (rank, &source->job->ranks) {
+    RS_VEC_FOR (rank, &document->job->ranks) {
         (*rank)->source = first_reader;
     }
     RS_VEC_FREE(&member.content);

@@ -265,19 +265,19 @@ static bool read_entry(struct log *log)
     return is_valid && has_header && (entry->has_op || is_marker);
 }
 
-static bool read_log(struct rs_source *source, struct rs_error *error)
+static bool read_log(struct rs_document *document, struct rs_error *error)
 {
     struct log log = {.marker = blank_entry()};
-    rs_json_open(&log.json, source->input);
+    rs_json_open(&log.json, document->input);
     while (rs_json_next_record(&log.json)) {
         if (read_entry(&log)) {
-            add_entry(&log, source->job);
+            add_entry(&log, document->job);
         }
     }
     RS_VEC_FREE(&log.channels);
     rs_map_free(&log.dumps_ns);
-    rs_rank_inference_finish(&log.inference, source->job);
-    return rs_finish_json_lines(&log.json, source, error);
+    rs_rank_inference_finish(&log.inference, document->job);
+    return rs_finish_json_lines(&log.json, document, error);
 }
 
 static bool is_entry(struct rs_json *json)

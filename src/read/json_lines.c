@@ -85,18 +85,18 @@ bool rs_some_json_line(const char *head, size_t length, bool (*test)(struct rs_j
     return found;
 }
 
-bool rs_finish_json_lines(struct rs_json *json, struct rs_source *source, struct rs_error *error)
+bool rs_finish_json_lines(struct rs_json *json, struct rs_document *document, struct rs_error *error)
 {
     struct rs_json_damage damage = json->damage;
-    rs_json_note_damage(json, source->job, source->path, "record");
+    rs_json_note_damage(json, document->job, document->path, "record");
     rs_json_close(json);
-    if (source->job->ranks.count > 0 || !rs_records_are_empty(&source->job->records)) {
+    if (document->job->ranks.count > 0 || !rs_records_are_empty(&document->job->records)) {
         return true;
     }
     if (damage.count > 0) {
-        return rs_fail(error, "%s: no record is valid: at byte %lld, %s", source->path, (long long)damage.first_offset,
-                       damage.first_cause);
+        return rs_fail(error, "%s: no record is valid: at byte %lld, %s", document->path,
+                       (long long)damage.first_offset, damage.first_cause);
     }
-    return rs_fail(error, "%s: %s", source->path,
+    return rs_fail(error, "%s: %s", document->path,
                    damage.cut_off ? "it is cut off in its first record" : "it holds no rank");
 }

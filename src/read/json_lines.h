@@ -13,7 +13,7 @@ enum rs_time_unit {
 /* Whether `test`, which starts at a record, holds for any record in the head of a file. */
 bool rs_some_json_line(const char *head, size_t length, bool (*test)(struct rs_json *json));
 /* Notes the damage and closes the scanner. Fails, with the first cause, if no record gave a rank. */
-bool rs_finish_json_lines(struct rs_json *json, struct rs_source *source, struct rs_error *error);
+bool rs_finish_json_lines(struct rs_json *json, struct rs_document *document, struct rs_error *error);
 
 /* These fail the scanner on a value that is no number or is beyond the model's limits. */
 

@@ -21,7 +21,7 @@ struct rs_read_options {
 };
 
 /* One file being read. Files are read in parallel, so a reader keeps no state outside this. */
-struct rs_source {
+struct rs_document {
     const char *path;       /* interned */
     struct rs_input *input; /* its bytes from the first, already decompressed */
     const struct rs_read_options *options;
@@ -34,7 +34,7 @@ struct rs_reader {
     /* Judges by the start of the content. */
     bool (*recognises)(const char *head, size_t length);
     /* Fails only if nothing can be made of the file. Whatever is skipped becomes a note with its offset. */
-    bool (*read)(struct rs_source *source, struct rs_error *error);
+    bool (*read)(struct rs_document *document, struct rs_error *error);
     /* Optional. Settles what takes all of a run's files to know, before sealing. It may remove ranks, but add none. */
     void (*finish)(struct rs_job *job, const struct rs_read_options *options);
 };

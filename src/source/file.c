@@ -130,12 +130,12 @@ static void open_growing(struct rs_open_file *file, bool is_compressed)
 static bool read_whole(struct rs_open_file *file, struct rs_input *input, const struct rs_file_options *options,
                        struct rs_error *error)
 {
-    struct rs_source source = {rs_intern(rs_file_name(&file->listed)), input, &options->read, &file->origin->job};
-    bool is_read = file->origin->format->reader->read(&source, error);
-    if (source.is_foreign) {
+    struct rs_document document = {rs_intern(rs_file_name(&file->listed)), input, &options->read, &file->origin->job};
+    bool is_read = file->origin->format->reader->read(&document, error);
+    if (document.is_foreign) {
         file->origin->format = NULL;
     }
-    return rs_input_is_bomb(input) ? rs_fail(error, "%s: %s", source.path, rs_input_problem(input)) : is_read;
+    return rs_input_is_bomb(input) ? rs_fail(error, "%s: %s", document.path, rs_input_problem(input)) : is_read;
 }
 
 static bool open_by_content(struct rs_open_file *file, struct rs_input *input, const struct rs_file_options *options,

@@ -9,7 +9,7 @@
 #include "source/time_bases.h"
 
 struct file_source {
-    struct rs_record_source source;
+    struct rs_source source;
     struct rs_file_options options;
     rs_open_files files;
     rs_open_files due; /* those that the present call works on */
@@ -121,7 +121,7 @@ static void take_members(struct file_source *self)
     }
 }
 
-static bool poll_finished(struct rs_record_source *source, struct rs_error *error)
+static bool poll_finished(struct rs_source *source, struct rs_error *error)
 {
     struct file_source *self = (struct file_source *)source;
     rs_files listing = {0};
@@ -156,7 +156,7 @@ static void shrink_idle_files(const struct file_source *self)
 }
 
 /* The folder is listed again each time, because inotify does not see what other hosts write to a shared file system. */
-static bool poll_growing(struct rs_record_source *source, struct rs_error *error)
+static bool poll_growing(struct rs_source *source, struct rs_error *error)
 {
     struct file_source *self = (struct file_source *)source;
     /* The folder need not exist yet, and files vanish as they are listed. */
@@ -194,7 +194,7 @@ static void select_one(void *context, size_t index)
     bound_samples(self, file->origin);
 }
 
-static void select_time(struct rs_record_source *source)
+static void select_time(struct rs_source *source)
 {
     struct file_source *self = (struct file_source *)source;
     self->due.count = 0;
@@ -206,7 +206,7 @@ static void select_time(struct rs_record_source *source)
     rs_parallel_for(self->due.count, select_one, self);
 }
 
-static bool look_earlier(struct rs_record_source *source)
+static bool look_earlier(struct rs_source *source)
 {
     bool has_looked = false;
     RS_VEC_FOR (file, &((struct file_source *)source)->files) {
@@ -225,7 +225,7 @@ static void read_piece(struct rs_piece *piece, size_t enough, struct rs_rank *in
     piece->has_unread = rs_rsc_contents(file->rsc, piece->index).has_unread;
 }
 
-static void keep_strings(const struct rs_record_source *source)
+static void keep_strings(const struct rs_source *source)
 {
     RS_VEC_FOR (file, &((const struct file_source *)source)->files) {
         rs_intern_keep((*file)->listed.path);
@@ -235,14 +235,14 @@ static void keep_strings(const struct rs_record_source *source)
     }
 }
 
-static void close_source(struct rs_record_source *source)
+static void close_source(struct rs_source *source)
 {
     struct file_source *self = (struct file_source *)source;
     close_files(&self->files);
     RS_VEC_FREE(&self->due);
 }
 
-struct rs_record_source *rs_file_source(const struct rs_file_options *options)
+struct rs_source *rs_file_source(const struct rs_file_options *options)
 {
     static const struct rs_source_methods finished = {poll_finished, close_source, .select = select_time,
                                                       .look_earlier = look_earlier, .read = read_piece};

@@ -25,7 +25,7 @@ struct connection {
 };
 
 struct socket_source {
-    struct rs_record_source source;
+    struct rs_source source;
     struct sockaddr_un address;
     RS_VEC(struct pollfd) polled;
     RS_VEC(struct connection) connections;
@@ -114,7 +114,7 @@ static bool serve_once(struct socket_source *self, int64_t wait_ns)
     return wait_ns > 0 && self->polled.items[WAKER].revents == 0;
 }
 
-static void serve(struct rs_record_source *source, int64_t wait_ns, int wake_fd)
+static void serve(struct rs_source *source, int64_t wait_ns, int wake_fd)
 {
     struct socket_source *self = (struct socket_source *)source;
     int64_t until_ns = rs_monotonic_ns() + wait_ns;
@@ -124,7 +124,7 @@ static void serve(struct rs_record_source *source, int64_t wait_ns, int wake_fd)
     }
 }
 
-static bool pass_all_on(struct rs_record_source *source, struct rs_error *error RS_UNUSED)
+static bool pass_all_on(struct rs_source *source, struct rs_error *error RS_UNUSED)
 {
     RS_VEC_FOR (connection, &((struct socket_source *)source)->connections) {
         pass_on(connection);
@@ -132,7 +132,7 @@ static bool pass_all_on(struct rs_record_source *source, struct rs_error *error 
     return true;
 }
 
-static void close_source(struct rs_record_source *source)
+static void close_source(struct rs_source *source)
 {
     struct socket_source *self = (struct socket_source *)source;
     while (self->connections.count > 0) {
@@ -144,7 +144,7 @@ static void close_source(struct rs_record_source *source)
     RS_VEC_FREE(&self->connections);
 }
 
-struct rs_record_source *rs_socket_source(const char *path, struct rs_error *error)
+struct rs_source *rs_socket_source(const char *path, struct rs_error *error)
 {
     static const struct rs_source_methods methods = {pass_all_on, close_source, serve};
     struct sockaddr_un address = {.sun_family = AF_UNIX};

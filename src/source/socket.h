@@ -4,4 +4,4 @@
 #include "source/source.h"
 
 /* Replaces a socket that nobody listens on, and nothing else. NULL on failure. Closing it removes the socket. */
-struct rs_record_source *rs_socket_source(const char *path, struct rs_error *error);
+struct rs_source *rs_socket_source(const char *path, struct rs_error *error);

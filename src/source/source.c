@@ -9,13 +9,13 @@ struct rs_origin *rs_origin_new(const char *path)
     return origin;
 }
 
-struct rs_origin *rs_source_take_origin(struct rs_record_source *source, struct rs_origin *origin)
+struct rs_origin *rs_source_take_origin(struct rs_source *source, struct rs_origin *origin)
 {
     origin->number = source->origins_seen++;
     return *RS_VEC_PUSH(&source->origins, origin);
 }
 
-struct rs_origin *rs_source_add_origin(struct rs_record_source *source, const char *path)
+struct rs_origin *rs_source_add_origin(struct rs_source *source, const char *path)
 {
     return rs_source_take_origin(source, rs_origin_new(path));
 }
@@ -53,7 +53,7 @@ void rs_origin_clear(struct rs_origin *origin)
     rs_job_free(&origin->job);
 }
 
-void rs_source_keep_strings(const struct rs_record_source *source)
+void rs_source_keep_strings(const struct rs_source *source)
 {
     RS_VEC_FOR (origin, &source->origins) {
         rs_intern_keep((*origin)->path);
@@ -70,7 +70,7 @@ void rs_source_keep_strings(const struct rs_record_source *source)
     }
 }
 
-void rs_source_close(struct rs_record_source *source)
+void rs_source_close(struct rs_source *source)
 {
     if (source == NULL) {
         return;

@@ -63,30 +63,30 @@ struct rs_origin {
 
 typedef RS_VEC(struct rs_origin *) rs_origins;
 
-struct rs_record_source;
+struct rs_source;
 
 struct rs_source_methods {
     /* Finds what is new. */
-    bool (*poll)(struct rs_record_source *source, struct rs_error *error);
+    bool (*poll)(struct rs_source *source, struct rs_error *error);
     /* Frees what the source itself holds. */
-    void (*close)(struct rs_record_source *source);
+    void (*close)(struct rs_source *source);
     /* For one that must take in records between polls, in place of sleeping. See rs_follow_poll(). */
-    void (*wait)(struct rs_record_source *source, int64_t wait_ns, int wake_fd);
+    void (*wait)(struct rs_source *source, int64_t wait_ns, int wake_fd);
     /* For one that is followed, and points to strings that its origins do not. See base/intern.h. */
-    void (*keep_strings)(const struct rs_record_source *source);
+    void (*keep_strings)(const struct rs_source *source);
 
     /* The rest are for a source that leaves operations unread. */
 
     /* Comes before the first read() of a piece, once it is known which are wanted and for what time. */
-    void (*select)(struct rs_record_source *source);
+    void (*select)(struct rs_source *source);
     /* A communicator lacks a member, which may have joined before the selected time. False if it has looked at all. */
-    bool (*look_earlier)(struct rs_record_source *source);
+    bool (*look_earlier)(struct rs_source *source);
     /* Appends the piece's next operations until `into` has `enough`. Several threads call it, for different pieces. */
     void (*read)(struct rs_piece *piece, size_t enough, struct rs_rank *into);
 };
 
 /* The first member of each source's own struct, which is freed with it. */
-struct rs_record_source {
+struct rs_source {
     const struct rs_source_methods *methods;
     rs_origins origins;
     size_t origins_seen;
@@ -95,12 +95,12 @@ struct rs_record_source {
 };
 
 /* Takes NULL. */
-void rs_source_close(struct rs_record_source *source);
-void rs_source_keep_strings(const struct rs_record_source *source);
-struct rs_origin *rs_source_add_origin(struct rs_record_source *source, const char *path);
+void rs_source_close(struct rs_source *source);
+void rs_source_keep_strings(const struct rs_source *source);
+struct rs_origin *rs_source_add_origin(struct rs_source *source, const char *path);
 /* The same in two steps, of which any thread may take the first. */
 struct rs_origin *rs_origin_new(const char *path);
-struct rs_origin *rs_source_take_origin(struct rs_record_source *source, struct rs_origin *origin);
+struct rs_origin *rs_source_take_origin(struct rs_source *source, struct rs_origin *origin);
 /* Gives each new rank of the origin's job a piece, and marks them all as having news, which it counts and dates. */
 void rs_origin_update(struct rs_origin *origin);
 /* Frees all that it holds, and leaves it empty. */

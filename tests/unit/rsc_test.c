@@ -78,9 +78,9 @@ static struct rs_job read_back(const char *data, size_t length)
     struct rs_job job = {0};
     struct rs_error error;
     struct rs_read_options options = {0};
-    struct rs_source source = {"trace.rsc", rs_input_from_memory(data, length), &options, &job};
-    assert_true(rs_reader_rsc.read(&source, &error));
-    rs_input_close(source.input);
+    struct rs_document document = {"trace.rsc", rs_input_from_memory(data, length), &options, &job};
+    assert_true(rs_reader_rsc.read(&document, &error));
+    rs_input_close(document.input);
     return job;
 }
 

@@ -9,7 +9,7 @@
 /* A follower reads at least so many of a rank's last rows of each kind, so that a hung job shows what led up to it. */
 #define LEAST_RECENT_ROWS ((uint64_t)1024)
 
-void rs_ch_keep_failure(struct rs_record_source *source, const struct rs_error *error)
+void rs_ch_keep_failure(struct rs_source *source, const struct rs_error *error)
 {
     source->failure = source->failure != NULL ? source->failure : rs_intern(error->message);
     rs_job_note(&source->notes, RS_NOTE_DOUBT, "%s", source->failure);
@@ -120,7 +120,7 @@ static bool select_chosen(struct rs_ch_source *self, struct rs_span wanted, stru
     return rs_ch_fetch_due_lists(self, error);
 }
 
-void rs_ch_select_time(struct rs_record_source *source)
+void rs_ch_select_time(struct rs_source *source)
 {
     struct rs_ch_source *self = (struct rs_ch_source *)source;
     struct rs_error error;

@@ -10,7 +10,7 @@
 #define RS_CH_RECENT_NS (3600 * RS_SECOND)
 
 struct rs_ch_source {
-    struct rs_record_source source;
+    struct rs_source source;
     struct rs_ch_source_options options;
     struct rs_ch_server server;
     rs_ch_stored_list all;
@@ -24,7 +24,7 @@ struct rs_ch_source {
 
 /* Fetches all that is not left for the two methods below. */
 bool rs_ch_fetch_due_lists(struct rs_ch_source *self, struct rs_error *error);
-void rs_ch_select_time(struct rs_record_source *source);
+void rs_ch_select_time(struct rs_source *source);
 void rs_ch_read_piece(struct rs_piece *piece, size_t enough, struct rs_rank *into);
 /* Notes it. A follower's notes say the same throughout an outage. */
-void rs_ch_keep_failure(struct rs_record_source *source, const struct rs_error *error);
+void rs_ch_keep_failure(struct rs_source *source, const struct rs_error *error);

@@ -166,7 +166,7 @@ static bool find_news(struct rs_ch_source *self, struct rs_error *error)
     return fine;
 }
 
-static bool poll_finished(struct rs_record_source *source, struct rs_error *error)
+static bool poll_finished(struct rs_source *source, struct rs_error *error)
 {
     struct rs_ch_source *self = (struct rs_ch_source *)source;
     if (self->server.url.job != NULL && !find_news(self, error)) {
@@ -181,7 +181,7 @@ static bool poll_finished(struct rs_record_source *source, struct rs_error *erro
                                 : rs_fail(error, "--source: the job is not stored as %s", self->options.only->title);
 }
 
-static bool poll_growing(struct rs_record_source *source, struct rs_error *error)
+static bool poll_growing(struct rs_source *source, struct rs_error *error)
 {
     if (find_news((struct rs_ch_source *)source, error)) {
         source->failure = NULL;
@@ -191,7 +191,7 @@ static bool poll_growing(struct rs_record_source *source, struct rs_error *error
     return true;
 }
 
-static void keep_strings(const struct rs_record_source *source)
+static void keep_strings(const struct rs_source *source)
 {
     const struct rs_ch_source *self = (const struct rs_ch_source *)source;
     RS_VEC_FOR (stored, &self->all) {
@@ -202,7 +202,7 @@ static void keep_strings(const struct rs_record_source *source)
     rs_map_keep_strings(&self->server.columns);
 }
 
-static void close_source(struct rs_record_source *source)
+static void close_source(struct rs_source *source)
 {
     struct rs_ch_source *self = (struct rs_ch_source *)source;
     RS_VEC_FOR (stored, &self->all) {
@@ -214,8 +214,8 @@ static void close_source(struct rs_record_source *source)
     rs_ch_close(&self->server);
 }
 
-struct rs_record_source *rs_ch_source_open(const struct rs_ch_url *url, const struct rs_ch_source_options *options,
-                                           struct rs_error *error)
+struct rs_source *rs_ch_source_open(const struct rs_ch_url *url, const struct rs_ch_source_options *options,
+                                    struct rs_error *error)
 {
     static const struct rs_source_methods finished = {poll_finished, close_source, .select = rs_ch_select_time,
                                                       .read = rs_ch_read_piece};

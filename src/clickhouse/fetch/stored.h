@@ -14,7 +14,7 @@ struct rs_ch_unfetched {
 struct rs_ch_stored {
     const char *job;
     uint64_t source;
-    struct rs_record_source *owner;
+    struct rs_source *owner;
     struct rs_origin *origin; /* NULL until its row has been read */
     struct rs_piece *piece;   /* NULL for records that are about no rank */
     int64_t shipped_ns;

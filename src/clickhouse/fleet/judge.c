@@ -178,8 +178,7 @@ static bool diagnose_runs(struct rs_ch_url url, const struct rs_ch_judging *judg
                           struct rs_error *error)
 {
     url.job = results->job->id;
-    struct rs_record_source *source =
-        rs_ch_source_open(&url, &(struct rs_ch_source_options){.bounds_samples = true}, error);
+    struct rs_source *source = rs_ch_source_open(&url, &(struct rs_ch_source_options){.bounds_samples = true}, error);
     struct rs_assembler assembler = {0};
     bool fine = source != NULL && rs_find_runs(&assembler, source, error);
     for (size_t number = 1; fine && number <= assembler.runs.count; number++) {

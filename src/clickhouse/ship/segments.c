@@ -22,7 +22,7 @@ struct segment {
 struct rs_ch_segments {
     struct rs_ch_shipper *shipper;
     struct rs_file_options options;
-    struct rs_record_source *files;
+    struct rs_source *files;
     RS_VEC(struct segment) all; /* in the order of the origins */
     size_t earlier_strings;
 };

@@ -18,25 +18,25 @@ static void add_event(struct rs_rank *rank, struct rs_comma_event *event, rs_com
     RS_VEC_PUSH(&rank->ops, *op);
 }
 
-static bool read_events(struct rs_source *source, struct rs_error *error)
+static bool read_events(struct rs_document *document, struct rs_error *error)
 {
     const struct rs_identity process = rs_blank_identity();
     struct rs_rank_inference inference = {0};
     struct rs_comma_event event = {0};
     rs_comma_members members = {0};
     struct rs_json json;
-    rs_json_open(&json, source->input);
+    rs_json_open(&json, document->input);
     while (rs_json_next_record(&json)) {
         rs_comma_read_event(&json, &event);
         if (!rs_json_failed(&json) && event.is_op) {
-            add_event(rs_infer_rank(&inference, source->job, &process, &event.comm), &event, &members);
+            add_event(rs_infer_rank(&inference, document->job, &process, &event.comm), &event, &members);
         }
     }
     rs_comma_fold_groups(&members);
-    rs_rank_inference_finish(&inference, source->job);
+    rs_rank_inference_finish(&inference, document->job);
     RS_VEC_FREE(&members);
     RS_VEC_FREE(&event.children);
-    return rs_finish_json_lines(&json, source, error);
+    return rs_finish_json_lines(&json, document, error);
 }
 
 static bool names_an_unseen_peer(const struct rs_job *job, const struct rs_rank *rank)

@@ -169,7 +169,7 @@ static void add_ops(struct dump *dump)
     }
 }
 
-static void add_gaps(const struct dump *dump, struct rs_source *source, const struct rs_tree *tree)
+static void add_gaps(const struct dump *dump, struct rs_document *document, const struct rs_tree *tree)
 {
     struct rs_rank *rank = dump->rank;
     struct rs_datum oldest = rs_datum_item(rs_datum_get(rs_tree_root(tree), "entries"), 0);
@@ -181,8 +181,8 @@ static void add_gaps(const struct dump *dump, struct rs_source *source, const st
     if (tree->damage != NULL) {
         int64_t from_ns = rank->ops.count > 0 ? RS_VEC_LAST(&rank->ops)->enqueue_ns : RS_NO_TIME;
         RS_VEC_PUSH(&rank->gaps, (struct rs_gap){from_ns, RS_NO_TIME, RS_UNKNOWN, RS_GAP_DAMAGE});
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: read up to offset %" PRId64 " (%s); kept %zu operation%s",
-                    source->path, tree->damage_offset, tree->damage, rank->ops.count,
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s: read up to offset %" PRId64 " (%s); kept %zu operation%s",
+                    document->path, tree->damage_offset, tree->damage, rank->ops.count,
                     rs_plural((int64_t)rank->ops.count));
     }
 }
@@ -194,36 +194,36 @@ static const char *library_of(struct rs_datum root)
     return version == NULL || *version == '\0' ? NULL : rs_intern_format("NCCL %.40s", version);
 }
 
-static void add_rank(struct dump *dump, struct rs_source *source, const struct rs_tree *tree)
+static void add_rank(struct dump *dump, struct rs_document *document, const struct rs_tree *tree)
 {
     struct rs_datum root = rs_tree_root(tree);
-    dump->rank = rs_job_add_rank(source->job);
+    dump->rank = rs_job_add_rank(document->job);
     dump->rank->who.library = library_of(root);
     dump->shows_starts = dump->has_started || status_shows_starts(dump, rs_datum_get(root, "pg_status"));
-    rs_dump_groups_join(&dump->groups, source, dump->rank);
+    rs_dump_groups_join(&dump->groups, document, dump->rank);
     /* gloo counts an operation that timed out as completed. */
     if (dump->has_completed || !dump->has_retired) {
         rs_dump_groups_take_status(&dump->groups, root, dump->rank);
     }
     add_ops(dump);
-    add_gaps(dump, source, tree);
+    add_gaps(dump, document, tree);
     RS_VEC_FOR (group, &dump->groups.all) {
         if (group->has_bad_list) {
-            rs_job_note(source->job, RS_NOTE_DOUBT,
-                        "%s: ignored a list of ranks that is invalid or over the limit of %d", source->path,
+            rs_job_note(document->job, RS_NOTE_DOUBT,
+                        "%s: ignored a list of ranks that is invalid or over the limit of %d", document->path,
                         RS_MAX_RANKS);
         }
     }
 }
 
-bool rs_read_dump(struct rs_source *source, const struct rs_tree *tree, struct rs_error *error)
+bool rs_read_dump(struct rs_document *document, const struct rs_tree *tree, struct rs_error *error)
 {
     struct rs_datum root = rs_tree_root(tree);
     struct rs_datum entries = rs_datum_get(root, "entries");
     if (!rs_datum_is(entries, RS_VALUE_LIST) && !rs_datum_is(rs_datum_get(root, "pg_config"), RS_VALUE_DICT)) {
-        return tree->damage != NULL ? rs_fail(error, "%s: nothing to read before offset %" PRId64 " (%s)", source->path,
-                                              tree->damage_offset, tree->damage)
-                                    : rs_fail(error, "%s: not a Flight Recorder dump", source->path);
+        return tree->damage != NULL ? rs_fail(error, "%s: nothing to read before offset %" PRId64 " (%s)",
+                                              document->path, tree->damage_offset, tree->damage)
+                                    : rs_fail(error, "%s: not a Flight Recorder dump", document->path);
     }
     struct dump dump = {0};
     size_t count = rs_datum_count(entries);
@@ -235,9 +235,10 @@ bool rs_read_dump(struct rs_source *source, const struct rs_tree *tree, struct r
         is_in_bounds = dump.groups.all.count <= MAX_GROUPS;
     }
     if (is_in_bounds) {
-        add_rank(&dump, source, tree);
+        add_rank(&dump, document, tree);
     }
     rs_dump_groups_free(&dump.groups);
     RS_VEC_FREE(&dump.entries);
-    return is_in_bounds || rs_fail(error, "%s: refused: it has more than %d process groups", source->path, MAX_GROUPS);
+    return is_in_bounds ||
+           rs_fail(error, "%s: refused: it has more than %d process groups", document->path, MAX_GROUPS);
 }

@@ -4,4 +4,4 @@
 #include "read/flight_recorder/tree.h"
 #include "read/reader.h"
 
-bool rs_read_dump(struct rs_source *source, const struct rs_tree *tree, struct rs_error *error);
+bool rs_read_dump(struct rs_document *document, const struct rs_tree *tree, struct rs_error *error);

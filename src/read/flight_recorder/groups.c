@@ -166,9 +166,9 @@ static void identify(const struct rs_dump_groups *groups, const char *path, stru
     who->rank_source = who->rank != RS_UNKNOWN ? RS_RANK_STATED : RS_RANK_GUESSED;
 }
 
-void rs_dump_groups_join(struct rs_dump_groups *groups, struct rs_source *source, struct rs_rank *rank)
+void rs_dump_groups_join(struct rs_dump_groups *groups, struct rs_document *document, struct rs_rank *rank)
 {
-    identify(groups, source->path, &rank->who);
+    identify(groups, document->path, &rank->who);
     RS_VEC_FOR (group, &groups->all) {
         bool is_world = strcmp(group->name, "0") == 0;
         struct rs_membership membership = {group->name, group->description, is_world ? rank->who.rank : RS_UNKNOWN,
@@ -179,7 +179,7 @@ void rs_dump_groups_join(struct rs_dump_groups *groups, struct rs_source *source
         }
         if (group->ranks.count > 0 && !is_world) {
             membership.id = rs_intern_format("%s%c%d", group->name, QUALIFIER, group->ranks.items[0]);
-            rs_job_add_roster(source->job, membership.id, group->ranks.items, group->ranks.count);
+            rs_job_add_roster(document->job, membership.id, group->ranks.items, group->ranks.count);
         }
         group->joined = rs_rank_join(rank, &membership);
     }

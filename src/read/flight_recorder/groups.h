@@ -31,7 +31,7 @@ void rs_dump_groups_free(struct rs_dump_groups *groups);
 struct rs_dump_group *rs_dump_group_of(struct rs_dump_groups *groups, struct rs_datum entry);
 
 /* Works out the rank and makes it a member of its groups. Call it once every entry's group is known. */
-void rs_dump_groups_join(struct rs_dump_groups *groups, struct rs_source *source, struct rs_rank *rank);
+void rs_dump_groups_join(struct rs_dump_groups *groups, struct rs_document *document, struct rs_rank *rank);
 /* Sets finished_seq from pg_status. */
 void rs_dump_groups_take_status(struct rs_dump_groups *groups, struct rs_datum dump, struct rs_rank *rank);
 

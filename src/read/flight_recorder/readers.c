@@ -35,31 +35,31 @@ static bool read_content(struct rs_input *input, struct rs_out *content, struct 
 }
 
 /* A wrong checksum leaves the dump looking whole. */
-static bool read_tree(struct rs_source *source, const struct rs_tree *tree, struct rs_error *error)
+static bool read_tree(struct rs_document *document, const struct rs_tree *tree, struct rs_error *error)
 {
-    const char *problem = rs_input_problem(source->input);
-    if (rs_input_is_bomb(source->input)) {
-        return rs_fail(error, "%s: %s", source->path, problem);
+    const char *problem = rs_input_problem(document->input);
+    if (rs_input_is_bomb(document->input)) {
+        return rs_fail(error, "%s: %s", document->path, problem);
     }
     if (tree->has_sequel) {
         return rs_fail(error, "%s: it is several dumps joined, and only its own file's name gives a dump's rank",
-                       source->path);
+                       document->path);
     }
     if (problem != NULL) {
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: %s", source->path, problem);
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s: %s", document->path, problem);
     }
-    return rs_read_dump(source, tree, error);
+    return rs_read_dump(document, tree, error);
 }
 
-static bool read_pickle(struct rs_source *source, struct rs_error *error)
+static bool read_pickle(struct rs_document *document, struct rs_error *error)
 {
     struct rs_out content = {0};
     struct rs_tree tree = {0};
     struct rs_error cause;
     bool parsed =
-        read_content(source->input, &content, &cause) && rs_parse_pickle(content.data, content.length, &tree, &cause);
+        read_content(document->input, &content, &cause) && rs_parse_pickle(content.data, content.length, &tree, &cause);
     rs_out_free(&content);
-    bool done = parsed ? read_tree(source, &tree, error) : rs_fail(error, "%s: %s", source->path, cause.message);
+    bool done = parsed ? read_tree(document, &tree, error) : rs_fail(error, "%s: %s", document->path, cause.message);
     rs_tree_free(&tree);
     return done;
 }
@@ -146,11 +146,11 @@ static uint32_t parse_value(struct rs_json *json, struct rs_tree *tree)
     }
 }
 
-static bool read_json(struct rs_source *source, struct rs_error *error)
+static bool read_json(struct rs_document *document, struct rs_error *error)
 {
     struct rs_json json;
     struct rs_tree tree = {0};
-    rs_json_open(&json, source->input);
+    rs_json_open(&json, document->input);
     tree.root = parse_value(&json, &tree);
     tree.damage = json.failure;
     tree.damage_offset = json.failure_offset;
@@ -158,9 +158,9 @@ static bool read_json(struct rs_source *source, struct rs_error *error)
     rs_json_at_end(&json); /* reads on to the checksum */
     rs_json_close(&json);
     bool done = rs_tree_is_full(&tree)
-                    ? rs_fail(error, "%s: refused: it holds more than %d values or %s of text", source->path,
+                    ? rs_fail(error, "%s: refused: it holds more than %d values or %s of text", document->path,
                               RS_TREE_MAX_VALUES, rs_show_bytes(RS_TREE_MAX_BYTES).text)
-                    : read_tree(source, &tree, error);
+                    : read_tree(document, &tree, error);
     rs_tree_free(&tree);
     return done;
 }

@@ -28,17 +28,17 @@ static bool recognises(const char *head, size_t length)
            rs_head_has(head, length, "\"deviceProperties\"");
 }
 
-static bool read_trace(struct rs_json *json, struct rs_source *source, struct rs_error *error)
+static bool read_trace(struct rs_json *json, struct rs_document *document, struct rs_error *error)
 {
     struct rs_kineto_trace trace;
-    rs_kineto_read_trace(json, source->options->keep_compute, &trace);
+    rs_kineto_read_trace(json, document->options->keep_compute, &trace);
     bool usable = trace.saw_host || trace.threads.count > 0 || trace.header.rank != RS_UNKNOWN;
     if (usable) {
-        rs_kineto_add_ranks(source, &trace);
+        rs_kineto_add_ranks(document, &trace);
     } else {
-        const char *problem = rs_input_problem(source->input);
+        const char *problem = rs_input_problem(document->input);
         problem = problem != NULL ? problem : json->damage.cut_off ? "it is cut off" : json->damage.first_cause;
-        rs_fail(error, "%s: no event of PyTorch's profiler was found in this trace%s%s", source->path,
+        rs_fail(error, "%s: no event of PyTorch's profiler was found in this trace%s%s", document->path,
                 problem != NULL ? "; " : "", problem != NULL ? problem : "");
     }
     rs_kineto_free_trace(&trace);
@@ -59,26 +59,26 @@ static void move_ranks(struct rs_job *job, struct rs_job *from)
 }
 
 /* Several may have been joined, as by cat. Each is read as if it were alone. */
-static bool read_traces(struct rs_source *source, struct rs_error *error)
+static bool read_traces(struct rs_document *document, struct rs_error *error)
 {
     struct rs_json json;
-    rs_json_open(&json, source->input);
-    bool is_read = read_trace(&json, source, error);
+    rs_json_open(&json, document->input);
+    bool is_read = read_trace(&json, document, error);
     for (size_t count = 1; count < MOST_JOINED_TRACES && rs_kineto_at_trace(&json); count++) {
         struct rs_job job = {0};
         rs_json_resume(&json, "");
-        if (read_trace(&json, &(struct rs_source){source->path, source->input, source->options, &job}, error)) {
+        if (read_trace(&json, &(struct rs_document){document->path, document->input, document->options, &job}, error)) {
             is_read = true;
         } else {
-            rs_job_note(&job, RS_NOTE_DOUBT, "%s: passed over JSON that follows a trace", source->path);
+            rs_job_note(&job, RS_NOTE_DOUBT, "%s: passed over JSON that follows a trace", document->path);
         }
-        move_ranks(source->job, &job);
+        move_ranks(document->job, &job);
     }
     if (rs_kineto_at_trace(&json)) {
-        is_read = rs_fail(error, "%s: it is more than %d traces joined, which is the limit", source->path,
+        is_read = rs_fail(error, "%s: it is more than %d traces joined, which is the limit", document->path,
                           MOST_JOINED_TRACES);
     }
-    rs_json_note_damage(&json, source->job, source->path, "event");
+    rs_json_note_damage(&json, document->job, document->path, "event");
     rs_json_close(&json);
     return is_read;
 }

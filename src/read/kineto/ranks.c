@@ -14,7 +14,7 @@ enum slot_key {
 };
 
 struct rank_builder {
-    struct rs_source *source;
+    struct rs_document *document;
     const struct rs_kineto_trace *trace;
     struct rs_rank **of_thread; /* NULL for a thread of a merged file that is nobody's */
     struct rs_map slots;
@@ -24,8 +24,8 @@ static struct rs_rank *add_rank(const struct rank_builder *builder, int32_t numb
 {
     const struct rs_kineto_trace *trace = builder->trace;
     const struct rs_kineto_header *header = &trace->header;
-    struct rs_rank *rank = rs_job_add_rank(builder->source->job);
-    rank->path = builder->source->path;
+    struct rs_rank *rank = rs_job_add_rank(builder->document->job);
+    rank->path = builder->document->path;
     rank->source = RS_KINETO_READER_NAME;
     rank->listed_devices = header->listed_devices;
     rank->who.rank = number;
@@ -41,7 +41,7 @@ static struct rs_rank *add_rank(const struct rank_builder *builder, int32_t numb
 
 static struct rs_rank *find_rank(struct rank_builder *builder, struct rs_key key, int32_t number)
 {
-    struct rs_job *job = builder->source->job;
+    struct rs_job *job = builder->document->job;
     size_t slot = (size_t)*rs_map_put(&builder->slots, key, (int64_t)job->ranks.count);
     return slot < job->ranks.count ? job->ranks.items[slot] : add_rank(builder, number);
 }
@@ -55,7 +55,7 @@ static bool makes_a_rank(const struct rs_kineto_trace *trace, const struct rs_ki
 /* A file that states no rank may still hold several, each with operations in a process or on a GPU of its own. */
 static struct rs_rank *find_owner(struct rank_builder *builder, const struct rs_kineto_thread *thread)
 {
-    const struct rs_job *job = builder->source->job;
+    const struct rs_job *job = builder->document->job;
     int32_t number = builder->trace->merged ? thread->merged_rank : builder->trace->header.rank;
     if (number != RS_UNKNOWN) {
         return find_rank(builder, (struct rs_key){BY_NUMBER, (uint64_t)number}, number);
@@ -94,7 +94,7 @@ static void add_ranks(struct rank_builder *builder)
             }
         }
     }
-    if (builder->source->job->ranks.count == 0) {
+    if (builder->document->job->ranks.count == 0) {
         add_rank(builder, trace->header.rank);
     }
 }
@@ -138,7 +138,7 @@ static void doubt_stated_rank(struct rs_kineto_trace *trace)
 
 static void infer_rank_from_calls(const struct rank_builder *builder)
 {
-    struct rs_job *job = builder->source->job;
+    struct rs_job *job = builder->document->job;
     struct rs_identity *who = &job->ranks.items[0]->who;
     if (job->ranks.count > 1 || who->rank != RS_UNKNOWN) {
         return;
@@ -157,7 +157,7 @@ static void infer_rank_from_calls(const struct rank_builder *builder)
 
 static void add_ops(const struct rank_builder *builder)
 {
-    struct rs_kineto_ops ops = {.trace = builder->trace, .job = builder->source->job};
+    struct rs_kineto_ops ops = {.trace = builder->trace, .job = builder->document->job};
     rs_kineto_begin_ops(&ops);
     RS_VEC_FOR (op, &builder->trace->ops) {
         rs_kineto_add_op(&ops, builder->of_thread[op->thread], op);
@@ -204,7 +204,7 @@ static void add_annotations(const struct rank_builder *builder)
                                  rs_kineto_unix_ns(trace, range->start_ns), rs_kineto_unix_ns(trace, range->end_ns));
         }
     }
-    RS_VEC_FOR (rank, &builder->source->job->ranks) {
+    RS_VEC_FOR (rank, &builder->document->job->ranks) {
         rs_profile_finish_ranges(*rank);
     }
 }
@@ -220,9 +220,9 @@ static void note_what_is_unseen(const struct rs_kineto_trace *trace, struct rs_j
     }
 }
 
-void rs_kineto_add_ranks(struct rs_source *source, struct rs_kineto_trace *trace)
+void rs_kineto_add_ranks(struct rs_document *document, struct rs_kineto_trace *trace)
 {
-    struct rank_builder builder = {source, trace, rs_alloc(trace->threads.count, sizeof *builder.of_thread)};
+    struct rank_builder builder = {document, trace, rs_alloc(trace->threads.count, sizeof *builder.of_thread)};
     if (trace->header.is_on_demand) {
         doubt_stated_rank(trace);
     }
@@ -231,13 +231,13 @@ void rs_kineto_add_ranks(struct rs_source *source, struct rs_kineto_trace *trace
     add_ops(&builder);
     add_compute(&builder, trace);
     add_annotations(&builder);
-    if (trace->frames.count > 0 && source->job->ranks.count == 1) {
-        rs_kineto_sample_frames(trace, source->job->ranks.items[0]);
+    if (trace->frames.count > 0 && document->job->ranks.count == 1) {
+        rs_kineto_sample_frames(trace, document->job->ranks.items[0]);
     }
-    note_what_is_unseen(trace, source->job);
+    note_what_is_unseen(trace, document->job);
     if (trace->header.has_too_many_ranks) {
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: ignored its world size, which is over the limit of %d",
-                    source->path, RS_MAX_RANKS);
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s: ignored its world size, which is over the limit of %d",
+                    document->path, RS_MAX_RANKS);
     }
     rs_map_free(&builder.slots);
     free(builder.of_thread);

@@ -5,5 +5,5 @@
 
 #define RS_KINETO_READER_NAME "pytorch"
 
-/* The source's job must be empty. */
-void rs_kineto_add_ranks(struct rs_source *source, struct rs_kineto_trace *trace);
+/* The document's job must be empty. */
+void rs_kineto_add_ranks(struct rs_document *document, struct rs_kineto_trace *trace);

@@ -110,28 +110,28 @@ static bool is_of_a_job(const struct rs_job *job)
     return false;
 }
 
-static bool read_log(struct rs_source *source, struct rs_error *error)
+static bool read_log(struct rs_document *document, struct rs_error *error)
 {
     struct rs_log_scanner *scanner = rs_log_scanner_new();
     int64_t number = 1;
-    bool is_whole = scan(source->input, scanner, &number);
-    const char *problem = rs_input_problem(source->input);
+    bool is_whole = scan(document->input, scanner, &number);
+    const char *problem = rs_input_problem(document->input);
     if (!is_whole || problem != NULL) {
         rs_log_scanner_cut(scanner, number);
     }
-    rs_log_scanner_finish(scanner, source->path, source->job);
+    rs_log_scanner_finish(scanner, document->path, document->job);
     if (!is_whole) {
-        return rs_fail(error, "%s: line %" PRId64 " is longer than %s, so this is no log", source->path, number,
+        return rs_fail(error, "%s: line %" PRId64 " is longer than %s, so this is no log", document->path, number,
                        rs_show_bytes(MAX_LINE_BYTES).text);
     }
-    if (!is_of_a_job(source->job)) {
-        RS_VEC_FREE(&source->job->log_lines);
-        source->is_foreign = true;
-        return problem == NULL || rs_fail(error, "%s: %s", source->path, problem);
+    if (!is_of_a_job(document->job)) {
+        RS_VEC_FREE(&document->job->log_lines);
+        document->is_foreign = true;
+        return problem == NULL || rs_fail(error, "%s: %s", document->path, problem);
     }
-    const struct rs_log_line *last = RS_VEC_LAST(&source->job->log_lines);
+    const struct rs_log_line *last = RS_VEC_LAST(&document->job->log_lines);
     if (last->event == RS_LOG_CUT) {
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: %s, from line %" PRId64, source->path,
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s: %s, from line %" PRId64, document->path,
                     problem != NULL ? problem : "it has too many different messages to keep them all", last->line);
     }
     return true;

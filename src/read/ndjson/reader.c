@@ -188,7 +188,7 @@ void rs_ndjson_feed_settle(struct rs_ndjson_feed *feed)
  * An export describes each rank, and ends it with its heartbeat, one rank after another. If the last rank lacks the
  * heartbeat that the first has, the file was cut, and the rank's silence means nothing.
  */
-static void note_cut_export(const struct rs_owners *owners, struct rs_source *source)
+static void note_cut_export(const struct rs_owners *owners, struct rs_document *document)
 {
     if (owners->all.count < 2) {
         return;
@@ -198,21 +198,21 @@ static void note_cut_export(const struct rs_owners *owners, struct rs_source *so
     if (last->is_declared && rank->alive_ns == RS_NO_TIME && rank->exit_ns == RS_NO_TIME &&
         owners->all.items[0].rank->alive_ns != RS_NO_TIME) {
         RS_VEC_PUSH(&rank->gaps, (struct rs_gap){rs_rank_op_span(rank).last_ns, RS_NO_TIME, RS_UNKNOWN, RS_GAP_DAMAGE});
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s ends part of the way through rank %d", source->path,
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s ends part of the way through rank %d", document->path,
                     rank->who.rank);
     }
 }
 
-static bool read_records(struct rs_source *source, struct rs_error *error)
+static bool read_records(struct rs_document *document, struct rs_error *error)
 {
-    struct rs_ndjson_feed *feed = rs_ndjson_feed_new(source->job);
+    struct rs_ndjson_feed *feed = rs_ndjson_feed_new(document->job);
     struct rs_json json;
-    rs_json_open(&json, source->input);
+    rs_json_open(&json, document->input);
     rs_ndjson_feed_records(feed, &json, SIZE_MAX);
     rs_ndjson_feed_settle(feed);
-    note_cut_export(&feed->owners, source);
+    note_cut_export(&feed->owners, document);
     rs_ndjson_feed_free(feed);
-    return rs_finish_json_lines(&json, source, error);
+    return rs_finish_json_lines(&json, document, error);
 }
 
 /* One of our types with a key that goes with it, or an operation that leaves its type unsaid. */

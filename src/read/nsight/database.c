@@ -125,22 +125,22 @@ static bool has_sound_schema(struct rs_database *database)
     return query != NULL;
 }
 
-struct rs_database *rs_database_open(struct rs_source *source, struct rs_error *error)
+struct rs_database *rs_database_open(struct rs_document *document, struct rs_error *error)
 {
-    const char *path = rs_input_plain_path(source->input);
+    const char *path = rs_input_plain_path(document->input);
     struct rs_error cause;
     if (!rs_database_load_sqlite(&cause) || (path == NULL && !rs_shared_library_load(&recent_library, &cause))) {
-        rs_fail(error, "%s: %s", source->path, cause.message);
+        rs_fail(error, "%s: %s", document->path, cause.message);
         return NULL;
     }
     struct rs_database *database = rs_alloc(1, sizeof *database);
     database->steps_left = FREE_STEPS;
-    if ((path != NULL ? open_file(database, path) : open_memory(database, source->input)) &&
+    if ((path != NULL ? open_file(database, path) : open_memory(database, document->input)) &&
         has_sound_schema(database)) {
         return database;
     }
     keep_problem(database);
-    rs_fail(error, "%s: the database is cut off or damaged (%s)", source->path, database->problem);
+    rs_fail(error, "%s: the database is cut off or damaged (%s)", document->path, database->problem);
     rs_database_close(database);
     return NULL;
 }

@@ -10,7 +10,7 @@ struct rs_query;
 
 bool rs_database_load_sqlite(struct rs_error *error);
 /* NULL on failure. One that is not a plain file is held in memory. */
-struct rs_database *rs_database_open(struct rs_source *source, struct rs_error *error);
+struct rs_database *rs_database_open(struct rs_document *document, struct rs_error *error);
 /* Why some query ended early, or NULL. */
 const char *rs_database_problem(const struct rs_database *database);
 void rs_database_close(struct rs_database *database);

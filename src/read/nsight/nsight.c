@@ -165,7 +165,7 @@ static void read_tables(struct nsight_reading *reading)
     read_work(reading, "CUPTI_ACTIVITY_KIND_MEMCPY", "Memcpy", true);
     read_work(reading, "CUPTI_ACTIVITY_KIND_MEMSET", "Memset", true);
     if (read_work(reading, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "CUDA graph", false) > 0) {
-        rs_job_note(reading->profile.source->job, RS_NOTE_DOUBT,
+        rs_job_note(reading->profile.document->job, RS_NOTE_DOUBT,
                     "CUDA graphs were traced whole, so any communication in them counts as compute; "
                     "profile with 'nsys profile --cuda-graph-trace=node'");
     }
@@ -176,31 +176,31 @@ static void read_tables(struct nsight_reading *reading)
 
 static bool read_profile(struct nsight_reading *reading, struct rs_error *error)
 {
-    struct rs_source *source = reading->profile.source;
+    struct rs_document *document = reading->profile.document;
     read_tables(reading);
     size_t ranks = rs_gpu_profile_finish(&reading->profile);
-    rs_nsight_read_launcher(reading->database, source->job);
+    rs_nsight_read_launcher(reading->database, document->job);
     const char *problem = rs_database_problem(reading->database);
     if (ranks == 0 && problem != NULL) {
-        return rs_fail(error, "%s: the database cannot be read (%s)", source->path, problem);
+        return rs_fail(error, "%s: the database cannot be read (%s)", document->path, problem);
     }
     if (problem != NULL) {
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: only part of the database could be read (%s)", source->path,
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s: only part of the database could be read (%s)", document->path,
                     problem);
     }
-    return ranks > 0 ||
-           rs_fail(error, "%s: this Nsight Systems export has no kernel; profile with --trace=cuda,nvtx", source->path);
+    return ranks > 0 || rs_fail(error, "%s: this Nsight Systems export has no kernel; profile with --trace=cuda,nvtx",
+                                document->path);
 }
 
-static bool read_database(struct rs_source *source, struct rs_error *error)
+static bool read_database(struct rs_document *document, struct rs_error *error)
 {
-    struct nsight_reading reading = {rs_database_open(source, error), {source}};
+    struct nsight_reading reading = {rs_database_open(document, error), {document}};
     if (reading.database == NULL) {
         return false;
     }
     reading.string_query = rs_query_new(reading.database, "SELECT value FROM StringIds WHERE id = ?");
-    source->is_foreign = reading.string_query == NULL;
-    bool is_read = source->is_foreign || read_profile(&reading, error);
+    document->is_foreign = reading.string_query == NULL;
+    bool is_read = document->is_foreign || read_profile(&reading, error);
     rs_query_free(reading.string_query);
     rs_map_free(&reading.strings);
     rs_database_close(reading.database);
@@ -209,11 +209,11 @@ static bool read_database(struct rs_source *source, struct rs_error *error)
 
 #else
 
-static bool read_database(struct rs_source *source, struct rs_error *error)
+static bool read_database(struct rs_document *document, struct rs_error *error)
 {
     struct rs_error cause;
     rs_database_load_sqlite(&cause);
-    return rs_fail(error, "%s: %s", source->path, cause.message);
+    return rs_fail(error, "%s: %s", document->path, cause.message);
 }
 
 #endif

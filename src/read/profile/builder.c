@@ -90,7 +90,7 @@ static void add_compute(struct rs_gpu_profile *profile, struct rs_rank *rank, co
     if (bypass != NULL && profile->bypass_count++ == 0) {
         profile->bypass_mark = bypass;
     }
-    if (profile->source->options->keep_compute != RS_KEEP_NO_COMPUTE) {
+    if (profile->document->options->keep_compute != RS_KEEP_NO_COMPUTE) {
         uint8_t kind = work->is_copy ? RS_COMPUTE_COPY : bypass != NULL ? RS_COMPUTE_COMMUNICATION : RS_COMPUTE_KERNEL;
         RS_VEC_PUSH(&rank->compute, (struct rs_compute){work->start_ns, work->end_ns, work->name,
                                                         label_of(profile, work->stream), kind});
@@ -254,7 +254,7 @@ static void free_profile(struct rs_gpu_profile *profile)
 
 size_t rs_gpu_profile_finish(struct rs_gpu_profile *profile)
 {
-    struct rs_job *job = profile->source->job;
+    struct rs_job *job = profile->document->job;
     size_t count = 0;
     link_ops(profile);
     give_annotations(profile);
@@ -269,7 +269,7 @@ size_t rs_gpu_profile_finish(struct rs_gpu_profile *profile)
     rs_note_bypass(job, profile->bypass_count, profile->bypass_mark);
     if (profile->untimed > 0) {
         rs_job_note(job, RS_NOTE_DOUBT, "%s: skipped %s of NCCL's kernels, for want of a usable time",
-                    profile->source->path, rs_show_count(profile->untimed).text);
+                    profile->document->path, rs_show_count(profile->untimed).text);
     }
     free_profile(profile);
     return count;

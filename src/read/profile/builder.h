@@ -35,9 +35,9 @@ struct rs_profiled_gpu {
     bool has_kernels;
 };
 
-/* Zeroed at first, but for `source`. */
+/* Zeroed at first, but for `document`. */
 struct rs_gpu_profile {
-    struct rs_source *source;
+    struct rs_document *document;
     RS_VEC(struct rs_profiled_gpu) gpus;
 
     struct rs_map gpu_places;
@@ -61,5 +61,5 @@ void rs_gpu_profile_add_launch(struct rs_gpu_profile *profile, const struct rs_h
 /* One of NCCL's or PyTorch's that names a collective, such as "ncclAllReduce" or "nccl:all_to_all". Takes any. */
 void rs_gpu_profile_add_call(struct rs_gpu_profile *profile, const struct rs_host_range *call);
 void rs_gpu_profile_add_annotation(struct rs_gpu_profile *profile, const struct rs_host_range *range);
-/* Gives the ranks to the source's job and frees the rest. Tells how many there were. */
+/* Gives the ranks to the document's job and frees the rest. Tells how many there were. */
 size_t rs_gpu_profile_finish(struct rs_gpu_profile *profile);

@@ -100,10 +100,10 @@ static void add_ranges(struct rs_gpu_profile *profile, const struct rs_rocprof_p
 }
 
 /* A kernel has the correlation of the innermost call that was traced, which is HIP's or else RCCL's. */
-static void read_process(struct rs_json *json, struct rs_source *source)
+static void read_process(struct rs_json *json, struct rs_document *document)
 {
     struct rs_rocprof_process process;
-    struct rs_gpu_profile profile = {source};
+    struct rs_gpu_profile profile = {document};
     rs_rocprof_read_process(json, &process);
     add_work(&profile, &process);
     add_ranges(&profile, &process, RS_ROCPROF_RCCL_CALLS, rs_gpu_profile_add_launch);
@@ -117,43 +117,44 @@ static void read_process(struct rs_json *json, struct rs_source *source)
     rs_rocprof_free_process(&process);
 }
 
-static void read_processes(struct rs_json *json, struct rs_source *source)
+static void read_processes(struct rs_json *json, struct rs_document *document)
 {
     if (rs_json_peek(json) == RS_JSON_OBJECT) {
-        read_process(json, source);
+        read_process(json, document);
         return;
     }
     RS_JSON_FOR_ITEMS (json) {
         rs_json_count_record(json);
-        if (source->job->ranks.count < RS_MAX_RANKS) {
-            read_process(json, source);
+        if (document->job->ranks.count < RS_MAX_RANKS) {
+            read_process(json, document);
         }
     }
 }
 
-static bool read_results(struct rs_source *source, struct rs_error *error)
+static bool read_results(struct rs_document *document, struct rs_error *error)
 {
     struct rs_json json;
-    rs_json_open(&json, source->input);
+    rs_json_open(&json, document->input);
     while (!rs_json_failed(&json) && rs_json_next_record(&json)) {
         RS_JSON_FOR_KEYS (key, &json) {
             if (RS_JSON_IS(key, TOP_KEY)) {
-                read_processes(&json, source);
+                read_processes(&json, document);
             }
         }
     }
-    const char *problem = rs_input_problem(source->input);
+    const char *problem = rs_input_problem(document->input);
     problem = problem != NULL ? problem : rs_json_failed(&json) ? json.failure : json.damage.first_cause;
     long long offset = rs_json_offset(&json);
     rs_json_close(&json);
     if (problem == NULL) {
-        return source->job->ranks.count > 0 ||
+        return document->job->ranks.count > 0 ||
                rs_fail(error, "%s: these results of rocprofv3 have no kernel; profile with --kernel-trace",
-                       source->path);
+                       document->path);
     }
-    rs_job_note(source->job, RS_NOTE_DOUBT, "%s: read up to byte offset %lld, where %s", source->path, offset, problem);
-    return source->job->ranks.count > 0 ||
-           rs_fail(error, "%s: no kernel comes before byte offset %lld, where %s", source->path, offset, problem);
+    rs_job_note(document->job, RS_NOTE_DOUBT, "%s: read up to byte offset %lld, where %s", document->path, offset,
+                problem);
+    return document->job->ranks.count > 0 ||
+           rs_fail(error, "%s: no kernel comes before byte offset %lld, where %s", document->path, offset, problem);
 }
 
 static bool recognises(const char *head, size_t length)

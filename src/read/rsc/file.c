@@ -381,23 +381,23 @@ static bool recognises(const char *head, size_t length)
     return rs_block_find(head, length) + sizeof(struct rs_block_head) <= length;
 }
 
-static bool read_whole(struct rs_source *source, struct rs_error *error)
+static bool read_whole(struct rs_document *document, struct rs_error *error)
 {
-    struct rs_rsc_file *file = rs_rsc_open(source->path, source->job);
-    struct rs_blocks blocks = rs_blocks_of_input(source->path, source->input);
-    bool is_read = run_pass((struct pass){file, blocks, source->job, SIZE_MAX}, error);
+    struct rs_rsc_file *file = rs_rsc_open(document->path, document->job);
+    struct rs_blocks blocks = rs_blocks_of_input(document->path, document->input);
+    bool is_read = run_pass((struct pass){file, blocks, document->job, SIZE_MAX}, error);
     /* A packed trace can end early between two blocks. */
-    if (rs_input_problem(source->input) != NULL) {
-        rs_job_note(source->job, RS_NOTE_DOUBT, "%s: %s", source->path, rs_input_problem(source->input));
+    if (rs_input_problem(document->input) != NULL) {
+        rs_job_note(document->job, RS_NOTE_DOUBT, "%s: %s", document->path, rs_input_problem(document->input));
         begin_damage(file);
     }
-    rs_rsc_finish(file, source->job);
+    rs_rsc_finish(file, document->job);
     RS_VEC_FOR (stream, &file->streams) {
         if (is_read) {
-            stream->rank->path = source->path;
+            stream->rank->path = document->path;
             rs_rsc_stream_add_in_flight(stream, stream->rank);
         } else {
-            rs_rank_free(source->job->ranks.items[--source->job->ranks.count]);
+            rs_rank_free(document->job->ranks.items[--document->job->ranks.count]);
         }
     }
     rs_rsc_close(file);
