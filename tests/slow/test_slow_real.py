@@ -87,6 +87,7 @@ def test_a_rank_that_is_late_just_before_each_mark_is_behind_in_every_step(ranks
         pytest.param("hot_expert", 104, id="an expert that is only slightly hot"),
         pytest.param("pipeline_ok", 75, id="a host's sends between hosts"),
         pytest.param("late_host", 29, id="half of a stage is slow"),
+        pytest.param("late_host", 306, id="too few gaps to show who is slower"),
         pytest.param("ddp", 65, id="another rank's stall"),
         pytest.param("ring", 70, id="a neighbour's waiting that passes for work"),
         pytest.param("short_marked", 145, id="calls that start in either order"),

@@ -198,8 +198,11 @@ static enum rs_standing standing_beside(const struct rs_judge *judge, const stru
         return RS_STANDING_CULPRIT;
     }
     double sure_share = fmin(worst->excess.sure_ns / worst->excess.ns, 1);
-    bool may_be_waiting =
-        late->excess.place == RS_PLACE_DEVICE || late->excess.sure_ns < RS_RIVAL_SHARE * sure_share * late->excess.ns;
+    /* Where too few gaps show to tell, ranks that lose as much on their GPUs share one fault. */
+    bool is_alike = !is_slower(worst) && worst->excess.place == RS_PLACE_DEVICE &&
+                    late->charge_ns >= RS_RIVAL_SHARE * worst->charge_ns;
+    bool may_be_waiting = (late->excess.place == RS_PLACE_DEVICE && !is_alike) ||
+                          late->excess.sure_ns < RS_RIVAL_SHARE * sure_share * late->excess.ns;
     bool is_minor = late->excess.ns < RS_BYSTANDER_SHARE * worst->excess.ns ||
                     late->charge_ns < RS_BYSTANDER_SHARE * worst->charge_ns;
     return !late->is_proven || may_be_waiting || is_minor ? RS_STANDING_VICTIM : RS_STANDING_CULPRIT;

@@ -30,9 +30,9 @@ static const char *whole_host(const struct rs_judge *judge, const bool *slots)
     return host;
 }
 
-static int64_t excess_per_step(const struct rs_judge *judge, const struct rs_late_rank *candidate)
+static int64_t excess_per_step(const struct rs_judge *judge, const struct rs_late_rank *late)
 {
-    return rs_judge_per_step(judge, candidate->excess.ns, candidate->stretch);
+    return rs_judge_per_step(judge, late->excess.ns, late->stretch);
 }
 
 static void add_evidence(const struct rs_judge *judge, struct rs_finding *finding, const struct rs_late_rank *worst)
@@ -64,13 +64,13 @@ static void add_evidence(const struct rs_judge *judge, struct rs_finding *findin
     rs_finding_add_decimal(finding, "share_of_steps", (double)behind / (double)length);
 }
 
-static void report(struct rs_judge *judge, const rs_late_ranks *candidates, enum rs_place place, struct rs_price price,
+static void report(struct rs_judge *judge, const rs_late_ranks *ranks, enum rs_place place, struct rs_price price,
                    bool are_culprits)
 {
-    const struct rs_late_rank *worst = candidates->items;
-    bool *slots = rs_late_slots(judge, candidates);
+    const struct rs_late_rank *worst = ranks->items;
+    bool *slots = rs_late_slots(judge, ranks);
     struct rs_finding *finding = rs_judge_report(judge, RS_FINDING_LATE_RANK, price, slots);
-    bool one = candidates->count == 1;
+    bool one = ranks->count == 1;
     const char *host = one ? NULL : whole_host(judge, slots);
     const char *who = rs_show_ranks(finding->ranks.items, finding->ranks.count);
     who = host != NULL ? rs_intern_format("Every rank of host %s (%s)", host, who) : rs_capitalised(who);
@@ -94,22 +94,21 @@ static void report(struct rs_judge *judge, const rs_late_ranks *candidates, enum
 }
 
 /* Late ranks hide one another, so they have one price, which the places share by their excess. */
-void rs_report_late_ranks(struct rs_judge *judge, const rs_late_ranks *candidates, struct rs_price price,
-                          bool are_culprits)
+void rs_report_late_ranks(struct rs_judge *judge, const rs_late_ranks *ranks, struct rs_price price, bool are_culprits)
 {
     rs_late_ranks by_place[RS_PLACES] = {0};
     double weights[RS_PLACES] = {0};
-    RS_VEC_FOR (candidate, candidates) {
-        enum rs_place place = candidate->excess.place;
-        RS_VEC_PUSH(&by_place[place], *candidate);
-        weights[place] = fmax(weights[place], candidate->charge_ns);
+    RS_VEC_FOR (late, ranks) {
+        enum rs_place place = late->excess.place;
+        RS_VEC_PUSH(&by_place[place], *late);
+        weights[place] = fmax(weights[place], late->charge_ns);
     }
     double total = weights[RS_PLACE_UNKNOWN] + weights[RS_PLACE_HOST] + weights[RS_PLACE_DEVICE];
     for (enum rs_place place = 0; place < RS_PLACES; place++) {
         if (by_place[place].count > 0) {
             struct rs_price part = {price.lost_ns * weights[place] / total, .is_replayed = price.is_replayed};
-            RS_VEC_FOR (candidate, &by_place[place]) {
-                part.stretch = rs_stretch_union(part.stretch, candidate->stretch);
+            RS_VEC_FOR (late, &by_place[place]) {
+                part.stretch = rs_stretch_union(part.stretch, late->stretch);
             }
             report(judge, &by_place[place], place, part, are_culprits);
         }
