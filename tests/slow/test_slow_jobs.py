@@ -209,6 +209,54 @@ def test_servers_that_wait_for_requests_are_healthy(why, sizes_vary):
     assert outcome(why(jobs.serving(sizes_vary=sizes_vary))) == HEALTHY
 
 
+def test_a_worker_that_is_late_for_each_batch_is_not_idle(why):
+    assert outcome(why(jobs.serving(delay=slow(3)))) == late(3)
+
+
+def test_the_trainer_that_alone_sends_the_weights_is_compared_with_the_others(why):
+    assert outcome(why(jobs.rollouts()[0])) == HEALTHY
+    assert outcome(why(jobs.rollouts(delay=lambda rank, step: 400 * (rank == 0 and step % 5 == 4))[0])) == late(0)
+
+
+@pytest.mark.parametrize("culprits", [[1, 2], [1, 6]])
+def test_trainers_have_more_to_do_than_engines_and_remain_peers(why, culprits):
+    verdict = why(jobs.rollouts(slower=lambda rank: 1 + (0.4 + rank / 10) * (rank in culprits))[0])
+    assert verdict["culprits"] == culprits
+
+
+@pytest.mark.parametrize("slower_by", [0.1, 0.15])
+def test_peers_that_work_while_they_wait_do_not_make_another_ring_slow(why, slower_by):
+    job, _ = jobs.rings(slower=lambda rank: 1 + slower_by * (rank == 2), jitter=0.005)
+    assert outcome(why(job)) == late(2)
+
+
+def test_work_behind_a_prefetch_is_priced(why):
+    job, taken = jobs.sharded(slower=lambda rank: 1 + 0.8 * (rank == 2))
+    assert why(job)["slowdown"] == pytest.approx(taken / jobs.sharded()[1], rel=0.05)
+
+
+def test_calls_without_any_time_do_not_hide_a_late_rank(why):
+    job, _ = jobs.data_parallel(2, delay=slow(1))
+    untimed = {"seq": 50, "start_ns": None, "end_ns": None, "state": "enqueued"}
+    assert outcome(why(job + [record | untimed for record in job[-2:]])) == late(1)
+
+
+def test_steps_are_found_though_the_first_one_s_buckets_queue(why):
+    job, _ = jobs.overlapped(steps=4, buckets=4, late_launch=lambda rank, step: 200 * (step == 0))
+    assert why(job)["steps"]["count"] == 4
+
+
+def test_a_stage_that_never_kept_pace_has_no_culprit(why):
+    job, _ = jobs.pipeline(data=1, delay=lambda rank, step: (rank == 3) * (50 if step >= 5 else 18))
+    assert outcome(why(job)) == ("slow", ["slow_stage"], [])
+
+
+def test_a_rank_far_beyond_chance_does_not_take_turns_for_being_early_at_times(why):
+    delays = random.Random(1).choices([100, -25, 0], k=60)
+    job, _ = jobs.data_parallel(steps=60, delay=lambda rank, step: (rank == 2) * delays[step])
+    assert outcome(why(job)) == late(2)
+
+
 def test_a_wholly_slow_replica_is_suspected_and_a_busier_one_is_not(why):
     verdict = why(jobs.serving(slower=lambda rank: 1.5 if rank in (2, 3) else 1))
     assert outcome(verdict) == ("inconclusive", [], []) and verdict["suspects"] == [2, 3]

@@ -134,7 +134,77 @@ def pipeline(stages=4, data=3, steps=30, delay=never, microbatches=6, send_ms=la
     return job.result()
 
 
-def serving(replicas=3, batches=100, slower=lambda rank: 1, load=lambda replica: 1, sizes_vary=True):
+def sharded(ranks=8, steps=20, slower=lambda rank: 1, transfer=7, layers=3, **options):
+    """FSDP, on one stream: the next layer's weights are gathered, and the last one's gradients reduced, behind work."""
+    job = Job(ranks, **options)
+    members = list(range(ranks))
+    free = 0
+
+    def launch(op):
+        nonlocal free
+        free = job.meet("world", members, transfer, {rank: max(job.now[rank], free) for rank in members}, op=op)
+        return free
+
+    for _ in range(steps):
+        for is_backward in False, True:
+            gathered = launch("all_gather")
+            for layer in range(layers):
+                needed, gathered = gathered, launch("all_gather") if layer + 1 < layers else 0
+                for rank in members:
+                    job.now[rank] = max(job.now[rank], needed)
+                    job.work(rank, (20 if is_backward else 10) * slower(rank))
+                if is_backward:
+                    launch("reduce_scatter")
+        job.now = [free + 5] * ranks
+        job.meet("loss", members, 0.1)
+    return job.result()
+
+
+def rings(count=2, size=4, steps=20, slower=lambda rank: 1, **options):
+    """Context parallelism: each rank passes a block on while it works on it, and gradients go out after each layer."""
+    job = Job(count * size, **options)
+    everyone = list(range(count * size))
+    for _ in range(steps):
+        for _ in range(3):
+            for ring in range(count):
+                members = everyone[ring * size : (ring + 1) * size]
+                for _ in range(size - 1):
+                    starts, seq = [job.now[rank] for rank in members], job.next_seq(ring)
+                    for place, rank in enumerate(members):
+                        after, before = (place + 1) % size, (place - 1) % size
+                        end = max(starts[before], starts[place], starts[after]) + 5
+                        peers = [{"dir": "send", "peer": after}, {"dir": "recv", "peer": before}]
+                        job.record(rank, f"ring{ring}", members, "sendrecv", seq, starts[place], end, peers=peers)
+                        job.work(rank, 10 * slower(rank))
+                        job.now[rank] = max(job.now[rank], end)
+                for rank in members:
+                    job.work(rank, 25 * slower(rank))
+            reduced = job.meet("world", everyone, 0.3, dict(enumerate(job.now)))
+        job.now = [reduced + 5] * len(everyone)
+    return job.result()
+
+
+def rollouts(steps=20, delay=never, slower=lambda rank: 1, **options):
+    """Reinforcement learning. Ranks 0-3 train, and rank 0 alone sends the weights to four engines of two ranks."""
+    job = Job(12, **options)
+    trainers, engines = list(range(4)), list(range(4, 12))
+    for step in range(steps):
+        job.meet("train", trainers, 2, op="all_gather")
+        job.meet("weights", [0, *engines], 10, op="broadcast", root=0)
+        for first in engines[::2]:
+            for _ in range(5):
+                for rank in first, first + 1:
+                    job.work(rank, 10 * slower(rank))
+                job.meet(f"engine{first}", [first, first + 1], 0.1)
+        job.now[:4] = [max(job.now) + delay(rank, step) for rank in trainers]
+        for _ in range(4):
+            for rank in trainers:
+                job.work(rank, 25 * slower(rank))
+            job.meet("train", trainers, 2, op="reduce_scatter")
+    return job.result()
+
+
+def serving(replicas=3, batches=100, slower=lambda rank: 1, load=lambda replica: 1, sizes_vary=True, delay=never):
     """Pairs of ranks, of which the first waits for requests now and then. It gives only its records."""
     job = Job(2 * replicas)
     for replica in range(replicas):
@@ -142,6 +212,7 @@ def serving(replicas=3, batches=100, slower=lambda rank: 1, load=lambda replica:
         for batch in range(batches):
             tokens = load(replica) * (job.random.randint(8, 24) if sizes_vary else 16)
             job.work(members[0], 3000 if batch % 9 == 8 else 0.2)
+            job.work(members[1], delay(members[1], batch))
             job.meet(f"tensor{replica}", members, 0.1, op="broadcast", root=0, bytes=4096)
             for _ in range(3):
                 for rank in members:

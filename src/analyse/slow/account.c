@@ -158,6 +158,29 @@ static RS_INLINE void count_batches(struct rs_rank_summary *state, const struct 
     state->awaits_batch |= op->kind == RS_OP_BROADCAST;
 }
 
+/* Whether a member of a broadcast came after its root, which then had a batch and was not idle. */
+static bool awaits_listener(const struct rs_pass *pass, const struct rs_op *op, const struct rs_instance *instance)
+{
+    const struct rs_comm *comm = &pass->window->match->job->comms.items[rs_op_comm(pass->rank, op)];
+    return instance->timed == comm->size && op->peer >= 0 && op->peer < comm->size &&
+           instance->shortest_slot != comm->members[op->peer].slot;
+}
+
+/* Up to the end of a server's broadcast. Gives the part of the time before it that was not idle, but held others up. */
+static RS_OUT_OF_LINE int64_t take_idle_time(struct rs_pass *pass, const struct rs_op *op, uint32_t place,
+                                             int64_t own_ns)
+{
+    const struct rs_instance *instance = place != RS_NO_INSTANCE ? &pass->window->match->instances.items[place] : NULL;
+    if (instance == NULL || !awaits_listener(pass, op, instance)) {
+        pass->state->idle_ns += (double)own_ns + (double)(op->end_ns - op->start_ns);
+        return 0;
+    }
+    int64_t late_ns =
+        instance->shortest_slot == pass->slot ? RS_MIN(own_ns, instance->longest_ns - instance->shortest_ns) : 0;
+    pass->state->idle_ns += (double)(own_ns - late_ns);
+    return late_ns;
+}
+
 static RS_INLINE void account_for_placed(struct rs_pass *pass, size_t place, struct rs_op_instances joined)
 {
     const struct rs_op *op = &pass->rank->ops.items[place];
@@ -168,19 +191,17 @@ static RS_INLINE void account_for_placed(struct rs_pass *pass, size_t place, str
     }
     struct rs_lead_in lead_in = rs_pass_reach(pass, op);
     count_batches(state, op);
-    bool is_idle = RS_UNLIKELY(op->kind == RS_OP_BROADCAST) && rs_rank_serves(state);
-    if (is_idle) {
-        state->idle_ns += (double)lead_in.own_ns + (double)(op->end_ns - op->start_ns);
+    int64_t work_ns = lead_in.own_ns;
+    if (RS_UNLIKELY(op->kind == RS_OP_BROADCAST) && rs_rank_serves(state)) {
+        lead_in = (struct rs_lead_in){take_idle_time(pass, op, joined.instances[0], work_ns)};
     }
     bool is_known = !state->is_lost;
     for (uint32_t i = 0; i < joined.count; i++) {
         is_known &= joined.instances[i] == RS_NO_INSTANCE || !rs_pass_connects(pass, joined.instances[i]);
     }
     if (RS_LIKELY(is_known)) {
-        state->budget.work_ns += lead_in.own_ns;
-        if (RS_LIKELY(!is_idle)) {
-            add_own_time(pass, op, &lead_in);
-        }
+        state->budget.work_ns += work_ns;
+        add_own_time(pass, op, &lead_in);
     }
     state->is_lost = false;
     if (!(lead_in.flags & RS_NODE_QUEUED)) {
@@ -283,7 +304,8 @@ static void begin(struct rs_pass *pass)
     const struct rs_rank *rank = pass->rank;
     struct rs_rank_summary *state = pass->state;
     int64_t marked_ns = rank->steps.count > 0 ? rank->steps.items[0].start_ns : RS_NO_TIME;
-    state->first_ns = rs_op_is_dated(rank->ops.items) ? rs_op_time(rank->ops.items) : 0;
+    const struct rs_op *first = &rank->ops.items[rs_first_timed_place(rank)];
+    state->first_ns = rs_op_is_dated(first) ? rs_op_time(first) : 0;
     state->is_warm = marked_ns != RS_NO_TIME && marked_ns <= state->first_ns;
     state->is_lost = !state->is_warm;
     state->first_ns = state->is_warm ? marked_ns : state->first_ns;

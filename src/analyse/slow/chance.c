@@ -158,7 +158,9 @@ static bool take_turns(const struct rs_judge *judge, const rs_late_ranks *leader
         squares += pow(fmaxf(charges[block], 0), 2);
     }
     double delay_ns = squares / late_ns; /* the size of delay from which most of its charge comes */
-    if (sum_early(charges, judge->blocks.count, delay_ns) > RS_EARLY_SHARE * late_ns) {
+    /* Its sigmas allow for its being early, so far beyond chance that is only noise. */
+    if (first->sigmas < RS_BRIEF_SIGMAS * judge->result->needed_sigmas &&
+        sum_early(charges, judge->blocks.count, delay_ns) > RS_EARLY_SHARE * late_ns) {
         return true;
     }
     float worst[RS_MAX_BLOCKS] = {0};
@@ -179,11 +181,13 @@ void rs_test_against_chance(const struct rs_judge *judge, rs_late_ranks *leaders
     bool *judged = rs_late_slots(judge, &(rs_late_ranks){leaders->items, rivals});
     bool *leading = rs_late_slots(judge, leaders);
     struct chance chance = measure_chance(judge, leaders->items->slot, judged, leading);
+    RS_VEC_FOR (leader, leaders) {
+        leader->sigmas = sigmas_of(judge, leader, chance);
+    }
     bool takes_turns = leaders->items->loader_ns == 0 &&
                        sigmas_by_count(judge, leaders->items) < judge->result->needed_sigmas &&
                        take_turns(judge, leaders, leading);
     RS_VEC_FOR (leader, leaders) {
-        leader->sigmas = sigmas_of(judge, leader, chance);
         leader->recurs = recurs(judge, leader);
         leader->takes_turns = takes_turns;
     }

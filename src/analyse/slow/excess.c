@@ -224,12 +224,21 @@ static bool is_in_stretch(const struct rs_judge *judge, const struct rs_late_ran
            rs_stretch_holds(&judge->blocks, late->stretch, rs_node_time(judge->replay.graph, node));
 }
 
+static void pass_node(struct cutter *cutter, const struct rs_node *node)
+{
+    cutter->behind_ns = rs_node_shows_own_time(node) ? 0 : cutter->behind_ns;
+    if (node->flags & RS_NODE_AWAITS) {
+        float transfer_ns = instance_of(cutter, node)->transfer_ns;
+        cutter->behind_ns += node->flags & RS_NODE_ARRIVES ? transfer_ns : fminf(node->ns, transfer_ns);
+    }
+}
+
 /* Lists the gaps that show, and sets what they alone say. Gives the sum of their excess. */
 static double compare_gaps(const struct rs_judge *judge, struct cutter *cutter, struct rs_late_rank *late,
                            const struct rs_peer_times *peers)
 {
     double seen_ns = 0;
-    for (size_t i = 0; i < cutter->count; i++) {
+    for (size_t i = 0; i < cutter->count; pass_node(cutter, &cutter->nodes[i++])) {
         const struct rs_node *node = &cutter->nodes[i];
         struct rs_usual usual = cutter->usual[i] =
             is_in_stretch(judge, late, node) ? rs_usual_at(peers, late->slot, node) : (struct rs_usual){NAN, NAN, NAN};
@@ -241,26 +250,20 @@ static double compare_gaps(const struct rs_judge *judge, struct cutter *cutter, 
         }
         /* If the rank waited for the call before, so did its peers, however their longer waits were read. */
         float peers_ns = node->overlapped == 0 ? usual.bare_ns : usual.ns;
-        RS_VEC_PUSH(&cutter->shown, (struct shown){(sure_ns - peers_ns) / node->ns, usual.bare_ns});
+        /* It may have worked behind the transfers before the gap, or not, so half of them count as its time. */
+        float worked_ns = node->ns + (node->overlapped == 0 ? cutter->behind_ns / 2 : 0);
+        RS_VEC_PUSH(&cutter->shown, (struct shown){(sure_ns - peers_ns) / worked_ns, usual.bare_ns});
         seen_ns += node->ns - peers_ns;
         late->excess.sure_ns += sure_ns - usual.ns;
     }
     return seen_ns;
 }
 
-static void pass_node(struct cutter *cutter, const struct rs_node *node)
-{
-    cutter->behind_ns = rs_node_shows_own_time(node) ? 0 : cutter->behind_ns;
-    if (node->flags & RS_NODE_AWAITS) {
-        float transfer_ns = instance_of(cutter, node)->transfer_ns;
-        cutter->behind_ns += node->flags & RS_NODE_ARRIVES ? transfer_ns : fminf(node->ns, transfer_ns);
-    }
-}
-
 static void cut_gaps(const struct rs_judge *judge, struct cutter *cutter, struct rs_late_rank *late, bool is_tapered)
 {
     const struct rs_graph *graph = judge->replay.graph;
     double on_gpu_ns = 0;
+    cutter->behind_ns = 0;
     double launch_ns = 0;
     int64_t launches = 0;
     for (size_t i = 0; i < cutter->count; pass_node(cutter, &cutter->nodes[i++])) {

@@ -156,10 +156,35 @@ static size_t prove_next(struct rs_judge *judge, rs_late_ranks rest, rs_late_ran
     return proven->count > before ? leaders.count : 0;
 }
 
+/*
+ * Whether it is in a group of which no member is faster. Such a group only seems slow: it has more to do, as trainers
+ * may, or the others are the worst rank's victims, which work unseen while they wait.
+ */
+static bool keeps_pace_with_group(const struct rs_judge *judge, const struct rs_late_rank *late, int32_t worst)
+{
+    double least_ns = rs_judge_own_ns(judge, late->slot, late->stretch) / (1 + RS_SLOWER_GPU);
+    RS_VEC_FOR (member, &judge->summary->ranks[late->slot].comms) {
+        size_t peers = 0;
+        bool any_faster = member->comm == RS_NO_COMM;
+        for (size_t i = 0; !any_faster && i < judge->summary->comms.items[member->comm].slots.count; i++) {
+            int32_t slot = judge->summary->comms.items[member->comm].slots.items[i];
+            bool is_peer =
+                slot != late->slot && slot != worst && judge->roles.of_slot[slot] == judge->roles.of_slot[late->slot];
+            peers += is_peer;
+            any_faster = is_peer && rs_judge_own_ns(judge, slot, late->stretch) < least_ns;
+        }
+        if (peers > 1 && !any_faster) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A slow GPU beside a slower one is never awaited, and is charged little. It still has more own time than its peers. */
 static void add_overshadowed(const struct rs_judge *judge, rs_late_ranks *ranks)
 {
     struct rs_stretch stretch = ranks->items->stretch;
+    int32_t worst = ranks->items->slot;
     rs_late_ranks busiest = {0};
     RS_VEC_FOR (role, &judge->roles.list) {
         RS_VEC(double) totals = {0};
@@ -176,7 +201,9 @@ static void add_overshadowed(const struct rs_judge *judge, rs_late_ranks *ranks)
         RS_VEC_FREE(&totals);
     }
     RS_VEC_SORT(&busiest, rs_most_charged_first);
-    RS_VEC_APPEND(ranks, busiest.items, RS_MIN(busiest.count, RS_MIN(MAX_OVERSHADOWED, judge->summary->slots / 3)));
+    for (size_t i = 0; i < RS_MIN(busiest.count, RS_MIN(MAX_OVERSHADOWED, judge->summary->slots / 3)); i++) {
+        RS_VEC_APPEND(ranks, &busiest.items[i], !keeps_pace_with_group(judge, &busiest.items[i], worst));
+    }
     RS_VEC_FREE(&busiest);
 }
 
@@ -190,9 +217,12 @@ static bool is_slower(const struct rs_late_rank *late)
 static enum rs_standing standing_beside(const struct rs_judge *judge, const struct rs_late_rank *late,
                                         const struct rs_late_rank *worst)
 {
-    double needed = late->excess.ns >= RS_RIVAL_SHARE * worst->excess.ns ? RS_LEAST_PASSED_ON : RS_NAMING_MARGIN;
-    if (rs_judge_weigh(judge, late->excess.ns, late->stretch) < needed) {
+    bool is_rival = late->excess.ns >= RS_RIVAL_SHARE * worst->excess.ns;
+    if (rs_judge_weigh(judge, late->excess.ns, late->stretch) < (is_rival ? RS_LEAST_PASSED_ON : RS_NAMING_MARGIN)) {
         return RS_STANDING_CHEAP;
+    }
+    if (!is_rival && keeps_pace_with_group(judge, late, worst->slot)) {
+        return RS_STANDING_VICTIM;
     }
     if (is_slower(late)) {
         return RS_STANDING_CULPRIT;

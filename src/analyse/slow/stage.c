@@ -13,6 +13,7 @@ struct stage {
     struct rs_stretch stretch;
     double excess_ns; /* these two are over that stretch; 0 unless it is heavy */
     double usual_ns;
+    bool has_changed;  /* it kept pace before that stretch, and is steadily heavy in it */
     double sending_ns; /* the mean of its ranks', over the whole trace */
 };
 
@@ -56,6 +57,10 @@ static void find_excess(const struct rs_judge *judge, struct stage *stages, size
     double length = (double)rs_stretch_length(stage->stretch);
     double excess_ns = rs_stretch_sum(stage->own, stage->stretch) - stage->usual_ns;
     bool recurs = length >= fmin(RS_LEAST_STEPS, (double)all.end) && stage->usual_ns > 0;
+    double steady_ns = rs_stretch_quantile(excess, stage->stretch, 0.5);
+    stage->has_changed =
+        stage->stretch.first > 0 && steady_ns * length > RS_EVEN_LOSS * excess_ns &&
+        rs_stretch_quantile(excess, (struct rs_stretch){0, stage->stretch.first}, 0.5) < RS_BYSTANDER_SHARE * steady_ns;
     /* Sends to another host take longer, and a stage that waits for them would seem to have more to do. */
     bool is_only_sending =
         stage->sending_ns > RS_MOSTLY_SENDING * excess_ns && excess_ns < RS_ORDINARY_SENDS * stage->usual_ns;
@@ -189,7 +194,7 @@ static void report(struct rs_judge *judge, struct rs_price price, const bool *sl
                 (float)(stage->excess_ns / (double)rs_stretch_length(stage->stretch));
         }
     }
-    bool has_changed = one_host && is_alone && stage->stretch.first > 0;
+    bool has_changed = one_host && is_alone && stage->has_changed;
     struct rs_finding *finding = has_changed ? report_changed_stage(judge, price, slots, excess_ns)
                                              : report_heavy_stage(judge, price, slots, stage, number, one_host);
     rs_finding_add_int(finding, "excess_ns_per_step", excess_ns);

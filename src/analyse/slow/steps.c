@@ -26,7 +26,7 @@ static size_t find_period(const double *durations, size_t count)
     double misfits[MAX_PERIOD + 1];
     size_t skipped = count > MAX_SAMPLES ? (count - MAX_SAMPLES) / 2 : 0;
     count = RS_MIN(count, MAX_SAMPLES);
-    size_t longest = RS_MIN(count * 2 / 5, MAX_PERIOD);
+    size_t longest = RS_MIN(count / 2, MAX_PERIOD);
     if (longest < 2) {
         return 1;
     }
@@ -108,7 +108,13 @@ static void find_step_bounds(const struct rs_summary *summary, sample_places *pl
     bool is_rare = (double)places->count <= RS_RARE_OPERATION * (double)summary->step_samples.count;
     if (spacings.count > 0 && !is_even(spacings.items, spacings.count) &&
         !(is_rare && is_even(counts.items, counts.count))) {
+        /* Calls queue behind the first, which connects, so the first step of a few would hide the pattern. */
+        size_t first = spacings.count / (size_t)RS_LEAST_STEPS;
         size_t period = find_period(spacings.items, spacings.count);
+        if (period == 1 && (double)(spacings.count - first) > RS_FEW_STEPS &&
+            !is_even(spacings.items + first, spacings.count - first)) {
+            period = find_period(spacings.items + first, spacings.count - first);
+        }
         places->count = (places->count - 1) / period + 1;
         for (size_t step = 0; step < places->count; step++) {
             places->items[step] = places->items[step * period];

@@ -44,7 +44,7 @@ RS_THRESHOLD(LEAST_NAMING_NS,    1e7,   "ns",               "one turn of the sch
 /* Chance. */
 RS_THRESHOLD(NAMING_SIGMAS,      1.8,   "sigmas",           "a culprit exceeds the worst that chance gives among so many ranks by this much")
 RS_THRESHOLD(LESSER_SIGMAS,      2,     "sigmas",           "a second culprit needs this much more, since looking again is another try")
-RS_THRESHOLD(BRIEF_SIGMAS,       2,     "times",            "a slight loss in a few steps needs so many more sigmas, since those hide noise's tail")
+RS_THRESHOLD(BRIEF_SIGMAS,       2,     "times",            "so many more sigmas are clear of noise's tail, which a few steps hide")
 RS_THRESHOLD(NATURAL_SPREAD,     0.02,  "of the time",      "lasting differences between sound ranks have at most this deviation")
 RS_THRESHOLD(CLEAR_OF_NATURE,    1.25,  "times",            "a culprit exceeds the worst that lasting differences give by this much")
 RS_THRESHOLD(RECURRING_SHARE,    0.25,  "of a charge",      "this much must remain without its worst step, or it is one stall")

@@ -8,7 +8,7 @@ static void find_traits(void *context, size_t place)
     const struct rs_track *track = &window->match->tracks.items[place];
     const struct rs_instance *instances = &window->match->instances.items[track->first_instance];
     struct rs_instance_traits *traits = &window->traits[track->first_instance];
-    bool is_collective = track->kind != RS_OP_SEND && track->kind != RS_OP_SENDRECV;
+    bool is_collective = track->kind != RS_OP_SEND && track->kind != RS_OP_SENDRECV && !rs_kind_has_root(track->kind);
     bool is_plain = rs_kind_synchronises(track->kind) && track->kind != RS_OP_ALL_TO_ALL;
     uint32_t call_hash = is_collective ? (uint32_t)rs_hash_mix((uint64_t)track->kind << 32, (uint64_t)track->size) : 0;
     for (uint32_t i = 0; i < track->instance_count; i++) {
@@ -53,7 +53,7 @@ void rs_window_cover_time(const struct rs_window *window)
             end--;
         }
         if (end > 0 && (summary->clocks[slot].aligned || !summary->clocks[summary->step_slot].aligned)) {
-            rs_span_cover(&span, rs_window_time(window, slot, 0));
+            rs_span_cover(&span, rs_window_time(window, slot, rs_first_timed_place(rank)));
             rs_span_cover(&span, rs_window_time(window, slot, end - 1));
         }
     }

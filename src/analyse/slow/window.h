@@ -66,7 +66,7 @@ struct rs_transfer_sample {
 
 /* What the passes ask of an instance for each member, worked out once. */
 struct rs_instance_traits {
-    uint32_t call_hash; /* of a collective's kind and size */
+    uint32_t call_hash; /* of a collective's kind and size; 0 if it has a root, which is often one rank's errand */
     uint32_t sync;      /* its number among the window's syncs, if it is one */
     bool is_first_use;  /* of its track */
     bool is_plain_sync; /* and not a first use or an all-to-all, with times from every member that joined */
@@ -128,6 +128,16 @@ static inline struct rs_op_instances rs_op_instances(const struct rs_match *matc
     const struct rs_stored_detail *stored = &rank->details.items[detail - 1];
     return (struct rs_op_instances){&match->child_instances[slot][stored->first_child],
                                     &rank->children.items[stored->first_child], stored->child_count};
+}
+
+/* Operations with no time at all sort first, though they are mostly the last, and unfinished. The rank has some. */
+static inline size_t rs_first_timed_place(const struct rs_rank *rank)
+{
+    size_t place = 0;
+    while (place + 1 < rank->ops.count && rs_op_time(&rank->ops.items[place]) == RS_NO_TIME) {
+        place++;
+    }
+    return place;
 }
 
 /* On the common clock: its end, which members agree on best. Undated operations are spaced evenly, in order. */
