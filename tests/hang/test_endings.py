@@ -459,6 +459,13 @@ def test_silence_after_one_rank_has_gone_makes_it_a_suspect(rankscope, tmp_path)
     assert (*outcome(answer), answer["suspects"]) == ("inconclusive", "silent", [], [2])
 
 
+@pytest.mark.parametrize("gone", [[2, 3], [1, 2, 3]])
+def test_silence_after_ranks_went_in_a_call_of_their_own_is_not_healthy(rankscope, tmp_path, gone):
+    job = Job(4, engine=gone).train(40).queue(gone, comm="engine")
+    answer = rankscope.why(job.end(early=dict.fromkeys(gone, 0)).write(tmp_path))
+    assert (*outcome(answer), answer["suspects"]) == ("inconclusive", "silent", [], gone)
+
+
 def test_a_lull_like_earlier_ones_is_not_silence(rankscope, tmp_path):
     answer = rankscope.why(Job(4).train(40).wait(STALL).train(40).end().write(tmp_path))
     assert outcome(answer)[1] != "silent"

@@ -149,7 +149,7 @@ struct rs_hang_result rs_find_hangs(const struct rs_match *match, int64_t hang_a
     } else if (!precheck.has_heartbeats && precheck.may_be_stuck) {
         result.note = "dumps do not say how long they waited, so they are taken as a hang";
     }
-    if (findings->count == before && precheck.unfinished == 0) {
+    if (findings->count == before) {
         rs_find_silence(job, hang_after_ns, findings, &result.suspects);
     }
     rs_weigh_logs(job, findings, before, &result);

@@ -67,12 +67,14 @@ void rs_find_silence(const struct rs_job *job, int64_t hang_after_ns, rs_finding
 {
     const struct rs_rank *example = NULL; /* the one that fell silent last */
     size_t silent = 0;
+    size_t exited = 0;
     RS_VEC_FOR (rank, &job->ranks) {
+        exited += (*rank)->exit_ns != RS_NO_TIME;
         if (is_silent(*rank, hang_after_ns)) {
             example = silent++ == 0 || idle_time(*rank) < idle_time(example) ? *rank : example;
         }
     }
-    if (example == NULL || 2 * silent < job->ranks.count || job->ranks.count < (size_t)job->world_size) {
+    if (example == NULL || silent < exited || job->ranks.count < (size_t)job->world_size) {
         return;
     }
     struct rs_finding finding = {.kind = RS_FINDING_SILENT};
