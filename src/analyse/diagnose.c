@@ -4,7 +4,7 @@
 #include "analyse/cause/shared_loading.h"
 #include "analyse/hang/hang.h"
 #include "analyse/links/links.h"
-#include "analyse/slow/reduce.h"
+#include "analyse/slow/reduce/reduce.h"
 #include "analyse/slow/summary.h"
 #include "model/strings.h"
 

@@ -4,7 +4,7 @@
 #include "analyse/robust.h"
 #include "analyse/slow/graphs.h"
 #include "analyse/slow/judge.h"
-#include "analyse/slow/running.h"
+#include "analyse/slow/reduce/running.h"
 #include "analyse/slow/steps.h"
 
 #include <math.h>

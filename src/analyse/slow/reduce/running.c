@@ -1,4 +1,4 @@
-#include "analyse/slow/running.h"
+#include "analyse/slow/reduce/running.h"
 
 static bool compute_runs_through(struct rs_pass *pass, int64_t ns)
 {

@@ -1,5 +1,5 @@
 /* uneven_load: ranks that are awaited because all-to-alls bring them more to do, as a hot expert's is. */
-#include "analyse/slow/late.h"
+#include "analyse/slow/late/late.h"
 #include "base/intern.h"
 #include "base/units.h"
 

@@ -1,5 +1,5 @@
 /* Notes what the steps are later found from: one rank's marks, and its operations. */
-#include "analyse/slow/window.h"
+#include "analyse/slow/reduce/window.h"
 
 #define MAX_STEP_SAMPLES (1 << 20)
 

@@ -1,5 +1,5 @@
 /* Members of a pair or a rooted collective need not end together, so their waiting is read off the common clock. */
-#include "analyse/slow/window.h"
+#include "analyse/slow/reduce/window.h"
 
 #define CLOCK_ERRORS 4
 /* Records begin and end at different points, so the instances at the ends of a track may lack a member. */

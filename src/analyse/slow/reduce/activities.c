@@ -1,5 +1,5 @@
 /* What the ranks say of their own hosts: how long their data loaders took, and which annotations they have. */
-#include "analyse/slow/window.h"
+#include "analyse/slow/reduce/window.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The operations that a rank has launched and not yet been seen to pass: whether it waited for them, and how long. */
 #pragma once
 
-#include "analyse/slow/pass.h"
+#include "analyse/slow/reduce/pass.h"
 
 /* What lies before an operation's start. */
 struct rs_lead_in {

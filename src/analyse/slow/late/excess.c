@@ -4,7 +4,7 @@
  * therefore loses the same share of each. Any other loses what it is seen to have over its peers.
  */
 #include "analyse/robust.h"
-#include "analyse/slow/late.h"
+#include "analyse/slow/late/late.h"
 
 #include <math.h>
 

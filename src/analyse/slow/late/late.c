@@ -1,5 +1,5 @@
 /* late_rank: decides who is a culprit, who a suspect and who a victim, from the most charged ranks down. */
-#include "analyse/slow/late.h"
+#include "analyse/slow/late/late.h"
 
 #include "analyse/robust.h"
 #include "base/intern.h"

@@ -1,4 +1,4 @@
-#include "analyse/slow/window.h"
+#include "analyse/slow/reduce/window.h"
 
 #include "base/parallel.h"
 

@@ -1,4 +1,4 @@
-#include "analyse/slow/pass.h"
+#include "analyse/slow/reduce/pass.h"
 
 /* Some operations have several nodes. The lists grow by this much, since a wide job's are too large to double. */
 #define OPS_PER_EXTRA_NODE 8

@@ -2,8 +2,8 @@
  * Goes along each rank's operations, and divides its time into work, transfer, waiting and unknown. On the way it lists
  * the rank's arrivals at syncs, and adds its nodes to the graph.
  */
-#include "analyse/slow/blocking.h"
-#include "analyse/slow/running.h"
+#include "analyse/slow/reduce/blocking.h"
+#include "analyse/slow/reduce/running.h"
 #include "base/parallel.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Words the findings about late ranks. */
-#include "analyse/slow/late.h"
+#include "analyse/slow/late/late.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"

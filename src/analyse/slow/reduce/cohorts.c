@@ -1,4 +1,4 @@
-#include "analyse/slow/cohorts.h"
+#include "analyse/slow/reduce/cohorts.h"
 
 #include "base/parallel.h"
 

@@ -1,6 +1,6 @@
 /* Adds the instances to the graph. Sets each transfer beside the usual time for its like, and adds both to the summary.
  */
-#include "analyse/slow/window.h"
+#include "analyse/slow/reduce/window.h"
 #include "base/parallel.h"
 
 #define METHOD_BITS 16

@@ -1,7 +1,7 @@
 /* The members of a sync that made the same calls since the last one, and what is usual among them. */
 #pragma once
 
-#include "analyse/slow/window.h"
+#include "analyse/slow/reduce/window.h"
 
 #define RS_NO_COHORT UINT32_MAX
 

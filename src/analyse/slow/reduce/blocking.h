@@ -1,7 +1,7 @@
 /* A short cut through the account, for the syncs that a rank makes one after another on one communicator. */
 #pragma once
 
-#include "analyse/slow/pass.h"
+#include "analyse/slow/reduce/pass.h"
 
 /*
  * The operation before `place` must have been accounted for. Takes those from there on for which the rank simply

@@ -4,7 +4,7 @@
  * is late without the own time, and a rank whose lead is hidden has the own time without being late. Charges are
  * signed, so that jitter cancels.
  */
-#include "analyse/slow/cohorts.h"
+#include "analyse/slow/reduce/cohorts.h"
 #include "base/parallel.h"
 
 #include <math.h>

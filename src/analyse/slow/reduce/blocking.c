@@ -2,9 +2,9 @@
  * Nine in ten of a large job's operations are tensor parallelism's syncs. Each ends before the next starts and hides
  * behind nothing, so it need not be listed as running, and its sums can stay in registers.
  */
-#include "analyse/slow/blocking.h"
+#include "analyse/slow/reduce/blocking.h"
 
-#include "analyse/slow/running.h"
+#include "analyse/slow/reduce/running.h"
 
 struct run {
     const struct rs_op *first; /* which has been accounted for */

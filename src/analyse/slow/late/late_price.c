@@ -1,5 +1,5 @@
 /* What the job would gain if some ranks were as fast as their peers. */
-#include "analyse/slow/late.h"
+#include "analyse/slow/late/late.h"
 
 #include <math.h>
 

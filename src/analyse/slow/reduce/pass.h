@@ -1,7 +1,7 @@
 /* One rank's way through a window, and what it writes on the way. It writes nothing that another rank's pass does. */
 #pragma once
 
-#include "analyse/slow/window.h"
+#include "analyse/slow/reduce/window.h"
 
 struct rs_pass {
     const struct rs_window *window;

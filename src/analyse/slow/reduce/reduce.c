@@ -1,8 +1,8 @@
-#include "analyse/slow/reduce.h"
+#include "analyse/slow/reduce/reduce.h"
 
 #include "analyse/slow/graphs.h"
+#include "analyse/slow/reduce/window.h"
 #include "analyse/slow/steps.h"
-#include "analyse/slow/window.h"
 
 #define STEPS_NEVER_FORGOTTEN 12
 /* The clocks are fitted again whenever the job has grown so many times, to follow their drift. */

@@ -1,6 +1,6 @@
 /* Whether a rank's charge is more than chance gives, recurs, and is its own rather than its turn. */
 #include "analyse/robust.h"
-#include "analyse/slow/late.h"
+#include "analyse/slow/late/late.h"
 
 #include <math.h>
 
