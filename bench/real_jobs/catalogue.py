@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from real_jobs.job.plan import Plan
 
-FIRST_SEED = {"tuning": 0, "held-out": 4000}
+FIRST_SEED = {"tuning": 0, "held-out": 5000}
 TUNING_SHARE = 1 / 3  # of the held-out set's jobs
 
 SHORT_TIMEOUT_S = 5.0

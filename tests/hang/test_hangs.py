@@ -41,6 +41,12 @@ def it_hangs_in_the_first_collective_of_a_communicator(job):
     return stuck.stick([3], comm="new").stick([0, 1]).end()
 
 
+@case("hung", "never_enqueued", [0])
+def a_host_stops_before_it_asks_for_the_end_of_a_send_that_arrived(job):
+    stuck = job(4).train().stick([0], "send", peer=1, timing="host").call([1], "recv", peer=0, timing="host")
+    return stuck.stick([1], "recv", peer=0, timing="host").end()
+
+
 @case("hung", "never_enqueued", [2])
 def a_receive_waits_for_a_send_that_never_comes(job):
     return job(4).train().call([1], "send", peer=2).stick([3], "recv", peer=2).end()

@@ -41,6 +41,21 @@ static bool another_finished(const struct rs_snapshot *snapshot, const struct rs
     return false;
 }
 
+/* A host's send stays open until the program asks for its end, so only its receiver shows that it is over. */
+static bool was_delivered(const struct rs_snapshot *snapshot, const struct rs_call_queue *queue,
+                          const struct rs_call *call)
+{
+    if (call->op->kind != RS_OP_SEND || call->op->timing != RS_TIMING_HOST || call->op->state != RS_STATE_STARTED) {
+        return false;
+    }
+    int32_t receiver = rs_comm_member(&snapshot->job->comms.items[queue->comm], queue->peer).slot;
+    int32_t sender = rs_op_membership(snapshot->states[queue->slot].rank, call->op)->rank;
+    const struct rs_call_queue *receives =
+        rs_snapshot_queue(snapshot, receiver, queue->comm, sender, RS_DIRECTION_RECV);
+    const struct rs_call *receive = rs_queue_at_or_before(receives, rs_call_series(call), call->seq);
+    return receive != NULL && receive->seq == call->seq && has_surely_finished(snapshot, receiver, receive->op);
+}
+
 /* A call is over if a later one on its queue is, or if the rank went on and another member finished the call. */
 static void presume_lost_ends(const struct rs_snapshot *snapshot, struct rs_call_queue *queue, uint32_t calls_done)
 {
@@ -48,7 +63,8 @@ static void presume_lost_ends(const struct rs_snapshot *snapshot, struct rs_call
     for (size_t i = queue->calls.count; i-- > 0;) {
         struct rs_call *call = &queue->calls.items[i];
         bool went_on = call->progress == RS_PROGRESS_RUNNING && call->position < calls_done;
-        if (later_finished || (went_on && another_finished(snapshot, queue, call))) {
+        if (later_finished || (went_on && another_finished(snapshot, queue, call)) ||
+            was_delivered(snapshot, queue, call)) {
             call->progress = RS_PROGRESS_FINISHED;
         }
         later_finished |= has_surely_finished(snapshot, queue->slot, call->op);
