@@ -60,6 +60,18 @@ def test_a_hang_that_begins_while_the_server_is_down_is_named_when_it_returns(ra
         assert rankscope.records(f"{url}?job=live") == rankscope.records(hosts.trace)
 
 
+def test_a_follower_says_when_its_trouble_changes(rankscope, server, tmp_path):
+    with Background(tmp_path / "watch.log", rankscope.command, "watch", f"{server.url}/never_made") as watch:
+        wait_for(lambda: "there is no table" in watch.log.read_text(), "the first warning")
+        server.kill()
+        try:
+            wait_for(lambda: "cannot reach ClickHouse" in watch.log.read_text(), "the second warning")
+        finally:
+            server.start()
+            server.wait()
+        assert watch.log.read_text().count("cannot reach ClickHouse") == 1
+
+
 def test_a_hang_soon_after_the_start_names_only_its_culprit(rankscope, server, tmp_path):
     url = f"{server.url}/young"
     rankscope("ship", url)

@@ -9,9 +9,16 @@
 /* A follower reads at least so many of a rank's last rows of each kind, so that a hung job shows what led up to it. */
 #define LEAST_RECENT_ROWS ((uint64_t)1024)
 
+/* What follows the colon varies from try to try, as in how long a connection took to fail. */
+static bool is_same_trouble(const char *known, const char *message)
+{
+    const char *detail = strstr(message, ": ");
+    return known != NULL && strncmp(known, message, detail != NULL ? (size_t)(detail - message) : strlen(message)) == 0;
+}
+
 void rs_ch_keep_failure(struct rs_source *source, const struct rs_error *error)
 {
-    source->failure = source->failure != NULL ? source->failure : rs_intern(error->message);
+    source->failure = is_same_trouble(source->failure, error->message) ? source->failure : rs_intern(error->message);
     rs_job_note(&source->notes, RS_NOTE_DOUBT, "%s", source->failure);
 }
 
